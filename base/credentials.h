@@ -1,0 +1,17 @@
+/* Who a process runs as. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/macro.h"
+
+typedef struct Credentials {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    size_t n_groups;
+} Credentials;
+
+/* Makes the calling thread that user for good, by raw system calls, so that it is safe in the child
+ * of a clone(). Returns 0 or a negative errno. */
+int credentials_assume(const Credentials *credentials);

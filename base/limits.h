@@ -1,0 +1,16 @@
+/* The fixed limits that docs/limits.md states. */
+#pragma once
+
+#define LIMIT_COMMAND_BYTES (4 << 20) /* arguments, and again the environment */
+#define LIMIT_LABEL_BYTES 1024        /* a name, group or key */
+#define LIMIT_ROWS_BYTES (256 << 20)  /* the values of one sweep */
+#define LIMIT_COLUMNS 256
+#define LIMIT_REQUEST_TASKS 4000000
+#define LIMIT_REQUEST_STEPS 200000
+#define LIMIT_EDGES 1000000 /* ranges in one list of ids, and inputs of one task */
+#define LIMIT_NESTING 1000
+#define LIMIT_RETRIES 1000
+#define LIMIT_REPLICAS 4096
+#define LIMIT_CALL_BYTES (16 << 20) /* a call, and again its answer */
+#define LIMIT_GPUS 64
+#define LIMIT_COUNTED 13 /* kinds of counted resource */

@@ -1,0 +1,51 @@
+/* The parameters of a submit that makes many tasks: an array of indices, or rows of values. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/dict.h"
+
+/* A script finds value N of its row in this variable, with N appended. */
+#define SWEEP_VALUE_VARIABLE "CGSCHED_VALUE_"
+
+typedef struct SweepRun {
+    uint64_t row; /* of its first index */
+    uint64_t first, step;
+} SweepRun;
+
+/* A zeroed Sweep is no sweep: nothing in a text is replaced. */
+typedef struct Sweep {
+    uint64_t n_rows;
+    uint64_t max_running; /* from "%MAX"; or 0 */
+    bool commands;        /* each row is a shell line */
+    VECTOR(SweepRun) runs;
+    VECTOR(const char *) columns; /* the empty name is "{}" */
+    VECTOR(const char *) rows;    /* each row's first value */
+} Sweep;
+
+/* Reads "array", "columns", "rows" and "commands" from normalized options, which must outlast it.
+ * Clear it after a failure too. */
+int sweep_init(Sweep *sweep, const Dict *options, Error *error);
+void sweep_clear(Sweep *sweep);
+
+/* $CGSCHED_INDEX: the array's index, or else the row's number from 0. */
+uint64_t sweep_index(const Sweep *sweep, uint64_t row);
+/* For rows of values only. */
+const char *sweep_value(const Sweep *sweep, uint64_t row, size_t column);
+
+typedef enum SweepQuoting {
+    SWEEP_PLAIN,
+    /* For a script that is run. A value that is not plainly harmless goes in as a reference to its
+     * variable, so the shell never reads it as code, however the script is quoted. */
+    SWEEP_SHELL,
+    /* For a script that is shown: the values themselves, quoted. */
+    SWEEP_SHELL_SHOWN,
+} SweepQuoting;
+
+/* Appends text with its placeholders replaced. Returns whether it had any. */
+bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoting quoting,
+                  Buffer *out);
+
+/* Appends a row's command as a list, from the options "argv" and "shell". `quoting` is one of the
+ * two for scripts. */
+void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQuoting quoting,
+                   Buffer *list);

@@ -1,0 +1,60 @@
+# The programs and the library. SANITIZE=1 builds them with ASan and UBSan; give it a BUILD of its own.
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+ALL_CPPFLAGS = -I. -Ilib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCGSCHED_VERSION='"$(VERSION)"' $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -fPIC -ffunction-sections $(WARNINGS) $(SANITIZERS) $(CFLAGS)
+ALL_LDFLAGS = -Wl,--as-needed,--gc-sections $(SANITIZERS) $(LDFLAGS)
+ifdef SANITIZE
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+
+DAEMON_LIBS := -luring -lsystemd -lsqlite3 -lcgroup -lbpf -ljansson -linih -lxxhash -ldl -lpthread
+CLI_LIBS := -lsystemd -ljansson -lcsv
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+link = $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
+
+BASE := $(BUILD)/base.a
+CGROUP := $(BUILD)/cgroup.a
+DAEMON := $(BUILD)/daemon.a
+CLIENT := $(BUILD)/libcgsched.a
+KEEPER_SOURCES := $(wildcard daemon/keeper/*.c)
+DAEMON_SOURCES := $(filter-out daemon/main.c daemon/keeper/%,$(wildcard daemon/*.c daemon/*/*.c))
+
+.PHONY: all clean
+all: $(BUILD)/cgsched $(BUILD)/cgschedd $(BUILD)/cgsched-keeper $(BUILD)/libcgsched.so ## build everything
+
+$(BASE): $(call objects,$(wildcard base/*.c))
+$(CGROUP): $(call objects,$(wildcard cgroup/*.c))
+$(DAEMON): $(call objects,$(DAEMON_SOURCES))
+$(CLIENT): $(call objects,$(wildcard lib/*.c))
+
+$(BUILD)/cgschedd: $(call objects,daemon/main.c) $(DAEMON) $(CGROUP) $(BASE)
+	$(link) $(DAEMON_LIBS)
+
+$(BUILD)/cgsched-keeper: $(call objects,$(KEEPER_SOURCES)) $(CGROUP) $(BASE)
+	$(link)
+
+# The CLI links the library statically: one shared object fewer to load for each command.
+$(BUILD)/cgsched: $(call objects,$(wildcard cli/*.c)) $(CLIENT) $(BASE)
+	$(link) $(CLI_LIBS)
+
+$(BUILD)/libcgsched.so.1: $(call objects,$(wildcard lib/*.c)) $(BASE) lib/libcgsched.sym
+	$(link) -shared -Wl,-soname,$(@F),--version-script=lib/libcgsched.sym,-z,defs -lsystemd
+
+$(BUILD)/libcgsched.so: $(BUILD)/libcgsched.so.1
+	ln -sf $(<F) $@
+
+$(BUILD)/%.a:
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+clean: ## remove what was built
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
