@@ -1,0 +1,60 @@
+/* The event loop: one thread, one ring. Nothing that it calls may block.
+ *
+ * Watches and timers are embedded in their users' objects. A zeroed one is stopped, and a stopped
+ * one may be freed at once, even from its own callback. */
+#pragma once
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/heap.h"
+
+typedef struct Loop Loop;
+
+typedef struct Watch {
+    Loop *loop;
+    int fd;
+    unsigned events;
+    void (*ready)(void *userdata, unsigned revents);
+    void *userdata;
+    uint32_t slot;
+    bool armed;
+} Watch;
+
+typedef struct Timer {
+    Loop *loop;
+    usec_t deadline;
+    void (*due)(void *userdata);
+    void *userdata;
+    HeapNode node;
+} Timer;
+
+int loop_new(Loop **ret, Error *error);
+void loop_free(Loop *loop);
+DEFINE_CLEANUP(Loop *, loop_free)
+
+/* Waits, if `may_sleep`, for the next event or timer, then calls back all that are ready. */
+int loop_turn(Loop *loop, bool may_sleep);
+
+/* Level-triggered poll events. The descriptor stays the caller's: stop the watch, then close it. */
+void watch_start(Watch *watch, Loop *loop, int fd, unsigned events,
+                 void (*ready)(void *userdata, unsigned revents), void *userdata);
+/* With no events, nothing is reported, not even a hang-up. */
+void watch_set_events(Watch *watch, unsigned events);
+void watch_stop(Watch *watch);
+/* Stops the watch, if it is started, and closes its descriptor. */
+void watch_close(Watch *watch);
+
+static inline bool watch_is_started(const Watch *watch) {
+    return watch->loop != NULL;
+}
+
+/* Fires once at a CLOCK_MONOTONIC time. Starting it again moves it; USEC_INFINITY stops it. */
+void timer_start(Timer *timer, Loop *loop, usec_t deadline, void (*due)(void *userdata),
+                 void *userdata);
+void timer_stop(Timer *timer);
+
+static inline bool timer_is_started(const Timer *timer) {
+    return timer->loop != NULL;
+}
