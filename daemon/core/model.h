@@ -1,0 +1,377 @@
+/* What the scheduler knows: owners, batches, tasks and attempts.
+ *
+ * Other parts read these structures; only the core writes them, but for the members marked
+ * otherwise. Times are Unix times unless they are marked monotonic. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/credentials.h"
+#include "base/heap.h"
+#include "base/limits.h"
+#include "base/list.h"
+#include "base/state.h"
+#include "base/sweep.h"
+#include "base/units.h"
+
+typedef struct Actor Actor;
+typedef struct Attempt Attempt;
+typedef struct Batch Batch;
+typedef struct Core Core;
+typedef struct Edge Edge;
+typedef struct Queue Queue;
+typedef struct Task Task;
+
+typedef struct Instant {
+    usec_t monotonic, realtime;
+} Instant;
+
+typedef enum Resource {
+    RESOURCE_CPUS, /* thousandths */
+    RESOURCE_MEMORY,
+    RESOURCE_GPUS,    /* thousandths */
+    RESOURCE_COUNTED, /* the first of those that the settings name */
+    RESOURCE_COUNT = RESOURCE_COUNTED + LIMIT_COUNTED,
+} Resource;
+
+typedef struct Amounts {
+    uint64_t of[RESOURCE_COUNT];
+} Amounts;
+
+typedef enum Place {
+    PLACE_LOCAL,  /* a process here, drawing on the pool */
+    PLACE_REMOTE, /* handed to another scheduler, which has resources and time limits of its own */
+    PLACE_ACTOR,  /* a call that a worker answers */
+    PLACE_STORED, /* no command: a file that was put */
+    PLACE_COUNT,
+} Place;
+
+/* All that decides whether a task can start now. Tasks with equal needs queue together. */
+typedef struct Need {
+    Amounts amounts;
+    uint64_t gpu_memory;
+    usec_t time_limit; /* 0 for none */
+    uint32_t place;    /* a Place */
+    uint32_t missing;  /* it names a counted resource that the machine no longer has */
+} Need;
+
+typedef struct Owner {
+    uid_t uid;
+    Amounts used, cap; /* a cap of 0 is none */
+    uint64_t n_unfinished, max_unfinished;
+    uint64_t served_at; /* the number of the last start that was theirs */
+    Ids last;           /* their last submit from outside a task */
+    void *queues;       /* a tsearch() tree of Queue, by need */
+    Link active;        /* of Queue, with tasks that are ready */
+    Link link;
+} Owner;
+
+/* An environment, shared by the batches that have an equal one. */
+typedef struct Environment {
+    uint64_t id;
+    size_t refs;
+    bool stored;
+    Buffer list;
+} Environment;
+
+/* A batch's options, or a variant of them that `set` made for some of its tasks. */
+typedef struct Spec {
+    Batch *batch;
+    uint32_t number; /* within the batch, from 0 */
+    Dict options;    /* normalized; see base/options.c */
+
+    Need need;
+    bool cpus_capped; /* CPUs were asked for, so they are a cap too */
+    bool pin;
+    uint32_t pids;
+    int32_t priority;
+    uint32_t retries;
+    usec_t grace, retry_delay, begin;
+    const char *name, *group; /* or NULL */
+
+    Link ready;   /* of Task */
+    Queue *queue; /* while it has ready tasks and is not throttled */
+    HeapNode queue_node;
+    Link early; /* of Task, before `begin` */
+    HeapNode begin_node;
+} Spec;
+
+typedef enum EdgeKind {
+    EDGE_AFTER,
+    EDGE_INPUT,
+    EDGE_AFTER_ANY,
+    EDGE_AFTER_FAIL,
+    EDGE_AFTER_EACH,
+    EDGE_INPUT_EACH,
+    EDGE_KIND_COUNT,
+} EdgeKind;
+
+/* From a range of tasks in one batch to every task of a later batch, or element by element. */
+struct Edge {
+    EdgeKind kind;
+    Batch *source, *target;
+    IdRange range;
+    uint64_t position; /* of range.first among the target's prerequisites of this kind */
+    Link link;         /* on the one source task, or on the source batch */
+};
+
+/* How a task stands, as its dependents see it. */
+typedef enum Verdict {
+    VERDICT_PENDING,
+    VERDICT_DONE,
+    VERDICT_FAILED,
+    VERDICT_CANCELLED,
+    VERDICT_SKIPPED,
+    VERDICT_LEAVING, /* cancelled softly, and not yet gone */
+    VERDICT_COUNT,
+} Verdict;
+
+/* The whole-batch edges, summed: how many prerequisites of each kind stand how. */
+typedef struct Gate {
+    uint32_t after[VERDICT_COUNT], any[VERDICT_COUNT], fail[VERDICT_COUNT];
+} Gate;
+
+/* A process whose end cancels what it submitted. */
+typedef struct Driver {
+    uint64_t id;
+    uid_t uid;
+    Dict process; /* what identifies it; the core does not look inside */
+    Ids tasks;
+    bool dirty, ended;
+    void *userdata; /* the watcher's */
+    Link link;
+} Driver;
+
+/* One submit. */
+struct Batch {
+    TaskId first;
+    uint32_t n_tasks;
+    Task *tasks;
+    Owner *owner;
+    Credentials credentials;
+    usec_t submitted_at;
+    Environment *environment;
+    VECTOR(Spec *) specs;
+
+    /* The sweep, the edges, the retry token and the rest of what is stored as it came. */
+    Dict record;
+    Sweep sweep;
+    uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
+    VECTOR(Edge) edges;
+    Gate gate;
+    Link dependents;      /* of Edge, for those from more than one task */
+    uint32_t n_referrers; /* edges that start here */
+
+    TaskId parent; /* or 0 */
+    uint32_t depth;
+    bool detached, pure;
+    Link sibling;
+
+    Actor *actor; /* that its tasks are the workers of, or the calls to; NULL once it has stopped */
+    bool is_pool; /* its tasks are workers */
+    bool foreground; /* runs on `stdio`, and so only while that is attached */
+    bool attached;
+    int stdio[3]; /* whoever attached them closes them */
+
+    uint32_t max_running, max_failures; /* 0 for no bound */
+    uint32_t n_attempts;                /* live ones */
+    uint32_t n_in[STATE_COUNT];         /* without those that are forgotten */
+    uint32_t n_forgotten;
+    usec_t ended_at; /* when its last task ended */
+
+    bool stored;
+    bool notified;
+    uint32_t n_stored_specs;
+    uint32_t mark;
+    Link dirty, review;
+    Link link; /* among the unfinished or the finished */
+};
+
+typedef enum Limit {
+    LIMIT_ON_CPU,
+    LIMIT_ON_MEMORY,
+    LIMIT_ON_PIDS,
+    LIMIT_ON_GPU,
+    LIMIT_ON_COUNT,
+} Limit;
+
+/* How a limit was held. The numbers are stored: only append. */
+typedef enum Enforcement {
+    ENFORCED_NONE,
+    ENFORCED_CGROUP,
+    ENFORCED_BPF,
+    ENFORCED_AFFINITY,
+    ENFORCED_SAMPLED,
+    ENFORCED_ENV,
+    ENFORCED_COUNT,
+} Enforcement;
+
+typedef enum Pressure {
+    PRESSURE_CPU,
+    PRESSURE_MEMORY,
+    PRESSURE_IO,
+    PRESSURE_COUNT,
+} Pressure;
+
+/* What an attempt's whole tree has used. */
+typedef struct Usage {
+    usec_t cpu;
+    uint64_t peak_memory;                  /* 0 if it could not be measured */
+    uint32_t stalled_msec[PRESSURE_COUNT]; /* while some of its processes waited for each */
+    uint8_t enforced[LIMIT_ON_COUNT];      /* an Enforcement each */
+} Usage;
+
+typedef struct Outcome {
+    usec_t started_at, ended_at; /* 0 if it did not */
+    Usage usage;
+    int16_t exit_code; /* or -1 */
+    uint8_t signal;    /* or 0 */
+    uint8_t reason;    /* a Reason */
+} Outcome;
+
+/* What a task that is done left in $CGSCHED_RESULT. A task without one has an empty result. */
+typedef struct Result {
+    uint64_t size, checksum;
+    Buffer bytes; /* the whole of it, if `embedded`; otherwise it is a file */
+    bool embedded;
+    bool gone;
+    usec_t used_at;
+    uint64_t stamp; /* the data folder's: how the file looked when it was last found whole */
+    Task *task;
+    Link link; /* least recently used first */
+} Result;
+
+/* What few tasks have. */
+typedef struct TaskExtra {
+    Link dependents; /* of Edge */
+    Link children;   /* of Batch */
+    Link waiters;    /* of Waiter */
+    Dict detail;     /* keys for its record: "message", "gpus", "history", the executor's own */
+    Result *result;
+    Ids last;        /* its last submit */
+    usec_t retry_at; /* monotonic; while it backs off */
+    HeapNode retry_node;
+    Task *task;
+} TaskExtra;
+
+struct Task {
+    Spec *spec;
+    Attempt *attempt; /* while it has a live one */
+    TaskExtra *extra;
+    Link link; /* on its spec's list of ready or early tasks */
+    Outcome outcome;
+    TaskId cause;        /* the task whose end ended this one; or 0 */
+    uint32_t n_attempts; /* ever begun */
+    uint32_t mark;
+    uint16_t n_failures; /* attempts that count against its retries */
+    uint8_t state;       /* a State */
+    uint8_t told;        /* the Verdict that its dependents have counted */
+    bool held : 1;
+    bool kept : 1;
+    bool forgotten : 1; /* cleaned away; only edges still see it */
+    bool dormant : 1;   /* a worker that is not needed now */
+    bool dirty : 1, changed : 1, unsettled : 1, has_row : 1;
+};
+
+/* How far the ending of an attempt has gone. It only ever rises. The numbers are stored. */
+typedef enum Stop {
+    STOP_NONE,
+    STOP_SOFT,
+    STOP_TERMINATE,
+    STOP_KILL,
+} Stop;
+
+/* What an executor is asked to do to an attempt. Each says to look at the attempt and make the
+ * world agree, so doing one twice is harmless. */
+typedef enum Effect {
+    EFFECT_START = 1 << 0,
+    EFFECT_ADOPT = 1 << 1,     /* it comes from the store */
+    EFFECT_LIMIT = 1 << 2,     /* its spec, its `cpus` or a soft stop changed its limits */
+    EFFECT_FREEZE = 1 << 3,    /* `paused` changed */
+    EFFECT_SIGNAL = 1 << 4,    /* send `signals` to its tree */
+    EFFECT_TERMINATE = 1 << 5, /* SIGTERM to its tree, which is thawed */
+    EFFECT_KILL = 1 << 6,
+    EFFECT_RELEASE = 1 << 7, /* its end is stored; it is freed next */
+} Effect;
+
+/* One run of a task. */
+struct Attempt {
+    Task *task; /* NULL once it has ended */
+    TaskId id;
+    uint32_t number; /* from 1 */
+    uid_t uid;
+    Place place;
+
+    Amounts drawn; /* from the pool, at present */
+    uint64_t cpus; /* what it holds when it is not blocked */
+    bool cpus_capped;
+    uint64_t gpu_mask;
+    uint32_t gpu_share; /* thousandths of each GPU in the mask */
+    uint64_t jumped;    /* the reservation that it started ahead of; or 0 */
+    Attempt *partner;   /* a call's worker, or a worker's call */
+
+    bool running; /* the executor has said so */
+    Instant started;
+    bool paused;
+    usec_t paused_since, paused_for; /* monotonic */
+    uint32_t n_waits;                /* that block it */
+    Link waits;                      /* of Waiter */
+    uint64_t signals;                /* bit N-1 for signal N */
+
+    Stop stop;
+    Reason stop_reason;
+    TaskId stop_cause;
+    bool released; /* by a soft cancel: its CPUs are given back and its dependents answered */
+    bool requeue;  /* it runs again once it is gone */
+    bool deferred; /* its stop waits for core_attempt_proceed() */
+    bool stuck;    /* it outlived every kill */
+    usec_t grace;
+    usec_t step_at; /* monotonic: when its stop goes a step further */
+    unsigned n_kills;
+
+    usec_t deadline; /* monotonic */
+    HeapNode timer_node;
+    unsigned effects;
+    Link effect_link, link;
+
+    /* These three are for the parts that run it. */
+    Dict handle; /* stored with it, to find it again; see core_attempt_touch() */
+    void *run, *executor_data;
+};
+
+/* How an attempt ended, in an executor's words. */
+typedef struct Ending {
+    Outcome outcome;      /* the core fills in times that are 0 */
+    const char *message;  /* where the reason alone does not say enough; or NULL */
+    const Dict *detail;   /* more keys for the task's record; or NULL */
+    const Result *result; /* or NULL */
+} Ending;
+
+static inline Batch *task_batch(const Task *task) {
+    return task->spec->batch;
+}
+
+static inline TaskId task_id(const Task *task) {
+    return task_batch(task)->first + (TaskId)(task - task_batch(task)->tasks);
+}
+
+/* Its row of the sweep. */
+static inline uint64_t task_row(const Task *task) {
+    const Batch *batch = task_batch(task);
+    uint64_t offset = (uint64_t)(task - batch->tasks);
+    return batch->rows ? batch->rows[offset] : offset;
+}
+
+static inline bool task_has_ended(const Task *task) {
+    return state_has_ended(task->state);
+}
+
+static inline Result *task_result(const Task *task) {
+    return task->extra ? task->extra->result : NULL;
+}
+
+static inline TaskId batch_last(const Batch *batch) {
+    return batch->first + batch->n_tasks - 1;
+}
+
+#define BATCH_FOREACH(task, batch)                                                                 \
+    for (Task *task = (batch)->tasks; task < (batch)->tasks + (batch)->n_tasks; task++)

@@ -1,0 +1,79 @@
+/* An executor runs attempts in one place: on this machine, on Slurm, or in an actor's worker.
+ *
+ * The runner (runner.h) does what is common to all: it checks inputs, builds the command, and
+ * seals the result. An executor owns an attempt from start() or adopt() until it reports the end,
+ * and keeps its own state in attempt->executor_data until release(). It may report from inside any
+ * operation. */
+#pragma once
+
+#include "daemon/core/model.h"
+
+typedef struct Executor Executor;
+typedef struct Runner Runner;
+
+/* A command, ready to run. Everything in it lasts only for the call to start(). */
+typedef struct Launch {
+    Buffer argv, environ; /* lists; the program is looked up in this PATH, from this folder */
+    const char *cwd;
+    mode_t umask;
+    const Credentials *credentials; /* NULL if it runs as the daemon's user */
+
+    /* For each of stdin, stdout and stderr: a descriptor; or else a path to open as the user, from
+     * `cwd`, creating and emptying it; or else /dev/null. Equal paths share one open file. */
+    int fds[3];
+    const char *paths[3];
+    bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
+    bool terminal;          /* the first of `fds` that is a terminal becomes the controlling one */
+
+    int held[2];             /* descriptors to keep open while it runs, across restarts; or -1 */
+    const char *result_path; /* $CGSCHED_RESULT */
+} Launch;
+
+/* A look at a live attempt. */
+typedef struct Inspection {
+    Usage usage;
+    Dict detail; /* keys for the task's record, such as "pid", "cgroup", "memory" and "message" */
+} Inspection;
+
+/* Those marked optional may be NULL. */
+typedef struct ExecutorOps {
+    /* Optional. Refuses, at submit or `set`, normalized options that it cannot honour. */
+    int (*check)(Executor *executor, const Dict *options, Error *error);
+    /* Optional. Fills in attempt->handle, which is stored before start() is called. */
+    void (*prepare)(Executor *executor, Attempt *attempt);
+    void (*start)(Executor *executor, Attempt *attempt, const Launch *launch);
+    /* Finds an attempt that an earlier daemon stored. Sooner or later it is reported as running,
+     * ended or unstarted. */
+    void (*adopt)(Executor *executor, Attempt *attempt);
+    /* Optional. Every stored attempt has been offered: whatever else is there is a stray. */
+    void (*adopted_all)(Executor *executor);
+    /* Any of EFFECT_LIMIT, _FREEZE, _SIGNAL, _TERMINATE and _KILL, in that order. */
+    void (*control)(Executor *executor, Attempt *attempt, unsigned effects);
+    /* The end is stored, so every trace can go. attempt->task is NULL. Also called for an attempt
+     * that ended before start(). */
+    void (*release)(Executor *executor, Attempt *attempt);
+    /* Optional. Without `measure` it fills in only what it knows without a system call. */
+    void (*inspect)(Executor *executor, const Attempt *attempt, bool measure, Inspection *ret);
+    /* Optional. No more operations follow in this turn of the loop. */
+    void (*flush)(Executor *executor);
+    /* Leaves its attempts running. */
+    void (*free)(Executor *executor);
+} ExecutorOps;
+
+struct Executor {
+    const ExecutorOps *ops;
+    Runner *runner;
+};
+
+/* It runs, since `started`, which may be NULL if that is not known. After adopt(), `held` hands
+ * over copies of Launch.held; otherwise it is NULL. */
+void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
+                           const int held[2]);
+/* Nothing of it is left alive. An exit is REASON_EXIT whatever its code, and a kill that the core
+ * asked for is REASON_SIGNAL: the core knows why. REASON_START has exit code 126 or 127 if the
+ * program could not run. */
+void runner_report_ended(Runner *runner, Attempt *attempt, const Ending *ending);
+/* It certainly never began. The executor has dropped its state; start() or release() follows. */
+void runner_report_unstarted(Runner *runner, Attempt *attempt);
+/* attempt->handle has changed, and is written at the end of this turn of the loop. */
+void runner_report_handle(Runner *runner, Attempt *attempt);
