@@ -1,0 +1,138 @@
+#include "cgroup/process.h"
+
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "cgroup/tree.h"
+
+#define MAX_ID_LIST (64 << 20)
+#define STAT_BIRTH_FIELD 22
+
+/* PIDFD_GET_INFO in its first size, which is newer than the headers that we build with. */
+typedef struct PidfdInfo {
+    uint64_t mask, cgroup_id;
+    uint32_t ids[11];
+    int32_t status;
+} PidfdInfo;
+
+#define GET_INFO _IOWR(0xFF, 11, PidfdInfo)
+#define INFO_HAS_EXIT (1U << 3)
+
+typedef struct Walk {
+    const char *file;
+    CgroupVisit visit;
+    void *userdata;
+} Walk;
+
+typedef struct Delivery {
+    const char *path;
+    uint64_t signals;
+} Delivery;
+
+pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
+        .pidfd = (uintptr_t)ret_pidfd,
+        .exit_signal = SIGCHLD,
+        .cgroup = (uint64_t)cgroup_fd,
+    };
+    *ret_pidfd = -1;
+    long pid = syscall(SYS_clone3, &args, sizeof(args));
+    return pid < 0 ? -errno : (pid_t)pid;
+}
+
+static int visit_members(Cgroup cgroup, const Walk *walk) {
+    _cleanup_buffer_ Buffer list = {0};
+    int fd = cgroup_open_file(cgroup, walk->file, O_RDONLY);
+    int r = fd < 0 ? fd : fd_read_all(fd, MAX_ID_LIST, &list);
+    safe_close(fd);
+    /* A threaded cgroup's processes are listed by the one above it. */
+    if (r == -EOPNOTSUPP)
+        return 0;
+
+    for (char *p = list.data, *end; r >= 0 && p; p = end) {
+        pid_t id = (pid_t)strtol(p, &end, 10);
+        if (end == p)
+            break;
+        if (id > 0) /* 0 is a process of another pid namespace */
+            r = walk->visit(id, walk->userdata);
+    }
+    return r;
+}
+
+static int walk_below(Cgroup cgroup, void *userdata) {
+    int r = visit_members(cgroup, userdata);
+    if (r >= 0)
+        r = cgroup_each_child(cgroup, walk_below, userdata);
+    return r == -ENOENT || r == -ENODEV ? 0 : r;
+}
+
+int cgroup_each_process(Cgroup cgroup, CgroupVisit visit, void *userdata) {
+    return walk_below(cgroup, &(Walk){"cgroup.procs", visit, userdata});
+}
+
+int cgroup_each_thread(Cgroup cgroup, CgroupVisit visit, void *userdata) {
+    return walk_below(cgroup, &(Walk){"cgroup.threads", visit, userdata});
+}
+
+/* The descriptor comes first. If the pid is reused after that, the check may be of another process,
+ * but the descriptor is then of one that is gone. */
+int cgroup_open_member(const char *path, pid_t pid) {
+    _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return errno == EINVAL || errno == ENOENT ? -ESRCH : -errno; /* now a thread's id */
+
+    _cleanup_buffer_ Buffer actual = {0};
+    int r = cgroup_path_of(pid, &actual);
+    if (r < 0)
+        return r == -ENOENT ? -ESRCH : r;
+    return cgroup_path_is_within(buffer_string(&actual), path) ? TAKE_FD(pidfd) : -ESRCH;
+}
+
+static int deliver(pid_t pid, void *userdata) {
+    const Delivery *delivery = userdata;
+    _cleanup_close_ int pidfd = cgroup_open_member(delivery->path, pid);
+    if (pidfd < 0)
+        return pidfd == -ESRCH || pidfd == -EPERM || pidfd == -EACCES ? 0 : pidfd;
+
+    /* One that has ended or become another user's is no reason to spare the rest. */
+    for (uint64_t rest = delivery->signals; rest != 0; rest &= rest - 1)
+        syscall(SYS_pidfd_send_signal, pidfd, __builtin_ctzll(rest) + 1, NULL, 0);
+    return 0;
+}
+
+int cgroup_signal(Cgroup cgroup, const char *path, uint64_t signals) {
+    return cgroup_each_process(cgroup, deliver, &(Delivery){path, signals});
+}
+
+int process_exit_status(int pidfd, int *ret) {
+    PidfdInfo info = {.mask = INFO_HAS_EXIT};
+    if (ioctl(pidfd, GET_INFO, &info) < 0)
+        return -EOPNOTSUPP;
+    if (!(info.mask & INFO_HAS_EXIT))
+        return -EAGAIN;
+    *ret = info.status;
+    return 0;
+}
+
+int process_birth(pid_t pid, usec_t *ret) {
+    char file[64];
+    snprintf(file, sizeof(file), "/proc/%d/stat", pid);
+    _cleanup_buffer_ Buffer line = {0};
+    int r = file_read_at(AT_FDCWD, file, 4096, &line);
+    if (r < 0)
+        return r == -ENOENT ? -ESRCH : r;
+
+    /* The second field is the program's name, which may hold anything. */
+    const char *p = strrchr(buffer_string(&line), ')');
+    for (unsigned field = 2; p && field < STAT_BIRTH_FIELD; field++)
+        p = strchr(p + 1, ' ');
+    if (!p)
+        return -EBADMSG;
+    *ret = strtoull(p, NULL, 10) * USEC_PER_SEC / (usec_t)sysconf(_SC_CLK_TCK);
+    return 0;
+}

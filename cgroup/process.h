@@ -1,0 +1,31 @@
+/* The processes in a cgroup and below it: start one there, list them, signal them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cgroup/cgroup.h"
+
+/* fork() into a cgroup: the child's pid, 0 in the child, or a negative errno. The C library does
+ * not know of the child, so it may only make system calls. */
+pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd);
+
+/* A visit that fails ends the walk with its result. Ids may be stale by the time of the visit. */
+typedef int (*CgroupVisit)(pid_t id, void *userdata);
+int cgroup_each_process(Cgroup cgroup, CgroupVisit visit, void *userdata);
+int cgroup_each_thread(Cgroup cgroup, CgroupVisit visit, void *userdata);
+
+/* A pidfd for a process that is within `path` (see tree.h); -ESRCH if it is gone or elsewhere. */
+int cgroup_open_member(const char *path, pid_t pid);
+/* Sends signals (bit N-1 for signal N), lowest first, to each process of the cgroup, whose path is
+ * given. Only a frozen cgroup cannot fork past it. */
+int cgroup_signal(Cgroup cgroup, const char *path, uint64_t signals);
+
+static inline uint64_t signal_bit(int number) {
+    return UINT64_C(1) << (number - 1);
+}
+
+/* The wait status of a process that someone else has reaped. -EAGAIN until they have; -EOPNOTSUPP
+ * before Linux 6.15. */
+int process_exit_status(int pidfd, int *ret);
+/* When it was forked, in CLOCK_BOOTTIME, rounded down to a clock tick. */
+int process_birth(pid_t pid, usec_t *ret);

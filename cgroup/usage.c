@@ -1,0 +1,74 @@
+#include "cgroup/usage.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cgroup/process.h"
+
+#define KIB 1024
+#define MAX_STATUS (1 << 20)
+
+usec_t cgroup_cpu_time(Cgroup cgroup) {
+    char text[128];
+    (void)cgroup_read(cgroup, "cpu.stat", text, sizeof(text));
+    return cgroup_text_value(text, "usage_usec");
+}
+
+usec_t cgroup_stall_time(Cgroup cgroup, const char *file) {
+    char text[256]; /* its first line is "some" */
+    (void)cgroup_read(cgroup, file, text, sizeof(text));
+    return cgroup_text_value(text, "total");
+}
+
+CgroupOom cgroup_oom(Cgroup cgroup) {
+    char text[256];
+    (void)cgroup_read(cgroup, "memory.events", text, sizeof(text));
+    return (CgroupOom){.hit_own_limit = cgroup_text_value(text, "oom") > 0,
+                       .lost_process = cgroup_text_value(text, "oom_kill") > 0,
+                       .lost_all = cgroup_text_value(text, "oom_group_kill") > 0};
+}
+
+static int read_process_file(pid_t pid, const char *name, Buffer *text) {
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return file_read_at(AT_FDCWD, path, MAX_STATUS, text);
+}
+
+static uint64_t kibibytes(const Buffer *text, const char *a, const char *b, const char *c) {
+    const char *lines = buffer_string(text);
+    return KIB * (cgroup_text_value(lines, a) + cgroup_text_value(lines, b) +
+                  cgroup_text_value(lines, c));
+}
+
+static int add_rough(pid_t pid, void *userdata) {
+    CgroupSample *sample = userdata;
+    _cleanup_buffer_ Buffer text = {0};
+    if (read_process_file(pid, "status", &text) < 0)
+        return 0;
+    /* Past the first line, which holds the name that the process chose. */
+    buffer_erase(&text, 0, strcspn(buffer_string(&text), "\n"));
+    sample->memory += kibibytes(&text, "RssAnon", "RssShmem", "VmSwap");
+    sample->threads += cgroup_text_value(buffer_string(&text), "Threads");
+    return 0;
+}
+
+static int add_exact(pid_t pid, void *userdata) {
+    CgroupSample *sample = userdata;
+    _cleanup_buffer_ Buffer text = {0};
+    if (read_process_file(pid, "smaps_rollup", &text) < 0)
+        return add_rough(pid, sample);
+    sample->memory += kibibytes(&text, "Pss_Anon", "Pss_Shmem", "SwapPss");
+    return 0;
+}
+
+int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret) {
+    *ret = (CgroupSample){0};
+    int r = cgroup_each_process(cgroup, add_rough, ret);
+    if (r < 0 || ret->memory <= exact_above)
+        return r;
+
+    CgroupSample exact = {0};
+    r = cgroup_each_process(cgroup, add_exact, &exact);
+    ret->memory = exact.memory;
+    return r;
+}

@@ -1,0 +1,26 @@
+/* What a cgroup and those below it have used. What cannot be read counts as 0. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+
+usec_t cgroup_cpu_time(Cgroup cgroup);
+/* How long some of its processes waited, by a file such as "io.pressure". */
+usec_t cgroup_stall_time(Cgroup cgroup, const char *file);
+
+typedef struct CgroupOom {
+    bool hit_own_limit; /* rather than one above it, or the end of the machine's memory */
+    bool lost_process;
+    bool lost_all; /* the kernel killed the whole cgroup; Linux 5.17 and later tell */
+} CgroupOom;
+
+CgroupOom cgroup_oom(Cgroup cgroup);
+
+/* What a look at each process finds, where no controller counts. */
+typedef struct CgroupSample {
+    uint64_t memory; /* anonymous and shared memory, and swap */
+    uint64_t threads;
+} CgroupSample;
+
+/* Pages that its processes share count once for each, unless the sum passes `exact_above`: then
+ * the page tables are walked, which is slow and can block. */
+int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret);

@@ -1,0 +1,7 @@
+/* The keeper's loop. It serves one daemon at a time: the last one that connected. */
+#pragma once
+
+#include "daemon/keeper/wards.h"
+
+/* Returns when told to quit, or on SIGTERM. `root` is the path of the scheduler's root cgroup. */
+int serve(Wards *wards, int listen_fd, const char *root);
