@@ -1,4 +1,9 @@
-# `make help` lists the targets. Each file in mk/ adds a group of them.
+# `make help` lists the targets. Each file in mk/ adds a group of them, and may add to:
+#
+#   PACKAGES           the Debian packages that `make` and `make test` need
+#   PACKAGES_<target>  those that only that target needs; `make setup <target>` installs them
+#   CI_SUITES          targets that .ci/run makes. One that calls tests/run is counted test by test
+#   INSTALL_FILES      what `make install` and `make uninstall` handle; see mk/install.mk
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -8,5 +13,12 @@ PREFIX ?= /usr/local
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-include mk/build.mk
-include $(filter-out mk/build.mk,$(wildcard mk/*.mk))
+# With `setup` among the goals, what needs a package waits for it, under -j too.
+SETUP := $(filter setup,$(MAKECMDGOALS))
+
+FIRST := mk/build.mk mk/test.mk mk/install.mk
+include $(FIRST) $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))
+
+.PHONY: help
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16

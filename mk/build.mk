@@ -9,6 +9,8 @@ ifdef SANITIZE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
+PACKAGES += gcc libbpf-dev libc6-dev libcgroup-dev libcsv-dev libinih-dev libjansson-dev \
+	libncurses-dev libsqlite3-dev libsystemd-dev liburing-dev libxxhash-dev
 DAEMON_LIBS := -luring -lsystemd -lsqlite3 -lcgroup -lbpf -ljansson -linih -lxxhash -ldl -lpthread
 CLI_LIBS := -lsystemd -ljansson -lcsv
 
@@ -50,7 +52,7 @@ $(BUILD)/%.a:
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 

@@ -1,0 +1,7 @@
+/* Finds the GPUs that processes outside the scheduler compute on. */
+#pragma once
+
+#include "daemon/gpu/nvml.h"
+
+/* As gpus_probe_foreign(). `nvml` is NULL if no GPU came from it. */
+uint64_t foreign_probe(const GpuList *gpus, Nvml *nvml, const char *tasks_path);

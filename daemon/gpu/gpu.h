@@ -1,0 +1,44 @@
+/* One GPU, as the files of this folder share it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/gpu/gpus.h"
+
+typedef enum GpuVendor {
+    GPU_OTHER, /* known from the settings alone */
+    GPU_NVIDIA,
+    GPU_AMD,
+    GPU_INTEL,
+} GpuVendor;
+
+typedef VECTOR(dev_t) DeviceList;
+
+/* Memory that the dmem controller counts. */
+typedef struct GpuRegion {
+    char *name;
+    uint64_t size;
+} GpuRegion;
+
+typedef struct Gpu {
+    GpuInfo info; /* owns its strings */
+    GpuVendor vendor;
+    unsigned ordinal; /* among those of its vendor, as its runtime counts when it can open all */
+    bool integrated;
+    char pci_address[32]; /* as in sysfs; or empty */
+    DeviceList nodes;
+    VECTOR(GpuRegion) regions;
+    void *nvml_device; /* or NULL */
+} Gpu;
+
+typedef VECTOR(Gpu) GpuList;
+
+void gpu_list_clear(GpuList *list);
+
+bool device_list_has(const DeviceList *list, dev_t device);
+void device_list_add(DeviceList *list, dev_t device);
+/* -ENODEV if the path is not a character device. */
+int device_list_add_path(DeviceList *list, const char *path);
+
+/* What stands before /dev and /sys: empty, unless $CGSCHED_GPU_ROOT names a stand-in. */
+const char *gpu_root(void);

@@ -1,0 +1,55 @@
+# The unit tests, the simulation and the end-to-end suite. All are found by their place:
+#
+#   tests/unit/NAME.c          a cmocka program, $(BUILD)/tests/unit/NAME
+#   tests/sim/*.c              together one cmocka program, $(BUILD)/tests/sim
+#   tests/support/*.c          linked into both
+#   tests/e2e/*.bats           run with $(BUILD) first in PATH, and named by $BUILD_DIR
+#   tests/e2e/programs/NAME.c  $(BUILD)/tests/programs/NAME, linked to the library
+#   examples/NAME.c            $(BUILD)/examples/NAME, likewise
+#   tests/standins/NAME.c      $(BUILD)/tests/standins/NAME.so, to load or preload
+#
+# `make test TESTS='tests/e2e/gpus.bats build/tests/unit/settings'` runs some of them.
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+SIMULATION := $(if $(wildcard tests/sim/*.c),$(BUILD)/tests/sim)
+TEST_SUPPORT := $(BUILD)/test-support.a
+TEST_ARCHIVES := $(TEST_SUPPORT) $(DAEMON) $(CGROUP) $(CLIENT) $(BASE)
+TEST_LIBS = -lcmocka $(DAEMON_LIBS) $(CLI_LIBS)
+TEST_PROGRAMS := $(patsubst tests/e2e/%.c,$(BUILD)/tests/%,$(wildcard tests/e2e/programs/*.c)) \
+	$(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c)) \
+	$(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/standins/*.c))
+TESTS ?= $(SIMULATION) $(wildcard tests/e2e/*.bats) $(UNIT_TESTS)
+
+# systemd is there for busctl.
+PACKAGES += bats git jq libcmocka-dev pkgconf procps python3 sqlite3 systemd
+
+.PHONY: test test-sanitize test-programs
+test: test-programs ## run the unit tests, the simulation and the end-to-end tests
+	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(TESTS)
+
+test-sanitize: | $(SETUP) ## the same, built with ASan and UBSan
+	$(MAKE) test SANITIZE=1 BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(filter -Werror,$(CFLAGS))'
+
+test-programs: all $(UNIT_TESTS) $(SIMULATION) $(TEST_PROGRAMS) | $(SETUP)
+
+$(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TEST_ARCHIVES)
+	@mkdir -p $(@D)
+	$(link) $(TEST_LIBS)
+
+$(BUILD)/tests/sim: $(call objects,$(wildcard tests/sim/*.c)) $(TEST_ARCHIVES)
+	@mkdir -p $(@D)
+	$(link) $(TEST_LIBS)
+
+$(BUILD)/tests/programs/%: $(BUILD)/obj/tests/e2e/programs/%.o $(BASE) $(BUILD)/libcgsched.so
+	@mkdir -p $(@D)
+	$(link) -L$(BUILD) -lcgsched -lsystemd -lpthread -Wl,-rpath,'$$ORIGIN/../..'
+
+$(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libcgsched.so
+	@mkdir -p $(@D)
+	$(link) -L$(BUILD) -lcgsched -Wl,-rpath,'$$ORIGIN/..'
+
+$(BUILD)/tests/standins/%.so: $(BUILD)/obj/tests/standins/%.o
+	@mkdir -p $(@D)
+	$(link) -shared -ldl
