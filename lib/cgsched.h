@@ -1,0 +1,320 @@
+/* libcgsched: start, watch and steer cgsched's tasks from C, from outside a task or inside one.
+ *
+ *     cgsched_client *client;
+ *     cgsched_result *result;
+ *     uint64_t id;
+ *
+ *     cgsched_open(NULL, 0, &client);
+ *     cgsched_options *options = cgsched_options_new();
+ *     cgsched_options_set(options, "argv", "date > $CGSCHED_RESULT");
+ *     cgsched_options_set_flag(options, "shell", true);
+ *     cgsched_options_set(options, "mem", "64M");
+ *     if (cgsched_submit_one(client, options, &id) < 0 || cgsched_fetch(client, id, &result) < 0)
+ *         fprintf(stderr, "%s\n", cgsched_error_message(client));
+ *
+ * Requests are options and replies are records. Their keys are those of the D-Bus interface
+ * (docs/dbus.md), so the scheduler can gain one without a change here.
+ *
+ * A function that returns int gives 0 or more on success and a negative errno on failure. Outputs
+ * are named `ret`, are set only on success, and are the caller's to free unless they are const.
+ * Whatever frees takes NULL. The library never exits, prints or starts a thread. A client and what
+ * was made from it belong to one thread at a time, and do not carry over a fork().
+ *
+ * Calls ride through a crash or restart of the daemon: they are sent again, and take effect once.
+ */
+#ifndef CGSCHED_H
+#define CGSCHED_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct cgsched_client cgsched_client;
+typedef struct cgsched_options cgsched_options;
+typedef struct cgsched_record cgsched_record;
+typedef struct cgsched_result cgsched_result;
+typedef struct cgsched_future cgsched_future;
+typedef struct cgsched_events cgsched_events;
+typedef struct cgsched_worker cgsched_worker;
+
+/* Task ids from `first` to `last`, both included. */
+typedef struct cgsched_range {
+    uint64_t first, last;
+} cgsched_range;
+
+const char *cgsched_version(void);
+
+/* ---- Clients ---- */
+
+enum {
+    CGSCHED_PRIVATE = 1 << 0, /* $CGSCHED_DIR, or else the user's own scheduler */
+    CGSCHED_SHARED = 1 << 1,  /* the machine's service */
+};
+
+/* Makes a client of the scheduler in `folder`, or of the one that `flags` choose. With NULL and 0
+ * it is the first of: $CGSCHED_DIR, the calling task's scheduler, the shared service if there is
+ * one, the user's own. The first call connects, and starts a private daemon if none runs. */
+int cgsched_open(const char *folder, unsigned flags, cgsched_client **ret);
+/* Free the client's futures and events first. */
+void cgsched_close(cgsched_client *client);
+
+/* The last failure of a call on the client, its futures or its events: a D-Bus error name such as
+ * "org.cgsched.Error.NoSuchTask", and a message for a person, which may quote any bytes. Each name
+ * has an errno of its own; -ENOTCONN says that the scheduler cannot be reached. */
+const char *cgsched_error_name(const cgsched_client *client);
+const char *cgsched_error_message(const cgsched_client *client);
+
+/* With `false`, a call that finds no daemon fails with -ENOTCONN instead of starting one. */
+void cgsched_set_autostart(cgsched_client *client, bool autostart);
+
+/* Hears what a person may want to know but is no failure, such as that a call is waiting for a
+ * stopped daemon to come back. The handler must not use the client. */
+typedef void cgsched_notice_handler(const char *message, void *userdata);
+void cgsched_set_notice_handler(cgsched_client *client, cgsched_notice_handler *handler,
+                                void *userdata);
+
+/* ---- Options ----
+ *
+ * Each value is checked as it is set. The first failure sticks, and fails any call that is given
+ * the options, so it is enough to check that call. Setting a list or ids adds to them; setting
+ * anything else replaces it. */
+
+/* NULL without memory. */
+cgsched_options *cgsched_options_new(void);
+/* A step for cgsched_apply(); `op` is "submit", "cancel", "set" or "expect". Its ids may name the
+ * "label" of an earlier step. */
+cgsched_options *cgsched_options_new_step(const char *op);
+cgsched_options *cgsched_options_copy(const cgsched_options *options);
+void cgsched_options_free(cgsched_options *options);
+/* The message of the first failure, or NULL. */
+const char *cgsched_options_error(const cgsched_options *options);
+
+/* Takes text as the command line does: "4G", "1h30m", "0.5", "3,7-9". */
+int cgsched_options_set(cgsched_options *options, const char *key, const char *text);
+int cgsched_options_set_flag(cgsched_options *options, const char *key, bool value);
+/* Sizes are bytes and times are seconds. */
+int cgsched_options_set_int(cgsched_options *options, const char *key, int64_t value);
+int cgsched_options_set_double(cgsched_options *options, const char *key, double value);
+int cgsched_options_set_bytes(cgsched_options *options, const char *key, const void *data,
+                              size_t size);
+/* `strings` ends in NULL. */
+int cgsched_options_set_strings(cgsched_options *options, const char *key, char *const *strings);
+int cgsched_options_set_ids(cgsched_options *options, const char *key, const cgsched_range *ranges,
+                            size_t n);
+/* The descriptor stays the caller's, and must be open when the options are used. */
+int cgsched_options_set_fd(cgsched_options *options, const char *key, int fd);
+/* Copies `value` into "changes", or adds it to "steps". */
+int cgsched_options_set_options(cgsched_options *options, const char *key,
+                                const cgsched_options *value);
+bool cgsched_options_has(const cgsched_options *options, const char *key);
+void cgsched_options_unset(cgsched_options *options, const char *key);
+
+/* ---- Records ----
+ *
+ * What a getter returns lives as long as the reply that holds it. For a NULL record, an absent key
+ * or a key of another type, it returns the fallback, NULL or 0. */
+
+typedef enum cgsched_type {
+    CGSCHED_ABSENT,
+    CGSCHED_FLAG,
+    CGSCHED_INT,
+    CGSCHED_DOUBLE,
+    CGSCHED_STRING,
+    CGSCHED_STRINGS,
+    CGSCHED_IDS,
+    CGSCHED_FD,
+    CGSCHED_RECORD,
+    CGSCHED_RECORDS,
+} cgsched_type;
+
+void cgsched_record_free(cgsched_record *record);
+
+/* The keys in turn; NULL past the last. */
+const char *cgsched_record_key(const cgsched_record *record, size_t index);
+cgsched_type cgsched_record_type(const cgsched_record *record, const char *key);
+
+bool cgsched_record_flag(const cgsched_record *record, const char *key);
+int64_t cgsched_record_int(const cgsched_record *record, const char *key, int64_t fallback);
+/* Also reads an integer. */
+double cgsched_record_double(const cgsched_record *record, const char *key, double fallback);
+const char *cgsched_record_string(const cgsched_record *record, const char *key);
+const void *cgsched_record_bytes(const cgsched_record *record, const char *key, size_t *ret_size);
+/* Ends in NULL, and is empty rather than NULL. */
+const char *const *cgsched_record_strings(const cgsched_record *record, const char *key);
+const cgsched_range *cgsched_record_ids(const cgsched_record *record, const char *key,
+                                        size_t *ret_n);
+/* The reply owns the descriptor; -1 if there is none. */
+int cgsched_record_fd(const cgsched_record *record, const char *key);
+const cgsched_record *cgsched_record_child(const cgsched_record *record, const char *key);
+/* How many records, strings or ids the key holds. */
+uint64_t cgsched_record_count(const cgsched_record *record, const char *key);
+/* One of an array of records; NULL past the last. */
+const cgsched_record *cgsched_record_at(const cgsched_record *record, const char *key,
+                                        size_t index);
+
+/* ---- Operations ----
+ *
+ * Most have this form, and are the D-Bus method of the same name. `options` is NULL for none, and
+ * `ret` is NULL to drop the reply. A selection is options such as "ids", "group" and "state". */
+typedef int cgsched_operation(cgsched_client *client, const cgsched_options *options,
+                              cgsched_record **ret);
+
+/* Starting work. A command gets the caller's "environ", "cwd" and "umask" unless they are set. */
+cgsched_operation cgsched_submit;
+cgsched_operation cgsched_apply;
+cgsched_operation cgsched_put;
+/* Gives the first id alone. */
+int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id);
+/* Submits one task in the foreground, on the options' "stdin", "stdout" and "stderr" or else the
+ * caller's. Keep those open until the future, which tells of the task's end, is freed. */
+int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
+                cgsched_future **ret_future);
+
+/* Makes the calling process a driver: what this client submits from now on is cancelled when the
+ * process ends, or at cgsched_driver_end(). Clients in other processes join it by finding the
+ * number in $CGSCHED_DRIVER. `ret_driver` may be NULL. */
+int cgsched_driver_begin(cgsched_client *client, uint64_t *ret_driver);
+int cgsched_driver_end(cgsched_client *client, cgsched_record **ret);
+
+/* Reading. cgsched_list() and cgsched_graph() give one page. */
+cgsched_operation cgsched_list;
+cgsched_operation cgsched_select;
+cgsched_operation cgsched_count;
+cgsched_operation cgsched_overview;
+cgsched_operation cgsched_graph;
+cgsched_operation cgsched_open_log;
+int cgsched_resources(cgsched_client *client, cgsched_record **ret);
+int cgsched_info(cgsched_client *client, cgsched_record **ret);
+/* One task's record. */
+int cgsched_get(cgsched_client *client, uint64_t id, cgsched_record **ret);
+
+/* These go through every page. The record is lent. A handler that returns other than 0 ends the
+ * walk, which returns that value. */
+typedef int cgsched_task_handler(const cgsched_record *task, void *userdata);
+int cgsched_list_each(cgsched_client *client, const cgsched_options *selection,
+                      cgsched_task_handler *handler, void *userdata);
+int cgsched_graph_each(cgsched_client *client, const cgsched_options *selection,
+                       cgsched_task_handler *handler, void *userdata);
+
+/* Waits for the tasks that are selected now. A calling task gives its CPUs back meanwhile. */
+cgsched_operation cgsched_wait;
+
+/* Steering. */
+cgsched_operation cgsched_cancel;
+cgsched_operation cgsched_pause;
+cgsched_operation cgsched_resume;
+cgsched_operation cgsched_retry;
+cgsched_operation cgsched_set;
+cgsched_operation cgsched_signal;
+cgsched_operation cgsched_clean;
+cgsched_operation cgsched_evict;
+cgsched_operation cgsched_keep;
+
+/* The scheduler as a whole. Stopping and halting return once the daemon's process is gone. Like
+ * cancelling, they give an empty reply if no daemon runs and no task is unfinished. */
+cgsched_operation cgsched_configure;
+cgsched_operation cgsched_halt;
+int cgsched_stop(cgsched_client *client, cgsched_record **ret);
+int cgsched_drain(cgsched_client *client);
+int cgsched_undrain(cgsched_client *client);
+/* Writes the checks of `cgschedd --doctor` to fd, and returns its exit code. */
+int cgsched_doctor(cgsched_client *client, bool json, int fd);
+
+/* ---- Results ---- */
+
+/* Waits for the task. Fails with -ECHILD if it failed, -ECANCELED if it was cancelled, and -ENODATA
+ * if its result is gone for good. A handle stays readable whatever is evicted. */
+int cgsched_fetch(cgsched_client *client, uint64_t id, cgsched_result **ret);
+/* Hands over each result in order, up to the first failure; the handler frees it. */
+typedef int cgsched_result_handler(cgsched_result *result, void *userdata);
+int cgsched_fetch_each(cgsched_client *client, const cgsched_options *selection,
+                       cgsched_result_handler *handler, void *userdata);
+void cgsched_result_free(cgsched_result *result);
+
+uint64_t cgsched_result_id(const cgsched_result *result);
+uint64_t cgsched_result_size(const cgsched_result *result);
+const char *cgsched_result_checksum(const cgsched_result *result);
+/* The bytes, mapped and read-only, until the handle is freed. */
+int cgsched_result_map(cgsched_result *result, const void **ret);
+/* A descriptor to read, which the handle owns. */
+int cgsched_result_fd(cgsched_result *result);
+
+/* ---- Futures ----
+ *
+ * A future is a wait that blocks nobody. It cannot miss a task that has ended already, and a
+ * calling task keeps its CPUs unless the selection sets "passive" to false. */
+
+/* Makes a future with a connection, and so a descriptor, of its own. */
+int cgsched_future_new(cgsched_client *client, const cgsched_options *selection,
+                       cgsched_future **ret);
+/* Makes a future on the client's connection, whose handler cgsched_process() calls once. With a
+ * NULL `ret` it is freed after that. */
+typedef void cgsched_future_handler(cgsched_future *future, void *userdata);
+int cgsched_future_call(cgsched_client *client, const cgsched_options *selection,
+                        cgsched_future_handler *handler, void *userdata, cgsched_future **ret);
+void cgsched_future_free(cgsched_future *future);
+
+/* Readable when cgsched_future_check() should be called: at the end, and when the daemon restarts.
+ */
+int cgsched_future_fd(cgsched_future *future);
+/* 0 if not yet; 1 with the reply of cgsched_wait(), where `ret` may be NULL; or the wait's error.
+ */
+int cgsched_future_check(cgsched_future *future, const cgsched_record **ret);
+/* The same, but blocks rather than return 0. */
+int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret);
+
+/* For an event loop: call cgsched_process() whenever this descriptor is readable. It runs the
+ * handlers that are due and returns their number. */
+int cgsched_fd(cgsched_client *client);
+int cgsched_process(cgsched_client *client);
+
+/* ---- Inside a task ---- */
+
+/* 1 once the task has been asked to stop, else 0. */
+int cgsched_cancelled(cgsched_client *client);
+/* A future that ends at that moment. */
+int cgsched_cancel_token(cgsched_client *client, cgsched_future **ret);
+/* Gives back or takes CPUs, and returns once the task holds that many. */
+int cgsched_resize(cgsched_client *client, double cpus);
+
+/* ---- Events ---- */
+
+int cgsched_events_new(cgsched_client *client, cgsched_events **ret);
+void cgsched_events_free(cgsched_events *events);
+/* Readable when cgsched_events_next() should be called. */
+int cgsched_events_fd(cgsched_events *events);
+/* Waits up to `timeout_ms` (-1 for ever) and returns 1 with an event, or 0. An event has "signal",
+ * "sequence", "detail" and "ids", as the D-Bus signals do. The signal "Reconnected" says that some
+ * may have been missed. */
+int cgsched_events_next(cgsched_events *events, int timeout_ms, cgsched_record **ret);
+
+/* ---- Actors ---- */
+
+cgsched_operation cgsched_actor_start;
+cgsched_operation cgsched_actor_stop;
+cgsched_operation cgsched_actor_reset;
+int cgsched_actor_list(cgsched_client *client, cgsched_record **ret);
+/* Calls an actor and waits for its answer. For a call that is not waited for, or has a time limit,
+ * use cgsched_submit() with "actor" and "payload". */
+int cgsched_call(cgsched_client *client, const char *actor, const void *data, size_t size,
+                 cgsched_result **ret);
+
+/* Serves calls in an actor that was started with the "binary" protocol; -EPROTONOSUPPORT in any
+ * other process. It takes over stdin and stdout: what the program prints goes to its stderr. */
+int cgsched_worker_new(cgsched_worker **ret);
+void cgsched_worker_free(cgsched_worker *worker);
+/* Waits for a call: 1 with its bytes, which are followed by a NUL and last until the next; 0 when
+ * there will be no more. Answer or fail each call before taking another. */
+int cgsched_worker_next(cgsched_worker *worker, const void **ret_data, size_t *ret_size);
+int cgsched_worker_answer(cgsched_worker *worker, const void *data, size_t size);
+int cgsched_worker_fail(cgsched_worker *worker, const char *message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

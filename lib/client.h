@@ -1,0 +1,118 @@
+/* A client: one connection, and the calls that are on their way through it.
+ *
+ * Every call is asynchronous inside, and stays on the client's list until it is freed. So when the
+ * connection breaks, whatever has no answer yet is sent again through the next one. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "base/clock.h"
+#include "base/dict.h"
+#include "base/list.h"
+#include "lib/cgsched.h"
+#include "lib/scheduler.h"
+
+typedef enum CallFlags {
+    CALL_TOKEN = 1 << 0,     /* a change that takes effect once, however often it is sent */
+    CALL_ONCE = 1 << 1,      /* a change that must not be sent again */
+    CALL_WAITS = 1 << 2,     /* outlasts a stopped daemon, and does not start the next */
+    CALL_IF_NEEDED = 1 << 3, /* has nothing to do unless a task is unfinished */
+    CALL_STANDING = 1 << 4,  /* sent through each new connection, before the others */
+} CallFlags;
+
+typedef struct Call {
+    Link link;
+    cgsched_client *client;
+    const char *method;
+    CallFlags flags;
+    Dict request;
+    usec_t deadline; /* from the request's "timeout" */
+
+    sd_bus_slot *slot; /* while an answer is due */
+    bool sent;         /* through the present connection */
+    bool parked;       /* waits for someone else to start a daemon */
+    unsigned setbacks; /* connections that broke under it, or could not be made */
+
+    bool done;
+    int status;
+    cgsched_record *reply;
+    Error *error; /* with a negative status, if there was memory */
+} Call;
+
+struct cgsched_client {
+    char *folder; /* as given to cgsched_open(), like the flags */
+    unsigned flags;
+    Scheduler scheduler; /* found on first use */
+    bool autostart;
+    uint64_t driver;
+    cgsched_notice_handler *notice;
+    void *notice_userdata;
+    Error error;
+
+    sd_bus *bus;
+    pid_t peer;
+    bool admitted;     /* the daemon let this connection in */
+    unsigned refusals; /* connections in a row that the same daemon did not */
+    bool stopping;     /* it has answered "Stopped" */
+    usec_t connected_at, retry_at;
+    unsigned connections;
+    Link calls;
+
+    sd_bus_message_handler_t on_message; /* sees everything that arrives */
+    void *on_message_userdata;
+
+    Link futures;          /* that have a handler to call */
+    bool has_news;         /* the descriptor is readable even if the socket is not */
+    int poll_fd, timer_fd; /* made on demand */
+};
+
+/* client.c */
+/* Another client of the same scheduler, for what needs a connection of its own. */
+int client_clone(cgsched_client *client, cgsched_client **ret);
+int client_locate(cgsched_client *client, Error *error);
+int client_no_memory(cgsched_client *client);
+void client_notify(const cgsched_client *client, const char *message);
+/* Makes the client's descriptor readable exactly when there is something to do. */
+void client_arm(cgsched_client *client);
+/* Sleeps until there may be something to do, or `until` on the monotonic clock. */
+void client_sleep(cgsched_client *client, usec_t until);
+DEFINE_CLEANUP(cgsched_client *, cgsched_close)
+
+/* connection.c */
+/* Does all that can be done without waiting for the daemon's answers. */
+void connection_advance(cgsched_client *client);
+/* When connection_advance() is next due, if the socket stays silent. */
+usec_t connection_due(const cgsched_client *client);
+/* Whether no request is still on its way out. */
+bool connection_is_flushed(const cgsched_client *client);
+void connection_close(cgsched_client *client);
+
+/* call.c */
+/* Takes the request, which may be NULL. */
+int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
+             Call **ret);
+void call_free(Call *call);
+DEFINE_CLEANUP(Call *, call_free)
+void call_send(Call *call);
+/* `error` is NULL for success, and then `reply` is taken. */
+void call_finish(Call *call, Dict *reply, const Error *error);
+void call_await(Call *call);
+/* The status of a call that is done; a failure becomes that of `client`. */
+int call_outcome(const Call *call, cgsched_client *client);
+/* All of the above in one. `ret` may be NULL. */
+int client_call(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
+                cgsched_record **ret);
+/* The same from options. */
+int client_call_with(cgsched_client *client, const char *method, CallFlags flags,
+                     const cgsched_options *options, cgsched_record **ret);
+
+/* wait.c */
+/* Makes the request for a wait, with "last" and filters replaced by the ids that they select now.
+ */
+int wait_request(cgsched_client *client, const cgsched_options *selection, Dict *out);
+
+/* future.c */
+/* A future on the client's connection that keeps `standing` alive. Takes both requests. */
+int future_new_with(cgsched_client *client, Dict *wait, const char *standing_method, Dict *standing,
+                    cgsched_future **ret);
+void futures_free_all(cgsched_client *client);

@@ -1,0 +1,254 @@
+/* Keeps a client connected for as long as it has calls to make.
+ *
+ * A daemon that crashed is started again by whoever needs it. One that was stopped on purpose is
+ * started by a new request, but not by those that were waiting: they are parked until it is back.
+ */
+#include <sys/epoll.h>
+
+#include "base/dict-bus.h"
+#include "lib/client.h"
+
+/* A request that itself kills the daemon must not go on for ever. With the growing delay, this
+ * many setbacks take about twelve seconds. */
+#define MOST_SETBACKS 50
+#define DELAY_STEP (10 * USEC_PER_MSEC)
+#define PARKED_DELAY (200 * USEC_PER_MSEC)
+/* A daemon that bore a wait for this long was not brought down by it. */
+#define HEALTHY_TIME (100 * USEC_PER_MSEC)
+#define MOST_REFUSALS 3
+
+static bool needs_connection(const Call *call) {
+    return !call->done ||
+           (call->flags & (CALL_STANDING | CALL_WAITS)) == (CALL_STANDING | CALL_WAITS);
+}
+
+void connection_close(cgsched_client *client) {
+    if (!client->bus)
+        return;
+    LIST_FOREACH (call, &client->calls, Call, link) {
+        call->slot = sd_bus_slot_unref(call->slot);
+        call->sent = false;
+    }
+    int fd = sd_bus_get_fd(client->bus);
+    if (client->poll_fd >= 0 && fd >= 0)
+        epoll_ctl(client->poll_fd, EPOLL_CTL_DEL, fd, NULL);
+    client->bus = sd_bus_close_unref(client->bus);
+}
+
+static void fail_calls(cgsched_client *client, const Error *error) {
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->done)
+            call_finish(call, NULL, error);
+}
+
+static void park(Call *call) {
+    if (!call->parked && !call->done)
+        client_notify(call->client, "the scheduler has stopped; waiting for it to start again");
+    call->parked = true;
+}
+
+/* Counts a failure against the calls that wanted a daemon, and puts off the next try. */
+static void set_back(cgsched_client *client, const Error *error) {
+    usec_t delay = PARKED_DELAY;
+    LIST_FOREACH (call, &client->calls, Call, link) {
+        if (call->done || call->parked)
+            continue;
+        delay = MIN(delay, call->setbacks * DELAY_STEP);
+        if (++call->setbacks > MOST_SETBACKS)
+            call_finish(call, NULL, error);
+    }
+    client->retry_at = clock_now(CLOCK_MONOTONIC) + delay;
+}
+
+static void on_lost(cgsched_client *client) {
+    const Location *location = &client->scheduler.location;
+    bool healthy = clock_now(CLOCK_MONOTONIC) - client->connected_at >= HEALTHY_TIME;
+    Error error;
+    error_format(&error, ERROR_UNREACHABLE, 0,
+                 "the scheduler went away before it answered\nits log is %s%s",
+                 location->kind == LOCATION_SYSTEM ? "in the journal" : location->state,
+                 location->kind == LOCATION_SYSTEM ? "" : "/daemon.log");
+
+    LIST_FOREACH (call, &client->calls, Call, link) {
+        if (call->done)
+            continue;
+        if ((call->flags & CALL_ONCE) && call->slot && client->admitted)
+            call_finish(call, NULL, &error);
+        if ((call->flags & CALL_WAITS) && healthy)
+            call->setbacks = 0;
+        if ((call->flags & CALL_WAITS) && client->stopping)
+            park(call);
+    }
+    connection_close(client);
+    set_back(client, &error);
+
+    client->refusals = client->admitted ? 0 : client->refusals + 1;
+    if (client->refusals >= MOST_REFUSALS) {
+        error_format(&error, ERROR_UNREACHABLE, 0, "the scheduler at %s refused the connection",
+                     location->socket);
+        fail_calls(client, &error);
+    }
+}
+
+/* Takes the socket. */
+static int start_bus(cgsched_client *client, int fd, pid_t peer, Error *error) {
+    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+    int r = sd_bus_new(&bus);
+    if (r < 0 || (r = sd_bus_set_fd(bus, fd, fd)) < 0) {
+        safe_close(fd);
+        return error_set_errno(error, r, "cannot set up a connection");
+    }
+    if (client->on_message &&
+        (r = sd_bus_add_filter(bus, NULL, client->on_message, client->on_message_userdata)) < 0)
+        return error_set_errno(error, r, "cannot set up a connection");
+
+    /* If the daemon has hung up already, the first sd_bus_process() will say so. */
+    sd_bus_start(bus);
+    if (peer != client->peer)
+        client->refusals = 0;
+    client->bus = TAKE_PTR(bus);
+    client->peer = peer;
+    client->admitted = client->stopping = false;
+    client->connected_at = clock_now(CLOCK_MONOTONIC);
+    client->connections++;
+    LIST_FOREACH (call, &client->calls, Call, link)
+        call->parked = false;
+    return 0;
+}
+
+/* Returns -ESRCH if no daemon listens. */
+static int try_connect(cgsched_client *client, Error *error) {
+    pid_t peer = 0;
+    int fd = scheduler_connect(&client->scheduler, &peer, error);
+    return fd < 0 ? fd : start_bus(client, fd, peer, error);
+}
+
+static int not_running(const cgsched_client *client, Error *error) {
+    const Location *location = &client->scheduler.location;
+    if (location->kind == LOCATION_SYSTEM)
+        return error_set(error, ERROR_UNREACHABLE,
+                         "the shared scheduler is not running\n"
+                         "start it with 'systemctl start cgsched', or use your own with --private");
+    return error_set(error, ERROR_UNREACHABLE, "no scheduler is running in %s", location->state);
+}
+
+/* Starts a daemon for the calls that may ask for one. Returns -ESRCH if there are none. */
+static int start_daemon(cgsched_client *client, Error *error) {
+    bool wanted = false, if_needed = true;
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->done && !call->parked) {
+            wanted = true;
+            if_needed &= (call->flags & CALL_IF_NEEDED) != 0;
+        }
+    if (!wanted || !client->autostart || client->scheduler.location.kind == LOCATION_SYSTEM)
+        return -ESRCH;
+
+    _cleanup_buffer_ Buffer remarks = {0};
+    int r = scheduler_start(&client->scheduler, if_needed, &remarks, error);
+    if (r < 0)
+        return r;
+    if (remarks.size > 0)
+        client_notify(client, remarks.data);
+    if (r > 0)
+        return try_connect(client, error);
+
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->done && !call->parked)
+            call_finish(call, &(Dict){0}, NULL);
+    return -ESRCH;
+}
+
+/* With no daemon and none to be started, waits are parked. The service is given time to come back
+ * for the other calls too, but only if it has been seen. */
+static void on_absent(cgsched_client *client, Error *error) {
+    const Location *location = &client->scheduler.location;
+    bool shared = location->kind == LOCATION_SYSTEM;
+    bool may_return = client->connections > 0 && (shared || access(location->state, F_OK) == 0);
+    not_running(client, error);
+
+    LIST_FOREACH (call, &client->calls, Call, link) {
+        bool starts = client->autostart && !shared && !call->parked;
+        if (call->done || starts)
+            continue;
+        if (may_return && (call->flags & CALL_WAITS))
+            park(call);
+        else if (!may_return || !client->autostart)
+            call_finish(call, NULL, error);
+    }
+}
+
+static void connect_now(cgsched_client *client) {
+    Error error;
+    int r = client_locate(client, &error);
+    if (r >= 0 && (r = try_connect(client, &error)) == -ESRCH)
+        r = start_daemon(client, &error);
+    if (r >= 0)
+        return;
+
+    if (r == -ESRCH)
+        on_absent(client, &error);
+    else if (client->connections == 0)
+        fail_calls(client, &error);
+    set_back(client, &error);
+}
+
+/* The daemon keeps the time of a wait; without one, we do. */
+static void expire_calls(cgsched_client *client) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    Error error;
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->done && call->setbacks + call->parked > 0 && call->deadline <= now) {
+            error_format(&error, ERROR_TIMEOUT, 0, "timed out while no scheduler was running");
+            call_finish(call, NULL, &error);
+        }
+}
+
+usec_t connection_due(const cgsched_client *client) {
+    usec_t due = USEC_INFINITY;
+    if (client->bus)
+        return sd_bus_get_timeout(client->bus, &due) < 0 ? 0 : due;
+
+    LIST_FOREACH (call, &client->calls, Call, link) {
+        if (!call->done && !call->parked && call->setbacks == 0)
+            return 0;
+        if (needs_connection(call))
+            due = MIN(due, client->retry_at);
+    }
+    return due;
+}
+
+static void send_calls(cgsched_client *client) {
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->sent && (!call->done || (call->flags & CALL_STANDING)))
+            call_send(call);
+}
+
+/* Returns false once the connection is of no more use. */
+static bool process_bus(cgsched_client *client) {
+    for (;;) {
+        if (sd_bus_is_open(client->bus) > 0)
+            send_calls(client);
+        int r = sd_bus_process(client->bus, NULL);
+        client->admitted |= sd_bus_is_ready(client->bus) > 0;
+        if (r < 0 || sd_bus_is_open(client->bus) <= 0)
+            return false;
+        if (r == 0)
+            return !client->stopping;
+    }
+}
+
+void connection_advance(cgsched_client *client) {
+    if (!client->bus && connection_due(client) <= clock_now(CLOCK_MONOTONIC))
+        connect_now(client);
+    if (client->bus && !process_bus(client))
+        on_lost(client);
+    if (!client->bus)
+        expire_calls(client);
+    client_arm(client);
+}
+
+bool connection_is_flushed(const cgsched_client *client) {
+    uint64_t queued = 0;
+    return client->bus && client->admitted &&
+           sd_bus_get_n_queued_write(client->bus, &queued) >= 0 && queued == 0;
+}

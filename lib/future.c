@@ -1,0 +1,175 @@
+/* Futures: calls whose answer is picked up later, through a descriptor or a handler. */
+#include "lib/client.h"
+
+struct cgsched_future {
+    Link link;              /* on its owner's list until the handler has been called */
+    cgsched_client *owner;  /* takes its errors */
+    cgsched_client *client; /* carries its calls: the owner, or a clone of its own */
+    Call *call, *standing;
+    cgsched_future_handler *handler;
+    void *userdata;
+    bool floating; /* nobody holds it */
+};
+
+DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
+
+void cgsched_future_free(cgsched_future *future) {
+    if (!future)
+        return;
+    list_remove(&future->link);
+    call_free(future->call);
+    call_free(future->standing);
+    if (future->client != future->owner)
+        cgsched_close(future->client);
+    free(future);
+}
+
+void futures_free_all(cgsched_client *client) {
+    LIST_DRAIN (future, &client->futures, cgsched_future, link)
+        if (future->floating)
+            cgsched_future_free(future);
+}
+
+static int future_new(cgsched_client *owner, bool own_connection, const char *method, Dict *request,
+                      cgsched_future **ret) {
+    _cleanup_(cgsched_future_freep) cgsched_future *future = calloc(1, sizeof(*future));
+    if (!future)
+        return client_no_memory(owner);
+    future->owner = future->client = owner;
+
+    int r = own_connection ? client_clone(owner, &future->client) : 0;
+    if (r < 0)
+        return r;
+    if (call_new(future->client, method, CALL_WAITS, request, &future->call) < 0)
+        return client_no_memory(owner);
+    *ret = TAKE_PTR(future);
+    return 0;
+}
+
+/* Once the request is out, nothing but its answer or a lost connection wakes the caller. */
+static void flush(cgsched_future *future) {
+    cgsched_client *client = future->client;
+    const Call *call = future->call;
+    for (connection_advance(client); !call->done && !call->parked && !connection_is_flushed(client);
+         connection_advance(client))
+        client_sleep(client, USEC_INFINITY);
+}
+
+static int future_for_wait(cgsched_client *client, const cgsched_options *selection,
+                           bool own_connection, cgsched_future **ret) {
+    _cleanup_dict_ Dict request = {0};
+    int r = wait_request(client, selection, &request);
+    if (r < 0)
+        return r;
+    if (!dict_has(&request, "passive"))
+        dict_add_bool(&request, "passive", true);
+
+    r = future_new(client, own_connection, "Wait", &request, ret);
+    if (r >= 0)
+        flush(*ret);
+    return r;
+}
+
+int cgsched_future_new(cgsched_client *client, const cgsched_options *selection,
+                       cgsched_future **ret) {
+    return future_for_wait(client, selection, true, ret);
+}
+
+int cgsched_future_call(cgsched_client *client, const cgsched_options *selection,
+                        cgsched_future_handler *handler, void *userdata, cgsched_future **ret) {
+    cgsched_future *future = NULL;
+    int r = future_for_wait(client, selection, false, &future);
+    if (r < 0)
+        return r;
+
+    future->handler = handler;
+    future->userdata = userdata;
+    future->floating = !ret;
+    list_append(&client->futures, &future->link);
+    if (ret)
+        *ret = future;
+    return 0;
+}
+
+int cgsched_cancel_token(cgsched_client *client, cgsched_future **ret) {
+    _cleanup_dict_ Dict request = {0};
+    dict_add_bool(&request, "wait", true);
+    /* Outside a task, fail now rather than through the descriptor. */
+    int r = cgsched_cancelled(client);
+    if (r < 0 || (r = future_new(client, true, "Token", &request, ret)) < 0)
+        return r;
+    flush(*ret);
+    return 0;
+}
+
+int future_new_with(cgsched_client *client, Dict *wait, const char *standing_method, Dict *standing,
+                    cgsched_future **ret) {
+    _cleanup_(cgsched_future_freep) cgsched_future *future = NULL;
+    int r = future_new(client, false, "Wait", wait, &future);
+    if (r < 0 ||
+        (r = call_new(client, standing_method, CALL_STANDING, standing, &future->standing)) < 0)
+        return r;
+
+    /* The present daemon has no need of it. */
+    future->standing->done = true;
+    future->standing->sent = client->bus != NULL;
+    flush(future);
+    *ret = TAKE_PTR(future);
+    return 0;
+}
+
+int cgsched_future_fd(cgsched_future *future) {
+    int fd = cgsched_fd(future->client);
+    if (fd < 0)
+        future->owner->error = future->client->error;
+    return fd;
+}
+
+int cgsched_future_check(cgsched_future *future, const cgsched_record **ret) {
+    if (!future->call->done) {
+        /* What made the descriptor readable was not for this future; handlers keep their claim. */
+        if (list_is_empty(&future->client->futures))
+            future->client->has_news = false;
+        connection_advance(future->client);
+    }
+    if (!future->call->done)
+        return 0;
+
+    int r = call_outcome(future->call, future->owner);
+    if (r < 0)
+        return r;
+    if (ret)
+        *ret = future->call->reply;
+    return 1;
+}
+
+int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret) {
+    if (!future->call->done)
+        call_await(future->call);
+    return cgsched_future_check(future, ret);
+}
+
+int cgsched_process(cgsched_client *client) {
+    connection_advance(client);
+    client->has_news = false;
+    client_arm(client);
+
+    /* A handler may make or free any future, so those that are due move to a list of their own. */
+    Link due;
+    list_init(&due);
+    LIST_FOREACH (future, &client->futures, cgsched_future, link)
+        if (future->call->done) {
+            list_remove(&future->link);
+            list_append(&due, &future->link);
+        }
+
+    int n = 0;
+    LIST_DRAIN (future, &due, cgsched_future, link) {
+        bool floating = future->floating;
+        future->handler(future, future->userdata);
+        if (floating)
+            cgsched_future_free(future);
+        n++;
+    }
+    return n;
+}

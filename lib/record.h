@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/dict.h"
+#include "lib/cgsched.h"
+
+/* Takes the dictionary, and duplicates the descriptors in it. */
+int record_new(Dict *dict, cgsched_record **ret);
+/* Makes a reply of its own from a record that lies within another. */
+int record_copy(const cgsched_record *record, cgsched_record **ret);
+const Dict *record_dict(const cgsched_record *record);
+
+DEFINE_CLEANUP(cgsched_record *, cgsched_record_free)
+#define _cleanup_record_ _cleanup_(cgsched_record_freep)

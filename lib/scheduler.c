@@ -1,0 +1,211 @@
+#include "lib/scheduler.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <mntent.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "lib/cgsched.h"
+
+#define DAEMON_NAME "cgschedd"
+#define EXIT_NOT_NEEDED 3
+#define BACKLOG_RETRY_MS 10
+
+static bool read_attributes(const char *cgroup, LocationKind *ret_kind, char folder[PATH_MAX]) {
+    char digit = 0;
+    if (getxattr(cgroup, LOCATION_KIND_ATTRIBUTE, &digit, 1) != 1)
+        return false;
+    ssize_t size = getxattr(cgroup, LOCATION_FOLDER_ATTRIBUTE, folder, PATH_MAX - 1);
+    folder[MAX(size, 0)] = '\0';
+    *ret_kind = (LocationKind)(digit - '0');
+    return *ret_kind == LOCATION_SYSTEM ||
+           ((*ret_kind == LOCATION_FOLDER || *ret_kind == LOCATION_USER) && *folder == '/');
+}
+
+/* A task finds its scheduler from its cgroup, so that `env -i` does not cut it off. */
+static bool find_from_cgroup(LocationKind *ret_kind, char folder[PATH_MAX]) {
+    _cleanup_buffer_ Buffer own = {0};
+    const char *path = NULL;
+    uint64_t id;
+    unsigned attempt;
+    if (file_read_at(AT_FDCWD, "/proc/self/cgroup", 1 << 16, &own) < 0)
+        return false;
+    size_t length = location_find_attempt(buffer_string(&own), NULL, &path, &id, &attempt);
+    FILE *mounts = length > 0 ? setmntent("/proc/self/mounts", "re") : NULL;
+    if (!mounts)
+        return false;
+
+    bool found = false;
+    struct mntent mount;
+    char line[PATH_MAX], cgroup[PATH_MAX];
+    while (!found && getmntent_r(mounts, &mount, line, sizeof(line)))
+        found = streq(mount.mnt_type, "cgroup2") &&
+                snprintf(cgroup, PATH_MAX, "%s%.*s", mount.mnt_dir, (int)length, path) < PATH_MAX &&
+                read_attributes(cgroup, ret_kind, folder);
+    endmntent(mounts);
+    return found;
+}
+
+int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Error *error) {
+    Location *location = &scheduler->location;
+    if (!folder && !(flags & CGSCHED_SHARED))
+        folder = secure_getenv("CGSCHED_DIR");
+    scheduler->named = folder && *folder;
+    if (scheduler->named)
+        return location_init(location, LOCATION_FOLDER, folder, error);
+    if (flags != 0)
+        return location_init(location, flags & CGSCHED_SHARED ? LOCATION_SYSTEM : LOCATION_USER,
+                             NULL, error);
+
+    LocationKind kind;
+    char own[PATH_MAX];
+    if (find_from_cgroup(&kind, own))
+        return location_init(location, kind, own, error);
+
+    int r = location_init(location, LOCATION_SYSTEM, NULL, error);
+    if (r < 0 || access(location->socket, F_OK) == 0)
+        return r;
+    location_clear(location);
+    return location_init(location, LOCATION_USER, NULL, error);
+}
+
+int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error) {
+    const char *path = scheduler->location.socket;
+    int r;
+    while ((r = socket_connect(path)) == -EAGAIN)
+        poll(NULL, 0, BACKLOG_RETRY_MS);
+    if (r == -ENOENT || r == -ECONNREFUSED)
+        return -ESRCH;
+
+    _cleanup_close_ int fd = r;
+    struct ucred peer = {0};
+    if (r < 0 || (r = socket_peer(fd, &peer)) < 0)
+        return error_set(error, ERROR_UNREACHABLE, "cannot reach the scheduler at %s: %s", path,
+                         strerror(-r));
+
+    /* A request carries the caller's environment, so it must not go to just anyone. */
+    uid_t self = geteuid();
+    if (peer.uid != self && peer.uid != 0 && !(self == 0 && scheduler->named))
+        return error_set(error, ERROR_UNREACHABLE,
+                         "the scheduler at %s belongs to another user (uid %u)\n"
+                         "set CGSCHED_DIR to a folder of your own",
+                         path, (unsigned)peer.uid);
+    *ret_pid = peer.pid;
+    return TAKE_FD(fd);
+}
+
+/* The daemon of the same build or installation as this code: beside it, or in the bin/ above a
+ * library. Anyone may have put a file there, so it must have the same owner. */
+static const char *find_daemon(char path[PATH_MAX]) {
+    static const char *const places[] = {"", "../bin/", "../../bin/"};
+    struct link_map *object = NULL;
+    Dl_info info;
+    bool is_library = dladdr1(places, &info, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name;
+    _cleanup_free_ char *self = realpath(is_library ? object->l_name : "/proc/self/exe", NULL);
+    struct stat own, found;
+    if (!self || stat(self, &own) < 0)
+        return DAEMON_NAME;
+
+    int length = (int)(strrchr(self, '/') - self);
+    for (size_t i = 0; i < (is_library ? ELEMENTSOF(places) : 1); i++)
+        if (snprintf(path, PATH_MAX, "%.*s/%s" DAEMON_NAME, length, self, places[i]) < PATH_MAX &&
+            stat(path, &found) == 0 && found.st_uid == own.st_uid)
+            return path;
+    return DAEMON_NAME;
+}
+
+static int spawn(char *const *argv, int out_fd, int error_fd, pid_t *ret_pid) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    int r = posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
+    if (r == 0)
+        r = posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO);
+    if (r == 0)
+        r = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (r == 0)
+        r = posix_spawnp(ret_pid, argv[0], &actions, &attributes, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return -r;
+}
+
+/* Runs the daemon with one or two options until its first process ends, and returns its exit code.
+ */
+static int run_daemon(const Location *location, const char *option, const char *second, int out_fd,
+                      int error_fd, Error *error) {
+    char path[PATH_MAX];
+    const char *argv[8] = {find_daemon(path)}, **next = argv + 1;
+    if (location->kind != LOCATION_FOLDER)
+        *next++ = location->kind == LOCATION_SYSTEM ? "--system" : "--user";
+    if (location->kind != LOCATION_SYSTEM) {
+        *next++ = "--dir";
+        *next++ = location->state;
+    }
+    *next++ = option;
+    *next = second;
+
+    pid_t pid = 0;
+    int r = spawn((char *const *)argv, out_fd, error_fd, &pid);
+    if (r < 0)
+        return error_set(error, ERROR_UNREACHABLE,
+                         "cannot run %s: %s\nput it beside cgsched or on PATH", argv[0],
+                         strerror(-r));
+
+    /* If the caller reaps all children or ignores SIGCHLD, connecting will tell the outcome. */
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void read_remarks(int fd, Buffer *remarks) {
+    if (lseek(fd, 0, SEEK_SET) == 0)
+        fd_read_all(fd, 1 << 16, remarks);
+    while (remarks->size > 0 && remarks->data[remarks->size - 1] == '\n')
+        buffer_truncate(remarks, remarks->size - 1);
+    if (startswith(buffer_string(remarks), DAEMON_NAME ": "))
+        buffer_erase(remarks, 0, strlen(DAEMON_NAME ": "));
+}
+
+int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks, Error *error) {
+    _cleanup_close_ int fd = memfd_create("cgschedd-remarks", MFD_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
+                         strerror(errno));
+
+    int r = run_daemon(&scheduler->location, "--background", if_needed ? "--if-needed" : NULL, fd,
+                       fd, error);
+    if (r < 0)
+        return r;
+    read_remarks(fd, remarks);
+    if (r == 0 || (if_needed && r == EXIT_NOT_NEEDED))
+        return r == 0;
+    if (remarks->size == 0)
+        buffer_printf(remarks, DAEMON_NAME " ended with status %d; see %s/daemon.log", r,
+                      scheduler->location.state);
+    return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
+                     buffer_string(remarks));
+}
+
+int scheduler_doctor(const Scheduler *scheduler, bool json, int out_fd, Error *error) {
+    return run_daemon(&scheduler->location, "--doctor", json ? "--json" : NULL, out_fd,
+                      STDERR_FILENO, error);
+}

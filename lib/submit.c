@@ -1,0 +1,178 @@
+/* Starting work: what a request takes from the calling process, and drivers. */
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "lib/client.h"
+#include "lib/options.h"
+#include "lib/record.h"
+
+/* Beyond this, a sweep's values are cheaper in a memory file than in the message. */
+#define INLINE_ROWS_BYTES (16 << 10)
+
+static const char *const stream_keys[] = {"stdin", "stdout", "stderr"};
+
+/* umask() can only read by writing, which another thread would see. */
+static void add_umask(Dict *request) {
+    _cleanup_close_ int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    char head[256] = "";
+    const char *line = read(fd, head, sizeof(head) - 1) > 0 ? strstr(head, "\nUmask:") : NULL;
+    if (line)
+        dict_add_int(request, "umask", strtol(line + strlen("\nUmask:"), NULL, 8));
+}
+
+static int add_cwd(Dict *request, Error *error) {
+    const char *given = dict_get_string(request, "cwd");
+    if (given && *given == '/')
+        return 0;
+
+    _cleanup_free_ char *cwd = getcwd(NULL, 0);
+    if (!cwd)
+        return error_set(error, ERROR_INVALID,
+                         "cannot use the current folder: %s\n"
+                         "change to one that exists, or name it in full with --cwd",
+                         errno == ENOENT ? "it has been deleted" : strerror(errno));
+
+    _cleanup_buffer_ Buffer path = {0};
+    buffer_puts(&path, cwd);
+    if (given && *given)
+        buffer_printf(&path, "%s%s", streq(cwd, "/") ? "" : "/", given);
+    dict_remove(request, "cwd");
+    dict_add_string(request, "cwd", buffer_string(&path));
+    request->bytes.failed |= path.failed;
+    return 0;
+}
+
+static int add_surroundings(Dict *request, Error *error) {
+    if (!dict_has(request, "umask"))
+        add_umask(request);
+    int r = add_cwd(request, error);
+    if (!dict_has(request, "environ"))
+        dict_add_strv(request, "environ", environ ?: (char *[]){NULL});
+    return r;
+}
+
+static void add_driver(const cgsched_client *client, Dict *request) {
+    const char *inherited = secure_getenv("CGSCHED_DRIVER");
+    int64_t driver = (int64_t)client->driver;
+    if (driver == 0 && inherited && parse_integer(inherited, &driver, NULL) < 0)
+        return;
+    if (driver > 0 && !dict_has(request, "driver"))
+        dict_add_int(request, "driver", driver);
+}
+
+static int move_rows_to_file(Dict *request, int *ret_fd, Error *error) {
+    StringList rows = dict_get_list(request, "rows");
+    if (rows.size <= INLINE_ROWS_BYTES)
+        return 0;
+    int fd = memory_file("cgsched-rows", rows.data, rows.size);
+    if (fd < 0)
+        return error_set_errno(error, fd, "cannot hold the sweep's values");
+    dict_remove(request, "rows");
+    dict_add_fd(request, "rows-fd", fd);
+    *ret_fd = fd;
+    return 0;
+}
+
+static int start_work(cgsched_client *client, const char *method, Dict *request,
+                      cgsched_record **ret) {
+    _cleanup_close_ int rows_fd = -1;
+    bool is_call = streq(method, "Submit") && dict_has(request, "actor");
+    int r = move_rows_to_file(request, &rows_fd, &client->error);
+    if (r < 0 || (!is_call && (r = add_surroundings(request, &client->error)) < 0))
+        return r;
+    add_driver(client, request);
+    return client_call(client, method, CALL_TOKEN, request, ret);
+}
+
+static int start_work_with(cgsched_client *client, const char *method,
+                           const cgsched_options *options, cgsched_record **ret) {
+    _cleanup_dict_ Dict request = {0};
+    int r = options_to_dict(options, &request, &client->error);
+    return r < 0 ? r : start_work(client, method, &request, ret);
+}
+
+int cgsched_submit(cgsched_client *client, const cgsched_options *options, cgsched_record **ret) {
+    return start_work_with(client, "Submit", options, ret);
+}
+
+int cgsched_apply(cgsched_client *client, const cgsched_options *options, cgsched_record **ret) {
+    return start_work_with(client, "Apply", options, ret);
+}
+
+int cgsched_actor_start(cgsched_client *client, const cgsched_options *options,
+                        cgsched_record **ret) {
+    return start_work_with(client, "StartActor", options, ret);
+}
+
+static int submit_for_id(cgsched_client *client, Dict *request, uint64_t *ret_id) {
+    _cleanup_record_ cgsched_record *reply = NULL;
+    int r = start_work(client, "Submit", request, &reply);
+    if (r < 0)
+        return r;
+
+    size_t n;
+    const cgsched_range *ids = cgsched_record_ids(reply, "ids", &n);
+    if (n == 0)
+        return error_set(&client->error, ERROR_INVALID, "a dry run makes no task");
+    *ret_id = ids[0].first;
+    return 0;
+}
+
+int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id) {
+    _cleanup_dict_ Dict request = {0};
+    int r = options_to_dict(options, &request, &client->error);
+    return r < 0 ? r : submit_for_id(client, &request, ret_id);
+}
+
+int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
+                cgsched_future **ret_future) {
+    _cleanup_dict_ Dict request = {0}, attach = {0}, wait = {0};
+    int r = options_to_dict(options, &request, &client->error);
+    if (r < 0)
+        return r;
+
+    for (int i = 0; i < (int)ELEMENTSOF(stream_keys); i++)
+        dict_add_fd(&attach, stream_keys[i], (int)dict_get_int(&request, stream_keys[i], i));
+    dict_update(&request, &attach);
+    dict_remove(&request, "foreground");
+    dict_add_bool(&request, "foreground", true);
+    uint64_t id = 0;
+    r = submit_for_id(client, &request, &id);
+    if (r < 0)
+        return r;
+
+    dict_add_uint(&attach, "id", id);
+    dict_add_uint(&wait, "ids", id);
+    *ret_id = id;
+    return future_new_with(client, &wait, "Attach", &attach, ret_future);
+}
+
+int cgsched_call(cgsched_client *client, const char *actor, const void *data, size_t size,
+                 cgsched_result **ret) {
+    _cleanup_dict_ Dict request = {0};
+    uint64_t id = 0;
+    dict_add_string(&request, "actor", actor);
+    dict_add_bytes(&request, "payload", data, size);
+    int r = submit_for_id(client, &request, &id);
+    return r < 0 ? r : cgsched_fetch(client, id, ret);
+}
+
+int cgsched_driver_begin(cgsched_client *client, uint64_t *ret_driver) {
+    _cleanup_record_ cgsched_record *reply = NULL;
+    int r = client->driver > 0 ? 0 : client_call(client, "BeginDriver", 0, NULL, &reply);
+    if (r < 0)
+        return r;
+    client->driver = (uint64_t)cgsched_record_int(reply, "driver", (int64_t)client->driver);
+    if (ret_driver)
+        *ret_driver = client->driver;
+    return 0;
+}
+
+int cgsched_driver_end(cgsched_client *client, cgsched_record **ret) {
+    if (client->driver == 0)
+        return error_set(&client->error, ERROR_INVALID, "this client is not a driver");
+    _cleanup_dict_ Dict request = {0};
+    dict_add_uint(&request, "driver", TAKE(client->driver, 0));
+    return client_call(client, "EndDriver", CALL_IF_NEEDED, &request, ret);
+}
