@@ -35,14 +35,16 @@ typedef struct Delivery {
 
 pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
     struct clone_args args = {
-        .flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
+        .flags = CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
         .pidfd = (uintptr_t)ret_pidfd,
         .exit_signal = SIGCHLD,
-        .cgroup = (uint64_t)cgroup_fd,
+        .cgroup = (uint64_t)MAX(cgroup_fd, 0),
     };
-    *ret_pidfd = -1;
     long pid = syscall(SYS_clone3, &args, sizeof(args));
-    return pid < 0 ? -errno : (pid_t)pid;
+    if (pid >= 0)
+        return (pid_t)pid;
+    *ret_pidfd = -1; /* the kernel may have written a number before it failed */
+    return -errno;
 }
 
 static int visit_members(Cgroup cgroup, const Walk *walk) {

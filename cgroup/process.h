@@ -5,8 +5,8 @@
 
 #include "cgroup/cgroup.h"
 
-/* fork() into a cgroup: the child's pid, 0 in the child, or a negative errno. The C library does
- * not know of the child, so it may only make system calls. */
+/* fork() into a cgroup, or with -1 into the caller's: the child's pid, 0 in the child, or a
+ * negative errno. The C library does not know of the child, so it may only make system calls. */
 pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd);
 
 /* A visit that fails ends the walk with its result. Ids may be stale by the time of the visit. */

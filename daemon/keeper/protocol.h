@@ -35,6 +35,7 @@
 /* Where a start failed. The numbers are sent: only append. */
 typedef enum StartStep {
     STEP_NONE,
+    STEP_CGROUP,
     STEP_FORK,
     STEP_PREPARE,
     STEP_AFFINITY,

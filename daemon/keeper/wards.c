@@ -111,7 +111,6 @@ static pid_t fork_ward(Wards *wards, Ward *ward, const Message *start) {
 static void begin(Wards *wards, Ward *ward, Message *start) {
     pid_t pid = fork_ward(wards, ward, start);
     if (pid < 0) {
-        ward->pidfd = -1; /* the kernel may have written a number before it failed */
         ward->ended = true;
         ward->failed_step = STEP_FORK;
         ward->cause = -pid;

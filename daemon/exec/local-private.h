@@ -1,0 +1,188 @@
+/* What the files of the local executor share.
+ *
+ * A Run follows one cgroup from its making to its removal. Events only record what was learnt and
+ * call run_advance(), which looks at the run and takes whatever step is due; a step that fails for
+ * want of a descriptor is taken again on a timer. */
+#pragma once
+
+#include "daemon/exec/local-reach.h"
+#include "daemon/exec/local.h"
+#include "daemon/keeper/protocol.h"
+#include "daemon/loop/workers.h"
+
+typedef struct Local Local;
+
+typedef enum Phase {
+    PHASE_DELAYED,  /* its start is held back; it has no cgroup */
+    PHASE_SENT,     /* the keeper has been asked to start it */
+    PHASE_RUNNING,  /* the keeper watches its main process */
+    PHASE_UNKNOWN,  /* no keeper knows it, so its cgroup must tell whether it began */
+    PHASE_ORPHANED, /* its keeper died, and the daemon watches its main process */
+    PHASE_DRAINING, /* its main process is gone */
+    PHASE_ENDED,    /* and reported; it waits to be released */
+} Phase;
+
+/* How the main process ended. */
+typedef struct Exit {
+    bool known;
+    int status; /* as from wait() */
+    usec_t at;  /* or 0 */
+    StartStep failed_step;
+    int cause;
+    char *subject;
+} Exit;
+
+/* A timer whose waits double. */
+typedef struct Backoff {
+    Timer timer;
+    usec_t wait; /* the last one; 0 starts over */
+} Backoff;
+
+typedef struct Run {
+    char name[KEEPER_NAME_SIZE];
+    Local *local;
+    Attempt *attempt; /* NULL for a stray, or until it is adopted */
+    Phase phase;
+    uint64_t site;  /* the identity of the tasks' cgroup that it was started in */
+    bool warded;    /* the present keeper has it */
+    bool adopted;   /* from an earlier daemon */
+    bool announced; /* as running */
+    pid_t pid;      /* or 0 */
+    int pidfd;      /* or -1; a run can do without */
+    int held[2];    /* from the keeper, until it is announced; or -1 */
+    Instant started;
+    usec_t born_by; /* of an orphan: a CLOCK_BOOTTIME after its main process was forked */
+    Exit exit;
+    Backoff backoff;
+    Watch watch; /* of an orphan's pidfd, or of cgroup.events while it drains */
+    Link link;   /* among the runs, or the delayed */
+
+    /* local-control.c */
+    unsigned effects; /* still to be done */
+    uint64_t signals;
+    bool terminated;
+    Backoff control_backoff;
+
+    /* local-limits.c, local-cores.c and local-sample.c */
+    uint8_t enforced[LIMIT_ON_COUNT];
+    uint64_t memory_limit, pids_limit;
+    bool idle;
+    cpu_set_t *cores; /* or NULL for all */
+    uint64_t core_load;
+    uint64_t memory, peak_memory; /* where no controller counts them */
+    Link sampled;
+} Run;
+
+struct Local {
+    Executor executor;
+    LocalConfig config;
+    Site *site;
+    char *linger_file; /* NULL if logging out ends nothing anyway */
+    bool confining;    /* a device filter holds the GPUs */
+    bool adopted_all, closing;
+
+    Link runs;
+    void *by_name;         /* a tsearch() tree of the same */
+    size_t n_fds, max_fds; /* that runs keep open */
+    Link delayed;          /* of Run */
+    Backoff delay;
+    bool delayed_again; /* since the last retry */
+
+    /* local-link.c */
+    Reach reach; /* the worker's while there is no channel */
+    int reach_result;
+    Workers *reacher;
+    Channel *channel;
+    Watch watch;
+    pid_t keeper_pid;
+    usec_t connected_at; /* monotonic */
+    bool complained;     /* of not reaching it, since it was last reached */
+    bool ready;          /* the keeper has told all that it holds */
+    bool urgent;         /* a start is queued */
+    Timer lazy_flush;
+    Backoff reconnect;
+
+    /* local-limits.c, local-cores.c and local-sample.c */
+    Workers *modifier, *sampler;
+    uint64_t pool_memory;
+    cpu_set_t cores;
+    uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
+    Link sampled;
+    Timer sample_timer;
+    bool sampling;
+};
+
+typedef struct AttemptName {
+    char text[KEEPER_NAME_SIZE];
+} AttemptName;
+
+static inline Cgroup run_cgroup(const Run *run) {
+    return cgroup_at(run->local->site->tasks_fd, run->name);
+}
+
+/* Whether an error is a want of something that others give back. */
+static inline bool is_shortage(int r) {
+    return r == -EMFILE || r == -ENFILE || r == -EAGAIN || r == -ENOMEM;
+}
+
+/* local-run.c: from start to end */
+void backoff_start(Backoff *backoff, Loop *loop, usec_t first, void (*due)(void *), void *userdata);
+AttemptName attempt_name(const Attempt *attempt);
+Run *run_find(Local *local, const char *name);
+/* Any but a delayed one is listed and can be found. */
+Run *run_new(Local *local, const char *name, Phase phase);
+void run_free(Run *run);
+/* Takes the pidfd, and keeps it if descriptors are plenty. */
+void run_keep_pidfd(Run *run, int pidfd);
+void run_enter(Run *run, Phase phase);
+/* May free the run. */
+void run_advance(Run *run);
+void run_retry(Run *run);
+/* Removes every trace of a run whose cgroup is empty, and parts it from its attempt. */
+void run_discard(Run *run);
+
+/* local-start.c */
+void start_attempt(Local *local, Attempt *attempt, const Launch *launch);
+/* Holds an attempt back that has no run, and later reports it as unstarted. */
+void start_delay(Local *local, Attempt *attempt, int cause);
+/* Discards a run that certainly never began, and says so. */
+void start_give_up(Run *run);
+/* The keeper is back, so those that are held back may go. */
+void start_resume(Local *local);
+
+/* local-orphan.c: each moves the run on to another phase, or arranges to be called again */
+void orphan_investigate(Run *run);
+void orphan_watch(Run *run);
+
+/* local-end.c */
+void end_report(Run *run);
+void end_measure(const Run *run, Usage *usage);
+
+/* local-control.c */
+void control_apply(Run *run);
+
+/* local-link.c: the connection to the keeper */
+int link_open(Local *local, Error *error);
+void link_close(Local *local);
+int link_start(Local *local, const Dict *request, Descriptors *descriptors);
+void link_release(Local *local, const char *name);
+void link_flush(Local *local);
+
+/* local-limits.c */
+int limits_check(const Local *local, const Dict *options, Error *error);
+void limits_describe(const Local *local, Dict *enforced);
+/* For a fresh cgroup; adds to the keeper's request what the child must do itself. */
+int limits_set(Run *run, Dict *request);
+void limits_adopt(Run *run);
+void limits_change(Run *run);
+void limits_release(Run *run);
+void limits_cap_pool(Local *local);
+
+/* local-cores.c */
+/* Gives the run the least loaded cores for `cpus`, or with 0 none. Returns whether they changed. */
+bool cores_assign(Run *run, uint64_t cpus);
+void cores_adopt(Run *run);
+void cores_release(Run *run);
+
+/* local-sample.c */
+void sample_watch(Run *run);

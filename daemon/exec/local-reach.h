@@ -1,0 +1,29 @@
+/* Finds the keeper, or starts one. This blocks, so it runs before the loop or on a worker. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/channel.h"
+#include "daemon/exec/local-site.h"
+
+#define KEEPER_PATIENCE_MSEC 20000
+
+typedef struct Reach {
+    const Location *location;
+    struct rlimit descriptor_limit; /* for a new keeper, and so for its tasks */
+    int child_fd;                   /* a pidfd, if the last keeper is our child; or -1 */
+
+    /* What reach_keeper() found. The caller takes the first two. */
+    Channel *channel; /* whose hello has been read */
+    Site *site;
+    pid_t pid;
+    bool vacant; /* even after a failure: the last keeper is gone for certain */
+    Error error;
+} Reach;
+
+int reach_keeper(Reach *reach);
+/* Tells the keeper to exit, and waits a little until it has. */
+void reach_dismiss(Reach *reach, Channel *channel);
+
+/* Appends the path of the keeper's program. */
+int reach_find_program(Buffer *path, Error *error);
