@@ -1,0 +1,101 @@
+#include "cli/cancel-rows.h"
+
+#include "cli/format.h"
+#include "cli/json.h"
+#include "cli/message.h"
+#include "cli/table.h"
+
+typedef struct Run {
+    cgsched_range ids;
+    const cgsched_record *outcome;
+} Run;
+
+typedef VECTOR(Run) Runs;
+
+static int compare_runs(const void *a, const void *b) {
+    return CMP(((const Run *)a)->ids.first, ((const Run *)b)->ids.first);
+}
+
+static void collect_runs(const cgsched_record *reply, Runs *runs) {
+    const cgsched_record *outcome;
+    for (size_t i = 0, n; (outcome = cgsched_record_at(reply, "tasks", i)); i++) {
+        const cgsched_range *ranges = cgsched_record_ids(outcome, "ids", &n);
+        for (size_t j = 0; j < n; j++)
+            VECTOR_PUSH(runs, (Run){ranges[j], outcome});
+    }
+    if (runs->n > 0)
+        qsort(runs->items, runs->n, sizeof(Run), compare_runs);
+}
+
+static void print_json(const Runs *runs) {
+    JsonStream stream = {0};
+    for (size_t i = 0; i < runs->n; i++) {
+        const Run *run = &runs->items[i];
+        json_t *row = json_pack("{s:i,s:o,s:b}", "id", 0, "was", json_from_key(run->outcome, "was"),
+                                "killed", cgsched_record_flag(run->outcome, "killed"));
+        if (cgsched_record_type(run->outcome, "slurm_job_id") != CGSCHED_ABSENT)
+            json_object_set_new(row, "slurm_job_id", json_from_key(run->outcome, "slurm_job_id"));
+        for (uint64_t id = run->ids.first; id <= run->ids.last; id++) {
+            json_integer_set(json_object_get(row, "id"), (json_int_t)id);
+            json_stream_add(&stream, json_incref(row));
+        }
+        json_decref(row);
+    }
+    json_stream_end(&stream);
+}
+
+static void print_table(const Runs *runs) {
+    static const Column columns[] = {
+        {.title = "ID", .right = true},
+        {.title = "WAS"},
+        {.title = "KILLED"},
+    };
+    _cleanup_table_ Table table = TABLE_OF(columns);
+    for (size_t i = 0; i < runs->n; i++) {
+        const Run *run = &runs->items[i];
+        bool killed = cgsched_record_flag(run->outcome, "killed");
+        for (uint64_t id = run->ids.first; id <= run->ids.last; id++) {
+            table_addf(&table, COLOUR_NONE, "%" PRIu64, id);
+            table_add(&table, COLOUR_NONE, cgsched_record_string(run->outcome, "was"));
+            table_add(&table, killed ? COLOUR_NONE : COLOUR_YELLOW, killed ? "yes" : "no");
+        }
+    }
+}
+
+static bool had_ended(const cgsched_record *outcome) {
+    const char *was = cgsched_record_string(outcome, "was") ?: "";
+    return streq(was, "done") || streq(was, "failed") || streq(was, "cancelled");
+}
+
+int print_cancelled(const Invocation *invocation, const cgsched_record *reply) {
+    _cleanup_vector_ Runs runs = {0};
+    collect_runs(reply, &runs);
+    if (invocation->json)
+        print_json(&runs);
+    else
+        print_table(&runs);
+
+    /* These two do not wait for the end, so it says nothing that a task is still there. */
+    if (flag_given(invocation, "soft") || flag_given(invocation, "no-wait"))
+        return EXIT_SUCCESS;
+    _cleanup_ids_ Ids alive = {0};
+    for (size_t i = 0; i < runs.n; i++)
+        if (!cgsched_record_flag(runs.items[i].outcome, "killed") &&
+            !had_ended(runs.items[i].outcome))
+            ids_add_range(&alive, runs.items[i].ids.first, runs.items[i].ids.last);
+    if (alive.n == 0)
+        return EXIT_SUCCESS;
+
+    _cleanup_buffer_ Buffer text = {0};
+    ids_format(&alive, 10, &text);
+    message("task%s %s would not die, and may be stuck in the kernel\n"
+            "what a task holds stays reserved until it is gone",
+            plural(ids_count(&alive)), buffer_string(&text));
+    return EXIT_TASK_FAILED;
+}
+
+int cancel_and_print(Invocation *invocation, cgsched_operation *operation) {
+    _cleanup_record_ cgsched_record *reply = NULL;
+    int r = operation(invocation->client, invocation->request, &reply);
+    return r < 0 ? client_error(invocation->client, r) : print_cancelled(invocation, reply);
+}

@@ -1,0 +1,160 @@
+/* A command is one constant table, which drives its parsing, help, completions and manual page.
+ * To add one, add a file that defines it with COMMAND(). */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "cgsched.h"
+
+enum {
+    EXIT_TASK_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_TIMEOUT = 124,
+    EXIT_BROKEN = 125,
+};
+
+/* What a flag's value or a command's operands are, for completion. */
+typedef enum Kind {
+    KIND_NONE,
+    KIND_TEXT, /* anything that cannot be completed */
+    KIND_CHOICE,
+    KIND_IDS,
+    KIND_GROUP,
+    KIND_ACTOR,
+    KIND_USER,
+    KIND_SIGNAL,
+    KIND_FILE,
+    KIND_FOLDER,
+    KIND_PROGRAM, /* a command line */
+} Kind;
+
+typedef struct Invocation Invocation;
+
+typedef struct Flag {
+    const char *name; /* without the dashes; also its key in the request, unless `key` is set */
+    char letter;
+    const char *value; /* as help shows it: "SIZE"; NULL if it takes none */
+    Kind kind;
+    const char *help; /* NULL for another tool's spelling, which is accepted but not listed */
+    const char *key;
+    const char *const *choices; /* end in NULL; several may be joined by commas */
+    bool local;                 /* for the command to read with flag_value(), not for the request */
+    /* Puts the value into the options, where it does not go in as it is. */
+    int (*read)(cgsched_options *options, const char *value, Error *error);
+} Flag;
+
+/* Designated, so that the members that follow can be left out. */
+#define SWITCH(name_, letter_, help_, ...)                                                         \
+    { .name = (name_), .letter = (letter_), .help = (help_), __VA_ARGS__ }
+#define VALUED(name_, letter_, value_, kind_, help_, ...)                                          \
+    SWITCH(name_, letter_, help_, .value = (value_), .kind = (kind_), __VA_ARGS__)
+
+typedef struct FlagGroup {
+    const char *title;
+    const Flag *flags; /* end in {0} */
+    bool changes;      /* they go into the request's "changes" */
+} FlagGroup;
+
+typedef struct Example {
+    const char *line, *comment;
+} Example;
+
+typedef enum Section {
+    SECTION_START,
+    SECTION_WATCH,
+    SECTION_STEER,
+    SECTION_RESULTS,
+    SECTION_TASK,
+    SECTION_SCHEDULER,
+    SECTION_COUNT,
+} Section;
+
+extern const char *const section_titles[SECTION_COUNT];
+
+#define MANY SIZE_MAX
+
+typedef struct Command {
+    const char *name; /* one word, or two: "actor start" */
+    Section section;
+    const char *summary;
+    const char *description; /* one or more paragraphs, each on one line; may be NULL */
+
+    const char *usage; /* of the operands: "[IDS]" */
+    /* KIND_IDS operands go into the request's "ids". With KIND_PROGRAM, flags end at the last
+     * required operand, which is the program. */
+    Kind operands;
+    size_t min_operands, max_operands;
+    bool needs_selection;
+
+    const FlagGroup *groups[10]; /* besides the common flags; end in NULL */
+    Example examples[6];         /* end in {0} */
+    const char *elsewhere[6];    /* what other tools call it, to suggest it; end in NULL */
+
+    int (*run)(Invocation *invocation); /* returns the exit code */
+} Command;
+
+/* The linker makes an array of the entries. */
+#define COMMAND(identifier)                                                                        \
+    static const Command identifier##_table;                                                       \
+    static const Command *const identifier##_entry                                                 \
+        __attribute__((used, retain, section("cgsched_commands"))) = &identifier##_table;          \
+    static const Command identifier##_table
+
+typedef struct GivenFlag {
+    const Flag *flag;
+    const char *value; /* "" if it takes none */
+} GivenFlag;
+
+struct Invocation {
+    const Command *command;
+    cgsched_client *client;   /* connects on first use */
+    cgsched_options *request; /* from the flags that are not local, and ids */
+    cgsched_options *changes;
+    VECTOR(GivenFlag) flags;
+    char **operands; /* end in NULL */
+    size_t n_operands;
+    bool json;
+};
+
+/* command.c */
+/* All commands by section and name; the array ends in NULL. */
+const Command *const *commands_sorted(void);
+/* The command that one or two words name, and how many words that took; or NULL. */
+const Command *command_find(char *const *words, size_t *ret_n_words);
+/* Says what is wrong with words that name no command. Returns EXIT_USAGE. */
+int command_unknown(char *const *words);
+
+/* parse.c */
+/* Reads flags and operands, and reorders `words` to do so. */
+int invocation_parse(Invocation *invocation, char **words, Error *error);
+void invocation_clear(Invocation *invocation);
+/* The last value given for a flag, by its long name; NULL if it was not given. */
+const char *flag_value(const Invocation *invocation, const char *name);
+bool invocation_has_selection(const Invocation *invocation);
+
+static inline bool flag_given(const Invocation *invocation, const char *name) {
+    return flag_value(invocation, name) != NULL;
+}
+
+/* help.c */
+void help_overview(FILE *out);
+void help_command(const Command *command, FILE *out);
+
+DEFINE_CLEANUP(cgsched_client *, cgsched_close)
+DEFINE_CLEANUP(cgsched_options *, cgsched_options_free)
+DEFINE_CLEANUP(cgsched_record *, cgsched_record_free)
+DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
+DEFINE_CLEANUP(cgsched_result *, cgsched_result_free)
+#define _cleanup_options_ _cleanup_(cgsched_options_freep)
+#define _cleanup_record_ _cleanup_(cgsched_record_freep)
+#define _cleanup_future_ _cleanup_(cgsched_future_freep)
+
+/* A copy of the options, or empty ones for NULL. */
+static inline cgsched_options *xoptions(const cgsched_options *from) {
+    cgsched_options *options = cgsched_options_copy(from);
+    if (!options)
+        out_of_memory();
+    return options;
+}

@@ -1,0 +1,70 @@
+/* cgsched: finds the command, reads its flags, and runs it. */
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/message.h"
+
+/* Otherwise the scheduler's socket could become a closed stdout, and be written to. */
+static void fill_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            _exit(EXIT_BROKEN);
+}
+
+static void on_notice(const char *text, _unused_ void *userdata) {
+    message("%s", text);
+}
+
+static int run_command(const Command *command, char **words) {
+    _cleanup_(invocation_clear) Invocation invocation = {.command = command};
+    Error error = {0};
+    if (invocation_parse(&invocation, words, &error) < 0)
+        return usage_error("%s", error.message);
+    if (flag_given(&invocation, "help")) {
+        help_command(command, stdout);
+        return EXIT_SUCCESS;
+    }
+
+    unsigned choice = (flag_given(&invocation, "private") ? CGSCHED_PRIVATE : 0) |
+                      (flag_given(&invocation, "shared") ? CGSCHED_SHARED : 0);
+    int r = cgsched_open(NULL, choice, &invocation.client);
+    if (r == -EINVAL)
+        return usage_error("--private and --shared exclude each other");
+    must(r);
+    cgsched_set_notice_handler(invocation.client, on_notice, NULL);
+    return command->run(&invocation);
+}
+
+static int dispatch(char **words) {
+    static const char *const leading[] = {"--private", "--shared", "--json", NULL};
+    char **name = words;
+    while (*name && text_index(leading, *name) >= 0)
+        name++;
+
+    if (*name && (streq(*name, "--version") || streq(*name, "-V"))) {
+        printf("cgsched %s\n", cgsched_version());
+        return EXIT_SUCCESS;
+    }
+    if (*name && (streq(*name, "--help") || streq(*name, "-h")))
+        *name = "help";
+
+    size_t n_words = 0;
+    if (!*name || **name == '-')
+        return run_command(command_find((char *[]){"list", NULL}, &n_words), words);
+    const Command *command = command_find(name, &n_words);
+    if (!command)
+        return command_unknown(name);
+
+    /* Flags that came before the name move up to join the rest. */
+    memmove(words + n_words, words, (size_t)(name - words) * sizeof(char *));
+    return run_command(command, words + n_words);
+}
+
+int main(int argc, char **argv) {
+    fill_standard_descriptors();
+    int code = dispatch(argv + (argc > 0));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return output_error(errno);
+    return code;
+}

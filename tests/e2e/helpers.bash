@@ -1,0 +1,165 @@
+# What every end-to-end test shares; a file begins with `load helpers`.
+#
+# Each test gets a scheduler of its own in $CGSCHED_DIR, which the first command starts, and an
+# empty current folder. A file that needs more defines setup() or teardown() itself, and calls
+# scheduler_setup or scheduler_teardown from there.
+
+bats_require_minimum_version 1.5.0
+
+# The programs come from $BUILD_DIR, $CGSCHED_BUILD or build/; without those, from PATH.
+SOURCE_ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
+BUILD_DIR=${BUILD_DIR:-${CGSCHED_BUILD:-build}}
+[[ $BUILD_DIR == /* ]] || BUILD_DIR=$SOURCE_ROOT/$BUILD_DIR
+[[ ! -x $BUILD_DIR/cgsched ]] || PATH=$BUILD_DIR:$PATH
+
+# Seconds that wait_until allows. Only a test that fails takes that long.
+PATIENCE=${PATIENCE:-60}
+
+scheduler_setup() {
+    export CGSCHED_DIR=$BATS_TEST_TMPDIR/scheduler
+    # Programs that run unseen, such as a task's, leave their reports here too.
+    export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}log_path=$BATS_TEST_TMPDIR/sanitizer
+    export UBSAN_OPTIONS=${UBSAN_OPTIONS:+$UBSAN_OPTIONS:}print_stacktrace=1:log_path=$BATS_TEST_TMPDIR/sanitizer
+    unset CGSCHED_DRIVER NO_COLOR
+    BACKGROUND_PIDS=()
+    mkdir "$BATS_TEST_TMPDIR/work"
+    cd "$BATS_TEST_TMPDIR/work" || return
+}
+
+# Halts the scheduler, and fails if that fails or anything was reported on the way.
+scheduler_teardown() {
+    local pid report failed=0
+    for pid in "${BACKGROUND_PIDS[@]}"; do
+        if [[ $(jobs -pr) =~ (^|[[:space:]])$pid($|[[:space:]]) ]]; then
+            kill -KILL "$pid" 2>/dev/null || true
+        fi
+    done
+    if [[ -d $CGSCHED_DIR ]]; then
+        timeout "$PATIENCE" cgsched halt --force >/dev/null || failed=1
+    fi
+
+    for report in "$BATS_TEST_TMPDIR"/sanitizer.*; do
+        if [[ -s $report ]]; then
+            cat "$report"
+            failed=1
+        fi
+    done
+    if grep -qsE 'Sanitizer|runtime error:|Assertion .* failed' "$CGSCHED_DIR"/*.log; then
+        failed=1
+    fi
+    if ((failed)) || [[ -z ${BATS_TEST_COMPLETED:-} ]]; then
+        tail -n 60 "$CGSCHED_DIR"/*.log 2>/dev/null || true
+    fi
+    return "$failed"
+}
+
+setup() {
+    scheduler_setup
+}
+
+teardown() {
+    scheduler_teardown
+}
+
+# wait_until COMMAND...: tries it until it succeeds.
+wait_until() {
+    local deadline=$((SECONDS + PATIENCE)) delay=1
+    until "$@"; do
+        if ((SECONDS >= deadline)); then
+            echo "gave up waiting until: $*" >&2
+            return 1
+        fi
+        sleep "$((delay / 100)).$((delay / 10 % 10))$((delay % 10))"
+        delay=$((delay < 16 ? delay * 2 : delay))
+    done
+}
+
+# background COMMAND...: starts it with its pid in $!; it is killed at the end if it still runs.
+background() {
+    "$@" 3>&- &
+    BACKGROUND_PIDS+=("$!")
+}
+
+# exit_code_is PID CODE: waits for a background command.
+exit_code_is() {
+    local code=0
+    wait_until is_gone "$1"
+    wait "$1" || code=$?
+    equal "$code" "$2"
+}
+
+# equal ACTUAL EXPECTED
+equal() {
+    [[ $1 == "$2" ]] && return
+    printf 'expected: %s\n  actual: %s\n' "$2" "$1" >&2
+    return 1
+}
+
+# contains TEXT PART
+contains() {
+    [[ $1 == *"$2"* ]] && return
+    printf 'expected to find: %s\nin: %s\n' "$2" "$1" >&2
+    return 1
+}
+
+# lacks TEXT PART
+lacks() {
+    [[ $1 != *"$2"* ]] && return
+    printf 'expected not to find: %s\nin: %s\n' "$2" "$1" >&2
+    return 1
+}
+
+# field ID KEY: a key of the task's record; KEY may be any jq path, such as limits.cpus.
+field() {
+    cgsched show --json "$1" | jq -r ".$2"
+}
+
+# outcome ID: "STATE REASON", such as "failed timeout".
+outcome() {
+    cgsched show --json "$1" | jq -r '"\(.state) \(.reason)"'
+}
+
+# state_is ID STATE
+state_is() {
+    [[ $(field "$1" state) == "$2" ]]
+}
+
+# wait_for_state ID STATE
+wait_for_state() {
+    wait_until state_is "$1" "$2"
+}
+
+# wait_for_file PATH: until it exists and is not empty.
+wait_for_file() {
+    wait_until test -s "$1"
+}
+
+# is_gone PID: the process has ended, even if nobody has reaped it.
+is_gone() {
+    local stat
+    { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 0
+    [[ ${stat##*) } == [ZX]* ]]
+}
+
+is_alive() {
+    ! is_gone "$1"
+}
+
+daemon_pid() {
+    cgsched info --json | jq -r .pid
+}
+
+# Kills the daemon with SIGKILL. Tasks run on, and the next command starts another.
+crash_daemon() {
+    local pid
+    pid=$(daemon_pid)
+    kill -KILL "$pid"
+    wait_until is_gone "$pid"
+}
+
+# settings LINE...: writes the settings file, for a daemon that has not started yet.
+settings() {
+    mkdir -p "$CGSCHED_DIR"
+    chmod 700 "$CGSCHED_DIR"
+    printf '%s\n' "$@" >"$CGSCHED_DIR/cgsched.conf"
+}
