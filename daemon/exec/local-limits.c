@@ -30,9 +30,9 @@ static Enforcement enforcement(const Local *local, Limit limit) {
     case LIMIT_ON_PIDS:
         return has(local, CONTROLLER_PIDS) ? ENFORCED_CGROUP : ENFORCED_SAMPLED;
     default:
-        if (gpus_count(local->config.gpus) == 0)
-            return ENFORCED_NONE;
-        return local->confining ? ENFORCED_BPF : ENFORCED_ENV;
+        if (local->confining)
+            return ENFORCED_BPF;
+        return gpus_count(local->config.gpus) > 0 ? ENFORCED_ENV : ENFORCED_NONE;
     }
 }
 

@@ -129,8 +129,7 @@ static void take_connection(Local *local) {
         site_free(site);
     else {
         site_free(TAKE(local->site, site));
-        local->confining = gpus_count(local->config.gpus) > 0 &&
-                           gpus_can_confine(local->config.gpus, site->tasks_fd);
+        local->confining = gpus_can_confine(local->config.gpus, site->tasks_fd);
         limits_cap_pool(local);
     }
     local->channel = TAKE_PTR(local->reach.channel);

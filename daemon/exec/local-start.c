@@ -78,17 +78,13 @@ static int add_streams(const Launch *launch, Dict *request, Descriptors *descrip
 
 static void add_environment(const Run *run, const Launch *launch, Dict *request) {
     const Gpus *gpus = run->local->config.gpus;
-    StringList variables = string_list_of(&launch->environ);
-    _cleanup_buffer_ Buffer edited = {0};
-    if (gpus_count(gpus) > 0) {
-        STRING_LIST_FOREACH (variable, variables)
-            if (!gpus_own_variable(gpus, variable))
-                string_list_add(&edited, variable);
-        gpus_add_environment(gpus, run->attempt->gpu_mask, run->local->confining, &edited);
-        must(buffer_status(&edited));
-        variables = string_list_of(&edited);
-    }
-    dict_add_list(request, "environ", variables);
+    _cleanup_buffer_ Buffer variables = {0};
+    STRING_LIST_FOREACH (variable, string_list_of(&launch->environ))
+        if (!gpus_own_variable(gpus, variable))
+            string_list_add(&variables, variable);
+    gpus_add_environment(gpus, run->attempt->gpu_mask, run->local->confining, &variables);
+    must(buffer_status(&variables));
+    dict_add_list(request, "environ", string_list_of(&variables));
 }
 
 static void add_command(const Run *run, const Launch *launch, Dict *request) {

@@ -100,7 +100,9 @@ int systemd_start_unit(const char *unit, Error *error) {
     return follow_job(bus, r, &refusal, reply, unit, error);
 }
 
-char *systemd_linger_file(void) {
+char *systemd_linger_file(const char *cgroup) {
+    if (!strstr(cgroup, "/user@"))
+        return NULL;
     const struct passwd *user = getpwuid(geteuid());
     return xasprintf("/var/lib/systemd/linger/%s", user ? user->pw_name : "?");
 }

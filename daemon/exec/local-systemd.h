@@ -17,5 +17,9 @@ int systemd_start_scope(const char *name, const char *description, pid_t pid, bo
                         Error *error);
 int systemd_start_unit(const char *unit, Error *error);
 
-/* The file that says that the user's manager runs on after logout. Free it. */
-char *systemd_linger_file(void);
+#define LINGER_WARNING                                                                             \
+    "the scheduler and its tasks end when you log out of this machine\n"                           \
+    "to keep them running: loginctl enable-linger"
+
+/* The file that must exist for a cgroup to outlast its user's logout; NULL if it does anyway. */
+char *systemd_linger_file(const char *cgroup);

@@ -196,8 +196,7 @@ static int set_up(Local *local, Error *error) {
     if (sched_getaffinity(local->reach.pid, sizeof(local->cores), &local->cores) < 0 &&
         sched_getaffinity(0, sizeof(local->cores), &local->cores) < 0)
         return error_set_errno(error, errno, "cannot count the cores");
-    if (strstr(local->site->tasks_path, "/user@"))
-        local->linger_file = systemd_linger_file();
+    local->linger_file = systemd_linger_file(local->site->tasks_path);
     return 0;
 }
 
@@ -245,9 +244,7 @@ void local_describe(Executor *executor, Dict *info) {
     dict_add_text(info, "cgroup", local->site->root_folder);
     dict_add_dict(info, "enforced", &enforced);
     if (local->linger_file && access(local->linger_file, F_OK) < 0)
-        dict_add_text(info, "warning",
-                      "the scheduler and its tasks end when you log out of this machine\n"
-                      "to keep them running: loginctl enable-linger");
+        dict_add_text(info, "warning", LINGER_WARNING);
 }
 
 /* A keeper that was being replaced has to be reached before it can be dismissed. */
