@@ -22,3 +22,7 @@ include $(FIRST) $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))
 .PHONY: help
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
+
+.PHONY: ci-steps
+ci-steps:
+	@echo test $(LINTS) test-sanitize $(CI_SUITES)

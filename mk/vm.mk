@@ -1,0 +1,13 @@
+# The tests that need systemd, all cgroup controllers or a power cut run in a QEMU guest.
+# tests/vm/run says how to add one. `make test-vm VM_TESTS=tests/vm/service.bats` runs some of them.
+
+VM_TESTS ?= $(wildcard tests/e2e/*.bats tests/vm/*.bats)
+
+PACKAGES_test-vm := debootstrap e2fsprogs qemu-system-x86
+CI_SUITES += test-vm
+
+.PHONY: test-vm
+test-vm: all $(TEST_PROGRAMS) | $(SETUP) ## install in a QEMU guest with systemd, and test there
+	@rm -rf $(BUILD)/installed
+	@$(MAKE) -s install PREFIX=/usr/local DESTDIR='$(abspath $(BUILD))/installed' >/dev/null
+	BUILD_DIR=$(abspath $(BUILD)) tests/vm/run $(VM_TESTS)
