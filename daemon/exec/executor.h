@@ -11,6 +11,8 @@
 typedef struct Executor Executor;
 typedef struct Runner Runner;
 
+#define LAUNCH_HELD 3
+
 /* A command, ready to run. Everything in it lasts only for the call to start(). */
 typedef struct Launch {
     Buffer argv, environ; /* lists; the program is looked up in this PATH, from this folder */
@@ -25,7 +27,7 @@ typedef struct Launch {
     bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
     bool terminal;          /* the first of `fds` that is a terminal becomes the controlling one */
 
-    int held[2];             /* descriptors to keep open while it runs, across restarts; or -1 */
+    int held[LAUNCH_HELD];   /* descriptors to keep open while it runs, across restarts; or -1 */
     const char *result_path; /* $CGSCHED_RESULT */
 } Launch;
 
@@ -68,7 +70,7 @@ struct Executor {
 /* It runs, since `started`, which may be NULL if that is not known. After adopt(), `held` hands
  * over copies of Launch.held; otherwise it is NULL. */
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
-                           const int held[2]);
+                           const int held[LAUNCH_HELD]);
 /* Nothing of it is left alive. An exit is REASON_EXIT whatever its code, and a kill that the core
  * asked for is REASON_SIGNAL: the core knows why. REASON_START has exit code 126 or 127 if the
  * program could not run. */
