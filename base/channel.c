@@ -77,6 +77,8 @@ void channel_free(Channel *channel) {
         descriptors_close(&channel->arrived[--channel->n_arrived]);
     buffer_clear(&channel->in);
     buffer_clear(&channel->out);
+    /* A poll that is pending, or a child before its exec, would keep the peer from noticing. */
+    shutdown(channel->fd, SHUT_RDWR);
     safe_close(channel->fd);
     free(channel);
 }

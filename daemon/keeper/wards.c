@@ -120,7 +120,7 @@ static void begin(Wards *wards, Ward *ward, Message *start) {
     ward->pid = pid;
     if (!tsearch(ward, &wards->by_pid, compare_pids))
         wards->n_unindexed++;
-    if (++wards->n_pidfds > MAX_PIDFDS)
+    if (++wards->n_pidfds > MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8))
         safe_close(take_pidfd(wards, ward));
     for (int i = 0; i < 2; i++)
         ward->held[i] = message_take_fd(start, KEEPER_HELD_KEY(i));

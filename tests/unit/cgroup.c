@@ -1,0 +1,224 @@
+/* cgroup/, against the real kernel. What needs a controller is tested in the guest. */
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "cgroup/limits.h"
+#include "cgroup/process.h"
+#include "cgroup/tree.h"
+#include "cgroup/usage.h"
+#include "tests/support/sandbox.h"
+
+#define MIB ((uint64_t)1 << 20)
+
+static Cgroup make(const Sandbox *sandbox, const char *name) {
+    Cgroup cgroup = cgroup_at(sandbox->cgroup_fd, name);
+    assert_int_equal(cgroup_make(cgroup), 0);
+    return cgroup;
+}
+
+static pid_t run_in(Cgroup cgroup, const char *script) {
+    _cleanup_close_ int fd = cgroup_open(cgroup), pidfd = -1;
+    pid_t pid = cgroup_fork(fd, &pidfd);
+    if (pid == 0) {
+        execl("/bin/sh", "sh", "-c", script, NULL);
+        _exit(127);
+    }
+    assert_true(pid > 0 && pidfd >= 0);
+    return pid;
+}
+
+static int signal_that_ended(pid_t pid) {
+    int status;
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+static int count_one(_unused_ pid_t id, void *count) {
+    ++*(int *)count;
+    return 0;
+}
+
+static int count_processes(Cgroup cgroup) {
+    int count = 0;
+    assert_int_equal(cgroup_each_process(cgroup, count_one, &count), 0);
+    return count;
+}
+
+static void a_kill_empties_the_whole_tree(void **state) {
+    Sandbox *sandbox = sandbox_of(state);
+    Cgroup task = make(sandbox, "task"), inner = make(sandbox, "task/inner");
+    pid_t outer_pid = run_in(task, "(setsid sleep 999 &); exec sleep 999");
+    pid_t inner_pid = run_in(inner, "exec sleep 999");
+    WAIT_UNTIL(count_processes(task) == 3);
+    assert_int_equal(cgroup_wait_empty(task, USEC_PER_MSEC), -ETIMEDOUT);
+    assert_int_equal(cgroup_remove(task), -EBUSY);
+
+    assert_int_equal(cgroup_kill(task), 0);
+    assert_int_equal(cgroup_wait_empty(task, PATIENCE), 0);
+    assert_int_equal(signal_that_ended(outer_pid), SIGKILL);
+    assert_int_equal(signal_that_ended(inner_pid), SIGKILL);
+    assert_int_equal(cgroup_remove(task), 0);
+    assert_int_equal(cgroup_open(task), -ENOENT);
+    assert_int_equal(cgroup_is_populated(task), 0);
+}
+
+static void a_signal_reaches_members_and_no_neighbour(void **state) {
+    Sandbox *sandbox = sandbox_of(state);
+    Cgroup task = make(sandbox, "1.1"), neighbour = make(sandbox, "1.10");
+    pid_t member = run_in(make(sandbox, "1.1/inner"), "exec sleep 999");
+    pid_t bystander = run_in(neighbour, "exec sleep 999");
+    _cleanup_free_ char *path = xasprintf("%s/1.1", sandbox->cgroup_path.data);
+    assert_int_equal(cgroup_open_member(path, bystander), -ESRCH);
+
+    /* As if each listed pid had since gone to a process elsewhere. */
+    assert_int_equal(cgroup_signal(neighbour, path, signal_bit(SIGTERM)), 0);
+    assert_int_equal(cgroup_signal(task, path, signal_bit(SIGTERM)), 0);
+    assert_int_equal(signal_that_ended(member), SIGTERM);
+    assert_int_equal(cgroup_open_member(path, member), -ESRCH);
+    assert_int_equal(cgroup_kill(neighbour), 0);
+    assert_int_equal(signal_that_ended(bystander), SIGKILL);
+}
+
+static void a_frozen_cgroup_uses_no_time(void **state) {
+    Cgroup task = make(sandbox_of(state), "task"), clock = make(*state, "clock");
+    run_in(task, "while :; do :; done");
+    WAIT_UNTIL(cgroup_cpu_time(task) > 0);
+    CgroupEvents events;
+    assert_int_equal(cgroup_freeze(task, true), 0);
+    WAIT_UNTIL(cgroup_events(task, &events) >= 0 && events.frozen);
+
+    /* The last instructions before it sleeps are counted a moment later. */
+    usec_t used = cgroup_cpu_time(task) + 5 * USEC_PER_MSEC;
+    run_in(clock, "while :; do :; done");
+    WAIT_UNTIL(cgroup_cpu_time(clock) > 50 * USEC_PER_MSEC);
+    assert_true(cgroup_cpu_time(task) < used);
+    assert_int_equal(cgroup_freeze(task, false), 0);
+    WAIT_UNTIL(cgroup_cpu_time(task) > used);
+}
+
+static void shared_pages_count_once_near_the_limit(void **state) {
+    Cgroup task = make(sandbox_of(state), "task");
+    run_in(task, "x=$(head -c 20000000 /dev/zero | tr '\\0' x)\n"
+                 "for i in 1 2 3 4 5 6 7; do (sleep 999; :) & done; echo >ready; wait");
+    WAIT_UNTIL(file_is_filled("ready") && count_processes(task) == 15);
+
+    CgroupSample rough, exact;
+    assert_int_equal(cgroup_sample(task, UINT64_MAX, &rough), 0);
+    assert_int_equal(cgroup_sample(task, MIB, &exact), 0);
+    assert_int_equal(exact.threads, 15);
+    assert_true(exact.memory > 19 * MIB);
+    assert_true(rough.memory > 4 * exact.memory);
+}
+
+static void notes_and_ids_last_as_long_as_the_cgroup(void **state) {
+    mode_t mask = umask(077);
+    Cgroup task = make(sandbox_of(state), "task");
+    umask(mask);
+    struct stat status;
+    assert_int_equal(fstatat(task.dir_fd, task.name, &status, 0), 0);
+    assert_int_equal(status.st_mode & 0777, 0755);
+
+    char note[4];
+    uint64_t first, second;
+    assert_int_equal(cgroup_id(task, &first), 0);
+    assert_int_equal(cgroup_note(task, "user.test", "yes", 4), 0);
+    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), 0);
+    assert_string_equal(note, "yes");
+    assert_int_equal(cgroup_make(task), -EEXIST);
+
+    assert_int_equal(cgroup_remove(task), 0);
+    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), -ENOENT);
+    assert_int_equal(cgroup_make(task), 0);
+    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), -ENODATA);
+    assert_int_equal(cgroup_id(task, &second), 0);
+    assert_int_not_equal(first, second);
+}
+
+static void a_birth_lies_between_the_clocks_around_the_fork(void **state) {
+    usec_t before = clock_now(CLOCK_BOOTTIME), birth;
+    pid_t pid = run_in(make(sandbox_of(state), "task"),
+                       "ln -s /bin/sh 'a) b c'; exec './a) b c' -c 'echo >ready; sleep 999'");
+    usec_t after = clock_now(CLOCK_BOOTTIME);
+    WAIT_UNTIL(file_is_filled("ready"));
+    assert_int_equal(process_birth(pid, &birth), 0);
+    assert_in_range(birth, before - 10 * USEC_PER_MSEC, after);
+}
+
+static void assert_folder(const char *mounts, const char *path, const char *expected) {
+    _cleanup_buffer_ Buffer folder = {0};
+    assert_int_equal(cgroup_folder_in(mounts, path, &folder, NULL), expected ? 0 : -ENOMEDIUM);
+    assert_string_equal(buffer_string(&folder), expected ? expected : "");
+}
+
+static void paths_are_found_in_the_mounts(_unused_ void **state) {
+    const char *v1 = "37 36 0:33 / /cg/cpu rw - cgroup cgroup rw,cpu\n";
+    const char *hybrid = "37 36 0:33 / /cg/cpu rw - cgroup cgroup rw,cpu\n"
+                         "46 36 0:42 / /cg/v\\0402 rw shared:9 - cgroup2 cgroup2 rw\n";
+    const char *bound = "46 36 0:42 /box/a /cg rw - cgroup2 none rw\n";
+    assert_folder(v1, "/", NULL);
+    assert_folder(hybrid, "/", "/cg/v 2");
+    assert_folder(hybrid, "/a/b", "/cg/v 2/a/b");
+    assert_folder(hybrid, "/../outside", NULL);
+    assert_folder(bound, "/box/a/b", "/cg/b");
+    assert_folder(bound, "/box/ab", NULL);
+}
+
+static void values_are_found_by_whole_words(_unused_ void **state) {
+    const char *text = "oom_kill 3\noom 2\nsome avg10=0.00 total=17\nVmSwap:\t  12 kB";
+    assert_int_equal(cgroup_text_value(text, "oom"), 2);
+    assert_int_equal(cgroup_text_value(text, "kill"), 0);
+    assert_int_equal(cgroup_text_value(text, "total"), 17);
+    assert_int_equal(cgroup_text_value(text, "VmSwap"), 12);
+    assert_int_equal(cgroup_text_value(text, "kB"), 0);
+}
+
+static int list_setting(const CgroupSetting *setting, void *list) {
+    if (!setting->is_default)
+        buffer_printf(list, "%s=%s;", setting->file, setting->value);
+    return 0;
+}
+
+static void assert_writes(CgroupLimits limits, unsigned controllers, const char *expected) {
+    _cleanup_buffer_ Buffer list = {0};
+    assert_int_equal(cgroup_each_setting(&limits, controllers, list_setting, &list), 0);
+    assert_string_equal(buffer_string(&list), expected);
+}
+
+static void limits_become_values_that_the_kernel_takes(_unused_ void **state) {
+    cpu_set_t cores = {0};
+    CPU_SET(0, &cores);
+    CPU_SET(1, &cores);
+    CPU_SET(CPU_SETSIZE - 1, &cores);
+    assert_writes((CgroupLimits){.cpus = 1000}, ~0U, "");
+    assert_writes((CgroupLimits){.cpus_capped = true}, ~0U, "");
+    assert_writes((CgroupLimits){.cpus = 500, .cpus_capped = true}, ~0U,
+                  "cpu.weight=50;cpu.max=50000 100000;");
+    assert_writes((CgroupLimits){.cpus = 1, .cpus_capped = true}, ~0U,
+                  "cpu.weight=1;cpu.max=1000 1000000;");
+    assert_writes((CgroupLimits){.cpus = 256000}, ~0U, "cpu.weight=10000;");
+    assert_writes((CgroupLimits){.cpus = 4000, .idle = true}, ~0U, "cpu.weight=1;");
+    assert_writes((CgroupLimits){.cores = &cores}, ~0U, "cpuset.cpus=0-1,1023-1023;");
+    assert_writes((CgroupLimits){.memory = MIB, .oom_group = true, .pids = 9},
+                  1U << CONTROLLER_MEMORY,
+                  "memory.oom.group=1;memory.swap.max=0;memory.max=1048576;");
+}
+
+#define SANDBOXED(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, sandbox_teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(a_kill_empties_the_whole_tree),
+        SANDBOXED(a_signal_reaches_members_and_no_neighbour),
+        SANDBOXED(a_frozen_cgroup_uses_no_time),
+        SANDBOXED(shared_pages_count_once_near_the_limit),
+        SANDBOXED(notes_and_ids_last_as_long_as_the_cgroup),
+        SANDBOXED(a_birth_lies_between_the_clocks_around_the_fork),
+        cmocka_unit_test(paths_are_found_in_the_mounts),
+        cmocka_unit_test(values_are_found_by_whole_words),
+        cmocka_unit_test(limits_become_values_that_the_kernel_takes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

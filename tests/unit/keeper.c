@@ -1,0 +1,288 @@
+/* The real keeper, with this program in the daemon's place. */
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/channel.h"
+#include "base/file.h"
+#include "base/socket.h"
+#include "daemon/keeper/protocol.h"
+#include "tests/support/sandbox.h"
+
+#define NOBODY 65534
+
+static Sandbox *sandbox;
+static Channel *keeper;
+static Message heard;
+static Dict request;
+
+static const Dict *hear(const char *op) {
+    message_clear(&heard);
+    assert_int_equal(channel_wait(keeper, PATIENCE_MSEC, &heard), 0);
+    assert_string_equal(dict_get_string(&heard.dict, "op"), op);
+    return &heard.dict;
+}
+
+/* Returns how many attempts it holds; their states and the ready are still to be heard. */
+static uint64_t reconnect(void) {
+    int fd;
+    channel_free(TAKE_PTR(keeper));
+    WAIT_UNTIL((fd = socket_connect("keeper")) >= 0);
+    keeper = channel_new(fd);
+    const Dict *hello = hear(KEEPER_HELLO);
+    assert_int_equal(dict_get_int(hello, "protocol", 0), KEEPER_PROTOCOL);
+    assert_string_equal(dict_get_string(hello, "root"), sandbox->cgroup_path.data);
+    return dict_get_uint(hello, "attempts", UINT64_MAX);
+}
+
+static pid_t begin(void **state) {
+    sandbox = sandbox_of(state);
+    pid_t pid = sandbox_start_keeper(sandbox);
+    assert_int_equal(reconnect(), 0);
+    hear(KEEPER_READY);
+    return pid;
+}
+
+static int teardown(void **state) {
+    message_clear(&heard);
+    dict_clear(&request);
+    channel_free(TAKE_PTR(keeper));
+    return sandbox_teardown(state);
+}
+
+static Cgroup cgroup_of(const char *name) {
+    static char path[64];
+    snprintf(path, sizeof(path), "tasks/%s", name);
+    return cgroup_at(sandbox->cgroup_fd, path);
+}
+
+/* Sends `request`. A key that is in it already comes first, and so counts. */
+static void say(const char *op, const char *name, Descriptors *descriptors) {
+    dict_add_text(&request, "op", op);
+    dict_add_text(&request, "name", name);
+    assert_int_equal(channel_queue(keeper, &request, descriptors), 0);
+    assert_int_equal(channel_flush(keeper), 0);
+    dict_clear(&request);
+}
+
+static void start_with(const char *name, const char *script, Descriptors *descriptors) {
+    assert_int_equal(cgroup_ensure(cgroup_of(name)), 0);
+    dict_add_strv(&request, "argv", (char *[]){"sh", "-c", (char *)script, NULL});
+    dict_add_string(&request, "cwd", sandbox->folder);
+    say(KEEPER_START, name, descriptors);
+}
+
+static void start(const char *name, const char *script) {
+    start_with(name, script, NULL);
+}
+
+static const Dict *hear_end(const char *name) {
+    const Dict *state;
+    do
+        state = hear(KEEPER_STATE);
+    while (!dict_has(state, "status"));
+    assert_string_equal(dict_get_string(state, "name"), name);
+    return state;
+}
+
+static void expect_exit(const char *name, int code) {
+    assert_int_equal(dict_get_int(hear_end(name), "status", -1), W_EXITCODE(code, 0));
+}
+
+static void expect_failure(const char *name, StartStep step, int cause, const char *subject) {
+    const Dict *state = hear_end(name);
+    assert_int_equal(dict_get_int(state, "step", STEP_NONE), step);
+    assert_int_equal(dict_get_int(state, "errno", 0), cause);
+    assert_string_equal(dict_get_string(state, "subject"), subject);
+}
+
+static void a_task_inherits_nothing(void **state) {
+    begin(state);
+    dict_add_string(&request, "path1", "out");
+    dict_add_string(&request, "path2", "out");
+    dict_add_uint(&request, "umask", 027);
+    start("1.1", "ls /proc/$$/fd; ulimit -n >&2; umask; env -u PWD\n"
+                 "[ $(cut -d' ' -f6 /proc/$$/stat) = $$ ] && echo leader\n"
+                 "exec grep -E '^Sig(Blk|Ign).*[1-9a-f]' /proc/self/status");
+    expect_exit("1.1", 1);
+    assert_file_holds("out", "0\n1\n2\n32\n0027\nleader\n");
+}
+
+static void a_status_is_kept_until_released_and_never_earned_twice(void **state) {
+    begin(state);
+    for (int round = 0; round < 2; round++) {
+        start("1.1", "echo ran >>ledger; exit 7");
+        expect_exit("1.1", 7);
+    }
+    assert_int_equal(reconnect(), 1);
+    expect_exit("1.1", 7);
+    hear(KEEPER_READY);
+    assert_file_holds("ledger", "ran\n");
+
+    say(KEEPER_RELEASE, "1.1", NULL);
+    say("from-a-later-release", "1.1", NULL);
+    start("2.1", "exit 0");
+    expect_exit("2.1", 0);
+    assert_int_equal(reconnect(), 1);
+    expect_exit("2.1", 0);
+}
+
+static void a_failed_start_names_its_step_and_path(void **state) {
+    begin(state);
+    dict_add_string(&request, "cwd", "/no/such/folder");
+    start("1.1", ":");
+    expect_failure("1.1", STEP_FOLDER, ENOENT, "/no/such/folder");
+    dict_add_string(&request, "path2", "missing/file");
+    start("2.1", ":");
+    expect_failure("2.1", STEP_OPEN, ENOENT, "missing/file");
+    dict_add_strv(&request, "environ", (char *[]){"PATH=/nowhere", NULL});
+    start("3.1", ":");
+    expect_failure("3.1", STEP_EXEC, ENOENT, "sh");
+    dict_add_strv(&request, "argv", (char *[]){"./keeper.log", NULL});
+    start("4.1", ":");
+    expect_failure("4.1", STEP_EXEC, EACCES, "./keeper.log");
+}
+
+static void a_script_is_found_by_the_tasks_own_path(void **state) {
+    begin(state);
+    start("1.1", "mkdir a b; : >a/job; echo 'exit $1' >b/job; chmod +x b/job");
+    expect_exit("1.1", 0);
+    dict_add_strv(&request, "argv", (char *[]){"job", "5", NULL});
+    dict_add_strv(&request, "environ", (char *[]){"PATH=missing:a::b", NULL});
+    start("2.1", ":");
+    expect_exit("2.1", 5);
+}
+
+static void a_path_that_hangs_stalls_only_its_task(void **state) {
+    begin(state);
+    int ends[2];
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    assert_int_equal(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
+    dict_add_uint(&request, "held0", 0);
+    start_with("1.1", ":", &(Descriptors){{ends[1]}, 1});
+    expect_exit("1.1", 0);
+    dict_add_string(&request, "path1", "fifo");
+    start("2.1", ":");
+
+    /* Nor does it keep another task's pipe open. */
+    say(KEEPER_RELEASE, "1.1", NULL);
+    char byte;
+    WAIT_UNTIL(read(ends[0], &byte, 1) == 0);
+    close(ends[0]);
+    start("3.1", "exit 3");
+    expect_exit("3.1", 3);
+    assert_int_equal(cgroup_is_populated(cgroup_of("2.1")), 1);
+}
+
+static void held_descriptors_go_to_the_next_daemon(void **state) {
+    begin(state);
+    int ends[2];
+    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+    dict_add_uint(&request, "fd0", 0);
+    dict_add_uint(&request, "held1", 1);
+    start_with("1.1", "read -r code; exit $code", &(Descriptors){{ends[0], ends[1]}, 2});
+    assert_true(dict_has(hear(KEEPER_STATE), "pidfd"));
+
+    assert_int_equal(reconnect(), 1);
+    hear(KEEPER_STATE);
+    _cleanup_close_ int fd = message_take_fd(&heard, "held1");
+    hear(KEEPER_READY);
+    assert_int_equal(fd_write_all(fd, "9\n", 2), 0);
+    expect_exit("1.1", 9);
+}
+
+static void leftovers_die_without_a_daemon_unless_in_their_grace_time(void **state) {
+    begin(state);
+    start("1.1", "sleep 999 &");
+    expect_exit("1.1", 0);
+    assert_int_equal(cgroup_note(cgroup_of("1.1"), TERMINATED_ATTRIBUTE, "", 1), 0);
+    start("2.1", "sleep 999 &");
+    expect_exit("2.1", 0);
+    start("3.1", "sleep 999 & until [ -e go ]; do sleep 0.01; done");
+    hear(KEEPER_STATE);
+
+    channel_free(TAKE_PTR(keeper));
+    assert_int_equal(cgroup_wait_empty(cgroup_of("2.1"), PATIENCE), 0);
+    assert_int_equal(mkdir("go", 0700), 0);
+    assert_int_equal(cgroup_wait_empty(cgroup_of("3.1"), PATIENCE), 0);
+    assert_int_equal(cgroup_is_populated(cgroup_of("1.1")), 1);
+}
+
+static void many_tasks_need_no_descriptors_and_no_listener(void **state) {
+    enum {
+        COUNT = 10 * SANDBOX_DESCRIPTOR_LIMIT
+    };
+    begin(state);
+    char name[KEEPER_NAME_SIZE];
+    for (int id = 1; id <= COUNT; id++) {
+        snprintf(name, sizeof(name), "%d.1", id);
+        dict_add_strv(&request, "argv", (char *[]){"sleep", "999", NULL});
+        start(name, "");
+        /* One by one, so that the states which nobody reads fill the socket. */
+        WAIT_UNTIL(cgroup_is_populated(cgroup_of(name)) == 1);
+    }
+    assert_int_equal(reconnect(), COUNT);
+    for (int id = 1; id <= COUNT; id++)
+        assert_false(dict_has(hear(KEEPER_STATE), "status"));
+    hear(KEEPER_READY);
+}
+
+static void a_task_opens_files_as_its_user_and_others_stay_out(void **state) {
+    begin(state);
+    if (geteuid() != 0) {
+        print_message("# only root can become another user\n");
+        skip();
+    }
+    dict_add_uint(&request, "uid", NOBODY);
+    dict_add_uint(&request, "gid", NOBODY);
+    dict_add_string(&request, "path1", "out");
+    start("1.1", ":");
+    expect_failure("1.1", STEP_OPEN, EACCES, "out");
+
+    assert_int_equal(chmod("keeper", 0666), 0);
+    assert_int_equal(seteuid(NOBODY), 0);
+    _cleanup_(channel_freep) Channel *stranger = channel_new(socket_connect("keeper"));
+    assert_int_equal(seteuid(0), 0);
+    Message message;
+    assert_int_equal(channel_wait(stranger, PATIENCE_MSEC, &message), -ECONNRESET);
+
+    dict_add_uint(&request, "uid", NOBODY);
+    dict_add_uint(&request, "gid", NOBODY);
+    dict_add_bytes(&request, "groups", (gid_t[]){7, 8}, 2 * sizeof(gid_t));
+    start("2.1", "[ \"$(id -u) $(id -G)\" = '65534 65534 7 8' ]");
+    expect_exit("2.1", 0);
+}
+
+static void one_keeper_serves_a_socket_until_told_to_quit(void **state) {
+    pid_t first = begin(state);
+    int status;
+    assert_true(waitpid(sandbox_start_keeper(sandbox), &status, 0) > 0);
+    assert_int_equal(status, W_EXITCODE(1, 0));
+
+    Message message;
+    say(KEEPER_START, "../keeper", NULL);
+    assert_int_equal(channel_wait(keeper, PATIENCE_MSEC, &message), -ECONNRESET);
+    assert_int_equal(reconnect(), 0);
+    say(KEEPER_QUIT, NULL, NULL);
+    assert_int_equal(waitpid(first, &status, 0), first);
+    assert_int_equal(status, 0);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_task_inherits_nothing),
+        TEST(a_status_is_kept_until_released_and_never_earned_twice),
+        TEST(a_failed_start_names_its_step_and_path),
+        TEST(a_script_is_found_by_the_tasks_own_path),
+        TEST(a_path_that_hangs_stalls_only_its_task),
+        TEST(held_descriptors_go_to_the_next_daemon),
+        TEST(leftovers_die_without_a_daemon_unless_in_their_grace_time),
+        TEST(many_tasks_need_no_descriptors_and_no_listener),
+        TEST(a_task_opens_files_as_its_user_and_others_stay_out),
+        TEST(one_keeper_serves_a_socket_until_told_to_quit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
