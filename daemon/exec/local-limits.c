@@ -103,9 +103,9 @@ static CgroupLimits plan(Run *run) {
     const Attempt *attempt = run->attempt;
     const Spec *spec = attempt->task->spec;
     run->memory_limit = spec->need.amounts.of[RESOURCE_MEMORY];
-    run->pids_limit = dict_has(&spec->options, "pids") ? spec->pids
-                      : has(local, CONTROLLER_PIDS)    ? local->config.settings->default_pids
-                                                       : 0;
+    run->pids_limit = spec->pids;
+    if (spec->pids == 0 && has(local, CONTROLLER_PIDS))
+        run->pids_limit = local->config.settings->default_pids;
 
     run->enforced[LIMIT_ON_CPU] = cpu_enforcement(run);
     run->enforced[LIMIT_ON_MEMORY] =

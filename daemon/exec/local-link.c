@@ -41,7 +41,8 @@ static void read_state(Local *local, Message *message) {
     run->started = (Instant){dict_get_uint(state, "started_monotonic", 0),
                              dict_get_uint(state, "started_at", 0)};
     run_keep_pidfd(run, message_take_fd(message, "pidfd"));
-    for (int i = 0; i < 2 && !local->adopted_all; i++)
+    bool wants_held = !run->announced && (run->adopted || !run->attempt);
+    for (int i = 0; i < LAUNCH_HELD && wants_held; i++)
         if (run->held[i] < 0)
             run->held[i] = message_take_fd(message, KEEPER_HELD_KEY(i));
 

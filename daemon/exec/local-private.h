@@ -10,6 +10,8 @@
 #include "daemon/keeper/protocol.h"
 #include "daemon/loop/workers.h"
 
+static_assert(LAUNCH_HELD == KEEPER_HELD, "the keeper holds all that a launch hands over");
+
 typedef struct Local Local;
 
 typedef enum Phase {
@@ -43,13 +45,13 @@ typedef struct Run {
     Local *local;
     Attempt *attempt; /* NULL for a stray, or until it is adopted */
     Phase phase;
-    uint64_t site;  /* the identity of the tasks' cgroup that it was started in */
-    bool warded;    /* the present keeper has it */
-    bool adopted;   /* from an earlier daemon */
-    bool announced; /* as running */
-    pid_t pid;      /* or 0 */
-    int pidfd;      /* or -1; a run can do without */
-    int held[2];    /* from the keeper, until it is announced; or -1 */
+    uint64_t site;         /* the identity of the tasks' cgroup that it was started in */
+    bool warded;           /* the present keeper has it */
+    bool adopted;          /* from an earlier daemon */
+    bool announced;        /* as running */
+    pid_t pid;             /* or 0 */
+    int pidfd;             /* or -1; a run can do without */
+    int held[LAUNCH_HELD]; /* from the keeper, until it is announced; or -1 */
     Instant started;
     usec_t born_by; /* of an orphan: a CLOCK_BOOTTIME after its main process was forked */
     Exit exit;

@@ -36,7 +36,7 @@ Run *run_find(Local *local, const char *name) {
 
 Run *run_new(Local *local, const char *name, Phase phase) {
     Run *run = xnew(Run);
-    *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1}};
+    *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1, -1}};
     run->site = local->site->identity;
     snprintf(run->name, sizeof(run->name), "%s", name);
     if (phase != PHASE_DELAYED && !tsearch(run, &local->by_name, compare_names))
@@ -76,8 +76,8 @@ void run_free(Run *run) {
         tdelete(run, &run->local->by_name, compare_names);
     run_enter(run, PHASE_ENDED);
     list_remove(&run->link);
-    safe_close(run->held[0]);
-    safe_close(run->held[1]);
+    for (int i = 0; i < LAUNCH_HELD; i++)
+        safe_close(run->held[i]);
     free(run->exit.subject);
     free(run);
 }
@@ -165,7 +165,9 @@ static void announce(Run *run) {
     if (!run->attempt || run->pid == 0 || run->exit.failed_step != STEP_NONE ||
         TAKE(run->announced, true))
         return;
-    int held[2] = {TAKE_FD(run->held[0]), TAKE_FD(run->held[1])};
+    int held[LAUNCH_HELD];
+    for (int i = 0; i < LAUNCH_HELD; i++)
+        held[i] = TAKE_FD(run->held[i]);
     runner_report_running(run->local->executor.runner, run->attempt, &run->started,
                           run->adopted ? held : NULL);
 }

@@ -69,7 +69,7 @@ static int add_streams(const Launch *launch, Dict *request, Descriptors *descrip
         if (launch->paths_are_logs[i])
             dict_add_bool(request, KEEPER_LOG_KEY(i), true);
     }
-    for (int i = 0; i < 2 && r >= 0; i++)
+    for (int i = 0; i < LAUNCH_HELD && r >= 0; i++)
         r = attach(request, descriptors, KEEPER_HELD_KEY(i), launch->held[i]);
     if (launch->terminal)
         dict_add_bool(request, "terminal", true);

@@ -30,7 +30,8 @@
 #define KEEPER_FD_KEY(i) ((const char *const[]){"fd0", "fd1", "fd2"}[i])
 #define KEEPER_PATH_KEY(i) ((const char *const[]){"path0", "path1", "path2"}[i])
 #define KEEPER_LOG_KEY(i) ((const char *const[]){"log0", "log1", "log2"}[i])
-#define KEEPER_HELD_KEY(i) ((const char *const[]){"held0", "held1"}[i])
+#define KEEPER_HELD_KEY(i) ((const char *const[]){"held0", "held1", "held2"}[i])
+#define KEEPER_HELD 3
 
 /* Where a start failed. The numbers are sent: only append. */
 typedef enum StartStep {

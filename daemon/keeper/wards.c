@@ -61,8 +61,8 @@ static void ward_free(Wards *wards, Ward *ward) {
     list_remove(&ward->news);
     wards->n--;
     safe_close(take_pidfd(wards, ward));
-    safe_close(ward->held[0]);
-    safe_close(ward->held[1]);
+    for (int i = 0; i < KEEPER_HELD; i++)
+        safe_close(ward->held[i]);
     free(ward->subject);
     free(ward);
 }
@@ -71,7 +71,7 @@ static Ward *ward_new(Wards *wards, const char *name) {
     Ward *ward = malloc(sizeof(Ward));
     if (!ward)
         return NULL;
-    *ward = (Ward){.pidfd = -1, .held = {-1, -1}};
+    *ward = (Ward){.pidfd = -1, .held = {-1, -1, -1}};
     memcpy(ward->name, name, strlen(name) + 1);
     if (!tsearch(ward, &wards->by_name, compare_names)) {
         free(ward);
@@ -122,7 +122,7 @@ static void begin(Wards *wards, Ward *ward, Message *start) {
         wards->n_unindexed++;
     if (++wards->n_pidfds > MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8))
         safe_close(take_pidfd(wards, ward));
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < KEEPER_HELD; i++)
         ward->held[i] = message_take_fd(start, KEEPER_HELD_KEY(i));
 }
 
@@ -227,7 +227,7 @@ bool wards_next_news(Wards *wards, Dict *state, Descriptors *descriptors) {
         describe_end(ward, state);
 
     attach(state, descriptors, "pidfd", take_pidfd(wards, ward));
-    for (int i = 0; i < 2 && ward->offer_held; i++)
+    for (int i = 0; i < KEEPER_HELD && ward->offer_held; i++)
         if (ward->held[i] >= 0)
             attach(state, descriptors, KEEPER_HELD_KEY(i),
                    fcntl(ward->held[i], F_DUPFD_CLOEXEC, 3));

@@ -5,9 +5,9 @@
 
 typedef struct Ward {
     char name[KEEPER_NAME_SIZE];
-    pid_t pid;   /* 0 if there never was one */
-    int pidfd;   /* only until the daemon is told of the start; or -1 */
-    int held[2]; /* or -1 */
+    pid_t pid;             /* 0 if there never was one */
+    int pidfd;             /* only until the daemon is told of the start; or -1 */
+    int held[KEEPER_HELD]; /* or -1 */
     usec_t started_monotonic, started_at, ended_at;
 
     bool ended;

@@ -32,7 +32,7 @@ static Report report;
 static Outcome outcome;
 
 void runner_report_running(_unused_ Runner *runner, _unused_ Attempt *which,
-                           _unused_ const Instant *started, _unused_ const int held[2]) {
+                           _unused_ const Instant *started, _unused_ const int held[LAUNCH_HELD]) {
     report = REPORT_RUNNING;
 }
 
@@ -111,7 +111,7 @@ static int teardown(void **state) {
 }
 
 static void start(const char *script) {
-    Launch launch = {.cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1}};
+    Launch launch = {.cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1, -1}};
     string_list_add(&launch.argv, "sh");
     string_list_add(&launch.argv, "-c");
     string_list_add(&launch.argv, script);
