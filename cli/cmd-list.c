@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/message.h"
+#include "cli/queue-csv.h"
 #include "cli/queue-table.h"
 
 static int print_task_json(const cgsched_record *task, void *stream) {
@@ -17,15 +18,30 @@ static int list_json(const Invocation *invocation) {
 }
 
 static int run_list(Invocation *invocation) {
+    if (invocation->json && flag_given(invocation, "csv"))
+        return usage_error("--csv and --json exclude each other");
+
     int r;
     if (invocation->json)
         r = list_json(invocation);
+    else if (flag_given(invocation, "csv"))
+        r = print_tasks_csv(invocation->client, invocation->request);
     else if (invocation_has_selection(invocation))
         r = print_tasks(invocation->client, invocation->request);
     else
         r = print_overview(invocation->client);
     return r < 0 ? client_error(invocation->client, r) : EXIT_SUCCESS;
 }
+
+static const FlagGroup list_flags = {
+    .title = "Options",
+    .flags =
+        (const Flag[]){
+            SWITCH("csv", 0, "print parameters, outcomes, times and peaks for a spreadsheet",
+                   .local = true),
+            {0},
+        },
+};
 
 COMMAND(list) = {
     .name = "list",
@@ -38,7 +54,7 @@ COMMAND(list) = {
     .usage = "[IDS]",
     .operands = KIND_IDS,
     .max_operands = MANY,
-    .groups = {&selection_flags},
+    .groups = {&list_flags, &selection_flags},
     .examples = {{"cgsched list --state failed", NULL},
                  {"cgsched list last", "each task of your last submit"},
                  {"cgsched list --csv --group sweep > outcomes.csv", NULL}},

@@ -3,6 +3,7 @@
 #include "cli/format.h"
 #include "cli/json.h"
 #include "cli/message.h"
+#include "cli/progress.h"
 
 #define FAILURES_EXPLAINED 5
 
@@ -43,7 +44,20 @@ static int report(const Invocation *invocation, const cgsched_record *reply) {
     return EXIT_TASK_FAILED;
 }
 
+static int wait_with_bar(Invocation *invocation) {
+    _cleanup_future_ cgsched_future *future = NULL;
+    const cgsched_record *reply = NULL;
+    int r = progress_wait(invocation, &future);
+    if (r >= 0)
+        r = cgsched_future_check(future, &reply);
+    return r < 0 ? client_error(invocation->client, r) : report(invocation, reply);
+}
+
 static int run_wait(Invocation *invocation) {
+    if (terminal_is_capable(STDERR_FILENO) && !flag_given(invocation, "quiet") &&
+        !flag_given(invocation, "any"))
+        return wait_with_bar(invocation);
+
     _cleanup_record_ cgsched_record *reply = NULL;
     int r = cgsched_wait(invocation->client, invocation->request, &reply);
     return r < 0 ? client_error(invocation->client, r) : report(invocation, reply);

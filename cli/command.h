@@ -13,6 +13,8 @@ enum {
     EXIT_USAGE = 2,
     EXIT_TIMEOUT = 124,
     EXIT_BROKEN = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
 };
 
 /* What a flag's value or a command's operands are, for completion. */
@@ -133,6 +135,8 @@ void invocation_clear(Invocation *invocation);
 /* The last value given for a flag, by its long name; NULL if it was not given. */
 const char *flag_value(const Invocation *invocation, const char *name);
 bool invocation_has_selection(const Invocation *invocation);
+/* Another client of the scheduler that was chosen. */
+cgsched_client *invocation_new_client(const Invocation *invocation);
 
 static inline bool flag_given(const Invocation *invocation, const char *name) {
     return flag_value(invocation, name) != NULL;

@@ -12,7 +12,7 @@ static json_t *checked(json_t *value) {
     return value;
 }
 
-static json_t *json_from_bytes(const char *data, size_t size) {
+json_t *json_from_bytes(const char *data, size_t size) {
     if (utf8_is_valid(data, size))
         return checked(json_stringn_nocheck(data, size));
     _cleanup_buffer_ Buffer valid = {0};

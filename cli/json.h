@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 
+json_t *json_from_bytes(const char *data, size_t size);
 json_t *json_from_text(const char *text);
 /* A whole number is written without a fraction. */
 json_t *json_from_double(double value);

@@ -26,12 +26,9 @@ static int run_command(const Command *command, char **words) {
         return EXIT_SUCCESS;
     }
 
-    unsigned choice = (flag_given(&invocation, "private") ? CGSCHED_PRIVATE : 0) |
-                      (flag_given(&invocation, "shared") ? CGSCHED_SHARED : 0);
-    int r = cgsched_open(NULL, choice, &invocation.client);
-    if (r == -EINVAL)
+    if (flag_given(&invocation, "private") && flag_given(&invocation, "shared"))
         return usage_error("--private and --shared exclude each other");
-    must(r);
+    invocation.client = invocation_new_client(&invocation);
     cgsched_set_notice_handler(invocation.client, on_notice, NULL);
     return command->run(&invocation);
 }

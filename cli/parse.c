@@ -205,3 +205,13 @@ bool invocation_has_selection(const Invocation *invocation) {
             return true;
     return false;
 }
+
+cgsched_client *invocation_new_client(const Invocation *invocation) {
+    cgsched_client *client = NULL;
+    must(cgsched_open(NULL,
+                      flag_given(invocation, "private")  ? CGSCHED_PRIVATE
+                      : flag_given(invocation, "shared") ? CGSCHED_SHARED
+                                                         : 0,
+                      &client));
+    return client;
+}

@@ -1,0 +1,71 @@
+#include "cli/dry-run.h"
+
+#include "base/sweep.h"
+#include "base/text.h"
+#include "cli/format.h"
+#include "cli/json.h"
+#include "cli/message.h"
+
+static void print_words(StringList words, bool is_script) {
+    _cleanup_buffer_ Buffer line = {0}, printable = {0};
+    STRING_LIST_FOREACH (word, words) {
+        if (is_script) {
+            buffer_truncate(&line, 0);
+            buffer_puts(&line, word);
+            continue;
+        }
+        buffer_puts(&line, line.size > 0 ? " " : "");
+        text_append_shell_word(&line, word);
+    }
+    text_append_printable(&printable, line.data, line.size);
+    puts(buffer_string(&printable));
+}
+
+static json_t *describe(const Invocation *invocation, const Sweep *sweep, uint64_t row,
+                        StringList words) {
+    static const char *const templates[] = {"name", "cwd", "output", "error", "key"};
+    json_t *argv = json_array(), *task = json_pack("{s:o}", "argv", argv);
+    STRING_LIST_FOREACH (word, words)
+        json_array_append_new(argv, json_from_text(word));
+
+    for (size_t i = 0; i < ELEMENTSOF(templates); i++) {
+        _cleanup_buffer_ Buffer value = {0};
+        if (!flag_given(invocation, templates[i]))
+            continue;
+        sweep_expand(sweep, row, flag_value(invocation, templates[i]), SWEEP_PLAIN, &value);
+        json_object_set_new(task, templates[i], json_from_text(buffer_string(&value)));
+    }
+    return task;
+}
+
+int dry_run(Invocation *invocation, cgsched_operation *operation, size_t first,
+            const Dict *sweep_options) {
+    int r = operation(invocation->client, invocation->request, NULL);
+    if (r < 0)
+        return client_error(invocation->client, r);
+
+    _cleanup_(sweep_clear) Sweep sweep = {0};
+    _cleanup_dict_ Dict command = {0};
+    char *wrapped[] = {(char *)flag_value(invocation, "wrap"), NULL};
+    bool shell = cgsched_options_has(invocation->request, "shell");
+    dict_add_strv(&command, "argv", wrapped[0] ? wrapped : invocation->operands + first);
+    dict_add_bool(&command, "shell", shell);
+    if (sweep_options)
+        must(sweep_init(&sweep, sweep_options, NULL));
+
+    JsonStream stream = {0};
+    uint64_t n = MAX(sweep.n_rows, 1);
+    for (uint64_t row = 0; row < n && !ferror(stdout); row++) {
+        _cleanup_buffer_ Buffer words = {0};
+        sweep_command(&sweep, row, &command, SWEEP_SHELL_SHOWN, &words);
+        if (invocation->json)
+            json_stream_add(&stream, describe(invocation, &sweep, row, string_list_of(&words)));
+        else
+            print_words(string_list_of(&words), shell || sweep.commands);
+    }
+    if (invocation->json)
+        json_stream_end(&stream);
+    else if (isatty(STDERR_FILENO))
+        message("this would make %" PRIu64 " task%s; nothing was queued", n, plural(n));
+    return EXIT_SUCCESS;
+}

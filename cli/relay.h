@@ -1,0 +1,43 @@
+/* A pseudo-terminal for a task, joined to the user's own.
+ *
+ * A task lives in another session, where the user's terminal cannot give it job control. So it gets
+ * a terminal of its own, and the user's is made raw and carries bytes both ways. */
+#pragma once
+
+#include <poll.h>
+#include <termios.h>
+
+#include "base/buffer.h"
+
+typedef struct Relay {
+    int master, slave;
+    struct termios modes; /* of the user's terminal, as it was found */
+    bool raw;
+    bool hung_up;
+    bool interactive; /* the task has shown that it reads keys itself */
+    Buffer typed;     /* not yet taken by the task's terminal */
+} Relay;
+
+#define RELAY_NONE ((Relay){.master = -1, .slave = -1})
+
+/* A key that is meant for `run` itself, as the task is not interactive. */
+typedef enum RelayKey {
+    RELAY_NO_KEY,
+    RELAY_INTERRUPT,
+    RELAY_SUSPEND,
+} RelayKey;
+
+/* Whether stdin and stdout are a terminal of which this process is the foreground job. */
+bool relay_is_wanted(void);
+int relay_open(Relay *relay);
+/* Passes on the last output, and restores the user's terminal. */
+void relay_close(Relay *relay);
+
+/* Makes the user's terminal raw, if this is its foreground job, and passes on its size. */
+void relay_take_terminal(Relay *relay);
+void relay_give_terminal(Relay *relay);
+void relay_resize(const Relay *relay);
+
+/* Fills in what to poll, and acts on what the poll found. */
+void relay_prepare(const Relay *relay, struct pollfd fds[static 2]);
+RelayKey relay_pump(Relay *relay, const struct pollfd fds[static 2]);

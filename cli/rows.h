@@ -1,0 +1,28 @@
+/* A sweep's values, as they are read from files and flags. */
+#pragma once
+
+#include "base/dict.h"
+#include "cli/command.h"
+
+/* Both buffers are lists of strings. A zeroed Rows has no columns. */
+typedef struct Rows {
+    Buffer columns, values;
+    size_t width;
+    uint64_t n;
+} Rows;
+
+void rows_clear(Rows *rows);
+#define _cleanup_rows_ _cleanup_(rows_clear)
+
+/* One column, {}, with a row for each line that is not blank, or each string that ends in a NUL. */
+int rows_from_lines(Rows *rows, const char *path, bool nul_separated, Error *error);
+/* One column from "lr=0.1,0.01" or "seed=1-5". */
+int rows_from_axis(Rows *rows, const char *text, Error *error);
+/* A CSV or TSV file. `wanted` are the names in braces in the command, by which the header is known.
+ * `separator` is 0 to find it out. */
+int rows_from_table(Rows *rows, const char *path, char separator, StringList wanted, Error *error);
+
+/* Joins each row with each of `more`, which vary faster. */
+int rows_cross(Rows *rows, const Rows *more, Error *error);
+/* Sets the option "rows". */
+int rows_into_request(const Rows *rows, cgsched_options *request, Error *error);

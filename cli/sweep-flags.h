@@ -1,0 +1,11 @@
+/* The flags that make one submit many tasks. */
+#pragma once
+
+#include "base/dict.h"
+#include "cli/command.h"
+
+extern const FlagGroup sweep_flags;
+
+/* Reads the files and values that the flags name into the request, and checks them against the
+ * command. `sweep` gets the same as options for base/sweep.h. */
+int request_add_sweep(Invocation *invocation, Dict *sweep, Error *error);
