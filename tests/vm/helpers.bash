@@ -48,3 +48,25 @@ remove_service() {
     systemctl reset-failed
     rm -rf /etc/cgsched /run/cgsched /var/lib/cgsched
 }
+
+# same ACTUAL EXPECTED
+same() {
+    [[ $1 == "$2" ]] && return
+    printf 'expected: %s\n  actual: %s\n' "$2" "$1" >&2
+    return 1
+}
+
+# record USER ID JQ-FILTER
+record() {
+    as "$1" cgsched show --json "$2" | jq -r "$3"
+}
+
+# is_in_state USER ID STATE
+is_in_state() {
+    [[ $(record "$1" "$2" .state) == "$3" ]]
+}
+
+# Bats shows this only for a test that fails.
+show_journal() {
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || journalctl --no-pager --lines 25 --output cat
+}
