@@ -199,7 +199,10 @@ static int check_version(Reach *reach, Channel *channel, const Dict *hello) {
         return r;
     log_info("replacing an idle keeper of protocol %lld", (long long)protocol);
     reach_dismiss(reach, channel);
-    return -ECONNRESET;
+    if (!reach->started)
+        return -ECONNRESET;
+    return error_set(&reach->error, ERROR_NOT_SUPPORTED,
+                     KEEPER_PROGRAM " is of another release than cgschedd: install both again");
 }
 
 /* -ECONNREFUSED if none listens; -ECONNRESET if it is worth another try. */
@@ -230,16 +233,15 @@ static int greet(Reach *reach) {
 }
 
 int reach_keeper(Reach *reach) {
-    bool started = false;
-    reach->vacant = false;
+    reach->started = reach->vacant = false;
     for (int pause = 1, waited = 0;; waited += pause, pause = MIN(2 * pause, MAX_PAUSE_MSEC)) {
         int r = greet(reach);
         if ((r != -ECONNREFUSED && r != -ECONNRESET) || waited > KEEPER_PATIENCE_MSEC)
             return r;
-        if (r == -ECONNREFUSED && !TAKE(started, true) && (r = start_keeper(reach)) < 0)
+        if (r == -ECONNREFUSED && !TAKE(reach->started, true) && (r = start_keeper(reach)) < 0)
             return r;
         /* One that exits at once may have lost the race to a keeper that is about to listen. */
-        if (child_has_exited(reach, pause) && started) {
+        if (child_has_exited(reach, pause) && reach->started) {
             reap_child(reach);
             poll(NULL, 0, MAX_PAUSE_MSEC);
             return greet(reach) >= 0

@@ -7,9 +7,7 @@
 
 #include "base/clock.h"
 
-#ifndef KEEPER_PROTOCOL
 #define KEEPER_PROTOCOL 1
-#endif
 #define KEEPER_OLDEST_PROTOCOL 1 /* that the daemon still speaks */
 
 #define KEEPER_PROGRAM "cgsched-keeper"

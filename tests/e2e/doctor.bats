@@ -1,0 +1,44 @@
+# cgsched doctor
+
+load helpers
+
+# finding CHECK KEY: from the JSON in $output.
+finding() {
+    jq -r --arg check "$1" ".[] | select(.check == \$check) | .$2" <<<"$output"
+}
+
+@test "doctor lists every check, gives a fix with each warning, and starts nothing" {
+    run -0 cgsched doctor --json
+    equal "$(jq -r 'map(.check) | join(" ")' <<<"$output")" \
+        "kernel io_uring keeper settings cgroup cgroup.kill cpu cpuset memory pids gpus bpf linger"
+    equal "$(jq 'map(select(.status != "ok" and .fix == null))' <<<"$output")" "[]"
+    [[ ! -e $CGSCHED_DIR/socket ]]
+}
+
+@test "doctor agrees with the daemon on each controller, and leaves its cgroups as they were" {
+    run -0 cgsched doctor --json
+    cgsched info --json >info
+    for limit in cpu memory pids; do
+        equal "$(finding "$limit" 'status == "ok"')" "$(jq ".enforced.$limit == \"cgroup\"" info)"
+    done
+    before=$(find "$(jq -r .cgroup info)" -type d)
+    cgsched doctor
+    equal "$(find "$(jq -r .cgroup info)" -type d)" "$before"
+}
+
+@test "doctor names a bad setting that keeps the daemon from starting" {
+    settings "[scheduler]" "strict = perhaps"
+    run -1 cgsched doctor --json
+    equal "$(finding settings status) $(finding cgroup status)" "failed ok"
+    contains "$(finding settings detail)" perhaps
+    settings
+}
+
+@test "a missing keeper is named by the doctor and by the daemon" {
+    mkdir bin
+    cp "$(command -v cgschedd)" bin
+    run -1 bin/cgschedd --dir "$CGSCHED_DIR" --doctor --json
+    equal "$(finding keeper status)" failed
+    run -1 bin/cgschedd --dir "$CGSCHED_DIR"
+    contains "$output" "cgsched-keeper is neither in $PWD/bin"
+}
