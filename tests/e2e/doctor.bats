@@ -17,17 +17,17 @@ finding() {
 
 @test "doctor agrees with the daemon on each controller, and leaves its cgroups as they were" {
     run -0 cgsched doctor --json
-    cgsched info --json >info
+    cgsched info --json >info.json
     for limit in cpu memory pids; do
-        equal "$(finding "$limit" 'status == "ok"')" "$(jq ".enforced.$limit == \"cgroup\"" info)"
+        equal "$(finding "$limit" 'status == "ok"')" "$(jq ".enforced.$limit == \"cgroup\"" info.json)"
     done
-    before=$(find "$(jq -r .cgroup info)" -type d)
+    before=$(find "$(jq -r .cgroup info.json)" -type d)
     cgsched doctor
-    equal "$(find "$(jq -r .cgroup info)" -type d)" "$before"
+    equal "$(find "$(jq -r .cgroup info.json)" -type d)" "$before"
 }
 
 @test "doctor names a bad setting that keeps the daemon from starting" {
-    settings "[scheduler]" "strict = perhaps"
+    settings "[general]" "strict = perhaps"
     run -1 cgsched doctor --json
     equal "$(finding settings status) $(finding cgroup status)" "failed ok"
     contains "$(finding settings detail)" perhaps

@@ -1,4 +1,5 @@
 # The keeper, and what becomes of tasks when it dies, stalls or runs short.
+# shellcheck disable=SC2016 # tasks expand their own scripts
 
 load helpers
 
@@ -98,13 +99,13 @@ other_keeper() {
 }
 
 @test "a daemon that one of its own tasks starts does not end with that task" {
-    cgsched submit --shell "$GATED; cgsched info --json >info"
+    cgsched submit --shell "$GATED; cgsched info --json >info.json"
     wait_for_file ledger
     cgsched stop
     touch go
-    wait_for_file info
+    wait_for_file info.json
     cgsched wait 1
-    equal "$(daemon_pid)" "$(jq .pid info)"
+    equal "$(daemon_pid)" "$(jq .pid info.json)"
 
     # Nobody is left outside it to remove the cgroup that such a daemon moved to.
     cgsched stop
@@ -113,10 +114,10 @@ other_keeper() {
 
 @test "halt ends the keeper and removes every cgroup" {
     cgsched run true
-    cgsched info --json >info
+    cgsched info --json >info.json
     cgsched halt
-    wait_until is_gone "$(jq .keeper_pid info)"
-    wait_until test ! -e "$(jq -r .cgroup info)"
+    wait_until is_gone "$(jq .keeper_pid info.json)"
+    wait_until test ! -e "$(jq -r .cgroup info.json)"
 }
 
 @test "cgroups that a task made for itself go with it" {

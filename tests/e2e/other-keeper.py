@@ -10,12 +10,13 @@ import struct
 import sys
 
 
-def entry(key, value):
-    kind, data = (b"x", struct.pack("<q", value)) if isinstance(value, int) else (b"s", value.encode())
+def entry(key: str, value: int | str) -> bytes:
+    kind = b"x" if isinstance(value, int) else b"s"
+    data = struct.pack("<q", value) if isinstance(value, int) else value.encode()
     return kind + struct.pack("<BI", len(key), len(data)) + key.encode() + b"\0" + data + b"\0"
 
 
-def frame(**entries):
+def frame(**entries: int | str) -> bytes:
     body = b"".join(entry(key, value) for key, value in entries.items())
     return struct.pack("<II", len(body), 0) + body
 

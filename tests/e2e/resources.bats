@@ -1,5 +1,6 @@
 # Limits, usage and pausing, on whatever this machine offers: a controller or its fallback.
 # What only a controller can do is in tests/vm/limits.bats.
+# shellcheck disable=SC2016 # tasks expand their own scripts
 
 load helpers
 
@@ -109,7 +110,7 @@ is_frozen() {
 }
 
 @test "strict refuses a limit that only a fallback would hold" {
-    settings "[scheduler]" "strict = yes"
+    settings "[general]" "strict = yes"
     needs_fallback memory
     run -2 cgsched submit --mem 10M true
     contains "$output" "--mem cannot be enforced"

@@ -3,7 +3,7 @@
 load helpers
 
 setup_file() {
-    start_service "[scheduler]" "mem = 200M" "default-pids = 64"
+    start_service "[general]" "mem = 200M" "default-pids = 64"
 }
 
 teardown_file() {
@@ -147,10 +147,10 @@ periods_reach() {
     cd "$BATS_TEST_TMPDIR"
     running --cpus 0 sleep 999
     systemctl set-property --runtime cgsched-keeper.service TasksMax=2
-    id=$(cgsched submit --cpus 0 --array 1-5 --shell 'echo {} >>ledger')
-    until_true holds "${id%-*}" '.message // "" | contains("no more processes")'
+    ids=$(cgsched submit --cpus 0 --array 1-5 --shell 'echo {} >>ledger')
+    until_true holds "${ids%-*}" '.message // "" | contains("no more processes")'
     systemctl set-property --runtime cgsched-keeper.service TasksMax=infinity
-    cgsched wait "$id"
+    cgsched wait "$ids"
     [[ $(sort ledger) == "$(seq 5)" ]]
 }
 

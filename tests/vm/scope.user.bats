@@ -7,11 +7,11 @@ cgroup_of() {
 }
 
 @test "the keeper has a delegated scope, and the daemon leaves the session" {
-    cgsched info --json >info
-    [[ $(cgroup_of "$(jq .keeper_pid info)") == */user@*/cgsched-*.scope/keeper ]]
-    [[ $(cgroup_of "$(jq .pid info)") == */user@*/cgschedd-*.scope ]]
-    equal "$(systemctl --user show --value -p Delegate "$(basename "$(jq -r .cgroup info)")")" yes
-    equal "$(jq -r '.enforced | "\(.cpu) \(.memory) \(.pids)"' info)" "cgroup cgroup cgroup"
+    cgsched info --json >info.json
+    [[ $(cgroup_of "$(jq .keeper_pid info.json)") == */user@*/cgsched-*.scope/keeper ]]
+    [[ $(cgroup_of "$(jq .pid info.json)") == */user@*/cgschedd-*.scope ]]
+    equal "$(systemctl --user show --value -p Delegate "$(basename "$(jq -r .cgroup info.json)")")" yes
+    equal "$(jq -r '.enforced | "\(.cpu) \(.memory) \(.pids)"' info.json)" "cgroup cgroup cgroup"
 }
 
 @test "an OOM kill leaves the scope running" {
