@@ -138,6 +138,11 @@ static int open_signals(void) {
 }
 
 static void turn(Server *server) {
+    int timeout = wards_ripen(server->wards);
+    int r = server->daemon ? tell(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+
     enum {
         SIGNALS,
         FAILURES,
@@ -154,10 +159,10 @@ static void turn(Server *server) {
                     behind ? POLLIN | POLLOUT : POLLIN, 0},
         [LISTENER] = {resting ? -1 : server->listen_fd, POLLIN, 0},
     };
-    if (poll(fds, COUNT, resting ? ACCEPT_RETRY_MSEC : -1) <= 0)
+    if (poll(fds, COUNT, resting && timeout < 0 ? ACCEPT_RETRY_MSEC : timeout) <= 0)
         return;
 
-    int r = fds[DAEMON].revents & ~POLLOUT ? listen_to_daemon(server) : 0;
+    r = fds[DAEMON].revents & ~POLLOUT ? listen_to_daemon(server) : 0;
     if (r < 0)
         disconnect(server, r);
     if (fds[FAILURES].revents)
@@ -166,8 +171,6 @@ static void turn(Server *server) {
         read_signals(server);
     if (fds[LISTENER].revents)
         admit(server);
-    if (server->daemon && (r = tell(server)) < 0)
-        disconnect(server, r);
 }
 
 int serve(Wards *wards, int listen_fd, const char *root) {

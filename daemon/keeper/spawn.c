@@ -229,8 +229,6 @@ static char **point_at(char **pointers, StringList list) {
 static int prepare_command(Spawn *spawn) {
     StringList argv = dict_get_list(spawn->request, "argv");
     StringList variables = dict_get_list(spawn->request, "environ");
-    if (argv.size == 0)
-        return -EINVAL;
     spawn->strings =
         calloc(string_list_count(argv) + string_list_count(variables) + 3, sizeof(char *));
     if (!spawn->strings)
@@ -238,7 +236,7 @@ static int prepare_command(Spawn *spawn) {
     spawn->argv = spawn->strings + 1;
     spawn->environ = point_at(spawn->argv, argv);
     point_at(spawn->environ, variables);
-    return 0;
+    return spawn->argv[0] ? 0 : -EINVAL;
 }
 
 static int prepare_credentials(Spawn *spawn) {

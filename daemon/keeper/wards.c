@@ -10,6 +10,8 @@
 
 #include "cgroup/cgroup.h"
 
+/* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
+#define START_NEWS_DELAY (2 * USEC_PER_MSEC)
 #define MAX_PIDFDS 64 /* each descriptor that is open makes every fork dearer */
 
 static int compare_names(const void *a, const void *b) {
@@ -49,6 +51,11 @@ static void stop_running(Wards *wards, Ward *ward) {
     ward->ended = true;
 }
 
+static void make_news(Wards *wards, Ward *ward) {
+    list_remove(&ward->news);
+    list_append(&wards->news, &ward->news);
+}
+
 static int take_pidfd(Wards *wards, Ward *ward) {
     wards->n_pidfds -= ward->pidfd >= 0;
     return TAKE_FD(ward->pidfd);
@@ -86,6 +93,7 @@ int wards_init(Wards *wards, int tasks_fd) {
     *wards = (Wards){.tasks_fd = tasks_fd, .failures_fd = -1, .context.failure_fd = -1};
     list_init(&wards->all);
     list_init(&wards->news);
+    list_init(&wards->fresh);
     return spawn_context_init(&wards->context, &wards->failures_fd);
 }
 
@@ -114,10 +122,12 @@ static void begin(Wards *wards, Ward *ward, Message *start) {
         ward->ended = true;
         ward->failed_step = STEP_FORK;
         ward->cause = -pid;
+        make_news(wards, ward);
         return;
     }
 
     ward->pid = pid;
+    list_append(&wards->fresh, &ward->news);
     if (!tsearch(ward, &wards->by_pid, compare_pids))
         wards->n_unindexed++;
     if (++wards->n_pidfds > MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8))
@@ -131,13 +141,11 @@ int wards_start(Wards *wards, Message *start) {
     if (!name_is_valid(name))
         return -EBADMSG;
     Ward *ward = find_by_name(wards, name);
-    if (!ward) {
-        if (!(ward = ward_new(wards, name)))
-            return -ENOMEM;
+    if (ward)
+        make_news(wards, ward);
+    else if ((ward = ward_new(wards, name)))
         begin(wards, ward, start);
-    }
-    list_append(&wards->news, &ward->news);
-    return 0;
+    return ward ? 0 : -ENOMEM;
 }
 
 void wards_release(Wards *wards, const char *name) {
@@ -180,7 +188,7 @@ void wards_reap(Wards *wards) {
         ward->status = status;
         ward->ended_at = clock_now(CLOCK_REALTIME);
         ward->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
-        list_append(&wards->news, &ward->news);
+        make_news(wards, ward);
         if (!wards->attended)
             kill_leftovers(wards, ward);
     }
@@ -190,10 +198,21 @@ void wards_attend(Wards *wards, bool attended) {
     wards->attended = attended;
     LIST_FOREACH (ward, &wards->all, Ward, link) {
         ward->offer_held = true;
-        list_append(&wards->news, &ward->news);
+        make_news(wards, ward);
         if (!attended && ward->ended)
             kill_leftovers(wards, ward);
     }
+}
+
+int wards_ripen(Wards *wards) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    LIST_FOREACH (ward, &wards->fresh, Ward, news) {
+        usec_t due = ward->started_monotonic + START_NEWS_DELAY;
+        if (due > now)
+            return (int)DIV_ROUND_UP(due - now, USEC_PER_MSEC);
+        make_news(wards, ward);
+    }
+    return -1;
 }
 
 static void attach(Dict *state, Descriptors *descriptors, const char *key, int fd) {

@@ -28,7 +28,8 @@ typedef struct Wards {
     size_t n_unindexed;     /* those that run and are missing from it */
     Link all;
     size_t n;
-    Link news; /* of those whose state the daemon lacks */
+    Link news;  /* of those whose state the daemon lacks */
+    Link fresh; /* of those that have only just started, by their `news`; oldest first */
     size_t n_pidfds;
     bool attended; /* a daemon is connected, and deals with what a main process leaves behind */
 } Wards;
@@ -48,5 +49,8 @@ void wards_reap(Wards *wards);
 
 /* With a new daemon, every ward is news. */
 void wards_attend(Wards *wards, bool attended);
+/* Makes news of the starts that have waited long enough. Returns the milliseconds until the next
+ * one has, or -1. */
+int wards_ripen(Wards *wards);
 /* Describes the next ward that is news; false if there is none. */
 bool wards_next_news(Wards *wards, Dict *state, Descriptors *descriptors);

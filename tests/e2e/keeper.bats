@@ -121,14 +121,14 @@ other_keeper() {
 }
 
 @test "cgroups that a task made for itself go with it" {
-    cgsched submit --shell "$GATED"'; g=$(cat cgroup); mkdir -p $g/a/b; sleep 999 &
+    cgsched submit --shell "$GATED"'; g=$(cat folder); mkdir -p $g/a/b; sleep 999 &
         echo $! >$g/a/b/cgroup.procs && echo $! >pid'
     wait_for_file ledger
-    field 1 cgroup >cgroup
+    field 1 cgroup >folder
     touch go
     cgsched wait 1
     is_gone "$(<pid)"
-    wait_until test ! -e "$(<cgroup)"
+    wait_until test ! -e "$(<folder)"
 }
 
 @test "a FIFO as output stalls only its task, which can be read or cancelled" {

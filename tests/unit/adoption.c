@@ -27,25 +27,25 @@ static Executor *executor;
 
 static Spec spec;
 static Task task = {.spec = &spec};
-static Attempt attempt;
+static Attempt subject;
 static Report report;
 static Outcome outcome;
 
-void runner_report_running(_unused_ Runner *runner, _unused_ Attempt *which,
+void runner_report_running(_unused_ Runner *runner, _unused_ Attempt *attempt,
                            _unused_ const Instant *started, _unused_ const int held[LAUNCH_HELD]) {
     report = REPORT_RUNNING;
 }
 
-void runner_report_ended(_unused_ Runner *runner, _unused_ Attempt *which, const Ending *ending) {
+void runner_report_ended(_unused_ Runner *runner, _unused_ Attempt *attempt, const Ending *ending) {
     report = REPORT_ENDED;
     outcome = ending->outcome;
 }
 
-void runner_report_unstarted(_unused_ Runner *runner, _unused_ Attempt *which) {
+void runner_report_unstarted(_unused_ Runner *runner, _unused_ Attempt *attempt) {
     report = REPORT_UNSTARTED;
 }
 
-void runner_report_handle(_unused_ Runner *runner, _unused_ Attempt *which) {
+void runner_report_handle(_unused_ Runner *runner, _unused_ Attempt *attempt) {
 }
 
 static void turn(void) {
@@ -76,9 +76,9 @@ static void start_daemon(bool stored) {
     if (local_new(&config, &executor, &error) < 0)
         fail_msg("%s", error.message);
     report = REPORT_NONE;
-    attempt.executor_data = NULL;
+    subject.executor_data = NULL;
     if (stored)
-        executor->ops->adopt(executor, &attempt);
+        executor->ops->adopt(executor, &subject);
     executor->ops->adopted_all(executor);
 }
 
@@ -95,9 +95,9 @@ static void begin(void **state) {
     assert_int_equal(loop_new(&config.loop, NULL), 0);
     assert_int_equal(gpus_new(&settings, &config.gpus, NULL), 0);
     start_keeper();
-    attempt = (Attempt){.task = &task, .id = 1, .number = 1};
+    subject = (Attempt){.task = &task, .id = 1, .number = 1};
     start_daemon(false);
-    executor->ops->prepare(executor, &attempt);
+    executor->ops->prepare(executor, &subject);
 }
 
 static int teardown(void **state) {
@@ -106,7 +106,7 @@ static int teardown(void **state) {
     gpus_free(TAKE_PTR(config.gpus));
     loop_free(TAKE_PTR(config.loop));
     location_clear(&location);
-    dict_clear(&attempt.handle);
+    dict_clear(&subject.handle);
     return sandbox_teardown(state);
 }
 
@@ -116,7 +116,7 @@ static void start(const char *script) {
     string_list_add(&launch.argv, "-c");
     string_list_add(&launch.argv, script);
     report = REPORT_NONE;
-    executor->ops->start(executor, &attempt, &launch);
+    executor->ops->start(executor, &subject, &launch);
     buffer_clear(&launch.argv);
 }
 
@@ -134,7 +134,7 @@ static void expect_end(Reason reason, int exit_code) {
     assert_int_equal(outcome.reason, reason);
     assert_int_equal(outcome.exit_code, exit_code);
     assert_int_equal(cgroup_is_populated(its_cgroup()), 0);
-    executor->ops->release(executor, &attempt);
+    executor->ops->release(executor, &subject);
     assert_int_equal(cgroup_open(its_cgroup()), -ENOENT);
 }
 
@@ -220,7 +220,7 @@ static void running_on_when_both_died(void **state) {
 static void sigterm_is_sent_once_across_restarts(void **state) {
     begin(state);
     run("trap 'echo term >>terms' TERM; " GATED("exit 0"));
-    attempt.stop = STOP_TERMINATE; /* stored, and not yet carried out */
+    subject.stop = STOP_TERMINATE; /* stored, and not yet carried out */
     for (int restart = 0; restart < 3; restart++) {
         crash_daemon();
         start_daemon(true);
