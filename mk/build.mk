@@ -4,7 +4,8 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 ALL_CPPFLAGS = -I. -Ilib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCGSCHED_VERSION='"$(VERSION)"' $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -ffunction-sections $(WARNINGS) $(SANITIZERS) $(CFLAGS)
-ALL_LDFLAGS = -Wl,--as-needed,--gc-sections $(SANITIZERS) $(LDFLAGS)
+# With lazy binding, each child of the keeper would resolve its symbols again.
+ALL_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(SANITIZERS) $(LDFLAGS)
 ifdef SANITIZE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
