@@ -5,6 +5,7 @@
 #include "base/channel.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -40,6 +41,22 @@ struct Channel {
 void descriptors_close(Descriptors *descriptors) {
     while (descriptors && descriptors->n > 0)
         safe_close(descriptors->fds[--descriptors->n]);
+}
+
+void descriptors_add(Descriptors *descriptors, Dict *dict, const char *key, int fd) {
+    if (fd < 0)
+        return;
+    assert(descriptors->n < CHANNEL_MAX_FDS);
+    dict_add_uint(dict, key, descriptors->n);
+    descriptors->fds[descriptors->n++] = fd;
+}
+
+int descriptors_add_copy(Descriptors *descriptors, Dict *dict, const char *key, int fd) {
+    int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    if (fd >= 0 && copy < 0)
+        return -errno;
+    descriptors_add(descriptors, dict, key, copy);
+    return 0;
 }
 
 void message_clear(Message *message) {

@@ -15,6 +15,10 @@ typedef struct Descriptors {
 } Descriptors;
 
 void descriptors_close(Descriptors *descriptors);
+/* Takes fd, and adds its position to the dictionary under the key. Does nothing with -1. */
+void descriptors_add(Descriptors *descriptors, Dict *dict, const char *key, int fd);
+/* The same with a copy of fd. */
+int descriptors_add_copy(Descriptors *descriptors, Dict *dict, const char *key, int fd);
 
 typedef struct Message {
     Dict dict; /* a view, until the next channel_receive() */

@@ -89,12 +89,11 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
     _cleanup_buffer_ Buffer cores = {0};
     append_cores(&cores, limits->cores);
 
-    /* Memory comes last, as lowering it may wait for reclaim. A write of nothing would not reach
-     * the kernel, so all cores are a space. */
+    /* Memory comes last, as lowering it may wait for reclaim. */
     const CgroupSetting settings[] = {
         {CONTROLLER_CPU, "cpu.weight", share.text, weight == DEFAULT_WEIGHT, false},
         {CONTROLLER_CPU, "cpu.max", quota.text, cap == 0, false},
-        {CONTROLLER_CPUSET, "cpuset.cpus", cores.data ? cores.data : " ", !cores.data, false},
+        {CONTROLLER_CPUSET, "cpuset.cpus", cores.data, false, false},
         {CONTROLLER_PIDS, "pids.max", pids.text, limits->pids == 0, false},
         {CONTROLLER_MEMORY, "memory.oom.group", limits->oom_group ? "1" : "0", !limits->oom_group,
          false},
@@ -103,7 +102,7 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
     };
     int r = buffer_status(&cores);
     for (size_t i = 0; r >= 0 && i < ELEMENTSOF(settings); i++)
-        if (controllers_have(controllers, settings[i].controller))
+        if (settings[i].value && controllers_have(controllers, settings[i].controller))
             r = visit(&settings[i], userdata);
     return r;
 }

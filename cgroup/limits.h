@@ -29,10 +29,10 @@ unsigned cgroup_share_controllers(Cgroup cgroup);
 typedef struct CgroupLimits {
     uint64_t cpus; /* thousandths; its weight against the others */
     bool cpus_capped;
-    bool idle; /* the least weight, whatever `cpus` is */
-    const cpu_set_t *cores;
-    uint64_t memory; /* with no swap */
-    bool oom_group;  /* an OOM kill takes all of its processes */
+    bool idle;              /* the least weight, whatever `cpus` is */
+    const cpu_set_t *cores; /* NULL leaves them as they are */
+    uint64_t memory;        /* with no swap */
+    bool oom_group;         /* an OOM kill takes all of its processes */
     uint64_t pids;
 } CgroupLimits;
 

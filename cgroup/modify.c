@@ -3,6 +3,11 @@
 #include <libcgroup.h>
 #include <pthread.h>
 
+typedef struct Target {
+    const char *folder;
+    size_t mount_size;
+} Target;
+
 /* Every release since 2.0 exports this, but only 3.x declares it. */
 int libcgroup_controller_version(const char *controller,
                                  int *ret) __asm__("cgroup_get_controller_version");
@@ -20,31 +25,31 @@ int controller_version(Controller controller) {
     return libcgroup_controller_version(controller_names[controller], &version) == 0 ? version : 0;
 }
 
-static int to_errno(int result) {
-    if (result == ECGOTHER && cgroup_get_last_errno() > 0)
-        return -cgroup_get_last_errno();
-    if (result == ECGROUPVALUENOTEXIST)
-        return -ENOENT;
-    return result == 0 ? 0 : -EIO;
-}
-
-static int modify_one(const CgroupSetting *setting, void *name) {
+static bool modify_with_library(const char *name, const CgroupSetting *setting) {
     /* On a hybrid host libcgroup would write to the v1 hierarchy of that name. */
     if (controller_version(setting->controller) != 2)
-        return -EOPNOTSUPP;
+        return false;
 
     struct cgroup *group = cgroup_new_cgroup(name);
     struct cgroup_controller *controller =
         group ? cgroup_add_controller(group, controller_names[setting->controller]) : NULL;
-    int r = controller ? 0 : -ENOMEM;
-    if (r >= 0)
-        r = to_errno(cgroup_add_value_string(controller, setting->file, setting->value));
-    if (r >= 0)
-        r = to_errno(cgroup_modify_cgroup(group));
+    bool done = controller &&
+                cgroup_add_value_string(controller, setting->file, setting->value) == 0 &&
+                cgroup_modify_cgroup(group) == 0;
     cgroup_free(&group);
+    return done;
+}
+
+/* libcgroup cannot make sense of every container's mounts, and a limit must hold there too. */
+static int modify_one(const CgroupSetting *setting, void *userdata) {
+    const Target *target = userdata;
+    if (modify_with_library(target->folder + target->mount_size, setting))
+        return 0;
+    int r = cgroup_write(cgroup_at(AT_FDCWD, target->folder), setting->file, setting->value);
     return r == -ENOENT && setting->optional ? 0 : r;
 }
 
-int cgroup_modify(const char *name, const CgroupLimits *limits, unsigned controllers) {
-    return cgroup_each_setting(limits, controllers, modify_one, (void *)name);
+int cgroup_modify(const char *folder, size_t mount_size, const CgroupLimits *limits,
+                  unsigned controllers) {
+    return cgroup_each_setting(limits, controllers, modify_one, &(Target){folder, mount_size});
 }

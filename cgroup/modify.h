@@ -7,6 +7,7 @@
 /* 1 or 2; 0 if it is not mounted at all. */
 int controller_version(Controller controller);
 
-/* Gives an existing cgroup exactly these limits, as far as `controllers` hold them. Its `name` is
- * its folder without the mount point. */
-int cgroup_modify(const char *name, const CgroupLimits *limits, unsigned controllers);
+/* Gives an existing cgroup exactly these limits, as far as `controllers` hold them. See tree.h for
+ * its folder and the size of the mount point. */
+int cgroup_modify(const char *folder, size_t mount_size, const CgroupLimits *limits,
+                  unsigned controllers);

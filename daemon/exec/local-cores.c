@@ -9,10 +9,14 @@ static void count_load(Run *run, bool add) {
             run->local->core_loads[core] += add ? run->core_load : -run->core_load;
 }
 
-void cores_release(Run *run) {
+void cores_yield(Run *run) {
     count_load(run, false);
-    free(TAKE_PTR(run->cores));
     run->core_load = 0;
+}
+
+void cores_release(Run *run) {
+    cores_yield(run);
+    free(TAKE_PTR(run->cores));
 }
 
 void cores_adopt(Run *run) {

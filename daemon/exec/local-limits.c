@@ -9,7 +9,8 @@
 /* A change to a cgroup that is in use. Lowering its memory waits for reclaim, so a worker does it.
  */
 typedef struct Change {
-    char *name;
+    char *folder;
+    size_t mount_size;
     CgroupLimits limits;
     cpu_set_t cores;
     unsigned controllers;
@@ -82,7 +83,7 @@ int limits_check(const Local *local, const Dict *options, Error *error) {
 static uint64_t cpus_on_cores(const Run *run) {
     const Attempt *attempt = run->attempt;
     if (attempt->task->spec->pin)
-        return attempt->released ? 1 : DIV_ROUND_UP(attempt->cpus, MILLI) * MILLI;
+        return DIV_ROUND_UP(attempt->cpus, MILLI) * MILLI;
     return attempt->cpus_capped && !has(run->local, CONTROLLER_CPU) ? attempt->cpus : 0;
 }
 
@@ -154,15 +155,16 @@ void limits_release(Run *run) {
 
 static void make_change(void *userdata) {
     Change *change = userdata;
-    change->result = cgroup_modify(change->name, &change->limits, change->controllers);
+    change->result =
+        cgroup_modify(change->folder, change->mount_size, &change->limits, change->controllers);
 }
 
 static void on_changed(void *userdata) {
     Change *change = userdata;
     if (change->result < 0 && change->result != -ENOENT && change->result != -ENODEV)
-        log_warning("cannot change the limits of cgroup %s: %s", change->name,
+        log_warning("cannot change the limits of cgroup %s: %s", change->folder,
                     strerror(-change->result));
-    free(change->name);
+    free(change->folder);
     free(change);
 }
 
@@ -173,7 +175,8 @@ static void queue_change(Local *local, const char *child, const CgroupLimits *li
         return;
     Change *change = xnew(Change);
     *change = (Change){.limits = *limits, .controllers = controllers};
-    change->name = xasprintf("%s/%s", local->site->tasks_folder + local->site->mount_size, child);
+    change->folder = xasprintf("%s/%s", local->site->tasks_folder, child);
+    change->mount_size = local->site->mount_size;
     if (limits->cores) {
         change->cores = *limits->cores;
         change->limits.cores = &change->cores;
@@ -193,12 +196,17 @@ static int idle_thread(pid_t thread, _unused_ void *userdata) {
 
 void limits_change(Run *run) {
     Local *local = run->local;
-    if (cores_assign(run, cpus_on_cores(run)) && !has(local, CONTROLLER_CPUSET))
+    if (run->attempt->released)
+        cores_yield(run);
+    else if (cores_assign(run, cpus_on_cores(run)) && !has(local, CONTROLLER_CPUSET))
         (void)cgroup_each_thread(run_cgroup(run), move_thread,
                                  run->cores ? run->cores : &local->cores);
     CgroupLimits limits = plan(run);
     if (limits.idle && !has(local, CONTROLLER_CPU) && !TAKE(run->idle, true))
         (void)cgroup_each_thread(run_cgroup(run), idle_thread, NULL);
+    /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
+    if (!limits.cores)
+        limits.cores = &local->cores;
     queue_change(local, run->name, &limits, local->site->controllers);
 }
 

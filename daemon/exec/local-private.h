@@ -184,6 +184,8 @@ void limits_cap_pool(Local *local);
 /* Gives the run the least loaded cores for `cpus`, or with 0 none. Returns whether they changed. */
 bool cores_assign(Run *run, uint64_t cpus);
 void cores_adopt(Run *run);
+/* It stays on its cores, but they count as free. */
+void cores_yield(Run *run);
 void cores_release(Run *run);
 
 /* local-sample.c */

@@ -164,10 +164,14 @@ static int start_keeper(Reach *reach) {
     reach->vacant = known;
     reap_child(reach);
 
-    /* systemd takes a unit's cgroup away once it is empty. */
-    if (known && (site_is_own(reach->location, root.data) ||
-                  cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) != 0))
+    if (known && site_is_own(reach->location, root.data))
         return start_in(reach, root.data);
+    /* systemd takes a unit's cgroup away once it is empty, and waits for that when it stops one. */
+    if (known && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) != 0)
+        return systemd_is_stopping(basename(root.data))
+                   ? error_set(&reach->error, ERROR_FAILED, "the keeper's unit %s is stopping",
+                               basename(root.data))
+                   : start_in(reach, root.data);
     if (!systemd_is_at_hand())
         return start_below_caller(reach);
     if (reach->location->kind == LOCATION_SYSTEM)

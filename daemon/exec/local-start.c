@@ -50,27 +50,16 @@ void start_delay(Local *local, Attempt *attempt, int cause) {
         backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
 }
 
-static int attach(Dict *request, Descriptors *descriptors, const char *key, int fd) {
-    if (fd < 0)
-        return 0;
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-    if (copy < 0)
-        return -errno;
-    dict_add_uint(request, key, descriptors->n);
-    descriptors->fds[descriptors->n++] = copy;
-    return 0;
-}
-
 static int add_streams(const Launch *launch, Dict *request, Descriptors *descriptors) {
     int r = 0;
     for (int i = 0; i < 3 && r >= 0; i++) {
-        r = attach(request, descriptors, KEEPER_FD_KEY(i), launch->fds[i]);
+        r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), launch->fds[i]);
         dict_add_string(request, KEEPER_PATH_KEY(i), launch->paths[i]);
         if (launch->paths_are_logs[i])
             dict_add_bool(request, KEEPER_LOG_KEY(i), true);
     }
     for (int i = 0; i < LAUNCH_HELD && r >= 0; i++)
-        r = attach(request, descriptors, KEEPER_HELD_KEY(i), launch->held[i]);
+        r = descriptors_add_copy(descriptors, request, KEEPER_HELD_KEY(i), launch->held[i]);
     if (launch->terminal)
         dict_add_bool(request, "terminal", true);
     return r;

@@ -96,8 +96,19 @@ int systemd_start_unit(const char *unit, Error *error) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
     int r = connect_manager(&bus);
     if (r >= 0)
-        r = sd_bus_call_method(bus, MANAGER, "StartUnit", &refusal, &reply, "ss", unit, "replace");
+        r = sd_bus_call_method(bus, MANAGER, "StartUnit", &refusal, &reply, "ss", unit, "fail");
     return follow_job(bus, r, &refusal, reply, unit, error);
+}
+
+bool systemd_is_stopping(const char *unit) {
+    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+    _cleanup_free_ char *path = NULL, *state = NULL;
+    return connect_manager(&bus) >= 0 &&
+           sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &path) >= 0 &&
+           sd_bus_get_property_string(bus, "org.freedesktop.systemd1", path,
+                                      "org.freedesktop.systemd1.Unit", "ActiveState", NULL,
+                                      &state) >= 0 &&
+           streq(state, "deactivating");
 }
 
 char *systemd_linger_file(const char *cgroup) {

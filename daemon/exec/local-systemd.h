@@ -16,6 +16,7 @@ bool systemd_runs_us(void);
 int systemd_start_scope(const char *name, const char *description, pid_t pid, bool delegate,
                         Error *error);
 int systemd_start_unit(const char *unit, Error *error);
+bool systemd_is_stopping(const char *unit);
 
 #define LINGER_WARNING                                                                             \
     "the scheduler and its tasks end when you log out of this machine\n"                           \

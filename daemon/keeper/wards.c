@@ -215,13 +215,6 @@ int wards_ripen(Wards *wards) {
     return -1;
 }
 
-static void attach(Dict *state, Descriptors *descriptors, const char *key, int fd) {
-    if (fd < 0)
-        return;
-    dict_add_uint(state, key, descriptors->n);
-    descriptors->fds[descriptors->n++] = fd;
-}
-
 static void describe_end(const Ward *ward, Dict *state) {
     dict_add_int(state, "status", ward->status);
     dict_add_uint(state, "ended_at", ward->ended_at);
@@ -245,11 +238,9 @@ bool wards_next_news(Wards *wards, Dict *state, Descriptors *descriptors) {
     if (ward->ended)
         describe_end(ward, state);
 
-    attach(state, descriptors, "pidfd", take_pidfd(wards, ward));
+    descriptors_add(descriptors, state, "pidfd", take_pidfd(wards, ward));
     for (int i = 0; i < KEEPER_HELD && ward->offer_held; i++)
-        if (ward->held[i] >= 0)
-            attach(state, descriptors, KEEPER_HELD_KEY(i),
-                   fcntl(ward->held[i], F_DUPFD_CLOEXEC, 3));
+        (void)descriptors_add_copy(descriptors, state, KEEPER_HELD_KEY(i), ward->held[i]);
     ward->offer_held = false;
     return true;
 }

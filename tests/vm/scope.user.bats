@@ -32,13 +32,12 @@ cgroup_of() {
     wait_until grep -qx 314572800 "$(cgsched info --json | jq -r .cgroup)/tasks/memory.max"
 }
 
-@test "a scope that was stopped loses its tasks, and the queue goes on" {
+@test "stopping the scope ends its tasks, and the queue goes on in a new one" {
     cgsched submit sleep 999
     cgsched submit --after-any 1 true
     wait_for_state 1 running
     scope=$(basename "$(cgsched info --json | jq -r .cgroup)")
-    cgsched stop
     systemctl --user stop "$scope"
     cgsched wait 2
-    equal "$(outcome 1)" "failed lost"
+    [[ $(outcome 1) =~ ^failed\ (lost|signal)$ ]]
 }
