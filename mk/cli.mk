@@ -6,3 +6,5 @@ archive_or_library = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
 ifeq ($(STATIC_CLI),1)
 CLI_LIBS = -lsystemd $(call archive_or_library,jansson) $(call archive_or_library,csv)
 endif
+
+PACKAGES += tmux

@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# The command line in a real terminal: tmux, with a shell in it.
+# shellcheck disable=SC2016
+
+load helpers
+
+screen_do() {
+    tmux -S "$BATS_TEST_TMPDIR/tmux" -f /dev/null -u "$@" 3>&-
+}
+
+setup() {
+    command -v tmux >/dev/null || skip "tmux is not installed"
+    scheduler_setup
+    cgsched start --cpus 1
+    screen_do new-session -d -x 60 -y 20 env "PATH=$PATH" 'PS1=outer> ' LC_ALL=C.UTF-8 HISTFILE= bash --norc
+    wait_until screen_has 'outer>'
+}
+
+teardown() {
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || screen_do capture-pane -p || true
+    screen_do kill-server 2>/dev/null || true
+    scheduler_teardown
+}
+
+type_line() {
+    screen_do send-keys -l "$1"
+    screen_do send-keys Enter
+}
+
+screen_has() {
+    screen_do capture-pane -p | grep -Eq -- "$1"
+}
+
+@test "the list fits the terminal, in colour unless NO_COLOR is set" {
+    cgsched submit --hold -n 長い名前の仕事です -- echo "$(seq -s ' ' 100)"
+    type_line 'cgsched; echo "end $?"'
+    wait_until screen_has '^end 0'
+    equal "$(screen_do capture-pane -p | grep -c .)" "$(screen_do capture-pane -pJ | grep -c '[^ ]')"
+    screen_has '1 +paused.*…'
+    contains "$(screen_do capture-pane -pe)" $'\e[35m'
+
+    type_line 'clear; NO_COLOR=1 cgsched; echo "again $?"'
+    wait_until screen_has '^again 0'
+    lacks "$(screen_do capture-pane -pe)" $'\e[35m'
+}
+
+@test "wait draws its progress, and Ctrl-C leaves the tasks" {
+    cgsched submit --hold -a 1-4 -- test '{}' != 2
+    type_line 'cgsched wait last'
+    wait_until screen_has '░ 0/4'
+    cgsched resume 1-3
+    wait_until screen_has '█.* 3/4, 1 failed.* left'
+    screen_do send-keys C-c
+    wait_until screen_has 'the tasks go on'
+    state_is 4 paused
+}
+
+@test "in run, Ctrl-Z pauses the task and Ctrl-C cancels it" {
+    type_line 'cgsched run -- sh -c "test -t 0 && echo on a terminal | tr a-z A-Z; exec sleep 999"'
+    wait_until screen_has 'ON A TERMINAL'
+    screen_do send-keys C-z
+    wait_until screen_has Stopped
+    state_is 1 paused
+    type_line fg
+    wait_for_state 1 running
+    screen_do send-keys C-c
+    wait_for_state 1 cancelled
+}
+
+@test "a shell under run has job control, its keys and the terminal's size" {
+    type_line 'cgsched run -e "PS1=inner> " -- bash --norc; echo "ended $?"'
+    wait_until screen_has '^inner>'
+    type_line 'sh -c "echo >asleep; exec sleep 999"'
+    wait_for_file asleep
+    screen_do send-keys C-z
+    wait_until screen_has 'Stopped'
+    screen_do send-keys C-c
+    screen_do resize-window -x 70 -y 25
+    has_new_size() {
+        type_line 'stty size'
+        screen_has '^25 70'
+    }
+    wait_until has_new_size
+    state_is 1 running
+    type_line 'kill -9 %1; wait; exit 6'
+    wait_until screen_has '^ended 6'
+}
+
+@test "run says why its task has not started" {
+    cgsched submit sleep 999
+    type_line 'cgsched run true'
+    wait_until screen_has 'task 2 has not started'
+    screen_do send-keys C-c
+    wait_for_state 2 cancelled
+}
