@@ -7,5 +7,5 @@
 extern const FlagGroup sweep_flags;
 
 /* Reads the files and values that the flags name into the request, and checks them against the
- * command. `sweep` gets the same as options for base/sweep.h. */
-int request_add_sweep(Invocation *invocation, Dict *sweep, Error *error);
+ * command. `options` gets the same, for base/sweep.h. */
+int request_add_sweep(Invocation *invocation, Dict *options, Error *error);

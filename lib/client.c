@@ -79,10 +79,6 @@ const char *cgsched_error_message(const cgsched_client *client) {
     return client->error.message;
 }
 
-int client_no_memory(cgsched_client *client) {
-    return error_set_errno(&client->error, ENOMEM, "cannot go on");
-}
-
 void cgsched_set_autostart(cgsched_client *client, bool autostart) {
     client->autostart = autostart;
 }

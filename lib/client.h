@@ -70,13 +70,16 @@ struct cgsched_client {
 /* Another client of the same scheduler, for what needs a connection of its own. */
 int client_clone(cgsched_client *client, cgsched_client **ret);
 int client_locate(cgsched_client *client, Error *error);
-int client_no_memory(cgsched_client *client);
 void client_notify(const cgsched_client *client, const char *message);
 /* Makes the client's descriptor readable exactly when there is something to do. */
 void client_arm(cgsched_client *client);
 /* Sleeps until there may be something to do, or `until` on the monotonic clock. */
 void client_sleep(cgsched_client *client, usec_t until);
 DEFINE_CLEANUP(cgsched_client *, cgsched_close)
+
+static inline int client_no_memory(cgsched_client *client) {
+    return error_set_errno(&client->error, ENOMEM, "cannot go on");
+}
 
 /* connection.c */
 /* Does all that can be done without waiting for the daemon's answers. */
