@@ -44,7 +44,7 @@ void format_command(const cgsched_record *task, Buffer *out) {
         buffer_printf(out, "(a call to %s)", actor);
     else if (!argv[0] && streq(cgsched_record_string(task, "kind") ?: "", "file"))
         buffer_puts(out, "(a stored file)");
-    else if (cgsched_record_count(task, "argv") == 3 && streq(argv[0], "/bin/sh") &&
+    else if (argv[0] && argv[1] && argv[2] && !argv[3] && streq(argv[0], "/bin/sh") &&
              streq(argv[1], "-c"))
         buffer_puts(out, argv[2]);
     else
