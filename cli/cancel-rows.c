@@ -62,12 +62,7 @@ static void print_table(const Runs *runs) {
     }
 }
 
-static bool had_ended(const cgsched_record *outcome) {
-    const char *was = cgsched_record_string(outcome, "was") ?: "";
-    return streq(was, "done") || streq(was, "failed") || streq(was, "cancelled");
-}
-
-int print_cancelled(const Invocation *invocation, const cgsched_record *reply) {
+static int print_cancelled(const Invocation *invocation, const cgsched_record *reply) {
     _cleanup_vector_ Runs runs = {0};
     collect_runs(reply, &runs);
     if (invocation->json)
@@ -80,8 +75,7 @@ int print_cancelled(const Invocation *invocation, const cgsched_record *reply) {
         return EXIT_SUCCESS;
     _cleanup_ids_ Ids alive = {0};
     for (size_t i = 0; i < runs.n; i++)
-        if (!cgsched_record_flag(runs.items[i].outcome, "killed") &&
-            !had_ended(runs.items[i].outcome))
+        if (!cgsched_record_flag(runs.items[i].outcome, "killed"))
             ids_add_range(&alive, runs.items[i].ids.first, runs.items[i].ids.last);
     if (alive.n == 0)
         return EXIT_SUCCESS;

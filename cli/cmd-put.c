@@ -2,8 +2,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "cli/explain.h"
-#include "cli/format.h"
 #include "cli/input.h"
 #include "cli/message.h"
 #include "cli/task-request.h"
@@ -38,35 +36,13 @@ static int open_regular(const char *path, Error *error) {
     return TAKE_FD(copy);
 }
 
-/* Once this has returned, the user may change or remove the file. */
-static int await_stored(Invocation *invocation, const cgsched_record *reply) {
-    _cleanup_options_ cgsched_options *selection = xoptions(NULL);
-    _cleanup_record_ cgsched_record *ended = NULL, *task = NULL;
-    size_t n;
-    const cgsched_range *ids = cgsched_record_ids(reply, "ids", &n);
-    cgsched_options_set_ids(selection, "ids", ids, n);
-    int r = cgsched_wait(invocation->client, selection, &ended);
-    if (r >= 0 && cgsched_record_count(ended, "unsuccessful") == 0)
-        return EXIT_SUCCESS;
-    if (r < 0 || (r = cgsched_get(invocation->client, ids->first, &task)) < 0)
-        return client_error(invocation->client, r);
-    explain_failure(task, false);
-    return EXIT_TASK_FAILED;
-}
-
 static int run_put(Invocation *invocation) {
-    _cleanup_record_ cgsched_record *reply = NULL;
     Error error;
     _cleanup_close_ int fd = open_regular(invocation->operands[0], &error);
     if (fd < 0)
         return usage_error("%s", error.message);
-
     cgsched_options_set_fd(invocation->request, "fd", fd);
-    int r = cgsched_put(invocation->client, invocation->request, &reply);
-    int code = r < 0 ? client_error(invocation->client, r) : await_stored(invocation, reply);
-    if (code == 0)
-        print_new_ids(invocation, reply);
-    return code;
+    return submit_and_print(invocation, cgsched_put);
 }
 
 static const FlagGroup put_flags = {

@@ -11,6 +11,7 @@
 
 /* A task that is still queued after this long gets a word on why. */
 #define SILENCE (2 * USEC_PER_SEC)
+#define GLANCE_MS 250
 
 typedef struct Run {
     Invocation *invocation;
@@ -80,22 +81,28 @@ static int attend(Run *run) {
         signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT, 0});
     int r = cgsched_future_fd(run->future);
     struct pollfd fds[4] = {{.fd = r, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
-    int timeout = isatty(STDERR_FILENO) ? (int)(SILENCE / USEC_PER_MSEC) : -1;
-    relay_take_terminal(&run->relay);
+    usec_t explain_at =
+        isatty(STDERR_FILENO) ? clock_now(CLOCK_MONOTONIC) + SILENCE : USEC_INFINITY;
 
     while (r >= 0 && cgsched_future_check(run->future, NULL) == 0) {
-        relay_prepare(&run->relay, fds + 2);
-        if (poll(fds, ELEMENTSOF(fds), timeout) == 0) {
+        if (!run->relay.raw)
+            relay_take_terminal(&run->relay);
+        if (clock_now(CLOCK_MONOTONIC) >= explain_at) {
             explain_delay(run);
-            timeout = -1;
+            explain_at = USEC_INFINITY;
         }
+        /* No signal tells a running job that it has been brought to the foreground. */
+        bool in_background = run->relay.master >= 0 && !run->relay.raw;
+        relay_prepare(&run->relay, fds + 2);
+        poll(fds, ELEMENTSOF(fds), in_background || explain_at != USEC_INFINITY ? GLANCE_MS : -1);
 
         RelayKey key = relay_pump(&run->relay, fds + 2);
         if (key == RELAY_SUSPEND)
             suspend(run);
-        r = on_signal(run, key == RELAY_INTERRUPT ? SIGINT
-                           : fds[1].revents       ? signals_next(signal_fd)
-                                                  : 0);
+        else if (key == RELAY_INTERRUPT)
+            r = interrupt(run, SIGINT);
+        else if (fds[1].revents)
+            r = on_signal(run, signals_next(signal_fd));
     }
     return r;
 }

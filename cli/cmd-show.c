@@ -171,16 +171,13 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
         {"signal", "signal"},
         {0},
     };
-    _cleanup_buffer_ Buffer line = {0};
+    _cleanup_buffer_ Buffer line = {0}, headline = {0};
     State state = task_state(task);
-    const char *why = cgsched_record_string(task, "message") ?: "";
-    if (streq(why, state_names[state]))
-        why = "";
-
-    text_append_printable(&line, why, strcspn(why, "\n"));
-    printf("task %" PRIu64 ": %s%s%s%s%s\n", task_id(task),
-           colour_on(STDOUT_FILENO, state_colour(state)), state_names[state],
-           colour_off(STDOUT_FILENO), *why ? ", " : "", buffer_string(&line));
+    explain_state(task, ", ", &line);
+    text_append_printable(&headline, line.data, line.size);
+    printf("task %" PRIu64 ": %s%s%s\n", task_id(task),
+           colour_on(STDOUT_FILENO, state_colour(state)), buffer_string(&headline),
+           colour_off(STDOUT_FILENO));
     buffer_clear(&line);
     format_command(task, &line);
     fact_take("command", &line);

@@ -35,14 +35,21 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
         buffer_printf(out, "to run it again: cgsched retry %" PRIu64, id);
 }
 
+void explain_state(const cgsched_record *task, const char *joint, Buffer *out) {
+    const char *state = state_names[task_state(task)];
+    const char *why = cgsched_record_string(task, "message") ?: "";
+    if (!startswith(why, state))
+        buffer_printf(out, "%s%s", state, *why ? joint : "");
+    buffer_append(out, why, strcspn(why, "\n"));
+}
+
 void explain_failure(const cgsched_record *task, bool with_next_step) {
-    _cleanup_buffer_ Buffer next = {0};
-    const char *why = cgsched_record_string(task, "message");
-    const char *state = task_state(task) == STATE_FAILED ? "failed" : "was cancelled";
-    if (why && streq(why, "cancelled"))
-        why = NULL;
-    if (with_next_step && (!why || !strchr(why, '\n')))
-        explain_next_step(task, &next);
-    message("task %" PRIu64 " %s%s%s\n%s", task_id(task), state, why ? ": " : "", why ?: "",
-            buffer_string(&next));
+    _cleanup_buffer_ Buffer text = {0};
+    const char *more = strchrnul(cgsched_record_string(task, "message") ?: "", '\n');
+    explain_state(task, ": ", &text);
+    buffer_puts(&text, *more ? more : "\n");
+    if (with_next_step && !*more)
+        explain_next_step(task, &text);
+    message("task %" PRIu64 " %s%s", task_id(task),
+            task_state(task) == STATE_CANCELLED ? "was " : "", buffer_string(&text));
 }

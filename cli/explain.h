@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "cli/command.h"
 
+/* Appends its state and the first line of its message, with `joint` between them. */
+void explain_state(const cgsched_record *task, const char *joint, Buffer *out);
 /* Appends a line such as "to run it again with more: cgsched retry --mem 8G 12", or nothing. */
 void explain_next_step(const cgsched_record *task, Buffer *out);
 /* Says on stderr how a task that did not succeed ended. */

@@ -20,7 +20,7 @@ int request_add_program(Invocation *invocation, size_t first) {
     return EXIT_SUCCESS;
 }
 
-void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {
+static void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {
     _cleanup_buffer_ Buffer text = {0};
     format_ids(reply, "ids", 0, &text);
     if (!invocation->json) {

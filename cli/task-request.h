@@ -5,7 +5,5 @@
 
 /* Puts the operands from `first` on into the request as its command. Returns an exit code. */
 int request_add_program(Invocation *invocation, size_t first);
-/* Prints the "ids" of a reply on a line, or as JSON. */
-void print_new_ids(const Invocation *invocation, const cgsched_record *reply);
 /* Submits the request and prints its ids. Returns an exit code. */
 int submit_and_print(Invocation *invocation, cgsched_operation *operation);
