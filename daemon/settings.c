@@ -1,21 +1,19 @@
 #include "daemon/settings.h"
 
 #include <ctype.h>
-#include <grp.h>
 #include <pwd.h>
 #include <strings.h>
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "daemon/settings-file.h"
+#include "daemon/settings-values.h"
 
 /* A cap that [user.NAME] leaves to [users]. No parser gives this value. */
 #define INHERITED UINT64_MAX
 
 typedef struct Key {
     const char *name;
-    int (*parse)(const SettingsLine *line, void *field, Error *error);
+    SettingParser *parse;
     size_t offset;
 } Key;
 
@@ -31,138 +29,44 @@ typedef struct Loader {
     VECTOR(Given) given;
 } Loader;
 
-static int read_share(const SettingsLine *line, void *field, Error *error) {
-    return parse_milli(line->value, field, error);
-}
-
-static int read_size(const SettingsLine *line, void *field, Error *error) {
-    return parse_size(line->value, field, error);
-}
-
-static int read_time(const SettingsLine *line, void *field, Error *error) {
-    return parse_duration(line->value, field, error);
-}
-
-static int read_flag(const SettingsLine *line, void *field, Error *error) {
-    return parse_boolean(line->value, field, error);
-}
-
-static int read_count(const SettingsLine *line, void *field, Error *error) {
-    int64_t count = 0;
-    int r = parse_integer(line->value, &count, error);
-    if (r < 0)
-        return r;
-    if (count < 0)
-        return error_set(error, ERROR_INVALID, "'%s' is less than 0", line->value);
-    *(uint64_t *)field = (uint64_t)count;
-    return 0;
-}
-
-static int check_positive(int r, const void *field, Error *error) {
-    if (r >= 0 && *(const uint64_t *)field == 0)
-        return error_set(error, ERROR_INVALID, "it must be more than 0");
-    return r;
-}
-
-static int read_positive_count(const SettingsLine *line, void *field, Error *error) {
-    return check_positive(read_count(line, field, error), field, error);
-}
-
-static int read_positive_time(const SettingsLine *line, void *field, Error *error) {
-    return check_positive(read_time(line, field, error), field, error);
-}
-
-static int read_hook(const SettingsLine *line, void *field, _unused_ Error *error) {
-    *(char **)field = *line->verbatim ? xstrdup(line->verbatim) : NULL;
-    return 0;
-}
-
-static int read_uuid(const SettingsLine *line, void *field, Error *error) {
-    if (!*line->value || strpbrk(line->value, ", \t"))
-        return error_set(error, ERROR_INVALID, "'%s' is not one word", line->value);
-    *(char **)field = xstrdup(line->value);
-    return 0;
-}
-
-static int check_absolute(const char *path, Error *error) {
-    if (*path != '/')
-        return error_set(error, ERROR_INVALID, "'%s' is not a full path, from '/'", path);
-    return 0;
-}
-
-static int read_path(const SettingsLine *line, void *field, Error *error) {
-    *(char **)field = xstrdup(line->value);
-    return check_absolute(line->value, error);
-}
-
-static int read_paths(const SettingsLine *line, void *field, Error *error) {
-    _cleanup_free_ char *copy = xstrdup(line->value);
-    for (char *rest = copy, *path; (path = strtok_r(rest, ", \t", &rest));) {
-        int r = check_absolute(path, error);
-        if (r < 0)
-            return r;
-        string_list_add(field, path);
-    }
-    must(buffer_status(field));
-    return 0;
-}
-
-/* A uid or gid as a number. */
-static bool parse_id(const char *text, id_t *ret) {
-    int64_t number = 0;
-    if (parse_integer(text, &number, NULL) < 0 || number < 0 || number >= (id_t)-1)
-        return false;
-    *ret = (id_t)number;
-    return true;
-}
-
-static int read_group(const SettingsLine *line, void *field, Error *error) {
-    const struct group *group = getgrnam(line->value);
-    if (group)
-        *(gid_t *)field = group->gr_gid;
-    else if (!parse_id(line->value, field))
-        return error_set(error, ERROR_INVALID, "there is no group '%s'", line->value);
-    return 0;
-}
-
 static const Key general_keys[] = {
-    {"cpus", read_share, offsetof(Settings, cpus)},
-    {"mem", read_size, offsetof(Settings, memory)},
-    {"mem-reserve", read_size, offsetof(Settings, memory_reserve)},
-    {"default-mem", read_size, offsetof(Settings, default_memory)},
-    {"default-pids", read_count, offsetof(Settings, default_pids)},
-    {"default-time", read_time, offsetof(Settings, default_time)},
-    {"default-grace", read_time, offsetof(Settings, default_grace)},
-    {"strict", read_flag, offsetof(Settings, strict)},
-    {"discover-gpus", read_flag, offsetof(Settings, discover_gpus)},
-    {"admin-group", read_group, offsetof(Settings, admin_group)},
-    {"data-dir", read_path, offsetof(Settings, data)},
-    {"result-quota", read_size, offsetof(Settings, result_quota)},
-    {"log-size", read_size, offsetof(Settings, log_size)},
-    {"keep-history", read_time, offsetof(Settings, keep_history)},
-    {"keep-logs", read_time, offsetof(Settings, keep_logs)},
-    {"pre-kill", read_hook, offsetof(Settings, hooks[HOOK_PRE_KILL])},
-    {"post-kill", read_hook, offsetof(Settings, hooks[HOOK_POST_KILL])},
-    {"on-end", read_hook, offsetof(Settings, hooks[HOOK_ON_END])},
-    {"hook-timeout", read_positive_time, offsetof(Settings, hook_timeout)},
-    {"slurm-max-jobs", read_positive_count, offsetof(Settings, slurm_max_jobs)},
-    {"slurm-poll", read_positive_time, offsetof(Settings, slurm_poll)},
+    {"cpus", setting_share, offsetof(Settings, cpus)},
+    {"mem", setting_size, offsetof(Settings, memory)},
+    {"mem-reserve", setting_size, offsetof(Settings, memory_reserve)},
+    {"default-mem", setting_size, offsetof(Settings, default_memory)},
+    {"default-pids", setting_count, offsetof(Settings, default_pids)},
+    {"default-time", setting_time, offsetof(Settings, default_time)},
+    {"default-grace", setting_time, offsetof(Settings, default_grace)},
+    {"strict", setting_flag, offsetof(Settings, strict)},
+    {"discover-gpus", setting_flag, offsetof(Settings, discover_gpus)},
+    {"admin-group", setting_group, offsetof(Settings, admin_group)},
+    {"data-dir", setting_path, offsetof(Settings, data)},
+    {"result-quota", setting_size, offsetof(Settings, result_quota)},
+    {"log-size", setting_size, offsetof(Settings, log_size)},
+    {"keep-history", setting_time, offsetof(Settings, keep_history)},
+    {"keep-logs", setting_time, offsetof(Settings, keep_logs)},
+    {"pre-kill", setting_hook, offsetof(Settings, hooks[HOOK_PRE_KILL])},
+    {"post-kill", setting_hook, offsetof(Settings, hooks[HOOK_POST_KILL])},
+    {"on-end", setting_hook, offsetof(Settings, hooks[HOOK_ON_END])},
+    {"hook-timeout", setting_positive_time, offsetof(Settings, hook_timeout)},
+    {"slurm-max-jobs", setting_positive_count, offsetof(Settings, slurm_max_jobs)},
+    {"slurm-poll", setting_positive_time, offsetof(Settings, slurm_poll)},
     {0},
 };
 
 static const Key user_keys[] = {
-    {"cpus", read_share, offsetof(UserSettings, cpus)},
-    {"mem", read_size, offsetof(UserSettings, memory)},
-    {"gpus", read_share, offsetof(UserSettings, gpus)},
-    {"queued", read_count, offsetof(UserSettings, queued)},
-    {"connections", read_count, offsetof(UserSettings, connections)},
+    {"cpus", setting_share, offsetof(UserSettings, cpus)},
+    {"mem", setting_size, offsetof(UserSettings, memory)},
+    {"gpus", setting_share, offsetof(UserSettings, gpus)},
+    {"queued", setting_count, offsetof(UserSettings, queued)},
+    {"connections", setting_count, offsetof(UserSettings, connections)},
     {0},
 };
 
 static const Key gpu_keys[] = {
-    {"devices", read_paths, offsetof(GpuSettings, devices)},
-    {"uuid", read_uuid, offsetof(GpuSettings, uuid)},
-    {"mem", read_size, offsetof(GpuSettings, memory)},
+    {"devices", setting_paths, offsetof(GpuSettings, devices)},
+    {"uuid", setting_uuid, offsetof(GpuSettings, uuid)},
+    {"mem", setting_size, offsetof(GpuSettings, memory)},
     {0},
 };
 
@@ -282,7 +186,7 @@ static int add_resource(Settings *settings, const SettingsLine *line, Error *err
         return error_set(error, ERROR_LIMIT, "there can be at most %d resources", LIMIT_COUNTED);
 
     uint64_t total = 0;
-    int r = read_count(line, &total, error);
+    int r = setting_count(line, &total, error);
     if (r < 0)
         error_prefix(error, "%s: ", line->key);
     else

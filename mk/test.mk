@@ -23,12 +23,15 @@ TESTS ?= $(SIMULATION) $(wildcard tests/e2e/*.bats) $(UNIT_TESTS)
 # systemd is there for busctl.
 PACKAGES += bats git jq libcmocka-dev pkgconf procps python3 sqlite3 systemd
 
-.PHONY: test test-sanitize test-programs
+.PHONY: test test-gpu test-sanitize test-programs
 test: test-programs ## run the unit tests, the simulation and the end-to-end tests
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(TESTS)
 
 test-sanitize: | $(SETUP) ## the same, built with ASan and UBSan
 	$(MAKE) test SANITIZE=1 BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(filter -Werror,$(CFLAGS))'
+
+test-gpu: all | $(SETUP) ## test on this machine's NVIDIA GPUs, as root
+	BUILD_DIR=$(abspath $(BUILD)) tests/run tests/hardware/nvidia.bats
 
 test-programs: all $(UNIT_TESTS) $(SIMULATION) $(TEST_PROGRAMS) | $(SETUP)
 

@@ -33,6 +33,10 @@ typedef struct Gpu {
 
 typedef VECTOR(Gpu) GpuList;
 
+static inline bool in_mask(uint64_t mask, size_t index) {
+    return (mask >> index) & 1;
+}
+
 void gpu_list_clear(GpuList *list);
 
 bool device_list_has(const DeviceList *list, dev_t device);

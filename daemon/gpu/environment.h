@@ -1,0 +1,8 @@
+/* The variables that tell each vendor's runtime which GPUs to use. */
+#pragma once
+
+#include "daemon/gpu/gpu.h"
+
+/* As gpus_own_variable() and gpus_add_environment(). */
+bool environment_decides(const char *assignment);
+void environment_add(const GpuList *gpus, uint64_t mask, bool confined, Buffer *list);
