@@ -29,8 +29,11 @@ typedef struct Reader {
     Rows *rows;
     StringList wanted;
     Cells header, cells;
+    char separator;
     size_t line, row_line; /* that is being read; where its row began */
-    size_t comma_line;     /* the first with a number such as 0,5 */
+    size_t total_line;     /* the latest row, if it looks like a sum */
+    size_t odd_line;       /* the first with a value that may not be meant */
+    const char *oddity;
     int status;
     Error *error;
 } Reader;
@@ -143,6 +146,19 @@ static bool has_decimal_comma(const char *value) {
     return comma > whole && *comma == ',' && comma[1] && !comma[1 + strspn(comma + 1, digits)];
 }
 
+/* Values are only text here, so one that looks wrong is passed on, with a warning. */
+static const char *find_oddity(const Reader *reader, const char *value) {
+    size_t size = strlen(value);
+    if (size == 0)
+        return "a value that the command uses is empty";
+    if (reader->separator != ',' && has_decimal_comma(value))
+        return "a number has a decimal comma, and is passed on as it is written";
+    bool is_unit = streq(value, "-") || (strchr("([", *value) && strchr(")]", value[size - 1]) &&
+                                         !strpbrk(value, "0123456789"));
+    return reader->rows->n == 0 && is_unit ? "this may be a row of units, but is taken as a task"
+                                           : NULL;
+}
+
 static int take_values(Reader *reader) {
     const Cells *cells = &reader->cells, *header = &reader->header;
     if (cells->n < header->filled || cells->filled > header->filled) {
@@ -160,11 +176,16 @@ static int take_values(Reader *reader) {
         return 0;
 
     const char *value = cells->list.data, *name = header->list.data;
+    bool is_total = strcasecmp(value, "total") == 0 || strcasecmp(value, "grand total") == 0;
+    reader->total_line =
+        is_total && header->filled > 1 && reader->rows->n > 1 ? reader->row_line : 0;
     for (size_t i = 0; i < header->filled; i++) {
         if (*name)
             string_list_add(&reader->rows->values, value);
-        if (!reader->comma_line && has_decimal_comma(value) && find_wanted(reader->wanted, name))
-            reader->comma_line = reader->row_line;
+        if (!reader->oddity && find_wanted(reader->wanted, name)) {
+            reader->oddity = find_oddity(reader, value);
+            reader->odd_line = reader->row_line;
+        }
         value += strlen(value) + 1;
         name += strlen(name) + 1;
     }
@@ -215,7 +236,7 @@ int rows_from_table(Rows *rows, const char *path, char separator, StringList wan
         return error_set(error, ERROR_INVALID, "%s is empty, so there is nothing to queue",
                          input_name(path));
 
-    Reader reader = {.rows = rows, .wanted = wanted, .error = error};
+    Reader reader = {.rows = rows, .wanted = wanted, .separator = header.separator, .error = error};
     r = read_rows(&reader, &header);
     buffer_clear(&reader.header.list);
     buffer_clear(&reader.cells.list);
@@ -226,8 +247,12 @@ int rows_from_table(Rows *rows, const char *path, char separator, StringList wan
     if (rows->n == 0)
         return error_set(error, ERROR_INVALID, "%s has no rows below its header on line %zu",
                          input_name(path), header.line);
-    if (reader.comma_line > 0 && header.separator == ';')
-        message("%s, line %zu: a number has a decimal comma, and is passed on as it is written",
-                input_name(path), reader.comma_line);
+    if (reader.total_line > 0)
+        return error_set(error, ERROR_INVALID,
+                         "%s, line %zu: the last row looks like the table's total\n"
+                         "remove it, or move it up if it is a task",
+                         input_name(path), reader.total_line);
+    if (reader.oddity)
+        message("%s, line %zu: %s", input_name(path), reader.odd_line, reader.oddity);
     return 0;
 }

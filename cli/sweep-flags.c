@@ -1,5 +1,7 @@
 #include "cli/sweep-flags.h"
 
+#include <ctype.h>
+
 #include "base/sweep.h"
 #include "base/text.h"
 #include "cli/facts.h"
@@ -55,8 +57,16 @@ static bool list_has(StringList list, const char *name) {
     return false;
 }
 
-/* An unknown name in braces may be awk's, so one that is near a column's only gets a warning. But
- * a command that has braces and uses no column would be queued with all of them in it. */
+static bool looks_like_column(const char *name) {
+    static const char *const awk[] = {"print", "next", "exit", NULL};
+    for (const char *p = name; *p; p++)
+        if (!isalnum((unsigned char)*p) && *p != '_' && *p != '-')
+            return false;
+    return !isdigit((unsigned char)*name) && text_index(awk, name) < 0;
+}
+
+/* An unknown name in braces may be another program's, so it only gets a warning. But a command that
+ * has such names and uses no column would be queued with all of them in it. */
 static int check_use(StringList columns, StringList wanted, Error *error) {
     _cleanup_buffer_ Buffer all = {0};
     bool used = false;
@@ -75,8 +85,12 @@ static int check_use(StringList columns, StringList wanted, Error *error) {
         STRING_LIST_FOREACH (column, columns)
             if (*column && !list_has(wanted, column))
                 suggestion_consider(&suggestion, column);
-        if (suggestion.best && !list_has(columns, name))
+        if (list_has(columns, name) || columns.size == 1 || !looks_like_column(name))
+            continue;
+        if (suggestion.best)
             message("{%s} is left as it is: did you mean {%s}?", name, suggestion.best);
+        else
+            message("{%s} is left as it is: the sweep has %s", name, all.data);
     }
     return 0;
 }

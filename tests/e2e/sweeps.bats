@@ -81,12 +81,19 @@ bad_table() {
     bad_table 'lr,name\n1,"a\n2,b\n' 'line 2: a " is never closed'
     bad_table 'lr,name\n1,5" disk\n' 'line 2: a " stands inside'
     bad_table 'lr,name,LR\n1,a,2\n' "line 1: two columns are named"
+    bad_table 'name,lr\na,1\nb,2\nTotal,3\n' "line 4: the last row looks like"
     bad_table '0.1,a\n2,c\n' "has no {lr}"
     bad_table 'lr,name\n' "no rows"
     bad_table '' "empty"
 }
 
-@test "a near miss of a column gets a warning" {
+@test "a doubtful value or an unknown column gets a warning" {
+    run -0 --separate-stderr table 'lr;name\n1;a\n0,5;b\n'
+    contains "$stderr" "line 3: a number has a decimal comma"
+    run -0 --separate-stderr table 'lr,name\n[m/s],-\n1,a\n'
+    contains "$stderr" "line 2: this may be a row of units"
+    run -0 --separate-stderr table 'lr\n1\n'
+    contains "$stderr" "{name} is left as it is"
     run -0 --separate-stderr cgsched submit --dry-run --grid lr=1 --grid seed=1 -- echo '{lr}' '{sede}'
     contains "$stderr" "did you mean {seed}"
 }
