@@ -8,6 +8,7 @@
 #define LIMIT_REQUEST_TASKS 4000000
 #define LIMIT_REQUEST_STEPS 200000
 #define LIMIT_EDGES 1000000 /* ranges in one list of ids, and inputs of one task */
+#define LIMIT_PREREQUISITES 100000000
 #define LIMIT_NESTING 1000
 #define LIMIT_RETRIES 1000
 #define LIMIT_REPLICAS 4096

@@ -92,6 +92,8 @@ static const Option options[] = {
     {"stdout", OPTION_FD, OPTIONS_STDIO, 0, 0},
     {"stderr", OPTION_FD, OPTIONS_STDIO, 0, 0},
 
+    {"put", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
+
     {"any", OPTION_FLAG, 0, 0, 0},
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
     {"changes", OPTION_DICT, 0, 0, 0},

@@ -32,6 +32,7 @@ typedef enum OptionGroup {
     OPTIONS_ACTOR = 1 << 6,
     OPTIONS_CANCEL = 1 << 7,
     OPTIONS_STDIO = 1 << 8,
+    OPTIONS_INTERNAL = 1 << 9, /* of a task, but no request may hold it */
 } OptionGroup;
 
 typedef struct Option {
@@ -61,4 +62,4 @@ int options_normalize(const OptionSet *set, const Dict *request, const Ids *last
                       Error *error);
 
 /* Adds to `out` the entries whose keys are in one of the groups. */
-void options_extract(const Dict *options, unsigned groups, Dict *out);
+void options_extract(const Dict *from, unsigned groups, Dict *out);

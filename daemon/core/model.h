@@ -62,7 +62,8 @@ typedef struct Owner {
     Ids last;           /* their last submit from outside a task */
     void *queues;       /* a tsearch() tree of Queue, by need */
     Link active;        /* of Queue, with tasks that are ready */
-    Link link;
+    bool dirty;
+    Link link; /* among those with tasks that are ready */
 } Owner;
 
 /* An environment, shared by the batches that have an equal one. */
@@ -152,22 +153,23 @@ struct Batch {
     Environment *environment;
     VECTOR(Spec *) specs;
 
-    /* The sweep, the edges, the retry token and the rest of what is stored as it came. */
+    /* The sweep, the edges and the rest of what is stored as it came. */
     Dict record;
     Sweep sweep;
     uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
     VECTOR(Edge) edges;
     Gate gate;
+    TaskId broken_by;     /* a hint: the prerequisite that last broke the gate */
     Link dependents;      /* of Edge, for those from more than one task */
-    uint32_t n_referrers; /* edges that start here */
+    uint32_t n_referrers; /* edges that start here, and waits that name it */
 
     TaskId parent; /* or 0 */
     uint32_t depth;
     bool detached, pure;
     Link sibling;
 
-    Actor *actor; /* that its tasks are the workers of, or the calls to; NULL once it has stopped */
-    bool is_pool; /* its tasks are workers */
+    Actor *actor;    /* that its tasks are the workers of, until it has stopped */
+    bool is_pool;    /* its tasks are workers */
     bool foreground; /* runs on `stdio`, and so only while that is attached */
     bool attached;
     int stdio[3]; /* whoever attached them closes them */
@@ -175,14 +177,16 @@ struct Batch {
     uint32_t max_running, max_failures; /* 0 for no bound */
     uint32_t n_attempts;                /* live ones */
     uint32_t n_in[STATE_COUNT];         /* without those that are forgotten */
-    uint32_t n_forgotten;
+    uint32_t n_forgotten, n_kept;
+    uint32_t n_gone; /* results */
     usec_t ended_at; /* when its last task ended */
 
+    bool staged; /* its request may yet be refused */
     bool stored;
     bool notified;
     uint32_t n_stored_specs;
     uint32_t mark;
-    Link dirty, review;
+    Link dirty, review, droppable;
     Link link; /* among the unfinished or the finished */
 };
 
@@ -269,7 +273,7 @@ struct Task {
     bool kept : 1;
     bool forgotten : 1; /* cleaned away; only edges still see it */
     bool dormant : 1;   /* a worker that is not needed now */
-    bool dirty : 1, changed : 1, unsettled : 1, has_row : 1;
+    bool dirty : 1, unsettled : 1, has_row : 1;
 };
 
 /* How far the ending of an attempt has gone. It only ever rises. The numbers are stored. */
@@ -306,7 +310,9 @@ struct Attempt {
     bool cpus_capped;
     uint64_t gpu_mask;
     uint32_t gpu_share; /* thousandths of each GPU in the mask */
+    bool parked;        /* it is not expected to end soon, so nothing is reserved on its account */
     uint64_t jumped;    /* the reservation that it started ahead of; or 0 */
+    TaskId worker_id;   /* a restored call's, until `partner` can be found */
     Attempt *partner;   /* a call's worker, or a worker's call */
 
     bool running; /* the executor has said so */
@@ -320,10 +326,11 @@ struct Attempt {
     Stop stop;
     Reason stop_reason;
     TaskId stop_cause;
-    bool released; /* by a soft cancel: its CPUs are given back and its dependents answered */
-    bool requeue;  /* it runs again once it is gone */
-    bool deferred; /* its stop waits for core_attempt_proceed() */
-    bool stuck;    /* it outlived every kill */
+    char *stop_message; /* or NULL */
+    bool released;      /* by a soft cancel: its CPUs are given back and its dependents answered */
+    bool requeue;       /* it runs again once it is gone */
+    bool deferred;      /* its stop waits for core_attempt_proceed() */
+    bool stuck;         /* it outlived every kill */
     usec_t grace;
     usec_t step_at; /* monotonic: when its stop goes a step further */
     unsigned n_kills;
@@ -371,6 +378,11 @@ static inline Result *task_result(const Task *task) {
 
 static inline TaskId batch_last(const Batch *batch) {
     return batch->first + batch->n_tasks - 1;
+}
+
+static inline uint32_t batch_n_unfinished(const Batch *batch) {
+    return batch->n_tasks - batch->n_forgotten - batch->n_in[STATE_DONE] -
+           batch->n_in[STATE_FAILED] - batch->n_in[STATE_CANCELLED];
 }
 
 #define BATCH_FOREACH(task, batch)                                                                 \

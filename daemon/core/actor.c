@@ -1,0 +1,295 @@
+#include "daemon/core/actor.h"
+
+#include "base/text.h"
+#include "daemon/core/attempt.h"
+#include "daemon/core/task.h"
+
+#define RESET_GRACE (100 * USEC_PER_MSEC)
+#define DEFAULT_RESTARTS 10
+#define FIRST_RESTART_DELAY (10 * USEC_PER_MSEC)
+#define MOST_DOUBLINGS 9
+
+const char *const protocol_names[PROTOCOL_COUNT + 1] = {"lines", "json", "binary"};
+
+Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
+    LIST_FOREACH (actor, &core->actors, Actor, link)
+        if (actor->pool->owner->uid == uid && streq(actor->name, name) &&
+            batch_n_unfinished(actor->pool) > 0)
+            return actor;
+    return NULL;
+}
+
+void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
+    LIST_FOREACH (batch, &core->unfinished, Batch, link) {
+        const Spec *spec = batch->specs.items[0];
+        if (spec->need.place != PLACE_ACTOR || batch->owner != actor->pool->owner ||
+            !streq(dict_get_string(&spec->options, "actor"), actor->name))
+            continue;
+        BATCH_FOREACH (task, batch)
+            if (!task_has_ended(task))
+                ids_add(ids, task_id(task));
+    }
+}
+
+static int check_pool(const Actor *namesake, const Dict *options, Error *error) {
+    const char *protocol = dict_get_string(options, "protocol");
+    if (namesake)
+        return error_set(error, ERROR_CONFLICT,
+                         "you have an actor named '%s' already: stop it, or use another name",
+                         namesake->name);
+    if (protocol && text_index(protocol_names, protocol) < 0)
+        return error_set(error, ERROR_INVALID, "'%s' is not a protocol: use lines, json or binary",
+                         protocol);
+    if (dict_get_uint(options, "min-replicas", 0) > dict_get_uint(options, "replicas", 0))
+        return error_set(error, ERROR_INVALID, "--min-replicas is more than --replicas");
+    return 0;
+}
+
+int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const Dict *options,
+                Error *error) {
+    const char *name = dict_get_string(options, "actor"), *on = dict_get_string(options, "on");
+    if (!name)
+        return 0;
+    if (on && !streq(on, "local"))
+        return error_set(error, ERROR_NOT_SUPPORTED, "actors run only on this machine: drop --on");
+
+    const Actor *actor = core_find_actor(core, owner->uid, name);
+    if (dict_has(options, "replicas"))
+        return check_pool(actor, options, error);
+    if (!actor)
+        return error_set(error, ERROR_NO_SUCH_TASK,
+                         "you have no actor named '%s'\nsee which there are: cgsched actor list",
+                         name);
+    if (dict_get_uint(options, "worker", 0) >= actor->pool->n_tasks)
+        return error_set(error, ERROR_INVALID,
+                         "actor '%s' has no worker %" PRIu64 ": they are 0 to %" PRIu32, name,
+                         dict_get_uint(options, "worker", 0), actor->pool->n_tasks - 1);
+    if (sweep->runs.n > 0 || sweep->commands || dict_get_bool(options, "foreground"))
+        return error_set(error, ERROR_INVALID, "a call takes a payload or rows, and no terminal");
+    if (dict_has(options, "resource"))
+        return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
+    return 0;
+}
+
+void actor_new(Core *core, Batch *pool) {
+    const Dict *options = &pool->specs.items[0]->options;
+    const char *protocol = dict_get_string(options, "protocol");
+    const char *name = dict_get_string(options, "actor");
+    Actor *actor = pool->actor = xnew(Actor);
+    *actor = (Actor){
+        .name = name ? name : "",
+        .pool = pool,
+        .protocol = protocol ? MAX(text_index(protocol_names, protocol), 0) : PROTOCOL_LINES,
+        .min_replicas =
+            (uint32_t)dict_get_uint(options, "min-replicas", !dict_has(options, "idle")),
+        .max_restarts = (uint32_t)dict_get_uint(options, "restarts", DEFAULT_RESTARTS),
+        .idle = dict_get_uint(options, "idle", USEC_INFINITY),
+        .workers = xcalloc(pool->n_tasks, sizeof(Worker)),
+    };
+    queue_init(&actor->calls);
+    list_append(&core->actors, &actor->link);
+
+    /* One starts at once, so that it has loaded by the first call, unless none is asked for. */
+    uint64_t n_started = dict_get_uint(options, "min-replicas", 1);
+    for (uint32_t i = 0; i < pool->n_tasks; i++) {
+        queue_init(&actor->workers[i].aimed);
+        pool->tasks[i].dormant = i >= n_started;
+    }
+}
+
+/* Sends its calls to be refreshed, which refuses them. Returns whether it had any. */
+static bool close_queue(Core *core, Queue *queue) {
+    bool had_calls = queue_first(queue) != NULL;
+    for (Spec *spec; (spec = queue_first(queue));) {
+        queue_leave(core, spec);
+        list_append(&core->unsettled.batches, &spec->batch->review);
+    }
+    heap_clear(&queue->specs);
+    return had_calls;
+}
+
+void actor_free(Core *core, Actor *actor) {
+    if (!actor)
+        return;
+    close_queue(core, &actor->calls);
+    for (uint32_t i = 0; i < actor->pool->n_tasks; i++)
+        close_queue(core, &actor->workers[i].aimed);
+    actor->pool->actor = NULL;
+    list_remove(&actor->link);
+    free(actor->workers);
+    free(actor);
+}
+
+bool actors_retire(Core *core) {
+    bool unsettled = false;
+    LIST_FOREACH (actor, &core->actors, Actor, link) {
+        const Batch *pool = actor->pool;
+        uint32_t n_left = batch_n_unfinished(pool);
+        if (n_left == 0) {
+            actor_free(core, actor);
+            unsettled = true;
+            continue;
+        }
+        for (uint32_t i = 0; n_left < pool->n_tasks && i < pool->n_tasks; i++)
+            if (task_has_ended(&pool->tasks[i]))
+                unsettled |= close_queue(core, &actor->workers[i].aimed);
+    }
+    return unsettled;
+}
+
+Queue *actor_queue_for(const Core *core, const Spec *spec) {
+    Actor *actor =
+        core_find_actor(core, spec->batch->owner->uid, dict_get_string(&spec->options, "actor"));
+    if (!actor || !dict_has(&spec->options, "worker"))
+        return actor ? &actor->calls : NULL;
+
+    uint64_t worker = dict_get_uint(&spec->options, "worker", 0);
+    if (worker >= actor->pool->n_tasks || task_has_ended(&actor->pool->tasks[worker]))
+        return NULL;
+    return &actor->workers[worker].aimed;
+}
+
+bool actor_refuse_call(Core *core, Task *call) {
+    if (call->spec->queue || actor_queue_for(core, call->spec))
+        return false;
+    _cleanup_free_ char *message = xasprintf("actor '%s' has no worker left to answer it",
+                                             dict_get_string(&call->spec->options, "actor"));
+    task_end_unstarted(core, call, REASON_DEPENDENCY, 0, message);
+    return true;
+}
+
+void worker_restart(Core *core, Attempt *worker, Stop stop, const char *fault) {
+    if (worker->stop == STOP_NONE) {
+        worker->stop_reason = fault ? REASON_LOST : REASON_CANCEL;
+        worker->stop_message = fault ? xstrdup(fault) : NULL;
+        worker->requeue = !fault;
+    }
+    attempt_stop(core, worker, stop, RESET_GRACE);
+}
+
+void core_worker_reset(Core *core, Attempt *worker) {
+    worker_restart(core, worker, STOP_TERMINATE, NULL);
+    core_settle(core);
+}
+
+void core_worker_fault(Core *core, Attempt *worker, const char *message) {
+    worker_restart(core, worker, STOP_TERMINATE, message);
+    core_settle(core);
+}
+
+static Worker *worker_of(const Task *task) {
+    const Batch *pool = task_batch(task);
+    return &pool->actor->workers[task - pool->tasks];
+}
+
+void actor_call_ended(Core *core, Attempt *worker, bool answered) {
+    worker_of(worker->task)->idle_since = core->now.monotonic;
+    if (answered && TAKE(worker->task->n_failures, 0) > 0)
+        task_touch(core, worker->task);
+}
+
+bool actor_restarts_worker(const Task *worker, usec_t *ret_delay) {
+    unsigned n = worker->n_failures;
+    *ret_delay = n > 1 ? FIRST_RESTART_DELAY << MIN(n - 2, MOST_DOUBLINGS) : 0;
+    return worker->outcome.reason != REASON_START && n <= task_batch(worker)->actor->max_restarts;
+}
+
+static bool is_idle(const Task *task) {
+    const Attempt *attempt = task->attempt;
+    return attempt && attempt->running && !attempt->partner && !attempt->paused &&
+           attempt->stop == STOP_NONE;
+}
+
+static void give_call(Core *core, const Actor *actor, Task *task) {
+    const Spec *spec = queue_first(&actor->calls), *aimed = queue_first(&worker_of(task)->aimed);
+    if (aimed && (!spec || spec_goes_before(aimed, spec)))
+        spec = aimed;
+    if (!spec)
+        return;
+    Attempt *call = attempt_begin(core, spec_first_ready(spec), 0);
+    call->partner = task->attempt;
+    task->attempt->partner = call;
+}
+
+/* Counts no further than `enough`. */
+static uint32_t count_calls(const Queue *queue, uint32_t enough) {
+    uint32_t n = 0;
+    for (size_t i = 0; i < queue->specs.nodes.n && n < enough; i++) {
+        LIST_FOREACH (task, &container_of(queue->specs.nodes.items[i], Spec, queue_node)->ready,
+                      Task, link)
+            if (++n >= enough)
+                break;
+    }
+    return n;
+}
+
+static uint32_t count_awake(const Batch *pool) {
+    uint32_t n = 0;
+    BATCH_FOREACH (task, pool)
+        n += !task_has_ended(task) && !task->dormant;
+    return n;
+}
+
+static void wake_workers(Core *core, const Actor *actor) {
+    uint32_t n_awake = count_awake(actor->pool);
+    if (n_awake == batch_n_unfinished(actor->pool))
+        return;
+
+    uint32_t n_starting = 0, n_calls = count_calls(&actor->calls, actor->pool->n_tasks);
+    BATCH_FOREACH (task, actor->pool)
+        n_starting += !task_has_ended(task) && !task->dormant && task->state != STATE_RUNNING &&
+                      task->state != STATE_PAUSED;
+
+    BATCH_FOREACH (task, actor->pool) {
+        if (!task->dormant || (n_starting >= n_calls && n_awake >= actor->min_replicas &&
+                               !queue_first(&worker_of(task)->aimed)))
+            continue;
+        task->dormant = false;
+        task_touch(core, task);
+        task_unsettle(core, task);
+        n_starting++;
+        n_awake++;
+    }
+}
+
+static usec_t idle_deadline(const Actor *actor, const Task *task) {
+    if (!is_idle(task))
+        return USEC_INFINITY;
+    return saturating_add(MAX(worker_of(task)->idle_since, task->attempt->started.monotonic),
+                          actor->idle);
+}
+
+static void stop_idle_workers(Core *core, const Actor *actor) {
+    uint32_t n_awake = count_awake(actor->pool);
+    for (uint32_t i = actor->pool->n_tasks; i-- > 0 && n_awake > actor->min_replicas;) {
+        Task *task = &actor->pool->tasks[i];
+        if (idle_deadline(actor, task) > core->now.monotonic)
+            continue;
+        task->dormant = task->attempt->requeue = true;
+        task->attempt->stop_reason = REASON_CANCEL;
+        attempt_stop(core, task->attempt, STOP_TERMINATE, task->spec->grace);
+        n_awake--;
+    }
+}
+
+void actors_advance(Core *core) {
+    LIST_FOREACH (actor, &core->actors, Actor, link) {
+        BATCH_FOREACH (task, actor->pool)
+            if (is_idle(task) && !core->drained)
+                give_call(core, actor, task);
+        wake_workers(core, actor);
+        if (actor->idle != USEC_INFINITY)
+            stop_idle_workers(core, actor);
+    }
+}
+
+usec_t actors_next_deadline(const Core *core) {
+    usec_t next = USEC_INFINITY;
+    LIST_FOREACH (actor, &core->actors, Actor, link) {
+        if (actor->idle == USEC_INFINITY || count_awake(actor->pool) <= actor->min_replicas)
+            continue;
+        BATCH_FOREACH (task, actor->pool)
+            next = MIN(next, idle_deadline(actor, task));
+    }
+    return next;
+}

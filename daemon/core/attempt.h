@@ -1,0 +1,34 @@
+/* An attempt's life: begun by dispatch, reported on by its executor, stopped in steps. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Events from whoever runs it. `started` may be NULL. */
+void core_attempt_running(Core *core, Attempt *attempt, const Instant *started);
+void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending);
+/* It never began and will not: its task goes back to where it was, or ends if it was being stopped.
+ * Its number is used again. EFFECT_RELEASE follows, as after an end. */
+void core_attempt_abandoned(Core *core, Attempt *attempt);
+/* Its handle has changed. */
+void core_attempt_touch(Core *core, Attempt *attempt);
+/* Lets a stop that Policy.kill_delay deferred go ahead. */
+void core_attempt_proceed(Core *core, Attempt *attempt);
+
+void attempt_free(Attempt *attempt);
+
+/* Makes an attempt for the task. attempt_take_gpus() must follow: it makes the first draw. */
+Attempt *attempt_new(Core *core, Task *task);
+void attempt_take_gpus(Core *core, Attempt *attempt, GpuChoice gpus);
+void attempt_give_back(Core *core, Attempt *attempt);
+/* Starts a task that is ready and fits. */
+Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped);
+void attempt_add_effect(Core *core, Attempt *attempt, Effect effect);
+/* Brings what it draws, its timer and its task's state in line with its other members. */
+void attempt_update(Core *core, Attempt *attempt);
+
+void attempt_set_cpus(Core *core, Attempt *attempt, uint64_t cpus);
+void attempt_set_paused(Core *core, Attempt *attempt, bool paused);
+
+/* Raises its stop. The caller has set `stop_reason`, `requeue` and `deferred`. */
+void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace);
+void attempt_timer_due(Core *core, Attempt *attempt);

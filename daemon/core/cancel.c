@@ -1,0 +1,121 @@
+#include "daemon/core/cancel.h"
+
+#include "daemon/core/attempt.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/result.h"
+#include "daemon/core/task.h"
+
+/* One cancel on its way through a family of tasks. */
+typedef struct Sweeper {
+    Core *core;
+    CancelTable *table;
+    uint32_t mark;
+    bool spares_leaving; /* a soft cancel is not made harder */
+    Tasks parents;
+} Sweeper;
+
+static void table_add(CancelTable *table, TaskId id, State was) {
+    CancelRow *last = table->n > 0 ? &table->items[table->n - 1] : NULL;
+    if (last && last->was == was && last->range.last + 1 == id)
+        last->range.last = id;
+    else
+        VECTOR_PUSH(table, (CancelRow){{id, id}, was});
+}
+
+static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
+    Task *task = attempt->task;
+    if (attempt->stop_reason != REASON_CANCEL || attempt->requeue) {
+        attempt->stop_reason = cancel->reason;
+        attempt->stop_cause = cancel->cause;
+        free(TAKE_PTR(attempt->stop_message));
+    }
+    attempt->requeue = cancel->requeue;
+    attempt->deferred |=
+        core->policy.kill_delay > 0 && cancel->stop > STOP_SOFT && attempt->stop <= STOP_SOFT;
+    task->held = cancel->requeue && cancel->hold;
+    attempt_stop(core, attempt, cancel->stop,
+                 cancel->grace == USEC_INFINITY ? task->spec->grace : cancel->grace);
+}
+
+static void cancel_one(Sweeper *sweeper, Task *task, const Cancel *cancel) {
+    Core *core = sweeper->core;
+    if (task->mark == sweeper->mark)
+        return;
+    task->mark = sweeper->mark;
+    if (task->extra && !list_is_empty(&task->extra->children))
+        VECTOR_PUSH(&sweeper->parents, task);
+    if (task_has_ended(task) || (sweeper->spares_leaving && task->told == VERDICT_LEAVING))
+        return;
+
+    if (sweeper->table)
+        table_add(sweeper->table, task_id(task), task->state);
+    if (core->policy.reports_cancels && cancel->stop > STOP_SOFT)
+        table_add(&core->cancels, task_id(task), task->state);
+
+    if (task->attempt)
+        cancel_attempt(core, task->attempt, cancel);
+    else if (!cancel->requeue)
+        task_end_unstarted(core, task, cancel->reason, cancel->cause, NULL);
+    else if (cancel->hold) {
+        task->held = true;
+        task_touch(core, task);
+        task_unsettle(core, task);
+    }
+}
+
+/* It goes through children that have ended too, so that a cancelled tree leaves nothing. */
+static void cancel_descendants(Sweeper *sweeper, const Cancel *cancel) {
+    while (sweeper->parents.n > 0) {
+        const Task *parent = sweeper->parents.items[--sweeper->parents.n];
+        const Cancel inherited = {cancel->stop, cancel->reason, cancel->grace,
+                                  .cause = task_id(parent)};
+        LIST_FOREACH (batch, &parent->extra->children, Batch, sibling) {
+            if (batch->detached)
+                continue;
+            BATCH_FOREACH (child, batch)
+                cancel_one(sweeper, child, &inherited);
+        }
+    }
+    VECTOR_CLEAR(&sweeper->parents);
+}
+
+void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
+    Sweeper sweeper = {.core = core, .table = table, .mark = core_new_mark(core)};
+    TASK_FOREACH (task, core, ids)
+        if (!task_has_ended(task))
+            cancel_one(&sweeper, task, cancel);
+    cancel_descendants(&sweeper, cancel);
+}
+
+void core_cancel(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
+    cancel_tasks(core, ids, cancel, table);
+    core_settle(core);
+}
+
+void core_halt(Core *core, const Cancel *cancel, CancelTable *table) {
+    _cleanup_ids_ Ids ids = {0};
+    LIST_FOREACH (batch, &core->unfinished, Batch, link)
+        ids_add_range(&ids, batch->first, batch_last(batch));
+    ids_normalize(&ids);
+
+    core->halting = core->dirty.settings = true;
+    core_cancel(core, &ids, &(Cancel){cancel->stop, REASON_HALT, .grace = cancel->grace}, table);
+}
+
+void cancel_children(Core *core, Task *parent) {
+    Sweeper sweeper = {.core = core, .mark = core_new_mark(core), .spares_leaving = true};
+    VECTOR_PUSH(&sweeper.parents, parent);
+    cancel_descendants(&sweeper, &CANCEL_DEFAULT);
+}
+
+void cancel_siblings(Core *core, Task *failure) {
+    const Batch *batch = task_batch(failure);
+    Tasks *failures = &core->unsettled.failures;
+    while (failures->n > 0 && task_batch(failures->items[failures->n - 1]) == batch)
+        failure = failures->items[--failures->n];
+
+    Cancel cancel = CANCEL_DEFAULT;
+    cancel.cause = task_id(failure);
+    const Ids ids = {.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1};
+    cancel_tasks(core, &ids, &cancel, NULL);
+}

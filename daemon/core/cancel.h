@@ -1,0 +1,33 @@
+/* Cancelling tasks, and running them again. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+typedef struct Cancel {
+    Stop stop;
+    Reason reason; /* REASON_CANCEL or REASON_HALT */
+    usec_t grace;  /* USEC_INFINITY for each task's own */
+    bool requeue, hold;
+    TaskId cause;
+} Cancel;
+
+#define CANCEL_DEFAULT                                                                             \
+    ((Cancel){.stop = STOP_TERMINATE, .reason = REASON_CANCEL, .grace = USEC_INFINITY})
+
+/* Cancels those of the tasks that have not ended, and their descendants, and appends a row for each
+ * to the table, which may be NULL. Nothing starts before core_advance(), so no selected task can
+ * take a slot that another frees. */
+void core_cancel(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table);
+/* The same without core_settle(), so that more can follow before dependents are told. */
+void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table);
+
+/* Cancels everything, and refuses new work from now on. */
+void core_halt(Core *core, const Cancel *cancel, CancelTable *table);
+
+/* Narrows `ids` to the tasks that can run again, or refuses. */
+int core_retry_check(const Core *core, Ids *ids, Error *error);
+/* Resets such tasks, and the dependents that ended because of them. Appends those that will run. */
+void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived);
+
+void cancel_children(Core *core, Task *parent);
+void cancel_siblings(Core *core, Task *failure);

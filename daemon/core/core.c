@@ -1,0 +1,311 @@
+#include "daemon/core/core.h"
+
+#include <search.h>
+
+#include "daemon/core/actor.h"
+#include "daemon/core/attempt.h"
+#include "daemon/core/batch.h"
+#include "daemon/core/cancel.h"
+#include "daemon/core/dispatch.h"
+#include "daemon/core/driver.h"
+#include "daemon/core/receipt.h"
+#include "daemon/core/spec.h"
+#include "daemon/core/submit.h"
+#include "daemon/core/task.h"
+
+static bool attempt_due_before(const HeapNode *a, const HeapNode *b) {
+    return container_of(a, Attempt, timer_node)->deadline <
+           container_of(b, Attempt, timer_node)->deadline;
+}
+
+static bool retry_due_before(const HeapNode *a, const HeapNode *b) {
+    return container_of(a, TaskExtra, retry_node)->retry_at <
+           container_of(b, TaskExtra, retry_node)->retry_at;
+}
+
+static bool begins_before(const HeapNode *a, const HeapNode *b) {
+    return container_of(a, Spec, begin_node)->begin < container_of(b, Spec, begin_node)->begin;
+}
+
+Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
+    Core *core = xnew(Core);
+    core->now = now;
+    core->machine = *machine;
+    core->policy = *policy;
+    core->next_id = core->next_environment = core->next_driver = 1;
+    core->attempt_timers.before = attempt_due_before;
+    core->retry_timers.before = retry_due_before;
+    core->begin_timers.before = begins_before;
+    core->receipts = receipts_new();
+
+    Link *lists[] = {&core->unfinished,        &core->finished,        &core->droppable,
+                     &core->drivers,           &core->actors,          &core->contenders,
+                     &core->attempts,          &core->waiting_for_any, &core->waiting_for_cpus,
+                     &core->results,           &core->effects,         &core->woken,
+                     &core->unsettled.batches, &core->dirty.batches};
+    for (size_t i = 0; i < ELEMENTSOF(lists); i++)
+        list_init(lists[i]);
+    return core;
+}
+
+static void owner_free(void *p) {
+    Owner *owner = p;
+    assert(!owner->queues);
+    ids_clear(&owner->last);
+    free(owner);
+}
+
+void core_free(Core *core) {
+    if (!core)
+        return;
+    assert(list_is_empty(&core->woken) && list_is_empty(&core->waiting_for_any));
+
+    LIST_DRAIN (attempt, &core->attempts, Attempt, link)
+        attempt_free(attempt);
+    LIST_DRAIN (attempt, &core->effects, Attempt, effect_link)
+        attempt_free(attempt);
+    /* Last first, as edges and children point to earlier batches. */
+    while (core->batches.n > 0) {
+        batch_free(core, core->batches.items[core->batches.n - 1]);
+        core->batches.n--;
+    }
+    LIST_DRAIN (driver, &core->drivers, Driver, link)
+        driver_free(driver);
+    assert(!core->environments && !core->keys && list_is_empty(&core->actors));
+    tdestroy(core->owners, owner_free);
+    receipts_free(core->receipts);
+
+    heap_clear(&core->attempt_timers);
+    heap_clear(&core->retry_timers);
+    heap_clear(&core->begin_timers);
+    for (News news = 0; news < NEWS_COUNT; news++)
+        ids_clear(&core->news[news]);
+    ids_clear(&core->dirty.tasks);
+    dict_clear(&core->overrides);
+    free(core->batches.items);
+    free(core->unsettled.tasks.items);
+    free(core->unsettled.parents.items);
+    free(core->unsettled.failures.items);
+    free(core->unsettled.finished.items);
+    free(core->dirty.dropped_batches.items);
+    free(core->dirty.dropped_environments.items);
+    free(core->dirty.owners.items);
+    free(core->cancels.items);
+    free(core->garbage.items);
+    free(core);
+}
+
+void core_set_time(Core *core, Instant now) {
+    assert(now.monotonic >= core->now.monotonic);
+    core->now = now;
+}
+
+static void refresh_unsettled_tasks(Core *core) {
+    Tasks *tasks = &core->unsettled.tasks;
+    for (size_t i = 0; i < tasks->n; i++) {
+        tasks->items[i]->unsettled = false;
+        task_refresh(core, tasks->items[i]);
+    }
+    tasks->n = 0;
+}
+
+/* Cancels come before refreshes: a child that also depends on its failed parent is cancelled. */
+static bool settle_one(Core *core) {
+    Unsettled *unsettled = &core->unsettled;
+    Batch *batch;
+
+    if (unsettled->parents.n > 0)
+        cancel_children(core, unsettled->parents.items[--unsettled->parents.n]);
+    else if (unsettled->tasks.n > 0)
+        refresh_unsettled_tasks(core);
+    else if ((batch = LIST_POP(&unsettled->batches, Batch, review))) {
+        BATCH_FOREACH (task, batch)
+            task_refresh(core, task);
+    } else if (unsettled->failures.n > 0)
+        cancel_siblings(core, unsettled->failures.items[--unsettled->failures.n]);
+    else if (unsettled->finished.n > 0)
+        submit_notification(core, unsettled->finished.items[--unsettled->finished.n]);
+    else
+        return actors_retire(core);
+    return true;
+}
+
+void core_settle(Core *core) {
+    assert(core->n_staged == 0);
+    while (settle_one(core)) {
+    }
+}
+
+static void fire_timers(Core *core) {
+    HeapNode *node;
+    while ((node = heap_top(&core->attempt_timers)) &&
+           container_of(node, Attempt, timer_node)->deadline <= core->now.monotonic)
+        attempt_timer_due(core, container_of(node, Attempt, timer_node));
+
+    while ((node = heap_top(&core->retry_timers)) &&
+           container_of(node, TaskExtra, retry_node)->retry_at <= core->now.monotonic) {
+        Task *task = container_of(node, TaskExtra, retry_node)->task;
+        task_set_back_off(core, task, 0);
+        task_unsettle(core, task);
+    }
+
+    while ((node = heap_top(&core->begin_timers)) &&
+           container_of(node, Spec, begin_node)->begin <= core->now.realtime) {
+        heap_remove(&core->begin_timers, node);
+        LIST_DRAIN (task, &container_of(node, Spec, begin_node)->early, Task, link)
+            task_unsettle(core, task);
+    }
+}
+
+void core_advance(Core *core) {
+    fire_timers(core);
+    core_settle(core);
+    actors_advance(core);
+    core_settle(core);
+    dispatch(core);
+    batches_drop_unreferenced(core);
+}
+
+Instant core_next_deadline(const Core *core) {
+    Instant next = {actors_next_deadline(core), USEC_INFINITY};
+    const HeapNode *node;
+    if ((node = heap_top(&core->attempt_timers)))
+        next.monotonic = MIN(next.monotonic, container_of(node, Attempt, timer_node)->deadline);
+    if ((node = heap_top(&core->retry_timers)))
+        next.monotonic = MIN(next.monotonic, container_of(node, TaskExtra, retry_node)->retry_at);
+    if ((node = heap_top(&core->begin_timers)))
+        next.realtime = container_of(node, Spec, begin_node)->begin;
+    if (!list_is_empty(&core->droppable))
+        next.monotonic = core->now.monotonic;
+    return next;
+}
+
+bool core_is_dirty(const Core *core) {
+    const Dirty *dirty = &core->dirty;
+    return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
+           dirty->owners.n > 0 || dirty->drivers || dirty->settings ||
+           dirty->receipts_from != receipts_end(core->receipts);
+}
+
+void core_stored(Core *core) {
+    Dirty *dirty = &core->dirty;
+    TASK_FOREACH (task, core, &dirty->tasks)
+        task->dirty = false;
+    LIST_DRAIN (batch, &dirty->batches, Batch, dirty) {
+        batch->stored = batch->environment->stored = true;
+        batch->n_stored_specs = (uint32_t)batch->specs.n;
+    }
+    for (size_t i = 0; i < dirty->owners.n; i++)
+        dirty->owners.items[i]->dirty = false;
+    if (dirty->drivers)
+        drivers_stored(core);
+
+    dirty->tasks.n = dirty->dropped_batches.n = dirty->dropped_environments.n = dirty->owners.n = 0;
+    dirty->drivers = dirty->settings = false;
+    dirty->receipts_from = receipts_end(core->receipts);
+}
+
+Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects) {
+    LIST_FOREACH (attempt, &core->effects, Attempt, effect_link) {
+        /* Nothing can be done to an attempt before it is started or adopted. */
+        bool held_back = attempt->effects & (EFFECT_START | EFFECT_ADOPT) & ~mask;
+        if (held_back || !(attempt->effects & mask))
+            continue;
+        *ret_effects = attempt->effects & mask;
+        attempt->effects &= ~mask;
+        if (attempt->effects == 0)
+            list_remove(&attempt->effect_link);
+        return attempt;
+    }
+    return NULL;
+}
+
+size_t core_batch_position(const Core *core, TaskId id) {
+    size_t low = 0, high = core->batches.n;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (batch_last(core->batches.items[middle]) < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Task *core_find(const Core *core, TaskId id) {
+    size_t at = core_batch_position(core, id);
+    if (at == core->batches.n || core->batches.items[at]->first > id)
+        return NULL;
+    return batch_task(core->batches.items[at], id);
+}
+
+bool core_next_span(const Core *core, const Ids *ids, Span *span) {
+    for (TaskId from = span->batch ? span->range.last + 1 : 0; span->index < ids->n;
+         span->index++, from = 0) {
+        const IdRange *range = &ids->ranges[span->index];
+        from = MAX(from, range->first);
+        size_t at = from <= range->last ? core_batch_position(core, from) : core->batches.n;
+        if (at == core->batches.n || core->batches.items[at]->first > range->last)
+            continue;
+
+        span->batch = core->batches.items[at];
+        span->range.first = MAX(from, span->batch->first);
+        span->range.last = MIN(range->last, batch_last(span->batch));
+        return true;
+    }
+    return false;
+}
+
+static int compare_owners(const void *a, const void *b) {
+    return CMP(((const Owner *)a)->uid, ((const Owner *)b)->uid);
+}
+
+Owner *core_owner(Core *core, uid_t uid) {
+    Owner **found = tfind(&(Owner){.uid = uid}, &core->owners, compare_owners);
+    if (found)
+        return *found;
+
+    Owner *owner = xnew(Owner);
+    owner->uid = uid;
+    list_init(&owner->active);
+    if (core->policy.configure_owner)
+        core->policy.configure_owner(core->policy.userdata, owner);
+    if (!tsearch(owner, &core->owners, compare_owners))
+        out_of_memory();
+    return owner;
+}
+
+uint64_t core_n_unfinished(const Core *core) {
+    uint64_t n = 0;
+    for (State state = 0; !state_has_ended(state); state++)
+        n += core->n_in[state];
+    return n;
+}
+
+void core_set_drained(Core *core, bool drained) {
+    core->drained = drained;
+    core->dirty.settings = true;
+}
+
+void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides) {
+    bool gains_names = false;
+    for (size_t i = 0; machine->counted[i]; i++) {
+        /* Attempts have drawn on these by position. */
+        assert(!core->machine.counted[i] || streq(core->machine.counted[i], machine->counted[i]));
+        gains_names |= !core->machine.counted[i];
+        core->machine.counted[i] = machine->counted[i];
+    }
+    core->machine.total = machine->total;
+    dict_assign(&core->overrides, overrides);
+    core->dirty.settings = true;
+
+    for (size_t i = 0; gains_names && i < core->batches.n; i++)
+        specs_resolve_missing(core, core->batches.items[i]);
+    core_settle(core);
+}
+
+void core_set_foreign_gpus(Core *core, uint64_t mask) {
+    for (size_t i = 0; i < core->machine.n_gpus; i++)
+        core->machine.gpus[i].foreign = mask >> i & 1;
+    core->gpus_checked_at = core->now.monotonic;
+}

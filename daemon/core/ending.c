@@ -1,0 +1,171 @@
+/* The end of an attempt, and what becomes of its task: done, failed, cancelled, or run again. */
+
+#include "daemon/core/actor.h"
+#include "daemon/core/attempt.h"
+#include "daemon/core/queue.h"
+#include "daemon/core/result.h"
+#include "daemon/core/task.h"
+#include "daemon/core/waiter.h"
+
+#define LONGEST_BACK_OFF (300 * USEC_PER_SEC)
+
+static void detach(Core *core, Attempt *attempt) {
+    Task *task = attempt->task;
+    Batch *batch = task_batch(task);
+
+    waiters_abandon(core, attempt);
+    attempt_give_back(core, attempt);
+    heap_remove(&core->attempt_timers, &attempt->timer_node);
+    list_remove(&attempt->link);
+    core->n_remote -= attempt->place == PLACE_REMOTE;
+    if (attempt->partner)
+        TAKE_PTR(attempt->partner)->partner = NULL;
+    attempt->task = NULL;
+    task->attempt = NULL;
+    batch->n_attempts--;
+    if (batch->max_running > 0)
+        queue_update_batch(core, batch);
+
+    attempt->effects = 0;
+    attempt_add_effect(core, attempt, EFFECT_RELEASE);
+    task_touch(core, task);
+}
+
+static void record_gpus(const Core *core, const Attempt *attempt, Task *task) {
+    _cleanup_buffer_ Buffer uuids = {0};
+    pool_list_gpus(&core->machine, attempt->gpu_mask, &uuids);
+    if (uuids.size > 0)
+        dict_add_list(&task_extra(task)->detail, "gpus", string_list_of(&uuids));
+}
+
+static void record_outcome(const Core *core, const Attempt *attempt, const Ending *ending,
+                           Task *task) {
+    Outcome *outcome = &task->outcome;
+    *outcome = ending->outcome;
+    if (outcome->started_at == 0 && (attempt->running || attempt->stop == STOP_NONE))
+        outcome->started_at = attempt->started.realtime;
+    if (outcome->ended_at == 0)
+        outcome->ended_at = core->now.realtime;
+    outcome->ended_at = MAX(outcome->ended_at, outcome->started_at); /* the clock may have jumped */
+
+    if (ending->detail && ending->detail->bytes.size > 0)
+        dict_update(&task_extra(task)->detail, ending->detail);
+    record_gpus(core, attempt, task);
+    if (attempt->stop == STOP_NONE) {
+        task_set_message(task, ending->message);
+        return;
+    }
+    outcome->reason = attempt->stop_reason;
+    task->cause = attempt->stop_cause;
+    task_set_message(task, attempt->stop_message);
+}
+
+static bool is_retried(const Task *task, usec_t *ret_delay) {
+    if (task_batch(task)->is_pool)
+        return actor_restarts_worker(task, ret_delay);
+
+    const Spec *spec = task->spec;
+    usec_t longest = MAX(spec->retry_delay, LONGEST_BACK_OFF);
+    *ret_delay = spec->retry_delay;
+    for (unsigned i = 1; i < task->n_failures && *ret_delay < longest; i++)
+        *ret_delay = MIN(*ret_delay * 2, longest);
+    return task->outcome.reason != REASON_START && task->n_failures <= spec->retries;
+}
+
+static void decide(Core *core, const Attempt *attempt, const Ending *ending, Task *task) {
+    const Outcome *outcome = &task->outcome;
+    bool is_worker = task_batch(task)->is_pool;
+    if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 && !is_worker) {
+        if (ending->result)
+            result_set(core, task, ending->result);
+        task_finish(core, task, STATE_DONE);
+        return;
+    }
+
+    if (ending->result && !ending->result->embedded)
+        VECTOR_PUSH(&core->garbage, (Garbage){attempt->id, attempt->uid, 0, attempt->number});
+    if (task->extra && !list_is_empty(&task->extra->children))
+        VECTOR_PUSH(&core->unsettled.parents, task);
+
+    usec_t delay = 0;
+    bool cancelled = outcome->reason == REASON_CANCEL || outcome->reason == REASON_HALT;
+    task->n_failures += !cancelled;
+    if (cancelled ? !attempt->requeue : !is_retried(task, &delay)) {
+        task_finish(core, task, cancelled ? STATE_CANCELLED : STATE_FAILED);
+        return;
+    }
+
+    if (is_worker && !task->dormant)
+        ids_add(&core->news[NEWS_RESTARTED], attempt->id);
+    if (cancelled && !is_worker)
+        task->n_failures = 0;
+    task_set_back_off(core, task, delay);
+    task_reset(core, task);
+}
+
+static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
+    Task *task = attempt->task;
+    record_outcome(core, attempt, ending, task);
+    detach(core, attempt);
+    decide(core, attempt, ending, task);
+}
+
+static void fail_call(Core *core, Attempt *call, const Attempt *worker, const Ending *ending) {
+    _cleanup_buffer_ Buffer message = {0};
+    Outcome outcome = {.exit_code = -1, .reason = REASON_LOST};
+
+    if (worker->stop_message)
+        buffer_puts(&message, worker->stop_message);
+    else if (worker->stop != STOP_NONE)
+        buffer_puts(&message, "its worker was stopped");
+    else {
+        outcome.reason = ending->outcome.reason;
+        outcome.signal = ending->outcome.signal;
+        if (ending->outcome.exit_code > 0)
+            outcome.exit_code = ending->outcome.exit_code;
+
+        buffer_printf(&message, "its worker, task %" PRIu64 ", ended before it answered",
+                      worker->id);
+        if (ending->message)
+            buffer_printf(&message, ": %s", ending->message);
+        else if (outcome.signal > 0)
+            buffer_printf(&message, ": signal %d", outcome.signal);
+        else if (ending->outcome.exit_code >= 0)
+            buffer_printf(&message, ": exit code %d", ending->outcome.exit_code);
+    }
+    conclude(core, call, &(Ending){.outcome = outcome, .message = message.data});
+}
+
+static void abandon(Core *core, Attempt *attempt) {
+    Task *task = attempt->task;
+    attempt->running = false;
+    task->n_attempts--;
+    if (attempt->stop != STOP_NONE) {
+        conclude(core, attempt, &(Ending){.outcome.exit_code = -1});
+        return;
+    }
+    task->held |= attempt->paused;
+    detach(core, attempt);
+    task_set_state(core, task, STATE_WAITING);
+    task_unsettle(core, task);
+}
+
+void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending) {
+    Attempt *partner = attempt->partner;
+    if (partner && attempt->place == PLACE_ACTOR)
+        actor_call_ended(core, partner, ending->outcome.reason == REASON_EXIT);
+    else if (partner && (partner->effects & EFFECT_START))
+        abandon(core, partner);
+    else if (partner)
+        fail_call(core, partner, attempt, ending);
+
+    conclude(core, attempt, ending);
+    core_settle(core);
+}
+
+void core_attempt_abandoned(Core *core, Attempt *attempt) {
+    if (attempt->partner && attempt->place != PLACE_ACTOR)
+        abandon(core, attempt->partner);
+    abandon(core, attempt);
+    core_settle(core);
+}

@@ -1,0 +1,7 @@
+/* A task's state in words. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Appends why it waits or how it ended; nothing for one that simply runs. */
+void core_explain(const Core *core, const Task *task, Buffer *out);

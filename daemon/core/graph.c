@@ -1,0 +1,270 @@
+#include "daemon/core/graph.h"
+
+#include "daemon/core/batch.h"
+#include "daemon/core/select.h"
+#include "daemon/core/task.h"
+
+const char *const edge_keys[EDGE_KIND_COUNT] = {
+    [EDGE_AFTER] = "after",           [EDGE_INPUT] = "input",
+    [EDGE_AFTER_ANY] = "after-any",   [EDGE_AFTER_FAIL] = "after-fail",
+    [EDGE_AFTER_EACH] = "after-each", [EDGE_INPUT_EACH] = "input-each",
+};
+
+static int check_kind(Core *core, const Owner *owner, const Edge *edge, const Ids *ids,
+                      uint64_t n_rows, Error *error) {
+    int r = select_require_all(core, ids, error);
+    if (r < 0)
+        return r;
+
+    uint64_t n = ids_count(ids);
+    if (edge_is_elementwise(edge) && n != n_rows)
+        return error_set(error, ERROR_INVALID,
+                         "it names %" PRIu64 " tasks, but this submit has %" PRIu64
+                         ": the two must be equally long",
+                         n, n_rows);
+    uint64_t most = edge->kind == EDGE_INPUT ? LIMIT_EDGES : LIMIT_PREREQUISITES;
+    if (n > most)
+        return error_set(error, ERROR_LIMIT,
+                         "%" PRIu64 " tasks are too many: the limit is %" PRIu64, n, most);
+
+    SPAN_FOREACH (span, core, ids)
+        if (edge_carries_input(edge) && span.batch->owner != owner)
+            return error_set(error, ERROR_ACCESS_DENIED,
+                             "the result of task %" PRIu64 " belongs to another user",
+                             span.range.first);
+    return 0;
+}
+
+int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_rows,
+                Error *error) {
+    for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
+        if (!dict_has(options, edge_keys[kind]))
+            continue;
+        _cleanup_ids_ Ids ids = {0};
+        dict_get_ids(options, edge_keys[kind], &ids);
+        int r = check_kind(core, owner, &(Edge){.kind = kind}, &ids, n_rows, error);
+        if (r < 0) {
+            error_prefix(error, "%s: ", edge_keys[kind]);
+            return r;
+        }
+    }
+    return 0;
+}
+
+static uint32_t *gate_counts(const Edge *edge) {
+    Gate *gate = &edge->target->gate;
+    if (edge->kind == EDGE_AFTER_ANY)
+        return gate->any;
+    return edge->kind == EDGE_AFTER_FAIL ? gate->fail : gate->after;
+}
+
+static void link_edge(Edge *edge) {
+    edge->source->n_referrers++;
+    if (edge->range.first == edge->range.last)
+        list_append(&task_extra(batch_task(edge->source, edge->range.first))->dependents,
+                    &edge->link);
+    else
+        list_append(&edge->source->dependents, &edge->link);
+
+    if (edge_is_elementwise(edge))
+        return;
+    uint32_t *counts = gate_counts(edge);
+    for (TaskId id = edge->range.first; id <= edge->range.last; id++)
+        counts[batch_task(edge->source, id)->told]++;
+}
+
+void graph_connect(Core *core, Batch *batch) {
+    for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
+        _cleanup_ids_ Ids ids = {0};
+        dict_get_ids(&batch->record, edge_keys[kind], &ids);
+        uint64_t position = 0;
+        SPAN_FOREACH (span, core, &ids) {
+            VECTOR_PUSH(&batch->edges, (Edge){.kind = kind,
+                                              .source = span.batch,
+                                              .target = batch,
+                                              .range = span.range,
+                                              .position = position});
+            position += span.range.last - span.range.first + 1;
+        }
+    }
+    /* Only now do they stay where they are. */
+    for (size_t i = 0; i < batch->edges.n; i++)
+        link_edge(&batch->edges.items[i]);
+}
+
+void graph_disconnect(Core *core, Batch *batch) {
+    for (size_t i = 0; i < batch->edges.n; i++) {
+        list_remove(&batch->edges.items[i].link);
+        batch_unref(core, batch->edges.items[i].source);
+    }
+    VECTOR_CLEAR(&batch->edges);
+}
+
+Task *edge_source_of(const Edge *edge, const Task *target) {
+    uint64_t row = task_row(target);
+    if (row < edge->position || row - edge->position > edge->range.last - edge->range.first)
+        return NULL;
+    return batch_task(edge->source, edge->range.first + row - edge->position);
+}
+
+Task *edge_target_of(const Edge *edge, const Task *source) {
+    return batch_task_of_row(edge->target, edge->position + task_id(source) - edge->range.first);
+}
+
+IdRange edge_range_for(const Edge *edge, const Task *target) {
+    if (!edge_is_elementwise(edge))
+        return edge->range;
+    const Task *source = edge_source_of(edge, target);
+    return source ? (IdRange){task_id(source), task_id(source)} : (IdRange){1, 0};
+}
+
+/* A batch's edges are sorted by kind, then by position. */
+static Task *elementwise_source(const Task *task, EdgeKind kind) {
+    const Batch *batch = task_batch(task);
+    const Edge *edge = batch->edges.items;
+    if (batch->edges.n == 0)
+        return NULL;
+    for (size_t n = batch->edges.n; n > 1; n -= n / 2) {
+        const Edge *middle = &edge[n / 2];
+        if (middle->kind < kind || (middle->kind == kind && middle->position <= task_row(task)))
+            edge = middle;
+    }
+    return edge->kind == kind ? edge_source_of(edge, task) : NULL;
+}
+
+Edge *graph_next_dependent(const Task *task, const Edge *previous) {
+    const Link *ranged = &task_batch(task)->dependents;
+    const Link *single = task->extra ? &task->extra->dependents : NULL;
+    TaskId id = task_id(task);
+
+    const Link *link = previous ? previous->link.next : single ? single->next : ranged->next;
+    for (link = link == single ? ranged->next : link; link != ranged; link = link->next) {
+        Edge *edge = container_of(link, Edge, link);
+        if (edge->range.first <= id && id <= edge->range.last)
+            return edge;
+    }
+    return NULL;
+}
+
+static Verdict verdict_of(const Task *task) {
+    if (task->state == STATE_DONE)
+        return VERDICT_DONE;
+    if (task->state == STATE_FAILED)
+        return VERDICT_FAILED;
+    if (task->state == STATE_CANCELLED)
+        return task->outcome.reason == REASON_SKIPPED ? VERDICT_SKIPPED : VERDICT_CANCELLED;
+    const Attempt *attempt = task->attempt;
+    return attempt && attempt->released && !attempt->requeue ? VERDICT_LEAVING : VERDICT_PENDING;
+}
+
+static bool verdict_breaks(Verdict verdict) {
+    return verdict == VERDICT_FAILED || verdict == VERDICT_CANCELLED || verdict == VERDICT_LEAVING;
+}
+
+static Readiness gate_readiness(const Gate *gate) {
+    uint32_t n_handled = 0;
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        if (verdict_breaks(verdict) && gate->after[verdict] > 0)
+            return READINESS_BROKEN;
+        n_handled += gate->fail[verdict];
+    }
+
+    bool awaits_failure = n_handled > 0 && gate->fail[VERDICT_FAILED] == 0;
+    if (gate->after[VERDICT_SKIPPED] > 0 || (awaits_failure && gate->fail[VERDICT_PENDING] == 0))
+        return READINESS_NEEDLESS;
+    if (awaits_failure || gate->after[VERDICT_PENDING] > 0 || gate->any[VERDICT_PENDING] > 0 ||
+        gate->any[VERDICT_LEAVING] > 0)
+        return READINESS_PENDING;
+    return READINESS_MET;
+}
+
+void graph_tell(Core *core, Task *task) {
+    Verdict old = task->told, verdict = verdict_of(task);
+    if (verdict == old)
+        return;
+    task->told = verdict;
+
+    DEPENDENT_FOREACH (edge, task) {
+        Batch *target = edge->target;
+        if (edge_is_elementwise(edge)) {
+            Task *dependent = edge_target_of(edge, task);
+            if (dependent)
+                task_unsettle(core, dependent);
+            continue;
+        }
+
+        Readiness before = gate_readiness(&target->gate);
+        gate_counts(edge)[old]--;
+        gate_counts(edge)[verdict]++;
+        if (gate_readiness(&target->gate) != before)
+            list_append(&core->unsettled.batches, &target->review);
+    }
+}
+
+/* The answer is remembered, so that a sweep does not search once for each of its tasks. */
+static const Task *find_gate_breaker(const Core *core, Batch *batch) {
+    const Task *known = batch->broken_by ? core_find(core, batch->broken_by) : NULL;
+    if (known && verdict_breaks(known->told))
+        return known;
+
+    for (const Edge *edge = batch->edges.items;; edge++) {
+        assert(edge < batch->edges.items + batch->edges.n);
+        if (edge->kind != EDGE_AFTER && edge->kind != EDGE_INPUT)
+            continue;
+        for (TaskId id = edge->range.first; id <= edge->range.last; id++)
+            if (verdict_breaks(batch_task(edge->source, id)->told)) {
+                batch->broken_by = id;
+                return batch_task(edge->source, id);
+            }
+    }
+}
+
+Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause) {
+    Batch *batch = task_batch(task);
+    if (batch->edges.n == 0)
+        return READINESS_MET;
+
+    Readiness readiness = gate_readiness(&batch->gate);
+    const Task *breaker = readiness == READINESS_BROKEN ? find_gate_breaker(core, batch) : NULL;
+    for (EdgeKind kind = EDGE_AFTER_EACH; !breaker && kind <= EDGE_INPUT_EACH; kind++) {
+        const Task *source = elementwise_source(task, kind);
+        if (!source || source->told == VERDICT_DONE)
+            continue;
+        if (verdict_breaks(source->told))
+            breaker = source;
+        Readiness own = source->told == VERDICT_SKIPPED ? READINESS_NEEDLESS : READINESS_PENDING;
+        readiness = MAX(readiness, own);
+    }
+    if (!breaker)
+        return readiness;
+
+    bool passed_on = breaker->outcome.reason == REASON_DEPENDENCY && breaker->cause > 0;
+    *ret_cause = passed_on ? breaker->cause : task_id(breaker);
+    return READINESS_BROKEN;
+}
+
+void graph_prerequisites(const Task *task, unsigned kinds, Ids *ids) {
+    const Batch *batch = task_batch(task);
+    for (size_t i = 0; (kinds & ~EDGES_ELEMENTWISE) && i < batch->edges.n; i++) {
+        const Edge *edge = &batch->edges.items[i];
+        if (edge_is_elementwise(edge))
+            break;
+        if (kinds >> edge->kind & 1)
+            ids_add_range(ids, edge->range.first, edge->range.last);
+    }
+    for (EdgeKind kind = EDGE_AFTER_EACH; kind <= EDGE_INPUT_EACH; kind++) {
+        const Task *source = kinds >> kind & 1 ? elementwise_source(task, kind) : NULL;
+        if (source)
+            ids_add(ids, task_id(source));
+    }
+}
+
+void graph_dependents(const Task *task, Ids *ids) {
+    DEPENDENT_FOREACH (edge, task) {
+        const Task *dependent;
+        if (!edge_is_elementwise(edge))
+            ids_add_range(ids, edge->target->first, batch_last(edge->target));
+        else if ((dependent = edge_target_of(edge, task)))
+            ids_add(ids, task_id(dependent));
+    }
+}

@@ -1,0 +1,56 @@
+/* Edges between tasks.
+ *
+ * An edge leads from a range of tasks to a whole batch, whose gate counts how its prerequisites
+ * stand. So n tasks after m others cost n + m, not n times m. Edges only lead to later batches, so
+ * there is no cycle. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+typedef enum Readiness {
+    READINESS_MET,
+    READINESS_PENDING,
+    READINESS_NEEDLESS, /* a handler with nothing to handle, or what comes after one */
+    READINESS_BROKEN,
+} Readiness;
+
+/* The option that makes each kind of edge. */
+extern const char *const edge_keys[EDGE_KIND_COUNT];
+
+static inline bool edge_is_elementwise(const Edge *edge) {
+    return edge->kind == EDGE_AFTER_EACH || edge->kind == EDGE_INPUT_EACH;
+}
+
+static inline bool edge_carries_input(const Edge *edge) {
+    return edge->kind == EDGE_INPUT || edge->kind == EDGE_INPUT_EACH;
+}
+
+/* Refuses edges from tasks that are not there, and joins of sweeps that differ in length. */
+int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_rows, Error *error);
+/* Makes the edges that the batch's record names. */
+void graph_connect(Core *core, Batch *batch);
+void graph_disconnect(Core *core, Batch *batch);
+
+/* Passes on a change in the task's verdict, if there is one. */
+void graph_tell(Core *core, Task *task);
+/* With READINESS_BROKEN, *ret_cause is the task where the failure began. */
+Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause);
+
+/* The task that an elementwise edge joins to this one, in either direction; or NULL. */
+Task *edge_source_of(const Edge *edge, const Task *target);
+Task *edge_target_of(const Edge *edge, const Task *source);
+/* The prerequisites that an edge of any kind gives one task; first > last if it gives none. */
+IdRange edge_range_for(const Edge *edge, const Task *target);
+
+/* Steps through the edges that lead from a task; start from NULL. */
+Edge *graph_next_dependent(const Task *task, const Edge *previous);
+#define DEPENDENT_FOREACH(edge, task)                                                              \
+    for (Edge *edge = NULL; (edge = graph_next_dependent((task), edge));)
+
+/* Appends a task's prerequisites by edges of the kinds in `kinds` (a bit each), in order. */
+void graph_prerequisites(const Task *task, unsigned kinds, Ids *ids);
+void graph_dependents(const Task *task, Ids *ids);
+
+#define EDGES_ALL ((1U << EDGE_KIND_COUNT) - 1)
+#define EDGES_INPUT (1U << EDGE_INPUT | 1U << EDGE_INPUT_EACH)
+#define EDGES_ELEMENTWISE (1U << EDGE_AFTER_EACH | 1U << EDGE_INPUT_EACH)

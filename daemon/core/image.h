@@ -1,0 +1,44 @@
+/* The core as it is stored, and how it is brought back.
+ *
+ * What core->dirty names is written in one transaction. Whether a task is waiting or ready, gates,
+ * queues and loads are not stored: they follow from the rest.
+ *
+ * To restore, on a new core:
+ *  1. environment_intern() with each stored id;
+ *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
+ *  3. core_restore_tasks() for all that differs from its batch; a later call overrides an earlier;
+ *  4. core_driver_new() and its `tasks`, receipts_add(), each owner's `last`, and the members that
+ *     Dirty.settings names (next_id and next_driver only ever rise);
+ *  5. environment_unref() for those of step 1, then core_restore_finish(). */
+#pragma once
+
+#include "daemon/core/batch.h"
+
+/* The numbers are stored. */
+typedef enum TaskFlag {
+    TASK_HELD = 1 << 0,
+    TASK_KEPT = 1 << 1,
+    TASK_FORGOTTEN = 1 << 2,
+    TASK_DORMANT = 1 << 3,
+} TaskFlag;
+
+typedef struct TaskImage {
+    uint32_t spec;
+    State state; /* STATE_WAITING for any that has not ended */
+    unsigned flags;
+    uint32_t n_attempts, n_failures;
+    TaskId cause;
+    Outcome outcome;
+    Dict more; /* its live attempt, result, detail and back-off; mostly empty */
+} TaskImage;
+
+/* The caller clears ret->more. */
+void core_task_image(const Core *core, const Task *task, TaskImage *ret);
+
+/* Each returns -EBADMSG for what does not agree with itself or with what came before. A batch's
+ * `max_running` and `notified` can change, so they are stored beside its plan. */
+int core_restore_batch(Core *core, const BatchPlan *plan, uint32_t max_running, bool notified,
+                       Batch **ret);
+int core_restore_tasks(Core *core, IdRange range, const TaskImage *image);
+/* Every live attempt gets EFFECT_ADOPT. */
+void core_restore_finish(Core *core);

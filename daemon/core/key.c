@@ -1,0 +1,131 @@
+#include "daemon/core/key.h"
+
+#include <search.h>
+
+typedef struct Key {
+    uid_t uid;
+    char *text;
+    Task *holder;
+    uint64_t row; /* only while a submit is checked against itself */
+} Key;
+
+static int compare_keys(const void *a, const void *b) {
+    const Key *x = a, *y = b;
+    return x->uid != y->uid ? CMP(x->uid, y->uid) : strcmp(x->text, y->text);
+}
+
+static void key_free(void *key) {
+    free(((Key *)key)->text);
+    free(key);
+}
+
+/* A sweep's key without a placeholder names the whole sweep, so each row gets its index added. */
+static char *key_of_row(const Sweep *sweep, uint64_t row, const Dict *options) {
+    _cleanup_buffer_ Buffer text = {0};
+    if (!sweep_expand(sweep, row, dict_get_string(options, "key"), SWEEP_PLAIN, &text) &&
+        sweep->n_rows > 0)
+        buffer_printf(&text, "[%" PRIu64 "]", sweep_index(sweep, row));
+    return xstrdup(buffer_string(&text));
+}
+
+static Key *find(void *const *tree, uid_t uid, char *text) {
+    Key **found = tfind(&(Key){.uid = uid, .text = text}, tree, compare_keys);
+    return found ? *found : NULL;
+}
+
+static Key *find_or_add(void **tree, uid_t uid, char *text) {
+    Key *key = find(tree, uid, text);
+    if (key)
+        return key;
+    key = xnew(Key);
+    *key = (Key){.uid = uid, .text = xstrdup(text), .row = UINT64_MAX};
+    if (!tsearch(key, tree, compare_keys))
+        out_of_memory();
+    return key;
+}
+
+void keys_add(Core *core, Batch *batch) {
+    const Dict *options = &batch->specs.items[0]->options;
+    if (!dict_has(options, "key"))
+        return;
+    BATCH_FOREACH (task, batch) {
+        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);
+        find_or_add(&core->keys, batch->owner->uid, text)->holder = task;
+    }
+}
+
+void keys_remove(Core *core, Batch *batch) {
+    const Dict *options = &batch->specs.items[0]->options;
+    if (!dict_has(options, "key"))
+        return;
+    BATCH_FOREACH (task, batch) {
+        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);
+        Key *key = find(&core->keys, batch->owner->uid, text);
+        if (key && key->holder == task) {
+            tdelete(key, &core->keys, compare_keys);
+            key_free(key);
+        }
+    }
+}
+
+static void describe_work(const Sweep *sweep, uint64_t row, const Dict *options, Dict *out) {
+    _cleanup_buffer_ Buffer command = {0};
+    sweep_command(sweep, row, options, SWEEP_SHELL_SHOWN, &command);
+    dict_add_list(out, "argv", string_list_of(&command));
+    dict_add_string(out, "actor", dict_get_string(options, "actor"));
+
+    DictEntry payload;
+    if (dict_find(options, "payload", &payload))
+        dict_add(out, &payload);
+    else if (dict_has(options, "actor") && sweep->rows.n > 0)
+        dict_add_string(out, "payload", sweep_value(sweep, row, 0));
+}
+
+static bool does_the_same(const Task *task, const Sweep *sweep, uint64_t row, const Dict *options) {
+    _cleanup_dict_ Dict theirs = {0}, ours = {0};
+    describe_work(&task_batch(task)->sweep, task_row(task), &task->spec->options, &theirs);
+    describe_work(sweep, row, options, &ours);
+    return theirs.bytes.size == ours.bytes.size &&
+           memcmp(theirs.bytes.data, ours.bytes.data, ours.bytes.size) == 0;
+}
+
+/* A task that failed, or is on its way out, gives its key up. */
+static const Task *live_holder(const Core *core, uid_t uid, char *text) {
+    const Key *key = find(&core->keys, uid, text);
+    const Task *task = key ? key->holder : NULL;
+    if (!task || task->forgotten || (task_has_ended(task) && task->state != STATE_DONE))
+        return NULL;
+    const Attempt *attempt = task->attempt;
+    return attempt && attempt->stop_reason == REASON_CANCEL && !attempt->requeue ? NULL : task;
+}
+
+static void free_treep(void **tree) {
+    tdestroy(*tree, key_free);
+}
+
+int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options, Ids *ids,
+                 Ids *picks, Error *error) {
+    _cleanup_(free_treep) void *seen = NULL;
+    TaskId next = core->next_id;
+
+    for (uint64_t row = 0; row < MAX(sweep->n_rows, 1); row++) {
+        _cleanup_free_ char *text = key_of_row(sweep, row, options);
+        Key *own = find_or_add(&seen, uid, text);
+        if (own->row != UINT64_MAX)
+            return error_set(error, ERROR_INVALID,
+                             "rows %" PRIu64 " and %" PRIu64 " of the sweep both have the key '%s'",
+                             own->row + 1, row + 1, text);
+        own->row = row;
+
+        const Task *holder = live_holder(core, uid, text);
+        if (holder && !does_the_same(holder, sweep, row, options))
+            return error_set(error, ERROR_CONFLICT,
+                             "the key '%s' belongs to task %" PRIu64 ", which has another command\n"
+                             "use another key, or forget that task: cgsched clean %" PRIu64,
+                             text, task_id(holder), task_id(holder));
+        ids_add(ids, holder ? task_id(holder) : next++);
+        if (!holder)
+            ids_add(picks, row + 1);
+    }
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* Keys, which make a submit idempotent for its owner. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Makes each task of the batch the holder of its key, if the batch has keys. */
+void keys_add(Core *core, Batch *batch);
+void keys_remove(Core *core, Batch *batch);
+
+/* Finds which rows of a submit are taken care of already. `ids` gets an id for each row, new ones
+ * counting from core->next_id, and `picks` the rows that need a task, plus one. */
+int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options, Ids *ids,
+                 Ids *picks, Error *error);

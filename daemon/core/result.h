@@ -1,0 +1,27 @@
+/* What the core knows of results: who needs them, which may go, and how they come back. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Why a result may not be evicted, as the end of a sentence ("is kept"); NULL if it may. */
+const char *result_guard(const Task *task);
+/* It was evicted, or found missing or damaged. Its file becomes garbage. Whatever needs it has it
+ * rebuilt, or fails. */
+void core_result_gone(Core *core, Task *task);
+/* Moves it to the end of core->results. */
+void core_result_used(Core *core, Task *task);
+/* Runs the producer of a result that is gone again; ERROR_RESULT_GONE if it is not pure. */
+int core_result_rebuild(Core *core, Task *task, Error *error);
+
+/* Gives a task a copy of a result. */
+void result_set(Core *core, Task *task, const Result *result);
+/* Frees it; result_discard() also makes garbage of its file. Both accept a task without one. */
+void result_free(Core *core, Task *task);
+void result_discard(Core *core, Task *task);
+
+/* Whether all the task's inputs are there. If not, it has set about rebuilding them, or has ended
+ * the task. */
+bool results_gather_inputs(Core *core, Task *task);
+/* Whether a task that remains could need this one's result, now or for a rebuild. */
+bool result_is_lineage(const Task *task);
+bool result_is_being_read(const Task *task);

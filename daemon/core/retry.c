@@ -1,0 +1,97 @@
+/* Running tasks again under the same id. */
+
+#include "daemon/core/attempt.h"
+#include "daemon/core/cancel.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/result.h"
+#include "daemon/core/task.h"
+
+/* Why it can never run again; or NULL. */
+static const char *obstacle(const Task *task) {
+    const Batch *batch = task_batch(task);
+    if (task->spec->need.place == PLACE_STORED)
+        return "is a stored file: put it again";
+    if (batch->foreground)
+        return "ran in the foreground: run it again";
+    return batch->is_pool ? "is a worker: start its actor again" : NULL;
+}
+
+int core_retry_check(const Core *core, Ids *ids, Error *error) {
+    _cleanup_ids_ Ids able = {0};
+    const Task *unable = NULL;
+    if (core->halting)
+        return error_set(error, ERROR_HALTED, "the scheduler is halting");
+
+    TASK_FOREACH (task, core, ids) {
+        if (!task_has_ended(task) && task->state != STATE_CANCELLING)
+            continue;
+        if (result_is_being_read(task))
+            return error_set(error, ERROR_CONFLICT,
+                             "a running task reads the result of task %" PRIu64
+                             ": wait for it, or cancel it",
+                             task_id(task));
+        if (obstacle(task))
+            unable = task;
+        else
+            ids_add(&able, task_id(task));
+    }
+    if (unable && able.n == 0)
+        return error_set(error, ERROR_INVALID, "task %" PRIu64 " %s", task_id(unable),
+                         obstacle(unable));
+
+    ids_clear(ids);
+    *ids = TAKE(able, (Ids){0});
+    return 0;
+}
+
+static void revive(Core *core, Task *task, bool hold, Tasks *revived) {
+    Attempt *attempt = task->attempt;
+    task->n_failures = 0;
+    task->held = hold;
+    if (attempt) {
+        attempt->stop_reason = REASON_CANCEL;
+        attempt->requeue = true;
+        task_touch(core, task);
+        attempt_update(core, attempt);
+    } else {
+        if (task->extra && !list_is_empty(&task->extra->children))
+            VECTOR_PUSH(&core->unsettled.parents, task);
+        task_reset(core, task);
+    }
+    VECTOR_PUSH(revived, task);
+}
+
+static void revive_dependent(Core *core, Task *task, Tasks *revived) {
+    if (!task || !task_has_ended(task) || task->forgotten || obstacle(task))
+        return;
+    if (task->outcome.reason == REASON_DEPENDENCY || task->outcome.reason == REASON_SKIPPED)
+        revive(core, task, false, revived);
+}
+
+/* A dependent that another prerequisite still breaks fails again when it is refreshed. */
+static void revive_dependents(Core *core, const Task *task, uint32_t mark, Tasks *revived) {
+    DEPENDENT_FOREACH (edge, task) {
+        if (edge_is_elementwise(edge))
+            revive_dependent(core, edge_target_of(edge, task), revived);
+        else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
+            BATCH_FOREACH (dependent, edge->target)
+                revive_dependent(core, dependent, revived);
+        }
+    }
+}
+
+void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived) {
+    _cleanup_vector_ Tasks tasks = {0};
+    TASK_FOREACH (task, core, ids)
+        revive(core, task, hold, &tasks);
+
+    uint32_t mark = core_new_mark(core);
+    for (size_t i = 0; i < tasks.n; i++)
+        revive_dependents(core, tasks.items[i], mark, &tasks);
+    core_settle(core);
+
+    for (size_t i = 0; i < tasks.n; i++)
+        if (!task_has_ended(tasks.items[i]))
+            ids_add(revived, task_id(tasks.items[i]));
+    ids_normalize(revived);
+}

@@ -1,0 +1,19 @@
+/* From a task's options to what it needs, and whether it could ever have that. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Adds a spec to a batch. It cannot fail, as stored options must load whatever the machine now
+ * has. */
+Spec *spec_new(Core *core, Batch *batch, const Dict *options);
+void spec_free(Core *core, Spec *spec);
+
+/* Refuses options that make no sense together, or that could never be met for this owner. */
+int spec_check(const Core *core, const Owner *owner, const Dict *options, Error *error);
+Need spec_need(const Core *core, const Dict *options);
+
+/* Looks again at needs that named a counted resource which the machine did not have. */
+void specs_resolve_missing(Core *core, Batch *batch);
+
+/* Splits "NAME=N", or "NAME" for one. The caller frees the name. */
+int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error);

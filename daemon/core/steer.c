@@ -1,0 +1,194 @@
+#include "daemon/core/steer.h"
+
+#include "daemon/core/attempt.h"
+#include "daemon/core/batch.h"
+#include "daemon/core/queue.h"
+#include "daemon/core/result.h"
+#include "daemon/core/spec.h"
+#include "daemon/core/task.h"
+
+static bool set_paused(Core *core, Task *task, bool paused) {
+    Attempt *attempt = task->attempt;
+    if (attempt && attempt->stop == STOP_NONE) {
+        /* Only a process here can be frozen. */
+        if (attempt->paused == paused || attempt->place != PLACE_LOCAL)
+            return false;
+        attempt_set_paused(core, attempt, paused);
+        return true;
+    }
+
+    if (task_has_ended(task) || task->held == paused || (attempt && !attempt->requeue))
+        return false;
+    task->held = paused;
+    task_touch(core, task);
+    task_unsettle(core, task);
+    return true;
+}
+
+void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
+    TASK_FOREACH (task, core, ids)
+        if (set_paused(core, task, paused))
+            ids_add(changed, task_id(task));
+    core_settle(core);
+}
+
+void core_signal(Core *core, const Ids *ids, int signal, Ids *changed) {
+    assert(signal >= 1 && signal <= 64);
+    TASK_FOREACH (task, core, ids) {
+        Attempt *attempt = task->attempt;
+        if (!attempt || !attempt->running || attempt->place > PLACE_REMOTE)
+            continue;
+        attempt->signals |= UINT64_C(1) << (signal - 1);
+        attempt_add_effect(core, attempt, EFFECT_SIGNAL);
+        ids_add(changed, task_id(task));
+    }
+}
+
+void core_keep(Core *core, const Ids *ids, bool keep, Ids *changed) {
+    TASK_FOREACH (task, core, ids) {
+        if (task->kept == keep)
+            continue;
+        task->kept = keep;
+        task_batch(task)->n_kept += keep ? 1 : -1;
+        task_touch(core, task);
+        ids_add(changed, task_id(task));
+    }
+}
+
+static void changed_options(const Spec *spec, const Dict *changes, Dict *options) {
+    dict_assign(options, &spec->options);
+    dict_update(options, changes);
+    must(dict_status(options));
+}
+
+/* `load` gathers the growth of all the running tasks of one request. */
+static int check_running(const Core *core, const Attempt *attempt, const Dict *changes, Load *load,
+                         Error *error) {
+    static const char *const fixed_here[] = {"gpus", "gpu-mem", "pin", "resource", NULL};
+    static const char *const fixed_there[] = {"gpus", "gpu-mem", "pin",  "resource", "cpus",
+                                              "mem",  "pids",    "time", NULL};
+    for (const char *const *key = attempt->place == PLACE_REMOTE ? fixed_there : fixed_here; *key;
+         key++)
+        if (dict_has(changes, *key))
+            return error_set(error, ERROR_CONFLICT,
+                             "task %" PRIu64 " has started, so its '%s' cannot change\n"
+                             "take it back first: cgsched cancel --requeue --hold %" PRIu64,
+                             attempt->id, *key, attempt->id);
+    if (attempt->place != PLACE_LOCAL)
+        return 0;
+
+    Need growth = {0};
+    uint64_t *more = growth.amounts.of;
+    more[RESOURCE_CPUS] = saturating_sub(dict_get_uint(changes, "cpus", 0), attempt->cpus);
+    more[RESOURCE_MEMORY] =
+        saturating_sub(dict_get_uint(changes, "mem", 0), attempt->drawn.of[RESOURCE_MEMORY]);
+
+    const Owner *owner = task_batch(attempt->task)->owner;
+    Amounts used = owner->used;
+    amounts_add(&used, &load->amounts);
+    amounts_subtract(&used, &core->load.amounts);
+    Resource lacking = MIN(pool_shortage(&core->machine, load, &growth, false),
+                           cap_shortage(&owner->cap, &used, &growth));
+    amounts_add(&load->amounts, &growth.amounts);
+    if (lacking == RESOURCE_COUNT)
+        return 0;
+
+    _cleanup_buffer_ Buffer text = {0};
+    pool_describe_need(&core->machine, &growth, lacking, &text);
+    return error_set(error, ERROR_CONFLICT, "task %" PRIu64 " cannot grow by %s: that is not free",
+                     attempt->id, buffer_string(&text));
+}
+
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, Error *error) {
+    const Spec *checked = NULL;
+    Load load = core->load;
+
+    TASK_FOREACH (task, core, ids) {
+        int r = task->attempt ? check_running(core, task->attempt, changes, &load, error) : 0;
+        if (r >= 0 && task->spec != checked) {
+            _cleanup_dict_ Dict options = {0};
+            changed_options(task->spec, changes, &options);
+            r = spec_check(core, task_batch(task)->owner, &options, error);
+            checked = task->spec;
+        }
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
+    Batch *batch = spec->batch;
+    _cleanup_dict_ Dict options = {0};
+    changed_options(spec, changes, &options);
+
+    batch_touch(core, batch);
+    if (dict_has(changes, "max-running")) {
+        batch->max_running = (uint32_t)dict_get_uint(changes, "max-running", 0);
+        queue_update_batch(core, batch);
+    }
+
+    for (size_t i = 0; i < batch->specs.n; i++) {
+        const Buffer *bytes = &batch->specs.items[i]->options.bytes;
+        if (bytes->size == options.bytes.size &&
+            memcmp(bytes->data, options.bytes.data, bytes->size) == 0)
+            return batch->specs.items[i];
+    }
+    return spec_new(core, batch, &options);
+}
+
+void core_set(Core *core, const Ids *ids, const Dict *changes, Ids *changed) {
+    const Spec *old = NULL;
+    Spec *new = NULL;
+
+    TASK_FOREACH (task, core, ids) {
+        if (task->spec != old) {
+            old = task->spec;
+            new = changed_spec(core, old, changes);
+        }
+        queue_remove_task(core, task);
+        task->spec = new;
+        task_touch(core, task);
+        task_unsettle(core, task);
+        ids_add(changed, task_id(task));
+
+        Attempt *attempt = task->attempt;
+        if (attempt && attempt->place == PLACE_LOCAL && dict_has(changes, "cpus"))
+            attempt_set_cpus(core, attempt, new->need.amounts.of[RESOURCE_CPUS]);
+        else if (attempt) {
+            attempt_add_effect(core, attempt, EFFECT_LIMIT);
+            attempt_update(core, attempt);
+        }
+    }
+}
+
+static void clean_one(Core *core, Task *task, Ids *changed, Ids *spared) {
+    if (!task_has_ended(task) || task->forgotten)
+        return;
+    if (task->kept || result_is_lineage(task)) {
+        ids_add(spared, task_id(task));
+        return;
+    }
+
+    /* Calls and stored files have no logs. */
+    if (task->n_attempts > 0 && task->spec->need.place <= PLACE_REMOTE)
+        VECTOR_PUSH(&core->garbage,
+                    (Garbage){task_id(task), task_batch(task)->owner->uid, task->n_attempts, 0});
+    task_forget(core, task);
+    ids_add(changed, task_id(task));
+}
+
+void core_clean(Core *core, const Ids *ids, Ids *changed, Ids *spared) {
+    _cleanup_vector_ VECTOR(Span) spans = {0};
+    SPAN_FOREACH (span, core, ids)
+        VECTOR_PUSH(&spans, span);
+
+    /* Later batches first: whether a task is lineage depends on which consumers remain. */
+    while (spans.n > 0) {
+        const Span *span = &spans.items[--spans.n];
+        for (TaskId id = span->range.first; id <= span->range.last; id++)
+            clean_one(core, batch_task(span->batch, id), changed, spared);
+    }
+    ids_normalize(changed);
+    ids_normalize(spared);
+}

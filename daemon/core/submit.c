@@ -1,0 +1,261 @@
+#include "daemon/core/submit.h"
+
+#include "base/options.h"
+#include "daemon/core/actor.h"
+#include "daemon/core/batch.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/key.h"
+#include "daemon/core/spec.h"
+#include "daemon/core/task.h"
+
+static const char default_environment[] = "PATH=/usr/local/bin:/usr/bin:/bin";
+
+static int check_assignments(StringList assignments, Error *error) {
+    STRING_LIST_FOREACH (item, assignments)
+        if (*item == '=' || !strchr(item, '='))
+            return error_set(error, ERROR_INVALID, "env: '%s' is not NAME=VALUE", item);
+    return 0;
+}
+
+static int check_command(const Dict *options, const Sweep *sweep, Place place, Error *error) {
+    bool has_argv = dict_get_list(options, "argv").size > 0;
+    const char *cwd = dict_get_string(options, "cwd");
+
+    if (place == PLACE_ACTOR || place == PLACE_STORED)
+        return has_argv ? error_set(error, ERROR_INVALID, "a call has a payload, not a command")
+                        : 0;
+    if (dict_has(options, "payload") || dict_has(options, "worker"))
+        return error_set(error, ERROR_INVALID, "only a call to an actor has a payload or a worker");
+    if (!has_argv && !sweep->commands)
+        return error_set(error, ERROR_INVALID, "there is no command to run");
+    if (has_argv && sweep->commands)
+        return error_set(error, ERROR_INVALID, "the rows are commands already: give no other");
+    if (cwd && *cwd != '/' && *cwd != '{')
+        return error_set(error, ERROR_INVALID, "cwd: '%s' is not an absolute path", cwd);
+    if (dict_get_bool(options, "foreground") && (sweep->n_rows > 0 || dict_has(options, "key")))
+        return error_set(error, ERROR_INVALID,
+                         "a task in the foreground cannot be a sweep or have a key: use submit");
+    return check_assignments(dict_get_list(options, "env"), error);
+}
+
+static int check_room(const Core *core, const Owner *owner, const BatchPlan *plan, Error *error) {
+    uint64_t n_staged = plan->n_tasks;
+    if (core->n_staged > 0)
+        n_staged += core->next_id - core->batches.items[core->batches.n - core->n_staged]->first;
+
+    if (core->halting)
+        return error_set(error, ERROR_HALTED, "the scheduler is halting");
+    if (n_staged > LIMIT_REQUEST_TASKS)
+        return error_set(error, ERROR_LIMIT, "too many tasks for one request: the limit is %d",
+                         LIMIT_REQUEST_TASKS);
+    if (plan->depth > LIMIT_NESTING)
+        return error_set(error, ERROR_LIMIT, "tasks are nested too deeply: the limit is %d",
+                         LIMIT_NESTING);
+    if (owner->max_unfinished > 0 && owner->n_unfinished + plan->n_tasks > owner->max_unfinished)
+        return error_set(error, ERROR_LIMIT,
+                         "you have %" PRIu64 " tasks queued, and %" PRIu32
+                         " more would pass the limit of %" PRIu64 " for one user",
+                         owner->n_unfinished, plan->n_tasks, owner->max_unfinished);
+    return 0;
+}
+
+/* "auto" stays here if it could ever fit here. */
+static void settle_place(const Core *core, const Owner *owner, Dict *options) {
+    const char *on = dict_get_string(options, "on");
+    if (!on || !streq(on, "auto"))
+        return;
+    dict_remove(options, "on");
+    if (spec_check(core, owner, options, NULL) == -error_kind_errno(ERROR_NEVER_FITS))
+        dict_add_string(options, "on", "remote");
+}
+
+/* Defaults are stored with the task, so that a change of settings does not change the queue. */
+static void add_defaults(const Core *core, Dict *options) {
+    if (spec_need(core, options).place != PLACE_LOCAL)
+        return;
+    if (core->policy.default_memory > 0 && !dict_has(options, "mem"))
+        dict_add_uint(options, "mem", core->policy.default_memory);
+    if (core->policy.default_time > 0 && !dict_has(options, "time") &&
+        !dict_has(options, "replicas"))
+        dict_add_uint(options, "time", core->policy.default_time);
+}
+
+static int stage_rows(Core *core, BatchPlan *plan, const Sweep *sweep, Dict *record,
+                      StringList environment, Ids *ids, Error *error) {
+    _cleanup_ids_ Ids own = {0}, picks = {0};
+    const Owner *owner = core_owner(core, plan->credentials.uid);
+    uint64_t n_rows = MAX(sweep->n_rows, 1);
+    Place place = spec_need(core, plan->options).place;
+
+    int r;
+    if ((r = check_command(plan->options, sweep, place, error)) < 0 ||
+        (r = actor_check(core, owner, sweep, plan->options, error)) < 0 ||
+        (r = spec_check(core, owner, plan->options, error)) < 0 ||
+        (r = graph_check(core, owner, record, n_rows, error)) < 0)
+        return r;
+
+    if (dict_has(plan->options, "key")) {
+        r = keys_resolve(core, owner->uid, sweep, plan->options, &own, &picks, error);
+        if (r < 0)
+            return r;
+        plan->n_tasks = (uint32_t)ids_count(&picks);
+        dict_add_ids(record, "picks", &picks);
+    } else {
+        plan->n_tasks = (uint32_t)n_rows;
+        ids_add_range(&own, plan->first, plan->first + n_rows - 1);
+    }
+
+    r = check_room(core, owner, plan, error);
+    if (r < 0)
+        return r;
+    ids_add_all(ids, &own);
+    if (plan->n_tasks == 0)
+        return 0;
+
+    Batch *batch;
+    plan->environment = environment_intern(core, environment, 0);
+    r = batch_new(core, plan, &batch);
+    assert(r == 0);
+    environment_unref(core, plan->environment);
+    batch->staged = true;
+    core->n_staged++;
+    return 0;
+}
+
+int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
+    _cleanup_dict_ Dict options = {0}, record = {0};
+    options_extract(request, OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_ACTOR | OPTIONS_INTERNAL,
+                    &options);
+    options_extract(request, OPTIONS_EDGES | OPTIONS_SWEEP, &record);
+    settle_place(core, core_owner(core, caller->credentials.uid), &options);
+    add_defaults(core, &options);
+    must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));
+
+    /* It points into the request, as the record will grow. */
+    _cleanup_(sweep_clear) Sweep sweep = {0};
+    int r = sweep_init(&sweep, request, error);
+    if (r < 0)
+        return r;
+
+    const Task *parent = caller->attempt ? caller->attempt->task : NULL;
+    BatchPlan plan = {
+        .first = core->next_id,
+        .credentials = caller->credentials,
+        .submitted_at = core->now.realtime,
+        .parent = parent ? task_id(parent) : 0,
+        /* A task that resubmits itself detached is a loop, not a nest. */
+        .depth = parent && !dict_get_bool(&options, "detach") ? task_batch(parent)->depth + 1 : 0,
+        .record = &record,
+        .options = &options,
+    };
+    StringList environment = dict_has(request, "environ")
+                                 ? dict_get_list(request, "environ")
+                                 : (StringList){default_environment, sizeof(default_environment)};
+    return stage_rows(core, &plan, &sweep, &record, environment, ids, error);
+}
+
+static Ids *last_submit(Core *core, const Caller *caller) {
+    if (caller->attempt)
+        return &task_extra(caller->attempt->task)->last;
+    return &core_owner(core, caller->credentials.uid)->last;
+}
+
+const Ids *core_last_submit(Core *core, const Caller *caller) {
+    return last_submit(core, caller);
+}
+
+void core_commit_staged(Core *core, const Caller *caller, const Ids *ids) {
+    for (; core->n_staged > 0; core->n_staged--) {
+        Batch *batch = core->batches.items[core->batches.n - core->n_staged];
+        batch->staged = false;
+        batch_touch(core, batch);
+        list_append(&core->unsettled.batches, &batch->review);
+        ids_add_range(&core->news[NEWS_CHANGED], batch->first, batch_last(batch));
+    }
+    if (ids->n == 0)
+        return;
+
+    Ids *last = last_submit(core, caller);
+    ids_clear(last);
+    ids_add_all(last, ids);
+    Owner *owner = core_owner(core, caller->credentials.uid);
+    if (caller->attempt)
+        task_touch(core, caller->attempt->task);
+    else if (!TAKE(owner->dirty, true))
+        VECTOR_PUSH(&core->dirty.owners, owner);
+}
+
+void core_drop_staged(Core *core) {
+    for (; core->n_staged > 0; core->n_staged--) {
+        Batch *batch = core->batches.items[--core->batches.n];
+        core->next_id = batch->first;
+        batch_free(core, batch);
+    }
+}
+
+int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
+    int r = core_stage(core, caller, request, ids, error);
+    if (r < 0)
+        return r;
+    core_commit_staged(core, caller, ids);
+    core_settle(core);
+    return 0;
+}
+
+void core_attach(Core *core, Batch *batch, const int stdio[3]) {
+    assert(batch->foreground && !batch->attached);
+    memcpy(batch->stdio, stdio, sizeof(batch->stdio));
+    batch->attached = true;
+    task_unsettle(core, batch->tasks);
+    core_settle(core);
+}
+
+void core_detach(Core *core, Batch *batch) {
+    memset(batch->stdio, -1, sizeof(batch->stdio));
+    batch->attached = false;
+    task_unsettle(core, batch->tasks);
+    core_settle(core);
+}
+
+static void describe_outcome(const Batch *batch, Buffer *list) {
+    const Ids ids = {.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1};
+    const uint32_t *n = batch->n_in;
+    State state = n[STATE_FAILED]      ? STATE_FAILED
+                  : n[STATE_CANCELLED] ? STATE_CANCELLED
+                                       : STATE_DONE;
+
+    buffer_puts(list, "CGSCHED_IDS=");
+    ids_format(&ids, 0, list);
+    buffer_printf(list, "%cCGSCHED_STATE=%s%c", 0, state_names[state], 0);
+    buffer_printf(list, "CGSCHED_DONE=%" PRIu32 "%c", n[STATE_DONE], 0);
+    buffer_printf(list, "CGSCHED_FAILED=%" PRIu32 "%c", n[STATE_FAILED], 0);
+    buffer_printf(list, "CGSCHED_CANCELLED=%" PRIu32 "%c", n[STATE_CANCELLED], 0);
+}
+
+/* It is a task like any other, so it runs as its owner, once, whatever crashes. */
+void submit_notification(Core *core, Batch *batch) {
+    if (batch->notified || batch_n_unfinished(batch) > 0)
+        return;
+    batch->notified = true;
+    batch_touch(core, batch);
+
+    const Dict *options = &batch->specs.items[0]->options;
+    const char *cwd = dict_get_string(options, "cwd");
+    _cleanup_buffer_ Buffer outcome = {0}, scratch = {0};
+    _cleanup_dict_ Dict request = {0};
+    describe_outcome(batch, &outcome);
+    dict_add_strv(&request, "argv", (char *[]){(char *)dict_get_string(options, "notify"), NULL});
+    dict_add_bool(&request, "shell", true);
+    dict_add_string(&request, "name", "notify");
+    dict_add_int(&request, "cpus", 0);
+    dict_add_list(&request, "env", string_list_of(&outcome));
+    dict_add_list(&request, "environ", string_list_of(&batch->environment->list));
+    if (cwd && !sweep_expand(&batch->sweep, 0, cwd, SWEEP_PLAIN, &scratch))
+        dict_add_string(&request, "cwd", cwd);
+
+    /* It is refused only when the scheduler is halting or its owner's queue is full. */
+    _cleanup_ids_ Ids ids = {0};
+    const Caller caller = {.credentials = batch->credentials};
+    if (core_stage(core, &caller, &request, &ids, NULL) >= 0)
+        core_commit_staged(core, &caller, &(Ids){0});
+}

@@ -1,0 +1,26 @@
+/* New tasks. A request is staged piece by piece, then committed or dropped as a whole; nothing else
+ * may happen in the core in between. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* `request` is normalized. Appends to `ids` the tasks that will do the work, some of which a key
+ * may have found. */
+int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error);
+/* `ids` become the caller's `last`. The staged tasks are refreshed by the next core_settle(). */
+void core_commit_staged(Core *core, const Caller *caller, const Ids *ids);
+void core_drop_staged(Core *core);
+
+/* Stages, commits and settles one submit. */
+int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error);
+
+/* What the id "last" means to a caller. */
+const Ids *core_last_submit(Core *core, const Caller *caller);
+
+/* Lets a foreground batch run on these descriptors, which stay the caller's. */
+void core_attach(Core *core, Batch *batch, const int stdio[3]);
+/* Forgets them again. */
+void core_detach(Core *core, Batch *batch);
+
+/* Queues the command that a batch asked to have run when it finished. */
+void submit_notification(Core *core, Batch *batch);

@@ -1,0 +1,38 @@
+/* A task's changes of state. Every one goes through here, so the counts, the graph and the waiters
+ * cannot miss any. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+TaskExtra *task_extra(Task *task);
+void task_free_extra(Core *core, Task *task);
+
+/* Marks it to be stored. */
+void task_touch(Core *core, Task *task);
+void task_set_state(Core *core, Task *task, State state);
+
+/* Works out the state of a task that has not ended from its attempt or its prerequisites, and
+ * queues it if it is ready. */
+void task_refresh(Core *core, Task *task);
+/* Has core_settle() refresh it. */
+void task_unsettle(Core *core, Task *task);
+
+/* Ends a task whose outcome is filled in. */
+void task_finish(Core *core, Task *task, State state);
+/* Ends a task that has no attempt. The message may be NULL. */
+void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, const char *message);
+/* Moves its outcome to its history and makes it wait to run again. */
+void task_reset(Core *core, Task *task);
+void task_forget(Core *core, Task *task);
+
+/* It does not start for this long; 0 lifts that. */
+void task_set_back_off(Core *core, Task *task, usec_t delay);
+void task_set_message(Task *task, const char *message);
+
+/* Appends the value of one of its options with the placeholders replaced. False if it has none. */
+bool task_expand(const Task *task, const char *key, Buffer *out);
+
+static inline const Dict *task_detail(const Task *task) {
+    static const Dict none;
+    return task->extra ? &task->extra->detail : &none;
+}

@@ -1,0 +1,38 @@
+/* Someone who waits for tasks. The owner embeds a Waiter, finds it on core->woken once the wait is
+ * over, and ends it with core_wait_end() in any case. The tasks that it names stay in the core
+ * until then, even if they are cleaned. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+typedef enum WaitFor {
+    WAIT_END,    /* they have ended */
+    WAIT_ANSWER, /* they have ended, or were cancelled softly */
+    WAIT_GONE,   /* a cancel has had its effect, or has given up */
+    WAIT_STOP,   /* they have been asked to stop */
+    WAIT_CPUS,   /* the caller holds `cpus` */
+} WaitFor;
+
+typedef struct Waiter {
+    WaitFor what;
+    Ids ids; /* its owner's to clear */
+    bool any;
+    Attempt *caller; /* that is blocked until it wakes; or NULL */
+    uint64_t cpus;
+
+    bool started, awake;
+    TaskId cursor; /* the first task that it is not done with */
+    Link link, caller_link;
+} Waiter;
+
+/* Normalizes the ids. Refuses a wait by a task that could never end. */
+int core_wait(Core *core, Waiter *waiter, Error *error);
+/* Accepts one that was never started. */
+void core_wait_end(Core *core, Waiter *waiter);
+bool waiter_is_done_with(const Waiter *waiter, const Task *task);
+
+void waiter_wake(Core *core, Waiter *waiter);
+/* The task has changed. */
+void waiters_review(Core *core, Task *task);
+/* The attempt has ended, so it is blocked no more. */
+void waiters_abandon(Core *core, Attempt *attempt);

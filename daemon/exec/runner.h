@@ -1,0 +1,37 @@
+/* Carries out the core's effects through the executors, and tells the core what became of them. */
+#pragma once
+
+#include "base/location.h"
+#include "daemon/data/data.h"
+#include "daemon/exec/executor.h"
+
+typedef struct RunnerConfig {
+    Loop *loop;
+    Data *data;
+    const Location *location;
+    const struct Gpus *gpus;
+    bool shared; /* tasks run as their submitters */
+} RunnerConfig;
+
+/* It makes the executors for PLACE_ACTOR and PLACE_STORED itself. The core comes later, as the
+ * local executor must first say what the machine has. */
+int runner_new(const RunnerConfig *config, Runner **ret, Error *error);
+void runner_set_core(Runner *runner, Core *core);
+/* Takes the executor over. */
+void runner_set_executor(Runner *runner, Place place, Executor *executor);
+/* Leaves all attempts running. Comes before core_free(). */
+void runner_free(Runner *runner);
+
+/* For Policy.check. A place without an executor is refused. */
+int runner_check(Runner *runner, Place place, const Dict *options, Error *error);
+
+/* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT. */
+void runner_adopt(Runner *runner);
+/* Before each write: has the executors prepare the attempts that are about to start. */
+void runner_prepare(Runner *runner);
+/* After each write: carries out every effect, starts before releases. If the write failed, only
+ * those effects that must work without it: signals, freezes and kills. */
+void runner_apply(Runner *runner, bool stored);
+
+/* `ret` starts zeroed; the caller clears ret->detail. */
+void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret);
