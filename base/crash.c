@@ -1,0 +1,22 @@
+#include "base/crash.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/macro.h"
+
+static const char *wanted;
+static atomic_ulong n_reached;
+
+/* Before main(), as points are reached on several threads. */
+__attribute__((constructor)) static void read_wanted(void) {
+    wanted = secure_getenv("CGSCHED_CRASH");
+}
+
+void crash_point(const char *name) {
+    const char *rest = wanted ? startswith(wanted, name) : NULL;
+    if (!rest || (*rest != '\0' && *rest != ':'))
+        return;
+    if (++n_reached >= (*rest ? strtoul(rest + 1, NULL, 10) : 1))
+        kill(getpid(), SIGKILL);
+}

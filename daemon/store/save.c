@@ -1,0 +1,203 @@
+#include "daemon/store/save.h"
+
+#include "daemon/core/image.h"
+#include "daemon/core/receipt.h"
+
+/* Fewer equal tasks than this get rows, which touches one page where a span touches two. */
+#define SHORTEST_SPAN 8
+
+/* Ids are stored as a dictionary, which has one encoding on every machine. */
+static Value value_of_ids(const Ids *ids, Dict *holder) {
+    if (ids->n > 0)
+        dict_add_ids(holder, "ids", ids);
+    must(dict_status(holder));
+    return value_of_dict(holder);
+}
+
+static void save_new_batch(Database *db, const Batch *batch) {
+    const Credentials *credentials = &batch->credentials;
+    _cleanup_dict_ Dict holder = {0};
+    _cleanup_ids_ Ids groups = {0};
+    for (size_t i = 0; i < credentials->n_groups; i++)
+        ids_add(&groups, credentials->groups[i]);
+
+    const Value row[] = {
+        NUMBER(batch->first),           NUMBER(batch->n_tasks),
+        NUMBER(credentials->uid),       NUMBER(credentials->gid),
+        value_of_ids(&groups, &holder), NUMBER(batch->submitted_at),
+        NUMBER(batch->parent),          NUMBER(batch->depth),
+        NUMBER(batch->environment->id), NUMBER(batch->max_running),
+        NUMBER(batch->notified),        value_of_dict(&batch->specs.items[0]->options),
+        value_of_dict(&batch->record)};
+    database_put(db, TABLE_BATCHES, row, ELEMENTSOF(row));
+}
+
+static void save_batches(Database *db, const Core *core) {
+    const Environment *saved = NULL; /* the steps of one request share theirs */
+    LIST_FOREACH (batch, &core->dirty.batches, Batch, dirty) {
+        const Environment *environment = batch->environment;
+        if (!environment->stored && environment != saved) {
+            DATABASE_PUT(db, TABLE_ENVIRONMENTS, NUMBER(environment->id),
+                         value_of_bytes(environment->list.data, environment->list.size));
+            saved = environment;
+        }
+
+        if (batch->stored)
+            DATABASE_PUT(db, TABLE_BATCH_UPDATES, NUMBER(batch->first), NUMBER(batch->max_running),
+                         NUMBER(batch->notified));
+        else
+            save_new_batch(db, batch);
+        for (size_t i = MAX(batch->n_stored_specs, 1); i < batch->specs.n; i++)
+            DATABASE_PUT(db, TABLE_SPECS, NUMBER(batch->first), NUMBER(i),
+                         value_of_dict(&batch->specs.items[i]->options));
+    }
+}
+
+static void image_to_columns(const TaskImage *image, Value *columns) {
+    const Outcome *outcome = &image->outcome;
+    uint64_t enforced = 0;
+    for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
+        enforced |= (uint64_t)outcome->usage.enforced[limit] << (8 * limit);
+
+    columns[IMAGE_SPEC] = NUMBER(image->spec);
+    columns[IMAGE_STATE] = NUMBER(image->state);
+    columns[IMAGE_FLAGS] = NUMBER(image->flags);
+    columns[IMAGE_ATTEMPTS] = NUMBER(image->n_attempts);
+    columns[IMAGE_FAILURES] = NUMBER(image->n_failures);
+    columns[IMAGE_CAUSE] = NUMBER(image->cause);
+    columns[IMAGE_STARTED_AT] = NUMBER(outcome->started_at);
+    columns[IMAGE_ENDED_AT] = NUMBER(outcome->ended_at);
+    columns[IMAGE_EXIT_CODE] = NUMBER(outcome->exit_code);
+    columns[IMAGE_SIGNAL] = NUMBER(outcome->signal);
+    columns[IMAGE_REASON] = NUMBER(outcome->reason);
+    columns[IMAGE_CPU] = NUMBER(outcome->usage.cpu);
+    columns[IMAGE_PEAK_MEMORY] = NUMBER(outcome->usage.peak_memory);
+    for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
+        columns[IMAGE_STALLED + pressure] = NUMBER(outcome->usage.stalled_msec[pressure]);
+    columns[IMAGE_ENFORCED] = NUMBER(enforced);
+    columns[IMAGE_MORE] = value_of_dict(&image->more);
+}
+
+static bool columns_are_equal(const Value *a, const Value *b) {
+    for (size_t i = 0; i < IMAGE_MORE; i++)
+        if (a[i].number != b[i].number)
+            return false;
+    return a[IMAGE_MORE].size == b[IMAGE_MORE].size &&
+           memcmp(a[IMAGE_MORE].data, b[IMAGE_MORE].data, a[IMAGE_MORE].size) == 0;
+}
+
+/* A row overrides every span, and a span the earlier ones. `row` has three columns to spare before
+ * the image. */
+static void save_equal_tasks(Database *db, IdRange range, Value *row) {
+    if (range.last - range.first + 1 < SHORTEST_SPAN) {
+        for (TaskId id = range.first; id <= range.last; id++) {
+            row[2] = NUMBER(id);
+            database_put(db, TABLE_TASKS, row + 2, 1 + IMAGE_COLUMNS);
+        }
+        return;
+    }
+
+    database_delete(db, TABLE_TASKS, range.first, range.last);
+    database_delete_spans(db, range);
+    row[0] = NUMBER(range.first);
+    row[1] = NUMBER(db->next_span++);
+    row[2] = NUMBER(range.last);
+    database_put(db, TABLE_SPANS, row, 3 + IMAGE_COLUMNS);
+}
+
+static void save_tasks(Database *db, const Core *core, const Span *span) {
+    TaskImage held = {0}; /* of the tasks from `first` on, and what `row` points into */
+    Value row[3 + IMAGE_COLUMNS];
+    TaskId first = span->range.first;
+    core_task_image(core, batch_task(span->batch, first), &held);
+    image_to_columns(&held, row + 3);
+
+    for (TaskId id = first + 1; id <= span->range.last && db->status >= 0; id++) {
+        TaskImage image;
+        Value columns[IMAGE_COLUMNS];
+        core_task_image(core, batch_task(span->batch, id), &image);
+        image_to_columns(&image, columns);
+        if (!columns_are_equal(row + 3, columns))
+            save_equal_tasks(db, (IdRange){TAKE(first, id), id - 1}, row);
+        dict_clear(&held.more);
+        held = image;
+        memcpy(row + 3, columns, sizeof(columns));
+    }
+    save_equal_tasks(db, (IdRange){first, span->range.last}, row);
+    dict_clear(&held.more);
+}
+
+static void delete_dropped(Database *db, const Dirty *dirty) {
+    static const Table by_id[] = {TABLE_BATCHES, TABLE_BATCH_UPDATES, TABLE_SPECS, TABLE_TASKS,
+                                  TABLE_SPANS};
+    _cleanup_ids_ Ids ids = {0};
+    for (size_t i = 0; i < dirty->dropped_batches.n; i++)
+        ids_add_range(&ids, dirty->dropped_batches.items[i].first,
+                      dirty->dropped_batches.items[i].last);
+    if (ids.failed)
+        out_of_memory();
+
+    for (size_t i = 0; i < ids.n; i++)
+        for (size_t k = 0; k < ELEMENTSOF(by_id); k++)
+            database_delete(db, by_id[k], ids.ranges[i].first, ids.ranges[i].last);
+    for (size_t i = 0; i < dirty->dropped_environments.n; i++)
+        database_delete(db, TABLE_ENVIRONMENTS, dirty->dropped_environments.items[i],
+                        dirty->dropped_environments.items[i]);
+}
+
+static void save_drivers(Database *db, const Core *core) {
+    LIST_FOREACH (driver, &core->drivers, Driver, link) {
+        _cleanup_dict_ Dict holder = {0};
+        if (driver->ended)
+            database_delete(db, TABLE_DRIVERS, driver->id, driver->id);
+        else if (driver->dirty)
+            DATABASE_PUT(db, TABLE_DRIVERS, NUMBER(driver->id), NUMBER(driver->uid),
+                         value_of_dict(&driver->process), value_of_ids(&driver->tasks, &holder));
+    }
+}
+
+static void save_receipts(Database *db, const Core *core) {
+    uint64_t end = receipts_end(core->receipts);
+    for (uint64_t number = MAX(core->dirty.receipts_from, saturating_sub(end, RECEIPTS_KEPT));
+         number < end; number++) {
+        const Receipt *receipt = receipts_get(core->receipts, number);
+        uint64_t slot = number % RECEIPTS_KEPT;
+        if (receipt)
+            DATABASE_PUT(db, TABLE_RECEIPTS, NUMBER(slot), NUMBER(number), NUMBER(receipt->uid),
+                         value_of_bytes(receipt->token, strlen(receipt->token) + 1),
+                         value_of_dict(&receipt->reply));
+        else
+            database_delete(db, TABLE_RECEIPTS, slot, slot);
+    }
+}
+
+static void save_owner(Database *db, const Owner *owner) {
+    _cleanup_dict_ Dict holder = {0};
+    DATABASE_PUT(db, TABLE_OWNERS, NUMBER(owner->uid), value_of_ids(&owner->last, &holder));
+}
+
+int database_save(Database *db, Core *core) {
+    Dirty *dirty = &core->dirty;
+    assert(core->n_staged == 0);
+
+    database_begin(db);
+    delete_dropped(db, dirty);
+    save_batches(db, core);
+    ids_normalize(&dirty->tasks);
+    SPAN_FOREACH (span, core, &dirty->tasks)
+        save_tasks(db, core, &span);
+    if (dirty->drivers)
+        save_drivers(db, core);
+    save_receipts(db, core);
+    for (size_t i = 0; i < dirty->owners.n; i++)
+        save_owner(db, dirty->owners.items[i]);
+    if (dirty->settings)
+        DATABASE_PUT(db, TABLE_SETTINGS, NUMBER(0), NUMBER(core->next_id),
+                     NUMBER(core->next_driver), NUMBER(core->drained), NUMBER(core->halting),
+                     value_of_dict(&core->overrides));
+
+    int r = database_commit(db);
+    if (r >= 0)
+        core_stored(core);
+    return r;
+}

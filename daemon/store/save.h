@@ -1,0 +1,8 @@
+/* From the core to the tables. */
+#pragma once
+
+#include "daemon/core/core.h"
+#include "daemon/store/database.h"
+
+/* Writes what is dirty in one transaction, and calls core_stored() if that succeeds. */
+int database_save(Database *db, Core *core);

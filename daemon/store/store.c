@@ -1,0 +1,211 @@
+#include "daemon/store/store.h"
+
+#include <semaphore.h>
+
+#include "base/crash.h"
+#include "daemon/loop/workers.h"
+#include "daemon/store/files.h"
+#include "daemon/store/journal.h"
+#include "daemon/store/save.h"
+
+/* Half of the 100 ms that are promised; the rest is for the disk. */
+#define SYNC_DELAY (50 * USEC_PER_MSEC)
+#define RETRY_DELAY (250 * USEC_PER_MSEC)
+/* Nothing is written during a checkpoint, so they are rare, unless the log cannot grow. */
+#define CHECKPOINT_FRAMES 4096
+#define CHECKPOINT_FRAMES_WHEN_FULL 64
+
+/* The thread's alone, from start_job() until job_done(). */
+typedef struct Job {
+    bool checkpoint; /* it has the database too */
+    uint64_t written;
+    Mark mark;
+    int sync_result, checkpoint_result;
+} Job;
+
+struct Store {
+    Loop *loop;
+    Workers *thread;
+    StoreFiles files;
+    uint64_t written, synced, awaited;
+    Timer sync_timer, retry_timer;
+    Error failure;  /* of the last write, if it failed */
+    int sync_error; /* for good: the kernel may have dropped the pages */
+
+    Job job;
+    bool busy;
+    bool lent; /* the database, to a checkpoint */
+    sem_t returned;
+    bool wants_checkpoint;
+    unsigned n_frames_kept; /* in the log after the last checkpoint, which may have failed */
+};
+
+static void start_job(Store *store);
+
+static void job_work(void *userdata) {
+    Store *store = userdata;
+    Job *job = &store->job;
+    crash_point("store-before-sync");
+    job->sync_result = journal_sync(store->files.log_fd, store->files.mark_fd, job->mark);
+    crash_point("store-after-sync");
+    if (!job->checkpoint)
+        return;
+    if (job->sync_result >= 0)
+        job->checkpoint_result = database_checkpoint(&store->files.db);
+    sem_post(&store->returned);
+}
+
+void store_settle(Store *store) {
+    if (!store->lent)
+        return;
+    while (sem_wait(&store->returned) < 0) {
+    }
+    store->lent = false;
+    store->n_frames_kept = store->files.db.n_frames;
+    if (store->job.checkpoint_result == -ENOSPC)
+        store->wants_checkpoint = ballast_release(&store->files.ballast);
+    else
+        ballast_has_room(&store->files.ballast, 0);
+}
+
+static void job_done(void *userdata) {
+    Store *store = userdata;
+    store_settle(store);
+    store->busy = false;
+    if (store->job.sync_result < 0)
+        store->sync_error = store->job.sync_result;
+    else
+        store->synced = store->job.written;
+    start_job(store);
+}
+
+static void start_job(Store *store) {
+    if (store->busy || !store->thread || store->sync_error < 0 ||
+        (store->awaited <= store->synced && !store->wants_checkpoint))
+        return;
+
+    const Database *db = &store->files.db;
+    store->job = (Job){.checkpoint = store->wants_checkpoint,
+                       .written = store->written,
+                       .mark = {db->generation, db->n_frames}};
+    store->lent = TAKE(store->wants_checkpoint, false);
+    store->busy = true;
+    timer_stop(&store->sync_timer);
+    workers_run(store->thread, job_work, job_done, store);
+}
+
+void store_sync(Store *store) {
+    store->awaited = store->written;
+    start_job(store);
+}
+
+static void sync_due(void *userdata) {
+    store_sync(userdata);
+}
+
+/* Ending a turn of the loop is all that it is for. */
+static void retry_due(_unused_ void *userdata) {
+}
+
+int store_open(Loop *loop, const char *folder, Core *core, Store **ret, Error *error) {
+    Store *store = xnew(Store);
+    store->loop = loop;
+    sem_init(&store->returned, 0, 0);
+    int r = store_files_open(&store->files, folder, core, error);
+    if (r >= 0)
+        r = workers_new(loop, 1, &store->thread, error);
+    if (r < 0) {
+        store_free(store);
+        return r;
+    }
+    *ret = store;
+    return 0;
+}
+
+void store_free(Store *store) {
+    if (!store)
+        return;
+    workers_free(TAKE_PTR(store->thread));
+    /* Closing makes a checkpoint, but that fails on a full disk. */
+    if (store->synced < store->written)
+        fdatasync(store->files.log_fd);
+    timer_stop(&store->sync_timer);
+    timer_stop(&store->retry_timer);
+    store_files_close(&store->files);
+    sem_destroy(&store->returned);
+    free(store);
+}
+
+static void note_written(Store *store) {
+    store->written++;
+    store->failure.kind = ERROR_NONE;
+    timer_stop(&store->retry_timer);
+    if (!timer_is_started(&store->sync_timer))
+        timer_start(&store->sync_timer, store->loop, clock_now(CLOCK_MONOTONIC) + SYNC_DELAY,
+                    sync_due, store);
+
+    unsigned most = store->files.ballast.held ? CHECKPOINT_FRAMES : CHECKPOINT_FRAMES_WHEN_FULL;
+    store->wants_checkpoint |= store->files.db.n_frames >= store->n_frames_kept + most;
+}
+
+static void note_failure(Store *store, int r) {
+    error_format(&store->failure, r == -ENOSPC ? ERROR_NO_SPACE : ERROR_FAILED, 0,
+                 "cannot write to the store %s: %s%s", store->files.path, store->files.db.cause,
+                 r == -ENOSPC ? "\nmake room on its disk; the scheduler then goes on by itself"
+                              : "");
+    if (timer_is_started(&store->retry_timer))
+        return;
+    timer_start(&store->retry_timer, store->loop, clock_now(CLOCK_MONOTONIC) + RETRY_DELAY,
+                retry_due, store);
+    /* After a checkpoint the log is written from its start, over room that it already has. */
+    store->wants_checkpoint |= r == -ENOSPC && store->files.db.n_frames > 1;
+}
+
+static int report_failure(const Store *store, Error *error) {
+    return error_set(error, store->failure.kind, "%s", store->failure.message);
+}
+
+int store_write(Store *store, Core *core, Error *error) {
+    if (store->sync_error < 0) {
+        error_format(error, ERROR_FAILED, -store->sync_error, "cannot sync the store's log %s",
+                     store->files.log_path);
+        return -ENOTRECOVERABLE;
+    }
+    if (!core_is_dirty(core))
+        return 0;
+    if (store->lent)
+        return -EAGAIN;
+
+    crash_point("store-before-write");
+    int r = database_save(&store->files.db, core);
+    if (r == -ENOSPC && ballast_release(&store->files.ballast))
+        r = database_save(&store->files.db, core);
+    crash_point("store-after-write");
+
+    if (r < 0)
+        note_failure(store, r);
+    else
+        note_written(store);
+    start_job(store);
+    return r < 0 ? report_failure(store, error) : 0;
+}
+
+uint64_t store_written(const Store *store) {
+    return store->written;
+}
+
+uint64_t store_synced(const Store *store) {
+    return store->synced;
+}
+
+int store_check_room(Store *store, size_t size, Error *error) {
+    if (store->failure.kind != ERROR_NONE)
+        return report_failure(store, error);
+    /* It is written twice: to the log, and from there to the file. */
+    if (ballast_has_room(&store->files.ballast, saturating_add(size, size)))
+        return 0;
+    return error_set(error, ERROR_NO_SPACE,
+                     "no new task is taken, as the disk of the store %s is full\n"
+                     "make room there, for example with: cgsched clean",
+                     store->files.path);
+}
