@@ -7,20 +7,27 @@
 #define HEADER_WORDS 8
 #define FRAME_HEADER_WORDS 6
 #define PAGE_WORDS 1024
+#define SALT_OFFSET 16 /* bytes */
 
 typedef struct StoredMark {
-    uint64_t generation, n_frames, sum;
+    uint64_t generation, n_frames, salt, sum;
 } StoredMark;
 
 static uint64_t mark_sum(const StoredMark *mark) {
     return htole64(XXH3_64bits(mark, offsetof(StoredMark, sum)));
 }
 
+/* SQLite changes it whenever the log starts afresh. */
+static uint64_t read_salt(int fd) {
+    uint64_t salt;
+    return pread(fd, &salt, sizeof(salt), SALT_OFFSET) == sizeof(salt) ? salt : 0;
+}
+
 int journal_sync(int log_fd, int mark_fd, Mark mark) {
     if (fdatasync(log_fd) < 0)
         return -errno;
 
-    StoredMark stored = {htole64(mark.generation), htole64(mark.n_frames), 0};
+    StoredMark stored = {htole64(mark.generation), htole64(mark.n_frames), read_salt(log_fd), 0};
     stored.sum = mark_sum(&stored);
     /* If this fails the mark lags, which is allowed. */
     _unused_ ssize_t n = pwrite(mark_fd, &stored, sizeof(stored), 0);
@@ -61,8 +68,7 @@ bool journal_is_whole(int log_fd, int mark_fd, uint64_t generation) {
     if (generation != le64toh(mark.generation))
         return generation > le64toh(mark.generation);
 
-    /* A log's first frame sets its generation. To have that without the frame, the database must
-     * have had the whole log moved into it. */
-    uint64_t n_frames = count_good_frames(log_fd);
-    return n_frames == 0 || n_frames >= le64toh(mark.n_frames);
+    /* A log's first frame sets its generation. To have that from another log, the database must
+     * have had the whole of the marked one moved into it. */
+    return read_salt(log_fd) != mark.salt || count_good_frames(log_fd) >= le64toh(mark.n_frames);
 }

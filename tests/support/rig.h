@@ -1,0 +1,24 @@
+/* A core on a made-up machine, driven by requests written as text. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+#define RIG_UID 1000
+
+/* 4 CPUs, 8G of memory, two GPUs of 16G, and 2 of the resource "licence". */
+Machine rig_machine(void);
+Core *rig_new(void);
+
+/* Normalizes "KEY=VALUE KEY ...", where a bare key is a flag. A bad one aborts. */
+void rig_options(const char *text, Dict *out);
+/* Submits "true" with these options, from inside `parent` if that is not 0. Returns the first id.
+ */
+TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) _printf_(3, 4);
+#define rig_submit(core, ...) rig_submit_from((core), 0, __VA_ARGS__)
+
+/* Advances, and carries out the effects: what starts is running at once. */
+void rig_turn(Core *core);
+void rig_pass_time(Core *core, usec_t time);
+void rig_exit(Core *core, TaskId id, int code);
+
+#define IDS(first, last) (&(Ids){.ranges = &(IdRange){(first), (last)}, .n = 1})
