@@ -66,6 +66,7 @@ TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) {
 }
 
 void rig_turn(Core *core) {
+    core_set_foreign_gpus(core, 0);
     core_advance(core);
     unsigned effects;
     for (Attempt *attempt; (attempt = core_next_effect(core, ~0U, &effects));)
