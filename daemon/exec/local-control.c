@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "cgroup/process.h"
 #include "daemon/exec/local-private.h"
@@ -36,6 +37,7 @@ static int send_signals(Run *run) {
     if (events.populated && !events.frozen && run->control_backoff.wait < LONGEST_WAIT_TO_FREEZE)
         return -EAGAIN;
 
+    crash_point("local-while-frozen");
     _cleanup_free_ char *path = xasprintf("%s/%s", run->local->site->tasks_path, run->name);
     r = cgroup_signal(cgroup, path, run->signals);
     if (r < 0)
@@ -54,7 +56,9 @@ static int kill_all(Run *run) {
     run->signals = 0;
     if (run->phase == PHASE_DRAINING)
         run->backoff.wait = 0;
-    return cgroup_kill(run_cgroup(run));
+    int r = cgroup_kill(run_cgroup(run));
+    crash_point("local-after-kill");
+    return r;
 }
 
 static int change_limits(Run *run) {

@@ -3,6 +3,7 @@
  * Every connection begins with the keeper telling all that it holds. A run that it leaves out has
  * no keeper, so the first connection, a dropped one and a keeper's death are all handled alike. */
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "daemon/exec/local-private.h"
 
@@ -47,8 +48,11 @@ static void read_state(Local *local, Message *message) {
             run->held[i] = message_take_fd(message, KEEPER_HELD_KEY(i));
 
     bool ended = dict_has(state, "status");
-    if (ended)
+    if (ended) {
         read_exit(run, state);
+        crash_point("local-after-exit");
+    } else
+        crash_point("local-after-started");
     run_enter(run, ended ? PHASE_DRAINING : PHASE_RUNNING);
     run_advance(run);
 }
@@ -218,6 +222,8 @@ void link_release(Local *local, const char *name) {
 }
 
 void link_flush(Local *local) {
-    if (local->urgent && local->channel)
-        send_queue(local);
+    if (!local->urgent || !local->channel)
+        return;
+    send_queue(local);
+    crash_point("local-after-start-sent");
 }

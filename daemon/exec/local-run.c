@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "daemon/exec/local-private.h"
 
@@ -104,6 +105,7 @@ void run_retry(Run *run) {
 void run_discard(Run *run) {
     if (run->attempt)
         TAKE_PTR(run->attempt)->executor_data = NULL;
+    crash_point("local-before-release");
     int r = run->phase == PHASE_DELAYED ? 0 : cgroup_remove(run_cgroup(run));
     if (r < 0 && run->backoff.wait < LONGEST_WAIT) {
         if (run->phase != PHASE_DRAINING)
@@ -113,6 +115,7 @@ void run_discard(Run *run) {
     }
     if (r < 0)
         log_warning("cannot remove the cgroup of attempt %s: %s", run->name, strerror(-r));
+    crash_point("local-after-rmdir");
     if (run->warded)
         link_release(run->local, run->name);
     run_free(run);

@@ -3,6 +3,7 @@
  * A start that must wait keeps no copy of its command. When its time comes it is reported as
  * unstarted, and the runner offers it again. */
 
+#include "base/crash.h"
 #include "daemon/exec/local-private.h"
 
 #define FIRST_DELAY (10 * USEC_PER_MSEC)
@@ -101,6 +102,7 @@ static int request_start(Run *run, const Launch *launch) {
     if (r < 0 || (r = limits_set(run, &request)) < 0 ||
         (r = add_streams(launch, &request, &descriptors)) < 0)
         return r;
+    crash_point("local-after-cgroup");
     return link_start(run->local, &request, &descriptors);
 }
 

@@ -8,6 +8,7 @@
 #include <search.h>
 #include <sys/wait.h>
 
+#include "base/crash.h"
 #include "cgroup/cgroup.h"
 
 /* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
@@ -117,7 +118,9 @@ static pid_t fork_ward(Wards *wards, Ward *ward, const Message *start) {
 }
 
 static void begin(Wards *wards, Ward *ward, Message *start) {
+    crash_point("keeper-before-clone");
     pid_t pid = fork_ward(wards, ward, start);
+    crash_point("keeper-after-clone");
     if (pid < 0) {
         ward->ended = true;
         ward->failed_step = STEP_FORK;
@@ -181,6 +184,7 @@ void wards_reap(Wards *wards) {
         Ward *ward = find_running(wards, pid);
         if (!ward) /* a descendant whose parent ended first */
             continue;
+        crash_point("keeper-after-reap");
         if (status != 0)
             wards_read_failures(wards);
         stop_running(wards, ward);
