@@ -11,7 +11,7 @@ PREFIX ?= /usr/local
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
+.PRECIOUS: $(BUILD)/obj/%.o
 
 # With `setup` among the goals, what needs a package waits for it, under -j too.
 SETUP := $(filter setup,$(MAKECMDGOALS))
