@@ -1,0 +1,257 @@
+// The timeline and the charts of use, on canvases that share one view of time. Runs are packed into
+// lanes, so the height follows how many ran at once and not how many there were.
+
+const GUTTER = 56, AXIS = 22, TALLEST = 480, SHORTEST_VIEW = 0.002;
+const critical = new Set(data.critical_path.total > 1 ? data.critical_path.ids : []);
+const whole = {from: firstMoment, to: Math.max(lastMoment, firstMoment + SHORTEST_VIEW)};
+const timeline = byId("timeline");
+let view = whole, drag = null;
+
+const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const plotWidth = () => Math.max(timeline.clientWidth - GUTTER - 1, 1);
+const xOf = moment => GUTTER + (moment - view.from) / (view.to - view.from) * plotWidth();
+const momentAt = x => view.from + (x - GUTTER) / plotWidth() * (view.to - view.from);
+
+function assignLanes() {
+    const ends = [];
+    for (const run of runs) {
+        const free = ends.findIndex(end => end <= run.started_at);
+        run.lane = free < 0 ? ends.length : free;
+        ends[run.lane] = endOf(run);
+    }
+    return Math.max(ends.length, 1);
+}
+
+const lanes = assignLanes();
+const laneHeight = Math.min(28, TALLEST / lanes);
+
+function prepare(canvas, height) {
+    canvas.style.height = `${height}px`;
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = height * devicePixelRatio;
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = "11px system-ui, sans-serif";
+    pen.textBaseline = "middle";
+    return pen;
+}
+
+function ticks() {
+    const steps = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120,
+                   300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+    const least = (view.to - view.from) / plotWidth() * 100, list = [];
+    const step = steps.find(s => s >= least) ?? Math.ceil(least / 86400) * 86400;
+    const zone = new Date(view.from * 1000).getTimezoneOffset() * 60;
+    for (let i = Math.ceil((view.from - zone) / step); i * step + zone <= view.to; i++) {
+        const moment = i * step + zone, text = formatMoment(moment + 0.0005);
+        const fraction = step < 1 ? ((moment + 0.0001) % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : "";
+        list.push([xOf(moment), step >= 3600 ? text.slice(5, 16) : text.slice(11) + fraction]);
+    }
+    return list;
+}
+
+function drawGrid(pen, height, labelled) {
+    for (const [x, label] of ticks()) {
+        pen.fillStyle = colour("rule");
+        pen.fillRect(Math.round(x), 0, 1, height + (labelled ? AXIS : 0));
+        pen.fillStyle = colour("faint");
+        if (labelled && x + pen.measureText(label).width + 4 < GUTTER + plotWidth())
+            pen.fillText(label, x + 4, height + AXIS / 2 + 2);
+    }
+}
+
+function drawGutter(pen, label, y) {
+    pen.fillStyle = colour("faint");
+    pen.textAlign = "right";
+    pen.fillText(label, GUTTER - 6, y);
+    pen.textAlign = "left";
+}
+
+function boxOf(run) {
+    const left = Math.max(xOf(run.started_at), GUTTER);
+    const width = Math.min(xOf(endOf(run)), GUTTER + plotWidth()) - left;
+    return [left, run.lane * laneHeight, Math.max(width - (width > 4 ? 1 : 0), 1),
+            Math.max(laneHeight - (laneHeight > 4 ? 2 : 0), 1)];
+}
+
+function drawLabel(pen, run) {
+    const [x, y, width, height] = boxOf(run);
+    if (width < 30 || height < 12)
+        return;
+    pen.save();
+    pen.beginPath();
+    pen.rect(x, y, width - 3, height);
+    pen.clip();
+    pen.fillStyle = run.state === "failed" ? "#fff" : "#10141a";
+    pen.fillText(`${run.id} ${run.title}`, x + 4, y + height / 2 + 1);
+    pen.restore();
+}
+
+// Failures are drawn last, so that one among ten thousand still shows.
+const STATES = ["done", "cancelled", "running", "paused", "cancelling", "retried", "failed"];
+
+function drawTimeline(visible, found) {
+    const height = lanes * laneHeight, pen = prepare(timeline, height + AXIS);
+    drawGrid(pen, height, true);
+    const every = Math.ceil(14 / laneHeight);
+    for (let lane = every - 1; lane < lanes; lane += every)
+        drawGutter(pen, lane + 1, (lane + 0.5) * laneHeight);
+
+    pen.fillStyle = colour("rule");
+    if (found.length < visible.length)
+        visible.forEach(run => pen.fillRect(...boxOf(run)));
+    for (const state of STATES) {
+        pen.fillStyle = colour(state);
+        found.filter(run => run.state === state).forEach(run => pen.fillRect(...boxOf(run)));
+    }
+    pen.fillStyle = colour("text");
+    for (const run of found.filter(run => critical.has(run.id) && run.state !== "retried")) {
+        const [x, y, width, tall] = boxOf(run);
+        pen.fillRect(x, y + Math.max(tall - 3, 0), width, Math.min(tall, 3));
+    }
+    found.forEach(run => drawLabel(pen, run));
+    if (drag?.to !== undefined) {
+        pen.globalAlpha = 0.15;
+        pen.fillRect(drag.from, 0, drag.to - drag.from, height);
+    }
+}
+
+// The average of the runs' sum within each column of pixels.
+function levels(visible, amount) {
+    const width = Math.ceil(plotWidth()), changes = new Float64Array(width + 2);
+    const step = (moment, by) => {
+        const x = Math.min(Math.max(xOf(moment) - GUTTER, 0), width), column = Math.floor(x);
+        changes[column] += by * (1 - (x - column));
+        changes[column + 1] += by * (x - column);
+    };
+    for (const run of visible) {
+        step(run.started_at, amount(run) ?? 0);
+        step(endOf(run), -(amount(run) ?? 0));
+    }
+    let level = 0;
+    return changes.slice(0, width).map(change => level += change);
+}
+
+const charts = [
+    {name: "CPUs", pool: data.pool.cpus?.total, format: n => rounded(n, 1),
+     reserved: run => run.cpus, used: cpusUsed},
+    {name: "Memory", pool: data.pool.memory?.total, format: formatSize,
+     reserved: run => run.memory, used: run => run.peak_memory},
+    {name: "GPUs", pool: data.pool.gpus?.length, format: n => rounded(n, 1),
+     reserved: run => run.gpus, used: () => 0},
+].filter(chart => runs.some(run => chart.reserved(run) || chart.used(run)));
+
+function drawUse(chart, visible) {
+    const height = 80, pen = prepare(chart.canvas, height);
+    const layers = [[0.25, levels(visible, chart.reserved)], [1, levels(visible, chart.used)]];
+    const top = Math.max(...layers.map(([, values]) => Math.max(...values)), 1e-3);
+    drawGrid(pen, height, false);
+    drawGutter(pen, chart.format(top), 7);
+    drawGutter(pen, "0", height - 6);
+    pen.fillStyle = colour("use");
+    for (const [alpha, values] of layers) {
+        pen.globalAlpha = alpha;
+        values.forEach((value, x) => pen.fillRect(GUTTER + x, height, 1, -value / top * height));
+    }
+}
+
+const inView = () => runs.filter(run => endOf(run) >= view.from && run.started_at <= view.to);
+
+function matching(visible) {
+    const text = byId("search").value.trim().toLowerCase();
+    return visible.filter(run => !text || String(run.id) === text || run.state === text ||
+                                 run.title.toLowerCase().includes(text));
+}
+
+function draw() {
+    const visible = inView(), found = matching(visible);
+    drawTimeline(visible, found);
+    charts.forEach(chart => drawUse(chart, visible));
+    showLongest(found);
+    byId("in-view").textContent =
+        `${formatCount(found.length)} of ${counted(runs.length, "run")} in view, over ` +
+        `${formatTime(view.to - view.from)}. Drag across a stretch to zoom in, and point at a bar ` +
+        "for its task.";
+}
+
+function zoomTo(from, to) {
+    const length = Math.min(Math.max(to - from, SHORTEST_VIEW), whole.to - whole.from);
+    from = Math.min(Math.max(from, whole.from), whole.to - length);
+    view = {from, to: from + length};
+    draw();
+}
+
+function zoomBy(factor) {
+    const middle = (view.from + view.to) / 2, half = (view.to - view.from) / 2 * factor;
+    zoomTo(middle - half, middle + half);
+}
+
+function runAt(x, y) {
+    const distance = run => {
+        const [left, top, width, height] = boxOf(run);
+        return Math.max(left - x, x - left - width, top - y, y - top - height, 0);
+    };
+    const weight = run => distance(run) - (run.state === "failed" ? 3 : 0);
+    return matching(inView()).filter(run => distance(run) <= 2).sort((a, b) => weight(a) - weight(b))[0];
+}
+
+function showTip(event) {
+    const run = drag ? null : runAt(event.offsetX, event.offsetY), tip = byId("tip");
+    tip.hidden = !run;
+    if (!run)
+        return;
+    tip.replaceChildren(element("b", "", `${run.id} ${run.title}`),
+                        `\n${outcomeOf(run)}${run.attempt > 1 ? `, attempt ${run.attempt}` : ""}`,
+                        `\n${formatMoment(run.started_at)} for ${formatTime(lengthOf(run))}`,
+                        `\n${cpusUsed(run).toFixed(2)} CPUs`,
+                        run.peak_memory ? `, peak ${formatSize(run.peak_memory)}` : "");
+    tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - 400), 0)}px`;
+    tip.style.top = `${event.clientY + 16}px`;
+}
+
+function listen() {
+    timeline.onpointerdown = event => {
+        drag = {from: event.offsetX};
+        timeline.setPointerCapture(event.pointerId);
+    };
+    timeline.onpointermove = event => {
+        showTip(event);
+        if (drag) {
+            drag.to = event.offsetX;
+            drawTimeline(inView(), matching(inView()));
+        }
+    };
+    timeline.onpointerup = timeline.onpointercancel = () => {
+        const {from, to = from} = drag ?? {from: 0};
+        drag = null;
+        if (Math.abs(to - from) > 3)
+            zoomTo(momentAt(Math.min(from, to)), momentAt(Math.max(from, to)));
+        else
+            draw();
+    };
+    timeline.onpointerleave = () => byId("tip").hidden = true;
+    timeline.ondblclick = byId("zoom-all").onclick = () => zoomTo(whole.from, whole.to);
+    byId("zoom-in").onclick = () => zoomBy(1 / 3);
+    byId("zoom-out").onclick = () => zoomBy(3);
+    byId("search").oninput = window.onresize = draw;
+    matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+}
+
+function addLegend(label, name, height) {
+    const swatch = element("i", "");
+    swatch.style.cssText = `background: var(--${name}); height: ${height}px`;
+    byId("legend").append(swatch, label);
+}
+
+byId("charts").hidden = byId("tasks").hidden = !runs.length;
+for (const state of STATES.filter(state => runs.some(run => run.state === state)))
+    addLegend(state, state, 10);
+if (critical.size)
+    addLegend("critical path", "text", 3);
+for (const chart of charts) {
+    const note = element("span", "note", ` (the pool has ${chart.format(chart.pool ?? 0)})`);
+    chart.canvas = element("canvas", "");
+    byId("use").append(element("h3", "", chart.name, note), chart.canvas);
+}
+listen();
+draw();

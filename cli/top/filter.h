@@ -1,0 +1,19 @@
+/* What `top` shows, as one line of words: ids, states, group=NAME, name=GLOB and user=NAME, which
+ * the scheduler applies, and text to find in the rows that it sends. */
+#pragma once
+
+#include "cli/command.h"
+
+typedef struct Filter {
+    char *line;
+    cgsched_options *selection; /* NULL for every task */
+    bool unfolds;               /* it picks among the tasks of a sweep */
+    unsigned states;            /* a bit for each that can match */
+    VECTOR(char *) texts;
+} Filter;
+
+/* Clear the filter after a failure too. */
+int filter_parse(Filter *filter, const char *line, Error *error);
+void filter_clear(Filter *filter);
+/* Whether a task or a submit has all of the texts. */
+bool filter_finds(const Filter *filter, const cgsched_record *record);

@@ -1,0 +1,194 @@
+/* The table of tasks. Columns are as wide as the rows in view need, and on a narrow terminal the
+ * less important go. */
+#include "cli/excerpt.h"
+#include "cli/top/paint.h"
+#include "cli/top/top.h"
+
+#define CELL_COLUMNS 300
+#define NARROWEST_TEXT 24 /* the task and the note together */
+#define NEAR_LIMIT 0.9
+
+typedef enum Field {
+    FIELD_ID,
+    FIELD_STATE,
+    FIELD_USER,
+    FIELD_GROUP,
+    FIELD_CPU,
+    FIELD_MEMORY,
+    FIELD_GPU,
+    FIELD_TIME,
+    FIELD_TASK,
+    FIELD_NOTE,
+    FIELD_COUNT,
+} Field;
+
+static const struct {
+    const char *title;
+    bool right;
+    int widest;
+} fields[FIELD_COUNT] = {
+    {"ID", true, 24},
+    {"STATE", false, 10},
+    {"USER", false, 10},
+    {"GROUP", false, 12},
+    {"CPU", true, 12},
+    {"MEMORY", true, 16},
+    {"GPU", true, 8},
+    {"TIME", true, 14},
+    {"TASK", false, CELL_COLUMNS},
+    {"NOTE", false, CELL_COLUMNS},
+};
+
+typedef struct Line {
+    char *cells[FIELD_COUNT];
+    Colour colours[FIELD_COUNT];
+} Line;
+
+static void set_cell(Line *line, Field field, Colour colour, const char *text) {
+    line->cells[field] = text_excerpt(text, (size_t)fields[field].widest);
+    line->colours[field] = colour;
+}
+
+static Formatted format_bytes(double bytes) {
+    return format_size((uint64_t)bytes);
+}
+
+static Formatted format_share(double share) {
+    return format_milli((uint64_t)(share * MILLI + 0.5));
+}
+
+static Formatted format_load(double cpus) {
+    Formatted out;
+    snprintf(out.text, sizeof(out.text), "%.2f", cpus);
+    return out;
+}
+
+static Formatted format_age(double seconds) {
+    return format_seconds(seconds < 1 ? seconds : (double)(int64_t)seconds);
+}
+
+/* "1.2G/4G". `used` is negative if there is none, and `limit` 0. */
+static void set_use(Line *line, Field field, double used, Formatted (*format)(double), double limit,
+                    Formatted (*format_limit)(double)) {
+    _cleanup_free_ char *text =
+        xasprintf("%s%s%s",
+                  used >= 0   ? format(used).text
+                  : limit > 0 ? "-"
+                              : "",
+                  limit > 0 ? "/" : "", limit > 0 ? format_limit(limit).text : "");
+    bool is_near = field != FIELD_CPU && limit > 0 && used >= NEAR_LIMIT * limit;
+    set_cell(line, field, is_near ? COLOUR_RED : used < 0 ? COLOUR_DIM : COLOUR_NONE, text);
+}
+
+/* By their places in the pool, as the bars name them; a queued task shows how many it needs. */
+static void set_gpus(Line *line, const cgsched_record *task, const cgsched_record *pool) {
+    _cleanup_buffer_ Buffer text = {0};
+    const cgsched_record *gpu;
+    for (const char *const *uuid = cgsched_record_strings(task, "gpus"); *uuid; uuid++)
+        for (size_t i = 0; (gpu = cgsched_record_at(pool, "gpus", i)); i++)
+            if (streq(*uuid, cgsched_record_string(gpu, "uuid") ?: ""))
+                buffer_printf(&text, "%s%zu", text.size > 0 ? "," : "#", i);
+    double asked = cgsched_record_double(cgsched_record_child(task, "limits"), "gpus", 0);
+    if (text.size > 0)
+        set_cell(line, FIELD_GPU, COLOUR_NONE, text.data);
+    else
+        set_use(line, FIELD_GPU, -1, format_share, asked, format_share);
+}
+
+static void describe_task(Line *line, const Row *row, const cgsched_record *pool) {
+    const cgsched_record *task = row->record, *limits = cgsched_record_child(task, "limits");
+    bool has_ended = state_has_ended(row->state);
+    double memory = cgsched_record_double(task, has_ended ? "peak_memory" : "memory", 0);
+    set_use(line, FIELD_CPU, row->cpus, format_load, cgsched_record_double(limits, "cpus", 0),
+            format_share);
+    set_use(line, FIELD_MEMORY, memory > 0 ? memory : -1, format_bytes,
+            cgsched_record_double(limits, "memory", 0), format_bytes);
+    set_use(line, FIELD_TIME, task_elapsed(task), format_age,
+            cgsched_record_double(limits, "time", 0), format_seconds);
+    set_gpus(line, task, pool);
+}
+
+static void describe(Line *line, const Row *row, const Snapshot *snapshot) {
+    _cleanup_ids_ Ids ids = {0};
+    _cleanup_buffer_ Buffer id = {0}, note = {0};
+    const char *why = cgsched_record_string(row->record, "message") ?: "";
+    int64_t uid = cgsched_record_int(row->record, "uid", geteuid());
+    row_ids(row, &ids);
+    ids_format(&ids, 1, &id);
+    if (row->is_sweep)
+        format_counts(cgsched_record_child(row->record, "counts"), &note);
+    else
+        describe_task(line, row, snapshot->pool);
+    if (*why && row->state != STATE_DONE && !streq(why, state_names[row->state]))
+        buffer_printf(&note, "%s%.*s", note.size > 0 ? "; " : "", (int)strcspn(why, "\n"), why);
+
+    set_cell(line, FIELD_ID, COLOUR_NONE, id.data);
+    set_cell(line, FIELD_STATE, state_colour(row->state), state_names[row->state]);
+    set_cell(line, FIELD_USER, COLOUR_NONE, uid == geteuid() ? NULL : format_user(uid).text);
+    set_cell(line, FIELD_GROUP, COLOUR_NONE, cgsched_record_string(row->record, "group"));
+    set_cell(line, FIELD_NOTE, row->state == STATE_FAILED ? COLOUR_RED : COLOUR_DIM, note.data);
+    line->cells[FIELD_TASK] = title_excerpt(row->record, CELL_COLUMNS);
+    line->colours[FIELD_TASK] = row->is_sweep ? COLOUR_BOLD : COLOUR_NONE;
+}
+
+/* A column that is left out has the width 0. */
+static void lay_out(const Line *lines, size_t n, int widths[FIELD_COUNT]) {
+    static const Field expendable[] = {FIELD_GROUP, FIELD_GPU,    FIELD_USER,
+                                       FIELD_TIME,  FIELD_MEMORY, FIELD_CPU};
+    int left = COLS - 1;
+    for (Field field = 0; field < FIELD_COUNT; field++) {
+        for (size_t i = 0; i < n; i++)
+            widths[field] = MAX(widths[field], (int)text_width(lines[i].cells[field] ?: ""));
+        if (widths[field] > 0)
+            widths[field] = MAX(widths[field], (int)strlen(fields[field].title));
+        if (widths[field] > 0 && field < FIELD_TASK)
+            left -= widths[field] + 2;
+    }
+    for (size_t i = 0; i < ELEMENTSOF(expendable) && left < NARROWEST_TEXT; i++)
+        if (widths[expendable[i]] > 0)
+            left += TAKE(widths[expendable[i]], 0) + 2;
+    widths[FIELD_TASK] = MIN(widths[FIELD_TASK], MAX(left / 2, left - widths[FIELD_NOTE] - 2));
+    widths[FIELD_TASK] = MAX(widths[FIELD_TASK], 0);
+}
+
+/* The titles, without a line. */
+static void draw_line(const Line *line, const int widths[FIELD_COUNT], attr_t style) {
+    for (Field field = 0; field < FIELD_COUNT; field++) {
+        if (widths[field] == 0)
+            continue;
+        paint_cell(style != A_NORMAL ? style : paint_colour(line->colours[field]),
+                   fields[field].right ? -widths[field] : widths[field],
+                   line ? line->cells[field] : fields[field].title);
+        paint_cell(style, 2, NULL);
+    }
+    paint_rest(style, " ");
+}
+
+void rows_draw(Top *top, int y, int height) {
+    size_t n_rows = top->snapshot.rows.n;
+    if (n_rows == 0 && move(y, 0) == OK)
+        paint(A_DIM, "%s",
+              *top->filter.line ? "No task matches. Esc shows all."
+                                : "There are no tasks. To queue one: cgsched submit -- CMD");
+    if (n_rows == 0 || height < 2)
+        return;
+
+    top->page = (size_t)height - 1;
+    top->scroll = MIN(top->scroll, MIN(top->cursor, saturating_sub(n_rows, top->page)));
+    top->scroll = MAX(top->scroll, saturating_sub(top->cursor + 1, top->page));
+    size_t n = MIN(top->page, n_rows - top->scroll);
+    _cleanup_free_ Line *lines = xcalloc(n, sizeof(Line));
+    int widths[FIELD_COUNT] = {0};
+    for (size_t i = 0; i < n; i++)
+        describe(&lines[i], &top->snapshot.rows.items[top->scroll + i], &top->snapshot);
+    lay_out(lines, n, widths);
+
+    move(y, 0);
+    draw_line(NULL, widths, A_BOLD | A_UNDERLINE);
+    for (size_t i = 0; i < n; i++) {
+        move(y + 1 + (int)i, 0);
+        draw_line(&lines[i], widths, top->scroll + i == top->cursor ? A_REVERSE : A_NORMAL);
+        for (Field field = 0; field < FIELD_COUNT; field++)
+            free(lines[i].cells[field]);
+    }
+}

@@ -1,0 +1,132 @@
+cgsched.conf(5) "cgsched @VERSION@"
+
+# NAME
+
+cgsched.conf - settings of the cgsched task scheduler
+
+# SYNOPSIS
+
+_/etc/cgsched/cgsched.conf_++
+_~/.config/cgsched/cgsched.conf_++
+_$CGSCHED_DIR/cgsched.conf_
+
+# DESCRIPTION
+
+The three files are for the shared service, a user's own scheduler, and one in a
+folder. None has to exist. *cgschedd*(8) reads its file when it starts, so after a
+change run *systemctl restart cgsched* or *cgsched stop*. Tasks run on.
+
+A line is _key_ *=* _value_, a *[*_section_*]*, or a comment that begins with *#* or *;*.
+Sizes and times need their units, as in *cgsched*(1). An unknown key, a bad value
+or a key that is set twice keeps the daemon from starting.
+
+# GENERAL KEYS
+
+These go above the first section, or under *[general]*.
+
+*cpus* = _N_, *mem* = _SIZE_
+	What all tasks together may use. By default the machine's CPUs, and its memory
+	less the reserve.
+
+*mem-reserve* = _SIZE_
+	Memory kept from tasks when *mem* is not set.
+
+*default-mem* = _SIZE_, *default-time* = _T_
+	The limits of a task that names none. By default there are none.
+
+*default-pids* = _N_
+	The same for processes and threads (4096); 0 is no limit.
+
+*default-grace* = _T_
+	The wait between SIGTERM and the kill (10s).
+
+*strict* = yes|no
+	Refuse a task whose limit the kernel cannot hold (no).
+
+*discover-gpus* = yes|no
+	Look for GPUs (yes).
+
+*admin-group* = _GROUP_
+	Its members may do what root may.
+
+*data-dir* = _PATH_
+	Where logs and results go.
+
+*result-quota* = _SIZE_
+	Past this, results that can be rebuilt are evicted.
+
+*log-size* = _SIZE_
+	The most that one log keeps.
+
+*keep-logs* = _T_, *keep-history* = _T_
+	How long an ended task's logs and its record stay. By default both stay 90d;
+	a history of 0 is for ever.
+
+*slurm-max-jobs* = _N_, *slurm-poll* = _T_
+	The most jobs handed to Slurm at once (5000), and the longest wait between
+	status queries (10s).
+
+# HOOKS
+
+These go with the general keys, or under *[hooks]*. Each is a line for _/bin/sh_
+that runs as the daemon's user, with the affected tasks as JSON on stdin.
+
+*pre-kill* = _LINE_
+	Before running tasks are cancelled. The kill waits for it.
+
+*post-kill* = _LINE_
+	After that, with *killed* for each task.
+
+*on-end* = _LINE_
+	When tasks have ended.
+
+*hook-timeout* = _T_
+	How long a hook may take (10s).
+
+# COUNTED RESOURCES
+
+Under *[resources]*, each _NAME_ = _COUNT_ is something that tasks draw on with
+*--resource* _NAME_=_N_, such as a licence.
+
+# USERS
+
+*[users]* holds for each user, and *[user.*_NAME_*]* overrides it for one. 0 is no cap.
+
+*cpus* = _N_, *mem* = _SIZE_, *gpus* = _N_
+	What the user's running tasks may reserve together (0).
+
+*queued* = _N_
+	The user's unfinished tasks (10000000).
+
+*connections* = _N_
+	The user's open connections (4096).
+
+# GPUS
+
+With any *[gpu.*_NAME_*]* section, only the GPUs that are named are handed out.
+
+*devices* = _PATH_...
+	Its device nodes. Required.
+
+*uuid* = _TEXT_
+	What goes into *CUDA_VISIBLE_DEVICES*. By default as discovered, or else _NAME_.
+
+*memory* = _SIZE_
+	Its size, for *--gpu-mem*.
+
+# EXAMPLE
+
+```
+default-mem = 4G
+admin-group = sudo
+
+[resources]
+matlab = 4
+
+[users]
+gpus = 2
+```
+
+# SEE ALSO
+
+*cgsched*(1), *cgschedd*(8)

@@ -1,0 +1,136 @@
+/* Prints the parts of cgsched(1) that come from the commands' tables, as scdoc source. It is linked
+ * with the commands in place of cli/main.c. A group of flags that several commands take is listed
+ * once, and named by each. */
+#include <ctype.h>
+
+#include "cli/flags.h"
+
+static void print_text(const char *text) {
+    for (const char *p = text; *p; p++) {
+        bool begins_line = p == text || p[-1] == '\n';
+        if (strchr("\\*_", *p) || (begins_line && strchr("#-.;[]|:`", *p)))
+            putchar('\\');
+        fputs(*p == '\n' ? "\n\n" : (char[]){*p, '\0'}, stdout);
+    }
+}
+
+static void print_flags(const FlagGroup *group) {
+    for (const Flag *flag = group->flags; flag->name; flag++) {
+        if (!flag->help)
+            continue;
+        if (flag->letter)
+            printf("*-%c*, ", flag->letter);
+        printf("*--%s*", flag->name);
+        if (flag->value) {
+            fputs(" _", stdout);
+            print_text(flag->value);
+            putchar('_');
+        }
+        fputs("\n\t", stdout);
+        print_text(flag->help);
+        fputs("\n\n", stdout);
+    }
+}
+
+static bool takes(const Command *command, const FlagGroup *group) {
+    for (const FlagGroup *const *own = command->groups; *own; own++)
+        if (*own == group)
+            return true;
+    return false;
+}
+
+/* The first command that takes the group, if a later one does too. */
+static const Command *first_sharer(const FlagGroup *group) {
+    const Command *first = NULL;
+    for (const Command *const *command = commands_sorted(); *command; command++) {
+        if (first && takes(*command, group))
+            return first;
+        if (takes(*command, group))
+            first = *command;
+    }
+    return NULL;
+}
+
+/* A group without a title goes on from the one before, so it is shared only along with that. */
+static bool is_listed_apart(const Command *command, size_t index) {
+    const FlagGroup *group = command->groups[index];
+    if (group->title)
+        return first_sharer(group) && !streq(group->title, "Options");
+    if (index == 0 || !is_listed_apart(command, index - 1))
+        return false;
+
+    const FlagGroup *before = command->groups[index - 1];
+    for (const Command *const *other = commands_sorted(); *other; other++)
+        if (takes(*other, before) && !takes(*other, group))
+            return false;
+    return true;
+}
+
+static void print_examples(const Example *examples) {
+    if (!examples->line)
+        return;
+    puts("```");
+    for (const Example *example = examples; example->line; example++) {
+        if (example->comment)
+            printf("# %s\n", example->comment);
+        for (const char *p = example->line; *p; p++)
+            printf("%s%c", *p == '\\' ? "\\" : "", *p);
+        putchar('\n');
+    }
+    puts("```\n");
+}
+
+static void print_command(const Command *command) {
+    printf("## cgsched %s%s%s\n\n", command->name, command->usage ? " " : "", command->usage ?: "");
+    print_text(command->summary);
+    fputs(". ", stdout);
+    print_text(command->description ?: "");
+    fputs("\n\n", stdout);
+    print_examples(command->examples);
+
+    bool shares = false;
+    for (size_t i = 0; command->groups[i]; i++)
+        if (!is_listed_apart(command, i))
+            print_flags(command->groups[i]);
+    for (size_t i = 0; command->groups[i]; i++) {
+        const char *title = command->groups[i]->title;
+        if (title && is_listed_apart(command, i))
+            printf("%s_%.*s_", TAKE(shares, true) ? ", " : "See SHARED OPTIONS: ",
+                   (int)(strstr(title, " (") ? strstr(title, " (") - title : (int)strlen(title)),
+                   title);
+    }
+    if (shares)
+        puts(".\n");
+}
+
+static void print_shared_groups(const Command *command) {
+    for (size_t i = 0; command->groups[i]; i++) {
+        const FlagGroup *group = command->groups[i];
+        if (!group->title || !is_listed_apart(command, i) || first_sharer(group) != command)
+            continue;
+        printf("## %s\n\n", group->title);
+        print_flags(group);
+        for (size_t j = i + 1;
+             command->groups[j] && !command->groups[j]->title && is_listed_apart(command, j); j++)
+            print_flags(command->groups[j]);
+    }
+}
+
+int main(void) {
+    const Command *const *all = commands_sorted();
+    for (const Command *const *command = all; *command; command++) {
+        if (command == all || command[-1]->section != (*command)->section) {
+            fputs("# ", stdout);
+            for (const char *p = section_titles[(*command)->section]; *p; p++)
+                putchar(toupper(*p));
+            fputs("\n\n", stdout);
+        }
+        print_command(*command);
+    }
+
+    puts("# SHARED OPTIONS\n\n## Every command\n");
+    print_flags(&common_flags);
+    for (const Command *const *command = all; *command; command++)
+        print_shared_groups(*command);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
