@@ -1,0 +1,46 @@
+/* What the data folder does for an attempt: before it starts, when it ends, and afterwards. */
+#pragma once
+
+#include "daemon/data/data.h"
+#include "daemon/data/sealed.h"
+
+Area data_area(const Data *data, const Batch *batch);
+
+/* Work on a thread. It is freed once its `done` has returned. */
+typedef struct Chore Chore;
+
+/* `r` is 0, or a negative errno with an error. `result` is NULL unless one was sealed. */
+typedef void (*ChoreDone)(void *userdata, int r, const Result *result, const Error *error);
+
+/* Makes the attempt's folders, checks its inputs and lists them in its FILE_INPUTS. Returns NULL,
+ * and calls nothing, if all is ready. -ENODATA if an input is not there, which the core knows. */
+Chore *chore_stage(Data *data, const Attempt *attempt, ChoreDone done, void *userdata);
+/* Seals what it wrote. Returns NULL, and calls nothing, if that is plainly nothing. With `resume`,
+ * an earlier daemon may have begun to. */
+Chore *chore_seal_draft(Data *data, const Attempt *attempt, bool resume, ChoreDone done,
+                        void *userdata);
+/* These take over the descriptor, and the bytes. */
+Chore *chore_seal_copy(Data *data, const Attempt *attempt, int fd, ChoreDone done, void *userdata);
+Chore *chore_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, ChoreDone done,
+                        void *userdata);
+
+/* Has it end soon, with -ECANCELED unless it was nearly through. Both accept NULL. */
+void chore_interrupt(Chore *chore);
+/* The same, and `done` is not called. What it sealed is removed if `discard` is set. */
+void chore_forget(Chore *chore, bool discard);
+
+/* The path at which a task finds this input. */
+char *data_input_path(const Area *area, const Task *input);
+/* A start failed, perhaps for want of a folder: the next one makes sure. */
+void data_doubt_folders(Data *data);
+
+typedef enum Leftover {
+    LEFT_LOGS = 1 << 0, /* those that are empty */
+    LEFT_DRAFT = 1 << 1,
+    LEFT_INPUTS = 1 << 2,
+} Leftover;
+
+/* Removes what an attempt has left behind, some time soon. Its number must not be used again. */
+void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers);
+/* Removes what a crash has left in the work folders. Blocks, so it is for the start-up. */
+void data_sweep(Data *data);

@@ -1,0 +1,54 @@
+/* What the files of this folder share.
+ *
+ *     area.c     names, and access as the user      sealed.c  results' files
+ *     chore.c    an attempt's inputs and result     tidy.c    removing files
+ *     evict.c    eviction and the quota             data.c    opening for clients */
+#pragma once
+
+#include "daemon/data/chore.h"
+#include "daemon/loop/workers.h"
+
+/* A folder of logs that was there a moment ago. */
+typedef struct KnownFolder {
+    uid_t uid;
+    unsigned bucket;
+    usec_t until; /* monotonic */
+} KnownFolder;
+
+typedef struct Removal {
+    uid_t uid;
+    FileKey key;
+    uint8_t kinds;    /* a bit for each FileKind */
+    uint8_t if_empty; /* likewise */
+} Removal;
+
+typedef VECTOR(Removal) Removals;
+
+struct Data {
+    DataConfig config;
+    char *root;
+    Core *core;
+    bool is_local; /* on a file system that answers at once */
+    atomic_bool closing;
+
+    /* A checksum of many gigabytes must hold up neither `logs` nor the removals. */
+    Workers *bulk, *quick, *sweeper;
+    KnownFolder known[64];
+    Link openings; /* of results, for clients */
+
+    Removals removals;
+    Timer removal_timer;
+
+    Timer quota_timer;
+    bool quota_busy;
+    usec_t quota_rest; /* how long it waits after a search that found too little */
+};
+
+Area data_area_of_user(const Data *data, uid_t uid);
+/* Passes on what a thread found when it opened a result, unless that has been replaced since. */
+void data_note_check(Data *data, const Sealed *sealed, bool whole);
+bool data_is_opening(const Data *data, TaskId id);
+
+void tidy_garbage(Data *data);
+void tidy_flush(Data *data);
+void evict_over_quota(Data *data);

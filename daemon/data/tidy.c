@@ -1,0 +1,130 @@
+/* Removes the files that nothing needs. Removals are gathered for a moment, so that a short task
+ * does not cost a thread's waking too. One that a crash loses leaves a file, and does no harm. */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "daemon/data/data-private.h"
+
+#define GATHER_FOR (20 * USEC_PER_MSEC)
+#define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
+
+typedef struct Round {
+    const Data *data;
+    Removals removals;
+} Round;
+
+static bool is_empty(const Area *area, const char *path) {
+    struct stat status;
+    if (!area->shared)
+        return lstat(path, &status) == 0 && status.st_size == 0;
+    _cleanup_close_ int fd = area_open(area, path, O_PATH);
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_size == 0;
+}
+
+static void remove_files(const Data *data, const Removal *removal) {
+    const Area area = data_area_of_user(data, removal->uid);
+    AREA_ENTER(&area);
+    for (FileKind kind = 0; kind < FILE_EMPTY; kind++) {
+        if (!((removal->kinds | removal->if_empty) >> kind & 1))
+            continue;
+        _cleanup_free_ char *path = area_path(&area, kind, removal->key);
+        if (removal->kinds >> kind & 1 || is_empty(&area, path))
+            (void)area_remove(&area, path);
+    }
+}
+
+static void on_thread(void *userdata) {
+    const Round *round = userdata;
+    for (size_t i = 0; i < round->removals.n; i++)
+        remove_files(round->data, &round->removals.items[i]);
+}
+
+static void on_loop(void *userdata) {
+    Round *round = userdata;
+    free(round->removals.items);
+    free(round);
+}
+
+void tidy_flush(Data *data) {
+    timer_stop(&data->removal_timer);
+    if (data->removals.n == 0)
+        return;
+    Round *round = xnew(Round);
+    *round = (Round){data, TAKE(data->removals, (Removals){0})};
+    workers_run(data->sweeper, on_thread, on_loop, round);
+}
+
+static void on_due(void *userdata) {
+    tidy_flush(userdata);
+}
+
+void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers) {
+    if (leftovers == 0)
+        return;
+    unsigned kinds = (leftovers & LEFT_DRAFT ? 1U << FILE_DRAFT : 0) |
+                     (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0);
+    VECTOR_PUSH(&data->removals, (Removal){attempt->uid,
+                                           {attempt->id, attempt->number},
+                                           (uint8_t)kinds,
+                                           leftovers & LEFT_LOGS ? LOGS : 0});
+    if (!timer_is_started(&data->removal_timer))
+        timer_start(&data->removal_timer, data->config.loop, data->core->now.monotonic + GATHER_FOR,
+                    on_due, data);
+}
+
+void tidy_garbage(Data *data) {
+    Core *core = data->core;
+    if (core->garbage.n == 0)
+        return;
+    for (size_t i = 0; i < core->garbage.n; i++) {
+        const Garbage *garbage = &core->garbage.items[i];
+        for (uint32_t attempt = 1; attempt <= garbage->n_logs; attempt++)
+            VECTOR_PUSH(
+                &data->removals,
+                (Removal){garbage->uid, {garbage->id, attempt}, LOGS | 1U << FILE_REJECTED, 0});
+        if (garbage->result > 0)
+            VECTOR_PUSH(
+                &data->removals,
+                (Removal){garbage->uid, {garbage->id, garbage->result}, 1U << FILE_RESULT, 0});
+    }
+    VECTOR_CLEAR(&core->garbage);
+    tidy_flush(data);
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* A name in a work folder begins with "ID.ATTEMPT", also one that a task made up from ours. */
+static bool is_in_use(const Core *core, const char *name) {
+    char *rest;
+    const Task *task = core_find(core, strtoull(name, &rest, 10));
+    return rest == name || (task && task->attempt && *rest == '.' &&
+                            strtoul(rest + 1, NULL, 10) == task->n_attempts);
+}
+
+static void sweep_user(const Data *data, uid_t uid) {
+    const Area area = data_area_of_user(data, uid);
+    _cleanup_free_ char *work = xasprintf("%s/%u/work/", area.root, uid);
+    AREA_ENTER(&area);
+    int fd = area_open_folder(&area, work, O_RDONLY);
+    _cleanup_(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        safe_close(fd);
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!is_in_use(data->core, entry->d_name)) {
+            _cleanup_free_ char *path = xasprintf("%s%s", work, entry->d_name);
+            (void)area_remove(&area, path);
+        }
+}
+
+void data_sweep(Data *data) {
+    _cleanup_(closedirp) DIR *root = opendir(data->root);
+    for (const struct dirent *entry; root && (entry = readdir(root));) {
+        int64_t uid;
+        if (parse_integer(entry->d_name, &uid, NULL) >= 0 && uid >= 0 && uid < UINT32_MAX &&
+            (data->config.shared || uid == geteuid()))
+            sweep_user(data, (uid_t)uid);
+    }
+}

@@ -1,0 +1,188 @@
+#include "daemon/exec/launch.h"
+
+#include "daemon/core/actor.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/task.h"
+#include "daemon/data/chore.h"
+
+#define PREFIX "CGSCHED_"
+#define DEFAULT_UMASK 022
+/* The kernel takes a quarter of the stack's limit for the environment, and each exec copies it. */
+#define INPUT_VARIABLES 1000
+
+static bool names_match(const char *a, const char *b) {
+    return *a == *b && strncmp(a, b, strcspn(a, "=") + 1) == 0;
+}
+
+/* Whether a variable speaks of one task, or of its scheduler, and so is not to be inherited. */
+static bool is_ours(const char *variable) {
+    static const char *const names[] = {
+        "TASK_ID=", "ATTEMPT=", "CPUS=",   "RESULT=",   "INDEX=", "INPUTS=",
+        "DRIVER=",  "ACTOR=",   "WORKER=", "PROTOCOL=", "DIR="};
+    const char *name = startswith(variable, PREFIX);
+    if (!name)
+        return false;
+    for (size_t i = 0; i < ELEMENTSOF(names); i++)
+        if (startswith(name, names[i]))
+            return true;
+    const char *number = startswith(name, "INPUT_") ?: startswith(variable, SWEEP_VALUE_VARIABLE);
+    return number && *number != '=' && number[strspn(number, "0123456789")] == '=';
+}
+
+static bool is_set_in(StringList list, const char *variable) {
+    STRING_LIST_FOREACH (other, list)
+        if (names_match(other, variable))
+            return true;
+    return false;
+}
+
+static _printf_(2, 3) void add_variable(Buffer *list, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(list, format, args);
+    va_end(args);
+    buffer_putc(list, '\0');
+}
+
+static void add_inputs(LaunchPlan *plan, const Core *core, const Attempt *attempt,
+                       const Area *area) {
+    _cleanup_ids_ Ids inputs = {0};
+    graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
+    plan->has_inputs = inputs.n > 0;
+    if (!plan->has_inputs)
+        return;
+
+    _cleanup_free_ char *list =
+        area_path(area, FILE_INPUTS, (FileKey){attempt->id, attempt->number});
+    add_variable(&plan->launch.environ, PREFIX "INPUTS=%s", list);
+    unsigned n = 0;
+    TASK_FOREACH (input, core, &inputs) {
+        if (n == INPUT_VARIABLES)
+            return;
+        _cleanup_free_ char *path = data_input_path(area, input);
+        add_variable(&plan->launch.environ, PREFIX "INPUT_%u=%s", n++, path);
+    }
+}
+
+static void add_row(const Task *task, Buffer *list) {
+    const Sweep *sweep = &task_batch(task)->sweep;
+    if (sweep->n_rows == 0)
+        return;
+    add_variable(list, PREFIX "INDEX=%" PRIu64, sweep_index(sweep, task_row(task)));
+    if (sweep->runs.n > 0 || sweep->commands || !dict_get_bool(&task->spec->options, "shell"))
+        return;
+    for (size_t i = 0; i < sweep->columns.n; i++)
+        add_variable(list, SWEEP_VALUE_VARIABLE "%zu=%s", i, sweep_value(sweep, task_row(task), i));
+}
+
+static void add_identity(LaunchPlan *plan, const Attempt *attempt, const char *folder) {
+    const Batch *batch = task_batch(attempt->task);
+    Buffer *list = &plan->launch.environ;
+    uint64_t cpus = attempt->place == PLACE_LOCAL
+                        ? attempt->cpus
+                        : dict_get_uint(&attempt->task->spec->options, "cpus", MILLI);
+    add_variable(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
+    add_variable(list, PREFIX "ATTEMPT=%" PRIu32, attempt->number);
+    add_variable(list, PREFIX "CPUS=%s", format_milli(cpus).text);
+    if (folder)
+        add_variable(list, PREFIX "DIR=%s", folder);
+    if (!batch->actor) {
+        add_variable(list, PREFIX "RESULT=%s", plan->result_path);
+        return;
+    }
+    add_variable(list, PREFIX "ACTOR=%s", batch->actor->name);
+    add_variable(list, PREFIX "WORKER=%td", attempt->task - batch->tasks);
+    add_variable(list, PREFIX "PROTOCOL=%s", protocol_names[batch->actor->protocol]);
+}
+
+/* The submitter's variables in their order, then those of `env`, of which a name's last counts.
+ * A submitter's PWD that is no absolute path, or none at all, is left as it is. */
+static void add_submitted(LaunchPlan *plan, const Task *task) {
+    const Batch *batch = task_batch(task);
+    Buffer *list = &plan->launch.environ;
+    _cleanup_buffer_ Buffer given = {0};
+    STRING_LIST_FOREACH (variable, dict_get_list(&task->spec->options, "env")) {
+        sweep_expand(&batch->sweep, task_row(task), variable, SWEEP_PLAIN, &given);
+        buffer_putc(&given, '\0');
+    }
+    must(buffer_status(&given));
+
+    STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
+        if (is_ours(variable) || is_set_in(string_list_of(&given), variable))
+            continue;
+        if (startswith(variable, "PWD=/"))
+            add_variable(list, "PWD=%s", plan->launch.cwd);
+        else
+            string_list_add(list, variable);
+    }
+    STRING_LIST_FOREACH (variable, string_list_of(&given)) {
+        const char *next = variable + strlen(variable) + 1;
+        StringList later = {next, given.size - (size_t)(next - given.data)};
+        if (!is_ours(variable) && !is_set_in(later, variable))
+            string_list_add(list, variable);
+    }
+}
+
+static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *area) {
+    const Task *task = attempt->task;
+    const Batch *batch = task_batch(task);
+    Launch *launch = &plan->launch;
+    bool has_output = task_expand(task, "output", &plan->outputs[0]);
+    bool has_error = task_expand(task, "error", &plan->outputs[1]) ||
+                     task_expand(task, "output", &plan->outputs[1]);
+    if (batch->foreground) {
+        memcpy(launch->fds, batch->stdio, sizeof(launch->fds));
+        launch->terminal = dict_get_bool(&task->spec->options, "terminal");
+    }
+
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        Buffer *path = &plan->outputs[stream - 1];
+        if (stream == STDOUT_FILENO ? has_output : has_error)
+            launch->fds[stream] = -1;
+        else if (batch->foreground)
+            continue;
+        else {
+            _cleanup_free_ char *log =
+                area_path(area, stream == STDOUT_FILENO ? FILE_STDOUT : FILE_STDERR,
+                          (FileKey){attempt->id, attempt->number});
+            buffer_puts(path, log);
+            launch->paths_are_logs[stream] = plan->has_logs = true;
+        }
+        must(buffer_status(path));
+        launch->paths[stream] = buffer_string(path);
+    }
+}
+
+void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt, const Area *area,
+                      const char *folder) {
+    const Task *task = attempt->task;
+    const Batch *batch = task_batch(task);
+    Launch *launch = &plan->launch;
+    *plan = (LaunchPlan){
+        .launch = {.fds = {-1, -1, -1}, .held = {-1, -1, -1}},
+        .result_path = area_path(area, FILE_DRAFT, (FileKey){attempt->id, attempt->number}),
+    };
+
+    launch->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
+    launch->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
+    launch->credentials = area->shared ? &batch->credentials : NULL;
+    launch->result_path = plan->result_path;
+    sweep_command(&batch->sweep, task_row(task), &task->spec->options, SWEEP_SHELL, &launch->argv);
+
+    add_submitted(plan, task);
+    add_identity(plan, attempt, folder);
+    add_row(task, &launch->environ);
+    add_inputs(plan, core, attempt, area);
+    add_streams(plan, attempt, area);
+    if (plan->cwd.failed || launch->argv.failed || launch->environ.failed)
+        out_of_memory();
+}
+
+void launch_plan_clear(LaunchPlan *plan) {
+    buffer_clear(&plan->launch.argv);
+    buffer_clear(&plan->launch.environ);
+    buffer_clear(&plan->cwd);
+    buffer_clear(&plan->outputs[0]);
+    buffer_clear(&plan->outputs[1]);
+    free(plan->result_path);
+}

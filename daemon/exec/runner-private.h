@@ -1,0 +1,65 @@
+/* What the runner shares with the two executors that it makes itself. */
+#pragma once
+
+#include "daemon/data/chore.h"
+#include "daemon/exec/runner.h"
+
+typedef enum Stage {
+    STAGE_NEW,     /* its start has yet to be stored */
+    STAGE_STAGING, /* its inputs are being checked */
+    STAGE_HANDED,  /* its executor has it */
+    STAGE_SEALING,
+    STAGE_ENDED,
+} Stage;
+
+/* An attempt's way through the runner; attempt->run. */
+typedef struct Flight {
+    Runner *runner;
+    Attempt *attempt;
+    Stage stage;
+    bool adopted;
+    unsigned leftovers; /* of Leftover */
+    Chore *chore;       /* or NULL */
+
+    /* How it ended, while that waits to be told. */
+    Outcome outcome;
+    char *message;
+    Dict detail;
+
+    Link link;  /* among all */
+    Link again; /* while it waits to be started once more */
+} Flight;
+
+typedef struct Due {
+    Attempt *attempt;
+    unsigned effects;
+} Due;
+
+struct Runner {
+    RunnerConfig config;
+    Core *core;
+    Executor *executors[PLACE_COUNT];
+    Link flights;
+    Link unstarted, restarting; /* of Flight: to be prepared, and then to be started */
+    VECTOR(Due) due;
+    Timer wake;
+};
+
+static inline Executor *flight_executor(const Flight *flight) {
+    return flight->runner->executors[flight->attempt->place];
+}
+
+Flight *flight_new(Runner *runner, Attempt *attempt);
+void flight_free(Flight *flight);
+void flight_start(Flight *flight);
+void flight_control(Flight *flight, unsigned effects);
+/* Ends an attempt that has no outcome of its own. */
+void flight_fail(Flight *flight, Reason reason, const char *message);
+/* Ends an attempt well once `chore`, which has this for its `done`, has sealed its result. */
+void flight_on_sealed(void *userdata, int r, const Result *result, const Error *error);
+void flight_await_seal(Flight *flight, Chore *chore);
+
+/* The loop takes another turn before it sleeps. */
+void runner_wake(Runner *runner);
+
+Executor *put_executor_new(Runner *runner);
