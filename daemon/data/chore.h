@@ -42,5 +42,5 @@ typedef enum Leftover {
 
 /* Removes what an attempt has left behind, some time soon. Its number must not be used again. */
 void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers);
-/* Removes what a crash has left in the work folders. Blocks, so it is for the start-up. */
+/* Removes what a crash has left. It blocks for the work folders, so it is for the start-up. */
 void data_sweep(Data *data);

@@ -2,8 +2,11 @@
  *
  *     area.c     names, and access as the user      sealed.c  results' files
  *     chore.c    an attempt's inputs and result     tidy.c    removing files
- *     evict.c    eviction and the quota             data.c    opening for clients */
+ *     evict.c    eviction and the quota             data.c    opening for clients
+ *     survey.c   finding what should be gone        trim.c    the cap on logs */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "daemon/data/chore.h"
 #include "daemon/loop/workers.h"
@@ -38,6 +41,12 @@ struct Data {
 
     Removals removals;
     Timer removal_timer;
+    Removals surveyed; /* like core->garbage, they wait for this turn to be stored */
+    Timer survey_timer;
+
+    Timer trim_timer;
+    bool trim_busy;
+    usec_t trim_pause;
 
     Timer quota_timer;
     bool quota_busy;
@@ -52,3 +61,10 @@ bool data_is_opening(const Data *data, TaskId id);
 void tidy_garbage(Data *data);
 void tidy_flush(Data *data);
 void evict_over_quota(Data *data);
+
+/* Sees to it that the logs of running tasks are trimmed before long. */
+void trim_watch(Data *data);
+/* Inside the area. */
+void trim_log(const Area *area, const char *path, uint64_t most);
+/* Moves a log's descriptor to the first byte that is kept. */
+void trim_seek(int fd, const struct stat *status);

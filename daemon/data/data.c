@@ -88,6 +88,9 @@ void data_free(Data *data) {
     tidy_flush(data);
     workers_free(data->sweeper);
     timer_stop(&data->quota_timer);
+    timer_stop(&data->survey_timer);
+    timer_stop(&data->trim_timer);
+    free(data->surveyed.items);
     free(data->root);
     free(data);
 }
@@ -103,6 +106,7 @@ void data_set_core(Data *data, Core *core) {
 void data_collect(Data *data) {
     tidy_garbage(data);
     evict_over_quota(data);
+    trim_watch(data);
 }
 
 Area data_area(const Data *data, const Batch *batch) {
@@ -140,8 +144,12 @@ static void open_log(void *userdata) {
     AREA_ENTER(&opening->area);
     _cleanup_close_ int fd = area_open(&opening->area, path, O_RDONLY);
     struct stat status;
-    bool is_other = fd >= 0 && (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode));
-    opening->fd = is_other ? -ENOENT : TAKE_FD(fd);
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        opening->fd = fd < 0 ? fd : -ENOENT;
+        return;
+    }
+    trim_seek(fd, &status);
+    opening->fd = TAKE_FD(fd);
 }
 
 /* An eviction's test holds the lock for an instant. Whoever holds it longer guards it as well. */

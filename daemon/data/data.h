@@ -31,7 +31,8 @@ void data_collect(Data *data);
 /* Gets a descriptor, which it takes over, or a negative errno. */
 typedef void (*DataOpened)(void *userdata, int fd);
 
-/* `stream` is STDOUT_FILENO or STDERR_FILENO. -ENOENT if there is no output. */
+/* `stream` is STDOUT_FILENO or STDERR_FILENO. -ENOENT if there is no output. The descriptor is
+ * positioned past what `log-size` has dropped. */
 void data_open_log(Data *data, const Task *task, uint32_t attempt, int stream, DataOpened done,
                    void *userdata);
 

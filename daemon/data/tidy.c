@@ -1,7 +1,6 @@
 /* Removes the files that nothing needs. Removals are gathered for a moment, so that a short task
- * does not cost a thread's waking too. One that a crash loses leaves a file, and does no harm. */
+ * does not cost a thread's waking too. What a crash loses, the next survey finds. */
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -32,6 +31,8 @@ static void remove_files(const Data *data, const Removal *removal) {
         _cleanup_free_ char *path = area_path(&area, kind, removal->key);
         if (removal->kinds >> kind & 1 || is_empty(&area, path))
             (void)area_remove(&area, path);
+        else if (data->config.settings->log_size > 0)
+            trim_log(&area, path, data->config.settings->log_size);
     }
 }
 
@@ -76,8 +77,11 @@ void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers) {
 
 void tidy_garbage(Data *data) {
     Core *core = data->core;
-    if (core->garbage.n == 0)
+    if (core->garbage.n == 0 && data->surveyed.n == 0)
         return;
+    for (size_t i = 0; i < data->surveyed.n; i++)
+        VECTOR_PUSH(&data->removals, data->surveyed.items[i]);
+    VECTOR_CLEAR(&data->surveyed);
     for (size_t i = 0; i < core->garbage.n; i++) {
         const Garbage *garbage = &core->garbage.items[i];
         for (uint32_t attempt = 1; attempt <= garbage->n_logs; attempt++)
@@ -91,40 +95,4 @@ void tidy_garbage(Data *data) {
     }
     VECTOR_CLEAR(&core->garbage);
     tidy_flush(data);
-}
-
-DEFINE_CLEANUP(DIR *, closedir)
-
-/* A name in a work folder begins with "ID.ATTEMPT", also one that a task made up from ours. */
-static bool is_in_use(const Core *core, const char *name) {
-    char *rest;
-    const Task *task = core_find(core, strtoull(name, &rest, 10));
-    return rest == name || (task && task->attempt && *rest == '.' &&
-                            strtoul(rest + 1, NULL, 10) == task->n_attempts);
-}
-
-static void sweep_user(const Data *data, uid_t uid) {
-    const Area area = data_area_of_user(data, uid);
-    _cleanup_free_ char *work = xasprintf("%s/%u/work/", area.root, uid);
-    AREA_ENTER(&area);
-    int fd = area_open_folder(&area, work, O_RDONLY);
-    _cleanup_(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        safe_close(fd);
-
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (!is_in_use(data->core, entry->d_name)) {
-            _cleanup_free_ char *path = xasprintf("%s%s", work, entry->d_name);
-            (void)area_remove(&area, path);
-        }
-}
-
-void data_sweep(Data *data) {
-    _cleanup_(closedirp) DIR *root = opendir(data->root);
-    for (const struct dirent *entry; root && (entry = readdir(root));) {
-        int64_t uid;
-        if (parse_integer(entry->d_name, &uid, NULL) >= 0 && uid >= 0 && uid < UINT32_MAX &&
-            (data->config.shared || uid == geteuid()))
-            sweep_user(data, (uid_t)uid);
-    }
 }

@@ -35,23 +35,13 @@ static void adopt(Executor *executor, Attempt *attempt) {
                                                      on_resumed, attempt->run));
 }
 
-static void release(_unused_ Executor *executor, _unused_ Attempt *attempt) {
-}
-
-static void put_free(Executor *executor) {
-    free(executor);
-}
-
 /* There is no control(): an attempt is being sealed from its start, which the runner can stop. */
 static const ExecutorOps put_ops = {
     .start = start,
     .adopt = adopt,
-    .release = release,
-    .free = put_free,
+    .free = executor_free,
 };
 
 Executor *put_executor_new(Runner *runner) {
-    Executor *executor = xnew(Executor);
-    *executor = (Executor){&put_ops, runner};
-    return executor;
+    return executor_new(runner, &put_ops);
 }

@@ -1,8 +1,8 @@
 /* One attempt's way from its start to its end: inputs, executor, seal. */
 
 #include "daemon/core/attempt.h"
+#include "daemon/exec/calls.h"
 #include "daemon/exec/launch.h"
-#include "daemon/exec/runner-private.h"
 
 Flight *flight_new(Runner *runner, Attempt *attempt) {
     Flight *flight = attempt->run = xnew(Flight);
@@ -15,6 +15,7 @@ Flight *flight_new(Runner *runner, Attempt *attempt) {
 void flight_free(Flight *flight) {
     flight->attempt->run = NULL;
     chore_forget(flight->chore, false);
+    pipes_free(flight->pipes);
     list_remove(&flight->link);
     list_remove(&flight->again);
     free(flight->message);
@@ -38,10 +39,24 @@ static bool is_called_off(const Attempt *attempt) {
     return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached);
 }
 
-static void abandon(Flight *flight) {
+void flight_abandon(Flight *flight) {
     flight->stage = STAGE_NEW;
     list_remove(&flight->again);
     core_attempt_abandoned(flight->runner->core, flight->attempt);
+}
+
+static void launch_worker(Flight *flight, Launch *launch) {
+    int r = pipes_open(flight, launch);
+    if (r < 0) {
+        Error error;
+        (void)error_set_errno(&error, r, "cannot make the worker's pipes");
+        flight_fail(flight, REASON_LOST, error.message);
+        return;
+    }
+    Executor *executor = flight_executor(flight);
+    executor->ops->start(executor, flight->attempt, launch);
+    pipes_launched(launch);
+    pipes_serve(flight->pipes); /* it has a call already if its first start came to nothing */
 }
 
 static void launch(Flight *flight) {
@@ -56,7 +71,10 @@ static void launch(Flight *flight) {
     flight->stage = STAGE_HANDED;
     flight->leftovers =
         LEFT_DRAFT | (plan.has_logs ? LEFT_LOGS : 0) | (plan.has_inputs ? LEFT_INPUTS : 0);
-    executor->ops->start(executor, attempt, &plan.launch);
+    if (task_batch(attempt->task)->is_pool)
+        launch_worker(flight, &plan.launch);
+    else
+        executor->ops->start(executor, attempt, &plan.launch);
     if (attempt->task && attempt->signals != 0)
         flight_control(flight, EFFECT_SIGNAL);
 }
@@ -65,7 +83,7 @@ static void on_staged(void *userdata, int r, _unused_ const Result *result, cons
     Flight *flight = userdata;
     flight->chore = NULL;
     if (r == -ENODATA || is_called_off(flight->attempt))
-        abandon(flight);
+        flight_abandon(flight);
     else if (r < 0)
         flight_fail(flight, REASON_START, error->message);
     else
@@ -76,7 +94,7 @@ void flight_start(Flight *flight) {
     Attempt *attempt = flight->attempt;
     Executor *executor = flight_executor(flight);
     if (is_called_off(attempt))
-        abandon(flight);
+        flight_abandon(flight);
     else if (!executor)
         flight_fail(flight, REASON_START, "this scheduler can no longer run tasks there");
     else if (attempt->place > PLACE_REMOTE) {
@@ -103,65 +121,97 @@ void flight_control(Flight *flight, unsigned effects) {
 
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
                            const int held[LAUNCH_HELD]) {
-    for (int i = 0; held && i < LAUNCH_HELD; i++)
-        safe_close(held[i]);
     core_attempt_running(runner->core, attempt, started);
+    if (held && task_batch(attempt->task)->is_pool)
+        pipes_adopt(attempt->run, held);
+}
+
+static void keep_ending(Flight *flight, const Ending *ending) {
+    flight->stage = STAGE_SEALING;
+    flight->outcome = ending->outcome;
+    flight->message = ending->message ? xstrdup(ending->message) : NULL;
+    if (ending->detail)
+        dict_assign(&flight->detail, ending->detail);
+}
+
+static Ending kept_ending(const Flight *flight) {
+    return (Ending){flight->outcome, flight->message, &flight->detail, NULL};
+}
+
+void flight_await_seal(Flight *flight, Chore *chore) {
+    keep_ending(flight, &(Ending){.outcome.reason = REASON_EXIT});
+    flight->chore = chore;
+}
+
+static Flight *sealing_partner(const Flight *flight) {
+    Flight *partner = flight->attempt->partner ? flight->attempt->partner->run : NULL;
+    return partner && partner->stage == STAGE_SEALING ? partner : NULL;
 }
 
 void flight_on_sealed(void *userdata, int r, const Result *result, const Error *error) {
-    Flight *flight = userdata;
+    Flight *flight = userdata, *ended_worker = sealing_partner(flight);
+    const Attempt *attempt = flight->attempt;
     flight->chore = NULL;
-    if (!flight->attempt->task) { /* the core has ended the call itself */
+    if (!attempt->task) { /* the core has ended the call itself */
         if (result)
-            VECTOR_PUSH(
-                &flight->runner->core->garbage,
-                (Garbage){flight->attempt->id, flight->attempt->uid, 0, flight->attempt->number});
+            VECTOR_PUSH(&flight->runner->core->garbage,
+                        (Garbage){attempt->id, attempt->uid, 0, attempt->number});
         return;
     }
 
-    Ending ending = {flight->outcome, flight->message, &flight->detail, result};
+    Ending ending = kept_ending(flight);
+    ending.result = result;
     if (r < 0) {
         ending.outcome.reason = REASON_LOST;
         ending.message = error->message;
     } else
         flight->leftovers &= ~(unsigned)LEFT_DRAFT;
     end(flight, &ending);
+
+    if (ended_worker) {
+        ending = kept_ending(ended_worker);
+        end(ended_worker, &ending);
+    }
 }
 
-void flight_await_seal(Flight *flight, Chore *chore) {
-    flight->stage = STAGE_SEALING;
-    flight->outcome = (Outcome){.reason = REASON_EXIT};
-    flight->chore = chore;
+/* The core fails a worker's call along with it, so an answer that it gave must be in first. */
+static void end_worker(Flight *flight, const Ending *ending) {
+    pipes_drain(flight->pipes);
+    pipes_free(TAKE_PTR(flight->pipes));
+    if (sealing_partner(flight))
+        keep_ending(flight, ending);
+    else
+        end(flight, ending);
 }
 
-void runner_report_ended(Runner *runner, Attempt *attempt, const Ending *ending) {
-    Flight *flight = attempt->run;
+static void end_with_success(Flight *flight, const Ending *ending) {
+    flight->chore = chore_seal_draft(flight->runner->config.data, flight->attempt, flight->adopted,
+                                     flight_on_sealed, flight);
+    if (flight->chore) {
+        keep_ending(flight, ending);
+        return;
+    }
+    flight->leftovers &= ~(unsigned)LEFT_DRAFT;
+    end(flight, ending);
+}
+
+void runner_report_ended(_unused_ Runner *runner, Attempt *attempt, const Ending *ending) {
     const Outcome *outcome = &ending->outcome;
-    if (outcome->reason != REASON_EXIT || outcome->exit_code != 0 || attempt->stop != STOP_NONE ||
-        attempt->place > PLACE_REMOTE || task_batch(attempt->task)->is_pool) {
-        end(flight, ending);
-        return;
-    }
-
-    Chore *chore =
-        chore_seal_draft(runner->config.data, attempt, flight->adopted, flight_on_sealed, flight);
-    if (!chore) {
-        flight->leftovers &= ~(unsigned)LEFT_DRAFT;
-        end(flight, ending);
-        return;
-    }
-    flight_await_seal(flight, chore);
-    flight->outcome = *outcome;
-    flight->message = ending->message ? xstrdup(ending->message) : NULL;
-    if (ending->detail)
-        dict_assign(&flight->detail, ending->detail);
+    if (task_batch(attempt->task)->is_pool)
+        end_worker(attempt->run, ending);
+    else if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 &&
+             attempt->stop == STOP_NONE && attempt->place <= PLACE_REMOTE)
+        end_with_success(attempt->run, ending);
+    else
+        end(attempt->run, ending);
 }
 
 void runner_report_unstarted(Runner *runner, Attempt *attempt) {
     Flight *flight = attempt->run;
     flight->adopted = false;
+    pipes_free(TAKE_PTR(flight->pipes));
     if (is_called_off(attempt)) {
-        abandon(flight);
+        flight_abandon(flight);
         return;
     }
     flight->stage = STAGE_NEW;

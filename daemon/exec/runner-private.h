@@ -4,11 +4,13 @@
 #include "daemon/data/chore.h"
 #include "daemon/exec/runner.h"
 
+typedef struct Pipes Pipes;
+
 typedef enum Stage {
     STAGE_NEW,     /* its start has yet to be stored */
     STAGE_STAGING, /* its inputs are being checked */
     STAGE_HANDED,  /* its executor has it */
-    STAGE_SEALING,
+    STAGE_SEALING, /* its result, or for a worker that has ended, its last call's */
     STAGE_ENDED,
 } Stage;
 
@@ -20,6 +22,7 @@ typedef struct Flight {
     bool adopted;
     unsigned leftovers; /* of Leftover */
     Chore *chore;       /* or NULL */
+    Pipes *pipes; /* a worker's; or NULL */
 
     /* How it ended, while that waits to be told. */
     Outcome outcome;
@@ -53,6 +56,8 @@ Flight *flight_new(Runner *runner, Attempt *attempt);
 void flight_free(Flight *flight);
 void flight_start(Flight *flight);
 void flight_control(Flight *flight, unsigned effects);
+/* Gives back an attempt that has not begun. */
+void flight_abandon(Flight *flight);
 /* Ends an attempt that has no outcome of its own. */
 void flight_fail(Flight *flight, Reason reason, const char *message);
 /* Ends an attempt well once `chore`, which has this for its `done`, has sealed its result. */
@@ -61,5 +66,9 @@ void flight_await_seal(Flight *flight, Chore *chore);
 
 /* The loop takes another turn before it sleeps. */
 void runner_wake(Runner *runner);
+
+/* For an executor without state of its own. */
+Executor *executor_new(Runner *runner, const ExecutorOps *ops);
+void executor_free(Executor *executor);
 
 Executor *put_executor_new(Runner *runner);

@@ -1,10 +1,20 @@
 #include "daemon/exec/runner.h"
 
 #include "daemon/core/attempt.h"
-#include "daemon/exec/runner-private.h"
+#include "daemon/exec/calls.h"
 
 #define EFFECTS_URGENT (EFFECT_FREEZE | EFFECT_SIGNAL | EFFECT_TERMINATE | EFFECT_KILL)
 #define EFFECTS_CONTROL (EFFECTS_URGENT | EFFECT_LIMIT)
+
+Executor *executor_new(Runner *runner, const ExecutorOps *ops) {
+    Executor *executor = xnew(Executor);
+    *executor = (Executor){ops, runner};
+    return executor;
+}
+
+void executor_free(Executor *executor) {
+    free(executor);
+}
 
 int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) {
     Runner *runner = xnew(Runner);
@@ -12,6 +22,7 @@ int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) 
     list_init(&runner->flights);
     list_init(&runner->unstarted);
     list_init(&runner->restarting);
+    runner->executors[PLACE_ACTOR] = calls_executor_new(runner);
     runner->executors[PLACE_STORED] = put_executor_new(runner);
     *ret = runner;
     return 0;
@@ -132,7 +143,7 @@ static void release(Runner *runner, Due *due) {
     Attempt *attempt = TAKE_PTR(due->attempt);
     Executor *executor = runner->executors[attempt->place];
     Flight *flight = attempt->run;
-    if (executor)
+    if (executor && executor->ops->release)
         executor->ops->release(executor, attempt);
     if (has_run(attempt))
         data_tidy(runner->config.data, attempt, flight->leftovers);

@@ -1,0 +1,24 @@
+/* What a worker reads and writes under each protocol. No I/O. */
+#pragma once
+
+#include "daemon/core/actor.h"
+
+/* The most that one answer takes on the pipe. */
+#define PROTOCOL_MOST_BYTES ((size_t)LIMIT_CALL_BYTES + 64)
+
+typedef struct Answer {
+    bool failed;
+    Buffer bytes; /* the result, or the error's text */
+} Answer;
+
+/* Refuses an input that the protocol cannot carry. */
+int protocol_check(Protocol protocol, const char *input, size_t size, Error *error);
+void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t size, Buffer *out);
+
+/* Reads all that a worker has written since a call began, of which the first `seen` bytes were
+ * offered before. Returns 1 with an answer, 0 if more must come, or an error that blames it. */
+int protocol_decode(Protocol protocol, TaskId call, const char *data, size_t size, size_t seen,
+                    Answer *ret, Error *error);
+
+/* Sets an error that says what the worker did, and shows the beginning of its output. */
+int protocol_blame(const char *deed, const char *data, size_t size, Error *error);
