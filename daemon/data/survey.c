@@ -96,7 +96,8 @@ static bool is_obsolete(const Data *data, const Removal *file) {
 
     const Result *result = task_result(task);
     if (file->kinds == 1U << FILE_RESULT)
-        return file->key.attempt < task->n_attempts || (!task->attempt && (!result || result->gone));
+        return file->key.attempt < task->n_attempts ||
+               (!task->attempt && (!result || result->gone));
     usec_t life = data->config.settings->keep_logs;
     return life > 0 && task_has_ended(task) &&
            saturating_add(task->outcome.ended_at, life) <= core->now.realtime;

@@ -68,7 +68,8 @@ static void on_due(void *userdata) {
     round->data = data;
     LIST_FOREACH (attempt, &data->core->attempts, Attempt, link)
         if (attempt->running && attempt->place <= PLACE_REMOTE)
-            VECTOR_PUSH(&round->logs, (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
+            VECTOR_PUSH(&round->logs,
+                        (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
     data->trim_busy = true;
     workers_run(data->quick, on_thread, on_loop, round);
 }
@@ -77,5 +78,6 @@ void trim_watch(Data *data) {
     if (data->config.settings->log_size > 0 && !data->trim_busy &&
         !timer_is_started(&data->trim_timer) && !list_is_empty(&data->core->attempts))
         timer_start(&data->trim_timer, data->config.loop,
-                    data->core->now.monotonic + MAX(data->trim_pause, SHORTEST_PAUSE), on_due, data);
+                    data->core->now.monotonic + MAX(data->trim_pause, SHORTEST_PAUSE), on_due,
+                    data);
 }

@@ -31,10 +31,11 @@ typedef struct Cursor {
 
 int protocol_check(Protocol protocol, const char *input, size_t size, Error *error) {
     if (protocol == PROTOCOL_LINES && memchr(input, '\n', size))
-        return error_set(error, ERROR_INVALID,
-                         "the call has a newline in it, but the actor takes one line for each call\n"
-                         "send a call for each line with --each, or start the actor with "
-                         "--protocol json");
+        return error_set(
+            error, ERROR_INVALID,
+            "the call has a newline in it, but the actor takes one line for each call\n"
+            "send a call for each line with --each, or start the actor with "
+            "--protocol json");
     if (protocol != PROTOCOL_JSON)
         return 0;
     json_auto_t *text = json_stringn(input, size);
@@ -56,7 +57,8 @@ void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t s
         buffer_append(out, &header, sizeof(header));
     }
     if (protocol == PROTOCOL_JSON) {
-        json_auto_t *request = json_pack("{s:I,s:s%}", "id", (json_int_t)call, "input", input, size);
+        json_auto_t *request =
+            json_pack("{s:I,s:s%}", "id", (json_int_t)call, "input", input, size);
         must(json_dump_callback(request, append_dumped, out, JSON_COMPACT));
     } else
         buffer_append(out, input, size);

@@ -22,7 +22,7 @@ typedef struct Flight {
     bool adopted;
     unsigned leftovers; /* of Leftover */
     Chore *chore;       /* or NULL */
-    Pipes *pipes; /* a worker's; or NULL */
+    Pipes *pipes;       /* a worker's; or NULL */
 
     /* How it ended, while that waits to be told. */
     Outcome outcome;
