@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/crash.h"
 #include "base/file.h"
 #include "daemon/data/data.h"
 
@@ -84,8 +85,13 @@ static int freeze(int fd) {
 /* Seals the open file that is at `from`, which may be its final place already. */
 static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Interrupt interrupt) {
     _cleanup_free_ char *path = area_path(area, FILE_RESULT, sealed->key);
+    crash_point("runner-before-seal");
     int r = measure(fd, interrupt, &sealed->size, &sealed->checksum);
-    if (r < 0 || (r = freeze(fd)) < 0 || (r = area_rename(area, from, path)) < 0)
+    if (r < 0 || (r = freeze(fd)) < 0)
+        return r;
+    crash_point("runner-before-rename");
+    r = area_rename(area, from, path);
+    if (r < 0)
         return r;
 
     struct stat status;
@@ -96,6 +102,7 @@ static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Inte
         return r;
     }
     sealed->stamp = stamp_of(&status);
+    crash_point("runner-after-seal");
     return 0;
 }
 

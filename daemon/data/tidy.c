@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/crash.h"
 #include "daemon/data/data-private.h"
 
 #define GATHER_FOR (20 * USEC_PER_MSEC)
@@ -79,6 +80,7 @@ void tidy_garbage(Data *data) {
     Core *core = data->core;
     if (core->garbage.n == 0 && data->surveyed.n == 0)
         return;
+    crash_point("runner-before-removal");
     for (size_t i = 0; i < data->surveyed.n; i++)
         VECTOR_PUSH(&data->removals, data->surveyed.items[i]);
     VECTOR_CLEAR(&data->surveyed);

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/crash.h"
 #include "daemon/core/attempt.h"
 #include "daemon/exec/calls.h"
 
@@ -199,6 +200,7 @@ static void examine(Pipes *pipes, Attempt *call, size_t seen) {
             buffer_clear(&pipes->request);
         buffer_truncate(&pipes->request, 0);
         call_conclude(call, &answer);
+        crash_point("runner-after-answer");
     }
     buffer_clear(&answer.bytes);
 }
@@ -221,6 +223,7 @@ static ssize_t receive_answer(Pipes *pipes, Attempt *call) {
     size_t seen = note->n_read;
     mark_transfer(note, true);
     ssize_t n = read(pipes->stdout_watch.fd, note->output + seen, sizeof(note->output) - seen);
+    crash_point("runner-in-read");
     note->n_read += (uint32_t)MAX(n, 0);
     mark_transfer(note, false);
     if (n > 0)
@@ -290,7 +293,9 @@ void pipes_serve(Pipes *pipes) {
     Note *note = pipes->note;
     if (note->call != call->id || note->attempt != call->number)
         begin_note(note, call);
+    crash_point("runner-before-send");
     send_request(pipes);
+    crash_point("runner-after-send");
     if (note->n_read > 0)
         examine(pipes, call, 0);
 }

@@ -1,5 +1,6 @@
 /* One attempt's way from its start to its end: inputs, executor, seal. */
 
+#include "base/crash.h"
 #include "daemon/core/attempt.h"
 #include "daemon/exec/calls.h"
 #include "daemon/exec/launch.h"
@@ -93,6 +94,7 @@ static void on_staged(void *userdata, int r, _unused_ const Result *result, cons
 void flight_start(Flight *flight) {
     Attempt *attempt = flight->attempt;
     Executor *executor = flight_executor(flight);
+    crash_point("runner-before-start");
     if (is_called_off(attempt))
         flight_abandon(flight);
     else if (!executor)

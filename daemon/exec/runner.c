@@ -1,5 +1,6 @@
 #include "daemon/exec/runner.h"
 
+#include "base/crash.h"
 #include "daemon/core/attempt.h"
 #include "daemon/exec/calls.h"
 
@@ -143,6 +144,7 @@ static void release(Runner *runner, Due *due) {
     Attempt *attempt = TAKE_PTR(due->attempt);
     Executor *executor = runner->executors[attempt->place];
     Flight *flight = attempt->run;
+    crash_point("runner-before-release");
     if (executor && executor->ops->release)
         executor->ops->release(executor, attempt);
     if (has_run(attempt))
