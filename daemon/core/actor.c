@@ -66,8 +66,6 @@ int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const 
                          dict_get_uint(options, "worker", 0), actor->pool->n_tasks - 1);
     if (sweep->runs.n > 0 || sweep->commands || dict_get_bool(options, "foreground"))
         return error_set(error, ERROR_INVALID, "a call takes a payload or rows, and no terminal");
-    if (dict_has(options, "resource"))
-        return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
     return 0;
 }
 

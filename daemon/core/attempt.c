@@ -170,7 +170,8 @@ static void strike(Core *core, Attempt *attempt) {
 void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
     Stop old = attempt->stop;
     attempt->stop = MAX(old, stop);
-    attempt->grace = old == STOP_TERMINATE ? MIN(attempt->grace, grace) : grace;
+    if (stop == STOP_TERMINATE)
+        attempt->grace = old == STOP_TERMINATE ? MIN(attempt->grace, grace) : grace;
 
     if (attempt->stop == STOP_SOFT) {
         attempt->released = true;

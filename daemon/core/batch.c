@@ -125,6 +125,10 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
     Task *parent = plan->parent ? core_find(core, plan->parent) : NULL;
     if (parent)
         list_append(&task_extra(parent)->children, &batch->sibling);
+    if (parent && !batch->detached) {
+        batch->elder = task_batch(parent);
+        batch->elder->n_referrers++;
+    }
     graph_connect(core, batch);
     VECTOR_PUSH(&core->batches, batch);
     core->next_id = batch_last(batch) + 1;
@@ -144,6 +148,8 @@ void batch_free(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->specs.n; i++)
         spec_free(core, batch->specs.items[i]);
     actor_free(core, batch->actor);
+    if (batch->elder)
+        batch_unref(core, batch->elder);
 
     batch->owner->n_unfinished -= batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
@@ -211,24 +217,30 @@ void batch_unref(Core *core, Batch *batch) {
         list_append(&core->droppable, &batch->droppable);
 }
 
-/* One pass over all batches, however many go. */
+/* One pass over the batches from the first that goes, however many do. */
 void batches_drop_unreferenced(Core *core) {
-    if (list_is_empty(&core->droppable))
-        return;
+    size_t n_kept = core->batches.n;
 
-    size_t n_kept = 0;
-    for (size_t i = 0; i < core->batches.n; i++) {
+    /* Letting go of an elder may add that to the list. */
+    LIST_DRAIN (batch, &core->droppable, Batch, droppable) {
+        if (!is_unreferenced(batch))
+            continue;
+        if (batch->elder)
+            batch_unref(core, TAKE_PTR(batch->elder));
+        n_kept = MIN(n_kept, core_batch_position(core, batch->first));
+    }
+
+    for (size_t i = n_kept; i < core->batches.n; i++) {
         Batch *batch = core->batches.items[i];
-        list_remove(&batch->droppable);
         if (!is_unreferenced(batch)) {
             core->batches.items[n_kept++] = batch;
             continue;
         }
         VECTOR_PUSH(&core->dirty.dropped_batches, (IdRange){batch->first, batch_last(batch)});
         batch_free(core, batch);
+        core->dirty.settings = true; /* next_id may no longer follow from the batches */
     }
     core->batches.n = n_kept;
-    core->dirty.settings = true; /* next_id may no longer follow from the batches */
 }
 
 static int compare_rows(const void *a, const void *b) {

@@ -80,6 +80,11 @@ static void cancel_descendants(Sweeper *sweeper, const Cancel *cancel) {
 }
 
 void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
+    /* Nothing starts during a halt, so it would wait for ever for a task that was requeued. */
+    const Cancel final = {cancel->stop, cancel->reason, cancel->grace, .cause = cancel->cause};
+    if (core->halting)
+        cancel = &final;
+
     Sweeper sweeper = {.core = core, .table = table, .mark = core_new_mark(core)};
     TASK_FOREACH (task, core, ids)
         if (!task_has_ended(task))

@@ -146,6 +146,7 @@ static void fire_timers(Core *core) {
            container_of(node, TaskExtra, retry_node)->retry_at <= core->now.monotonic) {
         Task *task = container_of(node, TaskExtra, retry_node)->task;
         task_set_back_off(core, task, 0);
+        task_touch(core, task);
         task_unsettle(core, task);
     }
 

@@ -168,18 +168,15 @@ static void restore_more(Core *core, Task *task, const Dict *more) {
 
 static int restore_task(Core *core, Task *task, const TaskImage *image) {
     Batch *batch = task_batch(task);
-    if (image->spec >= batch->specs.n || task->attempt || task->forgotten)
+    if (image->spec >= batch->specs.n)
         return -EBADMSG;
+    if (task->restored)
+        return 0;
 
-    if (task->extra) { /* from an image that this one overrides */
-        dict_clear(&task->extra->detail);
-        result_free(core, task);
-        task_set_back_off(core, task, 0);
-    }
+    task->restored = true;
     task->spec = batch->specs.items[image->spec];
     task->held = image->flags & TASK_HELD;
     task->dormant = image->flags & TASK_DORMANT;
-    batch->n_kept -= task->kept;
     task->kept = image->flags & TASK_KEPT;
     batch->n_kept += task->kept;
     task->n_attempts = image->n_attempts;

@@ -6,7 +6,7 @@
  * To restore, on a new core:
  *  1. environment_intern() with each stored id;
  *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
- *  3. core_restore_tasks() for all that differs from its batch; a later call overrides an earlier;
+ *  3. core_restore_tasks() for all that differs from its batch; a task keeps its first image;
  *  4. core_driver_new() and its `tasks`, receipts_add(), each owner's `last`, and the members that
  *     Dirty.settings names (next_id and next_driver only ever rise);
  *  5. environment_unref() for those of step 1, then core_restore_finish(). */

@@ -161,12 +161,13 @@ struct Batch {
     Gate gate;
     TaskId broken_by;     /* a hint: the prerequisite that last broke the gate */
     Link dependents;      /* of Edge, for those from more than one task */
-    uint32_t n_referrers; /* edges that start here, and waits that name it */
+    uint32_t n_referrers; /* edges that start here, waits that name it, and children */
 
     TaskId parent; /* or 0 */
     uint32_t depth;
     bool detached, pure;
     Link sibling;
+    Batch *elder; /* its parent's, held so that a cancel gets here through cleaned tasks */
 
     Actor *actor;    /* that its tasks are the workers of, until it has stopped */
     bool is_pool;    /* its tasks are workers */
@@ -273,7 +274,7 @@ struct Task {
     bool kept : 1;
     bool forgotten : 1; /* cleaned away; only edges still see it */
     bool dormant : 1;   /* a worker that is not needed now */
-    bool dirty : 1, unsettled : 1, has_row : 1;
+    bool dirty : 1, unsettled : 1, restored : 1;
 };
 
 /* How far the ending of an attempt has gone. It only ever rises. The numbers are stored. */

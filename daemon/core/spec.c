@@ -117,6 +117,8 @@ void specs_resolve_missing(Core *core, Batch *batch) {
 
 static int check_shares(const Need *need, const Dict *options, Error *error) {
     uint64_t cpus = need->amounts.of[RESOURCE_CPUS], gpus = need->amounts.of[RESOURCE_GPUS];
+    if (need->place == PLACE_ACTOR && dict_has(options, "resource"))
+        return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
     if (gpus > MILLI && gpus % MILLI != 0)
         return error_set(
             error, ERROR_INVALID,

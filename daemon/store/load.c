@@ -126,24 +126,10 @@ static int image_from_columns(const Value *columns, TaskImage *ret) {
     return read_dict(columns[IMAGE_MORE], &ret->more);
 }
 
-/* Rows come first and then spans, the latest first, so a task takes the first image that it meets
- * and never passes through a state that was overridden. */
+/* A task keeps its first image, so rows are loaded before spans, and later spans before earlier. */
 static int load_image(Loader *loader, IdRange range, const Value *columns) {
-    Batch *batch = find_batch(loader, range.first);
     TaskImage image;
-    if (!batch || range.last > batch_last(batch) || image_from_columns(columns, &image) < 0)
-        return -EBADMSG;
-
-    for (TaskId id = range.first; id <= range.last; id++) {
-        Task *task = batch_task(batch, id);
-        if (task->has_row)
-            continue;
-        task->has_row = true;
-        int r = core_restore_tasks(loader->core, (IdRange){id, id}, &image);
-        if (r < 0)
-            return r;
-    }
-    return 0;
+    return image_from_columns(columns, &image) ?: core_restore_tasks(loader->core, range, &image);
 }
 
 static int load_task(void *userdata, const Value *row) {

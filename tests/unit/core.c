@@ -1,0 +1,108 @@
+/* Corners of the core that few interleavings reach. */
+
+#include "daemon/core/cancel.h"
+#include "daemon/core/steer.h"
+#include "tests/support/expect.h"
+#include "tests/support/rig.h"
+
+static Core *core;
+
+static int setup(_unused_ void **state) {
+    core = rig_new();
+    return 0;
+}
+
+static int teardown(_unused_ void **state) {
+    core_free(core);
+    return 0;
+}
+
+static State state_of(TaskId id) {
+    return core_find(core, id)->state;
+}
+
+static void clean(TaskId first, TaskId last) {
+    _cleanup_ids_ Ids changed = {0}, spared = {0};
+    core_clean(core, IDS(first, last), &changed, &spared);
+    rig_turn(core);
+}
+
+static TaskId start_from(TaskId parent) {
+    TaskId id = rig_submit_from(core, parent, "cpus=0");
+    rig_turn(core);
+    return id;
+}
+
+static void a_cancel_reaches_through_a_cleaned_child(_unused_ void **state) {
+    TaskId root = start_from(0), child = start_from(root), grandchild = start_from(child);
+    rig_exit(core, child, 0);
+    clean(child, child);
+    core_cancel(core, IDS(root, root), &CANCEL_DEFAULT, NULL);
+    assert_int_equal(state_of(grandchild), STATE_CANCELLING);
+
+    rig_exit(core, root, 1);
+    rig_exit(core, grandchild, 1);
+    clean(root, grandchild);
+    assert_int_equal(core->batches.n, 0);
+}
+
+static void a_requeue_does_not_outlast_a_halt(_unused_ void **state) {
+    TaskId id = start_from(0);
+    core_halt(core, &CANCEL_DEFAULT, NULL);
+    core_cancel(core, IDS(id, id), &(Cancel){STOP_KILL, REASON_CANCEL, .requeue = true}, NULL);
+    rig_exit(core, id, 1);
+    assert_int_equal(core_n_unfinished(core), 0);
+}
+
+static void a_soft_cancel_leaves_the_grace_alone(_unused_ void **state) {
+    TaskId id = start_from(0);
+    core_cancel(core, IDS(id, id), &CANCEL_DEFAULT, NULL);
+    core_cancel(core, IDS(id, id), &(Cancel){STOP_SOFT, REASON_CANCEL, .grace = 0}, NULL);
+    assert_int_equal(core_find(core, id)->attempt->grace, core->policy.default_grace);
+}
+
+static void a_call_cannot_be_set_to_hold_a_resource(_unused_ void **state) {
+    rig_submit(core, "actor=a replicas=1");
+    TaskId call = rig_submit(core, "actor=a payload=x");
+    _cleanup_dict_ Dict changes = {0};
+    Error error;
+    rig_options("resource=licence=1", &changes);
+    assert_int_equal(core_set_check(core, IDS(call, call), &changes, &error), -EINVAL);
+    assert_contains(error.message, "a call holds no resources");
+}
+
+/* Or it would back off again after a restart, if the clock had been set back. */
+static void the_end_of_a_back_off_is_stored(_unused_ void **state) {
+    TaskId id = rig_submit(core, "retries=1 retry-delay=5s");
+    rig_turn(core);
+    rig_exit(core, id, 1);
+    core_set_drained(core, true);
+    core_stored(core);
+    rig_pass_time(core, 5 * USEC_PER_SEC);
+    assert_int_equal(state_of(id), STATE_READY);
+    assert_true(core_find(core, id)->dirty);
+}
+
+/* The core has only the monotonic clock for it, and that stands still while the machine sleeps. */
+static void an_hour_of_sleep_is_not_charged(_unused_ void **state) {
+    TaskId id = rig_submit(core, "time=10m");
+    rig_turn(core);
+    core_set_time(core, (Instant){core->now.monotonic, core->now.realtime + 3600 * USEC_PER_SEC});
+    rig_pass_time(core, 599 * USEC_PER_SEC);
+    assert_int_equal(state_of(id), STATE_RUNNING);
+    rig_pass_time(core, USEC_PER_SEC);
+    assert_int_equal(state_of(id), STATE_CANCELLING);
+}
+
+int main(void) {
+#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+    const struct CMUnitTest tests[] = {
+        TEST(a_cancel_reaches_through_a_cleaned_child),
+        TEST(a_requeue_does_not_outlast_a_halt),
+        TEST(a_soft_cancel_leaves_the_grace_alone),
+        TEST(a_call_cannot_be_set_to_hold_a_resource),
+        TEST(the_end_of_a_back_off_is_stored),
+        TEST(an_hour_of_sleep_is_not_charged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
