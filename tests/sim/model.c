@@ -1,0 +1,225 @@
+/* What must hold of each task, worked out plainly from what was asked for and what ran. */
+
+#include "daemon/core/graph.h"
+#include "daemon/core/receipt.h"
+#include "tests/sim/sim.h"
+
+/* How a task's prerequisites of one kind stand. */
+typedef struct Standing {
+    unsigned n, n_ended, n_done, n_failed, n_skipped, n_leaving, n_missing;
+} Standing;
+
+void model_add(Sim *sim, const Origin *origin, const uint16_t *needs) {
+    TaskId id = sim->model.end++;
+    assert(id < MAX_TASKS);
+    sim->origins[id] = *origin;
+    sim->model.tasks[id] = (Known){0};
+    memcpy(sim->model.tasks[id].needs, needs, sizeof(sim->model.tasks[id].needs));
+}
+
+void model_copy(Model *to, const Model *from) {
+    memcpy(to, from, offsetof(Model, tasks) + from->end * sizeof(Known));
+}
+
+void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel) {
+    bool reached[MAX_TASKS] = {0};
+    for (TaskId id = ids->n > 0 ? ids->ranges[0].first : MAX_TASKS; id < sim->model.end; id++) {
+        const Origin *origin = &sim->origins[id];
+        Known *known = &sim->model.tasks[id];
+        bool unfinished = !state_has_ended(known->state);
+        bool named = unfinished && ids_contains(ids, id);
+        reached[id] = named || (reached[origin->parent] && !origin->detached);
+        known->may_cancel |= named;
+        if (reached[id] && unfinished)
+            known->doomed = !named || !cancel->requeue || sim->core->halting;
+    }
+    sim->may_deadlock |= cancel->requeue;
+}
+
+static Standing standing_of(const Sim *sim, TaskId id, EdgeKind kind) {
+    Standing standing = {0};
+    for (size_t i = 0; i < RANGES_PER_EDGE; i++) {
+        const IdRange *range = &sim->origins[id].edges[kind][i];
+        for (TaskId source = range->first; source > 0 && source <= range->last; source++) {
+            const Task *task = core_find(sim->core, source);
+            EXPECT(sim, id, task);
+            const Attempt *attempt = task->attempt;
+            standing.n++;
+            standing.n_ended += task_has_ended(task);
+            standing.n_done += task->state == STATE_DONE;
+            standing.n_failed += task->state == STATE_FAILED;
+            standing.n_skipped += task->outcome.reason == REASON_SKIPPED;
+            standing.n_leaving += attempt && attempt->released && !attempt->requeue;
+            standing.n_missing += task->forgotten || (task_result(task) && task_result(task)->gone);
+        }
+    }
+    return standing;
+}
+
+static Readiness readiness_of(const Sim *sim, TaskId id) {
+    Readiness readiness = READINESS_MET;
+    for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
+        if (sim->origins[id].edges[kind][0].first == 0)
+            continue;
+        Standing s = standing_of(sim, id, kind);
+        Readiness own;
+        if (kind == EDGE_AFTER_ANY)
+            own = s.n_ended == s.n ? READINESS_MET : READINESS_PENDING;
+        else if (kind == EDGE_AFTER_FAIL && s.n_failed > 0)
+            own = READINESS_MET;
+        else if (kind == EDGE_AFTER_FAIL)
+            own = s.n_ended + s.n_leaving == s.n ? READINESS_NEEDLESS : READINESS_PENDING;
+        else if (s.n_ended + s.n_leaving > s.n_done + s.n_skipped)
+            own = READINESS_BROKEN;
+        else if (s.n_skipped > 0)
+            own = READINESS_NEEDLESS;
+        else if (s.n_done < s.n || (s.n_missing > 0 && edge_carries_input(&(Edge){.kind = kind})))
+            own = READINESS_PENDING;
+        else
+            own = READINESS_MET;
+        readiness = MAX(readiness, own);
+    }
+    return readiness;
+}
+
+static void check_queued(Sim *sim, const Task *task, TaskId id) {
+    const Batch *batch = task_batch(task);
+    Readiness readiness = readiness_of(sim, id);
+    bool delayed = task->dormant || (batch->foreground && !batch->attached) ||
+                   (task->extra && task->extra->retry_at > 0) || list_is_linked(&task->link);
+
+    EXPECT(sim, id, readiness <= READINESS_PENDING);
+    EXPECT(sim, id, (task->state == STATE_PAUSED) == task->held);
+    if (task->state == STATE_READY)
+        EXPECT(sim, id, readiness == READINESS_MET && list_is_linked(&task->link));
+    else if (task->state != STATE_PAUSED)
+        EXPECT(sim, id, task->state == STATE_WAITING && (readiness != READINESS_MET || delayed));
+}
+
+static void check_new_end(Sim *sim, const Task *task, TaskId id) {
+    const Origin *origin = &sim->origins[id];
+    const Ledger *ledger = &sim->ledger[id];
+    const Outcome *outcome = &task->outcome;
+    tally.reasons[outcome->reason]++;
+
+    EXPECT(sim, id,
+           (task->state == STATE_DONE) ==
+                   (outcome->reason == REASON_EXIT && outcome->exit_code == 0) ||
+               origin->is_worker);
+    if (outcome->reason == REASON_CANCEL)
+        EXPECT(sim, id,
+               sim->model.tasks[id].may_cancel || (origin->parent && !origin->detached) ||
+                   origin->has_failure_limit || origin->is_worker);
+    /* A call that failed may have its worker's exit code. */
+    if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
+        EXPECT(sim, id,
+               ledger->exited && ledger->number == task->n_attempts &&
+                   ledger->outcome.exit_code == outcome->exit_code);
+    if (task->state == STATE_FAILED && outcome->reason <= REASON_OOM && !origin->is_worker)
+        EXPECT(sim, id, task->n_attempts > task->spec->retries);
+}
+
+static void check_task(Sim *sim, const Task *task, TaskId id) {
+    Known *known = &sim->model.tasks[id];
+    bool changed = task->state != known->state || task->outcome.reason != known->reason ||
+                   task->n_attempts != known->n_attempts;
+
+    EXPECT(sim, id, task->forgotten == known->cleaned);
+    if (state_has_ended(known->state) && changed)
+        EXPECT(sim, id, TAKE(known->may_revive, false) && !known->cleaned);
+    if (known->doomed)
+        EXPECT(sim, id, task->state == STATE_CANCELLING || task->state == STATE_CANCELLED);
+    if (task_has_ended(task) && changed)
+        check_new_end(sim, task, id);
+    else if (!task_has_ended(task) && !task->attempt)
+        check_queued(sim, task, id);
+
+    known->may_revive &= task_result(task) && task_result(task)->gone;
+    known->state = task->state;
+    known->reason = task->outcome.reason;
+    known->n_attempts = task->n_attempts;
+}
+
+void model_check(Sim *sim) {
+    const Core *core = sim->core;
+    EXPECT(sim, 0, core->next_id >= sim->model.end);
+    EXPECT(sim, 0, receipts_end(core->receipts) == sim->model.n_receipts);
+    while (sim->model.end < core->next_id) { /* the core's own, for --notify */
+        EXPECT(sim, sim->model.end, core_find(core, sim->model.end)->spec->name);
+        model_add(sim, &(Origin){0}, (uint16_t[4]){0});
+    }
+
+    TaskId id = 1;
+    for (size_t i = 0; i <= core->batches.n; i++) {
+        const Batch *batch = i < core->batches.n ? core->batches.items[i] : NULL;
+        for (TaskId next = batch ? batch->first : sim->model.end; id < next; id++)
+            EXPECT(sim, id, sim->model.tasks[id].cleaned);
+        for (; batch && id <= batch_last(batch); id++)
+            check_task(sim, batch_task(batch, id), id);
+    }
+}
+
+static Amounts held_by(const Sim *sim, const Attempt *attempt) {
+    const uint16_t *needs = sim->model.tasks[attempt->id].needs;
+    Amounts held = {.of[RESOURCE_COUNTED] = needs[RESOURCE_COUNTED]};
+    if (attempt->place != PLACE_LOCAL)
+        return held;
+
+    bool idle = attempt->released;
+    for (size_t i = 0; i < MAX_WAITERS; i++)
+        idle |= sim->waiters[i].started && sim->waiters[i].caller == attempt;
+    held.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
+    held.of[RESOURCE_MEMORY] = (uint64_t)needs[RESOURCE_MEMORY] << 30;
+    held.of[RESOURCE_GPUS] = needs[RESOURCE_GPUS];
+    return held;
+}
+
+/* Only a start must fit: a task that wakes or is adopted may overdraw the CPUs, and a pool may
+ * shrink under its tasks. */
+static void check_fit(Sim *sim, const Attempt *attempt) {
+    const Batch *batch = task_batch(attempt->task);
+    Amounts own = held_by(sim, attempt), all = {0}, owners = {0};
+    LIST_FOREACH (other, &sim->core->attempts, Attempt, link) {
+        Amounts held = held_by(sim, other);
+        amounts_add(&all, &held);
+        if (other->uid == attempt->uid)
+            amounts_add(&owners, &held);
+    }
+    for (Resource r = 0; r <= RESOURCE_COUNTED; r++) {
+        uint64_t cap = batch->owner->cap.of[r];
+        EXPECT(sim, attempt->id, own.of[r] == 0 || all.of[r] <= sim->machine.total.of[r]);
+        EXPECT(sim, attempt->id, own.of[r] == 0 || cap == 0 || owners.of[r] <= cap);
+    }
+    EXPECT(sim, attempt->id, batch->max_running == 0 || batch->n_attempts <= batch->max_running);
+    EXPECT(sim, attempt->id, sim->core->n_remote <= sim->policy.remote_slots);
+    if (attempt->place != PLACE_LOCAL)
+        return;
+
+    uint64_t gpus = (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
+    EXPECT(sim, attempt->id, gpus >= own.of[RESOURCE_GPUS]);
+    EXPECT(sim, attempt->id, attempt->cpus == sim->model.tasks[attempt->id].needs[RESOURCE_CPUS]);
+    for (size_t i = 0; i < sim->machine.n_gpus; i++)
+        EXPECT(sim, attempt->id,
+               !(attempt->gpu_mask >> i & 1) || !sim->core->machine.gpus[i].foreign);
+}
+
+void model_check_starts(Sim *sim) {
+    const Core *core = sim->core;
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
+        const Task *task = attempt->task;
+        usec_t limit = attempt->place == PLACE_REMOTE ? 0 : task->spec->need.time_limit;
+        if (limit > 0 && task->state == STATE_RUNNING)
+            EXPECT(sim, attempt->id,
+                   sim->now.monotonic < attempt->started.monotonic + attempt->paused_for + limit);
+        if (TAKE(attempt->executor_data, (void *)sim))
+            continue;
+
+        EXPECT(sim, attempt->id, !core->drained && !core->halting && !task->held);
+        EXPECT(sim, attempt->id, readiness_of(sim, attempt->id) == READINESS_MET);
+        check_fit(sim, attempt);
+    }
+
+    /* Or the daemon would spin. */
+    Instant next = core_next_deadline(core);
+    EXPECT(sim, 0, next.realtime > sim->now.realtime);
+}

@@ -1,0 +1,191 @@
+/* A seeded simulation of the real core and the real SQL store.
+ *
+ * Clients (submits.c, commands.c), processes (world.c) and the daemon's turns and crashes
+ * (daemon.c) take steps in a random order. After each, the core is held against a model that is
+ * built from the requests and the processes alone (model.c), and against itself (audit.c).
+ *
+ * An episode is a function of its seed. Each uses a random part of the steps and options, which
+ * reaches states that a mix of everything would keep breaking up. */
+#pragma once
+
+#include "daemon/core/cancel.h"
+#include "daemon/core/waiter.h"
+#include "daemon/store/database.h"
+
+#define MAX_TASKS 512 /* in one episode */
+#define MAX_WAITERS 8
+#define N_USERS 3
+#define FIRST_UID 1000
+#define RANGES_PER_EDGE 2
+
+/* What was asked for at a task's submit, and never changes. */
+typedef struct Origin {
+    TaskId parent;
+    uint64_t driver;
+    bool detached, pure, has_failure_limit, is_worker, is_call;
+    IdRange edges[EDGE_KIND_COUNT][RANGES_PER_EDGE]; /* those from 0 are not there */
+} Origin;
+
+/* What is expected of a task. */
+typedef struct Known {
+    uint16_t needs[4]; /* by Resource; memory in GiB */
+    bool cleaned;
+    bool doomed;     /* it must end as cancelled */
+    bool may_cancel; /* a cancel has named it */
+    bool may_revive; /* it may leave its ended state */
+
+    /* As last seen. */
+    uint8_t state, reason;
+    uint32_t n_attempts;
+} Known;
+
+/* A crash takes it back to its copy from the last commit. */
+typedef struct Model {
+    TaskId end;
+    uint64_t n_receipts;
+    Known tasks[MAX_TASKS];
+} Model;
+
+/* A task's own account of its last run, which no crash takes back. */
+typedef struct Ledger {
+    uint32_t number;
+    bool exited;
+    Outcome outcome;
+} Ledger;
+
+typedef enum Stage {
+    STAGE_FREE,
+    STAGE_SENT, /* its start has not reached the keeper */
+    STAGE_ALIVE,
+    STAGE_EXITED, /* its status is kept until it is released */
+} Stage;
+
+typedef struct Process {
+    Stage stage;
+    TaskId id;
+    uint32_t number;
+    Place place;
+    Attempt *attempt; /* NULL while there is no daemon */
+    Instant started;
+    const char *gpus[2];
+    uint32_t gpu_share;
+    bool frozen, terminated, killed;
+    Outcome outcome;
+} Process;
+
+typedef struct Sim {
+    uint64_t seed, random, digest;
+    uint64_t features; /* see sim_uses() */
+    unsigned step;
+    bool tracing;
+
+    Instant now;
+    Machine machine;
+    Policy policy;
+    Core *core;
+    Database db;
+
+    Origin origins[MAX_TASKS];
+    Model model, stored;
+    Ledger ledger[MAX_TASKS];
+    VECTOR(Process *) processes;
+    Waiter waiters[MAX_WAITERS];
+    bool may_deadlock; /* something has changed under a wait since it was let through */
+} Sim;
+
+/* How often things happened over all episodes, to show that the simulation reaches them. */
+typedef struct Tally {
+    uint64_t steps, starts, crashes, adoptions, refused_waits, reasons[REASON_COUNT];
+} Tally;
+
+extern Tally tally;
+
+/* random.c */
+uint32_t sim_below(Sim *sim, size_t bound);
+static inline bool sim_one_in(Sim *sim, size_t n) {
+    return sim_below(sim, n) == 0;
+}
+/* Whether this episode has the feature of that name. */
+bool sim_uses(const Sim *sim, const char *feature);
+/* Each gives NULL or nothing if there is none. */
+Task *sim_pick_task(Sim *sim);
+Attempt *sim_pick_caller(Sim *sim);
+void sim_pick_ids(Sim *sim, Ids *ids);
+
+/* episode.c */
+/* Returns a digest of all that the core did. */
+uint64_t sim_run_episode(uint64_t seed, bool tracing);
+#define sim_trace(sim, ...) ((sim)->tracing ? sim_print((sim), __VA_ARGS__) : (void)0)
+void sim_print(const Sim *sim, const char *format, ...) _printf_(2, 3);
+void sim_trace_ids(const Sim *sim, const char *what, const Ids *ids);
+_Noreturn void sim_fail(const Sim *sim, TaskId id, const char *broken);
+#define EXPECT(sim, id, condition) ((condition) ? (void)0 : sim_fail((sim), (id), #condition))
+
+/* submits.c */
+void step_submit(Sim *sim);
+void step_start_actor(Sim *sim);
+void step_call(Sim *sim);
+void step_apply(Sim *sim);
+/* Adds some of the options that `set` takes, and notes in `needs` what they come to. */
+void sim_random_limits(Sim *sim, Buffer *text, uint16_t *needs);
+
+/* commands.c */
+Cancel sim_random_cancel(Sim *sim);
+void sim_cancel(Sim *sim, const Ids *ids, const Cancel *cancel);
+void sim_clean(Sim *sim, const Ids *ids);
+void step_cancel(Sim *sim);
+void step_retry(Sim *sim);
+void step_set(Sim *sim);
+void step_pause(Sim *sim);
+void step_signal(Sim *sim);
+void step_keep(Sim *sim);
+void step_clean(Sim *sim);
+void step_evict(Sim *sim);
+void step_fetch(Sim *sim);
+void step_wait(Sim *sim);
+void step_give_up_wait(Sim *sim);
+void step_driver(Sim *sim);
+void step_attach(Sim *sim);
+void step_reset_worker(Sim *sim);
+void step_drain(Sim *sim);
+void step_configure(Sim *sim);
+void step_halt(Sim *sim);
+
+/* world.c */
+void world_start(Sim *sim, Attempt *attempt);
+void world_control(Sim *sim, Attempt *attempt, unsigned effects);
+void world_release(Sim *sim, Attempt *attempt);
+/* Hands the processes to a new core. */
+void world_adopt(Sim *sim);
+/* The keeper has died, or the machine. */
+void world_lose_all(Sim *sim);
+/* Has a process do the next thing. Returns false for one that only waits. */
+bool world_move(Sim *sim, Process *process);
+void step_process(Sim *sim);
+
+/* daemon.c */
+void daemon_begin(Sim *sim);
+void daemon_end(Sim *sim);
+void daemon_pass_time(Sim *sim, usec_t time);
+void step_turn(Sim *sim);
+void step_failed_write(Sim *sim);
+void step_crash(Sim *sim);
+void step_reboot(Sim *sim);
+void step_time(Sim *sim);
+void step_clock_jump(Sim *sim);
+
+/* model.c */
+/* Takes in the next task. */
+void model_add(Sim *sim, const Origin *origin, const uint16_t *needs);
+/* Before the core hears of it. */
+void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel);
+void model_copy(Model *to, const Model *from);
+void model_check(Sim *sim);
+/* Right after core_advance(). */
+void model_check_starts(Sim *sim);
+
+/* audit.c */
+void audit_counts(Sim *sim);
+void audit_waiters(Sim *sim);
+/* That a core which was just restored is the one that was just stored. */
+void audit_restored(Sim *sim, const Core *restored);
