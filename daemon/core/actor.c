@@ -31,6 +31,35 @@ void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
     }
 }
 
+int actor_check_input(Protocol protocol, const char *input, size_t size, Error *error) {
+    if (protocol == PROTOCOL_LINES && size > 0 && memchr(input, '\n', size))
+        return error_set(
+            error, ERROR_INVALID,
+            "the call has a newline in it, but the actor takes one line for each call\n"
+            "send a call for each line with --each, or start the actor with --protocol json");
+    if (protocol == PROTOCOL_JSON && !utf8_is_valid(input, size))
+        return error_set(error, ERROR_INVALID,
+                         "the call is not valid UTF-8, which JSON needs\n"
+                         "encode it, or start the actor with --protocol binary");
+    return 0;
+}
+
+static int check_inputs(const Actor *actor, const Sweep *sweep, const Dict *options, Error *error) {
+    DictEntry payload;
+    if (dict_find(options, "payload", &payload))
+        return actor_check_input(actor->protocol, payload.value, payload.size, error);
+
+    for (uint64_t row = 0; row < sweep->rows.n; row++) {
+        const char *input = sweep_value(sweep, row, 0);
+        int r = actor_check_input(actor->protocol, input, strlen(input), error);
+        if (r < 0) {
+            error_prefix(error, "row %" PRIu64 ": ", row + 1);
+            return r;
+        }
+    }
+    return 0;
+}
+
 static int check_pool(const Actor *namesake, const Dict *options, Error *error) {
     const char *protocol = dict_get_string(options, "protocol");
     if (namesake)
@@ -66,7 +95,7 @@ int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const 
                          dict_get_uint(options, "worker", 0), actor->pool->n_tasks - 1);
     if (sweep->runs.n > 0 || sweep->commands || dict_get_bool(options, "foreground"))
         return error_set(error, ERROR_INVALID, "a call takes a payload or rows, and no terminal");
-    return 0;
+    return check_inputs(actor, sweep, options, error);
 }
 
 void actor_new(Core *core, Batch *pool) {

@@ -74,8 +74,8 @@ static void draw(Core *core, Attempt *attempt) {
 
 static usec_t time_limit_at(const Attempt *attempt) {
     usec_t limit = attempt->task->spec->need.time_limit;
-    if (limit == 0 || !attempt->running || attempt->paused || attempt->stop > STOP_SOFT ||
-        attempt->place == PLACE_REMOTE)
+    if (limit == 0 || !attempt->running || attempt->exited || attempt->paused ||
+        attempt->stop > STOP_SOFT || attempt->place == PLACE_REMOTE)
         return USEC_INFINITY;
     return attempt->started.monotonic + attempt->paused_for + limit;
 }
@@ -122,6 +122,11 @@ void core_attempt_running(Core *core, Attempt *attempt, const Instant *started) 
         attempt->started = *started;
     attempt_update(core, attempt);
     core_settle(core);
+}
+
+void core_attempt_exited(Core *core, Attempt *attempt) {
+    attempt->exited = true;
+    attempt_update(core, attempt);
 }
 
 void core_attempt_touch(Core *core, Attempt *attempt) {

@@ -5,6 +5,9 @@
 
 /* Events from whoever runs it. `started` may be NULL. */
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started);
+/* Its processes have ended in time, and its result is being sealed: it can no longer time out or be
+ * paused. */
+void core_attempt_exited(Core *core, Attempt *attempt);
 void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending);
 /* It never began and will not: its task goes back to where it was, or ends if it was being stopped.
  * Its number is used again. EFFECT_RELEASE follows, as after an end. */

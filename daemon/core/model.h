@@ -317,6 +317,7 @@ struct Attempt {
     Attempt *partner;   /* a call's worker, or a worker's call */
 
     bool running; /* the executor has said so */
+    bool exited;  /* see core_attempt_exited() */
     Instant started;
     bool paused;
     usec_t paused_since, paused_for; /* monotonic */

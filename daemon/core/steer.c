@@ -11,7 +11,8 @@ static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
     if (attempt && attempt->stop == STOP_NONE) {
         /* Only a process here can be frozen. */
-        if (attempt->paused == paused || attempt->place != PLACE_LOCAL)
+        if (attempt->paused == paused || attempt->place != PLACE_LOCAL ||
+            (paused && attempt->exited))
             return false;
         attempt_set_paused(core, attempt, paused);
         return true;

@@ -1,7 +1,9 @@
 /* Corners of the core that few interleavings reach. */
 
+#include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/steer.h"
+#include "daemon/core/submit.h"
 #include "tests/support/expect.h"
 #include "tests/support/rig.h"
 
@@ -94,6 +96,34 @@ static void an_hour_of_sleep_is_not_charged(_unused_ void **state) {
     assert_int_equal(state_of(id), STATE_CANCELLING);
 }
 
+static void sealing_does_not_count_against_the_time_limit(_unused_ void **state) {
+    TaskId id = rig_submit(core, "time=1s");
+    rig_turn(core);
+    core_attempt_exited(core, core_find(core, id)->attempt);
+    rig_pass_time(core, 60 * USEC_PER_SEC);
+    rig_exit(core, id, 0);
+    assert_int_equal(state_of(id), STATE_DONE);
+}
+
+static void assert_refused(const char *options, const char *why) {
+    _cleanup_dict_ Dict request = {0};
+    _cleanup_ids_ Ids ids = {0};
+    Error error;
+    rig_options(options, &request);
+    const Caller caller = {.credentials.uid = RIG_UID};
+    assert_int_equal(core_submit(core, &caller, &request, &ids, &error), -EINVAL);
+    assert_contains(error.message, why);
+}
+
+static void a_call_that_its_protocol_cannot_carry_is_refused(_unused_ void **state) {
+    rig_submit(core, "actor=l replicas=1");
+    rig_submit(core, "actor=j replicas=1 protocol=json");
+    assert_refused("actor=l payload=a\nb", "newline");
+    assert_refused("actor=l rows=a\nb", "row 1: ");
+    assert_refused("actor=j payload=\xff", "UTF-8");
+    assert_int_equal(rig_submit(core, "actor=j payload=a\nb"), 3);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
     const struct CMUnitTest tests[] = {
@@ -103,6 +133,8 @@ int main(void) {
         TEST(a_call_cannot_be_set_to_hold_a_resource),
         TEST(the_end_of_a_back_off_is_stored),
         TEST(an_hour_of_sleep_is_not_charged),
+        TEST(sealing_does_not_count_against_the_time_limit),
+        TEST(a_call_that_its_protocol_cannot_carry_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
