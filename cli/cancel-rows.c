@@ -49,6 +49,7 @@ static void print_table(const Runs *runs) {
         {.title = "ID", .right = true},
         {.title = "WAS"},
         {.title = "KILLED"},
+        {.title = "SLURM JOB", .optional = true},
     };
     _cleanup_table_ Table table = TABLE_OF(columns);
     for (size_t i = 0; i < runs->n; i++) {
@@ -58,8 +59,31 @@ static void print_table(const Runs *runs) {
             table_addf(&table, COLOUR_NONE, "%" PRIu64, id);
             table_add(&table, COLOUR_NONE, cgsched_record_string(run->outcome, "was"));
             table_add(&table, killed ? COLOUR_NONE : COLOUR_YELLOW, killed ? "yes" : "no");
+            table_add(&table, COLOUR_NONE, cgsched_record_string(run->outcome, "slurm_job_id"));
         }
     }
+}
+
+/* Returns whether there were any, on Slurm or else on this machine. */
+static bool warn_of_survivors(const Runs *runs, bool on_slurm) {
+    _cleanup_ids_ Ids alive = {0};
+    for (const Run *run = runs->items; run && run < runs->items + runs->n; run++)
+        if (!cgsched_record_flag(run->outcome, "killed") &&
+            on_slurm == (cgsched_record_string(run->outcome, "slurm_job_id") != NULL))
+            ids_add_range(&alive, run->ids.first, run->ids.last);
+    if (alive.n == 0)
+        return false;
+
+    _cleanup_buffer_ Buffer text = {0};
+    ids_format(&alive, 10, &text);
+    if (on_slurm)
+        message("Slurm did not end task%s %s\nto see why: cgsched show %" PRIu64,
+                plural(ids_count(&alive)), text.data, alive.ranges[0].first);
+    else
+        message("task%s %s would not die, and may be stuck in the kernel\n"
+                "what a task holds stays reserved until it is gone",
+                plural(ids_count(&alive)), text.data);
+    return true;
 }
 
 static int print_cancelled(const Invocation *invocation, const cgsched_record *reply) {
@@ -73,19 +97,8 @@ static int print_cancelled(const Invocation *invocation, const cgsched_record *r
     /* These two do not wait for the end, so it says nothing that a task is still there. */
     if (flag_given(invocation, "soft") || flag_given(invocation, "no-wait"))
         return EXIT_SUCCESS;
-    _cleanup_ids_ Ids alive = {0};
-    for (size_t i = 0; i < runs.n; i++)
-        if (!cgsched_record_flag(runs.items[i].outcome, "killed"))
-            ids_add_range(&alive, runs.items[i].ids.first, runs.items[i].ids.last);
-    if (alive.n == 0)
-        return EXIT_SUCCESS;
-
-    _cleanup_buffer_ Buffer text = {0};
-    ids_format(&alive, 10, &text);
-    message("task%s %s would not die, and may be stuck in the kernel\n"
-            "what a task holds stays reserved until it is gone",
-            plural(ids_count(&alive)), buffer_string(&text));
-    return EXIT_TASK_FAILED;
+    bool here = warn_of_survivors(&runs, false), on_slurm = warn_of_survivors(&runs, true);
+    return here || on_slurm ? EXIT_TASK_FAILED : EXIT_SUCCESS;
 }
 
 int cancel_and_print(Invocation *invocation, cgsched_operation *operation) {

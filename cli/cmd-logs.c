@@ -28,8 +28,9 @@ static void logs_clear(Logs *logs) {
     ids_clear(&logs->unseen);
 }
 
-static void print_as_json(Logs *logs, const Log *log) {
+static void print_as_json(Logs *logs, Log *log) {
     _cleanup_buffer_ Buffer text = {0};
+    log_skip_dropped(log);
     if (log->fd >= 0 && lseek(log->fd, log->offset, SEEK_SET) >= 0 &&
         fd_read_all(log->fd, INT32_MAX, &text) < 0)
         logs->code =

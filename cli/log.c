@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/format.h"
+#include "cli/message.h"
 
 #define CHUNK 65536
 
@@ -50,9 +51,26 @@ static off_t file_size(int fd) {
     return fstat(fd, &status) == 0 ? status.st_size : 0;
 }
 
+/* The cap on a log's size drops its start by punching a hole, and marks the file as sticky. */
+static off_t first_kept(int fd, off_t from) {
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !(status.st_mode & S_ISVTX))
+        return from;
+    off_t data = lseek(fd, from, SEEK_DATA);
+    return MAX(data, from);
+}
+
+void log_skip_dropped(Log *log) {
+    off_t kept = first_kept(log->fd, log->offset);
+    if (kept > log->offset && !TAKE(log->told_of_cap, true))
+        message("the first %s of task %" PRIu64 "'s log were dropped, by the setting log-size",
+                format_size((uint64_t)kept).text, log->id);
+    log->offset = kept;
+}
+
 void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes) {
     char chunk[CHUNK];
-    off_t size = file_size(log->fd), floor = size - MIN(size, most_bytes);
+    off_t size = file_size(log->fd), floor = first_kept(log->fd, size - MIN(size, most_bytes));
     log->offset = lines == 0 ? size : floor;
 
     /* The last byte ends the last line, whatever it is. */
@@ -82,12 +100,13 @@ static void print_lines(Log *log, const char *prefix, const char *data, size_t s
 int log_print(Log *log, const char *prefix, bool last) {
     char chunk[CHUNK];
     off_t size = file_size(log->fd);
-    /* It was cut, by its task or by the cap on its size. */
+    /* Its task has truncated it. */
     if (size < log->offset)
         log->offset = 0;
 
     /* Only up to the size just seen, so that a task that never stops printing starves no other. */
     while (log->offset < size && !ferror(stdout)) {
+        log_skip_dropped(log);
         ssize_t n = pread(log->fd, chunk, sizeof(chunk), log->offset);
         if (n < 0)
             return -errno;

@@ -10,8 +10,9 @@ typedef struct Log {
     int fd; /* -1 while there is no output */
     off_t offset;
     int64_t attempt;
-    State state;    /* of the task, when the log was last opened */
-    bool in_line;   /* what was printed does not end in a newline */
+    State state;  /* of the task, when the log was last opened */
+    bool in_line; /* what was printed does not end in a newline */
+    bool told_of_cap;
     char *path;     /* of a file that the user named */
     int path_error; /* a positive errno, if that cannot be read */
 } Log;
@@ -22,6 +23,8 @@ void log_clear(Log *log);
 /* Opens it, or asks again: for a file that was not there, and for the task's state. `attempt` is 0
  * for the latest. Returns a negative errno from the client. */
 int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attempt);
+/* Moves past what the cap on a log's size has dropped, and says so once. */
+void log_skip_dropped(Log *log);
 /* Moves to the start of the last lines, or to at most `most_bytes` before the end. */
 void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes);
 /* Prints what is new, with a prefix (or NULL) before each line. With one, a line that has not ended

@@ -4,6 +4,20 @@
 #include "cli/json.h"
 #include "cli/message.h"
 
+/* A flag that only Slurm understands would otherwise be ignored without a word. */
+static int imply_slurm(Invocation *invocation) {
+    static const char *const keys[] = {"partition", "account", "node", "sbatch"};
+    const char *on = flag_value(invocation, "on");
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
+        if (!cgsched_options_has(invocation->request, keys[i]))
+            continue;
+        if (on && streq(on, "local"))
+            return usage_error("--%s is for Slurm, and so excludes --on local", keys[i]);
+        cgsched_options_set(invocation->request, "on", on ?: "slurm");
+    }
+    return EXIT_SUCCESS;
+}
+
 int request_add_program(Invocation *invocation, size_t first) {
     cgsched_options *request = invocation->request;
     bool has_words = invocation->n_operands > first;
@@ -17,7 +31,7 @@ int request_add_program(Invocation *invocation, size_t first) {
                            invocation->command->usage);
     if (has_words && cgsched_options_set_strings(request, "argv", invocation->operands + first) < 0)
         return usage_error("%s", cgsched_options_error(request));
-    return EXIT_SUCCESS;
+    return imply_slurm(invocation);
 }
 
 static void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {

@@ -59,6 +59,7 @@ refused() {
     refused "something is missing" show
     refused "'extra'" info extra
     refused "exclude each other" cancel --force --soft 1
+    refused "is for Slurm" submit --on local --partition main true
     refused "set what" set 1
 }
 
