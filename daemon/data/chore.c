@@ -198,11 +198,12 @@ static bool add_input(Chore *chore, Task *task) {
     Input input = {.kind = !result ? INPUT_EMPTY : result->embedded ? INPUT_EMBEDDED : INPUT_FILE};
     if (result)
         input.sealed = sealed_of(task);
-    if (input.kind == INPUT_EMBEDDED)
+    if (input.kind == INPUT_EMBEDDED) {
         buffer_append(&input.bytes, result->bytes.data, result->bytes.size);
+        core_result_used(chore->data->core, task);
+    }
     must(buffer_status(&input.bytes));
     VECTOR_PUSH(&chore->inputs, input);
-    core_result_used(chore->data->core, task);
     return true;
 }
 
@@ -243,6 +244,7 @@ Chore *chore_seal_draft(Data *data, const Attempt *attempt, bool resume, ChoreDo
 
 static int take_copy(Chore *chore) {
     int r = seal_copy(&chore->area, &chore->sealed, chore->fd, &chore->interrupted, &chore->error);
+    closep(&chore->fd); /* on a network file system even this may block */
     return r < 0 ? r : 1;
 }
 

@@ -125,9 +125,12 @@ void data_note_check(Data *data, const Sealed *sealed, bool whole) {
     Result *result = task && task->n_attempts == sealed->key.attempt ? task_result(task) : NULL;
     if (!result || result->gone)
         return;
-    if (!whole)
+    if (!whole) {
         core_result_gone(data->core, task);
-    else if (TAKE(result->stamp, sealed->stamp) != sealed->stamp)
+        return;
+    }
+    core_result_used(data->core, task);
+    if (TAKE(result->stamp, sealed->stamp) != sealed->stamp)
         task_touch(data->core, task);
 }
 
@@ -195,6 +198,5 @@ void data_open_result(Data *data, Task *task, DataOpened done, void *userdata) {
     opening->kind = FILE_RESULT;
     opening->sealed = sealed_of(task);
     list_append(&data->openings, &opening->link);
-    core_result_used(data->core, task);
     workers_run(data->bulk, open_result, on_opened, opening);
 }

@@ -36,8 +36,7 @@ static void visit_each_user(Survey *survey, const char *subfolder, Visit visit) 
     _cleanup_(closedirp) DIR *root = opendir(data->root);
     for (const struct dirent *entry; root && (entry = readdir(root));) {
         int64_t uid;
-        if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX ||
-            (!data->config.shared && uid != geteuid()))
+        if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX)
             continue;
         const Area area = data_area_of_user(data, (uid_t)uid);
         _cleanup_free_ char *folder = xasprintf("%s/%u/%s/", area.root, area.uid, subfolder);

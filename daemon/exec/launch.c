@@ -1,5 +1,7 @@
 #include "daemon/exec/launch.h"
 
+#include <search.h>
+
 #include "daemon/core/actor.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
@@ -9,10 +11,6 @@
 #define DEFAULT_UMASK 022
 /* The kernel takes a quarter of the stack's limit for the environment, and each exec copies it. */
 #define INPUT_VARIABLES 1000
-
-static bool names_match(const char *a, const char *b) {
-    return *a == *b && strncmp(a, b, strcspn(a, "=") + 1) == 0;
-}
 
 /* Whether a variable speaks of one task, or of its scheduler, and so is not to be inherited. */
 static bool is_ours(const char *variable) {
@@ -27,13 +25,6 @@ static bool is_ours(const char *variable) {
             return true;
     const char *number = startswith(name, "INPUT_") ?: startswith(variable, SWEEP_VALUE_VARIABLE);
     return number && *number != '=' && number[strspn(number, "0123456789")] == '=';
-}
-
-static bool is_set_in(StringList list, const char *variable) {
-    STRING_LIST_FOREACH (other, list)
-        if (names_match(other, variable))
-            return true;
-    return false;
 }
 
 static _printf_(2, 3) void add_variable(Buffer *list, const char *format, ...) {
@@ -95,32 +86,52 @@ static void add_identity(LaunchPlan *plan, const Attempt *attempt, const char *f
     add_variable(list, PREFIX "PROTOCOL=%s", protocol_names[batch->actor->protocol]);
 }
 
-/* The submitter's variables in their order, then those of `env`, of which a name's last counts.
- * A submitter's PWD that is no absolute path, or none at all, is left as it is. */
-static void add_submitted(LaunchPlan *plan, const Task *task) {
-    const Batch *batch = task_batch(task);
+/* The submitter's variables, in their order. */
+static void add_inherited(LaunchPlan *plan, const Batch *batch) {
     Buffer *list = &plan->launch.environ;
-    _cleanup_buffer_ Buffer given = {0};
-    STRING_LIST_FOREACH (variable, dict_get_list(&task->spec->options, "env")) {
-        sweep_expand(&batch->sweep, task_row(task), variable, SWEEP_PLAIN, &given);
-        buffer_putc(&given, '\0');
-    }
-    must(buffer_status(&given));
-
     STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
-        if (is_ours(variable) || is_set_in(string_list_of(&given), variable))
-            continue;
-        if (startswith(variable, "PWD=/"))
+        if (startswith(variable, "PWD=/") && *plan->launch.cwd == '/')
             add_variable(list, "PWD=%s", plan->launch.cwd);
-        else
+        else if (!is_ours(variable))
             string_list_add(list, variable);
     }
-    STRING_LIST_FOREACH (variable, string_list_of(&given)) {
-        const char *next = variable + strlen(variable) + 1;
-        StringList later = {next, given.size - (size_t)(next - given.data)};
-        if (!is_ours(variable) && !is_set_in(later, variable))
+}
+
+static int compare_names(const void *a, const void *b) {
+    size_t length = strcspn(a, "="), other = strcspn(b, "=");
+    return CMP(length, other) ?: memcmp(a, b, length);
+}
+
+static void leave_alone(_unused_ void *variable) {
+}
+
+/* `env` replaces any variable of the same name, ours too, and of its own the last counts. */
+static void apply_overrides(const Task *task, Buffer *list) {
+    StringList patterns = dict_get_list(&task->spec->options, "env");
+    if (patterns.size == 0)
+        return;
+    _cleanup_buffer_ Buffer all = TAKE(*list, (Buffer){0});
+    size_t n_before = all.size;
+    STRING_LIST_FOREACH (pattern, patterns) {
+        sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, &all);
+        buffer_putc(&all, '\0');
+    }
+    must(buffer_status(&all));
+
+    void *winners = NULL;
+    const StringList given = {all.data + n_before, all.size - n_before};
+    STRING_LIST_FOREACH (variable, given) {
+        const char **winner = tsearch(variable, &winners, compare_names);
+        if (!winner)
+            out_of_memory();
+        *winner = variable;
+    }
+    STRING_LIST_FOREACH (variable, string_list_of(&all)) {
+        const char **winner = tfind(variable, &winners, compare_names);
+        if (!winner || *winner == variable)
             string_list_add(list, variable);
     }
+    tdestroy(winners, leave_alone);
 }
 
 static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *area) {
@@ -169,10 +180,11 @@ void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt
     launch->result_path = plan->result_path;
     sweep_command(&batch->sweep, task_row(task), &task->spec->options, SWEEP_SHELL, &launch->argv);
 
-    add_submitted(plan, task);
+    add_inherited(plan, batch);
     add_identity(plan, attempt, folder);
     add_row(task, &launch->environ);
     add_inputs(plan, core, attempt, area);
+    apply_overrides(task, &launch->environ);
     add_streams(plan, attempt, area);
     if (plan->cwd.failed || launch->argv.failed || launch->environ.failed)
         out_of_memory();
