@@ -281,10 +281,11 @@ void pipes_serve(Pipes *pipes) {
     if (!call || pipes->request.size > 0)
         return;
 
+    /* It was checked at submit, but perhaps for an earlier actor of this name. */
     Error error;
     size_t size;
     const char *input = call_input(call, &size);
-    if (protocol_check(pipes->protocol, input, size, &error) < 0) {
+    if (actor_check_input(pipes->protocol, input, size, &error) < 0) {
         flight_fail(call->run, REASON_START, error.message);
         return;
     }

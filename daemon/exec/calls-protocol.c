@@ -29,23 +29,6 @@ typedef struct Cursor {
     const char *at, *end;
 } Cursor;
 
-int protocol_check(Protocol protocol, const char *input, size_t size, Error *error) {
-    if (protocol == PROTOCOL_LINES && memchr(input, '\n', size))
-        return error_set(
-            error, ERROR_INVALID,
-            "the call has a newline in it, but the actor takes one line for each call\n"
-            "send a call for each line with --each, or start the actor with "
-            "--protocol json");
-    if (protocol != PROTOCOL_JSON)
-        return 0;
-    json_auto_t *text = json_stringn(input, size);
-    if (!text)
-        return error_set(error, ERROR_INVALID,
-                         "the call is not valid UTF-8, which JSON needs\n"
-                         "encode it, or start the actor with --protocol binary");
-    return 0;
-}
-
 static int append_dumped(const char *data, size_t size, void *out) {
     buffer_append(out, data, size);
     return 0;

@@ -11,8 +11,7 @@ typedef struct Answer {
     Buffer bytes; /* the result, or the error's text */
 } Answer;
 
-/* Refuses an input that the protocol cannot carry. */
-int protocol_check(Protocol protocol, const char *input, size_t size, Error *error);
+/* For an input that actor_check_input() has passed. */
 void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t size, Buffer *out);
 
 /* Reads all that a worker has written since a call began, of which the first `seen` bytes were

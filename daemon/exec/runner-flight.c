@@ -143,6 +143,7 @@ static Ending kept_ending(const Flight *flight) {
 void flight_await_seal(Flight *flight, Chore *chore) {
     keep_ending(flight, &(Ending){.outcome.reason = REASON_EXIT});
     flight->chore = chore;
+    core_attempt_exited(flight->runner->core, flight->attempt);
 }
 
 static Flight *sealing_partner(const Flight *flight) {
@@ -191,6 +192,7 @@ static void end_with_success(Flight *flight, const Ending *ending) {
                                      flight_on_sealed, flight);
     if (flight->chore) {
         keep_ending(flight, ending);
+        core_attempt_exited(flight->runner->core, flight->attempt);
         return;
     }
     flight->leftovers &= ~(unsigned)LEFT_DRAFT;
