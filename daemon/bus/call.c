@@ -1,0 +1,266 @@
+#include "daemon/bus/call.h"
+
+#include "base/crash.h"
+#include "base/dict-bus.h"
+#include "daemon/core/receipt.h"
+#include "daemon/core/steer.h"
+#include "daemon/core/submit.h"
+
+#define LIMIT_OPEN_CALLS 65536
+
+static void leave_peer(Call *call) {
+    Peer *peer = TAKE_PTR(call->peer);
+    if (peer)
+        peer->n_calls--;
+    list_remove(&call->peer_link);
+    list_remove(&call->link);
+    timer_stop(&call->timeout);
+    core_wait_end(call->core, &call->waiter);
+    call->message = sd_bus_message_unref(call->message);
+}
+
+void call_free(Call *call) {
+    leave_peer(call);
+    if (call->lent)
+        return;
+
+    for (size_t i = 0; i < call->fds.n; i++)
+        close(call->fds.items[i]);
+    free(call->fds.items);
+    ids_clear(&call->waiter.ids);
+    ids_clear(&call->ids);
+    ids_clear(&call->added);
+    dict_clear(&call->request);
+    dict_clear(&call->reply);
+    dict_clear(&call->items);
+    free(call);
+}
+
+bool call_take_back(Call *call) {
+    call->lent = false;
+    if (call->peer)
+        return true;
+    call_free(call);
+    return false;
+}
+
+static int send_reply(const Call *call) {
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    if (sd_bus_message_get_expect_reply(call->message) <= 0)
+        return 0;
+    int r = sd_bus_message_new_method_return(call->message, &reply);
+    if (r >= 0)
+        r = dict_append_bus(&call->reply, reply);
+    return r < 0 ? r : sd_bus_send(NULL, reply, NULL);
+}
+
+static void answer(Call *call, int r) {
+    if (r >= 0 && (r = send_reply(call)) < 0)
+        error_format(&call->error, ERROR_FAILED, -r, "cannot send the reply");
+    if (r < 0)
+        message_reply_error(call->message, &call->error);
+    connection_stir(call->peer->connection);
+    call_free(call);
+}
+
+void call_proceed(Call *call, int r) {
+    if (r == CALL_PENDING)
+        return;
+    if (r < 0 || !(call->method->flags & METHOD_CHANGES)) {
+        answer(call, r);
+        return;
+    }
+    timer_stop(&call->timeout);
+    core_wait_end(call->core, &call->waiter);
+    list_append(&call->server->unwritten, &call->link);
+}
+
+Attempt *call_attempt(const Call *call) {
+    const Task *task = call->peer->task > 0 ? core_find(call->core, call->peer->task) : NULL;
+    Attempt *attempt = task ? task->attempt : NULL;
+    return attempt && attempt->number == call->peer->attempt ? attempt : NULL;
+}
+
+static int authorize(Call *call) {
+    const Peer *peer = call->peer;
+    unsigned flags = call->method->flags;
+    if (peer->refusal)
+        return error_set(&call->error, peer->refusal->kind, "%s", peer->refusal->message);
+    if (peer->n_calls > LIMIT_OPEN_CALLS)
+        return error_set(&call->error, ERROR_LIMIT,
+                         "too many calls are open on this connection: the limit is %d",
+                         LIMIT_OPEN_CALLS);
+    if (call->server->closing)
+        return error_set(&call->error, ERROR_STOPPED, "the scheduler was stopped");
+    if ((flags & METHOD_ADMIN) && !peer->is_admin)
+        return error_set(&call->error, ERROR_ACCESS_DENIED,
+                         "only root and the admin group may do that to the shared scheduler");
+    if ((flags & METHOD_IN_TASK) && !call->caller.attempt)
+        return error_set(&call->error, ERROR_INVALID, "that works only from inside a task");
+    if ((flags & METHOD_ADDS) && peer->task > 0 && !call->caller.attempt)
+        return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " has ended", peer->task);
+    return 0;
+}
+
+static void on_timeout(void *userdata) {
+    Call *call = userdata;
+    if (call->waiter.awake || call->lent)
+        return;
+    call_proceed(call,
+                 error_set(&call->error, ERROR_TIMEOUT, "the tasks did not end within %s",
+                           format_duration(dict_get_uint(&call->request, "timeout", 0)).text));
+}
+
+static int run(Call *call) {
+    _cleanup_dict_ Dict raw = {0};
+    const Peer *peer = call->peer;
+    call->started = true;
+    call->caller = (Caller){peer->credentials, peer->is_admin, call_attempt(call)};
+
+    int r;
+    if ((r = authorize(call)) < 0 || (r = dict_read_bus(&raw, call->message, &call->error)) < 0 ||
+        (r = options_normalize(&call->method->options, &raw,
+                               core_last_submit(call->core, &call->caller), &call->request,
+                               &call->error)) < 0)
+        return r;
+    dict_clear(&raw);
+
+    if (dict_has(&call->request, "timeout"))
+        call->timeout.deadline =
+            call->core->now.monotonic + dict_get_uint(&call->request, "timeout", 0);
+    return call->method->run(call);
+}
+
+void call_begin(Peer *peer, const Method *method, sd_bus_message *message) {
+    Call *call = xnew(Call);
+    call->server = peer->connection->server;
+    call->core = call->server->with.core;
+    call->peer = peer;
+    call->method = method;
+    call->message = sd_bus_message_ref(message);
+    call->timeout.deadline = USEC_INFINITY;
+    list_append(&peer->calls, &call->peer_link);
+    peer->n_calls++;
+    if (peer->identified)
+        call_proceed(call, run(call));
+}
+
+void calls_start_waiting(Peer *peer) {
+    for (bool found = true; found;) { /* one call may end others */
+        found = false;
+        LIST_FOREACH (call, &peer->calls, Call, peer_link)
+            if ((found = !call->started)) {
+                sd_bus_message_rewind(call->message, true);
+                call_proceed(call, run(call));
+                break;
+            }
+    }
+}
+
+int call_wait(Call *call, CallStep *next) {
+    call->next = next;
+    timer_start(&call->timeout, call->server->with.loop, call->timeout.deadline, on_timeout, call);
+    int r = core_wait(call->core, &call->waiter, &call->error);
+    return r < 0 ? r : CALL_PENDING;
+}
+
+/* Nothing of them has started, as a start is written first. */
+static void withdraw(Call *call) {
+    _cleanup_ids_ Ids cleaned = {0}, spared = {0};
+    const char *token = dict_get_string(&call->request, "token");
+    core_cancel(call->core, &call->added, &CANCEL_DEFAULT, NULL);
+    core_clean(call->core, &call->added, &cleaned, &spared);
+    if (token)
+        receipts_revoke(call->core->receipts, call->caller.credentials.uid, token);
+}
+
+/* A cancel must work on a full disk, so it is answered though it is not stored yet. */
+static void answer_unstored(Call *call, const Error *failure) {
+    if (call->added.n == 0) {
+        answer(call, CALL_DONE);
+        return;
+    }
+    withdraw(call);
+    answer(call, error_set(&call->error, failure->kind, "%s", failure->message));
+}
+
+void calls_answer(Server *server, const Error *failure) {
+    Core *core = server->with.core;
+    Store *store = server->with.store;
+
+    /* A step that waits again may be awake at once; that is for the next turn. */
+    Link woken;
+    list_init(&woken);
+    LIST_DRAIN (waiter, &core->woken, Waiter, link)
+        list_append(&woken, &waiter->link);
+    LIST_DRAIN (waiter, &woken, Waiter, link) {
+        Call *call = container_of(waiter, Call, waiter);
+        int r = call->next(call);
+        server->core_is_stale |= r == CALL_PENDING;
+        call_proceed(call, r);
+    }
+
+    if (failure) {
+        LIST_DRAIN (call, &server->unwritten, Call, link)
+            answer_unstored(call, failure);
+    } else if (!core_is_dirty(core) && !list_is_empty(&server->unwritten)) {
+        LIST_DRAIN (call, &server->unwritten, Call, link) {
+            call->write = store_written(store);
+            list_append(&server->unsynced, &call->link);
+        }
+        store_sync(store);
+    }
+
+    LIST_FOREACH (call, &server->unsynced, Call, link) {
+        if (call->write > store_synced(store))
+            break;
+        crash_point("daemon-before-reply");
+        answer(call, CALL_DONE);
+    }
+}
+
+int call_select(Call *call, SelectFor purpose, bool only_unfinished, Ids *ids) {
+    _cleanup_(selector_clear) Selector selector = {0};
+    int r =
+        selector_init(&selector, call->core, &call->caller, &call->request, purpose, &call->error);
+    if (r < 0)
+        return r;
+    if (only_unfinished)
+        selector_only_unfinished(&selector);
+    core_select(call->core, &selector, ids);
+    return 0;
+}
+
+int call_own_task(Call *call, Task **ret) {
+    TaskId id = dict_get_uint(&call->request, "id", 0);
+    if (id == 0)
+        return error_set(&call->error, ERROR_INVALID, "the request has no 'id'");
+    int r = core_lookup(call->core, id, ret, &call->error);
+    if (r >= 0 && task_batch(*ret)->owner->uid != call->caller.credentials.uid &&
+        !call->caller.is_admin)
+        return error_set(&call->error, ERROR_ACCESS_DENIED,
+                         "task %" PRIu64 " belongs to another user", id);
+    return r;
+}
+
+void call_add_fd(Call *call, Dict *dict, int fd) {
+    VECTOR_PUSH(&call->fds, fd);
+    dict_add_fd(dict, "fd", fd);
+}
+
+bool call_is_repeat(Call *call) {
+    const char *token = dict_get_string(&call->request, "token");
+    const Receipt *receipt =
+        token ? receipts_find(call->core->receipts, call->caller.credentials.uid, token) : NULL;
+    if (receipt)
+        dict_assign(&call->reply, &receipt->reply);
+    return receipt != NULL;
+}
+
+void call_record_reply(Call *call) {
+    Receipts *receipts = call->core->receipts;
+    const char *token = dict_get_string(&call->request, "token");
+    if (token)
+        receipts_add(receipts, receipts_end(receipts), call->caller.credentials.uid, token,
+                     &call->reply);
+}

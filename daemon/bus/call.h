@@ -1,0 +1,85 @@
+/* One method call, from its message to its reply.
+ *
+ * A method's steps each return a negative errno with `error` set, CALL_DONE with `reply` filled in,
+ * or CALL_PENDING once they have arranged for the next step. The reply to a change is held until
+ * the change is on disk. */
+#pragma once
+
+#include "base/options.h"
+#include "daemon/bus/peer.h"
+#include "daemon/core/cancel.h"
+#include "daemon/core/select.h"
+#include "daemon/core/waiter.h"
+
+enum {
+    CALL_DONE,
+    CALL_PENDING,
+};
+
+typedef struct Call Call;
+typedef int CallStep(Call *call);
+
+typedef enum MethodFlag {
+    METHOD_CHANGES = 1 << 0,
+    METHOD_ADDS = 1 << 1, /* refused if the calling task has ended */
+    METHOD_ADMIN = 1 << 2,
+    METHOD_WAITS = 1 << 3, /* for tasks: a halt ends it with an error */
+    METHOD_IN_TASK = 1 << 4,
+} MethodFlag;
+
+typedef struct Method {
+    const char *name;
+    CallStep *run;
+    unsigned flags;
+    OptionSet options;
+} Method;
+
+struct Call {
+    Server *server;
+    Core *core;
+    Peer *peer; /* NULL once it has been answered, or has gone */
+    const Method *method;
+    sd_bus_message *message;
+    bool started;
+
+    Caller caller; /* `attempt` holds for the first step only; see call_attempt() */
+    Dict request;  /* normalized */
+    Dict reply;
+    Error error;
+
+    Waiter waiter;
+    CallStep *next;
+    Timer timeout;
+    bool lent; /* to the data folder, whose callback calls call_take_back() */
+
+    Ids ids;         /* the method's own */
+    Dict items;      /* likewise */
+    Ids added;       /* the tasks that it made, taken back if they cannot be stored */
+    VECTOR(int) fds; /* in the reply; closed with the call */
+    uint64_t write;  /* that must be synced first */
+    Link peer_link, link;
+};
+
+void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
+/* The peer has been identified. */
+void calls_start_waiting(Peer *peer);
+/* Acts on what a step returned. The call may be freed. */
+void call_proceed(Call *call, int r);
+void call_free(Call *call);
+void calls_answer(Server *server, const Error *failure);
+
+/* The live attempt that the call comes from; or NULL. */
+Attempt *call_attempt(const Call *call);
+/* Appends the tasks that the request selects. */
+int call_select(Call *call, SelectFor purpose, bool only_unfinished, Ids *ids);
+/* Finds the task that "id" names, which must be the caller's. */
+int call_own_task(Call *call, Task **ret);
+/* Waits as call->waiter says, then goes on with `next`, which may wait again. */
+int call_wait(Call *call, CallStep *next);
+/* Returns false, having freed the call, if nobody waits for it any more. */
+bool call_take_back(Call *call);
+void call_add_fd(Call *call, Dict *dict, int fd);
+
+/* Whether its token has been seen; if so, the reply is what was recorded. */
+bool call_is_repeat(Call *call);
+void call_record_reply(Call *call);

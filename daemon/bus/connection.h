@@ -1,0 +1,27 @@
+/* An sd-bus connection on the loop: with one client on our socket, or with a broker. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "daemon/bus/server.h"
+
+typedef struct Connection {
+    Server *server;
+    sd_bus *bus;
+    struct Peer *peer; /* NULL for a broker */
+    Watch watch;
+    Timer timer;
+    bool doomed; /* closed at the end of the turn */
+    Link link, stirred;
+} Connection;
+
+/* Takes the descriptor over. */
+void connection_accept(Server *server, int fd);
+/* Takes the started bus over, also if it fails. */
+int connection_new(Server *server, sd_bus *bus, Connection **ret);
+void connection_free(Connection *connection);
+
+/* Something was sent on it. */
+void connection_stir(Connection *connection);
+/* Returns whether it has more to do without waiting. */
+bool connection_flush(Connection *connection);

@@ -1,0 +1,157 @@
+/* The methods that end tasks, and answer with a table of them once they are gone. */
+
+#include "daemon/bus/drivers.h"
+#include "daemon/bus/methods.h"
+
+int cancel_from_request(const Dict *request, Cancel *ret, Error *error) {
+    bool force = dict_get_bool(request, "force"), soft = dict_get_bool(request, "soft");
+    *ret = (Cancel){
+        .stop = force  ? STOP_KILL
+                : soft ? STOP_SOFT
+                       : STOP_TERMINATE,
+        .reason = REASON_CANCEL,
+        .grace = dict_get_uint(request, "grace", USEC_INFINITY),
+        .requeue = dict_get_bool(request, "requeue"),
+        .hold = dict_get_bool(request, "hold"),
+    };
+    if (force && soft)
+        return error_set(error, ERROR_INVALID, "a cancel is --force or --soft, not both");
+    if (ret->hold && !ret->requeue)
+        return error_set(error, ERROR_INVALID, "--hold goes with --requeue");
+    return 0;
+}
+
+static bool survives(const Core *core, TaskId id) {
+    const Task *task = core_find(core, id);
+    return task && task->attempt && task->attempt->stop != STOP_NONE;
+}
+
+/* A row of more than one task has only tasks that had not started. */
+static int finish_table(Call *call) {
+    Dict rows = dict_get_dict(&call->reply, "tasks");
+    DICT_FOREACH (entry, &rows) {
+        Dict row = dict_entry_dict(&entry);
+        _cleanup_dict_ Dict finished = {0};
+        _cleanup_ids_ Ids ids = {0};
+        dict_get_ids(&row, "ids", &ids);
+        dict_assign(&finished, &row);
+        dict_add_bool(&finished, "killed", !survives(call->core, ids.ranges[0].first));
+        dict_push(&call->items, &finished);
+    }
+    dict_clear(&call->reply);
+    dict_add_array(&call->reply, "tasks", &call->items);
+    return CALL_DONE;
+}
+
+static void add_row(const Call *call, IdRange range, State was, const Attempt *attempt,
+                    Dict *rows) {
+    _cleanup_dict_ Dict row = {0};
+    dict_add_ids(&row, "ids", &(Ids){.ranges = &range, .n = 1});
+    dict_add_text(&row, "was", state_names[was]);
+
+    if (attempt && attempt->place == PLACE_REMOTE) {
+        Inspection inspection = {0};
+        DictEntry job;
+        runner_inspect(call->server->with.runner, attempt, false, &inspection);
+        if (dict_find(&inspection.detail, "slurm_job_id", &job))
+            dict_add(&row, &job);
+        dict_clear(&inspection.detail);
+    }
+    dict_push(rows, &row);
+}
+
+/* Each task that still has an attempt gets a row of its own. */
+static void add_rows(const Call *call, const CancelRow *row, Dict *rows) {
+    IdRange range = row->range;
+    TaskId from = range.first;
+    TASK_FOREACH (task, call->core, (&(Ids){.ranges = &range, .n = 1})) {
+        if (!task->attempt)
+            continue;
+        TaskId id = task_id(task);
+        if (from < id)
+            add_row(call, (IdRange){from, id - 1}, row->was, NULL, rows);
+        add_row(call, (IdRange){id, id}, row->was, task->attempt, rows);
+        from = id + 1;
+    }
+    if (from <= range.last)
+        add_row(call, (IdRange){from, range.last}, row->was, NULL, rows);
+}
+
+static int wait_until_gone(Call *call) {
+    Dict rows = dict_get_dict(&call->reply, "tasks");
+    DICT_FOREACH (entry, &rows) {
+        Dict row = dict_entry_dict(&entry);
+        _cleanup_ids_ Ids ids = {0};
+        dict_get_ids(&row, "ids", &ids);
+        if (ids.n != 1)
+            return error_set(&call->error, ERROR_INVALID, "the token is another request's");
+        if (survives(call->core, ids.ranges[0].first))
+            ids_add(&call->waiter.ids, ids.ranges[0].first);
+    }
+    if (dict_get_bool(&call->request, "no-wait"))
+        return finish_table(call);
+    call->waiter.what = WAIT_GONE;
+    return call_wait(call, finish_table);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    return CMP(((const CancelRow *)a)->range.first, ((const CancelRow *)b)->range.first);
+}
+
+int cancel_reply(Call *call, CancelTable *table) {
+    _cleanup_dict_ Dict rows = {0};
+    if (table->n > 1)
+        qsort(table->items, table->n, sizeof(CancelRow), compare_rows);
+    for (size_t i = 0; i < table->n; i++)
+        add_rows(call, &table->items[i], &rows);
+    dict_add_array(&call->reply, "tasks", &rows);
+    call_record_reply(call);
+    return wait_until_gone(call);
+}
+
+int method_cancel(Call *call) {
+    if (call_is_repeat(call))
+        return wait_until_gone(call);
+
+    _cleanup_vector_ CancelTable table = {0};
+    Cancel cancel;
+    int r;
+    if ((r = cancel_from_request(&call->request, &cancel, &call->error)) < 0 ||
+        (r = call_select(call, SELECT_TO_CHANGE, true, &call->ids)) < 0)
+        return r;
+    core_cancel(call->core, &call->ids, &cancel, &table);
+    return cancel_reply(call, &table);
+}
+
+int method_halt(Call *call) {
+    _cleanup_vector_ CancelTable table = {0};
+    Cancel cancel;
+    int r = cancel_from_request(&call->request, &cancel, &call->error);
+    if (r < 0)
+        return r;
+    LIST_FOREACH (peer, &call->server->peers, Peer, link)
+        peer_interrupt(peer, ERROR_HALTED, "the scheduler was halted", true);
+    core_halt(call->core, &cancel, &table);
+    return cancel_reply(call, &table);
+}
+
+int method_begin_driver(Call *call) {
+    Driver *driver;
+    int r = driver_begin(call->server, call->peer, &driver, &call->error);
+    if (r >= 0)
+        dict_add_uint(&call->reply, "driver", driver->id);
+    return r;
+}
+
+/* One that has ended already has nothing left to cancel, so the call can be sent again. */
+int method_end_driver(Call *call) {
+    _cleanup_vector_ CancelTable table = {0};
+    uint64_t id = dict_get_uint(&call->request, "driver", 0);
+    Driver *driver = core_find_driver(call->core, id);
+    if (id == 0 || id >= call->core->next_driver ||
+        (driver && driver->uid != call->caller.credentials.uid))
+        return error_set(&call->error, ERROR_INVALID, "you have no driver %" PRIu64, id);
+    if (driver)
+        driver_end(call->server, driver, &table);
+    return cancel_reply(call, &table);
+}

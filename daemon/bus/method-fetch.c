@@ -1,0 +1,155 @@
+/* Fetch: results in order, as many as can be had now. call->ids holds the tasks still to come, last
+ * range first, and call->items the results so far. */
+
+#include "daemon/bus/methods.h"
+#include "daemon/bus/record.h"
+#include "daemon/core/explain.h"
+#include "daemon/core/result.h"
+
+#define PAGE_FDS 8 /* the system bus allows 16 */
+#define PAGE_BYTES ((size_t)256 << 10)
+
+static int fetch_more(Call *call);
+
+static TaskId current_id(const Call *call) {
+    return call->ids.ranges[call->ids.n - 1].first;
+}
+
+static void reverse_ranges(Ids *ids) {
+    for (size_t i = 0; i < ids->n / 2; i++)
+        ids->ranges[i] = TAKE(ids->ranges[ids->n - 1 - i], ids->ranges[i]);
+}
+
+/* With fd -1 the bytes go in the reply itself. */
+static void add_result(Call *call, const Result *result, int fd) {
+    _cleanup_dict_ Dict item = {0};
+    dict_add_uint(&item, "id", current_id(call));
+    record_add_result(&item, result);
+    if (fd >= 0)
+        call_add_fd(call, &item, fd);
+    else
+        dict_add_bytes(&item, "data", result ? result->bytes.data : "",
+                       result ? result->bytes.size : 0);
+    dict_push(&call->items, &item);
+
+    IdRange *range = &call->ids.ranges[call->ids.n - 1];
+    call->ids.n -= range->first++ == range->last;
+}
+
+static int finish_page(Call *call) {
+    reverse_ranges(&call->ids);
+    dict_add_array(&call->reply, "results", &call->items);
+    dict_add_ids(&call->reply, "rest", &call->ids);
+    return CALL_DONE;
+}
+
+int fetch_error(Call *call, const Task *task) {
+    _cleanup_buffer_ Buffer why = {0};
+    if (task->state == STATE_CANCELLED && task->outcome.reason == REASON_HALT)
+        return error_set(&call->error, ERROR_HALTED,
+                         "task %" PRIu64 " was cancelled: the scheduler was halted", task_id(task));
+    if (task->state != STATE_FAILED)
+        return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " was %s", task_id(task),
+                         task->outcome.reason == REASON_SKIPPED ? "skipped" : "cancelled");
+
+    core_explain(call->core, task, &why);
+    const Task *cause = task->cause > 0 ? core_find(call->core, task->cause) : NULL;
+    if (cause && cause->state == STATE_FAILED && !cause->forgotten) {
+        buffer_puts(&why, ": ");
+        core_explain(call->core, cause, &why);
+    }
+    return error_set(&call->error, ERROR_TASK_FAILED, "task %" PRIu64 " failed: %s", task_id(task),
+                     buffer_string(&why));
+}
+
+static void on_result_opened(void *userdata, int fd) {
+    Call *call = userdata;
+    if (!call_take_back(call)) {
+        safe_close(fd);
+        return;
+    }
+
+    const Task *task = core_find(call->core, current_id(call));
+    if (fd >= 0 && task && task_result(task))
+        add_result(call, task_result(task), TAKE_FD(fd));
+    else if (fd < 0 && fd != -ENODATA) {
+        call_proceed(call,
+                     error_set_errno(&call->error, fd, "cannot open the result of task %" PRIu64,
+                                     current_id(call)));
+        return;
+    }
+    safe_close(fd);
+    call_proceed(call, fetch_more(call));
+}
+
+/* The first task of a page cannot give its result now. */
+static int wait_or_fail(Call *call, TaskId id) {
+    Task *task;
+    int r = core_lookup(call->core, id, &task, &call->error);
+    if (r >= 0 && task->state == STATE_DONE)
+        r = core_result_rebuild(call->core, task, &call->error);
+    if (r < 0)
+        return r;
+    if (task->told != VERDICT_PENDING)
+        return fetch_error(call, task);
+
+    ids_clear(&call->waiter.ids);
+    ids_add(&call->waiter.ids, id);
+    call->waiter.caller = dict_get_bool(&call->request, "passive") ? NULL : call_attempt(call);
+    return call_wait(call, fetch_more);
+}
+
+static int fetch_more(Call *call) {
+    core_wait_end(call->core, &call->waiter);
+
+    while (call->ids.n > 0 && call->fds.n < PAGE_FDS && call->items.bytes.size < PAGE_BYTES) {
+        Task *task = core_find(call->core, current_id(call));
+        const Result *result = task ? task_result(task) : NULL;
+        if (!task || task->forgotten || task->state != STATE_DONE || (result && result->gone))
+            return call->items.bytes.size > 0 ? finish_page(call)
+                                              : wait_or_fail(call, current_id(call));
+
+        if (result && !result->embedded) {
+            call->lent = true;
+            data_open_result(call->server->with.data, task, on_result_opened, call);
+            return CALL_PENDING;
+        }
+        core_result_used(call->core, task);
+        add_result(call, result, -1);
+    }
+    return finish_page(call);
+}
+
+/* Named ids keep the order in which they were given. */
+static int select_in_order(Call *call) {
+    _cleanup_(selector_clear) Selector selector = {0};
+    int r = selector_init(&selector, call->core, &call->caller, &call->request, SELECT_TO_WAIT,
+                          &call->error);
+    if (r < 0)
+        return r;
+
+    _cleanup_ids_ Ids given = {0};
+    dict_get_ids(&call->request, "ids", &given);
+    const Ids *order = selector.named ? &given : &selector.ids;
+    for (size_t i = 0; i < order->n; i++) {
+        Selector part = selector;
+        part.ids = (Ids){.ranges = &order->ranges[i], .n = 1};
+        core_select(call->core, &part, &call->ids);
+    }
+    return 0;
+}
+
+int method_fetch(Call *call) {
+    int r = select_in_order(call);
+    if (r < 0)
+        return r;
+    SPAN_FOREACH (span, call->core, &call->ids)
+        if (span.batch->owner->uid != call->caller.credentials.uid && !call->caller.is_admin)
+            return error_set(&call->error, ERROR_ACCESS_DENIED,
+                             "the result of task %" PRIu64 " belongs to another user",
+                             span.range.first);
+
+    reverse_ranges(&call->ids);
+    call->waiter.what = WAIT_ANSWER;
+    return fetch_more(call);
+}

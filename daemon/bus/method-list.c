@@ -1,0 +1,176 @@
+/* The methods that read tasks. */
+
+#include <fcntl.h>
+
+#include "daemon/bus/methods.h"
+#include "daemon/bus/record.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/task.h"
+
+/* A page is small enough not to hold the loop, or to pass a broker's limit. */
+#define PAGE_TASKS 500
+#define PAGE_BYTES ((size_t)4 << 20)
+
+typedef void Describe(const Call *call, const Task *task, const void *context, Dict *out);
+
+static int reply_page(Call *call, Describe *describe, const void *context) {
+    const Dict *request = &call->request;
+    _cleanup_(selector_clear) Selector selector = {0};
+    int r =
+        selector_init(&selector, call->core, &call->caller, request, SELECT_TO_READ, &call->error);
+    if (r < 0)
+        return r;
+
+    bool reverse = dict_get_bool(request, "reverse");
+    TaskId next = core_select_page(call->core, &selector, dict_get_uint(request, "from", 0),
+                                   MIN(dict_get_uint(request, "limit", PAGE_TASKS), PAGE_TASKS),
+                                   reverse, &call->ids);
+    _cleanup_vector_ Tasks tasks = {0};
+    TASK_FOREACH (task, call->core, &call->ids)
+        VECTOR_PUSH(&tasks, task);
+
+    for (size_t i = 0; i < tasks.n; i++) {
+        const Task *task = tasks.items[reverse ? tasks.n - 1 - i : i];
+        if (call->items.bytes.size > PAGE_BYTES) {
+            next = task_id(task);
+            break;
+        }
+        _cleanup_dict_ Dict item = {0};
+        describe(call, task, context, &item);
+        dict_push(&call->items, &item);
+    }
+    dict_add_array(&call->reply, "tasks", &call->items);
+    if (next > 0)
+        dict_add_uint(&call->reply, "next", next);
+    return CALL_DONE;
+}
+
+static void describe_record(const Call *call, const Task *task, const void *fields, Dict *out) {
+    record_build(call->core, call->server->with.runner, task, fields, out);
+}
+
+int method_list(Call *call) {
+    RecordFields fields = record_fields(dict_get_list(&call->request, "fields"));
+    return reply_page(call, describe_record, &fields);
+}
+
+static void add_remembered(const Core *core, Ids *ids, const char *key, Dict *out) {
+    _cleanup_ids_ Ids remembered = {0};
+    ids_normalize(ids);
+    SPAN_FOREACH (span, core, ids) {
+        if (span.batch->n_forgotten == 0) {
+            ids_add_range(&remembered, span.range.first, span.range.last);
+            continue;
+        }
+        for (TaskId id = span.range.first; id <= span.range.last; id++)
+            if (!batch_task(span.batch, id)->forgotten)
+                ids_add(&remembered, id);
+    }
+    dict_add_ids(out, key, &remembered);
+}
+
+static void describe_node(const Call *call, const Task *task, _unused_ const void *context,
+                          Dict *out) {
+    _cleanup_ids_ Ids dependents = {0}, children = {0};
+    graph_dependents(task, &dependents);
+    if (task->extra) {
+        LIST_FOREACH (batch, &task->extra->children, Batch, sibling)
+            ids_add_range(&children, batch->first, batch_last(batch));
+    }
+    dict_add_uint(out, "id", task_id(task));
+    add_remembered(call->core, &dependents, "dependents", out);
+    add_remembered(call->core, &children, "children", out);
+}
+
+int method_graph(Call *call) {
+    return reply_page(call, describe_node, NULL);
+}
+
+int method_select(Call *call) {
+    int r = call_select(call, SELECT_TO_WAIT, false, &call->ids);
+    dict_add_ids(&call->reply, "ids", &call->ids);
+    return r;
+}
+
+void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]) {
+    uint64_t total = 0;
+    for (State state = 0; state < STATE_COUNT; state++) {
+        dict_add_uint(dict, state_names[state], counts[state]);
+        total += counts[state];
+    }
+    dict_add_uint(dict, "total", total);
+}
+
+void counts_of_selection(const Core *core, const Selector *selector, Dict *out) {
+    uint64_t counts[STATE_COUNT] = {0};
+    if (selector->filtered) {
+        SPAN_FOREACH (span, core, &selector->ids)
+            selector_count(selector, &span, counts);
+    }
+    counts_add_to(out, selector->filtered ? counts : core->n_in);
+}
+
+int method_count(Call *call) {
+    _cleanup_(selector_clear) Selector selector = {0};
+    int r = selector_init(&selector, call->core, &call->caller, &call->request, SELECT_TO_READ,
+                          &call->error);
+    if (r >= 0)
+        counts_of_selection(call->core, &selector, &call->reply);
+    return r;
+}
+
+static void on_log_opened(void *userdata, int fd) {
+    Call *call = userdata;
+    if (!call_take_back(call)) {
+        safe_close(fd);
+        return;
+    }
+    if (fd >= 0)
+        call_add_fd(call, &call->reply, fd);
+    call_proceed(call, fd >= 0 || fd == -ENOENT
+                           ? CALL_DONE
+                           : error_set_errno(&call->error, fd, "cannot open the log"));
+}
+
+/* The client opens it, so that it is opened as the user. */
+static bool add_named_output(const Task *task, bool is_stderr, Dict *reply) {
+    _cleanup_buffer_ Buffer name = {0}, path = {0};
+    if (!(is_stderr && task_expand(task, "error", &name)) && !task_expand(task, "output", &name))
+        return false;
+    if (*buffer_string(&name) != '/') {
+        task_expand(task, "cwd", &path);
+        buffer_putc(&path, '/');
+    }
+    buffer_puts(&path, buffer_string(&name));
+    if (task->attempt ? task->attempt->running : task->n_attempts > 0)
+        dict_add_string(reply, "path", buffer_string(&path));
+    return true;
+}
+
+int method_open_log(Call *call) {
+    const char *stream = dict_get_string(&call->request, "stream");
+    bool is_stderr = stream && streq(stream, "stderr");
+    if (stream && !is_stderr && !streq(stream, "stdout"))
+        return error_set(&call->error, ERROR_INVALID, "the stream '%s' is not stdout or stderr",
+                         stream);
+
+    Task *task;
+    int r = call_own_task(call, &task);
+    if (r < 0)
+        return r;
+    uint32_t latest = MAX(task->n_attempts, 1);
+    uint64_t attempt = dict_get_uint(&call->request, "attempt", latest);
+    if (attempt > latest + !task_has_ended(task))
+        return error_set(&call->error, ERROR_INVALID,
+                         "task %" PRIu64 " has no attempt %" PRIu64 ": its last is %" PRIu32,
+                         task_id(task), attempt, latest);
+
+    dict_add_uint(&call->reply, "attempt", attempt);
+    dict_add_text(&call->reply, "state", state_names[task->state]);
+    if (attempt > task->n_attempts || add_named_output(task, is_stderr, &call->reply))
+        return CALL_DONE;
+    call->lent = true;
+    data_open_log(call->server->with.data, task, (uint32_t)attempt,
+                  is_stderr ? STDERR_FILENO : STDOUT_FILENO, on_log_opened, call);
+    return CALL_PENDING;
+}

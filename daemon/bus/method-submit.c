@@ -1,0 +1,182 @@
+/* The methods that make one batch. */
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "daemon/bus/drivers.h"
+#include "daemon/bus/methods.h"
+#include "daemon/core/submit.h"
+
+/* Only a sealed memory file will do: reading anything else could block. */
+static int read_rows(Dict *request, Error *error) {
+    int fd = (int)dict_get_int(request, "rows-fd", -1);
+    if (fd < 0)
+        return 0;
+
+    const int needed = F_SEAL_WRITE | F_SEAL_SHRINK;
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct stat status;
+    if (seals < 0 || (seals & needed) != needed || fstat(fd, &status) < 0 ||
+        dict_has(request, "rows"))
+        return error_set(error, ERROR_INVALID, "rows-fd: give a sealed memfd, and no other rows");
+    if (status.st_size > LIMIT_ROWS_BYTES)
+        return error_set(error, ERROR_LIMIT, "the sweep's values are too large: the limit is %s",
+                         format_size(LIMIT_ROWS_BYTES).text);
+
+    size_t size = (size_t)status.st_size;
+    char *rows = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    if (rows == MAP_FAILED)
+        return error_set_errno(error, errno, "cannot read the sweep's values");
+    bool terminated = size == 0 || rows[size - 1] == '\0';
+    if (terminated)
+        dict_add_list(request, "rows", (StringList){rows, size});
+    if (rows)
+        munmap(rows, size);
+    must(dict_status(request));
+    return terminated ? 0 : error_set(error, ERROR_INVALID, "rows-fd: the last value has no NUL");
+}
+
+int submit_stage(Call *call, Dict *request, Ids *ids) {
+    int r = read_rows(request, &call->error);
+    if (r >= 0)
+        r = store_check_room(call->server->with.store, request->bytes.size, &call->error);
+    return r < 0 ? r : core_stage(call->core, &call->caller, request, ids, &call->error);
+}
+
+int submit_find_driver(Call *call, Driver **ret) {
+    uint64_t id = dict_get_uint(&call->request, "driver", 0);
+    *ret = id > 0 ? core_find_driver(call->core, id) : NULL;
+    if (id > 0 && (!*ret || (*ret)->uid != call->caller.credentials.uid))
+        return error_set(&call->error, ERROR_INVALID,
+                         "driver %" PRIu64 " has ended, or is not yours\n"
+                         "to submit outside its scope, unset CGSCHED_DRIVER",
+                         id);
+    return 0;
+}
+
+void submit_commit(Call *call, Driver *driver, const Ids *ids) {
+    Core *core = call->core;
+    if (core->n_staged > 0)
+        ids_add_range(&call->added, core->batches.items[core->batches.n - core->n_staged]->first,
+                      core->next_id - 1);
+    if (driver)
+        core_driver_adopt_staged(core, driver);
+    core_commit_staged(core, &call->caller, ids);
+}
+
+static int borrow_stdio(Call *call, Foreground **ret) {
+    const Dict *request = &call->request;
+    const int stdio[] = {(int)dict_get_int(request, "stdin", dict_get_int(request, "fd", -1)),
+                         (int)dict_get_int(request, "stdout", -1),
+                         (int)dict_get_int(request, "stderr", -1)};
+    return foreground_new(stdio, ret, &call->error);
+}
+
+static int attach_again(Call *call, const Task *task) {
+    if (!task || !task_batch(task)->foreground || task_batch(task)->attached ||
+        task_has_ended(task))
+        return 0;
+    Foreground *foreground;
+    int r = borrow_stdio(call, &foreground);
+    if (r >= 0)
+        foreground_attach(call->server, foreground, task_batch(task), 0);
+    return r;
+}
+
+/* It belongs to a driver of its own, its client, as well as to the one that the request names. */
+static int commit_foreground(Call *call, Driver *scope) {
+    _cleanup_(foreground_freep) Foreground *foreground = NULL;
+    Core *core = call->core;
+    Driver *client;
+    int r;
+    if ((r = borrow_stdio(call, &foreground)) < 0 ||
+        (r = driver_begin(call->server, call->peer, &client, &call->error)) < 0) {
+        core_drop_staged(core);
+        return r;
+    }
+    core_driver_adopt_staged(core, client);
+    submit_commit(call, scope, &call->ids);
+    foreground_attach(call->server, TAKE_PTR(foreground), core->batches.items[core->batches.n - 1],
+                      client->id);
+    return 0;
+}
+
+int method_submit(Call *call) {
+    const Dict *request = &call->request;
+    if (call_is_repeat(call)) {
+        dict_get_ids(&call->reply, "ids", &call->ids);
+        return attach_again(call,
+                            call->ids.n ? core_find(call->core, call->ids.ranges[0].first) : NULL);
+    }
+
+    bool foreground = dict_get_bool(request, "foreground");
+    if (!foreground &&
+        (dict_has(request, "stdin") || dict_has(request, "stdout") || dict_has(request, "stderr")))
+        return error_set(&call->error, ERROR_INVALID, "only a foreground task takes descriptors");
+
+    Driver *driver;
+    int r;
+    if ((r = submit_find_driver(call, &driver)) < 0 ||
+        (r = submit_stage(call, &call->request, &call->ids)) < 0)
+        return r;
+    if (dict_get_bool(request, "dry-run")) {
+        core_drop_staged(call->core);
+        dict_add_uint(&call->reply, "count", ids_count(&call->ids));
+        return CALL_DONE;
+    }
+
+    if (!foreground)
+        submit_commit(call, driver, &call->ids);
+    else if ((r = commit_foreground(call, driver)) < 0)
+        return r;
+    core_settle(call->core);
+    dict_add_ids(&call->reply, "ids", &call->ids);
+    call_record_reply(call);
+    return CALL_DONE;
+}
+
+int method_attach(Call *call) {
+    Task *task;
+    int r = call_own_task(call, &task);
+    return r < 0 ? r : attach_again(call, task);
+}
+
+static int finish_put(Call *call) {
+    const Task *task = core_find(call->core, call->ids.ranges[0].first);
+    ids_clear(&call->added);
+    return task && task->state != STATE_DONE ? fetch_error(call, task) : CALL_DONE;
+}
+
+/* A foreground task without a command: it takes the file in, and is done. */
+int method_put(Call *call) {
+    if (!dict_has(&call->request, "fd"))
+        return error_set(&call->error, ERROR_INVALID, "the request has no 'fd'");
+    dict_add_bool(&call->request, "put", true);
+    dict_add_bool(&call->request, "foreground", true);
+    int r = method_submit(call);
+    if (r < 0)
+        return r;
+    if (call->ids.n == 0)
+        return error_set(&call->error, ERROR_INVALID, "the token is another request's");
+    ids_add_all(&call->waiter.ids, &call->ids);
+    return call_wait(call, finish_put);
+}
+
+int method_start_actor(Call *call) {
+    static const char *const refused[] = {"foreground", "key", "pure", "output", "retries", NULL};
+    Dict *request = &call->request;
+    if (!dict_has(request, "actor"))
+        return error_set(&call->error, ERROR_INVALID, "the actor has no name");
+    for (const char *const *key = refused; *key; key++)
+        if (dict_has(request, *key))
+            return error_set(&call->error, ERROR_INVALID, "an actor cannot have the option '%s'",
+                             *key);
+
+    if (!dict_has(request, "replicas"))
+        dict_add_int(request, "replicas", MAX(dict_get_int(request, "min-replicas", 1), 1));
+    _cleanup_free_ char *name = xstrdup(dict_get_string(request, "actor"));
+    if (!dict_has(request, "name"))
+        dict_add_string(request, "name", name);
+    return method_submit(call);
+}

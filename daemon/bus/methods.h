@@ -1,0 +1,50 @@
+/* The methods of the interface. docs/dbus.md describes each. */
+#pragma once
+
+#include "daemon/bus/call.h"
+
+#define OPTIONS_TASK (OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_EDGES)
+
+/* Its userdata is the Connection. The caller frees it. */
+sd_bus_vtable *methods_vtable(void);
+
+/* method-submit.c, method-apply.c */
+CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;
+/* Stages a normalized submit of a call's. */
+int submit_stage(Call *call, Dict *request, Ids *ids);
+/* *ret is NULL if the call names none. */
+int submit_find_driver(Call *call, Driver **ret);
+/* Commits what is staged, which `ids` lists. The caller settles. */
+void submit_commit(Call *call, Driver *driver, const Ids *ids);
+
+/* method-list.c, method-overview.c */
+CallStep method_list, method_select, method_count, method_graph, method_open_log, method_overview;
+void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
+/* For a selector that is for reading. */
+void counts_of_selection(const Core *core, const Selector *selector, Dict *out);
+
+/* method-wait.c, method-fetch.c */
+CallStep method_wait, method_token, method_resize, method_fetch;
+/* Fails the call with the error of a task that did not succeed. */
+int fetch_error(Call *call, const Task *task);
+
+/* method-cancel.c */
+CallStep method_cancel, method_halt, method_begin_driver, method_end_driver;
+int cancel_from_request(const Dict *request, Cancel *ret, Error *error);
+/* Replies with the table once its tasks are gone. */
+int cancel_reply(Call *call, CancelTable *table);
+
+/* method-steer.c */
+CallStep method_pause, method_resume, method_retry, method_set, method_signal, method_clean,
+    method_evict, method_keep;
+/* Normalizes the request's "changes". */
+int changes_from_request(const Dict *request, Dict *changes, Error *error);
+
+/* method-actor.c */
+CallStep method_stop_actor, method_reset_actor, method_list_actors;
+
+/* method-admin.c */
+CallStep method_info, method_resources, method_configure, method_drain, method_undrain, method_stop;
+
+/* signals.c */
+CallStep method_subscribe, method_unsubscribe;

@@ -1,0 +1,132 @@
+#include "daemon/bus/peer.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "daemon/bus/broker.h"
+#include "daemon/bus/call.h"
+
+#define CGROUP_FILE_SIZE 65536
+
+Peer *peer_new(Connection *connection, const char *name) {
+    Peer *peer = xnew(Peer);
+    peer->connection = connection;
+    peer->name = name ? xstrdup(name) : NULL;
+    list_init(&peer->calls);
+    list_append(&connection->server->peers, &peer->link);
+    return peer;
+}
+
+void peer_free(Peer *peer) {
+    LIST_FOREACH (call, &peer->calls, Call, peer_link)
+        call_free(call);
+    lookup_abandon(peer->lookup);
+    peer->connection->server->n_refused -= peer->refusal != NULL;
+    list_remove(&peer->link);
+    list_remove(&peer->subscription);
+    free(peer->credentials.groups);
+    free(peer->refusal);
+    free(peer->name);
+    free(peer);
+}
+
+static void find_task(Peer *peer) {
+    const ServerConfig *with = &peer->connection->server->with;
+    if (peer->pid <= 0 || list_is_empty(&with->core->attempts))
+        return;
+
+    char file[64];
+    const char *path, *tasks_path = with->host.tasks_path(with->host.userdata);
+    _cleanup_buffer_ Buffer contents = {0};
+    snprintf(file, sizeof(file), "/proc/%d/cgroup", (int)peer->pid);
+    if (file_read_at(AT_FDCWD, file, CGROUP_FILE_SIZE, &contents) < 0 ||
+        !location_find_attempt(contents.data, tasks_path, &path, &peer->task, &peer->attempt))
+        return;
+
+    /* After sudo, a process no longer speaks for the task that it is in. */
+    const Task *task = core_find(with->core, peer->task);
+    if (!task || task_batch(task)->owner->uid != peer->credentials.uid)
+        peer->task = 0;
+}
+
+static bool is_in_group(const Credentials *credentials, gid_t group) {
+    for (size_t i = 0; i < credentials->n_groups; i++)
+        if (credentials->groups[i] == group)
+            return true;
+    return credentials->gid == group;
+}
+
+static int check_admission(const Peer *peer, Error *error) {
+    const Server *server = peer->connection->server;
+    uid_t uid = peer->credentials.uid;
+    if (!server->with.shared && uid != geteuid())
+        return error_set(error, ERROR_ACCESS_DENIED,
+                         "this scheduler is private to user %u, and you are user %u",
+                         (unsigned)geteuid(), (unsigned)uid);
+
+    uint64_t n = 0, most = settings_for_user(server->with.settings, uid)->connections;
+    LIST_FOREACH (other, &server->peers, Peer, link)
+        n += other->identified && !other->refusal && other->credentials.uid == uid;
+    if (most > 0 && n >= most)
+        return error_set(error, ERROR_LIMIT,
+                         "you have too many connections open: the limit is %" PRIu64, most);
+    return 0;
+}
+
+void peer_admit(Peer *peer) {
+    Server *server = peer->connection->server;
+    gid_t admins = server->with.settings->admin_group;
+    Error error;
+    if (check_admission(peer, &error) < 0) {
+        peer->refusal = xnew(Error);
+        *peer->refusal = error;
+        server->n_refused++;
+    }
+    peer->identified = true;
+    peer->is_admin = !server->with.shared || peer->credentials.uid == 0 ||
+                     (admins != (gid_t)-1 && is_in_group(&peer->credentials, admins));
+    find_task(peer);
+}
+
+static int read_groups(int fd, Credentials *credentials) {
+    socklen_t size = 0;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) == 0)
+        return 0;
+    if (errno != ERANGE)
+        return -errno;
+    credentials->groups = xcalloc(size, 1);
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, credentials->groups, &size) < 0)
+        return -errno;
+    credentials->n_groups = size / sizeof(gid_t);
+    return 0;
+}
+
+int peer_identify_socket(Peer *peer, int fd) {
+    struct ucred who;
+    int r = socket_peer(fd, &who);
+    if (r >= 0)
+        r = read_groups(fd, &peer->credentials);
+    if (r < 0)
+        return r;
+    peer->credentials.uid = who.uid;
+    peer->credentials.gid = who.gid;
+    peer->pid = who.pid;
+    peer_admit(peer);
+    return 0;
+}
+
+void peer_interrupt(Peer *peer, ErrorKind kind, const char *message, bool only_waits) {
+    LIST_FOREACH (call, &peer->calls, Call, peer_link)
+        if (!only_waits || ((call->method->flags & METHOD_WAITS) && call->waiter.started))
+            call_proceed(call, error_set(&call->error, kind, "%s", message));
+}
+
+int message_reply_error(sd_bus_message *message, const Error *error) {
+    _cleanup_buffer_ Buffer text = {0};
+    text_append_utf8(&text, error->message, strlen(error->message));
+    return sd_bus_reply_method_errorf(message, error_kind_name(error->kind), "%s",
+                                      buffer_string(&text));
+}

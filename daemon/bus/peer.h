@@ -1,0 +1,35 @@
+/* A client: who it is, by the kernel's or the broker's word and never by its own. */
+#pragma once
+
+#include "daemon/bus/connection.h"
+
+typedef struct Peer {
+    Connection *connection;
+    char *name; /* on a broker's bus; else NULL */
+
+    bool identified;
+    Credentials credentials;
+    pid_t pid; /* 0 if it is not in our namespace */
+    bool is_admin;
+    TaskId task; /* whose cgroup it is in; or 0 */
+    unsigned attempt;
+    Error *refusal; /* the answer to all it asks; or NULL */
+
+    Link calls;
+    size_t n_calls;
+    struct Lookup *lookup; /* while the broker is asked who it is */
+    Link link, subscription;
+} Peer;
+
+Peer *peer_new(Connection *connection, const char *name);
+/* Its calls get no reply. */
+void peer_free(Peer *peer);
+
+int peer_identify_socket(Peer *peer, int fd);
+/* Its credentials and pid are filled in: decides the rest. */
+void peer_admit(Peer *peer);
+
+/* Fails its calls that are under way: all, or only the waits for tasks. */
+void peer_interrupt(Peer *peer, ErrorKind kind, const char *message, bool only_waits);
+
+int message_reply_error(sd_bus_message *message, const Error *error);

@@ -1,0 +1,19 @@
+/* A task as clients and hooks see it. */
+#pragma once
+
+#include "daemon/core/core.h"
+#include "daemon/exec/runner.h"
+
+typedef struct RecordFields {
+    StringList keys; /* empty for all */
+    unsigned parts;  /* those that hold any of the keys */
+} RecordFields;
+
+RecordFields record_fields(StringList keys);
+void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
+                  Dict *out);
+
+/* Adds "size" and "checksum". The result may be NULL, for an empty one. */
+void record_add_result(Dict *dict, const Result *result);
+/* Adds an "enforced" dictionary. */
+void record_add_enforced(Dict *dict, const uint8_t enforced[LIMIT_ON_COUNT]);

@@ -1,0 +1,103 @@
+#include "daemon/bus/server.h"
+
+#include <sys/socket.h>
+
+#include "base/dict-bus.h"
+#include "base/log.h"
+#include "daemon/bus/broker.h"
+#include "daemon/bus/drivers.h"
+#include "daemon/bus/methods.h"
+#include "daemon/bus/signals.h"
+
+#define ACCEPTS_PER_TURN 32
+#define ACCEPT_PAUSE (100 * USEC_PER_MSEC)
+#define LOOKUP_THREADS 4
+
+int server_new(const ServerConfig *config, Server **ret, Error *error) {
+    _cleanup_free_ Server *server = xnew(Server);
+    server->with = *config;
+    int r = workers_new(config->loop, LOOKUP_THREADS, &server->lookups, error);
+    if (r < 0)
+        return r;
+
+    Link *lists[] = {&server->connections, &server->stirred,   &server->peers,
+                     &server->subscribers, &server->unwritten, &server->unsynced,
+                     &server->foregrounds};
+    for (size_t i = 0; i < ELEMENTSOF(lists); i++)
+        list_init(lists[i]);
+    server->vtable = methods_vtable();
+    drivers_restore(server);
+    *ret = TAKE_PTR(server);
+    return 0;
+}
+
+static void resume_accepting(void *userdata) {
+    Server *server = userdata;
+    watch_set_events(&server->listener, POLLIN);
+}
+
+static void on_listener(void *userdata, _unused_ unsigned revents) {
+    Server *server = userdata;
+    for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0) {
+            connection_accept(server, fd);
+            continue;
+        }
+        /* Out of descriptors or memory: clients wait in the backlog meanwhile. */
+        if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+            watch_set_events(&server->listener, 0);
+            timer_start(&server->listener_pause, server->with.loop,
+                        clock_now(CLOCK_MONOTONIC) + ACCEPT_PAUSE, resume_accepting, server);
+        }
+        return;
+    }
+}
+
+void server_listen(Server *server, int fd) {
+    watch_start(&server->listener, server->with.loop, fd, POLLIN, on_listener, server);
+}
+
+int server_join_bus(Server *server, bool system, Error *error) {
+    return broker_connect(server, system, error);
+}
+
+void server_close(Server *server) {
+    if (!server)
+        return;
+    timer_stop(&server->listener_pause);
+    watch_close(&server->listener);
+
+    LIST_FOREACH (peer, &server->peers, Peer, link)
+        peer_interrupt(peer, ERROR_STOPPED, "the scheduler was stopped", false);
+    LIST_FOREACH (connection, &server->connections, Connection, link)
+        connection_free(connection);
+}
+
+void server_free(Server *server) {
+    if (!server)
+        return;
+    server_close(server);
+    workers_free(server->lookups);
+    drivers_free(server);
+    free(server->vtable);
+    free(server);
+}
+
+void server_answer(Server *server, const Error *failure) {
+    foregrounds_collect(server);
+    signals_send(server);
+    calls_answer(server, failure);
+}
+
+bool server_flush(Server *server) {
+    bool more = TAKE(server->core_is_stale, false);
+    LIST_FOREACH (connection, &server->stirred, Connection, stirred)
+        more |= connection_flush(connection);
+    return more || !list_is_empty(&server->with.core->woken);
+}
+
+bool server_owes_replies(const Server *server) {
+    return !list_is_empty(&server->with.core->woken) || !list_is_empty(&server->unwritten) ||
+           !list_is_empty(&server->unsynced);
+}

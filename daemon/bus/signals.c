@@ -1,0 +1,88 @@
+#include "daemon/bus/signals.h"
+
+#include "base/dict-bus.h"
+#include "base/text.h"
+#include "daemon/bus/methods.h"
+
+#define MOST_QUEUED 16384
+#define RANGES_PER_SIGNAL 256
+
+const char *const signal_names[SIGNAL_COUNT] = {"TasksChanged", "ResultsSealed",
+                                                "WorkersRestarted"};
+
+int method_subscribe(Call *call) {
+    list_append(&call->server->subscribers, &call->peer->subscription);
+    return CALL_DONE;
+}
+
+int method_unsubscribe(Call *call) {
+    list_remove(&call->peer->subscription);
+    return CALL_DONE;
+}
+
+static int send_to(const Peer *peer, Signal signal, uint64_t sequence, const char *detail,
+                   const Ids *ids) {
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;
+    sd_bus *bus = peer->connection->bus;
+    uint64_t n_queued;
+    int r;
+    if ((r = sd_bus_get_n_queued_write(bus, &n_queued)) < 0 || n_queued > MOST_QUEUED)
+        return r < 0 ? r : -ENOBUFS;
+    if ((r = sd_bus_message_new_signal(bus, &message, BUS_PATH, BUS_INTERFACE,
+                                       signal_names[signal])) < 0 ||
+        (peer->name && (r = sd_bus_message_set_destination(message, peer->name)) < 0) ||
+        (r = sd_bus_message_append(message, "ts", sequence, detail)) < 0 ||
+        (r = ids_append_bus(ids, message)) < 0)
+        return r;
+    return sd_bus_send(bus, message, NULL);
+}
+
+static void broadcast(Server *server, Signal signal, const char *detail, const Ids *ids) {
+    for (size_t at = 0; at < ids->n; at += RANGES_PER_SIGNAL) {
+        const Ids part = {.ranges = ids->ranges + at, .n = MIN(ids->n - at, RANGES_PER_SIGNAL)};
+        server->sequence++;
+        LIST_FOREACH (peer, &server->subscribers, Peer, subscription) {
+            if (send_to(peer, signal, server->sequence, detail, &part) < 0 && !peer->name) {
+                peer->connection->doomed = true;
+                list_remove(&peer->subscription);
+            }
+            connection_stir(peer->connection);
+        }
+    }
+}
+
+static void send_changes(Server *server, Ids *changed) {
+    Ids by_state[STATE_COUNT] = {0};
+    ids_normalize(changed);
+    TASK_FOREACH (task, server->with.core, changed)
+        ids_add(&by_state[task->state], task_id(task));
+
+    /* Ends first, as they are what made room for the starts. */
+    for (unsigned i = 0; i < STATE_COUNT; i++) {
+        State state = (STATE_DONE + i) % STATE_COUNT;
+        broadcast(server, SIGNAL_TASKS_CHANGED, state_names[state], &by_state[state]);
+        ids_clear(&by_state[state]);
+    }
+}
+
+static void send_restarts(Server *server, const Ids *workers) {
+    SPAN_FOREACH (span, server->with.core, workers) {
+        _cleanup_buffer_ Buffer name = {0};
+        const char *actor = dict_get_string(&span.batch->specs.items[0]->options, "actor");
+        text_append_utf8(&name, actor, strlen(actor));
+        broadcast(server, SIGNAL_WORKERS_RESTARTED, buffer_string(&name),
+                  &(Ids){.ranges = &span.range, .n = 1});
+    }
+}
+
+void signals_send(Server *server) {
+    Ids *news = server->with.core->news;
+    if (!list_is_empty(&server->subscribers)) {
+        broadcast(server, SIGNAL_RESULTS_SEALED, "", &news[NEWS_SEALED]);
+        send_changes(server, &news[NEWS_CHANGED]);
+        send_restarts(server, &news[NEWS_RESTARTED]);
+    }
+    ids_clear(&news[NEWS_SEALED]);
+    ids_clear(&news[NEWS_CHANGED]);
+    ids_clear(&news[NEWS_RESTARTED]);
+}
