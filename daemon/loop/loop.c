@@ -182,11 +182,12 @@ static void complete(Loop *loop, uint64_t tag, int result) {
         arm(watch);
 }
 
-int loop_turn(Loop *loop, bool may_sleep) {
+int loop_wait(Loop *loop, bool may_sleep) {
     int r = submit_and_wait(loop, may_sleep);
-    if (r < 0 && r != -ETIME && r != -EINTR && r != -EBUSY && r != -EAGAIN)
-        return r;
+    return r < 0 && r != -ETIME && r != -EINTR && r != -EBUSY && r != -EAGAIN ? r : 0;
+}
 
+void loop_dispatch(Loop *loop) {
     struct io_uring_cqe *cqe;
     for (unsigned n = io_uring_cq_ready(&loop->ring);
          n > 0 && io_uring_peek_cqe(&loop->ring, &cqe) == 0; n--) {
@@ -204,5 +205,11 @@ int loop_turn(Loop *loop, bool may_sleep) {
         timer_stop(timer);
         timer->due(timer->userdata);
     }
-    return 0;
+}
+
+int loop_turn(Loop *loop, bool may_sleep) {
+    int r = loop_wait(loop, may_sleep);
+    if (r >= 0)
+        loop_dispatch(loop);
+    return r;
 }

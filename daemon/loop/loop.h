@@ -36,6 +36,9 @@ DEFINE_CLEANUP(Loop *, loop_free)
 
 /* Waits, if `may_sleep`, for the next event or timer, then calls back all that are ready. */
 int loop_turn(Loop *loop, bool may_sleep);
+/* Its two halves. */
+int loop_wait(Loop *loop, bool may_sleep);
+void loop_dispatch(Loop *loop);
 
 /* Level-triggered poll events. The descriptor stays the caller's: stop the watch, then close it. */
 void watch_start(Watch *watch, Loop *loop, int fd, unsigned events,

@@ -1,0 +1,20 @@
+/* The size of the pool: what the machine has, unless the settings or `cgsched start` say otherwise.
+ */
+#pragma once
+
+#include "daemon/core/core.h"
+#include "daemon/gpu/gpus.h"
+
+typedef struct Capacity {
+    Machine configured;   /* before any override */
+    VECTOR(char *) names; /* of the counted resources that overrides have added */
+} Capacity;
+
+/* `cpus` and `memory` are what the machine has. The settings and the GPUs must outlast it. */
+void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus, uint64_t cpus,
+                   uint64_t memory);
+void capacity_clear(Capacity *capacity);
+
+/* Adds `changes` (normalized "cpus", "mem" and "resource") to the core's overrides, and resizes its
+ * pool by them. */
+int capacity_override(Capacity *capacity, Core *core, const Dict *changes, Error *error);

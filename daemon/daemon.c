@@ -1,0 +1,328 @@
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/crash.h"
+#include "base/log.h"
+#include "daemon/bus/server.h"
+#include "daemon/capacity.h"
+#include "daemon/chores.h"
+#include "daemon/exec/local.h"
+#include "daemon/exec/slurm.h"
+#include "daemon/hooks.h"
+
+/* Effects can change the core at once, as when a program is not found. */
+#define ROUNDS_PER_TURN 4
+
+struct Daemon {
+    const Location *location;
+    bool shared;
+    usec_t started_at;
+
+    Settings settings;
+    Capacity capacity;
+    Chores chores;
+    Loop *loop;
+    Gpus *gpus;
+    Data *data;
+    Runner *runner;
+    Executor *local; /* the runner's */
+    Core *core;
+    Store *store;
+    Hooks *hooks;
+    Server *server;
+
+    Watch signals;
+    Timer watchdog;
+    usec_t watchdog_interval;
+    bool store_is_failing;
+};
+
+static Instant instant_now(void) {
+    return (Instant){clock_now(CLOCK_MONOTONIC), clock_now(CLOCK_REALTIME)};
+}
+
+static void configure_owner(void *userdata, Owner *owner) {
+    const UserSettings *user = settings_for_user(&((Daemon *)userdata)->settings, owner->uid);
+    owner->cap.of[RESOURCE_CPUS] = user->cpus;
+    owner->cap.of[RESOURCE_MEMORY] = user->memory;
+    owner->cap.of[RESOURCE_GPUS] = user->gpus;
+    owner->max_unfinished = user->queued;
+}
+
+static int check_options(void *userdata, Place place, const Dict *options, Error *error) {
+    return runner_check(((Daemon *)userdata)->runner, place, options, error);
+}
+
+static const char *tasks_path(void *userdata) {
+    return local_tasks_path(((Daemon *)userdata)->local);
+}
+
+static void describe(void *userdata, Dict *info) {
+    const Daemon *daemon = userdata;
+    dict_add_string(info, "socket", daemon->location->socket);
+    dict_add_string(info, "state_dir", daemon->location->state);
+    dict_add_string(info, "settings", daemon->location->settings);
+    dict_add_double(info, "started_at", usec_to_seconds(daemon->started_at));
+    local_describe(daemon->local, info);
+}
+
+static int configure(void *userdata, const Dict *changes, Error *error) {
+    Daemon *daemon = userdata;
+    int r = capacity_override(&daemon->capacity, daemon->core, changes, error);
+    if (r < 0)
+        return r;
+    local_cap_pool(daemon->local, daemon->core->machine.total.of[RESOURCE_MEMORY]);
+    return 0;
+}
+
+static void on_signal(void *userdata, _unused_ unsigned revents) {
+    Daemon *daemon = userdata;
+    struct signalfd_siginfo info;
+    if (read(daemon->signals.fd, &info, sizeof(info)) == sizeof(info))
+        daemon->server->closing = true;
+}
+
+/* Before any thread starts, so that all inherit the mask. */
+static int watch_signals(Daemon *daemon, Error *error) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    sigprocmask(SIG_SETMASK, &set, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot watch for signals");
+    watch_start(&daemon->signals, daemon->loop, fd, POLLIN, on_signal, daemon);
+    return 0;
+}
+
+static int start_executors(Daemon *daemon, Error *error) {
+    Loop *loop = daemon->loop;
+    const Location *location = daemon->location;
+    const Settings *settings = &daemon->settings;
+    const char *folder = settings->data ? settings->data : location->data;
+    bool shared = daemon->shared;
+    Executor *slurm;
+
+    int r;
+    if ((r = data_new(&(DataConfig){loop, folder, settings, shared}, &daemon->data, error)) < 0 ||
+        (r = runner_new(&(RunnerConfig){loop, daemon->data, location, daemon->gpus, shared},
+                        &daemon->runner, error)) < 0 ||
+        (r = slurm_new(&(SlurmConfig){loop, daemon->runner, location, settings, folder, shared},
+                       &slurm, error)) < 0)
+        return r;
+    runner_set_executor(daemon->runner, PLACE_REMOTE, slurm);
+
+    r = local_new(&(LocalConfig){loop, daemon->runner, location, settings, daemon->gpus, shared},
+                  &daemon->local, error);
+    if (r >= 0)
+        runner_set_executor(daemon->runner, PLACE_LOCAL, daemon->local);
+    return r;
+}
+
+static int restore_core(Daemon *daemon, Error *error) {
+    const Settings *settings = &daemon->settings;
+    const Policy policy = {
+        .default_memory = settings->default_memory,
+        .default_time = settings->default_time,
+        .default_grace = settings->default_grace,
+        .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
+        .remote_slots = settings->slurm_max_jobs,
+        .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
+        .configure_owner = configure_owner,
+        .check = check_options,
+        .userdata = daemon,
+    };
+    uint64_t cpus, memory;
+    local_capacity(daemon->local, &cpus, &memory);
+    capacity_init(&daemon->capacity, settings, daemon->gpus, cpus, memory);
+    daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
+
+    int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
+    if (r < 0)
+        return r;
+    /* The cancels of a halt that was cut short carry on, but whoever started us wants us. */
+    daemon->core->halting = false;
+    r = configure(daemon, &(Dict){0}, error);
+    if (r < 0)
+        return r;
+
+    core_set_time(daemon->core, instant_now());
+    runner_set_core(daemon->runner, daemon->core);
+    runner_adopt(daemon->runner);
+    return 0;
+}
+
+static int start_services(Daemon *daemon, Error *error) {
+    const ServerConfig config = {
+        .loop = daemon->loop,
+        .core = daemon->core,
+        .store = daemon->store,
+        .data = daemon->data,
+        .runner = daemon->runner,
+        .gpus = daemon->gpus,
+        .settings = &daemon->settings,
+        .host = {tasks_path, describe, configure, daemon},
+        .shared = daemon->shared,
+    };
+    daemon->hooks = hooks_new(daemon->loop, daemon->core, daemon->runner, &daemon->settings);
+    daemon->chores = (Chores){.loop = daemon->loop,
+                              .core = daemon->core,
+                              .gpus = daemon->gpus,
+                              .local = daemon->local,
+                              .keep_history = daemon->settings.keep_history};
+    int r = chores_start(&daemon->chores, error);
+    return r < 0 ? r : server_new(&config, &daemon->server, error);
+}
+
+int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error) {
+    _cleanup_(daemon_freep) Daemon *daemon = xnew(Daemon);
+    daemon->location = location;
+    daemon->shared = shared;
+    daemon->started_at = clock_now(CLOCK_REALTIME);
+
+    int r;
+    if ((r = settings_load(&daemon->settings, location->settings, error)) < 0 ||
+        (r = loop_new(&daemon->loop, error)) < 0 || (r = watch_signals(daemon, error)) < 0 ||
+        (r = gpus_new(&daemon->settings, &daemon->gpus, error)) < 0 ||
+        (r = start_executors(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
+        (r = start_services(daemon, error)) < 0)
+        return r;
+    *ret = TAKE_PTR(daemon);
+    return 0;
+}
+
+/* Returns whether everything is stored. */
+static bool write_last(Daemon *daemon) {
+    store_settle(daemon->store);
+    return store_write(daemon->store, daemon->core, NULL) == 0;
+}
+
+static bool has_local_attempts(const Core *core) {
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        if (attempt->place == PLACE_LOCAL)
+            return true;
+    return !list_is_empty(&core->effects);
+}
+
+void daemon_free(Daemon *daemon) {
+    if (!daemon)
+        return;
+    server_close(daemon->server);
+    chores_stop(&daemon->chores);
+    hooks_free(daemon->hooks);
+
+    if (daemon->server && write_last(daemon) && !has_local_attempts(daemon->core))
+        local_halt(daemon->local);
+    runner_free(daemon->runner);
+    data_free(daemon->data);
+    server_free(daemon->server);
+    store_free(daemon->store);
+    core_free(daemon->core);
+
+    capacity_clear(&daemon->capacity);
+    gpus_free(daemon->gpus);
+    timer_stop(&daemon->watchdog);
+    watch_close(&daemon->signals);
+    loop_free(daemon->loop);
+    settings_clear(&daemon->settings);
+    free(daemon);
+}
+
+bool daemon_has_work(const Daemon *daemon) {
+    return core_n_unfinished(daemon->core) > 0;
+}
+
+char *daemon_notice(Daemon *daemon) {
+    _cleanup_dict_ Dict info = {0};
+    local_describe(daemon->local, &info);
+    const char *warning = dict_get_string(&info, "warning");
+    return warning ? xstrdup(warning) : NULL;
+}
+
+void daemon_listen(Daemon *daemon, int fd) {
+    server_listen(daemon->server, fd);
+}
+
+void daemon_join_bus(Daemon *daemon) {
+    Error error;
+    if (server_join_bus(daemon->server, daemon->location->kind == LOCATION_SYSTEM, &error) < 0)
+        log_warning("%s", error.message);
+}
+
+static void feed_watchdog(void *userdata) {
+    Daemon *daemon = userdata;
+    sd_notify(false, "WATCHDOG=1");
+    timer_start(&daemon->watchdog, daemon->loop,
+                clock_now(CLOCK_MONOTONIC) + daemon->watchdog_interval / 2, feed_watchdog, daemon);
+}
+
+static bool core_has_more(const Core *core) {
+    return core_is_dirty(core) || !list_is_empty(&core->effects);
+}
+
+/* Decides, writes, and only then acts. Fails as store_write() does. */
+static int advance(Daemon *daemon, Error *error) {
+    int r = 0;
+    for (unsigned i = 0; r == 0 && i < ROUNDS_PER_TURN && (i == 0 || core_has_more(daemon->core));
+         i++) {
+        if (!daemon->server->closing)
+            core_advance(daemon->core);
+        runner_prepare(daemon->runner);
+        r = store_write(daemon->store, daemon->core, error);
+        if (r == -EAGAIN || r == -ENOTRECOVERABLE)
+            return r;
+        crash_point("daemon-before-effects");
+        runner_apply(daemon->runner, r == 0);
+    }
+
+    if (TAKE(daemon->store_is_failing, r < 0) != (r < 0))
+        log_warning("%s", r < 0 ? error->message : "the store can be written again");
+    return r;
+}
+
+/* A task that will not die does not keep a halted daemon. */
+static bool halt_is_complete(const Daemon *daemon) {
+    if (!daemon->core->halting)
+        return false;
+    LIST_FOREACH (attempt, &daemon->core->attempts, Attempt, link)
+        if (!attempt->stuck)
+            return false;
+    return !hooks_are_busy(daemon->hooks);
+}
+
+int daemon_run(Daemon *daemon, Error *error) {
+    if (sd_watchdog_enabled(false, &daemon->watchdog_interval) > 0)
+        feed_watchdog(daemon);
+
+    for (bool busy = true;;) {
+        int r = loop_wait(daemon->loop, !busy);
+        if (r < 0)
+            return error_set_errno(error, r, "cannot wait for events");
+        core_set_time(daemon->core, instant_now());
+        loop_dispatch(daemon->loop);
+
+        r = advance(daemon, error);
+        if (r == -ENOTRECOVERABLE)
+            return r;
+        if (r != -EAGAIN) {
+            hooks_run(daemon->hooks);
+            server_answer(daemon->server, r < 0 ? error : NULL);
+        }
+        busy = server_flush(daemon->server) && r != -EAGAIN;
+        busy |= r == 0 && core_has_more(daemon->core);
+        if (!daemon->server->closing)
+            chores_arm(&daemon->chores);
+        if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
+            !server_owes_replies(daemon->server))
+            return 0;
+    }
+}

@@ -1,0 +1,25 @@
+/* The daemon: all the parts, put together and driven in turns. */
+#pragma once
+
+#include "base/location.h"
+
+typedef struct Daemon Daemon;
+
+/* Restores the queue and takes over the running tasks; starts nothing yet. The caller holds the
+ * scheduler's lock. The location must outlast it. */
+int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error);
+/* Tasks run on. The keeper is ended if it has none. */
+void daemon_free(Daemon *daemon);
+DEFINE_CLEANUP(Daemon *, daemon_free)
+
+bool daemon_has_work(const Daemon *daemon);
+/* What its first user should be told; or NULL. The caller frees it. */
+char *daemon_notice(Daemon *daemon);
+
+/* Takes the listening socket over. */
+void daemon_listen(Daemon *daemon, int fd);
+/* Failing is no reason not to serve the socket, so it is only logged. */
+void daemon_join_bus(Daemon *daemon);
+
+/* Returns once it is stopped or halted. */
+int daemon_run(Daemon *daemon, Error *error);

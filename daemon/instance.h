@@ -1,0 +1,17 @@
+/* Being the one daemon of a scheduler: its folders, its lock and its socket, and leaving the
+ * command that started it. */
+#pragma once
+
+#include "base/location.h"
+
+/* Returns the lock's descriptor, or fails with ERROR_CONFLICT once another daemon accepts on the
+ * socket. */
+int instance_claim(const Location *location, bool shared, bool has_socket, Error *error);
+/* The socket that the service manager has passed, or -1. */
+int instance_inherited_socket(void);
+
+/* Forks. The parent exits with the status that the child reports, or 1 if it dies first. In the
+ * child it returns the descriptor to report on, with no other open but stderr. */
+int instance_detach(Error *error);
+/* Lets the parent exit. From then on stderr is the log file, or nothing if `log` is NULL. */
+void instance_report(int fd, int status, const char *log);
