@@ -43,10 +43,34 @@ static int add_cwd(Dict *request, Error *error) {
     return 0;
 }
 
+/* The scheduler sets PWD to the task's folder, and cannot know that a path through a link, which
+ * the caller came by, is the same one. */
+static void keep_logical_folder(Dict *request) {
+    const char *inherited = getenv("PWD"), *cwd = dict_get_string(request, "cwd");
+    if (!inherited || !cwd || streq(inherited, cwd))
+        return;
+    _cleanup_free_ char *logical = get_current_dir_name();
+    if (!logical || !streq(logical, inherited))
+        return;
+
+    _cleanup_buffer_ Buffer env = {0};
+    StringList given = dict_get_list(request, "env");
+    buffer_puts(&env, "PWD=");
+    string_list_add(&env, logical);
+    buffer_append(&env, given.data, given.size);
+    dict_remove(request, "env");
+    dict_add_list(request, "env", string_list_of(&env));
+    request->bytes.failed |= env.failed;
+}
+
 static int add_surroundings(Dict *request, Error *error) {
     if (!dict_has(request, "umask"))
         add_umask(request);
+    bool stays =
+        !dict_has(request, "cwd") && !dict_has(request, "environ") && !dict_has(request, "steps");
     int r = add_cwd(request, error);
+    if (stays)
+        keep_logical_folder(request);
     if (!dict_has(request, "environ"))
         dict_add_strv(request, "environ", environ ?: (char *[]){NULL});
     return r;

@@ -65,7 +65,8 @@ load helpers
 
 @test "a task has its caller's environment, folder and umask, not the daemon's" {
     ONLY_AT_START=1 cgsched start
-    mkdir here
+    mkdir elsewhere
+    ln -s elsewhere here
     cd here
     umask 027
     MINE=$'x y\n\xff' cgsched submit -e MORE=a=b --shell \
