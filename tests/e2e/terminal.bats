@@ -82,7 +82,7 @@ screen_has() {
     }
     wait_until has_new_size
     state_is 1 running
-    type_line 'kill -9 %1; wait; exit 6'
+    type_line 'disown; exit 6'
     wait_until screen_has '^ended 6'
 }
 
