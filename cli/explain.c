@@ -21,7 +21,8 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
     if (task_state(task) != STATE_FAILED)
         return;
 
-    memory = memory > 0 ? memory : cgsched_record_double(task, "peak_memory", 0);
+    /* A limit that is held by sampling can be passed by far. */
+    memory = MAX(memory, 0.75 * cgsched_record_double(task, "peak_memory", 0));
     if (reason == REASON_OOM && memory > 0)
         suggest_memory(memory, id, out);
     else if (reason == REASON_TIMEOUT && time > 0)

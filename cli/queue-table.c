@@ -16,7 +16,7 @@ static const Column columns[] = {
     {.title = "NAME", .optional = true, .shrinks = true},
     {.title = "TIME", .optional = true, .right = true},
     {.title = "COMMAND", .shrinks = true},
-    {.title = "NOTE", .optional = true, .shrinks = true},
+    {.title = "NOTE", .optional = true, .shrinks = true, .favoured = true},
 };
 
 static cgsched_options *row_request(const cgsched_options *selection) {

@@ -38,10 +38,14 @@ static void fit(Table *table, size_t room) {
             table->widths[i] = MIN(table->widths[i], room == SIZE_MAX ? WIDEST_PADDED : room);
 
     while (total_width(table) > room) {
-        size_t *widest = NULL;
-        for (size_t i = 0; i < table->n_columns; i++)
-            if (table->columns[i].shrinks && table->widths[i] > (widest ? *widest : NARROWEST))
+        size_t *widest = NULL, most = 0;
+        for (size_t i = 0; i < table->n_columns; i++) {
+            size_t weighed = table->widths[i] * (table->columns[i].favoured ? 1 : 2);
+            if (table->columns[i].shrinks && table->widths[i] > NARROWEST && weighed > most) {
                 widest = &table->widths[i];
+                most = weighed;
+            }
+        }
         if (!widest)
             return;
         --*widest;
@@ -62,7 +66,9 @@ static void print_row(const Table *table, const Cell *cells, size_t room) {
         start += width + GAP;
         if (needed == 0 || from >= room)
             continue;
-        buffer_printf(&line, "%*s%s", (int)(from - at), "", colour_on(STDOUT_FILENO, cell->colour));
+        for (; at < from; at++)
+            buffer_putc(&line, ' ');
+        buffer_puts(&line, colour_on(STDOUT_FILENO, cell->colour));
         at = from + text_append_fitted(&line, cell->text,
                                        room == SIZE_MAX ? room : MIN(width, room - from));
         buffer_puts(&line, cell->colour == COLOUR_NONE ? "" : colour_off(STDOUT_FILENO));

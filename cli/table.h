@@ -13,6 +13,7 @@ typedef struct Column {
     const char *title; /* the first's is NULL for a table without a header */
     bool right;        /* aligned to the right */
     bool shrinks;      /* may be cut on a narrow terminal */
+    bool favoured;     /* then keeps twice the width of the others */
     bool optional;     /* left out if all its cells are empty */
 } Column;
 
