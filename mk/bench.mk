@@ -1,0 +1,18 @@
+# `make bench PARTS='throughput chain' ROUNDS=5` runs some parts, more often. With root and Slurm's
+# packages, all of it runs beside a private cluster.
+
+PACKAGES_bench := iproute2 munge parallel slurm-client slurmctld slurmd task-spooler
+BESIDE_SLURM = $(shell [ "$$(id -u)" = 0 ] && [ -x /usr/sbin/slurmctld ] && echo tests/slurm/cluster)
+
+.PHONY: bench
+bench: all $(BUILD)/tests/bench/round-trip $(BUILD)/tests/bench/slow-sync.so | $(SETUP) ## measure cgsched beside its peers
+	@BUILD_DIR=$(abspath $(BUILD)) NODE_CPUS=$$((($$(nproc) + 1) / 2)) \
+		$(BESIDE_SLURM) python3 -B tests/bench/main.py $(PARTS)
+
+$(BUILD)/tests/bench/round-trip: $(BUILD)/obj/tests/bench/round-trip.o $(CLIENT) $(BASE)
+	@mkdir -p $(@D)
+	$(link) -lsystemd
+
+$(BUILD)/tests/bench/slow-sync.so: $(BUILD)/obj/tests/bench/slow-sync.o
+	@mkdir -p $(@D)
+	$(link) -shared

@@ -1,0 +1,33 @@
+"""Runs cgsched beside its peers and prints Markdown. Arguments name the parts to run."""
+
+import os
+import platform
+import sys
+
+import containment
+import scale
+import speed
+from figures import ROUNDS
+from tools import SLOTS
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        speed.throughput, speed.commands, speed.chain, speed.cancel, speed.calls, scale.million,
+        scale.long_queues, scale.footprint, containment.containment, speed.slurm,
+    )
+}
+
+
+def main(names: list[str]) -> None:
+    for name in names:
+        if name not in PARTS:
+            sys.exit(f"the benchmark has no part '{name}': choose from {', '.join(PARTS)}")
+    kernel = ".".join(platform.release().split(".")[:2])
+    print(f"{SLOTS} cores, Linux {kernel}, {ROUNDS} rounds, load {os.getloadavg()[0]:.1f} at the start")
+    for name in names or PARTS:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,132 @@
+"""What a task, a command, a call and a cancel cost beside the peers."""
+
+import json
+import os
+import select
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from figures import chart, compare, heading, interleave, row
+from tools import BUILD, TOOLS, TRUE, Cgsched, Slurm, TaskSpooler, Tool, Xargs, timed, wait_until
+
+SWEEP = 20_000
+COLUMNS = ("measure", "cgsched", "peer", "ratio", "target")
+
+
+def rate(make: Callable[[], Tool], count: int) -> float:
+    with make() as tool:
+        return count / timed(lambda: tool.sweep(count))
+
+
+def throughput() -> None:
+    rivals = {tool.name: partial(rate, tool, SWEEP // tool.share) for tool in TOOLS}
+    rates = interleave(rivals | {"slow": partial(rate, partial(Cgsched, slow_sync=True), SWEEP)})
+    slow = rates.pop("slow")
+
+    heading("tool", "tasks", "tasks a second")
+    for tool in TOOLS:
+        row(tool.name, f"{SWEEP // tool.share:,}", rates[tool.name].text(""))
+    (BUILD / "throughput.svg").write_text(chart(rates))
+
+    heading(*COLUMNS)
+    compare(f"{SWEEP:,} tasks in one submit", rates["cgsched"], "xargs", rates["xargs"], "/s", least=0.9)
+    compare("the same, each sync 10 ms slower", slow, "fast syncs", rates["cgsched"], "/s", least=0.8)
+
+
+def commands() -> None:
+    def submit_each(count: int = 1000) -> float:
+        with Cgsched() as cgsched:
+            submit = timed(lambda: cgsched.repeat(count, f"{cgsched.program} submit {TRUE}"))
+            return count / (submit + timed(lambda: cgsched("wait", "--all")))
+
+    def foreground(make: Callable[[], Tool], verb: str, count: int = 300) -> float:
+        with make() as tool:
+            return timed(lambda: tool.repeat(count, f"{tool.program} {verb} {TRUE}")) / count
+
+    rates = interleave({"ours": submit_each, "tsp": partial(rate, TaskSpooler, 1000)})
+    times = interleave({"ours": partial(foreground, Cgsched, "run"), "tsp": partial(foreground, TaskSpooler, "-f")})
+    heading(*COLUMNS)
+    compare("a `submit` process for each task", rates["ours"], "task-spooler", rates["tsp"], "/s", least=0.55)
+    compare("`run /bin/true`", times["ours"], "`tsp -f`", times["tsp"], "ms", 1e3, most=2)
+
+
+def chain(length: int = 5000) -> None:
+    def linked() -> float:
+        steps = [{"label": f"t{i}", "argv": [TRUE]} | ({"after": f"t{i - 1}"} if i else {}) for i in range(length)]
+        plan = "\n".join(json.dumps(step) for step in steps)
+        with Cgsched() as cgsched:
+            return length / timed(lambda: (cgsched("apply", "-", input=plan), cgsched("wait", "--all")))
+
+    rates = interleave({"ours": linked, "xargs": partial(rate, partial(Xargs, 1), length)})
+    heading(*COLUMNS)
+    compare(f"a chain of {length:,}", rates["ours"], "`xargs -P1`", rates["xargs"], "/s", least=0.7)
+
+
+def kill_and_wait(cgroup: Path) -> None:
+    events = os.open(cgroup / "cgroup.events", os.O_RDONLY)
+    poll = select.poll()
+    poll.register(events, select.POLLPRI)
+    (cgroup / "cgroup.kill").write_text("1")
+    while b"populated 1" in os.pread(events, 256, 0):
+        poll.poll()
+    os.close(events)
+
+
+def cancel(size: int = 1000) -> None:
+    tree = f"i=1; while [ $i -lt {size} ]; do sleep 600 & i=$((i+1)); done; touch grown; wait"
+
+    def ours() -> float:
+        with Cgsched() as cgsched:
+            cgsched("submit", "--shell", tree)
+            wait_until((cgsched.folder / "grown").exists)
+            return timed(lambda: cgsched("cancel", "--force", "1"))
+
+    def bare() -> float:
+        with Cgsched() as cgsched:  # only to have a cgroup below which one may be made
+            cgroup = Path(cgsched.json("info")["cgroup"]) / "bare"
+            cgroup.mkdir()
+            cgsched.spawn("sh", "-c", f"echo $$ >{cgroup}/cgroup.procs; {tree}")
+            wait_until((cgsched.folder / "grown").exists)
+            seconds = timed(lambda: kill_and_wait(cgroup))
+            cgroup.rmdir()
+            return seconds
+
+    times = interleave({"ours": ours, "bare": bare})
+    heading(*COLUMNS)
+    compare(f"`cancel --force` of {size:,} processes", times["ours"], "`cgroup.kill`", times["bare"], "ms", 1e3, most=1.5)
+
+
+def calls(count: int = SWEEP) -> None:
+    def with_echo(measure: Callable[[Cgsched], float]) -> float:
+        with Cgsched() as cgsched:
+            cgsched("actor", "start", "echo", "--", "cat")
+            cgsched("call", "echo", "warm")
+            return measure(cgsched)
+
+    def each(cgsched: Cgsched) -> float:
+        return count / timed(lambda: cgsched("call", "--each", "-", "echo", input="x\n" * count))
+
+    probe = BUILD / "tests/bench/round-trip"
+    rates = interleave({"ours": partial(with_echo, each), "xargs": partial(rate, Xargs, count // 5)})
+    times = interleave({
+        "ours": partial(with_echo, lambda cgsched: float(cgsched.run(probe, "echo"))),
+        "pipe": lambda: float(subprocess.check_output(probe)),
+    })
+    heading(*COLUMNS)
+    compare("`call --each` to one worker", rates["ours"], "xargs", rates["xargs"], "/s", least=5)
+    compare("one call and its answer", times["ours"], "a bare pipe", times["pipe"], "µs", 1e6)
+
+
+def slurm(count: int = 200) -> None:
+    def ours() -> float:
+        with Cgsched() as cgsched:
+            return timed(lambda: cgsched.sweep(count, "--on=slurm"))
+
+    if not Slurm.is_there():
+        print("\nSlurm is not measured: that needs root, and its packages.")
+        return
+    times = interleave({"ours": ours, "sbatch": lambda: count / rate(Slurm, count)}, rounds=1)
+    heading(*COLUMNS)
+    compare(f"{count} tasks `--on slurm`", times["ours"], "`sbatch --array`", times["sbatch"], "s", most=1.1)
