@@ -147,9 +147,10 @@ static void restore_more(Core *core, Task *task, const Dict *more) {
         dict_assign(&task_extra(task)->detail, &detail);
     if (dict_has(more, "last"))
         dict_get_ids(more, "last", &task_extra(task)->last);
-    task_set_back_off(core, task,
-                      MIN(saturating_sub(dict_get_uint(more, "retry_at", 0), core->now.realtime),
-                          dict_get_uint(more, "retry_in", 0)));
+    /* One that is over still goes by its timer, so that its end is stored. */
+    usec_t left = saturating_sub(dict_get_uint(more, "retry_at", 0), core->now.realtime);
+    if (dict_has(more, "retry_at"))
+        task_set_back_off(core, task, MAX(MIN(left, dict_get_uint(more, "retry_in", 0)), 1));
     if (attempt.bytes.size > 0 && !task_has_ended(task))
         restore_attempt(core, task, &attempt);
     if (!dict_has(more, "size"))

@@ -56,7 +56,9 @@ void audit_counts(Sim *sim) {
 
 /* Nobody sleeps on through what they wait for. */
 void audit_waiters(Sim *sim) {
+    bool anyone_blocked = false;
     for (const Waiter *waiter = sim->waiters; waiter < sim->waiters + MAX_WAITERS; waiter++) {
+        anyone_blocked |= waiter->started && waiter->caller;
         if (!waiter->started || waiter->awake || waiter->what == WAIT_CPUS)
             continue;
         uint64_t n_open = 0;
@@ -65,6 +67,7 @@ void audit_waiters(Sim *sim) {
         EXPECT(sim, waiter->ids.ranges[0].first,
                waiter->any ? n_open == ids_count(&waiter->ids) : n_open > 0);
     }
+    sim->may_deadlock &= anyone_blocked;
 }
 
 static bool same_buffers(const Buffer *a, const Buffer *b) {

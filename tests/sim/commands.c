@@ -147,6 +147,14 @@ void step_fetch(Sim *sim) {
         core_result_used(sim->core, task);
 }
 
+static void pick_unfinished(Sim *sim, Ids *ids) {
+    for (unsigned tries = 0; tries < 8 && ids->n == 0; tries++) {
+        const Task *task = sim_pick_task(sim);
+        if (task && !task_has_ended(task))
+            ids_add(ids, task_id(task));
+    }
+}
+
 void step_wait(Sim *sim) {
     Waiter *waiter = &sim->waiters[sim_below(sim, MAX_WAITERS)];
     if (waiter->started)
@@ -156,7 +164,9 @@ void step_wait(Sim *sim) {
     if (waiter->what != WAIT_GONE && waiter->what != WAIT_STOP && !sim_one_in(sim, 4))
         waiter->caller = sim_pick_caller(sim);
 
-    if (waiter->what != WAIT_CPUS)
+    if (waiter->what != WAIT_CPUS && waiter->caller && sim_one_in(sim, 2))
+        pick_unfinished(sim, &waiter->ids);
+    else if (waiter->what != WAIT_CPUS)
         sim_pick_ids(sim, &waiter->ids);
     else if (waiter->caller && sim_uses(sim, "resize"))
         waiter->cpus = (uint64_t)sim_below(sim, 3) * MILLI;

@@ -37,7 +37,7 @@ static const Step steps[] = {
     {"evict", 40, step_evict},
     {"evict", 20, step_fetch},
     {"wait", 80, step_wait},
-    {"wait", 8, step_give_up_wait},
+    {"impatience", 8, step_give_up_wait},
     {"drivers", 8, step_driver},
     {"foreground", 20, step_attach},
     {"drain", 6, step_drain},
