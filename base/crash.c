@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/uio.h>
 
 #include "base/macro.h"
 
@@ -17,6 +18,10 @@ void crash_point(const char *name) {
     const char *rest = wanted ? startswith(wanted, name) : NULL;
     if (!rest || (*rest != '\0' && *rest != ':'))
         return;
-    if (++n_reached >= (*rest ? strtoul(rest + 1, NULL, 10) : 1))
-        kill(getpid(), SIGKILL);
+    if (++n_reached < (*rest ? strtoul(rest + 1, NULL, 10) : 1))
+        return;
+
+    const struct iovec line[] = {{"crash point ", 12}, {(char *)name, strlen(name)}, {"\n", 1}};
+    _unused_ ssize_t n = writev(STDERR_FILENO, line, ELEMENTSOF(line));
+    kill(getpid(), SIGKILL);
 }

@@ -271,7 +271,9 @@ int database_scan(Database *db, Table table, int (*visit)(void *userdata, const 
 int database_checkpoint(Database *db) {
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     crash_point("store-before-checkpoint");
-    int r = check(db, sqlite3_wal_checkpoint(db->sql, NULL));
+    /* A store that was copied or restored from a dump may have been left in another mode. */
+    int r = execute(db, "PRAGMA journal_mode = WAL")
+                ?: check(db, sqlite3_wal_checkpoint(db->sql, NULL));
     if (r < 0)
         return r;
     crash_point("store-after-checkpoint");

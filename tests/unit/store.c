@@ -6,10 +6,12 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/receipt.h"
 #include "daemon/core/steer.h"
+#include "daemon/store/schema.h"
 #include "daemon/store/store.h"
 #include "tests/support/expect.h"
 #include "tests/support/rig.h"
@@ -136,6 +138,11 @@ static void fill(void) {
     core_set(core, IDS(50, 60), &changes, &changed);
     core_cancel(core, IDS(70, 100), &CANCEL_DEFAULT, NULL);
     ids_add(&core_driver_new(core, 0, RIG_UID, &changes)->tasks, 2);
+    core_cancel(core, IDS(2, 2), &(Cancel){STOP_SOFT, REASON_CANCEL, .requeue = true}, NULL);
+    const Result result = {.size = 2, .embedded = true, .bytes = {.data = "ok", .size = 2}};
+    core_attempt_ended(
+        core, core_find(core, 3)->attempt,
+        &(Ending){.outcome = {.reason = REASON_EXIT, .usage.cpu = 42}, .result = &result});
     receipts_add(core->receipts, 0, RIG_UID, "token", &changes);
     core_set_drained(core, true);
     save();
@@ -151,6 +158,9 @@ static void assert_filled(void) {
     assert_memory_equal(batch->credentials.groups, ((gid_t[]){0, 7, 8}), 3 * sizeof(gid_t));
     assert_int_equal(batch->max_running, 7);
     assert_int_equal(core_find(core, 2)->attempt->gpu_mask, 2);
+    assert_true(core_find(core, 2)->attempt->released && core_find(core, 2)->attempt->requeue);
+    assert_string_equal(task_result(core_find(core, 3))->bytes.data, "ok");
+    assert_int_equal(core_find(core, 3)->outcome.usage.cpu, 42);
     assert_int_equal(core_find(core, 49)->spec->priority, 0);
     assert_int_equal(core_find(core, 50)->spec->priority, 5);
     assert_int_equal(core->n_in[STATE_CANCELLED], 31);
@@ -167,6 +177,23 @@ static void everything_comes_back(_unused_ void **state) {
     assert_int_equal(reopen(), 0);
     assert_filled();
     assert_false(core_is_dirty(core));
+}
+
+/* Each fixture is what fill() left in that version, from the sqlite3 shell's .dump. */
+static void every_version_is_read(_unused_ void **state) {
+    for (int version = 1; version <= STORE_VERSION; version++) {
+        _cleanup_free_ char *name = xasprintf("tests/fixtures/store-%d.sql", version);
+        _cleanup_buffer_ Buffer text = {0};
+        sqlite3 *sql;
+        shut();
+        assert_return_code(unlink(path), errno);
+        assert_int_equal(file_read_at(AT_FDCWD, name, SIZE_MAX, &text), 0);
+        assert_int_equal(sqlite3_open(path, &sql), SQLITE_OK);
+        assert_int_equal(sqlite3_exec(sql, text.data, NULL, NULL, NULL), SQLITE_OK);
+        sqlite3_close(sql);
+        assert_int_equal(reopen(), 0);
+        assert_filled();
+    }
 }
 
 static void files_are_private(_unused_ void **state) {
@@ -202,7 +229,6 @@ static void cleaning_leaves_no_rows_and_ids_go_on(_unused_ void **state) {
     fill();
     core_cancel(core, IDS(1, 101), &CANCEL_DEFAULT, NULL);
     rig_exit(core, 2, 1);
-    rig_exit(core, 3, 1);
     save();
     core_clean(core, IDS(1, 101), &changed, &spared);
     rig_turn(core);
@@ -304,6 +330,7 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
     const struct CMUnitTest tests[] = {
         TEST(everything_comes_back),
+        TEST(every_version_is_read),
         TEST(files_are_private),
         TEST(a_mass_cancel_is_a_few_rows),
         TEST(an_exit_and_a_start_write_one_page),
