@@ -43,14 +43,14 @@ void environment_unref(Core *core, Environment *environment) {
     free(environment);
 }
 
-static int read_rows(Batch *batch) {
+static int read_rows(Batch *batch, const Dict *options) {
     int r = sweep_init(&batch->sweep, &batch->record, NULL);
     if (r < 0)
         return r;
 
     _cleanup_ids_ Ids picks = {0};
     dict_get_ids(&batch->record, "picks", &picks);
-    uint64_t n_rows = MAX(batch->sweep.n_rows, 1);
+    uint64_t n_rows = dict_get_uint(options, "replicas", MAX(batch->sweep.n_rows, 1));
     if (picks.n == 0)
         return batch->n_tasks == n_rows ? 0 : -EBADMSG;
     ids_normalize(&picks);
@@ -103,7 +103,7 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
     *batch = (Batch){.first = plan->first, .n_tasks = plan->n_tasks, .stdio = {-1, -1, -1}};
     dict_assign(&batch->record, plan->record);
     must(dict_status(&batch->record));
-    if (plan->first < core->next_id || read_rows(batch) < 0) {
+    if (plan->first < core->next_id || read_rows(batch, plan->options) < 0) {
         free_contents(batch);
         return -EBADMSG;
     }

@@ -84,7 +84,7 @@ static int stage_rows(Core *core, BatchPlan *plan, const Sweep *sweep, Dict *rec
                       StringList environment, Ids *ids, Error *error) {
     _cleanup_ids_ Ids own = {0}, picks = {0};
     const Owner *owner = core_owner(core, plan->credentials.uid);
-    uint64_t n_rows = MAX(sweep->n_rows, 1);
+    uint64_t n_rows = dict_get_uint(plan->options, "replicas", MAX(sweep->n_rows, 1));
     Place place = spec_need(core, plan->options).place;
 
     int r;

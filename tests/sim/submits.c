@@ -229,8 +229,8 @@ void step_submit(Sim *sim) {
 void step_start_actor(Sim *sim) {
     Draft draft = {
         .n_rows = 1 + sim_below(sim, 3), .origin.is_worker = true, .needs[RESOURCE_CPUS] = MILLI};
-    buffer_printf(&draft.text, "argv=worker actor=a%u replicas=%" PRIu32 " array=1-%" PRIu32,
-                  sim_below(sim, 2), draft.n_rows, draft.n_rows);
+    buffer_printf(&draft.text, "argv=worker actor=a%u replicas=%" PRIu32, sim_below(sim, 2),
+                  draft.n_rows);
     sim_random_limits(sim, &draft.text, draft.needs);
     add_number(sim, &draft.text, "min-replicas", 2, 0, 2);
     add_number(sim, &draft.text, "idle", 2, 0, 5);
