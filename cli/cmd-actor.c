@@ -32,6 +32,7 @@ static const FlagGroup actor_flags = {
             VALUED("restarts", 0, "N", KIND_TEXT, "give up on a worker that keeps crashing"),
             VALUED("protocol", 0, "NAME", KIND_CHOICE, "lines (the default), json or binary",
                    .choices = (const char *const[]){"lines", "json", "binary", NULL}),
+            VALUED("on", 0, "WHERE", KIND_TEXT, NULL),
             {0},
         },
 };

@@ -88,6 +88,7 @@ static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_err
     Error error;
 
     if (!failure) {
+        call->answers++;
         call_finish(call, &reply, dict_read_bus(&reply, message, &error) < 0 ? &error : NULL);
         return 0;
     }

@@ -33,6 +33,7 @@ typedef struct Call {
     bool parked;       /* waits for someone else to start a daemon */
     unsigned setbacks; /* connections that broke under it, or could not be made */
 
+    unsigned answers; /* a standing call gets one from each daemon */
     bool done;
     int status;
     cgsched_record *reply;

@@ -11,7 +11,7 @@ typedef struct Event {
 struct cgsched_events {
     cgsched_client *owner, *client;
     Call *subscription;
-    unsigned connections; /* of the client, when the caller was last told */
+    unsigned answers; /* to the subscription, of which the caller knows */
     Link queue;
     int status;
 };
@@ -29,6 +29,16 @@ static void enqueue(cgsched_events *events, Dict *dict) {
     events->client->has_news = true;
 }
 
+/* Told only once the new daemon has answered, since from then on nothing is missed. */
+static void note_resubscription(cgsched_events *events) {
+    _cleanup_dict_ Dict event = {0};
+    if (events->subscription->answers <= events->answers)
+        return;
+    events->answers = events->subscription->answers;
+    dict_add_text(&event, "signal", "Reconnected");
+    enqueue(events, &event);
+}
+
 static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     cgsched_events *events = userdata;
     _cleanup_dict_ Dict event = {0};
@@ -36,16 +46,7 @@ static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
     uint64_t sequence = 0;
     const char *detail = NULL;
 
-    /* The first message of a new connection answers Subscribe: from here on, nothing is missed. */
-    if (events->connections != events->client->connections &&
-        sd_bus_is_ready(events->client->bus) > 0) {
-        events->connections = events->client->connections;
-        if (events->subscription->done) {
-            dict_add_text(&event, "signal", "Reconnected");
-            enqueue(events, &event);
-        }
-    }
-
+    note_resubscription(events);
     if (sd_bus_message_is_signal(message, BUS_INTERFACE, NULL) <= 0 ||
         sd_bus_message_read(message, "ts", &sequence, &detail) < 0 ||
         ids_read_bus(&ids, message) < 0)
@@ -63,6 +64,7 @@ int cgsched_events_new(cgsched_client *client, cgsched_events **ret) {
     if (!events)
         return client_no_memory(client);
     events->owner = client;
+    events->answers = 1;
     list_init(&events->queue);
 
     int r = client_clone(client, &events->client);
@@ -106,6 +108,7 @@ int cgsched_events_next(cgsched_events *events, int timeout_ms, cgsched_record *
                                   : clock_now(CLOCK_MONOTONIC) + (usec_t)timeout_ms * USEC_PER_MSEC;
     while (list_is_empty(&events->queue)) {
         connection_advance(client);
+        note_resubscription(events);
         if (TAKE(events->status, 0) < 0)
             return client_no_memory(events->owner);
         if (!list_is_empty(&events->queue))

@@ -185,7 +185,18 @@ static void read_remarks(int fd, Buffer *remarks) {
         buffer_erase(remarks, 0, strlen(DAEMON_NAME ": "));
 }
 
+/* A daemon started there would open the state of one that runs on another machine. */
+static bool is_task_on_slurm(void) {
+    LocationKind kind;
+    char folder[PATH_MAX];
+    return getenv("CGSCHED_TASK_ID") && getenv("SLURM_JOB_ID") && !find_from_cgroup(&kind, folder);
+}
+
 int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks, Error *error) {
+    if (is_task_on_slurm())
+        return error_set(error, ERROR_UNREACHABLE,
+                         "this task runs on Slurm, where its scheduler cannot be reached");
+
     _cleanup_close_ int fd = memfd_create("cgschedd-remarks", MFD_CLOEXEC);
     if (fd < 0)
         return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",

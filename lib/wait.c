@@ -7,6 +7,11 @@
 #include "lib/options.h"
 #include "lib/record.h"
 
+/* Asking for each result as it comes costs the daemon more than a quick task does. */
+#define TRICKLE_RESULTS 32
+#define TRICKLE_TIME USEC_PER_MSEC
+#define GATHER_TIME (2 * USEC_PER_MSEC)
+
 struct cgsched_result {
     cgsched_record *record; /* has the bytes as "data", or their "fd" */
     void *map;
@@ -126,6 +131,13 @@ static int hand_over(cgsched_client *client, const cgsched_record *reply,
     return r;
 }
 
+static bool is_trickle(const cgsched_record *reply, usec_t took) {
+    uint64_t n = cgsched_record_count(reply, "results");
+    return took < TRICKLE_TIME && n < TRICKLE_RESULTS &&
+           cgsched_record_count(reply, "rest") >= TRICKLE_RESULTS &&
+           cgsched_record_fd(cgsched_record_at(reply, "results", n - 1), "fd") < 0;
+}
+
 static int fetch_all(cgsched_client *client, Dict *request, cgsched_result_handler *handler,
                      void *userdata) {
     for (usec_t deadline = USEC_INFINITY;;) {
@@ -134,12 +146,16 @@ static int fetch_all(cgsched_client *client, Dict *request, cgsched_result_handl
         if (r < 0)
             return r;
         deadline = call->deadline = MIN(deadline, call->deadline);
+        usec_t asked_at = clock_now(CLOCK_MONOTONIC);
         call_await(call);
+        usec_t took = clock_now(CLOCK_MONOTONIC) - asked_at;
         if ((r = call_outcome(call, client)) < 0 ||
             (r = hand_over(client, call->reply, handler, userdata)) != 0 ||
             cgsched_record_count(call->reply, "rest") == 0)
             return r;
 
+        if (is_trickle(call->reply, took))
+            usleep(GATHER_TIME);
         *request = TAKE(call->request, (Dict){0});
         replace_ids(request, call->reply, "rest");
     }

@@ -100,6 +100,12 @@ refused() {
     contains "$output" "No space left"
 }
 
+@test "a task on Slurm starts no daemon on its node" {
+    run -125 env CGSCHED_TASK_ID=7 SLURM_JOB_ID=12 cgsched list
+    contains "$output" "runs on Slurm"
+    test ! -e "$CGSCHED_DIR"
+}
+
 @test "a scheduler that cannot start is exit code 125" {
     touch file
     run -125 env "CGSCHED_DIR=$PWD/file/below" cgsched list

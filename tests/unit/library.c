@@ -234,10 +234,12 @@ static void await_event(cgsched_events *events, const char *key, const char *val
 }
 
 static void events_go_on_after_a_restart(_unused_ void **state) {
+    _cleanup_record_ cgsched_record *first = NULL;
     cgsched_events *events = NULL;
     assert_ok(cgsched_events_new(client, &events));
     submit("true", false);
-    await_event(events, "detail", "done");
+    assert_int_equal(cgsched_events_next(events, PATIENCE_MS, &first), 1);
+    assert_string_equal(cgsched_record_string(first, "signal"), "TasksChanged");
     crash_daemon();
     assert_ok(cgsched_info(client, NULL));
     await_event(events, "signal", "Reconnected");
