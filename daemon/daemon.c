@@ -281,6 +281,8 @@ static int advance(Daemon *daemon, Error *error) {
         if (r == -EAGAIN || r == -ENOTRECOVERABLE)
             return r;
         crash_point("daemon-before-effects");
+        if (r == 0)
+            server_written(daemon->server);
         runner_apply(daemon->runner, r == 0);
     }
 

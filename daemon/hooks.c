@@ -12,16 +12,18 @@
 #include "daemon/core/attempt.h"
 #include "daemon/loop/child.h"
 
-#define TASKS_PER_RUN 1000
+#define TASKS_PER_TURN 1000
+#define TASKS_PER_RUN 10000
 #define MOST_CHILDREN 16
 
 typedef struct Job {
     Hooks *hooks;
     Hook hook;
     CancelTable table;
-    size_t row;  /* the next run begins here */
-    TaskId next; /* and at this id of that row, if not 0 */
-    Ids dying;   /* the cancel's tasks that had an attempt */
+    size_t row;        /* the next run begins here */
+    TaskId next;       /* and at this id of that row, if not 0 */
+    Ids dying;         /* the cancel's tasks that had an attempt */
+    json_t *described; /* for the next run */
     Child *child;
     Link link;
 } Job;
@@ -47,7 +49,7 @@ Hooks *hooks_new(Loop *loop, Core *core, Runner *runner, const Settings *setting
 
 static Job *job_new(Hooks *hooks, Hook hook) {
     Job *job = xnew(Job);
-    *job = (Job){.hooks = hooks, .hook = hook};
+    *job = (Job){.hooks = hooks, .hook = hook, .described = json_array()};
     list_append(&hooks->jobs, &job->link);
     return job;
 }
@@ -58,6 +60,7 @@ static void job_free(Job *job) {
     child_abandon(job->child);
     list_remove(&job->link);
     ids_clear(&job->dying);
+    json_decref(job->described);
     free(job->table.items);
     free(job);
 }
@@ -115,26 +118,32 @@ static json_t *json_of_task(const Job *job, const Task *task, State was) {
     return object;
 }
 
-/* Returns false if no task is left for it. */
-static bool take_input(Job *job, Buffer *input) {
-    json_t *array = json_array();
-    while (job->row < job->table.n && json_array_size(array) < TASKS_PER_RUN) {
+/* A task is described as early as can be, before it is cleaned or retried. Only a bulk that would
+ * hold up the loop, or fill the memory behind a slow hook, is left for later. */
+static void describe_tasks(Job *job) {
+    size_t most = MIN(json_array_size(job->described) + TASKS_PER_TURN, TASKS_PER_RUN);
+    while (job->row < job->table.n && json_array_size(job->described) < most) {
         const CancelRow *row = &job->table.items[job->row];
         TaskId id = MAX(job->next, row->range.first);
         const Task *task = core_find(job->hooks->core, id);
         if (task && !task->forgotten)
-            json_array_append_new(array, json_of_task(job, task, row->was));
+            json_array_append_new(job->described, json_of_task(job, task, row->was));
         job->next = id < row->range.last ? id + 1 : 0;
         job->row += job->next == 0;
     }
+}
 
-    _cleanup_free_ char *text = json_dumps(array, JSON_COMPACT);
-    bool any = json_array_size(array) > 0;
-    json_decref(array);
+/* Returns false if no task is left for it. */
+static bool take_input(Job *job, Buffer *input) {
+    describe_tasks(job);
+    if (json_array_size(job->described) == 0)
+        return false;
+    _cleanup_free_ char *text = json_dumps(job->described, JSON_COMPACT);
     if (!text)
         out_of_memory();
     buffer_printf(input, "%s\n", text);
-    return any;
+    json_array_clear(job->described);
+    return true;
 }
 
 static void on_hook_exit(void *userdata, const ChildResult *result) {
@@ -212,6 +221,8 @@ void hooks_run(Hooks *hooks) {
         VECTOR_PUSH(&hooks->ends->table, (CancelRow){.range = ended->ranges[i]});
     }
     ids_clear(ended);
+    if (hooks->ends && hooks->ends->child)
+        describe_tasks(hooks->ends);
 
     if (hooks->core->cancels.n > 0)
         take_cancels(hooks);

@@ -184,6 +184,16 @@ static void answer_unstored(Call *call, const Error *failure) {
     answer(call, error_set(&call->error, failure->kind, "%s", failure->message));
 }
 
+void calls_await_sync(Server *server) {
+    if (list_is_empty(&server->unwritten))
+        return;
+    LIST_DRAIN (call, &server->unwritten, Call, link) {
+        call->write = store_written(server->with.store);
+        list_append(&server->unsynced, &call->link);
+    }
+    store_sync(server->with.store);
+}
+
 void calls_answer(Server *server, const Error *failure) {
     Core *core = server->with.core;
     Store *store = server->with.store;
@@ -203,13 +213,8 @@ void calls_answer(Server *server, const Error *failure) {
     if (failure) {
         LIST_DRAIN (call, &server->unwritten, Call, link)
             answer_unstored(call, failure);
-    } else if (!core_is_dirty(core) && !list_is_empty(&server->unwritten)) {
-        LIST_DRAIN (call, &server->unwritten, Call, link) {
-            call->write = store_written(store);
-            list_append(&server->unsynced, &call->link);
-        }
-        store_sync(store);
-    }
+    } else if (!core_is_dirty(core))
+        calls_await_sync(server);
 
     LIST_FOREACH (call, &server->unsynced, Call, link) {
         if (call->write > store_synced(store))

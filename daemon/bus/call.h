@@ -66,6 +66,8 @@ void calls_start_waiting(Peer *peer);
 /* Acts on what a step returned. The call may be freed. */
 void call_proceed(Call *call, int r);
 void call_free(Call *call);
+/* Everything is written. */
+void calls_await_sync(Server *server);
 void calls_answer(Server *server, const Error *failure);
 
 /* The live attempt that the call comes from; or NULL. */

@@ -137,7 +137,7 @@ static int serve_descriptor(int fd, sd_bus **ret) {
 }
 
 void connection_accept(Server *server, int fd) {
-    sd_bus *bus;
+    sd_bus *bus = NULL;
     Connection *connection;
     if (serve_descriptor(fd, &bus) < 0 || connection_new(server, bus, &connection) < 0)
         return;

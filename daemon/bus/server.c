@@ -84,6 +84,10 @@ void server_free(Server *server) {
     free(server);
 }
 
+void server_written(Server *server) {
+    calls_await_sync(server);
+}
+
 void server_answer(Server *server, const Error *failure) {
     foregrounds_collect(server);
     signals_send(server);

@@ -55,6 +55,8 @@ void server_close(Server *server);
 /* Comes after data_free(), which finishes the calls that wait for files. */
 void server_free(Server *server);
 
+/* Right after a write, so that the sync runs beside the effects. */
+void server_written(Server *server);
 /* Once in each turn, after the effects: sends the replies and signals that are due. `failure` says
  * why the store could not be written, or is NULL. */
 void server_answer(Server *server, const Error *failure);
