@@ -40,6 +40,7 @@ struct Data {
     Link openings; /* of results, for clients */
 
     Removals removals;
+    usec_t removals_due; /* monotonic; even without a lull */
     Timer removal_timer;
     Removals surveyed; /* like core->garbage, they wait for this turn to be stored */
     Timer survey_timer;

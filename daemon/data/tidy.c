@@ -1,5 +1,7 @@
-/* Removes the files that nothing needs. Removals are gathered for a moment, so that a short task
- * does not cost a thread's waking too. What a crash loses, the next survey finds. */
+/* Removes the files that nothing needs. What a crash makes it forget, the next survey finds.
+ *
+ * Empty logs take no room, so they wait for a lull. In a burst of short tasks, removing them would
+ * compete for the cores, and ext4 is slow to make files among those that were just deleted. */
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,7 +9,8 @@
 #include "base/crash.h"
 #include "daemon/data/data-private.h"
 
-#define GATHER_FOR (20 * USEC_PER_MSEC)
+#define LULL (50 * USEC_PER_MSEC)
+#define LONGEST_WAIT (10 * USEC_PER_SEC)
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
 typedef struct Round {
@@ -71,9 +74,15 @@ void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers) {
                                            {attempt->id, attempt->number},
                                            (uint8_t)kinds,
                                            leftovers & LEFT_LOGS ? LOGS : 0});
-    if (!timer_is_started(&data->removal_timer))
-        timer_start(&data->removal_timer, data->config.loop, data->core->now.monotonic + GATHER_FOR,
-                    on_due, data);
+
+    usec_t now = data->core->now.monotonic;
+    bool frees_room = (leftovers & LEFT_DRAFT) || data->config.settings->log_size > 0;
+    if (data->removals.n == 1)
+        data->removals_due = now + LONGEST_WAIT;
+    if (frees_room)
+        data->removals_due = MIN(data->removals_due, now + LULL);
+    timer_start(&data->removal_timer, data->config.loop, MIN(data->removals_due, now + LULL),
+                on_due, data);
 }
 
 void tidy_garbage(Data *data) {
