@@ -109,6 +109,11 @@ fails_with() {
     equal "$(cgsched call shell 'echo "$n"')" 1
 }
 
+@test "a pool's command is no sweep: its braces stay" {
+    cgsched actor start braces --replicas 2 -- sed -u 's/.*/{}/'
+    equal "$(cgsched call --worker 1 braces anything)" "{}"
+}
+
 @test "a call or a reset can be aimed at one worker" {
     start_shell --replicas 3
     for k in 2 0 2 0; do cgsched call --worker "$k" shell 'echo "$CGSCHED_WORKER:$n"'; done >answers

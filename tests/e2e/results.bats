@@ -327,6 +327,7 @@ present_are() {
 @test "files that a crash left behind are removed at the next start" {
     finished a 'echo a; echo a >&2'
     finished b 'echo b; echo b >&2'
+    wait_until files_are logs "1.1.err 2.1.err"
     cp -a "$CGSCHED_DIR/data/$UID" before
     cgsched clean 1
     cgsched stop
