@@ -369,3 +369,30 @@ present_are() {
     wait_until files_are logs "1.1.err 1.1.out"
     equal "$(cgsched fetch 2) $(cgsched logs 1)" "b running"
 }
+
+@test "a task can be cancelled while its result is sealed, which holds up no other" {
+    cgsched submit --cpus 0 --shell 'truncate -s 2T "$CGSCHED_RESULT"'
+    sealing() { [[ $(field 1 message) == *"being stored"* ]]; }
+    wait_until sealing
+    cgsched set --time 1ms 1
+    finished b 'echo b'
+    state_is 1 running
+    cgsched cancel 1
+    equal "$(outcome 1)" "cancelled cancel"
+    wait_until files_are work ""
+    files_are results 2.1
+}
+
+@test "a result that the disk has no room for fails clearly, and leaves nothing" {
+    unshare --mount true || skip "mounting a small disk needs root"
+    mkdir small
+    settings "data-dir = $PWD/small"
+    unshare --mount sh -c 'mount -t tmpfs -o size=1m small small && cgsched start'
+    head -c 2M /dev/zero >large
+    run -1 cgsched put large
+    contains "$output" "No space left on device"
+    cgsched actor start echo cat
+    run -1 cgsched call echo <large
+    contains "$output" "No space left on device"
+    equal "$(cgsched fetch "$(head -c 900K large | cgsched put -)" | wc -c)" 921600
+}

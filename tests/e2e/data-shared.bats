@@ -1,0 +1,69 @@
+# The data folder of a shared scheduler: each user's part is theirs, and so are the links in it.
+# shellcheck disable=SC2016 # tasks expand their own scripts
+
+load helpers
+
+ANN=61001 BOB=61002
+
+setup() {
+    ((UID == 0)) || skip "a shared scheduler needs root"
+    scheduler_setup
+    # Other users can reach neither the test's folder nor, perhaps, the build.
+    PUBLIC=$(mktemp -d /tmp/cgsched-test.XXXXXX)
+    chmod 755 "$PUBLIC"
+    cp "$(command -v cgsched)" "$PUBLIC"
+    cd "$PUBLIC" || return
+    CGSCHED_DIR=$PUBLIC/scheduler
+    cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
+}
+
+teardown() {
+    [[ -n ${PUBLIC:-} ]] || return 0
+    local code=0
+    scheduler_teardown || code=$?
+    rm -rf "$PUBLIC"
+    return "$code"
+}
+
+# as UID COMMAND...
+as() {
+    setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
+}
+
+@test "a user's results, inputs and logs are theirs alone" {
+    echo put | as $ANN ./cgsched put -
+    as $ANN ./cgsched actor start echo --cpus 0 cat
+    as $ANN ./cgsched call echo small
+    as $ANN ./cgsched submit true
+    as $ANN ./cgsched submit --input 1,3,4 --shell \
+        'echo log; umask 777; xargs cat <"$CGSCHED_INPUTS" >"$CGSCHED_RESULT"'
+    equal "$(as $ANN ./cgsched fetch 5 | xargs) $(as $ANN ./cgsched logs 5)" "put small log"
+
+    local part=$CGSCHED_DIR/data/$ANN
+    equal "$(stat -c %a "$part") $(find "$part" -ignore_readdir_race -printf '%U:%G\n' | sort -u)" "700 $ANN:$ANN"
+    run -1 as $BOB cat "$part/results/000/5.1"
+    run -2 as $BOB ./cgsched fetch 5
+    run -2 as $BOB ./cgsched submit --input 5 true
+}
+
+@test "links in a user's part are not followed" {
+    mkdir private
+    echo same >private/1.1
+    echo secret >private/1.1.out
+    as $ANN ./cgsched submit --shell 'echo log; echo same >"$CGSCHED_RESULT"'
+    as $ANN ./cgsched wait 1
+    local folder
+    for folder in "$CGSCHED_DIR/data/$ANN"/{logs,results}/000; do
+        as $ANN mv "$folder" "$folder.old"
+        as $ANN ln -s "$PUBLIC/private" "$folder"
+    done
+
+    run as $ANN ./cgsched logs 1
+    lacks "$output" secret
+    run -1 as $ANN ./cgsched fetch 1
+    contains "$output" "is gone"
+    as $ANN ./cgsched clean 1
+    cgsched stop
+    equal "$(stat -c %U private/*.out) $(cat private/* | xargs)" "root same secret"
+    cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
+}
