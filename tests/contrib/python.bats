@@ -1,0 +1,107 @@
+#!/usr/bin/env bats
+# The Python module. Debian's own interpreter is the one that has jeepney.
+
+load ../e2e/helpers
+
+# Runs the code on stdin.
+python() {
+    cgsched start --cpus 2
+    cat - /dev/fd/4 4<&0 >test.py <<'EOF'
+import concurrent.futures, os, pathlib, signal, subprocess, time, unittest
+import cgsched
+raises = unittest.TestCase().assertRaises
+def until(condition):
+    while not condition():
+        time.sleep(0.02)
+def written(name):
+    until(lambda: os.path.exists(name) and os.path.getsize(name) > 0)
+    return pathlib.Path(name).read_text()
+EOF
+    PYTHONPATH=$SOURCE_ROOT/contrib/python /usr/bin/python3 -B -W error test.py
+}
+
+@test "commands run as given, with results, logs, limits and inputs" {
+    long=$(printf 'long%.0s' {1..40})
+    export CGSCHED_DIR=$BATS_TEST_TMPDIR/$long
+    python <<'EOF'
+with cgsched.Executor(group="mine") as executor:
+    words = executor.submit(["printf", "%s|", "a b", "", b"\xff", pathlib.Path("x")])
+    large = executor.submit('head -c 3000000 /dev/zero >"$CGSCHED_RESULT"; echo "$A" >&2',
+                            env={"A": "1 2"}, cpus=0.5, mem="100M", time=60, retry_delay="1s")
+    size = executor.submit('wc -c <"$CGSCHED_INPUT_0" >"$CGSCHED_RESULT"', input=large, after=[words])
+    assert size.result() == b"3000000\n" and large.result() == bytes(3000000)
+    many = executor.map(f'echo {n} >"$CGSCHED_RESULT"' for n in range(200))
+    assert [int(result) for result in many] == list(range(200))
+assert words.result() == b"" and words.stdout() == b"a b||\xff|x|" and large.stderr() == b"1 2\n"
+record = large.record()
+assert (record["group"], record["limits"]["cpus"], record["limits"]["time"]) == ("mine", 0.5, 60)
+with raises(RuntimeError):
+    executor.submit("true")
+EOF
+}
+
+@test "failures and refusals are exceptions" {
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    failure = executor.submit("exit 3").exception()
+    assert isinstance(failure, cgsched.TaskFailed)
+    assert (failure.reason, failure.exit_code) == ("exit", 3)
+    for options, kind in [({"cpus": 999}, "NeverFits"), ({"memory": "1G"}, "InvalidArgument")]:
+        with raises(cgsched.Error) as caught:
+            executor.submit("true", **options)
+        assert caught.exception.kind == kind
+    with raises(ValueError):
+        executor.submit(["echo", "a\0b"])
+    with raises(concurrent.futures.TimeoutError):
+        list(executor.map(["sleep 999"], timeout=0.1))
+EOF
+}
+
+@test "cancel() ends a running task, and works with wait() and callbacks" {
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    stays = executor.submit("setsid sleep 999 & echo $! >pid; wait")
+    quick = executor.submit("echo hello")
+    logs = []
+    quick.add_done_callback(lambda future: logs.append(future.stdout()))
+    assert next(concurrent.futures.as_completed([stays, quick])) is quick
+    written("pid")
+    assert stays.running() and not quick.cancel()
+    assert stays.cancel() and stays.cancelled() and stays.record()["state"] == "cancelled"
+    assert not concurrent.futures.wait([stays, quick]).not_done
+    with raises(concurrent.futures.CancelledError):
+        stays.result()
+assert logs == [b"hello\n"]
+EOF
+    is_gone "$(<pid)"
+}
+
+@test "futures outlast a crash and a stop of the daemon" {
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    future = executor.submit('until [ -e go ]; do sleep 0.1; done; echo done >"$CGSCHED_RESULT"')
+    until(future.running)
+    os.kill(executor.client.call("Info")["pid"], signal.SIGKILL)
+    assert executor.submit("true").result() == b""
+    subprocess.run(["cgsched", "stop"], check=True)
+    open("go", "w").close()
+    subprocess.run(["cgsched", "start"], check=True)
+    assert future.result() == b"done\n"
+EOF
+    equal "$(cgsched list --json --all | jq length)" 2
+}
+
+@test "an exception, or the death of the program, cancels its tasks" {
+    run -137 python <<'EOF'
+with raises(KeyboardInterrupt), cgsched.Executor() as executor:
+    future = executor.submit("sleep 999")
+    raise KeyboardInterrupt
+assert future.cancelled()
+executor = cgsched.Executor()
+executor.submit("sleep 999")
+executor.submit("sleep 999", detach=True)
+os.kill(os.getpid(), signal.SIGKILL)
+EOF
+    wait_for_state 2 cancelled
+    wait_for_state 3 running
+}
