@@ -9,6 +9,11 @@ slurm() {
         echo "$1 is not in the task's PATH: install Slurm's commands, or run it with --on local" >&2
         exit 127
     fi
+    # They would wait a minute for it.
+    if [ -n "$SLURM_CONF" ] && [ ! -e "$SLURM_CONF" ]; then
+        printf 'SLURM_CONF is %s, which does not exist\n' "$SLURM_CONF" >&2
+        exit 1
+    fi
     shift
     "$cgsched_tool" "$@"
 }

@@ -78,7 +78,7 @@ static void explain_without_record(const Sighting *sighting, const char *folder,
     else if (sighting->started_at == 0 && status == W_EXITCODE(EXIT_NO_RECORDS, 0)) {
         outcome->reason = REASON_START;
         buffer_printf(message,
-                      "node %s cannot write to %s: set 'data' in the settings to a folder that "
+                      "node %s cannot write to %s: set data-dir in the settings to a folder that "
                       "the cluster shares",
                       sighting->node ?: "?", folder);
     } else if (sighting->started_at == 0)

@@ -2,7 +2,7 @@
 # The start of every batch script. slurm-script.c adds the folder, the ticket, cgsched_launch() and
 # the call to cgsched_main. It is shell so that a node needs nothing of ours installed.
 #
-# It leaves records in the folder, which slurm-query.c reads. Each is "TICKET KIND FIELDS" and a NUL:
+# It leaves records in the folder for slurm-sighting.c. Each is "TICKET KIND FIELDS" and a NUL:
 #
 #   in TICKET.start   start TIME JOB NODE, then perhaps: fail STEP PATH; term TIME
 #   in TICKET.end     end TIME exit|signal NUMBER USER_TIME SYSTEM_TIME

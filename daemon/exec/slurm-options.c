@@ -1,15 +1,16 @@
 /* Which of a task's options carry over to Slurm, and as which flags of sbatch. */
 
+#include <ctype.h>
+
 #include "daemon/exec/slurm-private.h"
 
 #define MIB ((uint64_t)1 << 20)
 #define MINUTE (60 * USEC_PER_SEC)
 
+/* The core refuses actors itself. */
 static const struct {
     const char *key, *what, *instead;
 } local_only[] = {
-    {"actor", "an actor", "actors and their calls run on this machine"},
-    {"replicas", "an actor", "actors and their calls run on this machine"},
     {"foreground", "a task in the foreground", "submit it, and follow it with: cgsched logs -f ID"},
     {"gpu-mem", "--gpu-mem", "ask for a kind of GPU, as in --sbatch=--constraint=a100"},
     {"pin", "--pin", "Slurm binds a job to its cores where it is set up to"},
@@ -52,7 +53,7 @@ static bool spells(const char *argument, const char *name, char letter) {
 }
 
 static int check_argument(const char *argument, Error *error) {
-    if (argument[0] != '-' || argument[strspn(argument, "-=")] == '\0')
+    if (argument[0] != '-' || !isalpha((unsigned char)argument[strspn(argument, "-")]))
         return error_set(error, ERROR_INVALID,
                          "'%s' is not an option of sbatch\n"
                          "give an option and its value as one word: --sbatch=--qos=high",

@@ -1,9 +1,10 @@
 /* What the Slurm executor's files share.
  *
- *     slurm.c          the operations; jobs and clusters    slurm-submit.c   arrays, and sbatch
- *     slurm-options.c  what carries over, as sbatch's flags slurm-query.c    squeue and the records
- *     slurm-script.c   the batch script, with slurm-job.sh  slurm-end.c      how a job ended
- *     slurm-command.c  runs slurm-client.sh                 slurm-control.c  scancel and scontrol
+ *     slurm.c          operations, jobs and clusters    slurm-submit.c    arrays, and sbatch
+ *     slurm-options.c  what carries over, as flags      slurm-query.c     asking after the jobs
+ *     slurm-script.c   slurm-job.sh, with commands      slurm-sighting.c  reading the answer
+ *     slurm-command.c  runs slurm-client.sh             slurm-end.c       how a job ended
+ *     slurm-control.c  scancel and scontrol
  *
  * An attempt has a ticket, a number that is stored before anything is submitted. A job's name holds
  * the ticket of its array's index 0, so squeue finds it whatever else was lost. The job writes its
@@ -149,6 +150,9 @@ void query_soon(Cluster *cluster, bool urgent);
 void query_forget(Cluster *cluster, uint64_t ticket);
 /* Removes the forgotten files, and does not wait for that. */
 void query_close(Cluster *cluster);
+
+/* slurm-sighting.c. Fills in the sightings of the jobs that were asked for; cuts `output` up. */
+void sightings_read(Cluster *cluster, Buffer *output);
 
 /* slurm-control.c */
 void control_request(Job *job, unsigned effects);
