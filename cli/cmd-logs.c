@@ -8,7 +8,12 @@
 #include "cli/message.h"
 
 #define FOLLOW_MS 100
-#define STARTED_STATES "running,paused,cancelling,done,failed,cancelled"
+#define STARTED_STATES "running,cancelling,done,failed,cancelled"
+
+typedef struct Rerun {
+    uint64_t id;
+    int64_t attempt;
+} Rerun;
 
 typedef struct Logs {
     Invocation *invocation;
@@ -17,14 +22,16 @@ typedef struct Logs {
     int id_width;          /* 0 for no prefixes */
     int code;
     JsonStream json;
-    Ids unseen;           /* when following: tasks that had not started */
-    VECTOR(Log) followed; /* and those that had not ended */
+    Ids unseen;           /* when following: tasks that had not started, */
+    VECTOR(Rerun) reruns; /* those of them whose next attempt is not their first, by id, */
+    VECTOR(Log) followed; /* and those that have started but not ended */
 } Logs;
 
 static void logs_clear(Logs *logs) {
     for (size_t i = 0; i < logs->followed.n; i++)
         log_clear(&logs->followed.items[i]);
     free(logs->followed.items);
+    free(logs->reruns.items);
     ids_clear(&logs->unseen);
 }
 
@@ -86,7 +93,7 @@ static int catch_up(Logs *logs, Log *log) {
     for (;;) {
         _cleanup_(log_clear) Log latest = LOG_OF(log->id);
         int r = log_open(&latest, client, logs->stream, logs->attempt);
-        if (r >= 0 && log->fd < 0)
+        if (r >= 0 && log->fd < 0 && log->attempt <= latest.attempt)
             r = log_open(log, client, logs->stream, log->attempt);
         bool superseded = r >= 0 && latest.attempt > log->attempt;
         bool ended = r == -ENOENT || (r >= 0 && state_has_ended(latest.state));
@@ -100,14 +107,40 @@ static int catch_up(Logs *logs, Log *log) {
     }
 }
 
-static int follow_task(Logs *logs, uint64_t id) {
-    _cleanup_(log_clear) Log log = LOG_OF(id);
-    int r = logs->tail >= 0 ? open_at_tail(logs, &log) : 0;
-    if (r >= 0)
-        r = catch_up(logs, &log);
+static int start_following(Logs *logs, Log *log) {
+    int r = catch_up(logs, log);
     if (r == 0)
-        VECTOR_PUSH(&logs->followed, TAKE(log, LOG_OF(id)));
-    return r;
+        VECTOR_PUSH(&logs->followed, TAKE(*log, LOG_OF(log->id)));
+    return MIN(r, 0);
+}
+
+/* Sorts each task as it is at the start. */
+static int take_task(const cgsched_record *task, void *userdata) {
+    Logs *logs = userdata;
+    if (task_elapsed(task) < 0 && !state_has_ended(task_state(task))) {
+        Rerun rerun = {task_id(task), cgsched_record_int(task, "attempt", 1)};
+        ids_add(&logs->unseen, rerun.id);
+        if (rerun.attempt > 1)
+            VECTOR_PUSH(&logs->reruns, rerun);
+        return 0;
+    }
+    _cleanup_(log_clear) Log log = LOG_OF(task_id(task));
+    int r = open_at_tail(logs, &log);
+    return r < 0 ? r : start_following(logs, &log);
+}
+
+static int compare_rerun(const void *id, const void *rerun) {
+    return CMP(*(const uint64_t *)id, ((const Rerun *)rerun)->id);
+}
+
+/* Several attempts may have come and gone between two rounds, and each is shown. */
+static int follow_unseen(Logs *logs, uint64_t id) {
+    _cleanup_(log_clear) Log log = LOG_OF(id);
+    const Rerun *rerun = logs->reruns.n == 0 ? NULL
+                                             : bsearch(&id, logs->reruns.items, logs->reruns.n,
+                                                       sizeof(Rerun), compare_rerun);
+    log.attempt = logs->attempt ?: rerun ? rerun->attempt : 1;
+    return start_following(logs, &log);
 }
 
 static int select_unseen(const Logs *logs, const char *states, Ids *ids) {
@@ -152,9 +185,7 @@ static int follow_round(Logs *logs) {
     ids_subtract(&logs->unseen, &started);
     IDS_FOREACH (id, &started)
         if (r >= 0)
-            r = follow_task(logs, id);
-    /* What starts from now on is shown whole. */
-    logs->tail = -1;
+            r = follow_unseen(logs, id);
     fflush(stdout);
     return r == -ENOTCONN ? 0 : r;
 }
@@ -166,9 +197,11 @@ static int follow(Logs *logs, const Ids *ids) {
     _cleanup_future_ cgsched_future *future = NULL;
     options_add_ids(selection, "ids", ids);
     cgsched_options_set_flag(selection, "all-users", true);
-    ids_add_all(&logs->unseen, ids);
     int r = cgsched_future_new(client, selection, &future);
-    if (r < 0 || (r = cgsched_future_fd(future)) < 0)
+    cgsched_options_set_strings(selection, "fields",
+                                (char *[]){"id", "state", "attempt", "started_at", NULL});
+    if (r < 0 || (r = cgsched_list_each(client, selection, take_task, logs)) < 0 ||
+        (r = cgsched_future_fd(future)) < 0)
         return r;
 
     struct pollfd news = {.fd = r, .events = POLLIN};

@@ -98,16 +98,22 @@ json_t *json_from_task(const cgsched_record *task) {
     return add_record(object, task);
 }
 
-/* jansson escapes the C0 controls only, and a terminal obeys some of the others. */
+/* jansson escapes the C0 controls only, and a terminal obeys DEL and the C1 controls too. */
 static void dump(json_t *value, size_t flags) {
-    static int on_terminal = -1;
-    if (on_terminal < 0)
-        on_terminal = isatty(STDOUT_FILENO);
-    _cleanup_free_ char *text =
-        json_dumps(value, DUMP_FLAGS | flags | (on_terminal ? JSON_ENSURE_ASCII : 0));
+    _cleanup_free_ char *text = json_dumps(value, DUMP_FLAGS | flags);
     if (!text)
         out_of_memory();
-    fputs(text, stdout);
+    for (const char *p = text; *p;) {
+        size_t plain = strcspn(p, "\x7f\xc2");
+        fwrite(p, 1, plain, stdout);
+        p += plain;
+        if (*p == '\xc2' && (unsigned char)p[1] >= 0xa0)
+            putchar(*p++);
+        else if (*p) {
+            p += *p == '\xc2';
+            printf("\\u%04x", (unsigned char)*p++);
+        }
+    }
     json_decref(value);
 }
 

@@ -73,13 +73,19 @@ load helpers
     equal "$(cgsched logs --tail 1 1)" "the end"
 }
 
-@test "logs -f follows queued tasks and their retries to the end" {
-    cgsched submit --hold -a 1-2 --retries 1 --retry-delay 10ms \
-        --shell 'echo try $CGSCHED_ATTEMPT; test $CGSCHED_ATTEMPT = 2'
-    background sh -c 'exec cgsched logs -f last >followed'
-    cgsched resume last
+@test "logs -f follows queued tasks through every attempt, however short" {
+    cgsched submit echo following
+    cgsched submit --hold -a 1-2 --retries 2 --retry-delay 1ms \
+        --shell 'echo try $CGSCHED_ATTEMPT; test $CGSCHED_ATTEMPT = 3'
+    background sh -c 'exec cgsched logs -f 1-3 >followed'
+    wait_for_file followed
+    cgsched resume 2-3
     exit_code_is "$!" 0
-    equal "$(grep 'try 2' followed | sort)" $'1: try 2\n2: try 2'
+    equal "$(sort -s -k1,1 followed | tr '\n' ,)" \
+        "1: following,2: try 1,2: try 2,2: try 3,3: try 1,3: try 2,3: try 3,"
+
+    cgsched retry --begin 200ms 2 --retries 0
+    equal "$(cgsched logs -f 2)" "try 4"
 }
 
 @test "pause, signal and clean say what they changed" {

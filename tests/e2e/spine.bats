@@ -56,6 +56,8 @@ load helpers
     cmp <(cgsched logs 1) <(printf '%s\0' "${words[@]}")
     cgsched list --json | python3 -c 'import json, sys; json.loads(sys.stdin.buffer.read().decode())'
     equal "$(field 1 'argv[8]')" $'\xef\xbf\xbd'
+    cgsched submit -n $'\x7f\xc2\x9b\xc2\xa9' true
+    contains "$(cgsched show --json 2)" $'"\\u007f\\u009b\xc2\xa9"'
     for listing in list "list --all" "list --csv" "show 1"; do
         # shellcheck disable=SC2086
         cgsched $listing | iconv -f UTF-8 -t UTF-8 >shown
