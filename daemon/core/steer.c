@@ -10,8 +10,8 @@
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
     if (attempt && attempt->stop == STOP_NONE) {
-        /* Only a process here can be frozen. */
-        if (attempt->paused == paused || attempt->place != PLACE_LOCAL ||
+        /* A call or a file has no process of its own. */
+        if (attempt->paused == paused || attempt->place > PLACE_REMOTE ||
             (paused && attempt->exited))
             return false;
         attempt_set_paused(core, attempt, paused);
