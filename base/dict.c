@@ -124,6 +124,11 @@ void dict_assign(Dict *dict, const Dict *source) {
     dict->bytes.failed |= source->bytes.failed;
 }
 
+bool dict_equal(const Dict *a, const Dict *b) {
+    return a->bytes.size == b->bytes.size &&
+           memcmp(buffer_string(&a->bytes), buffer_string(&b->bytes), a->bytes.size) == 0;
+}
+
 void dict_update(Dict *dict, const Dict *changes) {
     DICT_FOREACH (entry, changes) {
         dict_remove(dict, entry.key);

@@ -71,6 +71,8 @@ static inline int dict_status(const Dict *dict) {
 int dict_view(const void *data, size_t size, Dict *ret);
 /* Makes dict a copy of source. */
 void dict_assign(Dict *dict, const Dict *source);
+/* The same entries in the same order. */
+bool dict_equal(const Dict *a, const Dict *b);
 /* Replaces or adds every entry of `changes`. */
 void dict_update(Dict *dict, const Dict *changes);
 void dict_remove(Dict *dict, const char *key);

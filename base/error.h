@@ -48,7 +48,8 @@ void error_format(Error *error, ErrorKind kind, int cause, const char *format, .
 
 /* Makes the sign of a result plain to compilers and analysers. */
 static inline int negative_errno(int value) {
-    return value < 0 ? value : value > 0 ? -value : -EIO;
+    int negated = value < 0 ? value : -value;
+    return negated < 0 ? negated : -EIO;
 }
 
 /* Fills in error, which may be NULL, and evaluates to the kind's negative errno. */

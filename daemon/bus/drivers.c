@@ -93,11 +93,9 @@ int driver_begin(Server *server, const Peer *peer, Driver **ret, Error *error) {
 void drivers_restore(Server *server) {
     LIST_FOREACH (driver, &server->with.core->drivers, Driver, link) {
         _cleanup_dict_ Dict process = {0};
-        const Buffer *stored = &driver->process.bytes;
         _cleanup_close_ int fd =
             open_process((pid_t)dict_get_int(&driver->process, "pid", 0), &process);
-        if (fd >= 0 && process.bytes.size == stored->size &&
-            memcmp(process.bytes.data, stored->data, stored->size) == 0)
+        if (fd >= 0 && dict_equal(&process, &driver->process))
             watch_driver(server, driver, TAKE_FD(fd));
         else
             driver_end(server, driver, NULL);

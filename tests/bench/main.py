@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from collections.abc import Callable
 
 import containment
 import scale
@@ -10,12 +11,17 @@ import speed
 from figures import ROUNDS
 from tools import SLOTS
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        speed.throughput, speed.commands, speed.chain, speed.cancel, speed.calls, scale.million,
-        scale.long_queues, scale.footprint, containment.containment, speed.slurm,
-    )
+PARTS: dict[str, Callable[[], None]] = {
+    "throughput": speed.throughput,
+    "commands": speed.commands,
+    "chain": speed.chain,
+    "cancel": speed.cancel,
+    "calls": speed.calls,
+    "million": scale.million,
+    "long_queues": scale.long_queues,
+    "footprint": scale.footprint,
+    "containment": containment.containment,
+    "slurm": speed.slurm,
 }
 
 

@@ -69,7 +69,7 @@ class Tool:
         shutil.rmtree(self.folder)
 
     def run(self, *argv: object, **more: Any) -> str:
-        options = dict(env=self.env, cwd=self.folder, check=True, text=True) | more
+        options: dict[str, Any] = dict(env=self.env, cwd=self.folder, check=True, text=True) | more
         output: str = subprocess.run([str(a) for a in argv], stdout=subprocess.PIPE, **options).stdout
         return output.strip()
 
@@ -259,6 +259,5 @@ class Cgsched(Tool):
         return len(self.json("list", "--state=paused"))
 
 
-TOOLS: list[type[Tool]] = [
-    tool for tool in (Cgsched, Xargs, TaskSpooler, Parallel, Pueue, Slurm) if tool.is_there()
-]
+KNOWN: list[type[Tool]] = [Cgsched, Xargs, TaskSpooler, Parallel, Pueue, Slurm]
+TOOLS = [tool for tool in KNOWN if tool.is_there()]
