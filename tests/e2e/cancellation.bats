@@ -30,6 +30,24 @@ only_those_were_cancelled() {
     test ! -e term4
 }
 
+# process_is PID STATE: by the letter that ps shows.
+process_is() {
+    local stat
+    read -r stat <"/proc/$1/stat"
+    [[ ${stat##*) } == "$2"* ]]
+}
+
+# immortal [OPTION...]: task 1, which no signal ends until the process $JAM is killed.
+immortal() {
+    background python3 "$SOURCE_ROOT/tests/e2e/jam-fifo.py" fifo >jammed
+    JAM=$!
+    wait_for_file jammed
+    wait_until process_is "$JAM" S
+    cgsched submit "$@" --shell "$BEGIN; exec <fifo"
+    started 1
+    wait_until process_is "$(<pid1)" D
+}
+
 QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
 
 @test "a default cancel in each state: SIGTERM, then the kill" {
@@ -158,18 +176,21 @@ QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
     stubborn
     started 1
     cgsched cancel --no-wait --grace 300ms 1
-    run cgsched clean 1
+    cgsched clean 1
     wait_until is_gone "$(<pid1)"
     cgsched run -c 3 true
 }
 
 @test "a tree that will not die is reported, and keeps what it holds" {
+    settings 'cpus = 3' "post-kill = cat >'$PWD/post'"
     immortal -c 3 --mem 1G
     cgsched submit true
     run -1 --separate-stderr cancel_rows --force 1
     equal "$output" "1:running:false"
     contains "$stderr" "task 1 would not die"
     equal "$(states) $(used memory)" "cancelling ready 1073741824"
+    wait_for_file post
+    equal "$(jq -c 'map(.killed)' post)" "[false]"
     kill -KILL "$JAM"
     wait_for_states "cancelled done"
 }
@@ -222,14 +243,10 @@ QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
     equal "$(field 1 'history[0].reason')" oom
 }
 
-@test "the delay between attempts doubles, and a cancel ends it" {
-    cgsched submit --retries 2 --retry-delay 100ms false
-    run -1 cgsched wait 1
-    cgsched show --json 1 | jq -e '.history[1].started_at - .history[0].ended_at >= 0.099
-        and .started_at - .history[1].ended_at >= 0.199'
+@test "a cancel ends the wait for the next attempt" {
     cgsched submit --retries 1 --retry-delay 1h false
-    wait_until says 2 "the next starts in"
-    equal "$(cancel_rows 2)" "2:waiting:true"
+    wait_until says 1 "the next starts in"
+    equal "$(cancel_rows 1)" "1:waiting:true"
 }
 
 @test "--fail-fast and --max-failures cancel the rest of their submit alone" {

@@ -166,10 +166,10 @@ setup() {
     run -1 cgsched run false
     cgsched submit --hold --after 1 touch ran
     cgsched clean 1
-    run cgsched submit --after 1 touch ran
-    run cgsched retry 2
-    run cgsched resume 2
-    run -1 cgsched wait --all
+    run -2 cgsched submit --after 1 touch ran
+    cgsched retry 2
+    run -1 cgsched wait 2
+    equal "$(states 2)" dependency
     test ! -e ran
 }
 
@@ -236,4 +236,14 @@ END
     release 1
     cgsched wait 1 2
     equal "$(<code)" 124
+}
+
+@test "the split of docs/graphs.md applies only while task 7 is ready" {
+    cgsched drain
+    cgsched submit --array 1-7 true
+    sed -n '/^```json$/,/^```$/{/^```/!p}' "$SOURCE_ROOT/docs/graphs.md" >steps
+    cgsched apply steps
+    run -2 cgsched apply steps
+    equal "$(states 7-10) $(field 10 inputs)" "cancelled ready ready waiting 8-9"
+    equal "$(cgsched list --json --all | jq length)" 10
 }

@@ -77,11 +77,12 @@ heard() {
     heard ends .state cancelled
 }
 
-@test "post-kill is told of a tree that will not die" {
-    settings "post-kill = cat >>'$PWD/post'"
-    immortal
-    run -1 cgsched cancel --force 1
-    wait_until heard post .killed false
-    kill -KILL "$JAM"
-    wait_for_state 1 cancelled
+@test "on-end hears of a task once, after its last attempt, even if it is cleaned at once" {
+    settings "on-end = cd '$PWD'; cat >>ends; until [ -e proceed ]; do sleep 0.02; done" 'hook-timeout = 1h'
+    cgsched submit --retries 2 --retry-delay 0 false
+    wait_for_file ends
+    cgsched run true
+    cgsched clean 2
+    touch proceed
+    wait_until heard ends '"\(.id):\(.attempt)"' "1:3 2:1"
 }

@@ -32,6 +32,7 @@ each() {
 }
 
 # Each task's state, or its reason where that says more.
+# shellcheck disable=SC2120 # tests pass a selection
 states() {
     each '(if .reason and .reason != "exit" and .reason != "cancel" then .reason else .state end)' "$@"
 }
@@ -63,22 +64,4 @@ used() {
 cancel_rows() {
     cgsched cancel --json "$@" | jq -r 'map("\(.id):\(.was):\(.killed)") | join(" ")'
     return "${PIPESTATUS[0]}"
-}
-
-# process_is PID STATE: by the letter that ps shows.
-process_is() {
-    local stat
-    read -r stat <"/proc/$1/stat"
-    [[ ${stat##*) } == "$2"* ]]
-}
-
-# immortal [OPTION...]: task 1, which no signal ends until the process $JAM is killed.
-immortal() {
-    background python3 "$SOURCE_ROOT/tests/e2e/jam-fifo.py" fifo >jammed
-    JAM=$!
-    wait_for_file jammed
-    wait_until process_is "$JAM" S
-    cgsched submit "$@" --shell "$BEGIN; exec <fifo"
-    started 1
-    wait_until process_is "$(<pid1)" D
 }
