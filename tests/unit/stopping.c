@@ -58,7 +58,7 @@ static void the_back_off_doubles_up_to_five_minutes(_unused_ void **state) {
     static const usec_t seconds[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300};
     Task *task = core_find(core, rig_submit(core, "retries=20"));
     rig_turn(core);
-    for (size_t i = 0; i < sizeof(seconds) / sizeof(*seconds); i++) {
+    for (size_t i = 0; i < ELEMENTSOF(seconds); i++) {
         end_for(task, REASON_OOM);
         rig_pass_time(core, seconds[i] * USEC_PER_SEC - 1);
         assert_int_equal(task->state, STATE_WAITING);
