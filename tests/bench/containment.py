@@ -10,7 +10,6 @@ from figures import heading, row
 from tools import TOOLS, Tool, wait_until
 
 QUEUED = 10
-PATIENCE = 5  # seconds after the cancel
 
 # Each leaves one process that tries to stay, with its pid in the file named.
 STAY = "sh -c 'echo $$ >{0}.new; mv {0}.new {0}; exec sleep 600'"
@@ -32,7 +31,7 @@ def survivors(tool: Tool) -> list[str]:
 
     pidfds = [os.pidfd_open(int(file.read_text())) for file in files]
     tool.cancel()
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + tool.patience
     cells = []
     for pidfd in pidfds:
         ended = select.select([pidfd], [], [], max(deadline - time.monotonic(), 0))[0]

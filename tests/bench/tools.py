@@ -45,6 +45,7 @@ class Tool:
     name = ""
     program = ""
     share = 1  # a slow tool gets this many times fewer tasks
+    patience = 3  # seconds that its cancel may take
 
     def __init__(self, slots: int = SLOTS) -> None:
         self.slots = slots
@@ -187,6 +188,7 @@ class Slurm(Tool):
     """The private cluster that tests/slurm/cluster has started around the benchmark."""
 
     name, program, share = "Slurm", "sbatch", 1000
+    patience = 35  # it sends SIGKILL after 30
 
     @classmethod
     def is_there(cls) -> bool:
@@ -208,7 +210,7 @@ class Slurm(Tool):
 
     def queue_after_crash(self, count: int) -> int | None:
         self.run("sbatch", "--hold", f"--array=1-{count}", "--wrap", TRUE)
-        time.sleep(3)  # it saves its state in the background
+        time.sleep(10)  # it saves its state in the background, up to 5 s later
         kill(int((Path(os.environ["CLUSTER_DIR"]) / "controller.pid").read_text()))
         self.run(Path(__file__).resolve().parent.parent / "slurm/cluster", "--start")
         left = len(self.run("squeue", "-h", "-r").splitlines())
