@@ -14,12 +14,16 @@ static uint64_t memory_for_tasks(const Settings *settings, uint64_t memory) {
     return settings->memory > 0 ? settings->memory : saturating_sub(memory, reserve);
 }
 
-void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus, uint64_t cpus,
-                   uint64_t memory) {
+void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cpus,
+                       uint64_t memory) {
+    Amounts *total = &capacity->configured.total;
+    total->of[RESOURCE_CPUS] = settings->cpus > 0 ? settings->cpus : cpus;
+    total->of[RESOURCE_MEMORY] = memory_for_tasks(settings, memory);
+}
+
+void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus) {
     Machine *machine = &capacity->configured;
     *capacity = (Capacity){.configured.n_gpus = gpus_count(gpus)};
-    machine->total.of[RESOURCE_CPUS] = settings->cpus > 0 ? settings->cpus : cpus;
-    machine->total.of[RESOURCE_MEMORY] = memory_for_tasks(settings, memory);
     machine->total.of[RESOURCE_GPUS] = machine->n_gpus * MILLI;
 
     for (size_t i = 0; i < machine->n_gpus; i++)

@@ -10,9 +10,11 @@ typedef struct Capacity {
     VECTOR(char *) names; /* of the counted resources that overrides have added */
 } Capacity;
 
-/* `cpus` and `memory` are what the machine has. The settings and the GPUs must outlast it. */
-void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus, uint64_t cpus,
-                   uint64_t memory);
+/* The settings and the GPUs must outlast it. */
+void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus);
+/* `cpus` and `memory` are what the machine has. */
+void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cpus,
+                       uint64_t memory);
 void capacity_clear(Capacity *capacity);
 
 /* Adds `changes` (normalized "cpus", "mem" and "resource") to the core's overrides, and resizes its

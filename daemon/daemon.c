@@ -104,7 +104,7 @@ static int watch_signals(Daemon *daemon, Error *error) {
     return 0;
 }
 
-static int start_executors(Daemon *daemon, Error *error) {
+static int start_runner(Daemon *daemon, Error *error) {
     Loop *loop = daemon->loop;
     const Location *location = daemon->location;
     const Settings *settings = &daemon->settings;
@@ -120,12 +120,7 @@ static int start_executors(Daemon *daemon, Error *error) {
                        &slurm, error)) < 0)
         return r;
     runner_set_executor(daemon->runner, PLACE_REMOTE, slurm);
-
-    r = local_new(&(LocalConfig){loop, daemon->runner, location, settings, daemon->gpus, shared},
-                  &daemon->local, error);
-    if (r >= 0)
-        runner_set_executor(daemon->runner, PLACE_LOCAL, daemon->local);
-    return r;
+    return 0;
 }
 
 static int restore_core(Daemon *daemon, Error *error) {
@@ -141,9 +136,7 @@ static int restore_core(Daemon *daemon, Error *error) {
         .check = check_options,
         .userdata = daemon,
     };
-    uint64_t cpus, memory;
-    local_capacity(daemon->local, &cpus, &memory);
-    capacity_init(&daemon->capacity, settings, daemon->gpus, cpus, memory);
+    capacity_init(&daemon->capacity, settings, daemon->gpus);
     daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
 
     int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
@@ -151,6 +144,21 @@ static int restore_core(Daemon *daemon, Error *error) {
         return r;
     /* The cancels of a halt that was cut short carry on, but whoever started us wants us. */
     daemon->core->halting = false;
+    return 0;
+}
+
+/* It comes after the store, so that a store which is refused leaves no keeper behind. */
+static int take_over_tasks(Daemon *daemon, Error *error) {
+    const LocalConfig config = {daemon->loop,      daemon->runner, daemon->location,
+                                &daemon->settings, daemon->gpus,   daemon->shared};
+    int r = local_new(&config, &daemon->local, error);
+    if (r < 0)
+        return r;
+    runner_set_executor(daemon->runner, PLACE_LOCAL, daemon->local);
+
+    uint64_t cpus, memory;
+    local_capacity(daemon->local, &cpus, &memory);
+    capacity_measured(&daemon->capacity, &daemon->settings, cpus, memory);
     r = configure(daemon, &(Dict){0}, error);
     if (r < 0)
         return r;
@@ -193,8 +201,8 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
     if ((r = settings_load(&daemon->settings, location->settings, error)) < 0 ||
         (r = loop_new(&daemon->loop, error)) < 0 || (r = watch_signals(daemon, error)) < 0 ||
         (r = gpus_new(&daemon->settings, &daemon->gpus, error)) < 0 ||
-        (r = start_executors(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
-        (r = start_services(daemon, error)) < 0)
+        (r = start_runner(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
+        (r = take_over_tasks(daemon, error)) < 0 || (r = start_services(daemon, error)) < 0)
         return r;
     *ret = TAKE_PTR(daemon);
     return 0;
