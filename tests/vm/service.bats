@@ -122,7 +122,7 @@ submit_until() {
     same "$(as alice cgsched logs 1)" $'alice\nalice lab'
 
     as alice cgsched submit --hold -- true
-    run -1 as bob busctl call "${BUS[@]}" Cancel 'a{sv}' 1 ids s 2
+    run -1 as bob busctl call "${BUS[@]}" Cancel 'a{sv}' 2 ids s 2 all-users b true
     run -1 as bob busctl call "${BUS[@]}" Halt 'a{sv}' 0
     same "$(record alice 2 .state)" paused
 }

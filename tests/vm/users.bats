@@ -35,12 +35,13 @@ refused() {
 
     same "$(as bob cgsched list --json 1-2 | jq -c '[.[].uid]')" "[1000,1000]"
     run -1 grep hidden-value <<<"$(as bob cgsched list --json 1-2 && as bob cgsched show 1)"
-    for command in 'cancel 2' 'cancel --owner alice' 'cancel --all-users --all' 'pause 2' \
-        'signal -s KILL 2' 'set --priority 1 2' 'retry 1' 'clean 1' 'evict 1' 'logs 1' 'fetch 1' \
-        'submit --input 1 true'; do
+    for command in 'cancel 2' 'cancel --owner alice' 'logs 1' 'fetch 1' 'submit --input 1 true' \
+        {'cancel 2','pause 2','signal -s KILL 2','set --priority 1 2'}' --all-users' \
+        {'retry 1','clean 1','evict 1','fetch 1'}' --all-users'; do
         echo "$command"
         # shellcheck disable=SC2086 # several words
         refused bob $command
+        grep -E "another user|other users|administrator|admin group" <<<"$output"
     done
     as bob cgsched cancel --all
     same "$(record alice 2 .state) $(as alice cgsched fetch 1)" "running hidden-value"
@@ -59,7 +60,7 @@ refused() {
     has_log() { [[ $(as "$1" cgsched logs "$2") == mine ]]; }
     until_true has_log carol 1
     as carol cgsched drain
-    as carol cgsched cancel 1
+    as carol cgsched cancel --all-users 1
     cgsched cancel --owner alice
     same "$(record alice 1 .state) $(record alice 2 .state)" "cancelled cancelled"
     as carol cgsched halt
