@@ -112,13 +112,15 @@ static void check_settings(Doctor *doctor) {
 
 /* Returns whether the parent is a root, rather than the cgroup that one would be made in. */
 static int find_parent(Doctor *doctor, Error *error) {
-    if (site_recall(doctor->location, &doctor->parent))
-        return true;
+    /* Like the daemon, it leaves the login session, from where a user cannot fork into a scope. */
     bool scoped = systemd_is_at_hand();
     int r =
         scoped ? systemd_start_scope("cgsched-doctor", "cgsched doctor", getpid(), true, error) : 0;
-    if (r >= 0)
-        r = site_find_caller(&doctor->parent, error);
+    if (r < 0)
+        return r;
+    if (site_recall(doctor->location, &doctor->parent))
+        return true;
+    r = site_find_caller(&doctor->parent, error);
     return r < 0 ? r : scoped;
 }
 

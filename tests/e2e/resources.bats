@@ -34,6 +34,10 @@ on_one_core() {
     [[ $(cores_of "$1") =~ ^[0-9]+$ ]]
 }
 
+runs_when_idle() {
+    [[ $(chrt --pid "$1") == *SCHED_IDLE* ]]
+}
+
 is_frozen() {
     grep -qx 'frozen 1' "$(field "$1" cgroup)/cgroup.events"
 }
@@ -94,7 +98,7 @@ is_frozen() {
     cgsched submit sleep 999
     wait_for_state 1 running
     cgsched cancel --soft 1
-    contains "$(chrt --pid "$(field 1 pid)")" SCHED_IDLE
+    wait_until runs_when_idle "$(field 1 pid)"
 }
 
 @test "pinned tasks get different cores, also from different daemons" {

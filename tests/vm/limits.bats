@@ -74,8 +74,7 @@ periods_reach() {
 }
 
 @test "set changes a running task's limits, and takes them away" {
-    running --cpus 1 --pin --mem 30M sleep 999
-    [[ $(<"$cgroup/cpuset.cpus.effective") == [01] ]]
+    running --cpus 1 --mem 30M sleep 999
     cgsched set --cpus 0.005 --mem 50M --pids 9 "$id"
     until_true reads memory.max 52428800
     reads cpu.max "5000 1000000"
@@ -84,7 +83,14 @@ periods_reach() {
     cgsched set --cpus 0 --mem 0 "$id"
     until_true reads memory.max max
     [[ $(<"$cgroup/cpu.max") == max* ]]
-    reads cpuset.cpus.effective 0-1
+}
+
+@test "--pin gives a cpuset, which follows set" {
+    running --pin sleep 999
+    [[ $(<"$cgroup/cpuset.cpus.effective") == [01] ]]
+    holds "$id" '.enforced.cpu == "cgroup"'
+    cgsched set --cpus 2 "$id"
+    until_true reads cpuset.cpus.effective 0-1
 }
 
 @test "a soft cancel leaves the least weight" {
