@@ -12,15 +12,14 @@
 DEFINE_CLEANUP(DIR *, closedir)
 
 int cgroup_make(Cgroup cgroup) {
-    if (mkdirat(cgroup.dir_fd, cgroup.name, CGROUP_MODE) < 0 ||
-        fchmodat(cgroup.dir_fd, cgroup.name, CGROUP_MODE, 0) < 0)
-        return -errno;
-    return 0;
+    return mkdirat(cgroup.dir_fd, cgroup.name, CGROUP_MODE) < 0 ? -errno : 0;
 }
 
 int cgroup_ensure(Cgroup cgroup) {
     int r = cgroup_make(cgroup);
-    return r == -EEXIST ? 0 : r;
+    if (r < 0)
+        return r == -EEXIST ? 0 : r;
+    return fchmodat(cgroup.dir_fd, cgroup.name, CGROUP_MODE, 0) < 0 ? -errno : 0;
 }
 
 static int remove_leaf(Cgroup cgroup) {

@@ -24,9 +24,9 @@ typedef struct CgroupEvents {
     bool populated, frozen; /* both count its descendants */
 } CgroupEvents;
 
-/* Readable by all and writable by the caller, whatever the umask. -EEXIST if it is there. */
+/* -EEXIST if it is there. */
 int cgroup_make(Cgroup cgroup);
-/* The same, but it may be there already. */
+/* Makes it if it is not there: readable by all, whatever the umask. */
 int cgroup_ensure(Cgroup cgroup);
 /* Removes an empty cgroup and those below it. One that is not there is no error. */
 int cgroup_remove(Cgroup cgroup);

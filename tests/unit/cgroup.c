@@ -114,8 +114,9 @@ static void shared_pages_count_once_near_the_limit(void **state) {
 }
 
 static void notes_and_ids_last_as_long_as_the_cgroup(void **state) {
+    Cgroup task = cgroup_at(sandbox_of(state)->cgroup_fd, "task");
     mode_t mask = umask(077);
-    Cgroup task = make(sandbox_of(state), "task");
+    assert_int_equal(cgroup_ensure(task), 0);
     umask(mask);
     struct stat status;
     assert_int_equal(fstatat(task.dir_fd, task.name, &status, 0), 0);
