@@ -55,13 +55,15 @@ static void on_exit_of_main(void *userdata, _unused_ unsigned revents) {
     run_advance(run);
 }
 
-/* Its status is there once its new parent has reaped it, which some never do. */
+/* Its status is there once its new parent has reaped it, which some never do. A cancel does not
+ * wait for that. */
 static void collect(Run *run, int pidfd) {
     if (run->exit.at == 0)
         run->exit.at = clock_now(CLOCK_REALTIME);
     int r = process_exit_status(pidfd, &run->exit.status);
     run->exit.known = r >= 0;
-    if (r == -EAGAIN && run->backoff.wait < LONGEST_WAIT_FOR_REAPER)
+    if (r == -EAGAIN && run->attempt->stop < STOP_TERMINATE &&
+        run->backoff.wait < LONGEST_WAIT_FOR_REAPER)
         run_retry(run);
     else
         run_enter(run, PHASE_DRAINING);
