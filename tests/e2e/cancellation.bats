@@ -39,7 +39,7 @@ process_is() {
 
 # immortal [OPTION...]: task 1, which no signal ends until the process $JAM is killed.
 immortal() {
-    background python3 "$SOURCE_ROOT/tests/e2e/jam-fifo.py" fifo >jammed
+    background "$BUILD_DIR/tests/programs/jam-fifo" fifo >jammed
     JAM=$!
     wait_for_file jammed
     wait_until process_is "$JAM" S
