@@ -7,6 +7,7 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
 #include "daemon/data/data.h"
+#include "daemon/exec/enforcement.h"
 
 /* A million prerequisites would not fit in a page of records. */
 #define MOST_RANGES 10000
@@ -148,21 +149,13 @@ static void describe_limits(const View *view, Dict *out) {
     dict_add_dict(out, "limits", &limits);
 }
 
-void record_add_enforced(Dict *dict, const uint8_t enforced[LIMIT_ON_COUNT]) {
-    static const char *const limits[LIMIT_ON_COUNT] = {"cpu", "memory", "pids", "gpu"};
-    static const char *const ways[ENFORCED_COUNT] = {"none",     "cgroup",  "bpf",
-                                                     "affinity", "sampled", "env"};
-    _cleanup_dict_ Dict value = {0};
-    for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        dict_add_text(&value, limits[limit], ways[enforced[limit]]);
-    dict_add_dict(dict, "enforced", &value);
-}
-
 static void describe_usage(const View *view, Dict *out) {
     static const char *const pressures[PRESSURE_COUNT] = {"cpu", "memory", "io"};
     const Task *task = view->task;
     const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
-    record_add_enforced(out, usage->enforced);
+    _cleanup_dict_ Dict enforced = {0};
+    enforcement_describe(usage->enforced, &enforced);
+    dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
         task->spec->need.place > PLACE_REMOTE)
         return;

@@ -15,5 +15,3 @@ void record_build(const Core *core, Runner *runner, const Task *task, const Reco
 
 /* Adds "size" and "checksum". The result may be NULL, for an empty one. */
 void record_add_result(Dict *dict, const Result *result);
-/* Adds an "enforced" dictionary. */
-void record_add_enforced(Dict *dict, const uint8_t enforced[LIMIT_ON_COUNT]);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cgroup/modify.h"
 #include "cgroup/process.h"
+#include "daemon/exec/enforcement.h"
 #include "daemon/exec/local-private.h"
 
 /* A change to a cgroup that is in use. Lowering its memory waits for reclaim, so a worker does it.
@@ -38,11 +39,10 @@ static Enforcement enforcement(const Local *local, Limit limit) {
 }
 
 void limits_describe(const Local *local, Dict *enforced) {
-    static const char *const limits[LIMIT_ON_COUNT] = {"cpu", "memory", "pids", "gpu"};
-    static const char *const ways[ENFORCED_COUNT] = {"none",     "cgroup",  "bpf",
-                                                     "affinity", "sampled", "env"};
+    uint8_t ways[LIMIT_ON_COUNT];
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        dict_add_text(enforced, limits[limit], ways[enforcement(local, limit)]);
+        ways[limit] = enforcement(local, limit);
+    enforcement_describe(ways, enforced);
 }
 
 static int refuse(Error *error, const char *option, const char *lack) {
