@@ -19,7 +19,7 @@ INSTALL_FILES += \
 	644:completions/fish/cgsched.fish:FISH_COMPLETIONDIR
 
 PACKAGES += scdoc
-PACKAGES_test-views := bash-completion chromium chromium-driver fish graphviz groff-base \
+PACKAGES_test-views := bash-completion chromium fish graphviz groff-base \
 	python3-prometheus-client tmux zsh
 CI_SUITES += test-views
 

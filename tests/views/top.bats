@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016
+
+load helpers
+
+# open_top COLUMNS LINES [ARG...]: the screen says "exit CODE" once it has ended.
+open_top() {
+    open_terminal "$1" "$2" sh -c 'cgsched top -d 100ms "$@"; echo "exit $?"; exec cat' - "${@:3}"
+}
+
+filter() {
+    type_text "/$1"
+    press Enter
+}
+
+@test "it shows the pool, use against limits and the log, and q gives the terminal back" {
+    cgsched start --cpus 2 --mem 4G
+    cgsched submit -n burner -c 1 --mem 1G -t 1h -- python3 -c \
+        'held = b"x" * (40 << 20); print("10%\r\033[32m99%\033[0m\tok", flush=True); sum(iter(int, 1))'
+    cgsched submit -n big -c 2 -- true
+    open_top 110 24
+    see '^CPU +█.* used, 1 of 2 reserved'
+    see '^Memory .*░.* [4-9][0-9.]+M used, 1G of 4G reserved'
+    see '1 +running +(0\.0[1-9]|0\.[1-9].|1\...)/1 +[4-9][0-9.]+M/1G +[0-9]+s/1h +burner'
+    see '2 +ready .*big +needs 2 CPUs'
+    see '^99% +ok$'
+    press q
+    see '^exit 0'
+    hides burner
+    state_is 1 running
+}
+
+@test "keys pause, resume, cancel and retry the task under the cursor, and no other" {
+    cgsched start --cpus 2
+    cgsched submit -n one -- sleep 999
+    cgsched submit -n two -- sleep 999
+    open_top 80 24
+    see '2 running'
+    press Down p
+    see '2 +paused'
+    press p
+    see '2 +running'
+    press c
+    see 'Cancel task 2 \(two\)\? y/n'
+    press n
+    wait_until hides 'y/n'
+    state_is 2 running
+    press c y
+    see '2 +cancelled'
+    press r
+    see '2 +running'
+    equal "$(field 1 attempt) $(field 1 state) $(field 2 attempt)" '1 running 2'
+}
+
+@test "an answer goes to the task that was asked about, although the rows have moved" {
+    cgsched start --cpus 2
+    cgsched submit -a 1-2 -- sleep 999
+    open_top 80 24
+    see '2 running'
+    press K
+    see 'Kill task 1 '
+    cgsched cancel 1
+    cgsched clean 1
+    see '1 running'
+    press y
+    see 'cleaned'
+    state_is 2 running
+}
+
+@test "filters pick by state, group, name, ids and text, and a bad one is explained" {
+    run -1 cgsched run -n broken -- sh -c 'exit 1'
+    cgsched submit --hold -g nightly -n backup -- true
+    cgsched submit --hold -a 1-9 -n 'part-{}' -- echo needle
+    open_top 100 24 failed
+    see '1 +failed'
+    hides backup
+    filter group=nightly
+    see backup
+    hides broken
+    filter 'name=*-7'
+    see '9 +paused.*part-7'
+    hides part-6
+    filter NEEDLE
+    see '3-11 +paused'
+    hides backup
+    filter 500
+    see 'there is no task 500'
+    press Escape
+    see backup
+    press '?'
+    see 'kill at once'
+}
+
+@test "a failure shows its stderr, and text cannot steer the terminal" {
+    cgsched submit -n $'\e]2;taken\a\xff名前' -- sh -c 'echo plain; printf "\033]2;taken\007 oops\n" >&2; exit 3'
+    open_top 100 24
+    see '1 +failed .*\\x1b\]2;taken\\x07\\xff名前'
+    see '^\\x1b\]2;taken\\x07 oops'
+    lacks "$(terminal display-message -p '#{pane_title}')" taken
+    press e
+    see '^plain'
+    press l
+    wait_until hides '^plain'
+}
+
+@test "a million queued tasks are one row, which Enter opens and c cancels" {
+    cgsched start --cpus 1
+    cgsched submit -a 1-1000000 -n 'n{}' -- sleep 999
+    cgsched submit -n behind -- true
+    open_top 100 24
+    see '1-1000000 +running .*n\{\} +1 running, 999999 ready'
+    see '1000001 +ready .*behind'
+    press Down Enter
+    see '^ *5 +ready .*n5'
+    press End
+    see 'row 201 of 201; filter for more'
+    press Escape
+    see behind
+    press Down c
+    see 'Cancel the whole sweep 1-1000000'
+    press y
+    see '1 done +1000000 cancelled'
+}
+
+@test "each GPU has a bar, and a task names its card" {
+    settings 'discover-gpus = no' '[gpu.a]' 'devices = /dev/full' '[gpu.b]' 'devices = /dev/random'
+    cgsched submit -c 0 --gpus 0.5 -n half -- sleep 999
+    open_top 100 24
+    see '^GPU . +█+·+ 50% reserved'
+    see '^GPU . +·+ 0% reserved'
+    see '1 +running .*#[01] .*half'
+}
+
+@test "it fits any size, and outlasts a stop without starting the daemon again" {
+    cgsched submit -g group -n name --mem 64M -t 1h -- sleep 999
+    open_top 100 24
+    see 'GROUP .*TASK'
+    for size in '1 1' '8 3' '300 80' '44 10'; do
+        terminal resize-window -x "${size% *}" -y "${size#* }"
+        see '.|^$'
+    done
+    see '^ *1 +running .*name'
+    wait_until hides GROUP
+
+    cgsched stop
+    see 'the scheduler is not running'
+    cgsched submit --hold -n later -- true
+    see later
+}
+
+@test "it ends when its terminal goes away, even if it ignores SIGHUP" {
+    open_terminal 80 24 sh -c 'trap "" HUP; echo $$ >pid; exec cgsched top'
+    see 'There are no tasks'
+    terminal kill-server
+    wait_until is_gone "$(<pid)"
+}
