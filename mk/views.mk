@@ -20,12 +20,12 @@ INSTALL_FILES += \
 
 PACKAGES += scdoc
 PACKAGES_test-views := bash-completion chromium fish graphviz groff-base \
-	python3-prometheus-client tmux zsh
+	python3-prometheus-client tmux xz-utils zsh
 CI_SUITES += test-views
 
 COMMANDS := $(call objects,$(filter-out cli/main.c,$(wildcard cli/*.c)))
 
-.PHONY: man test-views
+.PHONY: man picture test-views
 man: $(MAN_PAGES) ## build the manual pages in build/man
 # The programs build without scdoc.
 all: $(if $(shell command -v scdoc),man)
@@ -56,3 +56,7 @@ $(BUILD)/man/%: docs/man/%.scd | $(SETUP)
 
 test-views: all man | $(SETUP) ## test top, report, completions and pages in real terminals, shells and a browser
 	BUILD_DIR=$(abspath $(BUILD)) tests/run $(or $(VIEWS_TESTS),$(wildcard tests/views/*.bats))
+
+picture: all | $(SETUP) ## draw docs/top.svg from a real run
+	PATH='$(abspath $(BUILD))':"$$PATH" tools/top-picture.py >$(BUILD)/top.svg
+	cp $(BUILD)/top.svg docs/top.svg

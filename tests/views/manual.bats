@@ -83,7 +83,7 @@ flags_in() {
 
 @test "the picture of top can be made again, and names no path or host" {
     needs tmux
-    "$SOURCE_ROOT/tools/top-picture" >top.svg 3>&-
+    "$SOURCE_ROOT/tools/top-picture.py" >top.svg 3>&-
     python3 -c 'import xml.etree.ElementTree as tree; print(*tree.parse("top.svg").getroot().itertext())' >text
     grep -q running text
     run -1 grep -Ew "/tmp|/home|/root|$(uname -n)" text
