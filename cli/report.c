@@ -41,16 +41,31 @@ static size_t count_below(const Report *report, TaskId id) {
     return low;
 }
 
+/* Like longest_chain(), among those that had ended by then. A handler starts at the first failure,
+ * and a prerequisite may have been run again since. */
+static size_t longest_chain_by(const Report *report, IdRange ids, double moment, size_t best) {
+    size_t first = count_below(report, ids.first) + 1, last = count_below(report, ids.last + 1);
+    size_t found = longest_chain(report, first, last, best);
+    if (found == best || entry_at(report, found)->ended <= moment)
+        return found;
+    for (size_t number = first; number <= last; number++)
+        if (entry_at(report, number)->ended <= moment)
+            best = longest_chain(report, number, number, best);
+    return best;
+}
+
 static void link_chain(const Report *report, const cgsched_record *task, Entry *entry) {
+    static const char *const keys[] = {"after", "after_any", "after_fail", "inputs"};
     _cleanup_ids_ Ids before = {0};
-    record_ids(task, "after", &before);
-    record_ids(task, "after_any", &before);
-    record_ids(task, "after_fail", &before);
-    record_ids(task, "inputs", &before);
+    int64_t cause = cgsched_record_int(task, "cause", 0);
+    for (size_t i = 0; entry->started > 0 && i < ELEMENTSOF(keys); i++)
+        record_ids(task, keys[i], &before);
+    if (entry->started <= 0 && cause > 0)
+        ids_add(&before, (TaskId)cause);
+
+    double moment = entry->started > 0 ? entry->started : entry->ended;
     for (size_t i = 0; i < before.n; i++)
-        entry->previous =
-            longest_chain(report, count_below(report, before.ranges[i].first) + 1,
-                          count_below(report, before.ranges[i].last + 1), entry->previous);
+        entry->previous = longest_chain_by(report, before.ranges[i], moment, entry->previous);
     entry->chain = entry_duration(entry);
     if (entry->previous)
         entry->chain += entry_at(report, entry->previous)->chain;
@@ -141,7 +156,7 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
         "id",         "batch",    "state",       "reason",      "exit_code", "signal",
         "name",       "argv",     "kind",        "actor",       "attempt",   "submitted_at",
         "started_at", "ended_at", "cpu_seconds", "peak_memory", "limits",    "history",
-        "after",      "inputs",   "after_any",   "after_fail",  NULL};
+        "after",      "inputs",   "after_any",   "after_fail",  "cause",     NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     _cleanup_record_ cgsched_record *pool = NULL;
     Report report = {

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-COLUMNS, LINES = 116, 25
+COLUMNS, LINES = 126, 23
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8, 18, 14
 PAPER, INK = "#171b22", "#d8dee9"
 PALETTE = [PAPER, "#f07c74", "#7fcf8e", "#e8c872", "#7aa9f0", "#c79be8", "#67c8d8", INK]
@@ -60,7 +60,7 @@ def capture(scratch: Path) -> str:
         run("sh", "-ec", WORKLOAD)
         tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(LINES), "cgsched", "top")
         deadline = time.monotonic() + PATIENCE
-        while tmux("capture-pane", "-p").count("primes from") < 5 or not re.search(
+        while tmux("capture-pane", "-p").count("primes from") < 4 or not re.search(
                 r"running.* ([3-9]|\d\d)s/2h", tmux("capture-pane", "-p")):
             if time.monotonic() > deadline:
                 sys.exit("the workload did not show in top")

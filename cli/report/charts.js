@@ -78,13 +78,11 @@ function drawLabel(pen, run) {
     const [x, y, width, height] = boxOf(run);
     if (width < 30 || height < 12)
         return;
-    pen.save();
-    pen.beginPath();
-    pen.rect(x, y, width - 3, height);
-    pen.clip();
+    const text = `${run.id} ${run.title}`, share = (width - 8) / pen.measureText(text).width;
+    const kept = Math.floor(text.length * share) - 2;
+    const label = share >= 1 ? text : kept > `${run.id} `.length ? `${text.slice(0, kept)}…` : run.id;
     pen.fillStyle = run.state === "failed" ? "#fff" : "#10141a";
-    pen.fillText(`${run.id} ${run.title}`, x + 4, y + height / 2 + 1);
-    pen.restore();
+    pen.fillText(label, x + 4, y + height / 2 + 1, width - 6);
 }
 
 // Failures are drawn last, so that one among ten thousand still shows.
@@ -203,7 +201,7 @@ function showTip(event) {
     tip.replaceChildren(element("b", "", `${run.id} ${run.title}`),
                         `\n${outcomeOf(run)}${run.attempt > 1 ? `, attempt ${run.attempt}` : ""}`,
                         `\n${formatMoment(run.started_at)} for ${formatTime(lengthOf(run))}`,
-                        `\n${cpusUsed(run).toFixed(2)} CPUs`,
+                        "cpu_seconds" in run ? `\n${cpusUsed(run).toFixed(2)} CPUs` : "",
                         run.peak_memory ? `, peak ${formatSize(run.peak_memory)}` : "");
     tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - 400), 0)}px`;
     tip.style.top = `${event.clientY + 16}px`;

@@ -129,7 +129,8 @@ function showLongest(visible) {
         ["Id", "Task", "State", "Started", "Ran", "CPUs used", "Peak memory"],
         longest.map(run => [
             String(run.id), run.title, element("span", run.state, outcomeOf(run)),
-            formatMoment(run.started_at), formatTime(lengthOf(run)), cpusUsed(run).toFixed(2),
+            formatMoment(run.started_at), formatTime(lengthOf(run)),
+            "cpu_seconds" in run ? cpusUsed(run).toFixed(2) : "",
             run.peak_memory ? formatSize(run.peak_memory) : "",
         ])));
 }

@@ -25,18 +25,18 @@ typedef enum Field {
 static const struct {
     const char *title;
     bool right;
-    int widest;
+    int narrowest, widest; /* room to spare keeps changing figures from shifting the rest */
 } fields[FIELD_COUNT] = {
-    {"ID", true, 24},
-    {"STATE", false, 10},
-    {"USER", false, 10},
-    {"GROUP", false, 12},
-    {"CPU", true, 12},
-    {"MEMORY", true, 16},
-    {"GPU", true, 8},
-    {"TIME", true, 14},
-    {"TASK", false, CELL_COLUMNS},
-    {"NOTE", false, CELL_COLUMNS},
+    [FIELD_ID] = {"ID", true, 2, 24},
+    [FIELD_STATE] = {"STATE", false, 7, 10},
+    [FIELD_USER] = {"USER", false, 4, 10},
+    [FIELD_GROUP] = {"GROUP", false, 5, 12},
+    [FIELD_CPU] = {"CPU", true, 6, 12},
+    [FIELD_MEMORY] = {"MEMORY", true, 11, 16},
+    [FIELD_GPU] = {"GPU", true, 3, 8},
+    [FIELD_TIME] = {"TIME", true, 8, 14},
+    [FIELD_TASK] = {"TASK", false, 4, CELL_COLUMNS},
+    [FIELD_NOTE] = {"NOTE", false, 4, CELL_COLUMNS},
 };
 
 typedef struct Line {
@@ -140,7 +140,7 @@ static void lay_out(const Line *lines, size_t n, int widths[FIELD_COUNT]) {
         for (size_t i = 0; i < n; i++)
             widths[field] = MAX(widths[field], (int)text_width(lines[i].cells[field] ?: ""));
         if (widths[field] > 0)
-            widths[field] = MAX(widths[field], (int)strlen(fields[field].title));
+            widths[field] = MAX(widths[field], fields[field].narrowest);
         if (widths[field] > 0 && field < FIELD_TASK)
             left -= widths[field] + 2;
     }

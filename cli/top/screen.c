@@ -21,6 +21,7 @@ static void draw_help(void) {
         {"", ""},
         {"Filters", "7-20  last  failed  group=NAME  name=GLOB  user=NAME"},
         {"", "any other word is looked for in names, groups and commands"},
+        {"5 of 200+", "there are more tasks than rows; a filter finds them"},
         {"Bars", "solid is in use, shaded is reserved"},
         {"1.2G/4G", "use against the limit; once ended, average CPU and peak memory"},
     };
@@ -40,13 +41,13 @@ static void draw_keys(const Top *top) {
         paint(A_BOLD, " Esc");
         paint(A_DIM, " all  ");
     }
+    if (top->snapshot.rows.n > top->page)
+        paint(A_NORMAL, "%zu of %zu%s  ", top->cursor + 1, top->snapshot.rows.n,
+              top->snapshot.is_partial ? "+" : "");
     for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
         paint(A_BOLD, "%s", keys[i][0]);
         paint(A_DIM, " %s  ", keys[i][1]);
     }
-    if (top->snapshot.is_partial || top->snapshot.rows.n > top->page)
-        paint(A_DIM, " row %zu of %zu%s", top->cursor + 1, top->snapshot.rows.n,
-              top->snapshot.is_partial ? "; filter for more" : "");
 }
 
 static void draw_last_line(const Top *top) {

@@ -8,12 +8,13 @@ function __cgsched_complete
     command -q $program; or return
     set -l lines ($program completions --for -- $words[2..-1] "$typed" 2>/dev/null)
 
-    # For "--output=PATH", fish also asks with the path alone as the word.
+    set -l flag (string match -r -- '^--[^=]*=' "$word"; or echo)
+    set -l path (string replace -r -- '^--[^=]*=' '' "$word")
     switch "$lines[1]"
         case files
-            __fish_complete_path "$word"
+            printf '%s\n' "$flag"(complete -C "__cgsched_no_such_command $path")
         case folders
-            __fish_complete_directories "$word" ''
+            printf '%s\n' "$flag"(__fish_complete_directories "$path" '')
         case 'program *'
             set -l first (math (string replace 'program ' '' $lines[1]) + 1)
             complete -C (string join ' ' -- (string escape -- $words[$first..-1]) "$word")

@@ -142,6 +142,17 @@ listening() {
     equal "$(cgsched report --json 2 | jq -c '[.runs[].id]')" '[2]'
 }
 
+@test "the critical path does not lead through a prerequisite that ended too late to matter" {
+    cgsched start --cpus 4
+    cgsched submit -n other -- sleep 999
+    wait_for_state 1 running
+    run -1 cgsched run -n broken -- false
+    cgsched submit -n unrun --after 1,2 -- true
+    cgsched run -n alarm --after-fail 1,3 -- true
+    equal "$(cgsched report --json | jq -c '.critical_path.ids')" '[1]'
+    equal "$(cgsched report --json 2-4 | jq -c '.critical_path.ids')" '[2,3,4]'
+}
+
 @test "a report that cannot be made or written says so, and leaves an older one" {
     echo old >page.html
     run -2 cgsched report -o page.html 99

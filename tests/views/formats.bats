@@ -13,7 +13,7 @@ load helpers
     cgsched dag --dot | dot -Tjson >graph 2>warnings
     equal "$(<warnings)" ''
     equal "$(jq -r '[.objects[]._ldraw_[].text | strings] | join("|")' graph)" \
-        "$name"'|1: paused|\xff\n|2: waiting|true|3-52: 50 waiting'
+        "$name"'|1: paused|�\n|2: waiting|true|3-52: 50 waiting'
     equal "$(jq -c '[.edges[] | [.tail, .head, .style]]' graph)" '[[0,1,"bold"],[0,2,null],[1,2,"dashed"]]'
 }
 

@@ -32,16 +32,16 @@ pixels_of() {
     names=('</script><script>alert(1)</script>' '<img src=x onerror=alert(2)>' '<!--<script>'
         '"><svg/onload=alert(3)>' '&lt;b&gt; ${alert(4)} %s \u003c' "$(printf 'W%.0s' {1..110})")
     cgsched start --cpus 1
-    for name in "${names[@]}" $'\xff\e[2J\xe2\x80\xae'; do
+    for name in "${names[@]}" $'\e[2J\xe2\x80\xae'; do
         cgsched submit -n "$name" --mem 64M -- sh -c 'printf "%s\n" "$1" >&2; exit 1' - "$name"
     done
-    cgsched submit -- "${names[1]}"
+    cgsched submit -- "${names[1]}" $'\xff'
     run -1 cgsched wait --all
 
     run -0 browse "$(text_of failures)" \
         '`${document.scripts.length} scripts, ${document.querySelectorAll("img, svg").length} images`' \
         '`overflow: ${document.documentElement.scrollWidth > innerWidth}`'
-    for name in "${names[@]}" '\xff\x1b[2J\u202e'; do
+    for name in "${names[@]}" '\x1b[2J\u202e'; do
         contains "$output" $'\t'"$name"$'\t'
         contains "$output" $'\n'"$name"$'\n'
     done

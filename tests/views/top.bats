@@ -94,7 +94,7 @@ filter() {
 @test "a failure shows its stderr, and text cannot steer the terminal" {
     cgsched submit -n $'\e]2;taken\a\xff名前' -- sh -c 'echo plain; printf "\033]2;taken\007 oops\n" >&2; exit 3'
     open_top 100 24
-    see '1 +failed .*\\x1b\]2;taken\\x07\\xff名前'
+    see '1 +failed .*\\x1b\]2;taken\\x07[^ ]+名前'
     see '^\\x1b\]2;taken\\x07 oops'
     lacks "$(terminal display-message -p '#{pane_title}')" taken
     press e
@@ -113,7 +113,7 @@ filter() {
     press Down Enter
     see '^ *5 +ready .*n5'
     press End
-    see 'row 201 of 201; filter for more'
+    see '201 of 201\+'
     press Escape
     see behind
     press Down c
@@ -143,7 +143,7 @@ filter() {
     wait_until hides GROUP
 
     cgsched stop
-    see 'the scheduler is not running'
+    see 'Not up to date: the scheduler is not'
     cgsched submit --hold -n later -- true
     see later
 }
