@@ -130,18 +130,17 @@ static int add_task(const cgsched_record *task, void *userdata) {
         add_run(report, task, earlier);
     add_run(report, task, task);
 
-    report->counts[task_state(task)]++;
     if (task_state(task) == STATE_FAILED || task_elapsed(task) >= 0)
         add_entry(report, task);
     return 0;
 }
 
-static json_t *summarize(const Report *report) {
+static json_t *summarize(const Report *report, const cgsched_record *counted) {
     json_t *counts = json_object();
     double cpu_seconds = 0, run_seconds = 0;
     for (State state = 0; state < STATE_COUNT; state++)
         must(json_object_set_new(counts, state_names[state],
-                                 json_integer((json_int_t)report->counts[state])));
+                                 json_integer(cgsched_record_int(counted, state_names[state], 0))));
     for (size_t i = 0; i < report->entries.n; i++) {
         cpu_seconds += report->entries.items[i].cpu_seconds;
         run_seconds += entry_duration(&report->entries.items[i]);
@@ -158,14 +157,19 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
         "started_at", "ended_at", "cpu_seconds", "peak_memory", "limits",    "history",
         "after",      "inputs",   "after_any",   "after_fail",  "cause",     NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
-    _cleanup_record_ cgsched_record *pool = NULL;
+    _cleanup_record_ cgsched_record *pool = NULL, *counts = NULL;
     Report report = {
         .client = client, .now = usec_to_seconds(clock_now(CLOCK_REALTIME)), .runs = json_array()};
     cgsched_options_set_strings(request, "fields", fields);
+    /* The queue is only counted, however long it is. */
+    if (!cgsched_options_has(request, "state"))
+        cgsched_options_set(request, "state", "running,paused,cancelling,done,failed,cancelled");
 
     int r = cgsched_resources(client, &pool);
+    if (r >= 0)
+        r = cgsched_count(client, selection, &counts);
     if (r >= 0 && (r = cgsched_list_each(client, request, add_task, &report)) >= 0) {
-        *ret = summarize(&report);
+        *ret = summarize(&report, counts);
         must(json_object_update_new(*ret, json_pack("{s:o,s:o,s:o,s:o,s:O}", "pool",
                                                     json_from_record(pool), "critical_path",
                                                     report_critical_path(&report), "failures",

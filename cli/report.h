@@ -23,7 +23,6 @@ typedef struct Entry {
 typedef struct Report {
     cgsched_client *client;
     double now;
-    uint64_t counts[STATE_COUNT];
     VECTOR(Entry) entries; /* by id, and numbered from 1 so that 0 is none */
     json_t *runs;
     uint64_t n_runs; /* also those that `runs` had no room for */

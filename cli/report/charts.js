@@ -5,12 +5,11 @@ const GUTTER = 56, AXIS = 22, TALLEST = 480, SHORTEST_VIEW = 0.002;
 const critical = new Set(data.critical_path.total > 1 ? data.critical_path.ids : []);
 const whole = {from: firstMoment, to: Math.max(lastMoment, firstMoment + SHORTEST_VIEW)};
 const timeline = byId("timeline");
-let view = whole, drag = null;
+let view = whole, drag = null, plotWidth = 1;
 
 const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
-const plotWidth = () => Math.max(timeline.clientWidth - GUTTER - 1, 1);
-const xOf = moment => GUTTER + (moment - view.from) / (view.to - view.from) * plotWidth();
-const momentAt = x => view.from + (x - GUTTER) / plotWidth() * (view.to - view.from);
+const xOf = moment => GUTTER + (moment - view.from) / (view.to - view.from) * plotWidth;
+const momentAt = x => view.from + (x - GUTTER) / plotWidth * (view.to - view.from);
 
 function assignLanes() {
     const ends = [];
@@ -39,7 +38,7 @@ function prepare(canvas, height) {
 function ticks() {
     const steps = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120,
                    300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
-    const least = (view.to - view.from) / plotWidth() * 100, list = [];
+    const least = (view.to - view.from) / plotWidth * 100, list = [];
     const step = steps.find(s => s >= least) ?? Math.ceil(least / 86400) * 86400;
     const zone = new Date(view.from * 1000).getTimezoneOffset() * 60;
     for (let i = Math.ceil((view.from - zone) / step); i * step + zone <= view.to; i++) {
@@ -55,7 +54,7 @@ function drawGrid(pen, height, labelled) {
         pen.fillStyle = colour("rule");
         pen.fillRect(Math.round(x), 0, 1, height + (labelled ? AXIS : 0));
         pen.fillStyle = colour("faint");
-        if (labelled && x + pen.measureText(label).width + 4 < GUTTER + plotWidth())
+        if (labelled && x + pen.measureText(label).width + 4 < GUTTER + plotWidth)
             pen.fillText(label, x + 4, height + AXIS / 2 + 2);
     }
 }
@@ -68,10 +67,11 @@ function drawGutter(pen, label, y) {
 }
 
 function boxOf(run) {
-    const left = Math.max(xOf(run.started_at), GUTTER);
-    const width = Math.min(xOf(endOf(run)), GUTTER + plotWidth()) - left;
-    return [left, run.lane * laneHeight, Math.max(width - (width > 4 ? 1 : 0), 1),
-            Math.max(laneHeight - (laneHeight > 4 ? 2 : 0), 1)];
+    const least = run.state === "failed" ? 4 : 1, right = GUTTER + plotWidth;
+    const left = Math.min(Math.max(Math.round(xOf(run.started_at)), GUTTER), right - least);
+    const width = Math.min(Math.round(xOf(endOf(run))), right) - left;
+    return [left, run.lane * laneHeight, Math.max(width - (width > 4 ? 1 : 0), least),
+            Math.max(laneHeight - (laneHeight > 4 ? 2 : 0), least)];
 }
 
 function drawLabel(pen, run) {
@@ -85,7 +85,7 @@ function drawLabel(pen, run) {
     pen.fillText(label, x + 4, y + height / 2 + 1, width - 6);
 }
 
-// Failures are drawn last, so that one among ten thousand still shows.
+// Failures are drawn last and never thin, so that one among ten thousand still shows.
 const STATES = ["done", "cancelled", "running", "paused", "cancelling", "retried", "failed"];
 
 function drawTimeline(visible, found) {
@@ -116,7 +116,7 @@ function drawTimeline(visible, found) {
 
 // The average of the runs' sum within each column of pixels.
 function levels(visible, amount) {
-    const width = Math.ceil(plotWidth()), changes = new Float64Array(width + 2);
+    const width = Math.ceil(plotWidth), changes = new Float64Array(width + 2);
     const step = (moment, by) => {
         const x = Math.min(Math.max(xOf(moment) - GUTTER, 0), width), column = Math.floor(x);
         changes[column] += by * (1 - (x - column));
@@ -162,6 +162,7 @@ function matching(visible) {
 }
 
 function draw() {
+    plotWidth = Math.max(timeline.clientWidth - GUTTER - 1, 1);
     const visible = inView(), found = matching(visible);
     drawTimeline(visible, found);
     charts.forEach(chart => drawUse(chart, visible));

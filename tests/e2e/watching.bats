@@ -139,6 +139,7 @@ listening() {
         '[["4,7","part-{}","exit",["bad 1"]],["5,8","part-{}","exit",["bad 2"]],["10","true","dependency",[]]]'
     contains "$(jq -r '.sizing.rows[0].memory.text' data)" 'asked for 16G, peaked at '
     equal "$(jq -c '[.runs[] | select(.id == 4).state]' data)" '["retried","failed"]'
+    equal "$(jq -c '.counts | [.done, .failed]' data)" '[5,5]'
     equal "$(cgsched report --json 2 | jq -c '[.runs[].id]')" '[2]'
 }
 

@@ -66,7 +66,7 @@ pixels_of() {
         'drag 0.5 0.51' "$(text_of in-view)" 'document.getElementById("zoom-all").click()' \
         '{ search.value = "item-777"; search.dispatchEvent(new Event("input")); null }' \
         "$(text_of in-view)" "$(text_of failures)"
-    ((lines[0] < 2500 && lines[1] > 10))
+    ((lines[0] < 2500 && lines[1] > 50))
     contains "${lines[2]}" '10,000 of 10,000 runs in view'
     [[ ${lines[3]} =~ ^[0-9]{1,3}\ of\ 10,000 ]]
     contains "${lines[4]}" '11 of 10,000 runs'
