@@ -104,7 +104,7 @@ void dag_print_tree(const Dag *dag) {
         {.title = "STATE"},
         {.title = "NAME", .optional = true, .shrinks = true},
         {.title = "COMMAND", .shrinks = true},
-        {.title = "NOTE", .optional = true, .shrinks = true},
+        {.title = "NOTE", .optional = true, .shrinks = true, .favoured = true},
     };
     _cleanup_free_ Branch *branches = xcalloc(dag->nodes.n + 1, sizeof(Branch));
     Tree tree = {.dag = dag, .branches = branches, .table = TABLE_OF(columns)};

@@ -63,11 +63,12 @@ static void draw_log_line(const char *start, const char *end) {
 }
 
 static void draw_log(const Buffer *text, int y, int height) {
-    const char *data = text->data, *end = data + text->size, *start = end - (end[-1] == '\n');
-    for (int n = 0; n < height && start; n++)
-        start = memrchr(data, '\n', (size_t)(start - data));
+    const char *end = text->data + text->size, *start = end - 1;
+    for (int n = 0; start > text->data; start--)
+        if (start[-1] == '\n' && ++n >= height)
+            break;
 
-    for (start = start ? start + 1 : data; start < end && height > 0; height--) {
+    for (; start < end && height > 0; height--) {
         const char *newline = memchr(start, '\n', (size_t)(end - start)) ?: end;
         move(y++, 0);
         draw_log_line(start, newline);

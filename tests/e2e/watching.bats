@@ -76,33 +76,33 @@ listening() {
 }
 
 @test "events tells each change of each task, also after the daemon has crashed" {
-    background cgsched events --json >events
-    wait_until listening events
+    background cgsched events --json >seen
+    wait_until listening seen
     id=$(cgsched submit --hold -a 1-2 --json -- test '{}' = 1 | jq .id)
     cgsched resume last
-    wait_until grep -q '"failed"' events
-    wait_until grep -q '"done"' events
-    equal "$(jq -r "select(.id == $id and .event == \"state\").state" events | sed -n '1p;$p')" \
+    wait_until grep -q '"failed"' seen
+    wait_until grep -q '"done"' seen
+    equal "$(jq -r "select(.id == $id and .event == \"state\").state" seen | sed -n '1p;$p')" \
         $'paused\ndone'
-    equal "$(jq 'select(.state == "failed").id' events)" $((id + 1))
+    equal "$(jq 'select(.state == "failed").id' seen)" $((id + 1))
 
     crash_daemon
     cgsched start
-    wait_until grep -q '"reconnect"' events
+    wait_until grep -q '"reconnect"' seen
     cgsched cancel 1
-    wait_until grep -q '"id": 1, "state": "cancelled"' events
+    wait_until grep -q '"id": 1, "state": "cancelled"' seen
 }
 
 @test "events keeps to the ids and states that it was given" {
     cgsched submit --hold -a 1-3 -- sleep 999
-    background cgsched events --state cancelled 2-3 >events
+    background cgsched events --state cancelled 2-3 >seen
     cancelled_and_seen() {
         cgsched retry --hold --all >/dev/null 2>&1
         cgsched cancel --all >/dev/null
-        [[ -s events ]]
+        [[ -s seen ]]
     }
     wait_until cancelled_and_seen
-    equal "$(cut -c 22- events | sort -u)" 'cancelled   2-3'
+    equal "$(cut -c 22- seen | sort -u)" 'cancelled   2-3'
 }
 
 @test "metrics counts the queue, the pool and each user's share" {
@@ -110,12 +110,12 @@ listening() {
     cgsched submit -c 2 --mem 64M --resource seat=1 -- sleep 999
     cgsched submit -c 2 -a 1-5 -- true
     wait_for_state 1 running
-    cgsched metrics >metrics
+    cgsched metrics >scraped
     for line in 'cgsched_tasks{state="ready"} 5' 'cgsched_tasks{state="failed"} 0' 'cgsched_cpus 3' \
         'cgsched_reserved_cpus 2' 'cgsched_memory_bytes 1073741824' 'cgsched_drained 0' \
         'cgsched_resource_reserved_units{name="seat"} 1' '# TYPE cgsched_tasks gauge' \
         "cgsched_user_requested_memory_bytes{user=\"$(id -un)\"} 67108864"; do
-        grep -Fx -- "$line" metrics
+        grep -Fx -- "$line" scraped
     done
     cgsched drain
     equal "$(cgsched metrics --json | jq '.[] | select(.name == "cgsched_drained").value')" 1

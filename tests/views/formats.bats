@@ -6,7 +6,7 @@ load helpers
 
 @test "Graphviz reads the graph, and shows hostile names as they are" {
     needs dot
-    name='"]; 9 -> 9; \N &amp; <b>\'
+    name='"]; 9 -> 9; \N &amp; <b>'\\
     cgsched submit --hold -n "$name" -- true
     cgsched submit --input 1 -n $'\xff\n' -- true
     cgsched submit --after 1 --after-fail 2 -a 1-50 -- true

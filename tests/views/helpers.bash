@@ -17,7 +17,7 @@ open_terminal() {
 }
 
 screen() {
-    terminal capture-pane -p "$@"
+    terminal capture-pane -p
 }
 
 shows() {

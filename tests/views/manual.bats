@@ -36,7 +36,7 @@ flags_in() {
             section "${heading# }"
         done >>own
         equal "$command: $(grep -E '^ {7}-' own | flags_in)" \
-            "$command: $(cgsched help "${command% *}" ${command#"${command% *}"} | grep -oE '^  (-.,|   ) --[a-z-]+' | flags_in)"
+            "$command: $(xargs cgsched help <<<"$command" | grep -oE '^  (-.,|   ) --[a-z-]+' | flags_in)"
     done
 }
 
@@ -73,10 +73,10 @@ flags_in() {
     ((${#cells[@]} > 30))
     for cell in "${cells[@]}"; do
         [[ $cell != -* ]] || cell="submit $cell"
-        cgsched help "${cell%% *}" >help
+        cgsched help "${cell%% *}" >usage
         read -ra words <<<"$cell"
         for word in "${words[@]}"; do
-            [[ $word != -?* ]] || grep -Eq -- "(^| )$word(,| |$)" help || equal "$cell" 'a known option'
+            [[ $word != -?* ]] || grep -Eq -- "(^| )$word(,| |$)" usage || equal "$cell" 'a known option'
         done
     done
 }
