@@ -83,7 +83,7 @@ const FlagGroup selection_flags = {
 static const Flag limits[] = {
     VALUED("cpus", 'c', "N", KIND_TEXT,
            "reserve N CPUs and cap it there; 0 does neither (default: reserve 1, no cap)"),
-    SWITCH("pin", 0, "give it whole cores of its own"),
+    SWITCH("pin", 0, "give it whole cores that no other pinned task has"),
     VALUED("mem", 0, "SIZE", KIND_TEXT, "reserve memory, and kill it past that: 512M, 4G"),
     VALUED("pids", 0, "N", KIND_TEXT, "the most processes and threads"),
     VALUED("gpus", 0, "N", KIND_TEXT, "give it GPUs; 0.5 shares one"),

@@ -48,6 +48,21 @@ static int make_own_folder(const char *path, mode_t mode, Error *error) {
     return 0;
 }
 
+static char *shared_marker(const Location *location) {
+    return xasprintf("%s/shared", location->state);
+}
+
+bool instance_was_shared(const Location *location) {
+    _cleanup_free_ char *path = shared_marker(location);
+    return access(path, F_OK) == 0;
+}
+
+static int mark_shared(const Location *location, Error *error) {
+    _cleanup_free_ char *path = shared_marker(location);
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return fd < 0 || fsync(fd) < 0 ? error_set_errno(error, errno, "cannot make %s", path) : 0;
+}
+
 static int make_scheduler_folders(const Location *location, bool shared, Error *error) {
     if (location->kind != LOCATION_SYSTEM)
         return make_own_folder(location->state, shared ? 0711 : 0700, error);
@@ -63,6 +78,8 @@ static int make_scheduler_folders(const Location *location, bool shared, Error *
 /* The holder of the lock may be starting or leaving, so wait until it serves or is gone. */
 int instance_claim(const Location *location, bool shared, bool has_socket, Error *error) {
     int r = make_scheduler_folders(location, shared, error);
+    if (r >= 0 && shared)
+        r = mark_shared(location, error);
     if (r < 0)
         return r;
 

@@ -4,6 +4,9 @@
 
 #include "base/location.h"
 
+/* A scheduler that was once shared stays so: a private daemon would run other users' queued tasks
+ * as itself. */
+bool instance_was_shared(const Location *location);
 /* Returns the lock's descriptor, or fails with ERROR_CONFLICT once another daemon accepts on the
  * socket. */
 int instance_claim(const Location *location, bool shared, bool has_socket, Error *error);

@@ -134,6 +134,7 @@ int main(int argc, char **argv) {
     int report_fd = -1, r = find_location(&arguments, &location, &error);
     if (r >= 0 && arguments.doctor)
         return doctor_run(&location, arguments.json);
+    arguments.shared |= r >= 0 && instance_was_shared(&location);
     if (r >= 0 && arguments.background)
         r = report_fd = instance_detach(&error);
     if (r >= 0)

@@ -33,6 +33,10 @@ static int add_cwd(Dict *request, Error *error) {
                          "change to one that exists, or name it in full with --cwd",
                          errno == ENOENT ? "it has been deleted" : strerror(errno));
 
+    /* Braces in the folder that the caller happens to be in are no placeholders. */
+    if (strchr(cwd, '{') && !dict_has(request, "folder"))
+        dict_add_string(request, "folder", cwd);
+
     _cleanup_buffer_ Buffer path = {0};
     buffer_puts(&path, cwd);
     if (given && *given)
@@ -50,7 +54,7 @@ static void keep_logical_folder(Dict *request) {
     if (!inherited || !cwd || streq(inherited, cwd))
         return;
     _cleanup_free_ char *logical = get_current_dir_name();
-    if (!logical || !streq(logical, inherited))
+    if (!logical || !streq(logical, inherited) || strchr(logical, '{'))
         return;
 
     _cleanup_buffer_ Buffer env = {0};

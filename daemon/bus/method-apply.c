@@ -108,7 +108,7 @@ static int add_label(Plan *plan, Step *step, const char *label, Error *error) {
 }
 
 static int plan_submit(Plan *plan, Step *step, Dict *options) {
-    static const char *const inherited[] = {"environ", "cwd", "umask"};
+    static const char *const inherited[] = {"environ", "cwd", "folder", "umask"};
     Call *call = plan->call;
     if (dict_get_bool(options, "foreground"))
         return error_set(&call->error, ERROR_INVALID, "a step cannot run in the foreground");

@@ -14,7 +14,7 @@ static const Method methods[] = {
     {"Apply",
      method_apply,
      ADDS,
-     {0, {"steps", "environ", "cwd", "umask", "token", "driver", "dry-run"}}},
+     {0, {"steps", "environ", "cwd", "folder", "umask", "token", "driver", "dry-run"}}},
     {"Put", method_put, ADDS, {0, {"fd", "name", "group", "token", "driver"}}},
     {"Attach", method_attach, 0, {OPTIONS_STDIO, {"id"}}},
     {"BeginDriver", method_begin_driver, METHOD_CHANGES, {0}},

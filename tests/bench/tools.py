@@ -92,7 +92,10 @@ class Tool:
         """Ends its daemon."""
 
     def sweep(self, count: int) -> None:
-        """Runs /bin/true that many times by its best means, and returns after the last."""
+        """Runs /bin/true that many times by its best means, and returns after the last.
+
+        It must get no argument: with one it loads the locale, and takes longer.
+        """
         raise NotImplementedError
 
     def begin(self, script: Path) -> None:
@@ -113,7 +116,7 @@ class Xargs(Tool):
     name = program = "xargs"
 
     def sweep(self, count: int) -> None:
-        self.run("xargs", "-n1", f"-P{self.slots}", TRUE, input="x\n" * count)
+        self.run("xargs", "-I{}", f"-P{self.slots}", TRUE, input="x\n" * count)
 
     def begin(self, script: Path) -> None:
         self.spawn("xargs", script)
@@ -123,7 +126,7 @@ class Parallel(Tool):
     name, program, share = "GNU parallel", "parallel", 20
 
     def sweep(self, count: int) -> None:
-        self.run("parallel", "--will-cite", f"-j{self.slots}", TRUE, input="x\n" * count)
+        self.run("parallel", "--will-cite", "-N0", f"-j{self.slots}", TRUE, input="x\n" * count)
 
     def begin(self, script: Path) -> None:
         self.spawn("parallel", "--will-cite", script, ":::", "x")

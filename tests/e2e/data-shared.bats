@@ -67,3 +67,12 @@ as() {
     equal "$(stat -c %U private/*.out) $(cat private/* | xargs)" "root same secret"
     cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
 }
+
+@test "a shared scheduler that root's client starts again is still shared" {
+    cgsched drain
+    as $ANN ./cgsched submit id -u
+    cgsched stop
+    cgsched undrain
+    as $ANN ./cgsched wait 1
+    equal "$(as $ANN ./cgsched logs 1)" $ANN
+}
