@@ -28,7 +28,8 @@ typedef struct Note {
     TaskId call;
     uint32_t attempt;
     uint32_t n_written, n_read;
-    uint32_t in_transfer; /* so the counts may be behind */
+    uint32_t in_transfer;  /* so the counts may be behind */
+    uint32_t has_answered; /* any call, in its whole life */
     char output[PROTOCOL_MOST_BYTES];
 } Note;
 
@@ -40,7 +41,6 @@ struct Pipes {
     Buffer request; /* empty between calls */
     Timer patience; /* for the rest of an answer, or for the exit that follows a closed pipe */
     bool closed;
-    bool has_answered;
     bool condemned; /* its output counts no more */
 };
 
@@ -195,7 +195,7 @@ static void examine(Pipes *pipes, Attempt *call, size_t seen) {
     else {
         if (!pipes->closed)
             timer_stop(&pipes->patience);
-        pipes->has_answered = true;
+        pipes->note->has_answered = true;
         if (pipes->request.capacity > KEPT_BYTES)
             buffer_clear(&pipes->request);
         buffer_truncate(&pipes->request, 0);
@@ -328,7 +328,7 @@ void pipes_drain(Pipes *pipes) {
     /* A worker may exit after any answer, and the next call is on its way by then. One that never
      * answers takes the call with it, or a crash at start-up would not be heard of for long. */
     const Note *note = pipes->note;
-    if (pipes->has_answered && note->n_read == 0 &&
+    if (note->has_answered && note->n_read == 0 &&
         bytes_in_pipe(&pipes->stdin_watch) == note->n_written)
         flight_abandon(call->run);
 }

@@ -70,7 +70,8 @@ fails_with() {
 @test "a call far larger than a pipe comes back whole, and so do odd bytes and an empty one" {
     cgsched actor start echo cat
     { head -c 3000000 /dev/urandom | tr -d '\n'; echo; } >line
-    cgsched call echo <line | cmp - line
+    cgsched call echo <line >answer
+    cmp answer line
     cgsched call echo '' | cmp - <(echo)
     run -2 cgsched call echo $'two\nlines'
     contains "$output" newline
@@ -125,9 +126,9 @@ fails_with() {
 }
 
 @test "cancelling a running call replaces its worker, harms nothing else, and is announced" {
-    background cgsched events --json >events
+    background cgsched events --json >news
     start_shell --replicas 2
-    subscribed() { cgsched call --worker 1 shell 'echo "$n"' >count && [[ -s events ]]; }
+    subscribed() { cgsched call --worker 1 shell 'echo "$n"' >count && [[ -s news ]]; }
     wait_until subscribed
     local call queued
     call=$(cgsched call --async --worker 0 shell "trap 'echo >termed' TERM; $GATED")
@@ -139,7 +140,7 @@ fails_with() {
     equal "$(outcome "$call")" "cancelled cancel"
     equal "$(cgsched fetch "$queued")" 1
     equal "$(cgsched call --worker 1 shell 'echo "$n"')" "$(($(<count) + 1))"
-    announced() { [[ $(jq -r 'select(.event == "restart") | "\(.actor) \(.id)"' events) == "shell 1" ]]; }
+    announced() { [[ $(jq -r 'select(.event == "restart") | "\(.actor) \(.id)"' news) == "shell 1" ]]; }
     wait_until announced
 }
 

@@ -57,11 +57,11 @@ present_are() {
     cgsched submit --shell 'echo half >"$CGSCHED_RESULT"; exit 3'
     produce b 'echo b' --input 1
     produce c 'echo c' --input 2
-    run -1 --separate-stderr cgsched fetch 3
-    equal "$output" ""
-    contains "$stderr" "task 1"
+    run -1 cgsched fetch 3
+    contains "$output" "task 1"
     run -1 cgsched fetch 1
-    contains "$output" 3
+    contains "$output" "code 3"
+    lacks "$output" half
     wait_until files_are work ""
     [[ ! -e $(result_file 1) ]]
 }
@@ -125,8 +125,8 @@ present_are() {
 }
 
 @test "put stores a copy, and each seal is announced" {
-    background cgsched events --json >events
-    subscribed() { cgsched run true && [[ -s events ]]; }
+    background cgsched events --json >news
+    subscribed() { cgsched run true && [[ -s news ]]; }
     wait_until subscribed
     echo stored >file
     local put made
@@ -134,7 +134,7 @@ present_are() {
     echo changed >file
     made=$(produce b 'tr a-z A-Z <"$CGSCHED_INPUT_0"' --input "$put")
     equal "$(cgsched fetch "$made")" STORED
-    announced() { [[ $(jq -r 'select(.event == "result").id' events | xargs) == "$put $made" ]]; }
+    announced() { [[ $(jq -r 'select(.event == "result").id' news | xargs) == "$put $made" ]]; }
     wait_until announced
 }
 
