@@ -39,6 +39,7 @@ It needs Linux 5.14, a cgroup v2 tree that it may write to, and io_uring.
 
 *--shared*
 	Serve every user, and run each task as whoever submitted it. Needs root.
+	A scheduler that was once shared stays so.
 
 *--bus*
 	Also take the name on the system bus (with *--system*) or the user's bus.
