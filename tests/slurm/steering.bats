@@ -101,8 +101,9 @@ load helpers
 }
 
 @test "pause holds a pending job and stops a running one; signals arrive" {
+    # Not a loop of sleeps: a shell that is stopped within vfork() does not show as stopped.
     submit --node n1 --array 1-2 --shell \
-        'trap "echo usr1 >got" USR1; echo $$ >pid{}; until [ -e end ]; do sleep 0.1; done'
+        'trap "echo usr1 >got; exit 0" USR1; [ {} = 2 ] || { sleep 999 & echo $$ >pid1; wait; }'
     wait_for_state 1 running
     wait_for_file pid1
     cgsched pause 1 2
@@ -114,7 +115,6 @@ load helpers
     wait_for_state 1 running
     cgsched signal -s USR1 1
     wait_for_file got
-    touch end
     cgsched wait 1 2
 }
 
