@@ -1,0 +1,12 @@
+# The crash soak; see tests/soak/soak.py. `make soak SOAK_SEED=7` takes another seed.
+
+SOAK_SEED ?= 1
+SOAK_KILLS ?= 1000
+CI_SUITES += test-soak
+
+.PHONY: soak test-soak
+soak: all ## kill the daemon 1,000 times under load, and check what became of each task
+	BUILD_DIR=$(abspath $(BUILD)) tests/soak/soak.py --seed $(SOAK_SEED) --kills $(SOAK_KILLS)
+
+test-soak: all ## the same with 50 kills, and the tests of faults that are slow or need root
+	BUILD_DIR=$(abspath $(BUILD)) tests/run tests/soak/soak.py $(wildcard tests/soak/*.bats)

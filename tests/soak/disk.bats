@@ -1,0 +1,105 @@
+# A full disk: a small tmpfs, in a mount namespace that only these commands enter.
+
+load ../e2e/helpers
+
+cgsched() {
+    nsenter --target "$holder" --mount --wd="$PWD" "$BUILD_DIR/cgsched" "$@"
+}
+
+setup() {
+    scheduler_setup
+    unshare --mount true 2>/dev/null || skip "mounting a tmpfs needs root"
+    mkdir "$CGSCHED_DIR"
+    # shellcheck disable=SC2016 # for the inner shell
+    background unshare --mount sh -c \
+        'mount -t tmpfs -o size=24m,mode=700 small "$CGSCHED_DIR" && echo >mounted && exec sleep 999'
+    holder=$!
+    disk=/proc/$holder/root$CGSCHED_DIR
+    wait_for_file mounted
+}
+
+teardown() {
+    [[ -n ${holder:-} ]] || return 0
+    rm -f "$disk/filler"
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || tail -n 20 "$disk"/*.log
+    cgsched halt --force
+    CGSCHED_DIR=$CGSCHED_DIR/gone scheduler_teardown
+}
+
+fill_disk() {
+    run -1 dd if=/dev/zero of="$disk/filler" bs=4K oflag=append conv=notrunc
+    contains "$output" 'No space'
+}
+
+submit_gated() {
+    cgsched submit --cpus 0 "${@:2}" --shell -- "until [ -e go ]; do sleep 0.05; done; exit $1"
+}
+
+@test "submits are refused with the cause; list, cancel and exit codes work; room brings it back" {
+    submit_gated 7
+    cgsched submit --cpus 0 -- sleep 999
+    cgsched submit --hold --array 1-1000 -- true
+    wait_for_state 1 running
+    wait_for_state 2 running
+    fill_disk
+
+    run ! cgsched submit -- true
+    contains "$output" full
+    contains "$output" "$CGSCHED_DIR"
+    cgsched list
+    cgsched cancel 2-1002
+    touch go
+    run -1 cgsched wait 1
+    crash_daemon
+    equal "$(field 1 exit_code) $(outcome 2)" "7 cancelled cancel"
+
+    rm "$disk/filler"
+    equal "$(cgsched submit -- true)" 1003
+    cgsched wait 1003
+    [[ -s $disk/store.db-ballast ]]
+}
+
+@test "when others take the ballast's room too, no exit code is lost" {
+    submit_gated 9 --array 1-20
+    cgsched submit --hold --array 1-30 -- true
+    wait_for_state 20 running
+    for id in {21..50}; do
+        fill_disk
+        cgsched cancel "$id"
+    done
+    fill_disk
+    touch go
+    crash_daemon
+    cgsched list
+
+    rm "$disk/filler"
+    run -1 cgsched wait --all
+    equal "$(cgsched list --json 1-20 | jq -c 'map(.exit_code) | unique')" '[9]'
+    equal "$(cgsched list --json --state cancelled | jq length)" 30
+}
+
+@test "a stopped scheduler starts on a full disk" {
+    cgsched submit --hold -- true
+    local pid
+    pid=$(daemon_pid)
+    cgsched stop
+    wait_until is_gone "$pid"
+    fill_disk
+    cgsched cancel 1
+    equal "$(outcome 1)" "cancelled cancel"
+}
+
+@test "a sweep that is larger than the room is refused, and smaller work goes on" {
+    yes "$(printf %01000d 0)" | head -n 30000 >rows
+    run ! cgsched submit --each rows -- true
+    contains "$output" full
+    cgsched run -- true
+}
+
+@test "the queue is not failed by a full disk, and runs once there is room" {
+    cgsched submit --hold --array 1-5 -- true
+    fill_disk
+    cgsched resume 1-5
+    rm "$disk/filler"
+    cgsched wait 1-5
+}

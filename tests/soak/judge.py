@@ -1,0 +1,76 @@
+"""Holds the scheduler's records against the tasks' own ledger and the clients' claims."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from clients import Claim, Client
+from killer import Killer
+from scheduler import Scheduler, outlasts
+
+
+class Ledger:
+    def __init__(self, lines: list[str]) -> None:
+        rows = [(kind, int(task), word) for kind, task, word in map(str.split, lines)]
+        self.starts = Counter(task for kind, task, _ in rows if kind == "start")
+        self.names = {task: word for kind, task, word in rows if kind == "start"}
+        self.codes = {task: int(word) for kind, task, word in rows if kind == "end"}
+        self.clashes = [f"task {task} on GPU {word}" for kind, task, word in rows if kind == "clash"]
+
+
+def is_true(task: Any, claim: Claim, by_id: dict[int, Any], ledger: Ledger, killer: Killer) -> bool:
+    if claim.after and by_id[claim.after]["state"] != "done":
+        return task["reason"] == "dependency" and task["id"] not in ledger.starts
+    if task["reason"] == "lost":
+        began = task["started_at"] or task["submitted_at"]
+        # What is sent to a keeper that has just died is in doubt as well.
+        return any(first <= task["ended_at"] + 1 and began <= last + 1
+                   for first, last in killer.keeper_deaths)
+    if claim.reason != "exit":
+        return task["reason"] == claim.reason and task["id"] not in ledger.codes
+    code = ledger.codes.get(task["id"])
+    state = "done" if code == 0 else "failed"
+    return (task["state"], task["reason"], task["exit_code"]) == (state, "exit", code)
+
+
+def judge(
+    scheduler: Scheduler,
+    clients: list[Client],
+    killer: Killer,
+    tasks: list[Any],
+    resources: Any,
+    cgroup: Path,
+) -> Iterator[tuple[str, list[str]]]:
+    """Yields each promise with what breaks it."""
+    ledger = Ledger(scheduler.lines("ledger"))
+    claims = {claim.name: claim for client in clients for claim in client.claims}
+    by_id = {task["id"]: task for task in tasks}
+    counts = Counter(task["name"] for task in tasks)
+
+    yield "every command rides through", [fault for client in clients for fault in client.faults]
+    yield "each submit makes its tasks once, and none is lost", [
+        f"{claim} has {counts[name]} tasks"
+        for name, claim in claims.items()
+        if counts[name] != claim.count
+    ] + [
+        f"task {task} of {name} ran, and has no record"
+        for task, name in ledger.names.items()
+        if by_id.get(task, {}).get("name") != name
+    ]
+    yield "no task runs twice", [f"task {task}" for task, n in ledger.starts.items() if n > 1]
+    yield "every outcome is true", [
+        f"task {task['id']} is {task['state']}, {task['reason']}, {task['exit_code']} "
+        f"({task['message']}); it wrote {ledger.codes.get(task['id'])}; {claims[task['name']]}"
+        for task in tasks
+        if not is_true(task, claims[task["name"]], by_id, ledger, killer)
+    ]
+    yield "no GPU is given twice", ledger.clashes
+    yield "all resources come back", [
+        str(pool) for pool in [resources["cpus"], *resources["gpus"]] if pool["used"]
+    ]
+    yield "nothing dies but by the kills", [
+        death for death in scheduler.lines("deaths") if death.split()[1] not in ("0", "-9")
+    ] + re.findall(r".*(?:Assertion|Sanitizer|runtime error).*", scheduler.logs())
+    yield "no cgroup is left", [str(cgroup)] if outlasts(cgroup) else []

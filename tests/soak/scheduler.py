@@ -1,0 +1,97 @@
+"""A private scheduler whose next daemon can be told where to crash, and its command line."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+PATIENCE = 120
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
+
+# Any character devices that nobody keeps open will do as GPUs.
+SETTINGS = """\
+cpus = 4
+discover-gpus = no
+[gpu.a]
+devices = /dev/full
+[gpu.b]
+devices = /dev/zero
+"""
+
+# Whichever client finds no daemon starts one, from beside itself.
+DAEMON = """\
+#!/bin/sh
+{{ read -r CGSCHED_CRASH <{armed}; }} 2>/dev/null && export CGSCHED_CRASH
+exec {daemon} "$@"
+"""
+
+
+def outlasts(path: Path) -> bool:
+    deadline = time.monotonic() + PATIENCE
+    while path.exists() and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return path.exists()
+
+
+class Scheduler:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.state = folder / "state"
+        self.state.mkdir(mode=0o700)
+        (self.state / "cgsched.conf").write_text(SETTINGS)
+        (folder / "deaths").touch()
+        (folder / "ledger").touch()
+
+        shutil.copy(BUILD / "cgsched", folder)
+        (folder / "cgschedd").write_text(
+            DAEMON.format(
+                armed=shlex.quote(str(folder / "armed")),
+                daemon=shlex.quote(str(BUILD / "cgschedd")),
+            )
+        )
+        (folder / "cgschedd").chmod(0o755)
+
+    def arm(self, point: str | None) -> None:
+        (self.folder / "armed").write_text(f"{point}\n" if point else "")
+
+    def run(self, *words: str) -> subprocess.CompletedProcess[str]:
+        """A command whose first daemon dies as it starts has sent nothing, and is given again."""
+        while "cannot start the scheduler: " in (result := self.run_once(words)).stderr:
+            if "crash point" not in result.stderr:
+                break
+            with open(self.state / "startup.log", "a") as log:
+                log.write(result.stderr)
+        return result
+
+    def run_once(self, words: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [self.folder / "cgsched", *words],
+            env=os.environ | {"CGSCHED_DIR": str(self.state)},
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    def output(self, *words: str) -> str:
+        result = self.run(*words)
+        assert result.returncode == 0, f"{words} exited {result.returncode}: {result.stderr}"
+        return result.stdout
+
+    def json(self, command: str, *words: str) -> Any:
+        return json.loads(self.output(command, "--json", *words))
+
+    def lines(self, name: str) -> list[str]:
+        return (self.folder / name).read_text().splitlines()
+
+    def n_daemon_kills(self) -> int:
+        return self.lines("deaths").count("cgschedd -9")
+
+    def logs(self) -> str:
+        return "".join(log.read_text(errors="replace") for log in self.state.glob("*.log"))
