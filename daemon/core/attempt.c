@@ -213,7 +213,12 @@ void attempt_timer_due(Core *core, Attempt *attempt) {
         return;
     }
 
-    if (attempt->n_kills >= KILL_TRIES) {
+    /* While others are still dying, it may only be waiting for its turn to be reaped. */
+    bool kills_land =
+        core->kill_landed_at > 0 && core->now.monotonic < core->kill_landed_at + KILL_INTERVAL;
+    if (attempt->n_kills >= KILL_TRIES && kills_land)
+        attempt->step_at = core->now.monotonic + KILL_INTERVAL;
+    else if (attempt->n_kills >= KILL_TRIES) {
         attempt->stuck = true;
         attempt->step_at = USEC_INFINITY;
     } else {

@@ -24,6 +24,7 @@ static void table_add(CancelTable *table, TaskId id, State was) {
 
 static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
     Task *task = attempt->task;
+    bool comes_back = task->told == VERDICT_LEAVING && cancel->requeue;
     if (attempt->stop_reason != REASON_CANCEL || attempt->requeue) {
         attempt->stop_reason = cancel->reason;
         attempt->stop_cause = cancel->cause;
@@ -35,6 +36,8 @@ static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
     task->held = cancel->requeue && cancel->hold;
     attempt_stop(core, attempt, cancel->stop,
                  cancel->grace == USEC_INFINITY ? task->spec->grace : cancel->grace);
+    if (comes_back)
+        retry_dependents(core, task);
 }
 
 static void cancel_one(Sweeper *sweeper, Task *task, const Cancel *cancel) {

@@ -112,6 +112,7 @@ struct Core {
     Reservation reservation;
     usec_t gpus_checked_at; /* monotonic; 0 for never */
     bool wants_gpu_check;
+    usec_t kill_landed_at; /* monotonic: when an attempt that was killed last ended; or 0 */
 
     Heap attempt_timers, retry_timers, begin_timers;
     Link waiting_for_any, waiting_for_cpus; /* of Waiter */

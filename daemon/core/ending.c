@@ -152,6 +152,8 @@ static void abandon(Core *core, Attempt *attempt) {
 
 void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending) {
     Attempt *partner = attempt->partner;
+    if (attempt->stop == STOP_KILL)
+        core->kill_landed_at = core->now.monotonic;
     if (partner && attempt->place == PLACE_ACTOR)
         actor_call_ended(core, partner, ending->outcome.reason == REASON_EXIT);
     else if (partner && (partner->effects & EFFECT_START))

@@ -10,10 +10,13 @@
 
 static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     const Task *cause = core_find(core, task->cause);
-    bool was_cancelled =
-        cause && (cause->state == STATE_CANCELLED || cause->told == VERDICT_LEAVING);
-    buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause,
-                  was_cancelled ? "was cancelled" : "failed");
+    Verdict verdict = cause ? cause->told : VERDICT_PENDING;
+    const char *fate = "did not succeed"; /* it has been reset or cleaned since */
+    if (verdict == VERDICT_FAILED)
+        fate = "failed";
+    else if (verdict == VERDICT_CANCELLED || verdict == VERDICT_LEAVING)
+        fate = "was cancelled";
+    buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause, fate);
 }
 
 static void explain_cancel(const Task *task, Buffer *out) {

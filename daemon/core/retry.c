@@ -80,14 +80,24 @@ static void revive_dependents(Core *core, const Task *task, uint32_t mark, Tasks
     }
 }
 
+static void revive_all_dependents(Core *core, Tasks *tasks) {
+    uint32_t mark = core_new_mark(core);
+    for (size_t i = 0; i < tasks->n; i++)
+        revive_dependents(core, tasks->items[i], mark, tasks);
+}
+
+void retry_dependents(Core *core, Task *task) {
+    _cleanup_vector_ Tasks tasks = {0};
+    VECTOR_PUSH(&tasks, task);
+    revive_all_dependents(core, &tasks);
+}
+
 void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived) {
     _cleanup_vector_ Tasks tasks = {0};
     TASK_FOREACH (task, core, ids)
         revive(core, task, hold, &tasks);
 
-    uint32_t mark = core_new_mark(core);
-    for (size_t i = 0; i < tasks.n; i++)
-        revive_dependents(core, tasks.items[i], mark, &tasks);
+    revive_all_dependents(core, &tasks);
     core_settle(core);
 
     for (size_t i = 0; i < tasks.n; i++)

@@ -67,17 +67,19 @@ static int check_log(StoreFiles *files, Error *error) {
 static int explain(const StoreFiles *files, int r, Error *error) {
     const char *path = files->path, *cause = files->db.cause;
     if (r == -EBADMSG)
-        return error_set(error, ERROR_FAILED,
-                         "the store %s is damaged: %s\n"
-                         "nothing was changed; restore it from a backup, or move %s* to another "
-                         "folder to start with an empty queue",
-                         path, cause, path);
+        return error_set(
+            error, ERROR_FAILED,
+            "the store %s is damaged: %s\n"
+            "nothing was changed; restore it from a backup, or move %s* to another "
+            "folder to start with an empty queue, which kills the tasks that still run",
+            path, cause, path);
     if (r == -EPROTONOSUPPORT)
-        return error_set(error, ERROR_FAILED,
-                         "the store %s is from a newer cgsched: %s\n"
-                         "nothing was changed; use the newer release, or move %s* to another "
-                         "folder to start with an empty queue",
-                         path, cause, path);
+        return error_set(
+            error, ERROR_FAILED,
+            "the store %s is from a newer cgsched: %s\n"
+            "nothing was changed; use the newer release, or move %s* to another "
+            "folder to start with an empty queue, which kills the tasks that still run",
+            path, cause, path);
     return error_set(error, r == -ENOSPC ? ERROR_NO_SPACE : ERROR_FAILED,
                      "cannot open the store %s: %s", path, cause);
 }

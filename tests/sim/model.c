@@ -30,6 +30,8 @@ void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel) {
         bool named = unfinished && ids_contains(ids, id);
         reached[id] = named || (reached[origin->parent] && !origin->detached);
         known->may_cancel |= named;
+        known->may_revive |= cancel->requeue && (known->reason == REASON_DEPENDENCY ||
+                                                 known->reason == REASON_SKIPPED);
         if (reached[id] && unfinished)
             known->doomed = !named || !cancel->requeue || sim->core->halting;
     }

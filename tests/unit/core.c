@@ -124,6 +124,29 @@ static void a_call_that_its_protocol_cannot_carry_is_refused(_unused_ void **sta
     assert_int_equal(rig_submit(core, "actor=j payload=a\nb"), 3);
 }
 
+static void a_requeue_after_a_soft_cancel_revives_the_dependents(_unused_ void **state) {
+    TaskId id = start_from(0), next = rig_submit(core, "after=1"),
+           last = rig_submit(core, "after=2");
+    core_cancel(core, IDS(id, id), &(Cancel){STOP_SOFT, REASON_CANCEL, .grace = 0}, NULL);
+    assert_int_equal(state_of(last), STATE_FAILED);
+    core_cancel(core, IDS(id, id), &(Cancel){STOP_KILL, REASON_CANCEL, .requeue = true}, NULL);
+    assert_int_equal(state_of(next), STATE_WAITING);
+    assert_int_equal(state_of(last), STATE_WAITING);
+}
+
+static void none_is_called_stuck_while_others_are_dying(_unused_ void **state) {
+    rig_submit(core, "cpus=0 array=1-11");
+    rig_turn(core);
+    core_cancel(core, IDS(1, 11), &(Cancel){STOP_KILL, REASON_CANCEL, .grace = 0}, NULL);
+    for (TaskId id = 1; id <= 10; id++) {
+        rig_exit(core, id, 1);
+        rig_pass_time(core, USEC_PER_SEC);
+    }
+    assert_false(core_find(core, 11)->attempt->stuck);
+    rig_pass_time(core, 2 * USEC_PER_SEC);
+    assert_true(core_find(core, 11)->attempt->stuck);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
     const struct CMUnitTest tests[] = {
@@ -133,6 +156,8 @@ int main(void) {
         TEST(a_call_cannot_be_set_to_hold_a_resource),
         TEST(the_end_of_a_back_off_is_stored),
         TEST(an_hour_of_sleep_is_not_charged),
+        TEST(a_requeue_after_a_soft_cancel_revives_the_dependents),
+        TEST(none_is_called_stuck_while_others_are_dying),
         TEST(sealing_does_not_count_against_the_time_limit),
         TEST(a_call_that_its_protocol_cannot_carry_is_refused),
     };
