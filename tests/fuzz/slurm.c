@@ -1,0 +1,35 @@
+/* What squeue prints and what jobs record. Ticket 1 is a job that was asked about. */
+
+#include <search.h>
+
+/* NOLINTNEXTLINE(bugprone-suspicious-include): its parser is static */
+#include "daemon/exec/slurm-query.c"
+#include "tests/fuzz/fuzz.h"
+
+static int compare_jobs(const void *a, const void *b) {
+    return CMP(((const Job *)a)->ticket, ((const Job *)b)->ticket);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Slurm slurm = {0};
+    Cluster cluster = {.slurm = &slurm};
+    Job job = {.ticket = 1, .cluster = &cluster, .asked = true};
+    _cleanup_buffer_ Buffer output = {0}, message = {0};
+    assert(loop_new(&slurm.config.loop, NULL) >= 0 && tsearch(&job, &slurm.jobs, compare_jobs));
+    buffer_append(&output, data, size);
+    buffer_putc(&output, '\0');
+
+    read_output(&cluster, &output);
+    assert(!job.sighting.id || strlen(job.sighting.id) < JOB_ID_SIZE);
+    if (!sighting_is_live(&job.sighting)) {
+        Outcome outcome;
+        sighting_judge(&job.sighting, USEC_PER_SEC, size % 2, "/records", &outcome, &message);
+        assert(outcome.reason > REASON_NONE && outcome.reason < REASON_COUNT);
+    }
+
+    tdelete(&job, &slurm.jobs, compare_jobs);
+    timer_stop(&cluster.timer);
+    buffer_clear(&cluster.forgotten);
+    loop_free(slurm.config.loop);
+    return 0;
+}

@@ -1,0 +1,64 @@
+/* The parsers of one word, and the escaping of users' text. */
+
+#include "base/location.h"
+#include "base/text.h"
+#include "cli/moment.h"
+#include "daemon/core/select.h"
+#include "daemon/core/spec.h"
+#include "tests/fuzz/fuzz.h"
+
+static void parse_numbers(const char *text) {
+    static int (*const parsers[])(const char *, uint64_t *, Error *) = {parse_milli, parse_size,
+                                                                        parse_duration};
+    uint64_t value, again;
+    for (size_t i = 0; i < ELEMENTSOF(parsers); i++) {
+        Error error = {0};
+        if (parsers[i](text, &value, &error) < 0)
+            assert(error.kind == ERROR_INVALID);
+        else
+            assert(value <= INT64_MAX && *format_size(value).text && *format_duration(value).text);
+    }
+    if (parse_milli(text, &value, NULL) >= 0)
+        assert(parse_milli(format_milli(value).text, &again, NULL) >= 0 && again == value);
+
+    parse_integer(text, &(int64_t){0}, &(Error){0});
+    parse_boolean(text, &(bool){0}, &(Error){0});
+    parse_moment(text, 1700000000 * USEC_PER_SEC, &value, &(Error){0});
+}
+
+static void parse_ids(const char *text) {
+    _cleanup_ids_ Ids ids = {0}, again = {0};
+    _cleanup_buffer_ Buffer shown = {0};
+    if (ids_parse(&ids, text, &(Ids){.ranges = &(IdRange){3, 5}, .n = 1}, &(Error){0}) < 0)
+        return;
+    ids_normalize(&ids);
+    ids_format(&ids, 0, &shown);
+    assert(ids.n == 0 || ids_parse(&again, shown.data, NULL, NULL) >= 0);
+    assert(again.n == ids.n && ids_count(&again) == ids_count(&ids));
+}
+
+static void escape(const char *text, size_t size) {
+    _cleanup_buffer_ Buffer printable = {0}, utf8 = {0};
+    text_append_utf8(&utf8, text, size);
+    assert(utf8_is_valid(buffer_string(&utf8), utf8.size));
+
+    text_append_printable(&printable, text, size);
+    for (size_t at = 0, n; at < printable.size; at += n) {
+        uint32_t code;
+        n = utf8_decode(printable.data + at, printable.size - at, &code);
+        assert(n > 0 && code >= ' ' && (code < 0x7f || code > 0x9f));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    _cleanup_free_ char *text = fuzz_string(data, size), *name = NULL;
+    const char *path;
+    parse_numbers(text);
+    parse_ids(text);
+    parse_states(text, &(unsigned){0}, &(Error){0});
+    parse_counted(text, &name, &(uint64_t){0}, &(Error){0});
+    escape((const char *)data, size);
+    size_t length = location_find_attempt(text, NULL, &path, &(uint64_t){0}, &(unsigned){0});
+    assert(length == 0 || length <= strlen(path));
+    return 0;
+}
