@@ -47,12 +47,8 @@ void call_conclude(Attempt *call, Answer *answer) {
     }
 }
 
-static Flight *worker_of(const Attempt *call) {
-    return call->partner ? call->partner->run : NULL;
-}
-
 static void start(Executor *executor, Attempt *call, _unused_ const Launch *launch) {
-    Flight *worker = worker_of(call);
+    Flight *worker = call->partner ? call->partner->run : NULL;
     if (!worker || worker->attempt->stop != STOP_NONE) {
         flight_abandon(call->run);
         return;
@@ -69,19 +65,10 @@ static void adopt(Executor *executor, Attempt *call) {
         runner_report_running(executor->runner, call, NULL, NULL);
 }
 
-/* The core stops a call by stopping its worker. */
-static void control(_unused_ Executor *executor, Attempt *call, unsigned effects) {
-    Flight *worker = worker_of(call);
-    if (!worker || !(effects & EFFECT_SIGNAL))
-        return;
-    worker->attempt->signals |= call->signals;
-    flight_control(worker, EFFECT_SIGNAL);
-}
-
+/* There is no control(): the core stops a call by stopping its worker. */
 static const ExecutorOps calls_ops = {
     .start = start,
     .adopt = adopt,
-    .control = control,
     .free = executor_free,
 };
 

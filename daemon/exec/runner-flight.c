@@ -114,7 +114,7 @@ void flight_control(Flight *flight, unsigned effects) {
     Executor *executor = flight_executor(flight);
     if (attempt->stop != STOP_NONE)
         chore_interrupt(flight->chore);
-    if (flight->stage != STAGE_HANDED)
+    if (flight->stage != STAGE_HANDED || !executor->ops->control)
         return;
     executor->ops->control(executor, attempt, effects);
     if (effects & EFFECT_SIGNAL)
