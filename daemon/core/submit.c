@@ -250,7 +250,7 @@ void submit_notification(Core *core, Batch *batch) {
     dict_add_int(&request, "cpus", 0);
     dict_add_list(&request, "env", string_list_of(&outcome));
     dict_add_list(&request, "environ", string_list_of(&batch->environment->list));
-    if (cwd && !sweep_expand(&batch->sweep, 0, cwd, SWEEP_PLAIN, &scratch))
+    if (cwd && !sweep_expand(&batch->sweep, 0, cwd_after_folder(options), SWEEP_PLAIN, &scratch))
         dict_add_string(&request, "cwd", cwd);
 
     /* It is refused only when the scheduler is halting or its owner's queue is full. */

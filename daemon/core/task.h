@@ -29,6 +29,9 @@ void task_forget(Core *core, Task *task);
 void task_set_back_off(Core *core, Task *task, usec_t delay);
 void task_set_message(Task *task, const char *message);
 
+/* The part of "cwd" that may have placeholders: not the caller's own "folder", whatever its name.
+ */
+const char *cwd_after_folder(const Dict *options);
 /* Appends the value of one of its options with the placeholders replaced. False if it has none. */
 bool task_expand(const Task *task, const char *key, Buffer *out);
 

@@ -1,5 +1,6 @@
 # Crashes at chosen moments, damage, and requests past the stated limits.
 
+# shellcheck disable=SC2030,SC2031 # `run` sets its variables in the test that calls it
 load helpers
 
 @test "a submit whose reply was lost makes one task" {
