@@ -336,3 +336,9 @@ int daemon_run(Daemon *daemon, Error *error) {
             return 0;
     }
 }
+
+int daemon_wind_down(Daemon *daemon, Error *error) {
+    assert(!daemon_has_work(daemon));
+    daemon->core->halting = true;
+    return daemon_run(daemon, error);
+}

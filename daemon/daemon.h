@@ -23,3 +23,5 @@ void daemon_join_bus(Daemon *daemon);
 
 /* Returns once it is stopped or halted. */
 int daemon_run(Daemon *daemon, Error *error);
+/* In its place, when there is no work: stores and clears away what ended while no daemon ran. */
+int daemon_wind_down(Daemon *daemon, Error *error);

@@ -100,8 +100,10 @@ static int serve(const Arguments *arguments, const Location *location, int *repo
     int r = daemon_new(location, arguments->shared, &daemon, error);
     if (r < 0)
         return r;
-    if (arguments->if_needed && !daemon_has_work(daemon))
-        return EXIT_NOT_NEEDED;
+    if (arguments->if_needed && !daemon_has_work(daemon)) {
+        r = daemon_wind_down(daemon, error);
+        return r < 0 ? r : EXIT_NOT_NEEDED;
+    }
 
     if (!inherited &&
         (listener = socket_listen(location->socket, arguments->shared ? 0666 : 0600)) < 0)

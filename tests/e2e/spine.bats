@@ -265,3 +265,15 @@ load helpers
     equal "$(cgsched show --json 1 | jq -c '[.reason, .started_at, .gpus, .argv]')" '[null,null,[],["true"]]'
     equal "$(cgsched info --json | jq -c '["pid", "keeper_pid", "version", "socket", "cgroup"] - keys')" "[]"
 }
+
+@test "halt leaves no keeper or cgroup after the last task ended while no daemon ran" {
+    cgsched submit --shell 'touch began; until [ -e go ]; do sleep 0.02; done'
+    wait_until test -e began
+    local cgroup
+    cgroup=$(cgsched info --json | jq -r .cgroup)
+    cgsched stop
+    touch go
+    wait_until grep -q 'populated 0' "$cgroup/tasks/cgroup.events"
+    cgsched halt
+    wait_until test ! -e "$cgroup"
+}
