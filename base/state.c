@@ -19,3 +19,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_HALT] = "halt",
     [REASON_SKIPPED] = "skipped",
 };
+
+const State states_by_interest[STATE_COUNT] = {STATE_RUNNING,   STATE_CANCELLING, STATE_READY,
+                                               STATE_WAITING,   STATE_PAUSED,     STATE_FAILED,
+                                               STATE_CANCELLED, STATE_DONE};

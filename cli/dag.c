@@ -6,9 +6,6 @@
 
 #define LARGEST_UNFOLDED 4
 
-static const State by_interest[] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,     STATE_WAITING,
-                                    STATE_PAUSED,  STATE_FAILED,     STATE_CANCELLED, STATE_DONE};
-
 typedef struct Wave {
     Ids seen, next;
 } Wave;
@@ -150,19 +147,19 @@ size_t dag_rank(const Dag *dag, TaskId id) {
 }
 
 State node_state(const Node *node) {
-    for (size_t i = 0; i < ELEMENTSOF(by_interest); i++)
-        if (node->counts[by_interest[i]] > 0)
-            return by_interest[i];
+    for (size_t i = 0; i < ELEMENTSOF(states_by_interest); i++)
+        if (node->counts[states_by_interest[i]] > 0)
+            return states_by_interest[i];
     return STATE_DONE;
 }
 
 void node_format_state(const Node *node, Buffer *out) {
     const char *separator = "";
-    for (size_t i = 0; i < ELEMENTSOF(by_interest); i++) {
-        uint64_t n = node->counts[by_interest[i]];
+    for (size_t i = 0; i < ELEMENTSOF(states_by_interest); i++) {
+        uint64_t n = node->counts[states_by_interest[i]];
         if (n > 0 && is_folded(node))
             buffer_printf(out, "%s%" PRIu64 " ", TAKE(separator, ", "), n);
         if (n > 0)
-            buffer_puts(out, state_names[by_interest[i]]);
+            buffer_puts(out, state_names[states_by_interest[i]]);
     }
 }

@@ -62,11 +62,9 @@ int print_tasks(cgsched_client *client, const cgsched_options *selection) {
 
 /* What a sweep as a whole is doing. */
 static State leading_state(const cgsched_record *counts) {
-    static const State order[] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,    STATE_WAITING,
-                                  STATE_PAUSED,  STATE_FAILED,     STATE_CANCELLED};
-    for (size_t i = 0; i < ELEMENTSOF(order); i++)
-        if (cgsched_record_int(counts, state_names[order[i]], 0) > 0)
-            return order[i];
+    for (size_t i = 0; i < STATE_COUNT; i++)
+        if (cgsched_record_int(counts, state_names[states_by_interest[i]], 0) > 0)
+            return states_by_interest[i];
     return STATE_DONE;
 }
 

@@ -74,13 +74,11 @@ static int add_tasks(const Taker *taker, const Ids *ids, unsigned states, int64_
 }
 
 static Row sweep_row(const cgsched_record *submit) {
-    static const State order[] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,     STATE_WAITING,
-                                  STATE_PAUSED,  STATE_FAILED,     STATE_CANCELLED, STATE_DONE};
     size_t n;
     Row row = {submit, cgsched_record_ids(submit, "ids", &n)->first, true, STATE_DONE, -1};
-    for (size_t i = ELEMENTSOF(order); i-- > 0;)
-        if (row_count(&row, order[i]) > 0)
-            row.state = order[i];
+    for (size_t i = STATE_COUNT; i-- > 0;)
+        if (row_count(&row, states_by_interest[i]) > 0)
+            row.state = states_by_interest[i];
     return row;
 }
 
