@@ -15,12 +15,16 @@ int main(int argc, char **argv) {
     if (argc != 2 || mkfifo(argv[1], 0600) < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) < 0)
         return 1;
     int fifo = open(argv[1], O_RDWR | O_CLOEXEC);
-    if (fifo < 0 || write(fifo, filling, 1) != 1)
+    if (fifo < 0)
         return 1;
     while (send(sockets[0], filling, sizeof(filling), MSG_DONTWAIT) > 0) {
     }
 
     puts("jamming");
     fflush(stdout);
-    return splice(fifo, NULL, sockets[0], NULL, 1, 0) < 0;
+    /* Older kernels add a few pages to a full socket's last packet before they wait. */
+    while (write(fifo, filling, sizeof(filling)) > 0 &&
+           splice(fifo, NULL, sockets[0], NULL, sizeof(filling), 0) > 0) {
+    }
+    return 1;
 }
