@@ -136,3 +136,12 @@ for r in csv.DictReader(open("out.csv")): print(r["id"], r["x"], r["{state}"], r
     contains "$output" "line 2: this step is not valid JSON"
     equal "$(cgsched list --json | jq length)" 4
 }
+
+@test "braces in the caller's own folder are no placeholders" {
+    mkdir -p 'a{}b/7'
+    cd 'a{}b'
+    cgsched submit --array 7 -- pwd
+    cgsched submit --array 7 --cwd '{}' -- pwd
+    cgsched wait 1,2
+    equal "$(cgsched logs 1) $(cgsched logs 2)" "$(pwd -P) $(pwd -P)/7"
+}
