@@ -3,7 +3,8 @@
 
 static int run_evict(Invocation *invocation) {
     return steer(invocation, cgsched_evict, "none of them has a result",
-                 "a result stays if it is kept, in use, or needed by an unfinished task");
+                 "a result stays if its task is not --pure, or if it is kept, in use, or "
+                 "needed by an unfinished task");
 }
 
 COMMAND(evict) = {

@@ -16,6 +16,7 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
     double memory = cgsched_record_double(limits, "memory", 0);
     double time = cgsched_record_double(limits, "time", 0);
     int64_t cause = cgsched_record_int(task, "cause", 0);
+    const char *kind = cgsched_record_string(task, "kind");
     Reason reason = task_reason(task);
     uint64_t id = task_id(task);
     if (task_state(task) != STATE_FAILED)
@@ -30,6 +31,8 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
                       format_seconds(2 * time).text, id);
     else if (reason == REASON_DEPENDENCY && cause > 0)
         buffer_printf(out, "to see where it began: cgsched show %" PRId64, cause);
+    else if (streq(kind ? kind : "", "worker"))
+        buffer_puts(out, "once that is put right, start its actor again");
     else if (reason == REASON_START)
         buffer_printf(out, "once that is put right: cgsched retry %" PRIu64, id);
     else
