@@ -129,10 +129,11 @@ static bool live(Sim *sim, Process *process) {
 }
 
 static void report_end(Sim *sim, const Process *process) {
+    char bytes[] = "ok";
     Result result = {.size = 2, .checksum = process->id, .embedded = process->id % 2};
     Ending ending = {.outcome = process->outcome};
     if (result.embedded)
-        result.bytes = (Buffer){.data = (char[]){"ok"}, .size = 2};
+        result.bytes = (Buffer){.data = bytes, .size = 2};
     if (process->outcome.exit_code == 0 && process->id % 5 != 0)
         ending.result = &result;
     sim_trace(sim, "the end of %" PRIu64 " is reported", process->id);

@@ -123,7 +123,8 @@ class Client:
         task = self.submit(body, "--cpus=0", "--grace=100ms", claim=Claim("", "cancel"))
         if self.random.random() < 0.7:
             self.await_start(task)
-        self.scheduler.output("cancel", *self.random.choice([[], ["--force"]]), task)
+        flags = ["--force"] if self.random.random() < 0.5 else []
+        self.scheduler.output("cancel", *flags, task)
         assert self.record(task)["reason"], f"task {task} outlived its cancel"
 
     def time_out(self) -> None:
