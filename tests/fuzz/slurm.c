@@ -2,8 +2,7 @@
 
 #include <search.h>
 
-/* NOLINTNEXTLINE(bugprone-suspicious-include): its parser is static */
-#include "daemon/exec/slurm-query.c"
+#include "daemon/exec/slurm-private.h"
 #include "tests/fuzz/fuzz.h"
 
 static int compare_jobs(const void *a, const void *b) {
@@ -19,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_append(&output, data, size);
     buffer_putc(&output, '\0');
 
-    read_output(&cluster, &output);
+    sightings_read(&cluster, &output);
     assert(!job.sighting.id || strlen(job.sighting.id) < JOB_ID_SIZE);
     if (!sighting_is_live(&job.sighting)) {
         Outcome outcome;
