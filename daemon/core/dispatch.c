@@ -50,6 +50,7 @@ static Candidate best_where(Round *round, bool (*accept)(Round *round, const Spe
         double share = dominant_share(round->core, owner);
         LIST_FOREACH (queue, &owner->active, Queue, link) {
             Candidate candidate = {queue_first(queue), share};
+            assert(candidate.spec);
             if (ranks_before(&candidate, &best) && accept(round, candidate.spec))
                 best = candidate;
         }
@@ -176,7 +177,7 @@ static void update_reservation(Round *round, const Candidate *fitting) {
     Reservation *reservation = &round->core->reservation;
     Candidate first = best_where(round, deserves_reservation);
     const Spec *old = reservation->spec;
-    if (old && deserves_reservation(round, old) &&
+    if (old && first.spec && deserves_reservation(round, old) &&
         (first.spec == old || first.spec->batch->owner != old->batch->owner))
         return;
 

@@ -14,7 +14,7 @@ void core_result_used(Core *core, Task *task);
 int core_result_rebuild(Core *core, Task *task, Error *error);
 
 /* Gives a task a copy of a result. */
-void result_set(Core *core, Task *task, const Result *result);
+void result_set(Core *core, Task *task, const Result *from);
 /* Frees it; result_discard() also makes garbage of its file. Both accept a task without one. */
 void result_free(Core *core, Task *task);
 void result_discard(Core *core, Task *task);

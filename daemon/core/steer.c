@@ -143,7 +143,7 @@ void core_set(Core *core, const Ids *ids, const Dict *changes, Ids *changed) {
     Spec *new = NULL;
 
     TASK_FOREACH (task, core, ids) {
-        if (task->spec != old) {
+        if (!new || task->spec != old) {
             old = task->spec;
             new = changed_spec(core, old, changes);
         }

@@ -67,11 +67,10 @@ static Readiness readiness_of(const Sim *sim, TaskId id) {
         Readiness own;
         if (kind == EDGE_AFTER_ANY)
             own = s.n_ended == s.n ? READINESS_MET : READINESS_PENDING;
-        else if (kind == EDGE_AFTER_FAIL && s.n_failed > 0)
-            own = READINESS_MET;
-        else if (kind == EDGE_AFTER_FAIL)
+        else if (kind == EDGE_AFTER_FAIL) {
             own = s.n_ended + s.n_leaving == s.n ? READINESS_NEEDLESS : READINESS_PENDING;
-        else if (s.n_ended + s.n_leaving > s.n_done + s.n_skipped)
+            own = s.n_failed > 0 ? READINESS_MET : own;
+        } else if (s.n_ended + s.n_leaving > s.n_done + s.n_skipped)
             own = READINESS_BROKEN;
         else if (s.n_skipped > 0)
             own = READINESS_NEEDLESS;

@@ -113,10 +113,11 @@ static bool live(Sim *sim, Process *process) {
     bool stalled = process->place == PLACE_ACTOR && attempt->partner &&
                    (attempt->partner->paused || attempt->partner->n_waits > 0);
 
+    if (!process->killed && (process->frozen || stalled))
+        return false;
+
     if (process->killed)
         die(sim, process, REASON_SIGNAL, SIGKILL);
-    else if (process->frozen || stalled)
-        return false;
     else if (process->terminated && sim_one_in(sim, 2))
         die(sim, process, REASON_SIGNAL, SIGTERM);
     else if (serves || is_blocked(sim, process))
