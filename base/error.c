@@ -46,7 +46,9 @@ ErrorKind error_kind_from_name(const char *name) {
 
 /* A message that is too long loses its end. */
 static void append(Error *error, const char *text) {
-    strncat(error->message, text, sizeof(error->message) - strlen(error->message) - 1);
+    size_t used = strlen(error->message);
+    size_t n = strnlen(text, sizeof(error->message) - used - 1);
+    *(char *)mempcpy(error->message + used, text, n) = '\0';
 }
 
 void error_format(Error *error, ErrorKind kind, int cause, const char *format, ...) {
