@@ -141,6 +141,7 @@ class TaskSpooler(Tool):
 
     def stop(self) -> None:
         self.run("tsp", "-K")
+        wait_until(lambda: not (self.folder / "socket").exists())
 
     def sweep(self, count: int) -> None:
         self.repeat(count, f"tsp {TRUE}")
