@@ -85,8 +85,7 @@ static bool does_the_same(const Task *task, const Sweep *sweep, uint64_t row, co
     _cleanup_dict_ Dict theirs = {0}, ours = {0};
     describe_work(&task_batch(task)->sweep, task_row(task), &task->spec->options, &theirs);
     describe_work(sweep, row, options, &ours);
-    return theirs.bytes.size == ours.bytes.size &&
-           memcmp(theirs.bytes.data, ours.bytes.data, ours.bytes.size) == 0;
+    return dict_equal(&theirs, &ours);
 }
 
 /* A task that failed, or is on its way out, gives its key up. */

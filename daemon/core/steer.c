@@ -129,12 +129,9 @@ static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
         queue_update_batch(core, batch);
     }
 
-    for (size_t i = 0; i < batch->specs.n; i++) {
-        const Buffer *bytes = &batch->specs.items[i]->options.bytes;
-        if (bytes->size == options.bytes.size &&
-            memcmp(bytes->data, options.bytes.data, bytes->size) == 0)
+    for (size_t i = 0; i < batch->specs.n; i++)
+        if (dict_equal(&batch->specs.items[i]->options, &options))
             return batch->specs.items[i];
-    }
     return spec_new(core, batch, &options);
 }
 
