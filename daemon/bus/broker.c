@@ -154,13 +154,13 @@ static int on_name_lost(sd_bus_message *message, void *userdata, _unused_ sd_bus
 
 int broker_connect(Server *server, bool system, Error *error) {
     sd_bus *bus;
-    Connection *connection;
     int r = system ? sd_bus_open_system(&bus) : sd_bus_open_user(&bus);
-    if (r >= 0)
-        r = connection_new(server, bus, &connection);
     if (r >= 0) {
-        r = sd_bus_match_signal(bus, NULL, DBUS_NAME, DBUS_PATH, DBUS_NAME, "NameOwnerChanged",
-                                on_name_lost, connection);
+        Connection *connection = connection_new(server, bus);
+        r = connection_export(connection);
+        if (r >= 0)
+            r = sd_bus_match_signal(bus, NULL, DBUS_NAME, DBUS_PATH, DBUS_NAME, "NameOwnerChanged",
+                                    on_name_lost, connection);
         if (r >= 0)
             r = sd_bus_request_name(bus, BUS_NAME, 0);
         connection->doomed = r < 0;

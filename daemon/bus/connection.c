@@ -1,7 +1,7 @@
 #include "daemon/bus/connection.h"
 
 #include "base/dict-bus.h"
-#include "daemon/bus/peer.h"
+#include "daemon/bus/methods.h"
 
 #define STEPS_PER_TURN 64
 #define REFUSED_LINGERS (5 * USEC_PER_SEC)
@@ -64,23 +64,22 @@ bool connection_flush(Connection *connection) {
     return list_is_linked(&connection->stirred);
 }
 
-int connection_new(Server *server, sd_bus *bus, Connection **ret) {
+Connection *connection_new(Server *server, sd_bus *bus) {
     Connection *connection = xnew(Connection);
     connection->server = server;
     connection->bus = bus;
     list_append(&server->connections, &connection->link);
-
-    int r =
-        sd_bus_add_object_vtable(bus, NULL, BUS_PATH, BUS_INTERFACE, server->vtable, connection);
-    if (r < 0) {
-        connection_free(connection);
-        return r;
-    }
     watch_start(&connection->watch, server->with.loop, sd_bus_get_fd(bus), POLLIN, on_ready,
                 connection);
     connection_stir(connection);
-    *ret = connection;
-    return 0;
+    return connection;
+}
+
+int connection_export(Connection *connection) {
+    if (TAKE(connection->exported, true))
+        return 0;
+    return sd_bus_add_object_vtable(connection->bus, NULL, BUS_PATH, BUS_INTERFACE,
+                                    connection->server->vtable, connection);
 }
 
 void connection_free(Connection *connection) {
@@ -99,11 +98,18 @@ void connection_free(Connection *connection) {
     free(connection);
 }
 
-/* Tools such as busctl take our socket for a broker's, and greet it as one. */
+/* Most clients make one call, which is far less work than exporting the interface. So that is done
+ * only for one that introspects, or that needs to be told what is wrong with its call.
+ *
+ * Tools such as busctl take our socket for a broker's, and greet it as one. */
 static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
-    Peer *peer = ((Connection *)userdata)->peer;
-    int r;
-    if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "Hello") > 0)
+    Connection *connection = userdata;
+    Peer *peer = connection->peer;
+    const Method *method = method_called_by(message);
+    int r = 0;
+    if (method)
+        call_begin(peer, method, message);
+    else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "Hello") > 0)
         r = sd_bus_reply_method_return(message, "s", ":1.1");
     else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "GetNameOwner") > 0)
         r = sd_bus_reply_method_return(message, "s", ":1.0");
@@ -113,7 +119,7 @@ static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error
     else if (peer->refusal && sd_bus_message_is_method_call(message, NULL, NULL) > 0)
         r = message_reply_error(message, peer->refusal);
     else
-        return 0;
+        return connection_export(connection);
     return r < 0 ? r : 1;
 }
 
@@ -138,10 +144,10 @@ static int serve_descriptor(int fd, sd_bus **ret) {
 
 void connection_accept(Server *server, int fd) {
     sd_bus *bus = NULL;
-    Connection *connection;
-    if (serve_descriptor(fd, &bus) < 0 || connection_new(server, bus, &connection) < 0)
+    if (serve_descriptor(fd, &bus) < 0)
         return;
 
+    Connection *connection = connection_new(server, bus);
     connection->peer = peer_new(connection, NULL);
     if (peer_identify_socket(connection->peer, fd) < 0 || server->n_refused > MOST_REFUSED ||
         sd_bus_add_filter(bus, NULL, filter, connection) < 0)
@@ -149,4 +155,6 @@ void connection_accept(Server *server, int fd) {
     else if (connection->peer->refusal) /* it stays long enough to be told why */
         timer_start(&connection->timer, server->with.loop,
                     clock_now(CLOCK_MONOTONIC) + REFUSED_LINGERS, doom, connection);
+    else /* its greeting is usually there */
+        process(connection);
 }

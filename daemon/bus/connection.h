@@ -11,15 +11,18 @@ typedef struct Connection {
     struct Peer *peer; /* NULL for a broker */
     Watch watch;
     Timer timer;
-    bool doomed; /* closed at the end of the turn */
+    bool doomed;   /* closed at the end of the turn */
+    bool exported; /* see connection_export() */
     Link link, stirred;
 } Connection;
 
 /* Takes the descriptor over. */
 void connection_accept(Server *server, int fd);
-/* Takes the started bus over, also if it fails. */
-int connection_new(Server *server, sd_bus *bus, Connection **ret);
+/* Takes the started bus over. */
+Connection *connection_new(Server *server, sd_bus *bus);
 void connection_free(Connection *connection);
+/* Tells sd-bus of the interface, unless it knows already. */
+int connection_export(Connection *connection);
 
 /* Something was sent on it. */
 void connection_stir(Connection *connection);

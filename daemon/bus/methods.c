@@ -1,5 +1,6 @@
 #include "daemon/bus/methods.h"
 
+#include "base/dict-bus.h"
 #include "daemon/bus/broker.h"
 #include "daemon/bus/signals.h"
 
@@ -65,15 +66,27 @@ static const Method methods[] = {
     {"Unsubscribe", method_unsubscribe, 0, {0}},
 };
 
+static const Method *find_method(const char *name) {
+    for (size_t i = 0; i < ELEMENTSOF(methods); i++)
+        if (streq(methods[i].name, name))
+            return &methods[i];
+    return NULL;
+}
+
+const Method *method_called_by(sd_bus_message *message) {
+    if (sd_bus_message_is_method_call(message, BUS_INTERFACE, NULL) <= 0 ||
+        !streq(sd_bus_message_get_path(message), BUS_PATH) ||
+        sd_bus_message_has_signature(message, "a{sv}") <= 0)
+        return NULL;
+    return find_method(sd_bus_message_get_member(message));
+}
+
 static int on_call(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     Connection *connection = userdata;
     Peer *peer = connection->peer ? connection->peer : broker_peer(connection, message);
-    const Method *method = methods;
-    while (!streq(method->name, sd_bus_message_get_member(message)))
-        method++;
     if (!peer)
         return -EACCES;
-    call_begin(peer, method, message);
+    call_begin(peer, find_method(sd_bus_message_get_member(message)), message);
     return 1;
 }
 

@@ -7,6 +7,8 @@
 
 /* Its userdata is the Connection. The caller frees it. */
 sd_bus_vtable *methods_vtable(void);
+/* NULL unless the message is a well-formed call of one. */
+const Method *method_called_by(sd_bus_message *message);
 
 /* method-submit.c, method-apply.c */
 CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;

@@ -82,6 +82,23 @@ for method, request in [
     equal "$output" "InvalidArgument NoSuchTask Timeout TaskFailed Cancelled "
 }
 
+@test "a call of the wrong object, method or signature gets the standard error, and the next works" {
+    cgsched start
+    run -0 client '
+path = scheduler.object_path
+for where, method, signature, arguments in [
+    ("/elsewhere", "Info", "a{sv}", [{}]),
+    (path, "Inform", "a{sv}", [{}]),
+    (path, "Info", "s", ["x"]),
+]:
+    try:
+        connection.call_blocking(None, where, NAME, method, signature, arguments)
+    except dbus.DBusException as error:
+        print(error.get_dbus_name().removeprefix("org.freedesktop.DBus.Error."), end=" ")
+print("pid" in scheduler.Info({}))'
+    equal "$output" "UnknownObject UnknownMethod InvalidArgs True"
+}
+
 @test "the four waits that could never end have four names" {
     settings 'cpus = 2' 'mem = 1G'
     cgsched submit --hold true
