@@ -3,11 +3,17 @@
 #include <endian.h>
 #include <xxhash.h>
 
+#include "base/file.h"
+
 /* From SQLite's file format, in 32-bit words. */
 #define HEADER_WORDS 8
 #define FRAME_HEADER_WORDS 6
 #define PAGE_WORDS 1024
 #define SALT_OFFSET 16 /* bytes */
+
+#define PADDING (1 << 20)
+#define SHORTEST_PADDED 128 /* frames; a scheduler with little to do keeps a small log */
+#define LEAST_FRAMES_AHEAD 16
 
 typedef struct StoredMark {
     uint64_t generation, n_frames, salt, sum;
@@ -15,6 +21,10 @@ typedef struct StoredMark {
 
 static uint64_t mark_sum(const StoredMark *mark) {
     return htole64(XXH3_64bits(mark, offsetof(StoredMark, sum)));
+}
+
+static off_t frame_offset(uint64_t n) {
+    return (off_t)(sizeof(uint32_t) * (HEADER_WORDS + n * (FRAME_HEADER_WORDS + PAGE_WORDS)));
 }
 
 /* SQLite changes it whenever the log starts afresh. */
@@ -34,6 +44,13 @@ int journal_sync(int log_fd, int mark_fd, Mark mark) {
     return 0;
 }
 
+void journal_pad(int log_fd, Mark mark) {
+    static char zeros[PADDING]; /* never written, and so never resident */
+    if (mark.n_frames >= SHORTEST_PADDED &&
+        lseek(log_fd, 0, SEEK_END) < frame_offset(mark.n_frames + LEAST_FRAMES_AHEAD))
+        (void)fd_write_all(log_fd, zeros, sizeof(zeros));
+}
+
 static void add_to_sum(uint32_t sum[2], const uint32_t *words, size_t n, bool big_endian) {
     for (size_t i = 0; i < n; i += 2) {
         sum[0] += (big_endian ? be32toh(words[i]) : le32toh(words[i])) + sum[1];
@@ -50,8 +67,7 @@ static uint64_t count_good_frames(int fd) {
     add_to_sum(sum, header, HEADER_WORDS - 2, big_endian);
 
     for (uint64_t n = 0;; n++) {
-        off_t offset = (off_t)(sizeof(header) + n * sizeof(frame));
-        if (pread(fd, frame, sizeof(frame), offset) != sizeof(frame))
+        if (pread(fd, frame, sizeof(frame), frame_offset(n)) != sizeof(frame))
             return n;
         add_to_sum(sum, frame, 2, big_endian);
         add_to_sum(sum, frame + FRAME_HEADER_WORDS, PAGE_WORDS, big_endian);

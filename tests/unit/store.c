@@ -110,12 +110,12 @@ static void assert_refused_untouched(const char *why) {
 }
 
 /* Leaves 20 synced submits in the log, as a killed daemon does. */
-static void submit_and_die(void) {
+static void submit_and_die(int count) {
     shut();
     pid_t pid = fork();
     if (pid == 0) {
         assert(loop_new(&loop, NULL) >= 0 && reopen() >= 0);
-        for (int i = 0; i < 20; i++) {
+        for (int i = 0; i < count; i++) {
             rig_submit(core, "name=n%d", i);
             save_and_sync();
         }
@@ -261,20 +261,30 @@ static void checkpoints_bound_the_log(_unused_ void **state) {
 }
 
 static void a_killed_writer_loses_nothing(_unused_ void **state) {
-    submit_and_die();
+    submit_and_die(20);
     assert_int_equal(reopen(), 0);
     assert_int_equal(core->batches.n, 20);
 }
 
+static void a_padded_log_is_recovered_whole(_unused_ void **state) {
+    submit_and_die(200);
+    char tail[FRAME];
+    _cleanup_close_ int fd = open(log_path, O_RDONLY | O_CLOEXEC);
+    assert_int_equal(pread(fd, tail, FRAME, size_of(log_path) - FRAME), FRAME);
+    assert_memory_equal(tail, (char[FRAME]){0}, FRAME);
+    assert_int_equal(reopen(), 0);
+    assert_int_equal(core->batches.n, 200);
+}
+
 static void a_torn_tail_that_was_never_synced_is_no_damage(_unused_ void **state) {
-    submit_and_die();
+    submit_and_die(20);
     zero(log_path, size_of(log_path), PAGE);
     assert_int_equal(reopen(), 0);
     assert_int_equal(core->batches.n, 20);
 }
 
 static void a_damaged_log_is_refused(_unused_ void **state) {
-    submit_and_die();
+    submit_and_die(20);
     zero(log_path, size_of(log_path) - PAGE, PAGE);
     assert_refused_untouched("damaged");
     zero(log_path, 0, 32);
@@ -287,7 +297,7 @@ static void a_damaged_log_is_refused(_unused_ void **state) {
 }
 
 static void a_log_without_its_store_is_refused(_unused_ void **state) {
-    submit_and_die();
+    submit_and_die(20);
     assert_return_code(truncate(path, 0), errno);
     assert_refused_untouched("empty");
     assert_return_code(unlink(path), errno);
@@ -338,6 +348,7 @@ int main(void) {
         TEST(writes_are_synced_unasked),
         TEST(checkpoints_bound_the_log),
         TEST(a_killed_writer_loses_nothing),
+        TEST(a_padded_log_is_recovered_whole),
         TEST(a_torn_tail_that_was_never_synced_is_no_damage),
         TEST(a_damaged_log_is_refused),
         TEST(a_log_without_its_store_is_refused),
