@@ -1,6 +1,5 @@
 #include "cgroup/process.h"
 
-#include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -32,20 +31,6 @@ typedef struct Delivery {
     const char *path;
     uint64_t signals;
 } Delivery;
-
-pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
-    struct clone_args args = {
-        .flags = CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
-        .pidfd = (uintptr_t)ret_pidfd,
-        .exit_signal = SIGCHLD,
-        .cgroup = (uint64_t)MAX(cgroup_fd, 0),
-    };
-    long pid = syscall(SYS_clone3, &args, sizeof(args));
-    if (pid >= 0)
-        return (pid_t)pid;
-    *ret_pidfd = -1; /* the kernel may have written a number before it failed */
-    return -errno;
-}
 
 static int visit_members(Cgroup cgroup, const Walk *walk) {
     _cleanup_buffer_ Buffer list = {0};

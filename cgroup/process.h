@@ -1,13 +1,9 @@
-/* The processes in a cgroup and below it: start one there, list them, signal them. */
+/* The processes in a cgroup and below it: list them, signal them. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "cgroup/cgroup.h"
-
-/* fork() into a cgroup, or with -1 into the caller's: the child's pid, 0 in the child, or a
- * negative errno. The C library does not know of the child, so it may only make system calls. */
-pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd);
 
 /* A visit that fails ends the walk with its result. Ids may be stale by the time of the visit. */
 typedef int (*CgroupVisit)(pid_t id, void *userdata);

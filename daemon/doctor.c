@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cgroup/modify.h"
-#include "cgroup/process.h"
+#include "cgroup/fork.h"
 #include "daemon/exec/local-reach.h"
 #include "daemon/exec/local-systemd.h"
 #include "daemon/gpu/filter.h"

@@ -37,7 +37,7 @@ $(BUILD)/cgschedd: $(call objects,daemon/main.c) $(DAEMON) $(CGROUP) $(BASE)
 	$(link) $(DAEMON_LIBS)
 
 $(BUILD)/cgsched-keeper: $(call objects,$(KEEPER_SOURCES)) $(CGROUP) $(BASE)
-	$(link)
+	$(link) -lpthread
 
 # The CLI links the library statically: one shared object fewer to load for each command.
 $(BUILD)/cgsched: $(call objects,$(wildcard cli/*.c)) $(CLIENT) $(BASE)

@@ -41,6 +41,9 @@ typedef enum Leftover {
 } Leftover;
 
 /* Removes what an attempt has left behind, some time soon. Its number must not be used again. */
-void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers);
+void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers);
+/* Finds an attempt of the user's whose logs are only waiting to be removed if they are empty. That
+ * is now the caller's job, unless it hands them back to data_tidy(). */
+bool data_take_spare(Data *data, uid_t uid, FileKey *ret);
 /* Removes what a crash has left. It blocks for the work folders, so it is for the start-up. */
 void data_sweep(Data *data);

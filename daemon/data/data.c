@@ -146,9 +146,11 @@ static void open_log(void *userdata) {
     _cleanup_free_ char *path = area_path(&opening->area, opening->kind, opening->sealed.key);
     AREA_ENTER(&opening->area);
     _cleanup_close_ int fd = area_open(&opening->area, path, O_RDONLY);
+    /* An empty log may be going to another task: it is leased, or has lost its name meanwhile. */
+    _cleanup_close_ int named = area_open(&opening->area, path, O_PATH);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        opening->fd = fd < 0 ? fd : -ENOENT;
+    if (fd < 0 || named == -ENOENT || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
+        opening->fd = fd < 0 && fd != -EWOULDBLOCK ? fd : -ENOENT;
         return;
     }
     trim_seek(fd, &status);

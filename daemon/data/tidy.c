@@ -1,7 +1,7 @@
 /* Removes the files that nothing needs. What a crash makes it forget, the next survey finds.
  *
- * Empty logs take no room, so they wait for a lull. In a burst of short tasks, removing them would
- * compete for the cores, and ext4 is slow to make files among those that were just deleted. */
+ * Empty logs take no room, so they wait for a lull. Until then they are spares: a task that starts
+ * renames them to its own logs, and a burst of silent tasks neither makes nor removes a file. */
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,6 +11,7 @@
 
 #define LULL (50 * USEC_PER_MSEC)
 #define LONGEST_WAIT (10 * USEC_PER_SEC)
+#define SPARES_SEARCHED 16
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
 typedef struct Round {
@@ -65,15 +66,28 @@ static void on_due(void *userdata) {
     tidy_flush(userdata);
 }
 
-void data_tidy(Data *data, const Attempt *attempt, unsigned leftovers) {
+bool data_take_spare(Data *data, uid_t uid, FileKey *ret) {
+    Removals *removals = &data->removals;
+    /* With a cap on logs, those that are not empty have yet to be trimmed. */
+    size_t searched = data->config.settings->log_size > 0 ? 0 : MIN(removals->n, SPARES_SEARCHED);
+    for (size_t i = 1; i <= searched; i++) {
+        Removal *removal = &removals->items[removals->n - i];
+        if (removal->uid == uid && removal->kinds == 0) {
+            *ret = removal->key;
+            *removal = removals->items[--removals->n];
+            return true;
+        }
+    }
+    return false;
+}
+
+void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
     if (leftovers == 0)
         return;
     unsigned kinds = (leftovers & LEFT_DRAFT ? 1U << FILE_DRAFT : 0) |
                      (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0);
-    VECTOR_PUSH(&data->removals, (Removal){attempt->uid,
-                                           {attempt->id, attempt->number},
-                                           (uint8_t)kinds,
-                                           leftovers & LEFT_LOGS ? LOGS : 0});
+    VECTOR_PUSH(&data->removals,
+                (Removal){uid, key, (uint8_t)kinds, leftovers & LEFT_LOGS ? LOGS : 0});
 
     usec_t now = data->core->now.monotonic;
     bool frees_room = (leftovers & LEFT_DRAFT) || data->config.settings->log_size > 0;

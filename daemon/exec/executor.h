@@ -25,6 +25,8 @@ typedef struct Launch {
     int fds[3];
     const char *paths[3];
     bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
+    /* For a log: an earlier attempt's, to be renamed to it or removed if it is empty; or NULL. */
+    const char *spares[3];
     bool terminal;          /* the first of `fds` that is a terminal becomes the controlling one */
 
     int held[LAUNCH_HELD];   /* descriptors to keep open while it runs, across restarts; or -1 */

@@ -162,6 +162,9 @@ static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *ar
         must(buffer_status(path));
         launch->paths[stream] = buffer_string(path);
     }
+    plan->takes_spares = attempt->place == PLACE_LOCAL && !batch->is_pool &&
+                         launch->paths_are_logs[STDOUT_FILENO] &&
+                         launch->paths_are_logs[STDERR_FILENO];
 }
 
 void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt, const Area *area,
@@ -190,6 +193,11 @@ void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt
         out_of_memory();
 }
 
+void launch_plan_add_spares(LaunchPlan *plan, const Area *area, FileKey key) {
+    plan->launch.spares[STDOUT_FILENO] = plan->spares[0] = area_path(area, FILE_STDOUT, key);
+    plan->launch.spares[STDERR_FILENO] = plan->spares[1] = area_path(area, FILE_STDERR, key);
+}
+
 void launch_plan_clear(LaunchPlan *plan) {
     buffer_clear(&plan->launch.argv);
     buffer_clear(&plan->launch.environ);
@@ -197,4 +205,6 @@ void launch_plan_clear(LaunchPlan *plan) {
     buffer_clear(&plan->outputs[0]);
     buffer_clear(&plan->outputs[1]);
     free(plan->result_path);
+    free(plan->spares[0]);
+    free(plan->spares[1]);
 }

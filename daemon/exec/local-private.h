@@ -29,6 +29,7 @@ typedef struct Exit {
     bool known;
     int status; /* as from wait() */
     usec_t at;  /* or 0 */
+    bool empty; /* the keeper found its cgroup so */
     StartStep failed_step;
     int cause;
     char *subject;

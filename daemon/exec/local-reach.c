@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/socket.h"
-#include "cgroup/process.h"
+#include "cgroup/fork.h"
 #include "daemon/exec/local-systemd.h"
 #include "daemon/keeper/protocol.h"
 

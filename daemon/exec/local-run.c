@@ -142,7 +142,7 @@ static int watch_populated(Run *run) {
 }
 
 static void drain(Run *run) {
-    int populated = watch_populated(run);
+    int populated = TAKE(run->exit.empty, false) ? 0 : watch_populated(run);
     if (populated == 0) {
         if (!run->attempt) {
             if (watch_is_started(&run->watch))

@@ -56,6 +56,7 @@ static int add_streams(const Launch *launch, Dict *request, Descriptors *descrip
     for (int i = 0; i < 3 && r >= 0; i++) {
         r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), launch->fds[i]);
         dict_add_string(request, KEEPER_PATH_KEY(i), launch->paths[i]);
+        dict_add_string(request, KEEPER_SPARE_KEY(i), launch->spares[i]);
         if (launch->paths_are_logs[i])
             dict_add_bool(request, KEEPER_LOG_KEY(i), true);
     }

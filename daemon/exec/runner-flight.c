@@ -26,6 +26,8 @@ void flight_free(Flight *flight) {
 
 static void end(Flight *flight, const Ending *ending) {
     flight->stage = STAGE_ENDED;
+    if (ending->outcome.reason == REASON_EXIT)
+        flight->spare = (FileKey){0};
     if (ending->outcome.reason == REASON_START)
         data_doubt_folders(flight->runner->config.data);
     core_attempt_ended(flight->runner->core, flight->attempt, ending);
@@ -68,6 +70,9 @@ static void launch(Flight *flight) {
     _cleanup_(launch_plan_clear) LaunchPlan plan;
     launch_plan_init(&plan, flight->runner->core, attempt, &area,
                      config->location->kind == LOCATION_FOLDER ? config->location->state : NULL);
+    if (plan.takes_spares &&
+        (flight->spare.id > 0 || data_take_spare(config->data, attempt->uid, &flight->spare)))
+        launch_plan_add_spares(&plan, &area, flight->spare);
 
     flight->stage = STAGE_HANDED;
     flight->leftovers =

@@ -21,6 +21,7 @@ typedef struct Flight {
     Stage stage;
     bool adopted;
     unsigned leftovers; /* of Leftover */
+    FileKey spare;      /* logs that it may not have taken over yet; or zeroed */
     Chore *chore;       /* or NULL */
     Pipes *pipes;       /* a worker's; or NULL */
 

@@ -148,7 +148,10 @@ static void release(Runner *runner, Due *due) {
     if (executor && executor->ops->release)
         executor->ops->release(executor, attempt);
     if (has_run(attempt))
-        data_tidy(runner->config.data, attempt, flight->leftovers);
+        data_tidy(runner->config.data, attempt->uid, (FileKey){attempt->id, attempt->number},
+                  flight->leftovers);
+    if (flight && flight->spare.id > 0)
+        data_tidy(runner->config.data, attempt->uid, flight->spare, LEFT_LOGS);
     if (flight) {
         chore_forget(TAKE_PTR(flight->chore), true);
         flight_free(flight);

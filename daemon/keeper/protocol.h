@@ -18,9 +18,12 @@
 #define KEEPER_HELLO "hello"
 #define KEEPER_STATE "state"
 #define KEEPER_READY "ready"
+#define KEEPER_RECALLED "recalled"
 
 /* To the keeper. */
 #define KEEPER_START "start"
+#define KEEPER_PROCEED "proceed"
+#define KEEPER_RECALL "recall"
 #define KEEPER_RELEASE "release"
 #define KEEPER_QUIT "quit"
 
@@ -28,6 +31,7 @@
 #define KEEPER_FD_KEY(i) ((const char *const[]){"fd0", "fd1", "fd2"}[i])
 #define KEEPER_PATH_KEY(i) ((const char *const[]){"path0", "path1", "path2"}[i])
 #define KEEPER_LOG_KEY(i) ((const char *const[]){"log0", "log1", "log2"}[i])
+#define KEEPER_SPARE_KEY(i) ((const char *const[]){"spare0", "spare1", "spare2"}[i])
 #define KEEPER_HELD_KEY(i) ((const char *const[]){"held0", "held1", "held2"}[i])
 #define KEEPER_HELD 3
 

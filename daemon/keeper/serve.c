@@ -1,39 +1,79 @@
 /* Whatever goes wrong with a connection, the keeper drops it. The daemon connects again and is told
- * the state of every ward, so there is no other recovery to get right. */
+ * the state of every ward, so there is no other recovery to get right.
+ *
+ * Events are edge-triggered, so that each wakes only one of the threads. */
 
 #include "daemon/keeper/serve.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 
 #include "base/log.h"
 #include "base/socket.h"
+#include "daemon/keeper/line.h"
+#include "daemon/keeper/news.h"
 
-#define NEWS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
-#define ACCEPT_RETRY_MSEC 100
+#define NEWS_AT_ONCE 32 /* and so a bound on the descriptors that wait to be sent */
+#define READS_AT_ONCE 2
+#define ACCEPT_RETRY (100 * USEC_PER_MSEC)
+/* In a burst of short tasks, the timer would fire for starts that have long ended. */
+#define TIMER_REST (10 * USEC_PER_MSEC)
+
+typedef enum Source {
+    SOURCE_CHILDREN,
+    SOURCE_FAILURES,
+    SOURCE_TIMER,
+    SOURCE_NUDGE,
+    SOURCE_LISTENER,
+    SOURCE_DAEMON,
+    SOURCE_COUNT,
+} Source;
 
 typedef struct Server {
     Wards *wards;
     const char *root;
-    int listen_fd, signal_fd;
-    int spare_fd; /* given up for a moment, so that a daemon gets in when descriptors have run out
-                   */
+    Crew crew;
+    int poll_fd, fds[SOURCE_COUNT];
+    usec_t timer_at, timer_rests_until; /* monotonic */
+    /* Given up for a moment, so that a daemon gets in when descriptors have run out. */
+    int spare_fd;
     bool cannot_accept;
+
     Channel *daemon;
     bool greeting;
-    bool quit;
+    bool unread; /* its socket may hold more */
+    bool behind; /* its socket is full */
 } Server;
+
+static int watch(const Server *server, int operation, Source source, unsigned events) {
+    struct epoll_event event = {.events = events | EPOLLET, .data.u32 = source};
+    return epoll_ctl(server->poll_fd, operation, server->fds[source], &event) < 0 ? -errno : 0;
+}
+
+/* A child before its exec has the socket open too, so closing would not end the watch. */
+static void hang_up(Server *server) {
+    if (server->daemon)
+        (void)watch(server, EPOLL_CTL_DEL, SOURCE_DAEMON, 0);
+    channel_free(TAKE_PTR(server->daemon));
+    server->unread = server->behind = false;
+}
 
 static void disconnect(Server *server, int cause) {
     if (cause != -ECONNRESET && cause != -EPIPE)
         log_warning("dropped the daemon's connection: %s", strerror(-cause));
-    channel_free(TAKE_PTR(server->daemon));
+    hang_up(server);
     wards_attend(server->wards, false);
 }
 
 static int greet(Server *server) {
+    server->fds[SOURCE_DAEMON] = channel_fd(server->daemon);
+    wards_attend(server->wards, true);
+    server->greeting = true;
+
     _cleanup_dict_ Dict hello = {0};
     dict_add_text(&hello, "op", KEEPER_HELLO);
     dict_add_int(&hello, "protocol", KEEPER_PROTOCOL);
@@ -41,19 +81,20 @@ static int greet(Server *server) {
     dict_add_int(&hello, "pid", getpid());
     dict_add_string(&hello, "root", server->root);
     dict_add_uint(&hello, "attempts", server->wards->n);
-    wards_attend(server->wards, true);
-    server->greeting = true;
-    return channel_queue(server->daemon, &hello, NULL);
+    dict_add_bool(&hello, "lines", true);
+    int r = channel_queue(server->daemon, &hello, NULL);
+    return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
 }
 
-static void admit(Server *server) {
+/* Returns whether someone was there. */
+static bool admit(Server *server) {
     safe_close(server->spare_fd);
-    int fd = accept4(server->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept4(server->fds[SOURCE_LISTENER], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     server->cannot_accept = fd < 0 && errno != EAGAIN;
 
     struct ucred peer;
     if (fd >= 0 && socket_peer(fd, &peer) >= 0 && peer.uid == geteuid()) {
-        channel_free(server->daemon);
+        hang_up(server);
         server->daemon = channel_new(fd);
         int r = server->daemon ? greet(server) : -ENOMEM;
         if (r < 0)
@@ -61,13 +102,19 @@ static void admit(Server *server) {
     } else
         safe_close(fd);
     server->spare_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    return fd >= 0;
+}
+
+static void admit_all(Server *server) {
+    while (admit(server)) {
+    }
 }
 
 static int queue_news(Server *server) {
     for (unsigned n = 0; n < NEWS_AT_ONCE; n++) {
         _cleanup_dict_ Dict message = {0};
         Descriptors descriptors = {0};
-        if (!wards_next_news(server->wards, &message, &descriptors)) {
+        if (!news_next(server->wards, &message, &descriptors)) {
             if (!TAKE(server->greeting, false))
                 return 0;
             dict_add_text(&message, "op", KEEPER_READY);
@@ -79,7 +126,7 @@ static int queue_news(Server *server) {
     return 0;
 }
 
-static int tell(Server *server) {
+static int send_news(Server *server) {
     for (;;) {
         int r = channel_backlog(server->daemon) == 0 ? queue_news(server) : 0;
         if (r < 0 || channel_backlog(server->daemon) == 0)
@@ -90,38 +137,124 @@ static int tell(Server *server) {
     }
 }
 
+static int tell(Server *server) {
+    int r = send_news(server);
+    bool behind = channel_backlog(server->daemon) > 0;
+    if (r < 0 || TAKE(server->behind, behind) == behind)
+        return r;
+    return watch(server, EPOLL_CTL_MOD, SOURCE_DAEMON, behind ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
 static int obey(Server *server, Message *message) {
     const char *op = dict_get_string(&message->dict, "op");
+    const char *name = dict_get_string(&message->dict, "name");
     if (!op)
         return -EBADMSG;
     if (streq(op, KEEPER_START))
         return wards_start(server->wards, message);
-    if (streq(op, KEEPER_RELEASE))
-        wards_release(server->wards, dict_get_string(&message->dict, "name"));
+    if (streq(op, KEEPER_PROCEED))
+        line_proceed(server->wards, wards_find(server->wards, name));
+    else if (streq(op, KEEPER_RECALL))
+        line_recall(server->wards);
+    else if (streq(op, KEEPER_RELEASE))
+        wards_release(server->wards, name);
     else if (streq(op, KEEPER_QUIT))
-        server->quit = true;
+        crew_dismiss(&server->crew);
     return 0;
 }
 
+/* It reads no further ahead than the threads can fork, as each start holds memory and descriptors.
+ */
 static int listen_to_daemon(Server *server) {
-    int r = channel_receive(server->daemon);
-    while (r >= 0) {
-        _cleanup_(message_clear) Message message = {0};
-        r = channel_next(server->daemon, &message);
-        if (r <= 0)
-            break;
-        r = obey(server, &message);
+    for (unsigned n = 0; n < READS_AT_ONCE; n++) {
+        int r = channel_receive(server->daemon);
+        server->unread = r >= 0;
+        while (r >= 0) {
+            _cleanup_(message_clear) Message message = {0};
+            r = channel_next(server->daemon, &message);
+            if (r <= 0)
+                break;
+            r = obey(server, &message);
+        }
+        if (r < 0)
+            return r == -EAGAIN ? 0 : r;
     }
-    return r == -EAGAIN ? 0 : r;
+    return 0;
 }
 
-static void read_signals(Server *server) {
-    struct signalfd_siginfo signals[4];
-    ssize_t size = read(server->signal_fd, signals, sizeof(signals));
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++)
-        if (signals[i].ssi_signo == SIGTERM)
-            server->quit = true;
+static void on_children(Server *server) {
+    struct signalfd_siginfo signal;
+    _unused_ ssize_t size = read(server->fds[SOURCE_CHILDREN], &signal, sizeof(signal));
     wards_reap(server->wards);
+}
+
+static void on_timer(Server *server) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    server->timer_at = USEC_INFINITY;
+    server->timer_rests_until = now + TIMER_REST;
+    wards_ripen(server->wards);
+    line_expire(server->wards);
+    if (server->cannot_accept)
+        admit_all(server);
+}
+
+static void set_timer(Server *server) {
+    usec_t at = wards_deadline(server->wards);
+    if (server->cannot_accept)
+        at = MIN(at, clock_now(CLOCK_MONOTONIC) + ACCEPT_RETRY);
+    at = MAX(at, server->timer_rests_until);
+    if (at >= server->timer_at)
+        return;
+    server->timer_at = at;
+    const struct itimerspec value = {
+        .it_value = {(time_t)(at / USEC_PER_SEC), (long)(at % USEC_PER_SEC * 1000)}};
+    timerfd_settime(server->fds[SOURCE_TIMER], TFD_TIMER_ABSTIME, &value, NULL);
+}
+
+/* Returns a bit for each Source that has an event. */
+static unsigned wait_for_events(Server *server) {
+    struct epoll_event events[SOURCE_COUNT];
+    int timeout = server->unread ? 0 : -1;
+    pthread_mutex_unlock(&server->crew.lock);
+    int n = epoll_wait(server->poll_fd, events, SOURCE_COUNT, timeout);
+    pthread_mutex_lock(&server->crew.lock);
+
+    unsigned sources = 0;
+    for (int i = 0; i < n; i++)
+        sources |= 1U << events[i].data.u32;
+    return server->crew.dismissed ? 0 : sources;
+}
+
+static void handle_events(Server *server, unsigned sources) {
+    bool readable = server->daemon && (server->unread || sources & 1U << SOURCE_DAEMON);
+    int r = readable ? listen_to_daemon(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+    if (sources & 1U << SOURCE_FAILURES)
+        wards_read_failures(server->wards);
+    if (sources & 1U << SOURCE_CHILDREN)
+        on_children(server);
+    if (sources & 1U << SOURCE_TIMER)
+        on_timer(server);
+    if (sources & 1U << SOURCE_LISTENER)
+        admit_all(server);
+}
+
+static void turn(void *userdata) {
+    Server *server = userdata;
+    const Link *due = &server->wards->due;
+    int r = server->daemon ? tell(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+    set_timer(server);
+
+    if (list_is_empty(due)) {
+        handle_events(server, wait_for_events(server));
+        return;
+    }
+    if (due->next != due->prev || server->unread) /* that is for another thread */
+        eventfd_write(server->fds[SOURCE_NUDGE], 1);
+    wards_fork(server->wards, &server->crew);
 }
 
 /* Signals are blocked rather than ignored, as a child has only its mask to undo. */
@@ -129,59 +262,34 @@ static int open_signals(void) {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
-    sigaddset(&set, SIGTERM);
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     sigaddset(&set, SIGHUP);
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
-    return fd < 0 || sigprocmask(SIG_SETMASK, &set, NULL) < 0 ? -errno : fd;
+    return sigprocmask(SIG_SETMASK, &set, NULL) < 0 ? -1 : fd;
 }
 
-static void turn(Server *server) {
-    int timeout = wards_ripen(server->wards);
-    int r = server->daemon ? tell(server) : 0;
-    if (r < 0)
-        disconnect(server, r);
-
-    enum {
-        SIGNALS,
-        FAILURES,
-        DAEMON,
-        LISTENER,
-        COUNT
-    };
-    bool resting = TAKE(server->cannot_accept, false);
-    bool behind = server->daemon && channel_backlog(server->daemon) > 0;
-    struct pollfd fds[COUNT] = {
-        [SIGNALS] = {server->signal_fd, POLLIN, 0},
-        [FAILURES] = {server->wards->failures_fd, POLLIN, 0},
-        [DAEMON] = {server->daemon ? channel_fd(server->daemon) : -1,
-                    behind ? POLLIN | POLLOUT : POLLIN, 0},
-        [LISTENER] = {resting ? -1 : server->listen_fd, POLLIN, 0},
-    };
-    if (poll(fds, COUNT, resting && timeout < 0 ? ACCEPT_RETRY_MSEC : timeout) <= 0)
-        return;
-
-    r = fds[DAEMON].revents & ~POLLOUT ? listen_to_daemon(server) : 0;
-    if (r < 0)
-        disconnect(server, r);
-    if (fds[FAILURES].revents)
-        wards_read_failures(server->wards);
-    if (fds[SIGNALS].revents)
-        read_signals(server);
-    if (fds[LISTENER].revents)
-        admit(server);
+static int open_sources(Server *server) {
+    int *fds = server->fds;
+    if ((server->poll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (fds[SOURCE_CHILDREN] = open_signals()) < 0 ||
+        (fds[SOURCE_TIMER] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
+        (fds[SOURCE_NUDGE] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return -errno;
+    int r = 0;
+    for (Source source = 0; r >= 0 && source < SOURCE_DAEMON; source++)
+        r = watch(server, EPOLL_CTL_ADD, source, EPOLLIN);
+    return r;
 }
 
 int serve(Wards *wards, int listen_fd, const char *root) {
-    Server server = {.wards = wards, .root = root, .listen_fd = listen_fd, .spare_fd = -1};
-    server.signal_fd = open_signals();
-    if (server.signal_fd < 0)
-        return server.signal_fd;
-    while (!server.quit)
-        turn(&server);
-    channel_free(server.daemon);
-    safe_close(server.signal_fd);
-    safe_close(server.spare_fd);
-    return 0;
+    static Server server; /* its threads wait on it until the process ends */
+    server = (Server){.wards = wards, .root = root, .spare_fd = -1, .timer_at = USEC_INFINITY};
+    server.fds[SOURCE_LISTENER] = listen_fd;
+    server.fds[SOURCE_FAILURES] = wards->failures_fd;
+    int r = open_sources(&server);
+    if (r >= 0)
+        r = crew_run(&server.crew, turn, &server);
+    channel_free(TAKE_PTR(server.daemon));
+    return r;
 }

@@ -3,5 +3,6 @@
 
 #include "daemon/keeper/wards.h"
 
-/* Returns when told to quit, or on SIGTERM. `root` is the path of the scheduler's root cgroup. */
+/* Returns when told to quit, or on SIGTERM, and the process must then end.
+ * `root` is the path of the scheduler's root cgroup. */
 int serve(Wards *wards, int listen_fd, const char *root);

@@ -1,30 +1,27 @@
 /* Turns a start message into a process. */
 #pragma once
 
-#include <sys/resource.h>
+#include <stdatomic.h>
 
-#include "base/channel.h"
-#include "daemon/keeper/protocol.h"
+#include "daemon/keeper/child.h"
 
-/* What a child that could not run its command writes to the pipe that all children share. It is
- * small enough to be written whole or not at all. */
-typedef struct SpawnFailure {
-    pid_t pid;
-    StartStep step;
-    int cause;
-    char subject[756]; /* the path or the program, cut short if need be */
-} SpawnFailure;
+typedef struct Spawn {
+    Message start; /* with a dictionary of its own */
+    Child child;
+    /* 0 until there is a child, or a negative errno. Any thread may read it, and then take
+     * `pidfd`, while spawn_vfork() has yet to return. */
+    _Atomic pid_t pid;
+    int pidfd;
+} Spawn;
 
-/* What the keeper has that its children must not inherit. */
-typedef struct SpawnContext {
-    int failure_fd;
-    struct rlimit descriptor_limit; /* as it was before the keeper raised it */
-    bool shielded;                  /* from the OOM killer */
-} SpawnContext;
+/* Takes the message's descriptors. */
+int spawn_new(const ChildContext *context, Message *start, Spawn **ret);
+void spawn_free(Spawn *spawn);
 
-/* Readies the calling process to be the parent of tasks. *ret_failures_fd is the pipe's other end,
- * which does not block. */
-int spawn_context_init(SpawnContext *context, int *ret_failures_fd);
-
-/* Returns the child's pid as soon as there is one, so that a path which hangs stalls only it. */
-pid_t spawn(const SpawnContext *context, int cgroup_fd, const Message *start, int *ret_pidfd);
+/* Whether the child may use the keeper's memory until its exec, which spares copying it. */
+bool spawn_may_vfork(const Spawn *spawn);
+/* Both take the cgroup's descriptor, which may be a negative errno, and set `pid`. The first
+ * returns at once. The second waits for the exec, and so for as long as a path of the task hangs.
+ */
+void spawn_fork(Spawn *spawn, int cgroup_fd);
+void spawn_vfork(Spawn *spawn, int cgroup_fd);

@@ -10,10 +10,13 @@
 
 #include "base/crash.h"
 #include "cgroup/cgroup.h"
+#include "daemon/keeper/line.h"
 
 /* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
 #define START_NEWS_DELAY (2 * USEC_PER_MSEC)
+#define END_NEWS_DELAY (10 * USEC_PER_MSEC) /* in a line */
 #define MAX_PIDFDS 64 /* each descriptor that is open makes every fork dearer */
+#define BIRTH_POLL_USEC 100
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const Ward *)a)->name, ((const Ward *)b)->name);
@@ -28,47 +31,44 @@ static bool name_is_valid(const char *name) {
            name[strspn(name, "0123456789.")] == '\0';
 }
 
-static Ward *find_by_name(const Wards *wards, const char *name) {
+Ward *wards_find(const Wards *wards, const char *name) {
+    if (!name_is_valid(name))
+        return NULL;
     Ward key;
     memcpy(key.name, name, strlen(name) + 1);
     Ward **found = tfind(&key, &wards->by_name, compare_names);
     return found ? *found : NULL;
 }
 
-/* If the tree had no memory for a node, the list still has every ward. */
-static Ward *find_running(const Wards *wards, pid_t pid) {
-    Ward **found = tfind(&(Ward){.pid = pid}, &wards->by_pid, compare_pids);
-    if (found || wards->n_unindexed == 0)
-        return found ? *found : NULL;
-    LIST_FOREACH (ward, &wards->all, Ward, link)
-        if (ward->pid == pid && !ward->ended)
-            return ward;
-    return NULL;
-}
-
 static void stop_running(Wards *wards, Ward *ward) {
-    if (!ward->ended && !tdelete(ward, &wards->by_pid, compare_pids))
+    if (!TAKE(ward->ended, true) && ward->pid > 0 && !tdelete(ward, &wards->by_pid, compare_pids))
         wards->n_unindexed--;
-    ward->ended = true;
 }
 
-static void make_news(Wards *wards, Ward *ward) {
-    list_remove(&ward->news);
-    list_append(&wards->news, &ward->news);
+void ward_move(Ward *ward, Link *stage) {
+    list_remove(&ward->stage);
+    list_append(stage, &ward->stage);
 }
 
-static int take_pidfd(Wards *wards, Ward *ward) {
+void ward_make_news(Wards *wards, Ward *ward) {
+    ward_move(ward, &wards->news);
+    wards->news_is_urgent = true;
+}
+
+int ward_take_pidfd(Wards *wards, Ward *ward) {
     wards->n_pidfds -= ward->pidfd >= 0;
     return TAKE_FD(ward->pidfd);
 }
 
 static void ward_free(Wards *wards, Ward *ward) {
     stop_running(wards, ward);
+    line_leave(wards, ward);
     tdelete(ward, &wards->by_name, compare_names);
     list_remove(&ward->link);
-    list_remove(&ward->news);
+    list_remove(&ward->stage);
     wards->n--;
-    safe_close(take_pidfd(wards, ward));
+    spawn_free(ward->spawn);
+    safe_close(ward_take_pidfd(wards, ward));
     for (int i = 0; i < KEEPER_HELD; i++)
         safe_close(ward->held[i]);
     free(ward->subject);
@@ -90,15 +90,69 @@ static Ward *ward_new(Wards *wards, const char *name) {
     return ward;
 }
 
+static void fail_to_fork(Wards *wards, Ward *ward, int r) {
+    ward->ended = true;
+    ward->failed_step = STEP_FORK;
+    ward->cause = -r;
+    (void)line_pass_on(wards, ward);
+    ward_make_news(wards, ward);
+}
+
+/* The spawn stays with the thread that forks, which may still be waiting for the exec. */
+static void note_birth(Wards *wards, Ward *ward) {
+    Spawn *spawn = TAKE_PTR(ward->spawn);
+    if (spawn->pid < 0) {
+        fail_to_fork(wards, ward, spawn->pid);
+        return;
+    }
+
+    ward->pid = spawn->pid;
+    ward_move(ward, &wards->fresh);
+    if (!tsearch(ward, &wards->by_pid, compare_pids))
+        wards->n_unindexed++;
+    if (wards->n_pidfds < MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8)) {
+        ward->pidfd = TAKE_FD(spawn->pidfd);
+        wards->n_pidfds++;
+    }
+    for (int i = 0; i < KEEPER_HELD; i++)
+        ward->held[i] = message_take_fd(&spawn->start, KEEPER_HELD_KEY(i));
+}
+
+static void note_births(Wards *wards) {
+    LIST_FOREACH (ward, &wards->forking, Ward, stage)
+        if (ward->spawn->pid != 0)
+            note_birth(wards, ward);
+}
+
+/* No path of a task's can hold this up: the pid is there before the child's first step. */
+static void await_births(Wards *wards) {
+    for (note_births(wards); !list_is_empty(&wards->forking); note_births(wards))
+        usleep(BIRTH_POLL_USEC);
+}
+
+/* If the tree had no memory for a node, the list still has every ward. */
+static Ward *find_running(Wards *wards, pid_t pid) {
+    note_births(wards);
+    Ward **found = tfind(&(Ward){.pid = pid}, &wards->by_pid, compare_pids);
+    if (found || wards->n_unindexed == 0)
+        return found ? *found : NULL;
+    LIST_FOREACH (ward, &wards->all, Ward, link)
+        if (ward->pid == pid && !ward->ended)
+            return ward;
+    return NULL;
+}
+
 int wards_init(Wards *wards, int tasks_fd) {
     *wards = (Wards){.tasks_fd = tasks_fd, .failures_fd = -1, .context.failure_fd = -1};
-    list_init(&wards->all);
-    list_init(&wards->news);
-    list_init(&wards->fresh);
-    return spawn_context_init(&wards->context, &wards->failures_fd);
+    Link *lists[] = {&wards->all,     &wards->standby, &wards->due,
+                     &wards->forking, &wards->fresh,   &wards->news};
+    for (size_t i = 0; i < ELEMENTSOF(lists); i++)
+        list_init(lists[i]);
+    return child_context_init(&wards->context, &wards->failures_fd);
 }
 
 void wards_clear(Wards *wards) {
+    await_births(wards);
     LIST_DRAIN (ward, &wards->all, Ward, link)
         ward_free(wards, ward);
     safe_close(wards->tasks_fd);
@@ -106,59 +160,58 @@ void wards_clear(Wards *wards) {
     safe_close(wards->context.failure_fd);
 }
 
-static pid_t fork_ward(Wards *wards, Ward *ward, const Message *start) {
-    if (start->incomplete)
-        return -EMFILE;
-    _cleanup_close_ int cgroup_fd = cgroup_open(cgroup_at(wards->tasks_fd, ward->name));
-    if (cgroup_fd < 0)
-        return cgroup_fd;
-    ward->started_monotonic = clock_now(CLOCK_MONOTONIC);
-    ward->started_at = clock_now(CLOCK_REALTIME);
-    return spawn(&wards->context, cgroup_fd, start, &ward->pidfd);
-}
-
-static void begin(Wards *wards, Ward *ward, Message *start) {
-    crash_point("keeper-before-clone");
-    pid_t pid = fork_ward(wards, ward, start);
-    crash_point("keeper-after-clone");
-    if (pid < 0) {
-        ward->ended = true;
-        ward->failed_step = STEP_FORK;
-        ward->cause = -pid;
-        make_news(wards, ward);
-        return;
-    }
-
-    ward->pid = pid;
-    list_append(&wards->fresh, &ward->news);
-    if (!tsearch(ward, &wards->by_pid, compare_pids))
-        wards->n_unindexed++;
-    if (++wards->n_pidfds > MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8))
-        safe_close(take_pidfd(wards, ward));
-    for (int i = 0; i < KEEPER_HELD; i++)
-        ward->held[i] = message_take_fd(start, KEEPER_HELD_KEY(i));
-}
-
 int wards_start(Wards *wards, Message *start) {
     const char *name = dict_get_string(&start->dict, "name");
     if (!name_is_valid(name))
         return -EBADMSG;
-    Ward *ward = find_by_name(wards, name);
+    Ward *ward = wards_find(wards, name);
+    if (ward && !ward->spawn)
+        ward_make_news(wards, ward);
     if (ward)
-        make_news(wards, ward);
-    else if ((ward = ward_new(wards, name)))
-        begin(wards, ward, start);
-    return ward ? 0 : -ENOMEM;
+        return 0;
+    if (!(ward = ward_new(wards, name)))
+        return -ENOMEM;
+
+    ward->line = dict_get_uint(&start->dict, "line", 0);
+    int r = spawn_new(&wards->context, start, &ward->spawn);
+    if (r < 0)
+        fail_to_fork(wards, ward, r);
+    else if (dict_get_bool(&start->dict, "standby"))
+        line_join(wards, ward);
+    else
+        ward_move(ward, &wards->due);
+    return 0;
+}
+
+void wards_fork(Wards *wards, Crew *crew) {
+    Ward *ward = LIST_FIRST(&wards->due, Ward, stage);
+    Spawn *spawn = ward->spawn;
+    int cgroup_fd = cgroup_open(cgroup_at(wards->tasks_fd, ward->name));
+    ward_move(ward, &wards->forking);
+    ward->started_monotonic = clock_now(CLOCK_MONOTONIC);
+    ward->started_at = clock_now(CLOCK_REALTIME);
+
+    crash_point("keeper-before-clone");
+    if (spawn_may_vfork(spawn) && crew_leave(crew)) {
+        spawn_vfork(spawn, cgroup_fd);
+        crew_return(crew);
+    } else
+        spawn_fork(spawn, cgroup_fd);
+    crash_point("keeper-after-clone");
+    note_births(wards);
+    spawn_free(spawn);
 }
 
 void wards_release(Wards *wards, const char *name) {
-    Ward *ward = name_is_valid(name) ? find_by_name(wards, name) : NULL;
+    Ward *ward = wards_find(wards, name);
+    if (ward && ward->spawn)
+        await_births(wards);
     if (ward)
         ward_free(wards, ward);
 }
 
 void wards_read_failures(Wards *wards) {
-    SpawnFailure failure;
+    ChildFailure failure;
     while (read(wards->failures_fd, &failure, sizeof(failure)) == sizeof(failure)) {
         Ward *ward = find_running(wards, failure.pid);
         if (!ward || ward->failed_step != STEP_NONE)
@@ -172,7 +225,7 @@ void wards_read_failures(Wards *wards) {
 static void kill_leftovers(const Wards *wards, const Ward *ward) {
     Cgroup cgroup = cgroup_at(wards->tasks_fd, ward->name);
     char note;
-    if (cgroup_is_populated(cgroup) != 0 &&
+    if (!ward->empty && cgroup_is_populated(cgroup) != 0 &&
         cgroup_recall(cgroup, TERMINATED_ATTRIBUTE, &note, sizeof(note)) < 0)
         (void)cgroup_kill(cgroup);
 }
@@ -188,63 +241,55 @@ void wards_reap(Wards *wards) {
         if (status != 0)
             wards_read_failures(wards);
         stop_running(wards, ward);
-        safe_close(take_pidfd(wards, ward));
+        safe_close(ward_take_pidfd(wards, ward));
         ward->status = status;
         ward->ended_at = clock_now(CLOCK_REALTIME);
         ward->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
-        make_news(wards, ward);
+        ward->empty = cgroup_is_populated(cgroup_at(wards->tasks_fd, ward->name)) == 0;
+
+        wards->news_is_urgent |= !line_pass_on(wards, ward);
+        if (list_is_empty(&wards->news))
+            wards->news_since = clock_now(CLOCK_MONOTONIC);
+        ward_move(ward, &wards->news);
         if (!wards->attended)
             kill_leftovers(wards, ward);
     }
 }
 
 void wards_attend(Wards *wards, bool attended) {
+    await_births(wards);
     wards->attended = attended;
+    wards->broken_line = 0;
     LIST_FOREACH (ward, &wards->all, Ward, link) {
+        if (ward->spawn || ward->recalled) {
+            ward_free(wards, ward);
+            continue;
+        }
+        ward->line = 0;
         ward->offer_held = true;
-        make_news(wards, ward);
+        ward_make_news(wards, ward);
         if (!attended && ward->ended)
             kill_leftovers(wards, ward);
     }
 }
 
-int wards_ripen(Wards *wards) {
+void wards_ripen(Wards *wards) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
-    LIST_FOREACH (ward, &wards->fresh, Ward, news) {
-        usec_t due = ward->started_monotonic + START_NEWS_DELAY;
-        if (due > now)
-            return (int)DIV_ROUND_UP(due - now, USEC_PER_MSEC);
-        make_news(wards, ward);
-    }
-    return -1;
+    note_births(wards);
+    wards->news_is_urgent |= wards->news_since + END_NEWS_DELAY <= now;
+    LIST_FOREACH (ward, &wards->fresh, Ward, stage)
+        if (ward->started_monotonic + START_NEWS_DELAY <= now)
+            ward_make_news(wards, ward);
 }
 
-static void describe_end(const Ward *ward, Dict *state) {
-    dict_add_int(state, "status", ward->status);
-    dict_add_uint(state, "ended_at", ward->ended_at);
-    dict_add_uint(state, "peak_memory", ward->peak_memory);
-    if (ward->failed_step == STEP_NONE)
-        return;
-    dict_add_int(state, "step", ward->failed_step);
-    dict_add_int(state, "errno", ward->cause);
-    dict_add_string(state, "subject", ward->subject);
-}
-
-bool wards_next_news(Wards *wards, Dict *state, Descriptors *descriptors) {
-    Ward *ward = LIST_POP(&wards->news, Ward, news);
-    if (!ward)
-        return false;
-    dict_add_text(state, "op", KEEPER_STATE);
-    dict_add_text(state, "name", ward->name);
-    dict_add_int(state, "pid", ward->pid);
-    dict_add_uint(state, "started_monotonic", ward->started_monotonic);
-    dict_add_uint(state, "started_at", ward->started_at);
-    if (ward->ended)
-        describe_end(ward, state);
-
-    descriptors_add(descriptors, state, "pidfd", take_pidfd(wards, ward));
-    for (int i = 0; i < KEEPER_HELD && ward->offer_held; i++)
-        (void)descriptors_add_copy(descriptors, state, KEEPER_HELD_KEY(i), ward->held[i]);
-    ward->offer_held = false;
-    return true;
+usec_t wards_deadline(const Wards *wards) {
+    const Ward *oldest = LIST_FIRST(&wards->fresh, Ward, stage);
+    usec_t deadline = line_deadline(wards);
+    if (oldest)
+        deadline = MIN(deadline, oldest->started_monotonic + START_NEWS_DELAY);
+    if (!list_is_empty(&wards->due) || !list_is_empty(&wards->forking))
+        deadline = MIN(deadline, clock_now(CLOCK_MONOTONIC) + START_NEWS_DELAY);
+    if (!list_is_empty(&wards->news) && !wards->news_is_urgent)
+        deadline = MIN(deadline, wards->news_since + END_NEWS_DELAY);
+    return deadline;
 }

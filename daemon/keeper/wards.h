@@ -1,16 +1,20 @@
 /* The attempts in the keeper's care, from their start until the daemon releases them. */
 #pragma once
 
+#include "daemon/keeper/crew.h"
 #include "daemon/keeper/spawn.h"
 
 typedef struct Ward {
     char name[KEEPER_NAME_SIZE];
+    Spawn *spawn;          /* until it is born */
+    uint64_t line;         /* or 0 */
     pid_t pid;             /* 0 if there never was one */
     int pidfd;             /* only until the daemon is told of the start; or -1 */
     int held[KEEPER_HELD]; /* or -1 */
     usec_t started_monotonic, started_at, ended_at;
 
-    bool ended;
+    bool standby, recalled;
+    bool ended, empty;
     int status; /* as from wait() */
     uint64_t peak_memory;
     StartStep failed_step;
@@ -18,39 +22,57 @@ typedef struct Ward {
     char *subject;
 
     bool offer_held; /* this connection has not had `held` */
-    Link link, news;
+    Link link, stage;
 } Ward;
 
 typedef struct Wards {
-    SpawnContext context;
+    ChildContext context;
     int tasks_fd, failures_fd;
     void *by_name, *by_pid; /* tsearch() trees; the second only of those that run */
     size_t n_unindexed;     /* those that run and are missing from it */
     Link all;
     size_t n;
-    Link news;  /* of those whose state the daemon lacks */
-    Link fresh; /* of those that have only just started, by their `news`; oldest first */
     size_t n_pidfds;
     bool attended; /* a daemon is connected, and deals with what a main process leaves behind */
+
+    /* A ward passes through these by its `stage`. Each has its oldest first. */
+    Link standby; /* see line.h */
+    Link due;     /* for the next thread that is free */
+    Link forking;
+    Link fresh; /* only just started */
+    Link news;  /* the daemon lacks their state */
+    bool news_is_urgent;
+    usec_t news_since; /* monotonic; while it is not urgent */
+
+    size_t n_standby, most_standby; /* since the daemon last added one */
+    usec_t line_moved_at;           /* monotonic */
+    uint64_t broken_line;           /* the last that takes no more */
 } Wards;
 
 /* Takes the descriptor of the tasks' cgroup. */
 int wards_init(Wards *wards, int tasks_fd);
 void wards_clear(Wards *wards);
 
+Ward *wards_find(const Wards *wards, const char *name);
+void ward_move(Ward *ward, Link *stage);
+void ward_make_news(Wards *wards, Ward *ward);
+int ward_take_pidfd(Wards *wards, Ward *ward);
+
 /* A start that fails makes a ward that has ended; an error means that not even that was possible.
  * A repeated start only makes news. */
 int wards_start(Wards *wards, Message *start);
+/* Makes the process of the first ward that is due. It may give up the crew's lock meanwhile. */
+void wards_fork(Wards *wards, Crew *crew);
 void wards_release(Wards *wards, const char *name);
 
 /* Reads what children that could not run their command have said. */
 void wards_read_failures(Wards *wards);
 void wards_reap(Wards *wards);
 
-/* With a new daemon, every ward is news. */
+/* With a new daemon, every ward is news. Those that have no process yet are forgotten, like a
+ * message that was never read. */
 void wards_attend(Wards *wards, bool attended);
-/* Makes news of the starts that have waited long enough. Returns the milliseconds until the next
- * one has, or -1. */
-int wards_ripen(Wards *wards);
-/* Describes the next ward that is news; false if there is none. */
-bool wards_next_news(Wards *wards, Dict *state, Descriptors *descriptors);
+/* Makes urgent news of what has waited long enough. */
+void wards_ripen(Wards *wards);
+/* When that, or line_expire(), is next needed; or USEC_INFINITY. Monotonic. */
+usec_t wards_deadline(const Wards *wards);

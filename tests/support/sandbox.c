@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "cgroup/process.h"
+#include "cgroup/fork.h"
 #include "cgroup/tree.h"
 #include "daemon/keeper/protocol.h"
 

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "cgroup/limits.h"
+#include "cgroup/fork.h"
 #include "cgroup/process.h"
 #include "cgroup/tree.h"
 #include "cgroup/usage.h"
