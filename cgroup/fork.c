@@ -14,7 +14,7 @@
 
 static struct clone_args clone_into(int cgroup_fd, const int *pidfd) {
     return (struct clone_args){
-        .flags = CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
+        .flags = (pidfd ? CLONE_PIDFD : 0) | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
         .pidfd = (uintptr_t)pidfd,
         .exit_signal = SIGCHLD,
         .cgroup = (uint64_t)MAX(cgroup_fd, 0),
@@ -26,7 +26,8 @@ pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
     long pid = syscall(SYS_clone3, &args, sizeof(args));
     if (pid >= 0)
         return (pid_t)pid;
-    *ret_pidfd = -1; /* the kernel may have written a number before it failed */
+    if (ret_pidfd)
+        *ret_pidfd = -1; /* the kernel may have written a number before it failed */
     return -errno;
 }
 
@@ -72,8 +73,8 @@ static long clone_and_call(_unused_ struct clone_args *args, _unused_ void (*run
 #endif
 
 pid_t cgroup_vfork(int cgroup_fd, void (*run)(void *userdata), void *userdata,
-                   _Atomic pid_t *ret_pid, int *ret_pidfd) {
-    struct clone_args args = clone_into(cgroup_fd, ret_pidfd);
+                   _Atomic pid_t *ret_pid) {
+    struct clone_args args = clone_into(cgroup_fd, NULL);
     args.flags |= CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID;
     args.parent_tid = (uintptr_t)ret_pid;
     long pid = clone_and_call(&args, run, userdata);
@@ -81,7 +82,5 @@ pid_t cgroup_vfork(int cgroup_fd, void (*run)(void *userdata), void *userdata,
     ASAN_UNPOISON_MEMORY_REGION((char *)__builtin_frame_address(0) - CHILD_STACK_SIZE,
                                 CHILD_STACK_SIZE);
 #endif
-    if (pid < 0)
-        *ret_pidfd = -1;
     return (pid_t)pid;
 }

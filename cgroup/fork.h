@@ -7,13 +7,13 @@
 #include <sys/types.h>
 
 /* fork() into a cgroup, or with -1 into the caller's: the child's pid, 0 in the child, or a
- * negative errno. */
+ * negative errno. `ret_pidfd` may be NULL. */
 pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd);
 
 /* Whether this machine has cgroup_vfork(), and no end of the child can take the parent along. */
 bool cgroup_can_vfork(void);
 /* The child calls `run`, which must not return, in the caller's memory and on its stack. The
- * calling thread waits until the child has run a program or ended, but *ret_pid and *ret_pidfd are
- * set before the child begins. Returns the pid or a negative errno. */
+ * calling thread waits until the child has run a program or ended, but *ret_pid is set
+ * before the child begins. Returns the pid or a negative errno. */
 pid_t cgroup_vfork(int cgroup_fd, void (*run)(void *userdata), void *userdata,
-                   _Atomic pid_t *ret_pid, int *ret_pidfd);
+                   _Atomic pid_t *ret_pid);

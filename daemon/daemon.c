@@ -9,12 +9,15 @@
 #include "daemon/bus/server.h"
 #include "daemon/capacity.h"
 #include "daemon/chores.h"
+#include "daemon/core/line.h"
 #include "daemon/exec/local.h"
 #include "daemon/exec/slurm.h"
 #include "daemon/hooks.h"
 
 /* Effects can change the core at once, as when a program is not found. */
 #define ROUNDS_PER_TURN 4
+#define BRIEF_TASK (10 * USEC_PER_MSEC)
+#define RECALL_PATIENCE USEC_PER_SEC
 
 struct Daemon {
     const Location *location;
@@ -38,6 +41,8 @@ struct Daemon {
     Timer watchdog;
     usec_t watchdog_interval;
     bool store_is_failing;
+    Timer recall_timer;
+    bool recall_is_overdue;
 };
 
 static Instant instant_now(void) {
@@ -54,6 +59,10 @@ static void configure_owner(void *userdata, Owner *owner) {
 
 static int check_options(void *userdata, Place place, const Dict *options, Error *error) {
     return runner_check(((Daemon *)userdata)->runner, place, options, error);
+}
+
+static bool runs_lines(void *userdata, const Spec *spec) {
+    return local_runs_lines(((Daemon *)userdata)->local, spec);
 }
 
 static const char *tasks_path(void *userdata) {
@@ -132,7 +141,9 @@ static int restore_core(Daemon *daemon, Error *error) {
         .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
         .remote_slots = settings->slurm_max_jobs,
         .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
+        .brief = BRIEF_TASK,
         .configure_owner = configure_owner,
+        .runs_lines = runs_lines,
         .check = check_options,
         .userdata = daemon,
     };
@@ -239,6 +250,7 @@ void daemon_free(Daemon *daemon) {
     capacity_clear(&daemon->capacity);
     gpus_free(daemon->gpus);
     timer_stop(&daemon->watchdog);
+    timer_stop(&daemon->recall_timer);
     watch_close(&daemon->signals);
     loop_free(daemon->loop);
     settings_clear(&daemon->settings);
@@ -282,7 +294,9 @@ static int advance(Daemon *daemon, Error *error) {
     int r = 0;
     for (unsigned i = 0; r == 0 && i < ROUNDS_PER_TURN && (i == 0 || core_has_more(daemon->core));
          i++) {
-        if (!daemon->server->closing)
+        if (daemon->server->closing)
+            core_break_line(daemon->core);
+        else
             core_advance(daemon->core);
         runner_prepare(daemon->runner);
         r = store_write(daemon->store, daemon->core, error);
@@ -309,6 +323,21 @@ static bool halt_is_complete(const Daemon *daemon) {
     return !hooks_are_busy(daemon->hooks);
 }
 
+static void give_up_recall(void *userdata) {
+    ((Daemon *)userdata)->recall_is_overdue = true;
+}
+
+/* After a reboot, nothing would show that a task which was on standby never began. */
+static bool awaits_recall(Daemon *daemon) {
+    bool any = false;
+    LIST_FOREACH (attempt, &daemon->core->attempts, Attempt, link)
+        any |= attempt->provisional;
+    if (any && !timer_is_started(&daemon->recall_timer))
+        timer_start(&daemon->recall_timer, daemon->loop,
+                    clock_now(CLOCK_MONOTONIC) + RECALL_PATIENCE, give_up_recall, daemon);
+    return any && !daemon->recall_is_overdue;
+}
+
 int daemon_run(Daemon *daemon, Error *error) {
     if (sd_watchdog_enabled(false, &daemon->watchdog_interval) > 0)
         feed_watchdog(daemon);
@@ -332,7 +361,7 @@ int daemon_run(Daemon *daemon, Error *error) {
         if (!daemon->server->closing)
             chores_arm(&daemon->chores);
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
-            !server_owes_replies(daemon->server))
+            !server_owes_replies(daemon->server) && !awaits_recall(daemon))
             return 0;
     }
 }

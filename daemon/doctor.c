@@ -10,8 +10,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "cgroup/modify.h"
 #include "cgroup/fork.h"
+#include "cgroup/modify.h"
 #include "daemon/exec/local-reach.h"
 #include "daemon/exec/local-systemd.h"
 #include "daemon/gpu/filter.h"

@@ -18,8 +18,17 @@ int method_info(Call *call) {
     return CALL_DONE;
 }
 
+/* Without what is only set aside while a line is recalled. */
+static uint64_t amount_used(const Core *core, Resource resource) {
+    uint64_t used = core->load.amounts.of[resource];
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        if (attempt_is_recalled(attempt))
+            used -= attempt->drawn.of[resource];
+    return used;
+}
+
 static void add_amounts(const Core *core, Resource resource, Dict *out) {
-    uint64_t total = core->machine.total.of[resource], used = core->load.amounts.of[resource];
+    uint64_t total = core->machine.total.of[resource], used = amount_used(core, resource);
     if (resource == RESOURCE_CPUS) {
         dict_add_double(out, "total", (double)total / MILLI);
         dict_add_double(out, "used", (double)used / MILLI);
@@ -83,7 +92,7 @@ int method_undrain(Call *call) {
 int method_stop(Call *call) {
     uint64_t n_running = 0;
     LIST_FOREACH (attempt, &call->core->attempts, Attempt, link)
-        n_running++;
+        n_running += !attempt->standby;
     dict_add_uint(&call->reply, "running", n_running);
     call->server->closing = true;
     return CALL_DONE;

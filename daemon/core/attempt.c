@@ -1,6 +1,7 @@
 #include "daemon/core/attempt.h"
 
 #include "daemon/core/actor.h"
+#include "daemon/core/line.h"
 #include "daemon/core/queue.h"
 #include "daemon/core/task.h"
 
@@ -25,11 +26,8 @@ Attempt *attempt_new(Core *core, Task *task) {
     list_append(&core->attempts, &attempt->link);
 
     task->attempt = attempt;
-    batch->n_attempts++;
     core->n_remote += attempt->place == PLACE_REMOTE;
     queue_remove_task(core, task);
-    if (batch->max_running > 0)
-        queue_update_batch(core, batch);
     return attempt;
 }
 
@@ -45,7 +43,7 @@ void attempt_add_effect(Core *core, Attempt *attempt, Effect effect) {
     list_append(&core->effects, &attempt->effect_link);
 }
 
-void attempt_give_back(Core *core, Attempt *attempt) {
+static void give_back(Core *core, Attempt *attempt) {
     load_subtract(&core->load, attempt);
     amounts_subtract(&task_batch(attempt->task)->owner->used, &attempt->drawn);
     if (attempt->parked)
@@ -81,7 +79,8 @@ static usec_t time_limit_at(const Attempt *attempt) {
 }
 
 void attempt_update(Core *core, Attempt *attempt) {
-    attempt_give_back(core, attempt);
+    line_check(core, attempt);
+    give_back(core, attempt);
     draw(core, attempt);
 
     attempt->deadline = MIN(time_limit_at(attempt), attempt->step_at);
@@ -92,32 +91,62 @@ void attempt_update(Core *core, Attempt *attempt) {
     task_refresh(core, attempt->task);
 }
 
-void attempt_take_gpus(Core *core, Attempt *attempt, GpuChoice gpus) {
-    attempt->gpu_mask = gpus.mask;
-    attempt->gpu_share = gpus.share;
+void attempt_take_place(Core *core, Attempt *attempt) {
+    Batch *batch = task_batch(attempt->task);
     draw(core, attempt);
+    batch->n_attempts++;
+    if (batch->max_running > 0)
+        queue_update_batch(core, batch);
 }
 
-Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped) {
-    assert(task->state == STATE_READY && !task->attempt);
-    GpuChoice gpus = {0};
-    if (need_wants_gpu(&task->spec->need)) {
-        bool found = pool_choose_gpus(&core->machine, &core->load, &task->spec->need, true, &gpus);
-        assert(found);
-    }
+void attempt_give_up_place(Core *core, Attempt *attempt) {
+    Batch *batch = task_batch(attempt->task);
+    give_back(core, attempt);
+    batch->n_attempts--;
+    if (batch->max_running > 0)
+        queue_update_batch(core, batch);
+}
 
+static Attempt *begin(Core *core, Task *task) {
+    assert(task->state == STATE_READY && !task->attempt);
     task->n_attempts++;
     Attempt *attempt = attempt_new(core, task);
-    attempt->jumped = jumped;
-    attempt_take_gpus(core, attempt, gpus);
     task_batch(task)->owner->served_at = ++core->n_starts;
     attempt_add_effect(core, attempt, EFFECT_START);
     task_touch(core, task);
     return attempt;
 }
 
+Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped) {
+    GpuChoice gpus = {0};
+    if (need_wants_gpu(&task->spec->need)) {
+        bool found = pool_choose_gpus(&core->machine, &core->load, &task->spec->need, true, &gpus);
+        assert(found);
+    }
+
+    Attempt *attempt = begin(core, task);
+    attempt->jumped = jumped;
+    attempt->gpu_mask = gpus.mask;
+    attempt->gpu_share = gpus.share;
+    attempt_take_place(core, attempt);
+    return attempt;
+}
+
+Attempt *attempt_begin_standby(Core *core, Task *task) {
+    Attempt *attempt = begin(core, task);
+    attempt->standby = attempt->provisional = true;
+    return attempt;
+}
+
+void attempt_end_standby(Core *core, Attempt *attempt, uint64_t jumped) {
+    attempt->standby = false;
+    attempt->jumped = jumped;
+    attempt_take_place(core, attempt);
+}
+
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started) {
     attempt->running = true;
+    attempt->provisional = false;
     if (started)
         attempt->started = *started;
     attempt_update(core, attempt);

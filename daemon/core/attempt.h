@@ -19,12 +19,16 @@ void core_attempt_proceed(Core *core, Attempt *attempt);
 
 void attempt_free(Attempt *attempt);
 
-/* Makes an attempt for the task. attempt_take_gpus() must follow: it makes the first draw. */
+/* Makes an attempt for the task. It holds nothing yet. */
 Attempt *attempt_new(Core *core, Task *task);
-void attempt_take_gpus(Core *core, Attempt *attempt, GpuChoice gpus);
-void attempt_give_back(Core *core, Attempt *attempt);
+/* Takes its place: what it draws, and one of those under its batch's `max_running`. */
+void attempt_take_place(Core *core, Attempt *attempt);
+void attempt_give_up_place(Core *core, Attempt *attempt);
 /* Starts a task that is ready and fits. */
 Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped);
+/* The same for one that draws nothing until attempt_end_standby(). */
+Attempt *attempt_begin_standby(Core *core, Task *task);
+void attempt_end_standby(Core *core, Attempt *attempt, uint64_t jumped);
 void attempt_add_effect(Core *core, Attempt *attempt, Effect effect);
 /* Brings what it draws, its timer and its task's state in line with its other members. */
 void attempt_update(Core *core, Attempt *attempt);

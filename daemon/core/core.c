@@ -42,7 +42,8 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->drivers,           &core->actors,          &core->contenders,
                      &core->attempts,          &core->waiting_for_any, &core->waiting_for_cpus,
                      &core->results,           &core->effects,         &core->woken,
-                     &core->unsettled.batches, &core->dirty.batches};
+                     &core->unsettled.batches, &core->dirty.batches,   &core->line.members,
+                     &core->line.standby};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     return core;

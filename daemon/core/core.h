@@ -19,11 +19,14 @@ typedef struct Policy {
     usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
     uint64_t remote_slots; /* attempts that may be at PLACE_REMOTE at once */
     bool reports_cancels;
+    usec_t brief; /* tasks that take no longer than this may form a line */
 
     /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
     void (*configure_owner)(void *userdata, Owner *owner);
     /* Optional. Refuses options that cannot be honoured at a place. */
     int (*check)(void *userdata, Place place, const Dict *options, Error *error);
+    /* Optional. Whether the executor can keep the spec's tasks on standby. */
+    bool (*runs_lines)(void *userdata, const Spec *spec);
     void *userdata;
 } Policy;
 
@@ -64,6 +67,15 @@ typedef struct Reservation {
     uint64_t number;
     Amounts ahead; /* drawn by the attempts that started ahead of it */
 } Reservation;
+
+/* See line.h. */
+typedef struct Line {
+    Spec *spec; /* NULL while it has no member */
+    uint64_t number;
+    Link members, standby; /* of Attempt */
+    size_t n_members, n_standby;
+    uint64_t jumped; /* for the next member */
+} Line;
 
 /* What has changed since core_stored(). */
 typedef struct Dirty {
@@ -110,6 +122,7 @@ struct Core {
     Load load, parked;
     uint64_t n_remote, n_starts;
     Reservation reservation;
+    Line line;
     usec_t gpus_checked_at; /* monotonic; 0 for never */
     bool wants_gpu_check;
     usec_t kill_landed_at; /* monotonic: when an attempt that was killed last ended; or 0 */

@@ -166,7 +166,7 @@ static const Task *find_starved(const Search *search, const Held *held) {
     const Spec *fits = NULL;
     for (size_t i = 0; i < search->steps.n; i++) {
         const Task *task = search->steps.items[i].task;
-        if (task->attempt || task->spec == fits)
+        if ((task->attempt && !task->attempt->provisional) || task->spec == fits)
             continue;
         if (is_starved(search->core, held, task->spec, NULL))
             return task;

@@ -5,6 +5,7 @@
 #include "daemon/core/dispatch.h"
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/line.h"
 #include "daemon/core/queue.h"
 #include "daemon/core/waiter.h"
 
@@ -186,24 +187,61 @@ static void update_reservation(Round *round, const Candidate *fitting) {
         *reservation = (Reservation){.spec = first.spec, .number = reservation->number + 1};
 }
 
-static bool start_next(Round *round) {
+/* NULL if nothing may start. *ret_jumped is for the attempt. */
+static Spec *choose(Round *round, uint64_t *ret_jumped) {
     Core *core = round->core;
     Reservation *reservation = &core->reservation;
     Candidate next = best_where(round, fits_now);
     if (!next.spec)
-        return false;
+        return NULL;
 
     update_reservation(round, &next);
     if (reservation->spec && fits_now(round, reservation->spec))
         next.spec = TAKE_PTR(reservation->spec);
     else if (reservation->spec)
         next = best_where(round, may_go_ahead);
-    if (!next.spec)
-        return false;
 
-    bool jumps = reservation->spec && !ends_in_time(round, &next.spec->need);
-    attempt_begin(core, spec_first_ready(next.spec), jumps ? reservation->number : 0);
-    return true;
+    bool jumps = next.spec && reservation->spec && !ends_in_time(round, &next.spec->need);
+    *ret_jumped = jumps ? reservation->number : 0;
+    return next.spec;
+}
+
+static bool start_next(Round *round) {
+    uint64_t jumped;
+    Spec *spec = choose(round, &jumped);
+    if (spec)
+        line_start(round->core, spec, jumped);
+    return spec != NULL;
+}
+
+/* What choose() would say if the attempt had ended. The core is left as it was. */
+static Spec *choose_successor(Round *round, Attempt *attempt, uint64_t *ret_jumped) {
+    Core *core = round->core;
+    const Reservation reservation = core->reservation;
+    bool wants_gpu_check = core->wants_gpu_check;
+
+    attempt_give_up_place(core, attempt);
+    Spec *spec = choose(round, ret_jumped);
+    /* That takes a real dispatch: a look at the GPUs, or a new reservation. */
+    if (core->wants_gpu_check || core->reservation.number != reservation.number)
+        spec = NULL;
+    attempt_take_place(core, attempt);
+
+    core->reservation = reservation;
+    core->wants_gpu_check = wants_gpu_check;
+    return spec;
+}
+
+static void review_line(Round *round) {
+    Core *core = round->core;
+    Line *line = &core->line;
+    Attempt *member = LIST_FIRST(&line->members, Attempt, line_link);
+    uint64_t jumped = 0;
+    if (member && line_suits(core, line->spec) &&
+        choose_successor(round, member, &jumped) == line->spec)
+        line_extend(core, jumped);
+    else if (line->n_standby > 0)
+        core_break_line(core);
 }
 
 /* Returns whether one still waits. */
@@ -225,8 +263,11 @@ static bool serve_growing_tasks(Core *core) {
 void dispatch(Core *core) {
     bool cpus_promised = serve_growing_tasks(core);
     core->wants_gpu_check = false;
-    if (core->drained || core->halting)
+    if (core->drained || core->halting) {
+        core_break_line(core);
         return;
+    }
     while (start_next(&(Round){.core = core, .cpus_promised = cpus_promised})) {
     }
+    review_line(&(Round){.core = core, .cpus_promised = cpus_promised});
 }

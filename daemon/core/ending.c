@@ -2,7 +2,7 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
-#include "daemon/core/queue.h"
+#include "daemon/core/line.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 #include "daemon/core/waiter.h"
@@ -11,10 +11,9 @@
 
 static void detach(Core *core, Attempt *attempt) {
     Task *task = attempt->task;
-    Batch *batch = task_batch(task);
 
     waiters_abandon(core, attempt);
-    attempt_give_back(core, attempt);
+    attempt_give_up_place(core, attempt);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
     core->n_remote -= attempt->place == PLACE_REMOTE;
@@ -22,9 +21,6 @@ static void detach(Core *core, Attempt *attempt) {
         TAKE_PTR(attempt->partner)->partner = NULL;
     attempt->task = NULL;
     task->attempt = NULL;
-    batch->n_attempts--;
-    if (batch->max_running > 0)
-        queue_update_batch(core, batch);
 
     attempt->effects = 0;
     attempt_add_effect(core, attempt, EFFECT_RELEASE);
@@ -106,6 +102,7 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
 static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
     Task *task = attempt->task;
     record_outcome(core, attempt, ending, task);
+    line_leave(core, attempt, &task->outcome);
     detach(core, attempt);
     decide(core, attempt, ending, task);
 }
@@ -145,6 +142,7 @@ static void abandon(Core *core, Attempt *attempt) {
         return;
     }
     task->held |= attempt->paused;
+    line_leave(core, attempt, NULL);
     detach(core, attempt);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);

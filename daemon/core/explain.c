@@ -72,7 +72,7 @@ static void explain_attempt(const Attempt *attempt, Buffer *out) {
     else if (attempt->paused)
         buffer_puts(out, "frozen until it is resumed");
     else if (!attempt->running)
-        buffer_puts(out, "starting");
+        buffer_puts(out, attempt->standby ? "next in line" : "starting");
     else if (attempt->n_waits > 0)
         buffer_puts(out, "waiting for other tasks, with its CPUs given back");
 }

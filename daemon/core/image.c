@@ -30,6 +30,7 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     add_nonzero(out, "cpus", attempt->cpus);
     add_nonzero(out, "capped", attempt->cpus_capped);
     add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
+    add_nonzero(out, "provisional", attempt->provisional);
     add_nonzero(out, "paused_for", attempt->paused_for);
     if (attempt->place == PLACE_ACTOR && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
@@ -131,13 +132,14 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->paused_since = dict_get_uint(from, "paused_since", 0);
     attempt->paused = attempt->paused_since > 0;
     attempt->paused_for = dict_get_uint(from, "paused_for", 0);
+    attempt->provisional = dict_get_bool(from, "provisional");
     restore_stop(core, attempt, from);
 
-    GpuChoice gpus = {.share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI)};
+    attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
     STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus"))
         for (size_t i = 0; i < core->machine.n_gpus; i++)
-            gpus.mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
-    attempt_take_gpus(core, attempt, gpus);
+            attempt->gpu_mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
+    attempt_take_place(core, attempt);
     attempt->worker_id = dict_get_uint(from, "worker", 0);
 }
 

@@ -88,6 +88,7 @@ typedef struct Spec {
     uint32_t retries;
     usec_t grace, retry_delay, begin;
     const char *name, *group; /* or NULL */
+    uint32_t streak;          /* how many of its tasks have lately been brief; see line.h */
 
     Link ready;   /* of Task */
     Queue *queue; /* while it has ready tasks and is not throttled */
@@ -176,7 +177,7 @@ struct Batch {
     int stdio[3]; /* whoever attached them closes them */
 
     uint32_t max_running, max_failures; /* 0 for no bound */
-    uint32_t n_attempts;                /* live ones */
+    uint32_t n_attempts;                /* live ones that are not on standby */
     uint32_t n_in[STATE_COUNT];         /* without those that are forgotten */
     uint32_t n_forgotten, n_kept;
     uint32_t n_gone; /* results */
@@ -296,7 +297,13 @@ typedef enum Effect {
     EFFECT_TERMINATE = 1 << 5, /* SIGTERM to its tree, which is thawed */
     EFFECT_KILL = 1 << 6,
     EFFECT_RELEASE = 1 << 7, /* its end is stored; it is freed next */
+    EFFECT_PROCEED = 1 << 8, /* it was on standby, and is to start unless it has */
+    EFFECT_RECALL = 1 << 9,  /* it was on standby, and is to be given back unless it has started */
 } Effect;
+
+/* Those that are carried out even while nothing can be stored. */
+#define EFFECTS_URGENT                                                                             \
+    (EFFECT_FREEZE | EFFECT_SIGNAL | EFFECT_TERMINATE | EFFECT_KILL | EFFECT_RECALL)
 
 /* One run of a task. */
 struct Attempt {
@@ -315,6 +322,11 @@ struct Attempt {
     uint64_t jumped;    /* the reservation that it started ahead of; or 0 */
     TaskId worker_id;   /* a restored call's, until `partner` can be found */
     Attempt *partner;   /* a call's worker, or a worker's call */
+
+    uint64_t line; /* the number of the line that it is in; or 0 */
+    Link line_link;
+    bool standby;
+    bool provisional; /* begun on standby, and not yet running: it is abandoned if it never began */
 
     bool running; /* the executor has said so */
     bool exited;  /* see core_attempt_exited() */
@@ -376,6 +388,10 @@ static inline bool task_has_ended(const Task *task) {
 
 static inline Result *task_result(const Task *task) {
     return task->extra ? task->extra->result : NULL;
+}
+
+static inline bool attempt_is_recalled(const Attempt *attempt) {
+    return attempt->provisional && attempt->line == 0;
 }
 
 static inline TaskId batch_last(const Batch *batch) {

@@ -87,11 +87,16 @@ void queue_update_batch(Core *core, Batch *batch) {
         queue_update(core, batch->specs.items[i]);
 }
 
+/* A run of tasks that comes back, first to last or last to first, is in order again. */
 void queue_add_task(Core *core, Task *task) {
     Spec *spec = task->spec;
     const Task *first = spec_first_ready(spec);
+    Task *before = task > spec->batch->tasks ? task - 1 : NULL;
     if (first && task < first)
         list_prepend(&spec->ready, &task->link);
+    else if (before && before->spec == spec && before->state == STATE_READY &&
+             list_is_linked(&before->link))
+        list_prepend(&before->link, &task->link);
     else
         list_append(&spec->ready, &task->link);
     queue_update(core, spec);

@@ -207,12 +207,16 @@ static bool add_input(Chore *chore, Task *task) {
     return true;
 }
 
+bool data_has_folders(Data *data, const Attempt *attempt) {
+    const KnownFolder *known = known_folder(data, attempt->uid, attempt->id);
+    return known->uid == attempt->uid && known->bucket == area_bucket(attempt->id) &&
+           known->until > data->core->now.monotonic;
+}
+
 Chore *chore_stage(Data *data, const Attempt *attempt, ChoreDone done, void *userdata) {
     _cleanup_ids_ Ids inputs = {0};
     graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
-    const KnownFolder *known = known_folder(data, attempt->uid, attempt->id);
-    if (inputs.n == 0 && known->uid == attempt->uid && known->bucket == area_bucket(attempt->id) &&
-        known->until > data->core->now.monotonic)
+    if (inputs.n == 0 && data_has_folders(data, attempt))
         return NULL;
 
     Chore *chore = chore_new(data, attempt, done, userdata);

@@ -27,7 +27,7 @@ typedef struct Launch {
     bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
     /* For a log: an earlier attempt's, to be renamed to it or removed if it is empty; or NULL. */
     const char *spares[3];
-    bool terminal;          /* the first of `fds` that is a terminal becomes the controlling one */
+    bool terminal; /* the first of `fds` that is a terminal becomes the controlling one */
 
     int held[LAUNCH_HELD];   /* descriptors to keep open while it runs, across restarts; or -1 */
     const char *result_path; /* $CGSCHED_RESULT */
@@ -51,7 +51,8 @@ typedef struct ExecutorOps {
     void (*adopt)(Executor *executor, Attempt *attempt);
     /* Optional. Every stored attempt has been offered: whatever else is there is a stray. */
     void (*adopted_all)(Executor *executor);
-    /* Any of EFFECT_LIMIT, _FREEZE, _SIGNAL, _TERMINATE and _KILL, in that order. */
+    /* Any of EFFECT_LIMIT, _FREEZE, _SIGNAL, _TERMINATE and _KILL, in that order; and where there
+     * are lines, _PROCEED and _RECALL. */
     void (*control)(Executor *executor, Attempt *attempt, unsigned effects);
     /* The end is stored, so every trace can go. attempt->task is NULL. Also called for an attempt
      * that ended before start(). */

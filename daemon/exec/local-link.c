@@ -58,6 +58,13 @@ static void read_state(Local *local, Message *message) {
     run_advance(run);
 }
 
+static void read_recalled(Local *local, const Dict *message) {
+    const char *name = dict_get_string(message, "name");
+    Run *run = name ? run_find(local, name) : NULL;
+    if (run && run->attempt && run->phase == PHASE_SENT)
+        start_give_up(run);
+}
+
 static void disown_the_rest(Local *local) {
     LIST_FOREACH (run, &local->runs, Run, link)
         if (!run->warded && run->phase <= PHASE_RUNNING) {
@@ -70,6 +77,8 @@ static void read_message(Local *local, Message *message) {
     const char *op = dict_get_string(&message->dict, "op");
     if (op && streq(op, KEEPER_STATE))
         read_state(local, message);
+    else if (op && streq(op, KEEPER_RECALLED))
+        read_recalled(local, &message->dict);
     else if (op && streq(op, KEEPER_READY)) {
         disown_the_rest(local);
         local->ready = true;
@@ -140,6 +149,7 @@ static void take_connection(Local *local) {
     }
     local->channel = TAKE_PTR(local->reach.channel);
     local->keeper_pid = local->reach.pid;
+    local->has_lines = local->reach.has_lines;
     local->connected_at = clock_now(CLOCK_MONOTONIC);
     watch_start(&local->watch, local->config.loop, channel_fd(local->channel), POLLIN, on_socket,
                 local);
@@ -210,14 +220,22 @@ int link_start(Local *local, const Dict *request, Descriptors *descriptors) {
     return channel_queue(local->channel, request, descriptors);
 }
 
-void link_release(Local *local, const char *name) {
+static bool queue_request(Local *local, const char *op, const char *name) {
     if (!local->channel)
-        return;
+        return false;
     _cleanup_dict_ Dict request = {0};
-    dict_add_text(&request, "op", KEEPER_RELEASE);
+    dict_add_text(&request, "op", op);
     dict_add_text(&request, "name", name);
     must(channel_queue(local->channel, &request, NULL));
-    if (!timer_is_started(&local->lazy_flush))
+    return true;
+}
+
+void link_steer(Local *local, const char *op, const char *name) {
+    local->urgent |= queue_request(local, op, name);
+}
+
+void link_release(Local *local, const char *name) {
+    if (queue_request(local, KEEPER_RELEASE, name) && !timer_is_started(&local->lazy_flush))
         timer_start(&local->lazy_flush, local->config.loop,
                     clock_now(CLOCK_MONOTONIC) + RELEASE_DELAY, send_queue, local);
 }

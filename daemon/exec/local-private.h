@@ -101,6 +101,7 @@ struct Local {
     usec_t connected_at; /* monotonic */
     bool complained;     /* of not reaching it, since it was last reached */
     bool ready;          /* the keeper has told all that it holds */
+    bool has_lines;      /* it can keep starts on standby */
     bool urgent;         /* a start is queued */
     Timer lazy_flush;
     Backoff reconnect;
@@ -168,6 +169,8 @@ void control_apply(Run *run);
 int link_open(Local *local, Error *error);
 void link_close(Local *local);
 int link_start(Local *local, const Dict *request, Descriptors *descriptors);
+/* `op` is KEEPER_PROCEED or KEEPER_RECALL. */
+void link_steer(Local *local, const char *op, const char *name);
 void link_release(Local *local, const char *name);
 void link_flush(Local *local);
 

@@ -229,6 +229,7 @@ static int greet(Reach *reach) {
         return error_set_errno(&reach->error, r, "the keeper (pid %d) does not answer", peer.pid);
     if ((r = check_version(reach, channel, &hello.dict)) < 0)
         return r;
+    reach->has_lines = dict_get_bool(&hello.dict, "lines");
     const char *root = dict_get_string(&hello.dict, "root");
     r = site_open(reach->location, root ? root : "", &reach->site, &reach->error);
     if (r >= 0)

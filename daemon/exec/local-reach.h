@@ -17,6 +17,7 @@ typedef struct Reach {
     Channel *channel; /* whose hello has been read */
     Site *site;
     pid_t pid;
+    bool has_lines;
     bool started; /* a new one */
     bool vacant;  /* even after a failure: the last keeper is gone for certain */
     Error error;

@@ -45,7 +45,7 @@ void start_delay(Local *local, Attempt *attempt, int cause) {
     run->exit.cause = cause;
     attempt->executor_data = run;
     local->delayed_again = true;
-    if (attempt->stop >= STOP_TERMINATE)
+    if (attempt->stop >= STOP_TERMINATE || attempt->provisional)
         start_give_up(run);
     else if (!timer_is_started(&local->delay.timer))
         backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
@@ -97,6 +97,10 @@ static int request_start(Run *run, const Launch *launch) {
     _cleanup_(descriptors_close) Descriptors descriptors = {0};
     dict_add_text(&request, "op", KEEPER_START);
     dict_add_text(&request, "name", run->name);
+    if (run->attempt->line > 0)
+        dict_add_uint(&request, "line", run->attempt->line);
+    if (run->attempt->standby)
+        dict_add_bool(&request, "standby", true);
     add_command(run, launch, &request);
 
     int r = cgroup_make(run_cgroup(run));
@@ -110,7 +114,7 @@ static int request_start(Run *run, const Launch *launch) {
 void start_attempt(Local *local, Attempt *attempt, const Launch *launch) {
     AttemptName name = attempt_name(attempt);
     bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is on its way out */
-    if (!local->ready || name_is_taken) {
+    if (!local->ready || name_is_taken || (attempt->standby && !local->has_lines)) {
         start_delay(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
         return;
     }

@@ -77,8 +77,11 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
             start_give_up(run);
         return;
     }
+    if (run->phase == PHASE_SENT && (effects & (EFFECT_PROCEED | EFFECT_RECALL)))
+        link_steer(run->local, effects & EFFECT_PROCEED ? KEEPER_PROCEED : KEEPER_RECALL,
+                   run->name);
     /* These wait while the keeper has yet to fork: a cgroup that was killed is not to be used. */
-    run->effects |= effects;
+    run->effects |= effects & ~(unsigned)(EFFECT_PROCEED | EFFECT_RECALL);
     if (effects & EFFECT_SIGNAL)
         run->signals |= attempt->signals;
     run_advance(run);
@@ -229,6 +232,13 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
     Local *local = local_of(executor);
     local->pool_memory = memory;
     limits_cap_pool(local);
+}
+
+/* Without the cpu controller, a cap is held by a choice of cores. */
+bool local_runs_lines(Executor *executor, const Spec *spec) {
+    const Local *local = local_of(executor);
+    return local->ready && local->has_lines &&
+           (!spec->cpus_capped || controllers_have(local->site->controllers, CONTROLLER_CPU));
 }
 
 const char *local_tasks_path(Executor *executor) {

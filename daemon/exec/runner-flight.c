@@ -39,7 +39,8 @@ void flight_fail(Flight *flight, Reason reason, const char *message) {
 
 static bool is_called_off(const Attempt *attempt) {
     const Batch *batch = task_batch(attempt->task);
-    return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached);
+    return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached) ||
+           attempt_is_recalled(attempt);
 }
 
 void flight_abandon(Flight *flight) {
@@ -100,7 +101,9 @@ void flight_start(Flight *flight) {
     Attempt *attempt = flight->attempt;
     Executor *executor = flight_executor(flight);
     crash_point("runner-before-start");
-    if (is_called_off(attempt))
+    /* A line must reach the executor in order, so none of it can wait for a thread. */
+    if (is_called_off(attempt) ||
+        (attempt->provisional && !data_has_folders(flight->runner->config.data, attempt)))
         flight_abandon(flight);
     else if (!executor)
         flight_fail(flight, REASON_START, "this scheduler can no longer run tasks there");
@@ -219,7 +222,7 @@ void runner_report_unstarted(Runner *runner, Attempt *attempt) {
     Flight *flight = attempt->run;
     flight->adopted = false;
     pipes_free(TAKE_PTR(flight->pipes));
-    if (is_called_off(attempt)) {
+    if (is_called_off(attempt) || attempt->provisional) {
         flight_abandon(flight);
         return;
     }

@@ -4,8 +4,7 @@
 #include "daemon/core/attempt.h"
 #include "daemon/exec/calls.h"
 
-#define EFFECTS_URGENT (EFFECT_FREEZE | EFFECT_SIGNAL | EFFECT_TERMINATE | EFFECT_KILL)
-#define EFFECTS_CONTROL (EFFECTS_URGENT | EFFECT_LIMIT)
+#define EFFECTS_CONTROL (EFFECTS_URGENT | EFFECT_LIMIT | EFFECT_PROCEED)
 
 Executor *executor_new(Runner *runner, const ExecutorOps *ops) {
     Executor *executor = xnew(Executor);

@@ -69,7 +69,8 @@ static void check(const Child *child, long result, StartStep step, const char *s
 static void note_birth(const Child *child) {
     Birth birth = {getpid(), clock_now(CLOCK_BOOTTIME), clock_now(CLOCK_MONOTONIC),
                    clock_now(CLOCK_REALTIME)};
-    check(child, fsetxattr(child->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0), STEP_PREPARE, "");
+    check(child, fsetxattr(child->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
+          STEP_PREPARE, "");
 }
 
 /* The keeper's own 0, 1 and 2 are open, so none of those that move is among them. */

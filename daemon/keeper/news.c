@@ -1,5 +1,7 @@
 #include "daemon/keeper/news.h"
 
+#include <sys/syscall.h>
+
 static void describe_end(const Ward *ward, Dict *state) {
     dict_add_int(state, "status", ward->status);
     dict_add_uint(state, "ended_at", ward->ended_at);
@@ -28,9 +30,11 @@ bool news_next(Wards *wards, Dict *state, Descriptors *descriptors) {
     if (ward->ended)
         describe_end(ward, state);
 
-    descriptors_add(descriptors, state, "pidfd", ward_take_pidfd(wards, ward));
-    for (int i = 0; i < KEEPER_HELD && ward->offer_held; i++)
+    /* Its pid cannot have been reused, as it has not been reaped. */
+    if (!ward->ended && !ward->inherited)
+        descriptors_add(descriptors, state, "pidfd", (int)syscall(SYS_pidfd_open, ward->pid, 0));
+    for (int i = 0; i < KEEPER_HELD && ward->inherited; i++)
         (void)descriptors_add_copy(descriptors, state, KEEPER_HELD_KEY(i), ward->held[i]);
-    ward->offer_held = false;
+    ward->inherited = false;
     return true;
 }

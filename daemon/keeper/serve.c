@@ -17,7 +17,7 @@
 #include "daemon/keeper/line.h"
 #include "daemon/keeper/news.h"
 
-#define NEWS_AT_ONCE 32 /* and so a bound on the descriptors that wait to be sent */
+#define NEWS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
 #define READS_AT_ONCE 2
 #define ACCEPT_RETRY (100 * USEC_PER_MSEC)
 /* In a burst of short tasks, the timer would fire for starts that have long ended. */

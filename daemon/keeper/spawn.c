@@ -53,7 +53,6 @@ int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
     _cleanup_(spawn_freep) Spawn *spawn = calloc(1, sizeof(Spawn));
     if (!spawn)
         return -ENOMEM;
-    spawn->pidfd = -1;
     spawn->start.descriptors = TAKE(start->descriptors, (Descriptors){0});
     dict_assign(&spawn->start.dict, &start->dict);
 
@@ -81,7 +80,6 @@ void spawn_free(Spawn *spawn) {
     message_clear(&spawn->start);
     free(spawn->child.strings);
     free(spawn->child.credentials.groups);
-    safe_close(spawn->pidfd);
     free(spawn);
 }
 
@@ -95,7 +93,7 @@ bool spawn_may_vfork(const Spawn *spawn) {
 
 void spawn_fork(Spawn *spawn, int cgroup_fd) {
     spawn->child.cgroup_fd = cgroup_fd;
-    spawn->pid = cgroup_fd < 0 ? cgroup_fd : cgroup_fork(cgroup_fd, &spawn->pidfd);
+    spawn->pid = cgroup_fd < 0 ? cgroup_fd : cgroup_fork(cgroup_fd, NULL);
     if (spawn->pid == 0)
         child_run(&spawn->child);
     safe_close(cgroup_fd);
@@ -107,8 +105,7 @@ static void run_child(void *child) {
 
 void spawn_vfork(Spawn *spawn, int cgroup_fd) {
     spawn->child.cgroup_fd = cgroup_fd;
-    spawn->pid = cgroup_fd < 0 ? cgroup_fd
-                               : cgroup_vfork(cgroup_fd, run_child, &spawn->child, &spawn->pid,
-                                              &spawn->pidfd);
+    spawn->pid =
+        cgroup_fd < 0 ? cgroup_fd : cgroup_vfork(cgroup_fd, run_child, &spawn->child, &spawn->pid);
     safe_close(cgroup_fd);
 }

@@ -8,10 +8,9 @@
 typedef struct Spawn {
     Message start; /* with a dictionary of its own */
     Child child;
-    /* 0 until there is a child, or a negative errno. Any thread may read it, and then take
-     * `pidfd`, while spawn_vfork() has yet to return. */
+    /* 0 until there is a child, or a negative errno. Any thread may read it while spawn_vfork()
+     * has yet to return. */
     _Atomic pid_t pid;
-    int pidfd;
 } Spawn;
 
 /* Takes the message's descriptors. */

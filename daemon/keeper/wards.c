@@ -15,7 +15,6 @@
 /* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
 #define START_NEWS_DELAY (2 * USEC_PER_MSEC)
 #define END_NEWS_DELAY (10 * USEC_PER_MSEC) /* in a line */
-#define MAX_PIDFDS 64 /* each descriptor that is open makes every fork dearer */
 #define BIRTH_POLL_USEC 100
 
 static int compare_names(const void *a, const void *b) {
@@ -55,11 +54,6 @@ void ward_make_news(Wards *wards, Ward *ward) {
     wards->news_is_urgent = true;
 }
 
-int ward_take_pidfd(Wards *wards, Ward *ward) {
-    wards->n_pidfds -= ward->pidfd >= 0;
-    return TAKE_FD(ward->pidfd);
-}
-
 static void ward_free(Wards *wards, Ward *ward) {
     stop_running(wards, ward);
     line_leave(wards, ward);
@@ -68,7 +62,6 @@ static void ward_free(Wards *wards, Ward *ward) {
     list_remove(&ward->stage);
     wards->n--;
     spawn_free(ward->spawn);
-    safe_close(ward_take_pidfd(wards, ward));
     for (int i = 0; i < KEEPER_HELD; i++)
         safe_close(ward->held[i]);
     free(ward->subject);
@@ -79,7 +72,7 @@ static Ward *ward_new(Wards *wards, const char *name) {
     Ward *ward = malloc(sizeof(Ward));
     if (!ward)
         return NULL;
-    *ward = (Ward){.pidfd = -1, .held = {-1, -1, -1}};
+    *ward = (Ward){.held = {-1, -1, -1}};
     memcpy(ward->name, name, strlen(name) + 1);
     if (!tsearch(ward, &wards->by_name, compare_names)) {
         free(ward);
@@ -110,10 +103,6 @@ static void note_birth(Wards *wards, Ward *ward) {
     ward_move(ward, &wards->fresh);
     if (!tsearch(ward, &wards->by_pid, compare_pids))
         wards->n_unindexed++;
-    if (wards->n_pidfds < MIN(MAX_PIDFDS, wards->context.descriptor_limit.rlim_max / 8)) {
-        ward->pidfd = TAKE_FD(spawn->pidfd);
-        wards->n_pidfds++;
-    }
     for (int i = 0; i < KEEPER_HELD; i++)
         ward->held[i] = message_take_fd(&spawn->start, KEEPER_HELD_KEY(i));
 }
@@ -241,7 +230,6 @@ void wards_reap(Wards *wards) {
         if (status != 0)
             wards_read_failures(wards);
         stop_running(wards, ward);
-        safe_close(ward_take_pidfd(wards, ward));
         ward->status = status;
         ward->ended_at = clock_now(CLOCK_REALTIME);
         ward->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
@@ -266,7 +254,7 @@ void wards_attend(Wards *wards, bool attended) {
             continue;
         }
         ward->line = 0;
-        ward->offer_held = true;
+        ward->inherited = true;
         ward_make_news(wards, ward);
         if (!attended && ward->ended)
             kill_leftovers(wards, ward);

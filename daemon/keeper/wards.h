@@ -9,7 +9,6 @@ typedef struct Ward {
     Spawn *spawn;          /* until it is born */
     uint64_t line;         /* or 0 */
     pid_t pid;             /* 0 if there never was one */
-    int pidfd;             /* only until the daemon is told of the start; or -1 */
     int held[KEEPER_HELD]; /* or -1 */
     usec_t started_monotonic, started_at, ended_at;
 
@@ -21,7 +20,7 @@ typedef struct Ward {
     int cause;
     char *subject;
 
-    bool offer_held; /* this connection has not had `held` */
+    bool inherited; /* from an earlier connection, and not yet told of on this one */
     Link link, stage;
 } Ward;
 
@@ -32,7 +31,6 @@ typedef struct Wards {
     size_t n_unindexed;     /* those that run and are missing from it */
     Link all;
     size_t n;
-    size_t n_pidfds;
     bool attended; /* a daemon is connected, and deals with what a main process leaves behind */
 
     /* A ward passes through these by its `stage`. Each has its oldest first. */
@@ -56,7 +54,6 @@ void wards_clear(Wards *wards);
 Ward *wards_find(const Wards *wards, const char *name);
 void ward_move(Ward *ward, Link *stage);
 void ward_make_news(Wards *wards, Ward *ward);
-int ward_take_pidfd(Wards *wards, Ward *ward);
 
 /* A start that fails makes a ward that has ended; an error means that not even that was possible.
  * A repeated start only makes news. */

@@ -6,8 +6,6 @@
 #include "tests/sim/sim.h"
 #include "tests/support/rig.h"
 
-#define EFFECTS_URGENT (EFFECT_FREEZE | EFFECT_SIGNAL | EFFECT_TERMINATE | EFFECT_KILL)
-
 typedef struct Due {
     Attempt *attempt;
     unsigned effects;

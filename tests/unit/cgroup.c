@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "cgroup/limits.h"
 #include "cgroup/fork.h"
+#include "cgroup/limits.h"
 #include "cgroup/process.h"
 #include "cgroup/tree.h"
 #include "cgroup/usage.h"
