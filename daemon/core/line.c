@@ -7,7 +7,7 @@
 /* A line is as long as the run of brief tasks before it, so a break wastes little. */
 #define SHORTEST_STREAK 8
 #define LONGEST_STREAK 256
-#define STANDBY_PER_MEMBER 24
+#define STANDBY_PER_MEMBER 4
 
 static bool has_inputs(const Batch *batch) {
     for (size_t i = 0; i < batch->edges.n; i++)
