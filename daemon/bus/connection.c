@@ -107,6 +107,8 @@ static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error
     Peer *peer = connection->peer;
     const Method *method = method_called_by(message);
     int r = 0;
+    if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
+        return 0;
     if (method)
         call_begin(peer, method, message);
     else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "Hello") > 0)
@@ -116,7 +118,7 @@ static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error
     else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "AddMatch") > 0 ||
              sd_bus_message_is_method_call(message, DBUS_INTERFACE, "RemoveMatch") > 0)
         r = sd_bus_reply_method_return(message, "");
-    else if (peer->refusal && sd_bus_message_is_method_call(message, NULL, NULL) > 0)
+    else if (peer->refusal)
         r = message_reply_error(message, peer->refusal);
     else
         return connection_export(connection);
