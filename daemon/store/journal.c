@@ -12,6 +12,7 @@
 #define SALT_OFFSET 16 /* bytes */
 
 #define PADDING (1 << 20)
+#define PADDING_PIECE (32 << 10) /* a longer write makes large folios, which are slower to change */
 #define SHORTEST_PADDED 128 /* frames; a scheduler with little to do keeps a small log */
 #define LEAST_FRAMES_AHEAD 16
 
@@ -45,10 +46,13 @@ int journal_sync(int log_fd, int mark_fd, Mark mark) {
 }
 
 void journal_pad(int log_fd, Mark mark) {
-    static char zeros[PADDING]; /* never written, and so never resident */
-    if (mark.n_frames >= SHORTEST_PADDED &&
-        lseek(log_fd, 0, SEEK_END) < frame_offset(mark.n_frames + LEAST_FRAMES_AHEAD))
-        (void)fd_write_all(log_fd, zeros, sizeof(zeros));
+    static char zeros[PADDING_PIECE]; /* never written, and so never resident */
+    if (mark.n_frames < SHORTEST_PADDED ||
+        lseek(log_fd, 0, SEEK_END) >= frame_offset(mark.n_frames + LEAST_FRAMES_AHEAD))
+        return;
+    for (size_t size = 0; size < PADDING; size += sizeof(zeros))
+        if (fd_write_all(log_fd, zeros, sizeof(zeros)) < 0)
+            return;
 }
 
 static void add_to_sum(uint32_t sum[2], const uint32_t *words, size_t n, bool big_endian) {
