@@ -109,6 +109,7 @@ static const Option options[] = {
     {"passive", OPTION_FLAG, 0, 0, 0},
     {"release", OPTION_FLAG, 0, 0, 0},
     {"reverse", OPTION_FLAG, 0, 0, 0},
+    {"sparse", OPTION_FLAG, 0, 0, 0},
     {"signal", OPTION_INTEGER, 0, 1, _NSIG - 1},
     {"steps", OPTION_ARRAY, 0, 0, 0},
     {"stream", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},

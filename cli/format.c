@@ -77,19 +77,32 @@ Formatted format_moment(double moment) {
     return out;
 }
 
-Formatted format_user(int64_t uid) {
-    static int64_t last_uid = -1;
-    static Formatted last;
-    if (uid == last_uid)
-        return last;
+typedef struct KnownUser {
+    int64_t uid;
+    Formatted name; /* empty while the entry is unused */
+} KnownUser;
 
-    const struct passwd *user = getpwuid((uid_t)uid);
-    if (user)
-        snprintf(last.text, sizeof(last.text), "%s", user->pw_name);
+static KnownUser *known_user(int64_t uid) {
+    static KnownUser users[128];
+    return &users[(uint64_t)uid % ELEMENTSOF(users)];
+}
+
+void format_learn_user(int64_t uid, const char *name) {
+    KnownUser *known = known_user(uid);
+    known->uid = uid;
+    if (name)
+        snprintf(known->name.text, sizeof(known->name.text), "%s", name);
     else
-        snprintf(last.text, sizeof(last.text), "%" PRId64, uid);
-    last_uid = uid;
-    return last;
+        snprintf(known->name.text, sizeof(known->name.text), "%" PRId64, uid);
+}
+
+Formatted format_user(int64_t uid) {
+    const KnownUser *known = known_user(uid);
+    if (known->uid != uid || !*known->name.text) {
+        const struct passwd *user = getpwuid((uid_t)uid);
+        format_learn_user(uid, user ? user->pw_name : NULL);
+    }
+    return known->name;
 }
 
 State task_state(const cgsched_record *task) {

@@ -25,6 +25,8 @@ Formatted format_seconds(double seconds);
 Formatted format_moment(double moment);
 /* The user's name, or else the number. */
 Formatted format_user(int64_t uid);
+/* Spares that a look-up. `name` is NULL for a user who has none. */
+void format_learn_user(int64_t uid, const char *name);
 
 static inline const char *plural(uint64_t n) {
     return n == 1 ? "" : "s";

@@ -117,9 +117,13 @@ static int add_submits(Table *table, cgsched_client *client, const cgsched_recor
     _cleanup_ids_ Ids small = {0};
     _cleanup_record_ cgsched_record *page = NULL;
     const cgsched_record *submit, *task;
-    for (size_t i = 0; (submit = cgsched_record_at(overview, "batches", i)); i++)
+    for (size_t i = 0; (submit = cgsched_record_at(overview, "batches", i)); i++) {
+        const char *user = cgsched_record_string(submit, "user");
+        if (user)
+            format_learn_user(cgsched_record_int(submit, "uid", 0), user);
         if (is_small(submit))
             record_ids(submit, "ids", &small);
+    }
     int r = list_some(client, &small, NULL, (int64_t)ids_count(&small) + 1, &page);
 
     size_t next = 0;
@@ -158,6 +162,7 @@ int print_overview(cgsched_client *client) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     _cleanup_record_ cgsched_record *overview = NULL;
     cgsched_options_set_int(request, "limit", SUBMITS_SHOWN);
+    cgsched_options_set_flag(request, "sparse", true);
     int r = cgsched_overview(client, request, &overview);
     if (r < 0)
         return r;

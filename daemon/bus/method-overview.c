@@ -1,6 +1,7 @@
 /* The queue at a glance: a row for each submit. */
 
 #include "daemon/bus/methods.h"
+#include "daemon/bus/names.h"
 #include "daemon/core/explain.h"
 #include "daemon/core/queue.h"
 
@@ -20,7 +21,7 @@ typedef struct Overview {
     uint32_t mark;
     VECTOR(Row) rows;
     size_t room;
-    bool is_cut;
+    bool is_cut, is_sparse;
 } Overview;
 
 static void overview_clear(Overview *overview) {
@@ -119,6 +120,9 @@ static void describe_row(const Overview *overview, const Row *row, Dict *out) {
     if (batch_n_unfinished(batch) == 0)
         dict_add_double(out, "ended_at", usec_to_seconds(batch->ended_at));
     counts_add_to(&counts, row->counts);
+    for (State state = 0; overview->is_sparse && state < STATE_COUNT; state++)
+        if (row->counts[state] == 0)
+            dict_remove(&counts, state_names[state]);
     dict_add_dict(out, "counts", &counts);
 
     const Task *queued = find_queued(batch);
@@ -155,12 +159,16 @@ int method_overview(Call *call) {
     if (r < 0)
         return r;
 
+    overview.is_sparse = dict_get_bool(&call->request, "sparse");
     choose_rows(&overview, MIN(dict_get_uint(&call->request, "limit", DEFAULT_ROWS), MOST_ROWS));
     if (overview.rows.n > 1)
         qsort(overview.rows.items, overview.rows.n, sizeof(Row), compare_rows);
     for (size_t i = 0; i < overview.rows.n; i++) {
         _cleanup_dict_ Dict row = {0};
         describe_row(&overview, &overview.rows.items[i], &row);
+        uid_t uid = overview.rows.items[i].batch->owner->uid;
+        if (uid != call->caller.credentials.uid)
+            dict_add_text(&row, "user", names_get(call->server, uid));
         dict_push(&call->items, &row);
     }
 

@@ -24,7 +24,7 @@ static const Method methods[] = {
     {"List", method_list, 0, {OPTIONS_SELECT, {"from", "limit", "reverse", "fields"}}},
     {"Select", method_select, 0, {OPTIONS_SELECT, {0}}},
     {"Count", method_count, 0, {OPTIONS_SELECT, {0}}},
-    {"Overview", method_overview, 0, {OPTIONS_SELECT, {"limit"}}},
+    {"Overview", method_overview, 0, {OPTIONS_SELECT, {"limit", "sparse"}}},
     {"Graph", method_graph, 0, {OPTIONS_SELECT, {"from", "limit"}}},
     {"OpenLog", method_open_log, 0, {0, {"id", "stream", "attempt"}}},
     {"Resources", method_resources, 0, {0}},

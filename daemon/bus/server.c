@@ -7,6 +7,7 @@
 #include "daemon/bus/broker.h"
 #include "daemon/bus/drivers.h"
 #include "daemon/bus/methods.h"
+#include "daemon/bus/names.h"
 #include "daemon/bus/signals.h"
 
 #define ACCEPTS_PER_TURN 32
@@ -79,6 +80,7 @@ void server_free(Server *server) {
         return;
     server_close(server);
     workers_free(server->lookups);
+    names_free(server);
     drivers_free(server);
     free(server->vtable);
     free(server);

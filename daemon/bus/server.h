@@ -33,6 +33,7 @@ typedef struct Server {
     Watch listener;
     Timer listener_pause;
     Workers *lookups; /* of users */
+    void *names;      /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 
     Link connections, stirred; /* of Connection; the latter have something to read or write */

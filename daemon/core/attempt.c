@@ -44,6 +44,7 @@ void attempt_add_effect(Core *core, Attempt *attempt, Effect effect) {
 }
 
 static void give_back(Core *core, Attempt *attempt) {
+    core->nothing_fits = false;
     load_subtract(&core->load, attempt);
     amounts_subtract(&task_batch(attempt->task)->owner->used, &attempt->drawn);
     if (attempt->parked)

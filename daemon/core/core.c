@@ -298,6 +298,7 @@ void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides
         core->machine.counted[i] = machine->counted[i];
     }
     core->machine.total = machine->total;
+    core->nothing_fits = false;
     dict_assign(&core->overrides, overrides);
     core->dirty.settings = true;
 
@@ -310,4 +311,5 @@ void core_set_foreign_gpus(Core *core, uint64_t mask) {
     for (size_t i = 0; i < core->machine.n_gpus; i++)
         core->machine.gpus[i].foreign = mask >> i & 1;
     core->gpus_checked_at = core->now.monotonic;
+    core->nothing_fits = false;
 }

@@ -117,7 +117,8 @@ struct Core {
     Link drivers, actors;
     struct Receipts *receipts;
 
-    Link contenders; /* of Owner */
+    Link contenders;   /* of Owner */
+    bool nothing_fits; /* until something is queued or given back, or the machine changes */
     Link attempts;
     Load load, parked;
     uint64_t n_remote, n_starts;

@@ -191,7 +191,10 @@ static void update_reservation(Round *round, const Candidate *fitting) {
 static Spec *choose(Round *round, uint64_t *ret_jumped) {
     Core *core = round->core;
     Reservation *reservation = &core->reservation;
+    if (core->nothing_fits)
+        return NULL;
     Candidate next = best_where(round, fits_now);
+    core->nothing_fits = !next.spec && !round->cpus_promised && !core->wants_gpu_check;
     if (!next.spec)
         return NULL;
 

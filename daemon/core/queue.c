@@ -74,6 +74,7 @@ void queue_update(Core *core, Spec *spec) {
     if (spec->queue)
         return;
 
+    core->nothing_fits = false;
     spec->queue = spec->need.place == PLACE_ACTOR ? actor_queue_for(core, spec)
                                                   : owner_queue(core, batch->owner, &spec->need);
     if (spec->queue)
