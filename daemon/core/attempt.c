@@ -103,6 +103,7 @@ void attempt_take_place(Core *core, Attempt *attempt) {
 void attempt_give_up_place(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
     give_back(core, attempt);
+    attempt->drawn = (Amounts){0};
     batch->n_attempts--;
     if (batch->max_running > 0)
         queue_update_batch(core, batch);

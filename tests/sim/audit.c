@@ -18,7 +18,7 @@ static void audit_batch(Sim *sim, const Batch *batch, Totals *totals) {
         totals->n_in[task->state] += !task->forgotten;
         n_forgotten += task->forgotten;
         n_kept += task->kept;
-        n_attempts += task->attempt != NULL;
+        n_attempts += task->attempt && !task->attempt->standby;
         n_gone += result && result->gone;
         totals->result_bytes += result && !result->gone ? result->size : 0;
         EXPECT(sim, task_id(task), !task->unsettled && (!result || task->state == STATE_DONE));

@@ -1,6 +1,7 @@
 /* The daemon's turns, its clocks and its crashes. */
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/dispatch.h"
 #include "daemon/store/load.h"
 #include "daemon/store/save.h"
 #include "tests/sim/sim.h"
@@ -14,6 +15,10 @@ typedef struct Due {
 static void configure_owner(void *userdata, Owner *owner) {
     if (owner->uid == FIRST_UID + 1 && sim_uses(userdata, "caps"))
         owner->cap = (Amounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}};
+}
+
+static bool runs_lines(void *userdata, _unused_ const Spec *spec) {
+    return sim_uses(userdata, "lines");
 }
 
 static Core *restore(Sim *sim) {
@@ -32,7 +37,9 @@ void daemon_begin(Sim *sim) {
         .kill_delay = sim_uses(sim, "pre-kill") ? 3 * USEC_PER_SEC : 0,
         .remote_slots = 2,
         .reports_cancels = true,
+        .brief = 2 * USEC_PER_SEC,
         .configure_owner = configure_owner,
+        .runs_lines = runs_lines,
         .userdata = sim,
     };
     must(database_create(&sim->db, NULL));
@@ -53,14 +60,26 @@ void daemon_end(Sim *sim) {
     free(sim->processes.items);
 }
 
-static void advance(Sim *sim) {
+static void advance_once(Sim *sim) {
     Core *core = sim->core;
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        sim->was_on_standby[attempt->id] = attempt->standby;
     core_advance(core);
     model_check_starts(sim);
+
+    /* A search that was skipped would have found nothing. */
+    uint64_t n_starts = core->n_starts;
+    if (TAKE(core->nothing_fits, false))
+        dispatch(core);
+    EXPECT(sim, 0, core->n_starts == n_starts);
+}
+
+static void advance(Sim *sim) {
+    Core *core = sim->core;
+    advance_once(sim);
     if (core->wants_gpu_check) {
         core_set_foreign_gpus(core, sim_one_in(sim, 4) ? sim_below(sim, 4) : 0);
-        core_advance(core);
-        model_check_starts(sim);
+        advance_once(sim);
     }
     model_check(sim);
 }
@@ -95,7 +114,8 @@ static void check_effects_arrived(Sim *sim) {
         const Process *process = attempt->run;
         if (attempt->effects != 0)
             continue;
-        EXPECT(sim, attempt->id, process && process->frozen == attempt->paused);
+        EXPECT(sim, attempt->id, process && (process->stage != STAGE_STANDBY || attempt->standby));
+        EXPECT(sim, attempt->id, process->frozen == attempt->paused);
         if (attempt->stop > STOP_SOFT && !attempt->deferred)
             EXPECT(sim, attempt->id,
                    process->killed || (process->terminated && attempt->stop != STOP_KILL));

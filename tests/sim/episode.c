@@ -28,6 +28,7 @@ static const Step steps[] = {
     {"actors", 8, step_start_actor},
     {"actors", 40, step_call},
     {"actors", 10, step_reset_worker},
+    {"lines", 120, step_streak},
     {"cancel", 25, step_cancel},
     {"retry", 20, step_retry},
     {"set", 20, step_set},
@@ -94,6 +95,7 @@ static void check(Sim *sim) {
     model_check(sim);
     audit_counts(sim);
     audit_waiters(sim);
+    audit_line(sim);
     if (sim->step++ % 64 == 0)
         explain_all(sim, false);
     tally.steps++;

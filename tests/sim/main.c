@@ -32,15 +32,16 @@ static void the_invariants_hold_after_every_step(_unused_ void **state) {
     for (uint64_t n_steps = setting("SIM_STEPS", 300000); tally.steps < n_steps; seed++)
         run(seed);
     printf("# seeds %" PRIu64 "-%" PRIu64 ": %" PRIu64 " steps, %" PRIu64 " starts, %" PRIu64
-           " crashes\n",
-           first, seed - 1, tally.steps, tally.starts, tally.crashes);
+           " crashes, %" PRIu64 " starts from standby, %" PRIu64 " recalls\n",
+           first, seed - 1, tally.steps, tally.starts, tally.crashes, tally.heirs, tally.recalls);
 }
 
 static void it_reaches_every_way_to_end(_unused_ void **state) {
     for (Reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
         if (tally.reasons[reason] == 0)
             fail_msg("no task ended with the reason %s", reason_names[reason]);
-    assert_true(tally.adoptions > 0 && tally.refused_waits > 0);
+    assert_true(tally.adoptions > 0 && tally.refused_waits > 0 && tally.heirs > 0 &&
+                tally.recalls > 0);
 }
 
 static void a_seed_replays_exactly(_unused_ void **state) {

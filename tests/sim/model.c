@@ -180,7 +180,12 @@ static Amounts held_by(const Sim *sim, const Attempt *attempt) {
 static void check_fit(Sim *sim, const Attempt *attempt) {
     const Batch *batch = task_batch(attempt->task);
     Amounts own = held_by(sim, attempt), all = {0}, owners = {0};
+    uint32_t n_siblings = 0;
     LIST_FOREACH (other, &sim->core->attempts, Attempt, link) {
+        /* A line breaks after the starts of its turn, and then overdraws the pool. */
+        if (other->standby || (attempt_is_recalled(other) && sim->was_on_standby[other->id]))
+            continue;
+        n_siblings += task_batch(other->task) == batch;
         Amounts held = held_by(sim, other);
         amounts_add(&all, &held);
         if (other->uid == attempt->uid)
@@ -191,7 +196,7 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
         EXPECT(sim, attempt->id, own.of[r] == 0 || all.of[r] <= sim->machine.total.of[r]);
         EXPECT(sim, attempt->id, own.of[r] == 0 || cap == 0 || owners.of[r] <= cap);
     }
-    EXPECT(sim, attempt->id, batch->max_running == 0 || batch->n_attempts <= batch->max_running);
+    EXPECT(sim, attempt->id, batch->max_running == 0 || n_siblings <= batch->max_running);
     EXPECT(sim, attempt->id, sim->core->n_remote <= sim->policy.remote_slots);
     if (attempt->place != PLACE_LOCAL)
         return;

@@ -1,6 +1,6 @@
 /* A seeded simulation of the real core and the real SQL store.
  *
- * Clients (submits.c, commands.c), processes (world.c) and the daemon's turns and crashes
+ * Clients (submits.c, commands.c), processes (world.c, line.c) and the daemon's turns and crashes
  * (daemon.c) take steps in a random order. After each, the core is held against a model that is
  * built from the requests and the processes alone (model.c), and against itself (audit.c).
  *
@@ -55,7 +55,9 @@ typedef struct Ledger {
 
 typedef enum Stage {
     STAGE_FREE,
-    STAGE_SENT, /* its start has not reached the keeper */
+    STAGE_STANDBY,
+    STAGE_RECALLED,
+    STAGE_SENT, /* it is about to be born */
     STAGE_ALIVE,
     STAGE_EXITED, /* its status is kept until it is released */
 } Stage;
@@ -69,6 +71,7 @@ typedef struct Process {
     Instant started;
     const char *gpus[2];
     uint32_t gpu_share;
+    uint64_t line, sent; /* the latter counts the starts */
     bool frozen, terminated, killed;
     Outcome outcome;
 } Process;
@@ -89,13 +92,16 @@ typedef struct Sim {
     Model model, stored;
     Ledger ledger[MAX_TASKS];
     VECTOR(Process *) processes;
+    uint64_t n_sent, broken_line;
+    bool was_on_standby[MAX_TASKS]; /* before the last core_advance() */
     Waiter waiters[MAX_WAITERS];
     bool may_deadlock; /* something has changed under a wait since it was let through */
 } Sim;
 
 /* How often things happened over all episodes, to show that the simulation reaches them. */
 typedef struct Tally {
-    uint64_t steps, starts, crashes, adoptions, refused_waits, reasons[REASON_COUNT];
+    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls,
+        reasons[REASON_COUNT];
 } Tally;
 
 extern Tally tally;
@@ -162,6 +168,13 @@ void world_lose_all(Sim *sim);
 /* Has a process do the next thing. Returns false for one that only waits. */
 bool world_move(Sim *sim, Process *process);
 void step_process(Sim *sim);
+
+/* line.c */
+void keeper_take(Sim *sim, Process *process);
+void keeper_pass_on(Sim *sim, const Process *ended);
+void keeper_recall(Sim *sim);
+void audit_line(Sim *sim);
+void step_streak(Sim *sim);
 
 /* daemon.c */
 void daemon_begin(Sim *sim);

@@ -119,7 +119,8 @@ static void draft_command(Sim *sim, Draft *draft) {
     *draft = (Draft){.n_rows = 1, .needs[RESOURCE_CPUS] = MILLI};
     buffer_printf(text, "argv=true environ=E=%u", sim_below(sim, 3));
     if (takes(sim, "array", 3)) {
-        draft->n_rows = 1 + sim_below(sim, sim_one_in(sim, 4) ? 14 : 4);
+        draft->n_rows =
+            1 + sim_below(sim, sim_one_in(sim, sim_uses(sim, "lines") ? 2 : 4) ? 14 : 4);
         buffer_printf(text, " array=1-%" PRIu32, draft->n_rows);
     } else
         add_flag(sim, text, "foreground", 12);

@@ -12,7 +12,8 @@ static void drop_process(Sim *sim, size_t at) {
 
 static bool is_called_off(const Attempt *attempt) {
     const Batch *batch = task_batch(attempt->task);
-    return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached);
+    return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached) ||
+           attempt_is_recalled(attempt);
 }
 
 void world_start(Sim *sim, Attempt *attempt) {
@@ -34,6 +35,7 @@ void world_start(Sim *sim, Attempt *attempt) {
         if (attempt->gpu_mask >> i & 1)
             process->gpus[i] = sim->core->machine.gpus[i].uuid;
     VECTOR_PUSH(&sim->processes, process);
+    keeper_take(sim, process);
 }
 
 void world_control(Sim *sim, Attempt *attempt, unsigned effects) {
@@ -42,6 +44,10 @@ void world_control(Sim *sim, Attempt *attempt, unsigned effects) {
         EXPECT(sim, attempt->id, attempt->stop > STOP_SOFT);
     if (!process)
         return;
+    if ((effects & EFFECT_PROCEED) && process->stage == STAGE_STANDBY)
+        process->stage = STAGE_SENT;
+    if (effects & EFFECT_RECALL)
+        keeper_recall(sim);
     if (effects & EFFECT_FREEZE)
         process->frozen = attempt->paused;
     process->terminated |= (effects & EFFECT_TERMINATE) != 0;
@@ -126,6 +132,7 @@ static bool live(Sim *sim, Process *process) {
         die(sim, process, mishaps[sim_below(sim, ELEMENTSOF(mishaps))], 1 + (int)sim->step % 9);
     else
         die(sim, process, REASON_EXIT, 0);
+    keeper_pass_on(sim, process);
     return true;
 }
 
@@ -145,6 +152,15 @@ bool world_move(Sim *sim, Process *process) {
     Attempt *attempt = process->attempt;
     if (!attempt->task)
         return false;
+    if (process->stage == STAGE_STANDBY) {
+        if (sim_one_in(sim, 16)) /* the line has stood still */
+            keeper_recall(sim);
+        return false;
+    }
+    if (process->stage == STAGE_RECALLED) {
+        core_attempt_abandoned(sim->core, attempt);
+        return true;
+    }
     if (process->stage == STAGE_SENT) {
         be_born(sim, process);
         if (sim_one_in(sim, 4))
@@ -172,7 +188,7 @@ void step_process(Sim *sim) {
 
 void world_lose_all(Sim *sim) {
     for (size_t i = 0; i < sim->processes.n; i++)
-        if (sim->processes.items[i]->stage != STAGE_SENT)
+        if (sim->processes.items[i]->stage > STAGE_SENT)
             die(sim, sim->processes.items[i], REASON_LOST, 0);
 }
 
@@ -180,6 +196,7 @@ void world_lose_all(Sim *sim) {
 static void attach(Process *process, Attempt *attempt) {
     process->attempt = attempt;
     attempt->run = process;
+    process->line = 0;
     process->frozen = attempt->paused;
     process->terminated |= attempt->stop == STOP_TERMINATE && !attempt->deferred;
     process->killed |= attempt->stop == STOP_KILL && !attempt->deferred;
@@ -187,11 +204,12 @@ static void attach(Process *process, Attempt *attempt) {
 }
 
 void world_adopt(Sim *sim) {
+    sim->broken_line = 0;
     for (size_t i = sim->processes.n; i-- > 0;) {
         Process *process = sim->processes.items[i];
         const Task *task = core_find(sim->core, process->id);
         Attempt *attempt = task ? task->attempt : NULL;
-        if (attempt && attempt->number == process->number && process->stage != STAGE_SENT) {
+        if (attempt && attempt->number == process->number && process->stage > STAGE_SENT) {
             attach(process, attempt);
             continue;
         }
