@@ -29,6 +29,22 @@ as() {
     setpriv --reuid "$1" --regid "$1" --clear-groups "$PUBLIC/cgsched" "${@:2}"
 }
 
+@test "list names other users, before and after the daemon has looked them up" {
+    share
+    as 65534 submit --hold true
+    as 60000 submit --hold --array 1-9 true
+    expected="$(id -nu 65534) 60000"
+    users() { cgsched list | awk 'NR == 2 || NR == 3 { print $3 }' | xargs; }
+    remembered() {
+        [[ $(busctl --address "unix:path=$CGSCHED_DIR/socket" --json=short call org.cgsched.Scheduler1 \
+            /org/cgsched/Scheduler1 org.cgsched.Scheduler1 Overview 'a{sv}' 0 |
+            jq -r '.data[0].batches.data[].user.data' | xargs) == "$expected" ]]
+    }
+    equal "$(users)" "$expected"
+    wait_until remembered
+    equal "$(users)" "$expected"
+}
+
 @test "one user's tasks go by priority, then children first, then by id" {
     settings 'cpus = 1'
     note='echo $CGSCHED_TASK_ID >>order'

@@ -41,7 +41,7 @@ class Client:
         self.stopping = False
 
     def work(self) -> None:
-        errands = [self.wait, self.sweep, self.chain, self.gpu, self.run, self.follow]
+        errands = [self.wait, self.sweep, self.burst, self.chain, self.gpu, self.run, self.follow]
         errands += [self.fetch, self.cancel, self.time_out, self.pause]
         while not self.stopping and not self.faults:
             errand = self.random.choice(errands)
@@ -89,6 +89,12 @@ class Client:
         tasks = self.submit("", "--array", f"1-{count}", code=5, claim=Claim("", "exit", count))
         result = self.scheduler.run("wait", tasks)
         assert result.returncode == 1, result
+
+    def burst(self) -> None:
+        """Brief tasks that succeed, so that starts are sent ahead."""
+        claim = Claim("", "exit", 80)
+        tasks = self.submit("", "--array=1-80", "--cpus=0", "--max-running=1", claim=claim)
+        self.scheduler.run("wait", tasks)
 
     def chain(self) -> None:
         first = self.submit(self.nap(), code=self.random.choice([0, 0, 2]))

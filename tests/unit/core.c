@@ -4,20 +4,7 @@
 #include "daemon/core/cancel.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
-#include "tests/support/expect.h"
-#include "tests/support/rig.h"
-
-static Core *core;
-
-static int setup(_unused_ void **state) {
-    core = rig_new();
-    return 0;
-}
-
-static int teardown(_unused_ void **state) {
-    core_free(core);
-    return 0;
-}
+#include "tests/support/fresh-core.h"
 
 static State state_of(TaskId id) {
     return core_find(core, id)->state;
@@ -148,18 +135,17 @@ static void none_is_called_stuck_while_others_are_dying(_unused_ void **state) {
 }
 
 int main(void) {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
     const struct CMUnitTest tests[] = {
-        TEST(a_cancel_reaches_through_a_cleaned_child),
-        TEST(a_requeue_does_not_outlast_a_halt),
-        TEST(a_soft_cancel_leaves_the_grace_alone),
-        TEST(a_call_cannot_be_set_to_hold_a_resource),
-        TEST(the_end_of_a_back_off_is_stored),
-        TEST(an_hour_of_sleep_is_not_charged),
-        TEST(a_requeue_after_a_soft_cancel_revives_the_dependents),
-        TEST(none_is_called_stuck_while_others_are_dying),
-        TEST(sealing_does_not_count_against_the_time_limit),
-        TEST(a_call_that_its_protocol_cannot_carry_is_refused),
+        CORE_TEST(a_cancel_reaches_through_a_cleaned_child),
+        CORE_TEST(a_requeue_does_not_outlast_a_halt),
+        CORE_TEST(a_soft_cancel_leaves_the_grace_alone),
+        CORE_TEST(a_call_cannot_be_set_to_hold_a_resource),
+        CORE_TEST(the_end_of_a_back_off_is_stored),
+        CORE_TEST(an_hour_of_sleep_is_not_charged),
+        CORE_TEST(a_requeue_after_a_soft_cancel_revives_the_dependents),
+        CORE_TEST(none_is_called_stuck_while_others_are_dying),
+        CORE_TEST(sealing_does_not_count_against_the_time_limit),
+        CORE_TEST(a_call_that_its_protocol_cannot_carry_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

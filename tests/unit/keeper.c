@@ -4,98 +4,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/channel.h"
 #include "base/file.h"
 #include "base/socket.h"
-#include "daemon/keeper/protocol.h"
-#include "tests/support/sandbox.h"
+#include "tests/support/stand-in-daemon.h"
 
 #define NOBODY 65534
-
-static Sandbox *sandbox;
-static Channel *keeper;
-static Message heard;
-static Dict request;
-
-static const Dict *hear(const char *op) {
-    message_clear(&heard);
-    assert_int_equal(channel_wait(keeper, PATIENCE_MSEC, &heard), 0);
-    assert_string_equal(dict_get_string(&heard.dict, "op"), op);
-    return &heard.dict;
-}
-
-/* Returns how many attempts it holds; their states and the ready are still to be heard. */
-static uint64_t reconnect(void) {
-    int fd;
-    channel_free(TAKE_PTR(keeper));
-    WAIT_UNTIL((fd = socket_connect("keeper")) >= 0);
-    keeper = channel_new(fd);
-    const Dict *hello = hear(KEEPER_HELLO);
-    assert_int_equal(dict_get_int(hello, "protocol", 0), KEEPER_PROTOCOL);
-    assert_string_equal(dict_get_string(hello, "root"), sandbox->cgroup_path.data);
-    return dict_get_uint(hello, "attempts", UINT64_MAX);
-}
-
-static pid_t begin(void **state) {
-    sandbox = sandbox_of(state);
-    pid_t pid = sandbox_start_keeper(sandbox);
-    assert_int_equal(reconnect(), 0);
-    hear(KEEPER_READY);
-    return pid;
-}
-
-static int teardown(void **state) {
-    message_clear(&heard);
-    dict_clear(&request);
-    channel_free(TAKE_PTR(keeper));
-    return sandbox_teardown(state);
-}
-
-static Cgroup cgroup_of(const char *name) {
-    static char path[64];
-    snprintf(path, sizeof(path), "tasks/%s", name);
-    return cgroup_at(sandbox->cgroup_fd, path);
-}
-
-/* Sends `request`. A key that is in it already comes first, and so counts. */
-static void say(const char *op, const char *name, Descriptors *descriptors) {
-    dict_add_text(&request, "op", op);
-    dict_add_text(&request, "name", name);
-    assert_int_equal(channel_queue(keeper, &request, descriptors), 0);
-    assert_int_equal(channel_flush(keeper), 0);
-    dict_clear(&request);
-}
-
-static void start_with(const char *name, const char *script, Descriptors *descriptors) {
-    assert_int_equal(cgroup_ensure(cgroup_of(name)), 0);
-    dict_add_strv(&request, "argv", (char *[]){"sh", "-c", (char *)script, NULL});
-    dict_add_string(&request, "cwd", sandbox->folder);
-    say(KEEPER_START, name, descriptors);
-}
-
-static void start(const char *name, const char *script) {
-    start_with(name, script, NULL);
-}
-
-static const Dict *hear_end(const char *name) {
-    const Dict *state;
-    do
-        state = hear(KEEPER_STATE);
-    while (!dict_has(state, "status"));
-    assert_string_equal(dict_get_string(state, "name"), name);
-    return state;
-}
-
-static void expect_exit(const char *name, int code) {
-    assert_int_equal(dict_get_int(hear_end(name), "status", -1), W_EXITCODE(code, 0));
-}
-
-static void expect_failure(const char *name, StartStep step, int cause, const char *subject) {
-    const Dict *state = hear_end(name);
-    assert_int_equal(dict_get_int(state, "step", STEP_NONE), step);
-    assert_int_equal(dict_get_int(state, "errno", 0), cause);
-    assert_string_equal(dict_get_string(state, "subject"), subject);
-}
 
 static void a_task_inherits_nothing(void **state) {
     begin(state);
@@ -173,6 +86,75 @@ static void a_path_that_hangs_stalls_only_its_task(void **state) {
     start("3.1", "exit 3");
     expect_exit("3.1", 3);
     assert_int_equal(cgroup_is_populated(cgroup_of("2.1")), 1);
+}
+
+static void more_paths_may_hang_than_it_has_threads(void **state) {
+    enum {
+        COUNT = 24
+    };
+    begin(state);
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    char name[KEEPER_NAME_SIZE];
+    for (int id = 1; id <= COUNT; id++) {
+        snprintf(name, sizeof(name), "%d.1", id);
+        dict_add_string(&request, "path1", "fifo");
+        start(name, ":");
+    }
+    /* Each is told of, or it could not be cancelled. */
+    for (int id = 1; id <= COUNT; id++)
+        assert_true(dict_get_int(hear(KEEPER_STATE), "pid", 0) > 0);
+
+    for (int id = 1; id <= COUNT; id++) {
+        snprintf(name, sizeof(name), "%d.1", id);
+        assert_int_equal(cgroup_kill(cgroup_of(name)), 0);
+        assert_int_equal(dict_get_int(hear_end(name), "status", 0), SIGKILL);
+    }
+    start("99.1", "exit 3");
+    expect_exit("99.1", 3);
+}
+
+static void a_core_dump_before_the_exec_spares_the_keeper(void **state) {
+    begin(state);
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    dict_add_string(&request, "path1", "fifo");
+    start("1.1", ":");
+    assert_int_equal(kill((pid_t)dict_get_int(hear(KEEPER_STATE), "pid", INT32_MAX), SIGQUIT), 0);
+    assert_int_equal(WTERMSIG(dict_get_int(hear_end("1.1"), "status", 0)), SIGQUIT);
+    start("2.1", "exit 3");
+    expect_exit("2.1", 3);
+}
+
+static ino_t inode_of(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+static void run_with_spare(const char *name, const char *spare, const char *script) {
+    dict_add_string(&request, "path1", name);
+    dict_add_bool(&request, "log1", true);
+    dict_add_string(&request, "spare1", spare);
+    start(name, script);
+    expect_exit(name, 0);
+}
+
+static void a_spare_log_is_taken_only_if_it_is_empty_and_nobody_has_it(void **state) {
+    begin(state);
+    run_with_spare("1.1", "missing", ":");
+    ino_t first = inode_of("1.1");
+    run_with_spare("2.1", "1.1", "echo two");
+    assert_true(first > 0 && inode_of("2.1") == first && inode_of("1.1") == 0);
+
+    run_with_spare("3.1", "2.1", ":");
+    assert_file_holds("2.1", "two\n");
+
+    /* As `logs -f` has, or a server that the task handed its output to. */
+    _cleanup_close_ int fd = open("3.1", O_WRONLY | O_APPEND | O_CLOEXEC);
+    run_with_spare("4.1", "3.1", "chmod 644 4.1");
+    assert_int_equal(fd_write_all(fd, "late", 4), 0);
+    assert_file_holds("4.1", "");
+    assert_int_equal(inode_of("3.1"), 0);
+
+    run_with_spare("5.1", "4.1", "[ $(stat -c %a 5.1) = 600 ]");
 }
 
 static void held_descriptors_go_to_the_next_daemon(void **state) {
@@ -269,20 +251,21 @@ static void one_keeper_serves_a_socket_until_told_to_quit(void **state) {
     assert_int_equal(status, 0);
 }
 
-#define TEST(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, teardown)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_task_inherits_nothing),
-        TEST(a_status_is_kept_until_released_and_never_earned_twice),
-        TEST(a_failed_start_names_its_step_and_path),
-        TEST(a_script_is_found_by_the_tasks_own_path),
-        TEST(a_path_that_hangs_stalls_only_its_task),
-        TEST(held_descriptors_go_to_the_next_daemon),
-        TEST(leftovers_die_without_a_daemon_unless_in_their_grace_time),
-        TEST(many_tasks_need_no_descriptors_and_no_listener),
-        TEST(a_task_opens_files_as_its_user_and_others_stay_out),
-        TEST(one_keeper_serves_a_socket_until_told_to_quit),
+        KEEPER_TEST(a_task_inherits_nothing),
+        KEEPER_TEST(a_status_is_kept_until_released_and_never_earned_twice),
+        KEEPER_TEST(a_failed_start_names_its_step_and_path),
+        KEEPER_TEST(a_script_is_found_by_the_tasks_own_path),
+        KEEPER_TEST(a_path_that_hangs_stalls_only_its_task),
+        KEEPER_TEST(more_paths_may_hang_than_it_has_threads),
+        KEEPER_TEST(a_core_dump_before_the_exec_spares_the_keeper),
+        KEEPER_TEST(a_spare_log_is_taken_only_if_it_is_empty_and_nobody_has_it),
+        KEEPER_TEST(held_descriptors_go_to_the_next_daemon),
+        KEEPER_TEST(leftovers_die_without_a_daemon_unless_in_their_grace_time),
+        KEEPER_TEST(many_tasks_need_no_descriptors_and_no_listener),
+        KEEPER_TEST(a_task_opens_files_as_its_user_and_others_stay_out),
+        KEEPER_TEST(one_keeper_serves_a_socket_until_told_to_quit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

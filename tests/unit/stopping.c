@@ -2,20 +2,7 @@
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
-#include "tests/support/expect.h"
-#include "tests/support/rig.h"
-
-static Core *core;
-
-static int setup(_unused_ void **state) {
-    core = rig_new();
-    return 0;
-}
-
-static int teardown(_unused_ void **state) {
-    core_free(core);
-    return 0;
-}
+#include "tests/support/fresh-core.h"
 
 static void a_kill_is_tried_three_times_two_seconds_apart(_unused_ void **state) {
     TaskId id = rig_submit(core, "gpus=2 grace=10s"), next = rig_submit(core, "gpus=1");
@@ -68,11 +55,10 @@ static void the_back_off_doubles_up_to_five_minutes(_unused_ void **state) {
 }
 
 int main(void) {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
     const struct CMUnitTest tests[] = {
-        TEST(a_kill_is_tried_three_times_two_seconds_apart),
-        TEST(a_loss_is_retried_and_a_failure_to_start_is_not),
-        TEST(the_back_off_doubles_up_to_five_minutes),
+        CORE_TEST(a_kill_is_tried_three_times_two_seconds_apart),
+        CORE_TEST(a_loss_is_retried_and_a_failure_to_start_is_not),
+        CORE_TEST(the_back_off_doubles_up_to_five_minutes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
