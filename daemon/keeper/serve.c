@@ -182,10 +182,23 @@ static int listen_to_daemon(Server *server) {
     return 0;
 }
 
+static void on_daemon(Server *server) {
+    int r = server->daemon ? listen_to_daemon(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+}
+
 static void on_children(Server *server) {
     struct signalfd_siginfo signal;
     _unused_ ssize_t size = read(server->fds[SOURCE_CHILDREN], &signal, sizeof(signal));
-    wards_reap(server->wards);
+
+    while (wards_reap(server->wards)) {
+        /* A recall that was sent before this end must count: its cause may have been acknowledged.
+         */
+        for (bool more = server->wards->n_standby > 0; more; more = server->unread)
+            on_daemon(server);
+        wards_conclude(server->wards);
+    }
 }
 
 static void on_timer(Server *server) {
@@ -226,10 +239,8 @@ static unsigned wait_for_events(Server *server) {
 }
 
 static void handle_events(Server *server, unsigned sources) {
-    bool readable = server->daemon && (server->unread || sources & 1U << SOURCE_DAEMON);
-    int r = readable ? listen_to_daemon(server) : 0;
-    if (r < 0)
-        disconnect(server, r);
+    if (server->unread || sources & 1U << SOURCE_DAEMON)
+        on_daemon(server);
     if (sources & 1U << SOURCE_FAILURES)
         wards_read_failures(server->wards);
     if (sources & 1U << SOURCE_CHILDREN)

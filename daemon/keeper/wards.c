@@ -55,6 +55,8 @@ void ward_make_news(Wards *wards, Ward *ward) {
 }
 
 static void ward_free(Wards *wards, Ward *ward) {
+    if (ward == wards->reaped)
+        wards->reaped = NULL;
     stop_running(wards, ward);
     line_leave(wards, ward);
     tdelete(ward, &wards->by_name, compare_names);
@@ -219,7 +221,7 @@ static void kill_leftovers(const Wards *wards, const Ward *ward) {
         (void)cgroup_kill(cgroup);
 }
 
-void wards_reap(Wards *wards) {
+bool wards_reap(Wards *wards) {
     int status;
     struct rusage usage;
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
@@ -234,14 +236,23 @@ void wards_reap(Wards *wards) {
         ward->ended_at = clock_now(CLOCK_REALTIME);
         ward->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
         ward->empty = cgroup_is_populated(cgroup_at(wards->tasks_fd, ward->name)) == 0;
-
-        wards->news_is_urgent |= !line_pass_on(wards, ward);
-        if (list_is_empty(&wards->news))
-            wards->news_since = clock_now(CLOCK_MONOTONIC);
-        ward_move(ward, &wards->news);
-        if (!wards->attended)
-            kill_leftovers(wards, ward);
+        list_remove(&ward->stage);
+        wards->reaped = ward;
+        return true;
     }
+    return false;
+}
+
+void wards_conclude(Wards *wards) {
+    Ward *ward = TAKE_PTR(wards->reaped);
+    if (!ward)
+        return;
+    wards->news_is_urgent |= !line_pass_on(wards, ward);
+    if (list_is_empty(&wards->news))
+        wards->news_since = clock_now(CLOCK_MONOTONIC);
+    ward_move(ward, &wards->news);
+    if (!wards->attended)
+        kill_leftovers(wards, ward);
 }
 
 void wards_attend(Wards *wards, bool attended) {

@@ -31,6 +31,7 @@ typedef struct Wards {
     size_t n_unindexed;     /* those that run and are missing from it */
     Link all;
     size_t n;
+    Ward *reaped;  /* and not yet concluded; or NULL */
     bool attended; /* a daemon is connected, and deals with what a main process leaves behind */
 
     /* A ward passes through these by its `stage`. Each has its oldest first. */
@@ -64,7 +65,9 @@ void wards_release(Wards *wards, const char *name);
 
 /* Reads what children that could not run their command have said. */
 void wards_read_failures(Wards *wards);
-void wards_reap(Wards *wards);
+/* Returns whether a ward has ended. wards_conclude() then hands on its place and makes it news. */
+bool wards_reap(Wards *wards);
+void wards_conclude(Wards *wards);
 
 /* With a new daemon, every ward is news. Those that have no process yet are forgotten, like a
  * message that was never read. */
