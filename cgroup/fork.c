@@ -34,7 +34,7 @@ pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
 #if defined(__x86_64__) && defined(__LP64__)
 
 /* Before Linux 5.16, a core dump ends every process that shares the memory. The OOM killer would
- * too, but it passes over the child of a vfork. */
+ * too, but in choosing its victim it passes over the child of a vfork. */
 bool cgroup_can_vfork(void) {
     struct utsname system;
     return uname(&system) == 0 && strverscmp(system.release, "5.16") >= 0;

@@ -16,7 +16,6 @@
 
 /* Effects can change the core at once, as when a program is not found. */
 #define ROUNDS_PER_TURN 4
-#define BRIEF_TASK (10 * USEC_PER_MSEC)
 #define RECALL_PATIENCE USEC_PER_SEC
 
 struct Daemon {
@@ -141,7 +140,7 @@ static int restore_core(Daemon *daemon, Error *error) {
         .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
         .remote_slots = settings->slurm_max_jobs,
         .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
-        .brief = BRIEF_TASK,
+        .brief = settings->send_ahead,
         .configure_owner = configure_owner,
         .runs_lines = runs_lines,
         .check = check_options,

@@ -42,7 +42,7 @@ const char *names_get(Server *server, uid_t uid) {
     }
     if (name->stale_at <= server->with.core->now.monotonic) {
         name->stale_at = USEC_INFINITY;
-        workers_run(server->lookups, look_up, on_found, name);
+        workers_run(server->namer, look_up, on_found, name);
     }
     return name->text;
 }

@@ -18,8 +18,10 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
     _cleanup_free_ Server *server = xnew(Server);
     server->with = *config;
     int r = workers_new(config->loop, LOOKUP_THREADS, &server->lookups, error);
-    if (r < 0)
+    if (r < 0 || (r = workers_new(config->loop, 1, &server->namer, error)) < 0) {
+        workers_free(server->lookups);
         return r;
+    }
 
     Link *lists[] = {&server->connections, &server->stirred,   &server->peers,
                      &server->subscribers, &server->unwritten, &server->unsynced,
@@ -80,6 +82,7 @@ void server_free(Server *server) {
         return;
     server_close(server);
     workers_free(server->lookups);
+    workers_free(server->namer);
     names_free(server);
     drivers_free(server);
     free(server->vtable);

@@ -33,6 +33,7 @@ typedef struct Server {
     Watch listener;
     Timer listener_pause;
     Workers *lookups; /* of users */
+    Workers *namer;   /* apart, so that a long listing holds up no caller */
     void *names;      /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 

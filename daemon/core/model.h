@@ -90,8 +90,9 @@ typedef struct Spec {
     const char *name, *group; /* or NULL */
     uint32_t streak;          /* how many of its tasks have lately been brief; see line.h */
 
-    Link ready;   /* of Task */
-    Queue *queue; /* while it has ready tasks and is not throttled */
+    Link ready;       /* of Task */
+    Task *last_added; /* to that; only a hint */
+    Queue *queue;     /* while it has ready tasks and is not throttled */
     HeapNode queue_node;
     Link early; /* of Task, before `begin` */
     HeapNode begin_node;

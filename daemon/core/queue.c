@@ -4,6 +4,8 @@
 
 #include "daemon/core/actor.h"
 
+#define LONGEST_SEARCH 512 /* more than a line holds */
+
 bool spec_goes_before(const Spec *a, const Spec *b) {
     if (a->priority != b->priority)
         return a->priority > b->priority;
@@ -88,18 +90,28 @@ void queue_update_batch(Core *core, Batch *batch) {
         queue_update(core, batch->specs.items[i]);
 }
 
-/* A run of tasks that comes back, first to last or last to first, is in order again. */
+static bool is_ready_in(const Task *task, const Spec *spec) {
+    return task && task->spec == spec && task->state == STATE_READY && list_is_linked(&task->link);
+}
+
+/* What the task goes in front of, to be in the order of ids. Tasks come back near the front, or in
+ * rising runs, so a short search from the last one will do; failing that it goes to the end. */
+static Link *place_for(Spec *spec, const Task *task) {
+    Link *end = &spec->ready, *place = end->next;
+    if (list_is_empty(end) || container_of(end->prev, Task, link) < task)
+        return end;
+    if (is_ready_in(spec->last_added, spec) && spec->last_added < task)
+        place = spec->last_added->link.next;
+    for (unsigned n = 0; n < LONGEST_SEARCH && place != end; n++, place = place->next)
+        if (container_of(place, Task, link) > task)
+            return place;
+    return end;
+}
+
 void queue_add_task(Core *core, Task *task) {
     Spec *spec = task->spec;
-    const Task *first = spec_first_ready(spec);
-    Task *before = task > spec->batch->tasks ? task - 1 : NULL;
-    if (first && task < first)
-        list_prepend(&spec->ready, &task->link);
-    else if (before && before->spec == spec && before->state == STATE_READY &&
-             list_is_linked(&before->link))
-        list_prepend(&before->link, &task->link);
-    else
-        list_append(&spec->ready, &task->link);
+    list_append(place_for(spec, task), &task->link);
+    spec->last_added = task;
     queue_update(core, spec);
 }
 

@@ -86,6 +86,8 @@ static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
     buffer_puts(message, run->site == run->local->site->identity
                              ? "the keeper died, and its exit status could not be learnt"
                              : "its cgroup is gone, as after a reboot or a logout");
+    if (run->attempt->provisional)
+        buffer_puts(message, "; it had been sent ahead, and may never have begun");
 }
 
 static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
@@ -99,13 +101,14 @@ static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
         buffer_printf(message, " (peak %s)", format_size(outcome->usage.peak_memory).text);
 }
 
-/* A main process that sees its child killed may exit by itself before the kernel gets to it. */
+/* A main process that sees its child killed may exit by itself before the kernel gets to it. One
+ * that meets its limit before its exec is not killed, but fails to start. */
 static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
     bool succeeded = outcome->exit_code == 0;
     if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
         return;
     CgroupOom oom = cgroup_oom(run_cgroup(run));
-    if (oom.lost_all || (oom.lost_process && !succeeded))
+    if (oom.lost_all || ((oom.lost_process || oom.hit_own_limit) && !succeeded))
         explain_oom(oom.hit_own_limit ? run->memory_limit : 0, outcome, message);
 }
 

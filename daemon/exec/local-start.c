@@ -7,7 +7,8 @@
 #include "daemon/exec/local-private.h"
 
 #define FIRST_DELAY (10 * USEC_PER_MSEC)
-#define RETRIES_AT_ONCE 64 /* so that a long shortage costs little, however many wait */
+#define STANDSTILL_FACTOR 5 /* a line is recalled when it has stood still for this many tasks */
+#define RETRIES_AT_ONCE 64  /* so that a long shortage costs little, however many wait */
 
 void start_give_up(Run *run) {
     Runner *runner = run->local->executor.runner;
@@ -100,7 +101,8 @@ static int request_start(Run *run, const Launch *launch) {
     if (run->attempt->line > 0)
         dict_add_uint(&request, "line", run->attempt->line);
     if (run->attempt->standby)
-        dict_add_bool(&request, "standby", true);
+        dict_add_uint(&request, "standby",
+                      STANDSTILL_FACTOR * run->local->config.settings->send_ahead);
     add_command(run, launch, &request);
 
     int r = cgroup_make(run_cgroup(run));

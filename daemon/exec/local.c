@@ -237,7 +237,7 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
 /* Without the cpu controller, a cap is held by a choice of cores. */
 bool local_runs_lines(Executor *executor, const Spec *spec) {
     const Local *local = local_of(executor);
-    return local->ready && local->has_lines &&
+    return local->ready && local->has_lines && local->config.settings->send_ahead > 0 &&
            (!spec->cpus_capped || controllers_have(local->site->controllers, CONTROLLER_CPU));
 }
 

@@ -1,5 +1,5 @@
-/* The child may only make system calls, and may share its memory with the keeper, which runs on: it
- * writes nothing but its own Child.
+/* The child may only make system calls. It may share its memory with the keeper, so it writes
+ * nothing but its own Child, and the stack and errno of the thread that waits for it.
  *
  * The order of the child's steps matters. It closes the keeper's descriptors before anything that
  * can hang, and becomes the user before it touches any path that the user named. */
@@ -57,7 +57,7 @@ static _Noreturn void fail(const Child *child, StartStep step, int cause, const 
     ChildFailure failure = {.pid = getpid(), .step = step, .cause = cause};
     memcpy(failure.subject, subject, strnlen(subject, sizeof(failure.subject) - 1));
     signal(SIGPIPE, SIG_IGN);
-    (void)fd_write_all(child->failure_fd, &failure, sizeof(failure));
+    (void)fd_write_all(child->context.failure_fd, &failure, sizeof(failure));
     _exit(EXIT_CANNOT_START);
 }
 
@@ -78,16 +78,16 @@ static void arrange_descriptors(Child *child) {
     for (int i = 0; i < 3; i++)
         if (child->fds[i] >= 0)
             check(child, dup2(child->fds[i], i), STEP_PREPARE, "");
-    if (child->failure_fd != FAILURE_FD)
-        check(child, dup3(child->failure_fd, FAILURE_FD, O_CLOEXEC), STEP_PREPARE, "");
-    child->failure_fd = FAILURE_FD;
+    if (child->context.failure_fd != FAILURE_FD)
+        check(child, dup3(child->context.failure_fd, FAILURE_FD, O_CLOEXEC), STEP_PREPARE, "");
+    child->context.failure_fd = FAILURE_FD;
     check(child, syscall(SYS_close_range, FAILURE_FD + 1, ~0U, 0), STEP_PREPARE, "");
 }
 
 static void shed_inheritance(const Child *child) {
     check(child, setsid(), STEP_PREPARE, "");
-    check(child, setrlimit(RLIMIT_NOFILE, &child->context->descriptor_limit), STEP_PREPARE, "");
-    if (child->context->shielded) {
+    check(child, setrlimit(RLIMIT_NOFILE, &child->context.descriptor_limit), STEP_PREPARE, "");
+    if (child->context.shielded) {
         _cleanup_close_ int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
         check(child, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
     }
@@ -121,10 +121,8 @@ static bool claim_spare(int fd) {
     return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
 }
 
-static bool is_as_new(int fd) {
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_size == 0 && status.st_nlink == 1 &&
-           status.st_mode == (S_IFREG | LOG_MODE);
+static bool is_empty(int fd, struct stat *ret) {
+    return fstat(fd, ret) == 0 && ret->st_size == 0;
 }
 
 /* Renames an earlier attempt's log if that is empty, which costs far less than making a file and
@@ -133,15 +131,18 @@ static int reuse_log(const Child *child, int stream, const char *path) {
     const char *spare = dict_get_string(child->request, KEEPER_SPARE_KEY(stream));
     _cleanup_close_ int fd =
         spare ? open(spare, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC) : -1;
-    if (fd < 0 || !is_as_new(fd))
+    struct stat status;
+    if (fd < 0 || !is_empty(fd, &status))
         return -1;
-    if (!claim_spare(fd)) {
-        if (is_as_new(fd))
-            unlink(spare);
+
+    bool claimed =
+        status.st_mode == (S_IFREG | LOG_MODE) && status.st_nlink == 1 && claim_spare(fd);
+    if (!is_empty(fd, &status))
         return -1;
-    }
-    bool taken = is_as_new(fd) && rename(spare, path) == 0;
-    return fcntl(fd, F_SETLEASE, F_UNLCK) == 0 && taken ? TAKE_FD(fd) : -1;
+    if (claimed && rename(spare, path) == 0)
+        return fcntl(fd, F_SETLEASE, F_UNLCK) == 0 ? TAKE_FD(fd) : -1;
+    unlink(spare);
+    return -1;
 }
 
 static void open_stream(const Child *child, int stream, mode_t mask) {

@@ -24,11 +24,10 @@ typedef struct ChildContext {
 } ChildContext;
 
 typedef struct Child {
-    const ChildContext *context;
+    ChildContext context; /* a copy, as the child may outlive the keeper's main() */
     const Dict *request;
     int cgroup_fd;
-    int fds[3]; /* or -1 */
-    int failure_fd;
+    int fds[3];     /* or -1 */
     char **strings; /* room for the shell, then `argv`, then `environ` */
     char **argv, **environ;
     Credentials credentials;

@@ -1,8 +1,7 @@
 #include "daemon/keeper/line.h"
 
-#define LONGEST_STANDSTILL (50 * USEC_PER_MSEC)
-
-void line_join(Wards *wards, Ward *ward) {
+void line_join(Wards *wards, Ward *ward, usec_t patience) {
+    wards->line_patience = patience;
     if (wards->n_standby == 0)
         wards->line_moved_at = clock_now(CLOCK_MONOTONIC);
     ward->standby = true;
@@ -38,10 +37,8 @@ bool line_pass_on(Wards *wards, const Ward *ward) {
     return wards->n_standby > wards->most_standby / 2;
 }
 
-/* Last first, so that each goes back to the front of the daemon's queue. */
 void line_recall(Wards *wards) {
-    while (!list_is_empty(&wards->standby)) {
-        Ward *ward = container_of(wards->standby.prev, Ward, stage);
+    LIST_DRAIN (ward, &wards->standby, Ward, stage) {
         line_leave(wards, ward);
         spawn_free(TAKE_PTR(ward->spawn));
         ward->recalled = true;
@@ -51,7 +48,8 @@ void line_recall(Wards *wards) {
 }
 
 usec_t line_deadline(const Wards *wards) {
-    return wards->n_standby > 0 ? wards->line_moved_at + LONGEST_STANDSTILL : USEC_INFINITY;
+    return wards->n_standby > 0 ? saturating_add(wards->line_moved_at, wards->line_patience)
+                                : USEC_INFINITY;
 }
 
 void line_expire(Wards *wards) {

@@ -6,7 +6,8 @@
 
 #include "daemon/keeper/wards.h"
 
-void line_join(Wards *wards, Ward *ward);
+/* `patience` is how long the line may stand still. */
+void line_join(Wards *wards, Ward *ward, usec_t patience);
 /* Does nothing unless the ward is on standby. */
 void line_leave(Wards *wards, Ward *ward);
 /* Makes it due, if it is on standby. */

@@ -58,8 +58,7 @@ int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
 
     Child *child = &spawn->child;
     const Descriptors *descriptors = &spawn->start.descriptors;
-    *child = (Child){.context = context, .request = &spawn->start.dict};
-    child->failure_fd = context->failure_fd;
+    *child = (Child){.context = *context, .request = &spawn->start.dict};
     for (int i = 0; i < 3; i++) {
         uint64_t position = dict_get_uint(&start->dict, KEEPER_FD_KEY(i), UINT64_MAX);
         child->fds[i] = position < descriptors->n ? descriptors->fds[position] : -1;

@@ -167,8 +167,8 @@ int wards_start(Wards *wards, Message *start) {
     int r = spawn_new(&wards->context, start, &ward->spawn);
     if (r < 0)
         fail_to_fork(wards, ward, r);
-    else if (dict_get_bool(&start->dict, "standby"))
-        line_join(wards, ward);
+    else if (dict_has(&start->dict, "standby"))
+        line_join(wards, ward, dict_get_uint(&start->dict, "standby", 0));
     else
         ward_move(ward, &wards->due);
     return 0;
@@ -260,11 +260,13 @@ void wards_attend(Wards *wards, bool attended) {
     wards->attended = attended;
     wards->broken_line = 0;
     LIST_FOREACH (ward, &wards->all, Ward, link) {
-        if (ward->spawn || ward->recalled) {
+        if (ward->standby || ward->recalled || (ward->spawn && attended)) {
             ward_free(wards, ward);
             continue;
         }
         ward->line = 0;
+        if (ward->spawn)
+            continue;
         ward->inherited = true;
         ward_make_news(wards, ward);
         if (!attended && ward->ended)

@@ -45,7 +45,8 @@ typedef struct Wards {
 
     size_t n_standby, most_standby; /* since the daemon last added one */
     usec_t line_moved_at;           /* monotonic */
-    uint64_t broken_line;           /* the last that takes no more */
+    usec_t line_patience;
+    uint64_t broken_line; /* the last that takes no more */
 } Wards;
 
 /* Takes the descriptor of the tasks' cgroup. */
@@ -70,7 +71,7 @@ bool wards_reap(Wards *wards);
 void wards_conclude(Wards *wards);
 
 /* With a new daemon, every ward is news. Those that have no process yet are forgotten, like a
- * message that was never read. */
+ * message that was never read; those on standby as soon as their daemon has gone. */
 void wards_attend(Wards *wards, bool attended);
 /* Makes urgent news of what has waited long enough. */
 void wards_ripen(Wards *wards);

@@ -12,9 +12,8 @@
 #define SALT_OFFSET 16 /* bytes */
 
 #define PADDING (1 << 20)
-#define PADDING_PIECE                                                                              \
-    (32 << 10)              /* a longer write makes large folios, which are slower to change       \
-                             */
+/* A longer write makes large folios, which are slower to change. */
+#define PADDING_PIECE (32 << 10)
 #define SHORTEST_PADDED 128 /* frames; a scheduler with little to do keeps a small log */
 #define LEAST_FRAMES_AHEAD 16
 

@@ -40,6 +40,10 @@ These go above the first section, or under *[general]*.
 *default-grace* = _T_
 	The wait between SIGTERM and the kill (10s).
 
+*send-ahead* = _T_
+	A sweep whose tasks take no longer than this (10ms) has its next starts
+	decided a few tasks ahead, which is faster; 0 is never.
+
 *strict* = yes|no
 	Refuse a task whose limit the kernel cannot hold (no).
 

@@ -1,20 +1,21 @@
 /* Starts on standby, in the real keeper. */
 
-#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "tests/support/stand-in-daemon.h"
 
 #define NOTE(text) "echo " text " >>ledger"
 
-/* Queues it; the next say() sends all at once, before the line could stand still. */
-static void queue_start(const char *name, uint64_t line, bool standby, const char *script) {
+/* Queues it; the next say() sends all at once. */
+static void queue_start(const char *name, uint64_t line, usec_t standby, const char *script) {
     _cleanup_dict_ Dict start = {0};
     assert_int_equal(cgroup_ensure(cgroup_of(name)), 0);
     dict_add_text(&start, "op", KEEPER_START);
     dict_add_text(&start, "name", name);
     dict_add_uint(&start, "line", line);
-    dict_add_bool(&start, "standby", standby);
+    if (standby > 0)
+        dict_add_uint(&start, "standby", standby);
     dict_add_strv(&start, "argv", (char *[]){"sh", "-c", (char *)script, NULL});
     dict_add_string(&start, "cwd", sandbox->folder);
     assert_int_equal(channel_queue(keeper, &start, NULL), 0);
@@ -24,48 +25,35 @@ static void send_starts(void) {
     say("nothing", NULL, NULL);
 }
 
-/* Hears the next end or recall, and returns whether it was a recall. */
-static bool hear_any_fate(void) {
-    for (;;) {
+/* The next end or recall, which must be of this name. Returns whether it was a recall. */
+static bool hear_fate(const char *name) {
+    bool recalled;
+    do {
         message_clear(&heard);
         assert_int_equal(channel_wait(keeper, PATIENCE_MSEC, &heard), 0);
-        bool recalled = streq(dict_get_string(&heard.dict, "op"), KEEPER_RECALLED);
-        if (recalled || dict_has(&heard.dict, "status"))
-            return recalled;
-    }
-}
-
-static bool hear_fate(const char *name) {
-    bool recalled = hear_any_fate();
+        recalled = streq(dict_get_string(&heard.dict, "op"), KEEPER_RECALLED);
+    } while (!recalled && !dict_has(&heard.dict, "status"));
     assert_string_equal(dict_get_string(&heard.dict, "name"), name);
     return recalled;
 }
 
-/* On a busy machine the line may stand still, and then it is tried again. */
 static void a_success_hands_its_place_on(void **state) {
     begin(state);
-    bool recalled = true;
-    for (unsigned line = 1; recalled && line < 1000; line++) {
-        char member[KEEPER_NAME_SIZE], next[KEEPER_NAME_SIZE];
-        snprintf(member, sizeof(member), "1.%u", line);
-        snprintf(next, sizeof(next), "2.%u", line);
-        queue_start(member, line, false, "echo first >ledger");
-        queue_start(next, line, true, NOTE("second"));
-        send_starts();
-        recalled = hear_any_fate();
-        assert_false(hear_any_fate());
-        assert_file_holds("ledger", recalled ? "first\n" : "first\nsecond\n");
-    }
-    assert_false(recalled);
+    queue_start("1.1", 1, 0, NOTE("1"));
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
+    queue_start("3.1", 1, PATIENCE, NOTE("3"));
+    send_starts();
+    assert_false(hear_fate("1.1") || hear_fate("2.1") || hear_fate("3.1"));
+    assert_file_holds("ledger", "1\n2\n3\n");
 }
 
 static void expect_recall_after(const char *script) {
-    queue_start("1.1", 1, false, script);
-    queue_start("2.1", 1, true, NOTE("2"));
-    queue_start("3.1", 1, true, NOTE("3"));
+    queue_start("1.1", 1, 0, script);
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
+    queue_start("3.1", 1, PATIENCE, NOTE("3"));
     send_starts();
-    assert_true(hear_fate("3.1"));
     assert_true(hear_fate("2.1"));
+    assert_true(hear_fate("3.1"));
     assert_false(hear_fate("1.1"));
     assert_int_equal(access("ledger", F_OK), -1);
 }
@@ -75,7 +63,7 @@ static void a_failure_recalls_the_line(void **state) {
     expect_recall_after("exit 1");
 
     /* Also what was on its way. */
-    queue_start("4.1", 1, true, NOTE("4"));
+    queue_start("4.1", 1, PATIENCE, NOTE("4"));
     say(KEEPER_PROCEED, "4.1", NULL);
     assert_true(hear_fate("4.1"));
 }
@@ -88,25 +76,26 @@ static void a_process_left_behind_recalls_the_line(void **state) {
 
 static void a_line_that_stands_still_is_recalled(void **state) {
     begin(state);
-    queue_start("1.1", 1, false, "sleep 999");
-    queue_start("2.1", 1, true, NOTE("2"));
+    queue_start("1.1", 1, 0, "sleep 999");
+    queue_start("2.1", 1, USEC_PER_MSEC, NOTE("2"));
     send_starts();
     assert_true(hear_fate("2.1"));
 }
 
 static void another_lines_success_frees_no_place(void **state) {
     begin(state);
-    queue_start("1.1", 1, false, ":");
-    queue_start("2.1", 2, true, NOTE("2"));
+    queue_start("1.1", 1, 0, ":");
+    queue_start("2.1", 2, PATIENCE, NOTE("2"));
     send_starts();
-    assert_int_equal(hear_any_fate() + hear_any_fate(), 1);
-    assert_int_equal(access("ledger", F_OK), -1);
+    assert_false(hear_fate("1.1"));
+    say(KEEPER_RECALL, NULL, NULL);
+    assert_true(hear_fate("2.1"));
 }
 
 static void the_daemon_can_start_or_recall_what_is_on_standby(void **state) {
     begin(state);
-    queue_start("1.1", 1, true, NOTE("1"));
-    queue_start("2.1", 1, true, NOTE("2"));
+    queue_start("1.1", 1, PATIENCE, NOTE("1"));
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
     _cleanup_dict_ Dict proceed = {0};
     dict_add_text(&proceed, "op", KEEPER_PROCEED);
     dict_add_text(&proceed, "name", "1.1");
@@ -118,10 +107,30 @@ static void the_daemon_can_start_or_recall_what_is_on_standby(void **state) {
     assert_file_holds("ledger", "1\n");
 }
 
+static void a_recall_counts_before_an_end_that_came_with_it(void **state) {
+    pid_t pid = begin(state);
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
+    queue_start("1.1", 1, 0, "until [ -e go ]; do sleep 0.01; done");
+    send_starts();
+    hear(KEEPER_STATE);
+
+    assert_int_equal(kill(pid, SIGSTOP), 0);
+    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
+    for (int i = 0; i < 20; i++) { /* more than it reads at once */
+        dict_add_bytes(&request, "ballast", (char[4096]){0}, 4096);
+        say("nothing", NULL, NULL);
+    }
+    say(KEEPER_RECALL, NULL, NULL);
+    assert_int_equal(mkdir("go", 0700), 0);
+    assert_int_equal(cgroup_wait_empty(cgroup_of("1.1"), PATIENCE), 0);
+    assert_int_equal(kill(pid, SIGCONT), 0);
+    assert_true(hear_fate("2.1"));
+}
+
 static void a_new_daemon_inherits_no_line(void **state) {
     begin(state);
-    queue_start("2.1", 1, true, NOTE("2"));
-    queue_start("1.1", 1, false, "until [ -e go ]; do sleep 0.01; done");
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
+    queue_start("1.1", 1, 0, "until [ -e go ]; do sleep 0.01; done");
     send_starts();
     WAIT_UNTIL(cgroup_is_populated(cgroup_of("1.1")) == 1);
     assert_int_equal(reconnect(), 1);
@@ -140,6 +149,7 @@ int main(void) {
         KEEPER_TEST(a_line_that_stands_still_is_recalled),
         KEEPER_TEST(another_lines_success_frees_no_place),
         KEEPER_TEST(the_daemon_can_start_or_recall_what_is_on_standby),
+        KEEPER_TEST(a_recall_counts_before_an_end_that_came_with_it),
         KEEPER_TEST(a_new_daemon_inherits_no_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

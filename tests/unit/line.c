@@ -118,6 +118,26 @@ static void a_task_on_standby_is_cancelled_or_held_without_an_attempt(_unused_ v
     assert_int_equal(core_find(core, id + 3)->state, STATE_RUNNING);
 }
 
+static void tasks_come_back_in_order_across_gaps(_unused_ void **state) {
+    _cleanup_ids_ Ids odd = {0}, changed = {0};
+    TaskId id = warm_up("cpus=1", 0);
+    for (TaskId gap = id + 5; gap < 100; gap += 2)
+        ids_add(&odd, gap);
+    core_set_paused(core, &odd, true, &changed);
+    give_back_all();
+    for (TaskId end = id + 4; id < end; id++)
+        rig_exit(core, id, 0);
+    assert_true(core->line.n_standby > 2);
+
+    core_set_drained(core, true);
+    rig_turn(core);
+    give_back_all();
+    core_set_paused(core, &odd, false, &changed);
+    const Task *last = NULL;
+    LIST_FOREACH (task, &core_find(core, id)->spec->ready, Task, link)
+        assert_true(TAKE(last, task) < task);
+}
+
 static void a_result_to_seal_recalls_the_line(_unused_ void **state) {
     TaskId id = warm_up("cpus=4", 0);
     core_attempt_exited(core, core_find(core, id)->attempt);
@@ -135,6 +155,7 @@ int main(void) {
         CORE_TEST(a_place_that_another_task_frees_goes_to_the_first_on_standby),
         CORE_TEST(a_drain_recalls_the_line),
         CORE_TEST(a_task_on_standby_is_cancelled_or_held_without_an_attempt),
+        CORE_TEST(tasks_come_back_in_order_across_gaps),
         CORE_TEST(a_result_to_seal_recalls_the_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

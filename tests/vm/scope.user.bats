@@ -23,6 +23,15 @@ cgroup_of() {
     equal "$(<"$(field 1 cgroup)/cpu.max")" "50000 100000"
 }
 
+@test "a task that runs out of memory before its exec takes nothing along" {
+    keeper=$(cgsched info --json | jq .keeper_pid)
+    for size in 4K 16K 48K 100K 200K; do cgsched submit --mem "$size" /bin/true; done
+    run -1 cgsched wait 1-5
+    cgsched list --json | jq -e 'all(.state == "done" or .reason == "oom")'
+    cgsched run true
+    equal "$(cgsched info --json | jq .keeper_pid)" "$keeper"
+}
+
 @test "a keeper that dies with no tasks comes back in a new scope, with the pool's cap" {
     cgsched start --mem 300M
     cgsched info --json >before
