@@ -8,6 +8,7 @@
 #include "daemon/data/data-private.h"
 
 #define FOLDER_TRUSTED_FOR USEC_PER_SEC
+#define IDS_AHEAD 300
 #define LIST_PIECE 65536
 
 typedef enum InputKind {
@@ -207,16 +208,34 @@ static bool add_input(Chore *chore, Task *task) {
     return true;
 }
 
-bool data_has_folders(Data *data, const Attempt *attempt) {
-    const KnownFolder *known = known_folder(data, attempt->uid, attempt->id);
-    return known->uid == attempt->uid && known->bucket == area_bucket(attempt->id) &&
-           known->until > data->core->now.monotonic;
+static bool trusts_folders(Data *data, uid_t uid, TaskId id, usec_t for_time) {
+    const KnownFolder *known = known_folder(data, uid, id);
+    return known->uid == uid && known->bucket == area_bucket(id) &&
+           known->until > data->core->now.monotonic + for_time;
+}
+
+static void on_looked_ahead(void *userdata, _unused_ int r, _unused_ const Result *result,
+                            _unused_ const Error *error) {
+    ((Data *)userdata)->looks_ahead = false;
+}
+
+bool data_keep_folders_ready(Data *data, const Attempt *attempt) {
+    const TaskId ids[] = {attempt->id,
+                          MIN(attempt->id + IDS_AHEAD, batch_last(task_batch(attempt->task)))};
+    for (size_t i = 0; i < ELEMENTSOF(ids) && !data->looks_ahead; i++)
+        if (!trusts_folders(data, attempt->uid, ids[i], FOLDER_TRUSTED_FOR / 2)) {
+            Chore *chore = chore_new(data, attempt, on_looked_ahead, data);
+            chore->sealed.key.id = ids[i];
+            chore_run(chore, data->quick, stage);
+            data->looks_ahead = true;
+        }
+    return trusts_folders(data, attempt->uid, attempt->id, 0);
 }
 
 Chore *chore_stage(Data *data, const Attempt *attempt, ChoreDone done, void *userdata) {
     _cleanup_ids_ Ids inputs = {0};
     graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
-    if (inputs.n == 0 && data_has_folders(data, attempt))
+    if (inputs.n == 0 && trusts_folders(data, attempt->uid, attempt->id, 0))
         return NULL;
 
     Chore *chore = chore_new(data, attempt, done, userdata);

@@ -31,8 +31,9 @@ void chore_forget(Chore *chore, bool discard);
 
 /* The path at which a task finds this input. */
 char *data_input_path(const Area *area, const Task *input);
-/* Whether the attempt's folders were there a moment ago. */
-bool data_has_folders(Data *data, const Attempt *attempt);
+/* Returns whether the attempt's folders were there a moment ago. Has them, and those of the next
+ * tasks, made sure of before that is too long ago. */
+bool data_keep_folders_ready(Data *data, const Attempt *attempt);
 /* A start failed, perhaps for want of a folder: the next one makes sure. */
 void data_doubt_folders(Data *data);
 

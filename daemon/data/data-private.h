@@ -37,7 +37,8 @@ struct Data {
     /* A checksum of many gigabytes must hold up neither `logs` nor the removals. */
     Workers *bulk, *quick, *sweeper;
     KnownFolder known[64];
-    Link openings; /* of results, for clients */
+    bool looks_ahead; /* a thread is making sure of one */
+    Link openings;    /* of results, for clients */
 
     Removals removals;
     usec_t removals_due; /* monotonic; even without a lull */

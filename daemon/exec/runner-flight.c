@@ -103,7 +103,7 @@ void flight_start(Flight *flight) {
     crash_point("runner-before-start");
     /* A line must reach the executor in order, so none of it can wait for a thread. */
     if (is_called_off(attempt) ||
-        (attempt->provisional && !data_has_folders(flight->runner->config.data, attempt)))
+        (attempt->provisional && !data_keep_folders_ready(flight->runner->config.data, attempt)))
         flight_abandon(flight);
     else if (!executor)
         flight_fail(flight, REASON_START, "this scheduler can no longer run tasks there");
