@@ -5,9 +5,13 @@ PACKAGES_bench := iproute2 munge parallel slurm-client slurmctld slurmd task-spo
 BESIDE_SLURM = $(shell [ "$$(id -u)" = 0 ] && [ -x /usr/sbin/slurmctld ] && echo tests/slurm/cluster)
 
 .PHONY: bench
-bench: all $(BUILD)/tests/bench/round-trip $(BUILD)/tests/bench/slow-sync.so | $(SETUP) ## measure cgsched beside its peers
+bench: all $(addprefix $(BUILD)/tests/bench/,floor round-trip slow-sync.so) | $(SETUP) ## measure cgsched beside its peers
 	@BUILD_DIR=$(abspath $(BUILD)) NODE_CPUS=$$((($$(nproc) + 1) / 2)) \
 		$(BESIDE_SLURM) python3 -B tests/bench/main.py $(PARTS)
+
+$(BUILD)/tests/bench/floor: $(BUILD)/obj/tests/bench/floor.o
+	@mkdir -p $(@D)
+	$(link) -Wl,--no-as-needed -lsystemd
 
 $(BUILD)/tests/bench/round-trip: $(BUILD)/obj/tests/bench/round-trip.o $(CLIENT) $(BASE)
 	@mkdir -p $(@D)

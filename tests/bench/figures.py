@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
+SHORT_ROUNDS = 4 * ROUNDS  # for what takes under a second, and so feels every hiccup of the machine
 
 
 @dataclass

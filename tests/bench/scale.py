@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from figures import ROUNDS, Figure, compare, heading, interleave, row, verdict
+from figures import ROUNDS, SHORT_ROUNDS, Figure, compare, heading, interleave, row, verdict
 from tools import SLOTS, TRUE, Cgsched, timed, wait_until
 
 MILLION = 1_000_000
@@ -75,7 +75,7 @@ def long_queue(users: int) -> None:
         fill(full, users, MILLION)
         fill(empty, users, 0)
         for what, measure in measures.items():
-            times = interleave({"full": partial(measure, full), "empty": partial(measure, empty)})
+            times = interleave({"full": partial(measure, full), "empty": partial(measure, empty)}, SHORT_ROUNDS)
             compare(f"{what}, {users} user{'s' * (users > 1)}", times["full"], "empty", times["empty"], "ms", 1e3, most=1.2)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from figures import chart, compare, heading, interleave, row
+from figures import SHORT_ROUNDS, chart, compare, heading, interleave, row
 from tools import BUILD, TOOLS, TRUE, Cgsched, Slurm, TaskSpooler, Tool, Xargs, timed, wait_until
 
 SWEEP = 20_000
@@ -22,8 +22,11 @@ def rate(make: Callable[[], Tool], count: int) -> float:
 
 def throughput() -> None:
     rivals = {tool.name: partial(rate, tool, SWEEP // tool.share) for tool in TOOLS}
-    rates = interleave(rivals | {"slow": partial(rate, partial(Cgsched, slow_sync=True), SWEEP)})
-    slow = rates.pop("slow")
+    rivals["slow"] = partial(rate, partial(Cgsched, slow_sync=True), SWEEP)
+    if os.geteuid() == 0:
+        rivals["shared"] = partial(rate, partial(Cgsched, shared=True), SWEEP)
+    rates = interleave(rivals)
+    slow, shared = rates.pop("slow"), rates.pop("shared", None)
 
     heading("tool", "tasks", "tasks a second")
     for tool in TOOLS:
@@ -33,10 +36,12 @@ def throughput() -> None:
     heading(*COLUMNS)
     compare(f"{SWEEP:,} tasks in one submit", rates["cgsched"], "xargs", rates["xargs"], "/s", least=0.9)
     compare("the same, each sync 10 ms slower", slow, "fast syncs", rates["cgsched"], "/s", least=0.8)
+    if shared:
+        compare("the same, on a shared scheduler", shared, "xargs", rates["xargs"], "/s")
 
 
 def commands() -> None:
-    def submit_each(count: int = 1000) -> float:
+    def submit_each(count: int = 300) -> float:
         with Cgsched() as cgsched:
             submit = timed(lambda: cgsched.repeat(count, f"{cgsched.program} submit {TRUE}"))
             return count / (submit + timed(lambda: cgsched("wait", "--all")))
@@ -45,11 +50,25 @@ def commands() -> None:
         with make() as tool:
             return timed(lambda: tool.repeat(count, f"{tool.program} {verb} {TRUE}")) / count
 
-    rates = interleave({"ours": submit_each, "tsp": partial(rate, TaskSpooler, 1000)})
-    times = interleave({"ours": partial(foreground, Cgsched, "run"), "tsp": partial(foreground, TaskSpooler, "-f")})
+    def floor(words: str, count: int = 300) -> float:
+        with Tool() as tool:
+            return timed(lambda: tool.repeat(count, f"{BUILD}/tests/bench/floor {words}")) / count
+
+    rates = interleave({
+        "ours": submit_each,
+        "tsp": partial(rate, TaskSpooler, 300),
+        "floor": lambda: 1 / floor("sync page"),
+    }, SHORT_ROUNDS)
+    times = interleave({
+        "ours": partial(foreground, Cgsched, "run"),
+        "tsp": partial(foreground, TaskSpooler, "-f"),
+        "floor": partial(floor, f"run {TRUE}"),
+    }, SHORT_ROUNDS)
     heading(*COLUMNS)
     compare("a `submit` process for each task", rates["ours"], "task-spooler", rates["tsp"], "/s", least=0.55)
+    compare("its floor: load libsystemd, sync a page", rates["floor"], "task-spooler", rates["tsp"], "/s")
     compare("`run /bin/true`", times["ours"], "`tsp -f`", times["tsp"], "ms", 1e3, most=2)
+    compare("its floor: load libsystemd, run `/bin/true`", times["floor"], "`tsp -f`", times["tsp"], "ms", 1e3)
 
 
 def chain(length: int = 5000) -> None:
@@ -93,7 +112,7 @@ def cancel(size: int = 1000) -> None:
             cgroup.rmdir()
             return seconds
 
-    times = interleave({"ours": ours, "bare": bare})
+    times = interleave({"ours": ours, "bare": bare}, SHORT_ROUNDS)
     heading(*COLUMNS)
     compare(f"`cancel --force` of {size:,} processes", times["ours"], "`cgroup.kill`", times["bare"], "ms", 1e3, most=1.5)
 
