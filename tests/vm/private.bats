@@ -34,6 +34,15 @@ over_ssh() {
         "oom cgroup cgroup"
 }
 
+@test "root's own keeper keeps its protection from the OOM killer, which its tasks shed" {
+    export CGSCHED_DIR=$BATS_TEST_TMPDIR/scheduler
+    choom -n -100 cgsched start 3>&-
+    scores="$(cgsched run cat /proc/self/oom_score_adj)"
+    scores+=" $(<"/proc/$(cgsched info --json | jq .keeper_pid)/oom_score_adj")"
+    cgsched halt
+    same "$scores" "0 -100"
+}
+
 @test "with linger there is no warning, and the queue outlives the login" {
     loginctl enable-linger bob
     run -0 over_ssh 'cgsched submit --shell -- "until [ -e go ]; do sleep 0.2; done" &&
