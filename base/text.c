@@ -30,8 +30,15 @@ size_t utf8_decode(const char *p, size_t size, uint32_t *ret_code) {
     return length;
 }
 
+size_t text_plain_length(const char *text, size_t size) {
+    size_t n = 0;
+    while (n < size && text[n] >= ' ' && text[n] <= '~')
+        n++;
+    return n;
+}
+
 bool utf8_is_valid(const char *text, size_t size) {
-    for (size_t at = 0, n; at < size; at += n)
+    for (size_t at = text_plain_length(text, size), n; at < size; at += n)
         if (text[at] == '\0' || (n = utf8_decode(text + at, size - at, NULL)) == 0)
             return false;
     return true;
@@ -39,7 +46,9 @@ bool utf8_is_valid(const char *text, size_t size) {
 
 void text_append_utf8(Buffer *out, const char *text, size_t size) {
     for (size_t at = 0; at < size;) {
-        size_t n = text[at] ? utf8_decode(text + at, size - at, NULL) : 0;
+        size_t n = text_plain_length(text + at, size - at);
+        if (n == 0 && text[at])
+            n = utf8_decode(text + at, size - at, NULL);
         if (n > 0)
             buffer_append(out, text + at, n);
         else
@@ -56,8 +65,10 @@ static bool is_wide_control(uint32_t code) {
 
 void text_append_printable(Buffer *out, const char *text, size_t size) {
     for (size_t at = 0; at < size;) {
-        uint32_t code = 0;
-        size_t n = utf8_decode(text + at, size - at, &code);
+        size_t n = text_plain_length(text + at, size - at);
+        uint32_t code = n > 0 ? ' ' : 0;
+        if (n == 0)
+            n = utf8_decode(text + at, size - at, &code);
         if (code == '\n')
             buffer_puts(out, "\\n");
         else if (code == '\t')

@@ -7,6 +7,8 @@
  * D-Bus. ret_code may be NULL. */
 size_t utf8_decode(const char *p, size_t size, uint32_t *ret_code);
 bool utf8_is_valid(const char *text, size_t size);
+/* How many of its first bytes are printable ASCII, which needs no decoding. */
+size_t text_plain_length(const char *text, size_t size);
 
 /* Appends text with U+FFFD for each NUL and each byte that is not UTF-8. */
 void text_append_utf8(Buffer *out, const char *text, size_t size);

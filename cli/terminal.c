@@ -64,8 +64,8 @@ static size_t character_width(uint32_t code) {
 
 /* The bytes of the longest start of text that takes at most `most` columns. */
 static size_t measure(const char *text, size_t most, size_t *ret_width) {
-    size_t at = 0, width = 0;
-    for (size_t size = strlen(text); at < size;) {
+    size_t size = strlen(text), at = text_plain_length(text, MIN(size, most)), width = at;
+    while (at < size) {
         uint32_t code = '?';
         size_t length = utf8_decode(text + at, size - at, &code), more = character_width(code);
         if (width + more > most)

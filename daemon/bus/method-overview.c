@@ -116,13 +116,15 @@ static void describe_row(const Overview *overview, const Row *row, Dict *out) {
     }
     dict_add_list(out, "argv", string_list_of(&argv));
 
-    dict_add_double(out, "submitted_at", usec_to_seconds(batch->submitted_at));
-    if (batch_n_unfinished(batch) == 0)
+    if (!overview->is_sparse)
+        dict_add_double(out, "submitted_at", usec_to_seconds(batch->submitted_at));
+    if (!overview->is_sparse && batch_n_unfinished(batch) == 0)
         dict_add_double(out, "ended_at", usec_to_seconds(batch->ended_at));
-    counts_add_to(&counts, row->counts);
+    if (!overview->is_sparse)
+        counts_add_to(&counts, row->counts);
     for (State state = 0; overview->is_sparse && state < STATE_COUNT; state++)
-        if (row->counts[state] == 0)
-            dict_remove(&counts, state_names[state]);
+        if (row->counts[state] > 0)
+            dict_add_uint(&counts, state_names[state], row->counts[state]);
     dict_add_dict(out, "counts", &counts);
 
     const Task *queued = find_queued(batch);
