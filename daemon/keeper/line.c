@@ -25,16 +25,16 @@ void line_proceed(Wards *wards, Ward *ward) {
 
 bool line_pass_on(Wards *wards, const Ward *ward) {
     Ward *next = LIST_FIRST(&wards->standby, Ward, stage);
-    bool clean = ward->status == 0 && ward->empty;
-    if (!clean)
+    bool failed = ward->status != 0 || ward->failed_step != STEP_NONE;
+    if (failed)
         wards->broken_line = MAX(wards->broken_line, ward->line);
     if (!next || next->line != ward->line)
         return false;
-    if (clean)
-        line_proceed(wards, next);
-    else
+    if (failed)
         line_recall(wards);
-    return wards->n_standby > wards->most_standby / 2;
+    else if (ward->empty)
+        line_proceed(wards, next);
+    return ward->empty && wards->n_standby > wards->most_standby / 2;
 }
 
 void line_recall(Wards *wards) {

@@ -1,7 +1,8 @@
 /* Starts that the daemon has sent ahead of their turn.
  *
- * A ward on standby takes the place of the next ward of its line that succeeds and leaves nothing
- * behind. After any other end, all on standby go back to the daemon, which decides anew. */
+ * A ward on standby takes the place of the next ward of its line that succeeds. If that leaves
+ * processes behind, the daemon says when to proceed. After a failure, all on standby go back to the
+ * daemon, which decides anew. */
 #pragma once
 
 #include "daemon/keeper/wards.h"

@@ -59,7 +59,11 @@ class Tool:
         return shutil.which(cls.program) is not None
 
     def __enter__(self) -> Self:
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

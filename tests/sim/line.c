@@ -43,6 +43,8 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
         keeper_recall(sim);
         return;
     }
+    if (sim_one_in(sim, 8)) /* its cgroup was not empty yet */
+        return;
     sim_trace(sim, "  %" PRIu64 " takes its place", next->id);
     next->stage = STAGE_SENT;
     tally.heirs++;

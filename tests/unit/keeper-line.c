@@ -43,24 +43,25 @@ static void a_success_hands_its_place_on(void **state) {
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
     queue_start("3.1", 1, PATIENCE, NOTE("3"));
     send_starts();
-    assert_false(hear_fate("1.1") || hear_fate("2.1") || hear_fate("3.1"));
+    /* Linux 7 may count a task as there for a moment after it is reaped. */
+    for (char name[] = "1.1"; *name <= '3';) {
+        assert_false(hear_fate(name));
+        ++*name;
+        if (!dict_get_bool(&heard.dict, "empty"))
+            say(KEEPER_PROCEED, name, NULL);
+    }
     assert_file_holds("ledger", "1\n2\n3\n");
 }
 
-static void expect_recall_after(const char *script) {
-    queue_start("1.1", 1, 0, script);
+static void a_failure_recalls_the_line(void **state) {
+    begin(state);
+    queue_start("1.1", 1, 0, "exit 1");
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
     queue_start("3.1", 1, PATIENCE, NOTE("3"));
     send_starts();
     assert_true(hear_fate("2.1"));
     assert_true(hear_fate("3.1"));
     assert_false(hear_fate("1.1"));
-    assert_int_equal(access("ledger", F_OK), -1);
-}
-
-static void a_failure_recalls_the_line(void **state) {
-    begin(state);
-    expect_recall_after("exit 1");
 
     /* Also what was on its way. */
     queue_start("4.1", 1, PATIENCE, NOTE("4"));
@@ -68,10 +69,14 @@ static void a_failure_recalls_the_line(void **state) {
     assert_true(hear_fate("4.1"));
 }
 
-static void a_process_left_behind_recalls_the_line(void **state) {
+static void a_process_left_behind_keeps_the_place(void **state) {
     begin(state);
-    expect_recall_after("sleep 999 &");
-    assert_false(dict_get_bool(&heard.dict, "empty"));
+    queue_start("1.1", 1, 0, "sleep 999 &");
+    queue_start("2.1", 1, PATIENCE, NOTE("2"));
+    send_starts();
+    assert_false(hear_fate("1.1") || dict_get_bool(&heard.dict, "empty"));
+    say(KEEPER_RECALL, NULL, NULL);
+    assert_true(hear_fate("2.1"));
 }
 
 static void a_line_that_stands_still_is_recalled(void **state) {
@@ -145,7 +150,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         KEEPER_TEST(a_success_hands_its_place_on),
         KEEPER_TEST(a_failure_recalls_the_line),
-        KEEPER_TEST(a_process_left_behind_recalls_the_line),
+        KEEPER_TEST(a_process_left_behind_keeps_the_place),
         KEEPER_TEST(a_line_that_stands_still_is_recalled),
         KEEPER_TEST(another_lines_success_frees_no_place),
         KEEPER_TEST(the_daemon_can_start_or_recall_what_is_on_standby),
