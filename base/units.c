@@ -206,7 +206,13 @@ static Formatted format_decimal(double value, int places, const char *unit) {
 }
 
 Formatted format_milli(uint64_t milli) {
-    return format_decimal((double)milli / MILLI, 3, "");
+    Formatted out;
+    int n = snprintf(out.text, sizeof(out.text), "%" PRIu64 ".%03u", milli / MILLI,
+                     (unsigned)(milli % MILLI));
+    while (out.text[n - 1] == '0')
+        n--;
+    out.text[n - (out.text[n - 1] == '.')] = '\0';
+    return out;
 }
 
 Formatted format_size(uint64_t bytes) {

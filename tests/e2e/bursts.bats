@@ -95,10 +95,13 @@ ran_in_order() {
     ran_in_order 30
 }
 
-@test "a crash of the keeper loses only the task that ran" {
+@test "a crash of the keeper repeats no task, and loses those sent ahead only with their cgroups" {
     burst 'kill -KILL $PPID'
-    cgsched wait 1-30 || equal "$(outcome "$FIRST")" "failed lost"
-    ran_in_order 30
+    cgsched wait 1-30 || cgsched list --all --json | jq -e 'all(.state == "done" or .reason == "lost")'
+    # systemd removes the scope once it is empty, and with it the proof that they never began.
+    cgsched list --all --json | jq --argjson first "$FIRST" '.[] | select(.id <= $first or
+        .id > $first + 4 or (.message // "" | test("cgroup is gone.*sent ahead") | not)) | .id' >ran
+    diff ledger ran
 }
 
 @test "a stop takes back what was sent ahead" {

@@ -59,6 +59,9 @@ static void test_shares(_unused_ void **state) {
     refuses(parse_milli, "0.0001", "smallest share");
     refuses(parse_milli, "1e3", "not a number");
     assert_string_equal(format_milli(10000).text, "10");
+    assert_string_equal(format_milli(0).text, "0");
+    assert_string_equal(format_milli(100000).text, "100");
+    assert_string_equal(format_milli(999366666999992010).text, "999366666999992.01");
 }
 
 static void test_ids(_unused_ void **state) {
