@@ -17,6 +17,10 @@ static inline usec_t clock_now(clockid_t clock) {
     return (usec_t)now.tv_sec * USEC_PER_SEC + (usec_t)now.tv_nsec / 1000;
 }
 
+static inline struct timespec usec_to_timespec(usec_t usec) {
+    return (struct timespec){(time_t)(usec / USEC_PER_SEC), (long)(usec % USEC_PER_SEC * 1000)};
+}
+
 static inline double usec_to_seconds(usec_t usec) {
     return (double)usec / (double)USEC_PER_SEC;
 }

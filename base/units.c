@@ -193,25 +193,31 @@ int parse_duration(const char *text, usec_t *ret, Error *error) {
     return finish(text, value, ret, error);
 }
 
-/* Prints at most `places` decimals, without zeros at the end. */
+/* Cuts the zeros from the end of a number that has a point, and returns its new length. */
+static size_t trim_decimals(char *text) {
+    size_t n = strlen(text);
+    while (text[n - 1] == '0')
+        n--;
+    if (text[n - 1] == '.')
+        n--;
+    text[n] = '\0';
+    return n;
+}
+
+/* Prints at most `places` decimals. */
 static Formatted format_decimal(double value, int places, const char *unit) {
     Formatted out;
-    int n = snprintf(out.text, sizeof(out.text) - 4, "%.*f", places, value);
-    while (out.text[n - 1] == '0')
-        n--;
-    if (out.text[n - 1] == '.')
-        n--;
-    snprintf(out.text + n, 4, "%s", unit);
+    snprintf(out.text, sizeof(out.text) - 4, "%.*f", places, value);
+    snprintf(out.text + trim_decimals(out.text), 4, "%s", unit);
     return out;
 }
 
+/* Not through a double, which would round a large one. */
 Formatted format_milli(uint64_t milli) {
     Formatted out;
-    int n = snprintf(out.text, sizeof(out.text), "%" PRIu64 ".%03u", milli / MILLI,
-                     (unsigned)(milli % MILLI));
-    while (out.text[n - 1] == '0')
-        n--;
-    out.text[n - (out.text[n - 1] == '.')] = '\0';
+    snprintf(out.text, sizeof(out.text), "%" PRIu64 ".%03u", milli / MILLI,
+             (unsigned)(milli % MILLI));
+    trim_decimals(out.text);
     return out;
 }
 

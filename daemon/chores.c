@@ -40,8 +40,7 @@ static void arm_alarm(Chores *chores, usec_t at) {
         return;
     struct itimerspec setting = {0};
     if (at != USEC_INFINITY)
-        setting.it_value =
-            (struct timespec){(time_t)(at / USEC_PER_SEC), (long)(at % USEC_PER_SEC * 1000)};
+        setting.it_value = usec_to_timespec(at);
     timerfd_settime(chores->alarm.fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

@@ -94,10 +94,6 @@ void client_notify(const cgsched_client *client, const char *message) {
         client->notice(message, client->notice_userdata);
 }
 
-static struct timespec to_timespec(usec_t usec) {
-    return (struct timespec){(time_t)(usec / USEC_PER_SEC), (long)(usec % USEC_PER_SEC * 1000)};
-}
-
 static struct pollfd socket_interest(const cgsched_client *client) {
     if (!client->bus)
         return (struct pollfd){.fd = -1};
@@ -108,7 +104,7 @@ static struct pollfd socket_interest(const cgsched_client *client) {
 void client_sleep(cgsched_client *client, usec_t until) {
     struct pollfd interest = socket_interest(client);
     usec_t due = MIN(until, connection_due(client));
-    struct timespec left = to_timespec(saturating_sub(due, clock_now(CLOCK_MONOTONIC)));
+    struct timespec left = usec_to_timespec(saturating_sub(due, clock_now(CLOCK_MONOTONIC)));
     ppoll(&interest, 1, due == USEC_INFINITY ? NULL : &left, NULL);
 }
 
@@ -122,7 +118,8 @@ void client_arm(cgsched_client *client) {
         epoll_ctl(client->poll_fd, EPOLL_CTL_ADD, interest.fd, &event);
 
     usec_t due = client->has_news ? 0 : connection_due(client);
-    struct itimerspec timer = {.it_value = to_timespec(due == USEC_INFINITY ? 0 : MAX(due, 1))};
+    struct itimerspec timer = {.it_value =
+                                   usec_to_timespec(due == USEC_INFINITY ? 0 : MAX(due, 1))};
     timerfd_settime(client->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 

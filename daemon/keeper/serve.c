@@ -219,8 +219,7 @@ static void set_timer(Server *server) {
     if (at >= server->timer_at)
         return;
     server->timer_at = at;
-    const struct itimerspec value = {
-        .it_value = {(time_t)(at / USEC_PER_SEC), (long)(at % USEC_PER_SEC * 1000)}};
+    const struct itimerspec value = {.it_value = usec_to_timespec(at)};
     timerfd_settime(server->fds[SOURCE_TIMER], TFD_TIMER_ABSTIME, &value, NULL);
 }
 
