@@ -14,6 +14,10 @@
     "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA trusted_schema = OFF;"        \
     "PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 20000000"
 
+/* The kernel drops a killed daemon's locks one by one, so the next can win the scheduler's lock a
+ * moment before the store's is free. */
+#define LOCK_PATIENCE_MSEC 2000
+
 int database_fail(Database *db, int r, const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -167,6 +171,7 @@ int database_open(Database *db, const char *path) {
         return r;
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_wal_hook(db->sql, note_frames, db);
+    sqlite3_busy_timeout(db->sql, LOCK_PATIENCE_MSEC);
 
     /* The version comes before all that reads the schema, which a newer one may have changed. */
     r = execute(db, "PRAGMA locking_mode = EXCLUSIVE") ?: check_version(db);

@@ -81,7 +81,8 @@ static int explain(const StoreFiles *files, int r, Error *error) {
             "folder to start with an empty queue, which kills the tasks that still run",
             path, cause, path);
     return error_set(error, r == -ENOSPC ? ERROR_NO_SPACE : ERROR_FAILED,
-                     "cannot open the store %s: %s", path, cause);
+                     "cannot open the store %s: %s%s", path, cause,
+                     r == -EBUSY ? "\nclose that program, and try again" : "");
 }
 
 /* The last daemon may have left a log that was never synced, and its replies are given again. */

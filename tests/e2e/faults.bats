@@ -86,6 +86,43 @@ stop_daemon() {
     refused_untouched newer
 }
 
+# Takes the store's lock, as a daemon that is dying may hold it. $! is the holder.
+hold_store() {
+    background python3 -c '
+import fcntl, signal, sys
+store = open(sys.argv[1], "r+")
+fcntl.lockf(store, fcntl.LOCK_EX)
+print("held", flush=True)
+signal.pause()' "$CGSCHED_DIR/store.db" >held
+    wait_for_file held
+}
+
+has_store_open() {
+    [[ -n $(find "/proc/$1/fd" -lname '*/store.db') ]]
+}
+
+@test "a daemon waits for the store that its dying forerunner still holds" {
+    cgsched submit --hold -- true
+    stop_daemon
+    hold_store
+    local holder=$!
+    background cgschedd --dir "$CGSCHED_DIR"
+    local daemon=$!
+    wait_until has_store_open "$daemon"
+    kill "$holder"
+    equal "$(field 1 state) $(daemon_pid)" "paused $daemon"
+}
+
+@test "a store that another program keeps open is refused, with the way out" {
+    stop_daemon
+    hold_store
+    run -125 cgsched list
+    contains "$output" "store.db: another program has it open"
+    contains "$output" "close that program"
+    kill "$!"
+    cgsched run -- true
+}
+
 @test "keep-history forgets what has ended, and nothing else" {
     settings 'keep-history = 1s'
     cgsched submit --hold -- true

@@ -73,4 +73,7 @@ def judge(
     yield "nothing dies but by the kills", [
         death for death in scheduler.lines("deaths") if death.split()[1] not in ("0", "-9")
     ] + re.findall(r".*(?:Assertion|Sanitizer|runtime error).*", scheduler.logs())
+    yield "no daemon fails to start", [
+        line for line in scheduler.lines("state/startup.log") if not line.startswith("crash point")
+    ]
     yield "no cgroup is left", [str(cgroup)] if outlasts(cgroup) else []

@@ -23,11 +23,13 @@ devices = /dev/full
 devices = /dev/zero
 """
 
-# Whichever client finds no daemon starts one, from beside itself.
+# Whichever client finds no daemon starts one, from beside itself. Until a daemon serves, it reports
+# only to that client, which may try again without a word.
 DAEMON = """\
-#!/bin/sh
+#!/bin/bash
+set -o pipefail
 {{ read -r CGSCHED_CRASH <{armed}; }} 2>/dev/null && export CGSCHED_CRASH
-exec {daemon} "$@"
+{daemon} "$@" 2>&1 | tee -a {log}
 """
 
 
@@ -52,6 +54,7 @@ class Scheduler:
             DAEMON.format(
                 armed=shlex.quote(str(folder / "armed")),
                 daemon=shlex.quote(str(BUILD / "cgschedd")),
+                log=shlex.quote(str(self.state / "startup.log")),
             )
         )
         (folder / "cgschedd").chmod(0o755)
@@ -64,8 +67,6 @@ class Scheduler:
         while "cannot start the scheduler: " in (result := self.run_once(words)).stderr:
             if "crash point" not in result.stderr:
                 break
-            with open(self.state / "startup.log", "a") as log:
-                log.write(result.stderr)
         return result
 
     def run_once(self, words: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
