@@ -19,8 +19,9 @@ void orphan_investigate(Run *run) {
     }
 
     bool same_site = run->site == run->local->site->identity;
-    bool seen_running = run->pid != 0 || run->attempt->running;
-    if (same_site && (r == -ENODATA || (r == -ENOENT && !seen_running))) {
+    /* A cgroup that this daemon made was taken away, and its note with it. */
+    bool never_made = r == -ENOENT && run->adopted && run->pid == 0 && !run->attempt->running;
+    if (same_site && (r == -ENODATA || never_made)) {
         start_give_up(run);
         return;
     }

@@ -86,6 +86,21 @@ other_keeper() {
     equal "$(<ledger) $(field 2 attempt)" "ran 1"
 }
 
+# As systemd clears a scope whose keeper has died. The birth note goes with the cgroup.
+@test "a start whose cgroup was taken away may have run, so it is not made again" {
+    local keeper cgroup
+    keeper=$(keeper_pid)
+    cgroup=$(cgsched info --json | jq -r .cgroup)/tasks/1.1
+    kill -STOP "$keeper"
+    cgsched submit -- true
+    wait_until test -d "$cgroup"
+    cgsched show 1 # the turn that made the cgroup is over
+    rmdir "$cgroup"
+    kill -KILL "$keeper"
+    run -1 cgsched wait 1
+    equal "$(outcome 1)" "failed lost"
+}
+
 @test "a keeper whose socket was deleted is replaced, and its tasks are kept" {
     cgsched submit sleep 999
     wait_for_state 1 running
