@@ -324,6 +324,16 @@ present_are() {
     wait_until files_are work ""
 }
 
+@test "a crash between a clean and its removals leaves no file for good" {
+    CGSCHED_CRASH=runner-before-removal cgschedd --dir "$CGSCHED_DIR" --background
+    finished a 'echo a; echo noise >&2'
+    files_are results 1.1
+    cgsched clean
+    grep -q 'crash point runner-before-removal' "$CGSCHED_DIR/daemon.log"
+    wait_until files_are results ""
+    wait_until files_are logs ""
+}
+
 @test "files that a crash left behind are removed at the next start" {
     finished a 'echo a; echo a >&2'
     finished b 'echo b; echo b >&2'
