@@ -1,0 +1,7 @@
+# What `make bench-vm` hands to the guest, which runs only bats files.
+
+@test "the sweep is measured with all controllers" {
+    run python3 -B "$BATS_TEST_DIRNAME/guest.py"
+    printf '# %s\n' "${lines[@]}" >&3
+    ((status == 0))
+}
