@@ -349,13 +349,16 @@ int daemon_run(Daemon *daemon, Error *error) {
         loop_dispatch(daemon->loop);
 
         r = advance(daemon, error);
-        if (r == -ENOTRECOVERABLE)
+        if (r == -ENOTRECOVERABLE) {
+            runner_release(daemon->runner);
             return r;
+        }
         if (r != -EAGAIN) {
             hooks_run(daemon->hooks);
             server_answer(daemon->server, r < 0 ? error : NULL);
         }
         busy = server_flush(daemon->server) && r != -EAGAIN;
+        runner_release(daemon->runner);
         busy |= r == 0 && core_has_more(daemon->core);
         if (!daemon->server->closing)
             chores_arm(&daemon->chores);

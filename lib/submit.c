@@ -1,5 +1,7 @@
 /* Starting work: what a request takes from the calling process, and drivers. */
 #include <fcntl.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/units.h"
@@ -12,8 +14,15 @@
 
 static const char *const stream_keys[] = {"stdin", "stdout", "stderr"};
 
-/* umask() can only read by writing, which another thread would see. */
+/* umask() can only read by writing, which another thread would see. /proc is far slower. */
 static void add_umask(Dict *request) {
+    if (__libc_single_threaded) {
+        mode_t mask = umask(S_IRWXG | S_IRWXO);
+        umask(mask);
+        dict_add_int(request, "umask", mask);
+        return;
+    }
+
     _cleanup_close_ int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     char head[256] = "";
     const char *line = read(fd, head, sizeof(head) - 1) > 0 ? strstr(head, "\nUmask:") : NULL;

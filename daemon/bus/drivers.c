@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <systemd/sd-id128.h>
 
 #include "base/file.h"
 #include "daemon/core/submit.h"
@@ -25,13 +26,16 @@ struct Foreground {
 
 /* A pid means a process only together with its start time and the boot. */
 static int describe_process(pid_t pid, Dict *process) {
-    _cleanup_buffer_ Buffer stat = {0}, boot = {0};
-    char path[64];
+    _cleanup_buffer_ Buffer stat = {0};
+    sd_id128_t boot;
+    char path[64], boot_id[64];
     snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
     int r;
     if ((r = file_read_at(AT_FDCWD, path, PROC_FILE_SIZE, &stat)) < 0 ||
-        (r = file_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", PROC_FILE_SIZE, &boot)) < 0)
+        (r = sd_id128_get_boot(&boot)) < 0)
         return r;
+    /* It is stored as /proc gives it. */
+    snprintf(boot_id, sizeof(boot_id), SD_ID128_UUID_FORMAT_STR "\n", SD_ID128_FORMAT_VAL(boot));
 
     const char *field = strrchr(stat.data, ')'); /* the end of the second */
     for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
@@ -40,7 +44,7 @@ static int describe_process(pid_t pid, Dict *process) {
         return -EBADMSG;
     dict_add_int(process, "pid", pid);
     dict_add_uint(process, "started", strtoull(field, NULL, 10));
-    dict_add_string(process, "boot", boot.data);
+    dict_add_string(process, "boot", boot_id);
     return dict_status(process);
 }
 

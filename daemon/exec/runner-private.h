@@ -31,7 +31,7 @@ typedef struct Flight {
     Dict detail;
 
     Link link;  /* among all */
-    Link again; /* while it waits to be started once more */
+    Link again; /* while it waits to be started once more, or to be released */
 } Flight;
 
 typedef struct Due {
@@ -45,6 +45,7 @@ struct Runner {
     Executor *executors[PLACE_COUNT];
     Link flights;
     Link unstarted, restarting; /* of Flight: to be prepared, and then to be started */
+    Link spent;                 /* of Flight: they have run, and their ends are stored */
     VECTOR(Due) due;
     Timer wake;
 };

@@ -22,6 +22,7 @@ int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) 
     list_init(&runner->flights);
     list_init(&runner->unstarted);
     list_init(&runner->restarting);
+    list_init(&runner->spent);
     runner->executors[PLACE_ACTOR] = calls_executor_new(runner);
     runner->executors[PLACE_STORED] = put_executor_new(runner);
     *ret = runner;
@@ -139,8 +140,7 @@ static bool has_run(const Attempt *attempt) {
     return flight && flight->stage == STAGE_ENDED;
 }
 
-static void release(Runner *runner, Due *due) {
-    Attempt *attempt = TAKE_PTR(due->attempt);
+static void release(Runner *runner, Attempt *attempt) {
     Executor *executor = runner->executors[attempt->place];
     Flight *flight = attempt->run;
     crash_point("runner-before-release");
@@ -172,7 +172,7 @@ void runner_apply(Runner *runner, bool stored) {
     /* The number of one that never ran is used again, perhaps by a start in this very turn. */
     DUE_FOREACH(due, runner)
     if ((due->effects & EFFECT_RELEASE) && !has_run(due->attempt))
-        release(runner, due);
+        release(runner, TAKE_PTR(due->attempt));
     DUE_FOREACH(due, runner)
     carry_out(due);
     if (stored)
@@ -182,14 +182,22 @@ void runner_apply(Runner *runner, bool stored) {
     flush(runner);
 
     DUE_FOREACH(due, runner)
-    if (due->attempt && (due->effects & EFFECT_RELEASE))
-        release(runner, due);
-    flush(runner);
+    if (due->attempt && (due->effects & EFFECT_RELEASE)) {
+        Flight *flight = due->attempt->run;
+        list_remove(&flight->again);
+        list_append(&runner->spent, &flight->again);
+    }
     if (!stored)
         return;
     data_collect(runner->config.data);
     if (core_is_dirty(runner->core) || !list_is_empty(&runner->core->effects))
         runner_wake(runner);
+}
+
+void runner_release(Runner *runner) {
+    LIST_DRAIN (flight, &runner->spent, Flight, again)
+        release(runner, flight->attempt);
+    flush(runner);
 }
 
 void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret) {

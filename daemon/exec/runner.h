@@ -29,9 +29,12 @@ int runner_check(Runner *runner, Place place, const Dict *options, Error *error)
 void runner_adopt(Runner *runner);
 /* Before each write: has the executors prepare the attempts that are about to start. */
 void runner_prepare(Runner *runner);
-/* After each write: carries out every effect, starts before releases. If the write failed, only
- * those effects that must work without it: signals, freezes and kills. */
+/* After each write: carries out the effects. If the write failed, only those that must work
+ * without it: signals, freezes and kills. */
 void runner_apply(Runner *runner, bool stored);
+/* Last in a turn, so that no start or reply waits for it: clears away the attempts that have run.
+ */
+void runner_release(Runner *runner);
 
 /* `ret` starts zeroed; the caller clears ret->detail. */
 void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret);
