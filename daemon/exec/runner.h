@@ -32,8 +32,7 @@ void runner_prepare(Runner *runner);
 /* After each write: carries out the effects. If the write failed, only those that must work
  * without it: signals, freezes and kills. */
 void runner_apply(Runner *runner, bool stored);
-/* Last in a turn, so that no start or reply waits for it: clears away the attempts that have run.
- */
+/* Clears away the attempts that have run. Last in a turn, so no start or reply waits for it. */
 void runner_release(Runner *runner);
 
 /* `ret` starts zeroed; the caller clears ret->detail. */

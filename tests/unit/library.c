@@ -1,6 +1,8 @@
 /* libcgsched against a real daemon, which the first call of each test starts. */
+#include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -141,6 +143,33 @@ static void results_are_mapped_or_read(_unused_ void **state) {
     assert_result(small, "hello", 5);
     assert_result(large, zeros, sizeof(zeros));
     assert_int_equal(cgsched_fetch(client, submit("exit 1", false), &none), -ECHILD);
+}
+
+static void assert_umask_arrives(mode_t mask, const char *printed) {
+    _cleanup_result_ cgsched_result *result = NULL;
+    mode_t before = umask(mask);
+    uint64_t id = submit("umask >$CGSCHED_RESULT", false);
+    assert_int_equal(umask(before), mask);
+    assert_ok(cgsched_fetch(client, id, &result));
+    assert_result(result, printed, strlen(printed));
+}
+
+static void *await_hangup(void *fd) {
+    poll(&(struct pollfd){.fd = *(int *)fd, .events = POLLIN}, 1, -1);
+    return NULL;
+}
+
+static void the_umask_arrives_with_or_without_threads(_unused_ void **state) {
+    pthread_t thread;
+    int line[2];
+    assert_umask_arrives(027, "0027\n");
+
+    assert_int_equal(pipe2(line, O_CLOEXEC), 0);
+    assert_int_equal(pthread_create(&thread, NULL, await_hangup, &line[0]), 0);
+    assert_umask_arrives(007, "0007\n");
+    close(line[1]);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    close(line[0]);
 }
 
 static void a_token_makes_one_task(_unused_ void **state) {
@@ -365,6 +394,7 @@ int main(int argc, char **argv) {
         TEST(a_bad_option_sticks_and_starts_no_daemon),
         TEST(records_have_typed_getters),
         TEST(results_are_mapped_or_read),
+        TEST(the_umask_arrives_with_or_without_threads),
         TEST(a_token_makes_one_task),
         TEST(a_future_wakes_for_its_own_task_even_after_a_crash),
         TEST(handlers_run_once_and_only_when_asked),
