@@ -46,8 +46,9 @@ await_sbatch() {
 
 # The records come second, so that those of a job that has ended are whole.
 query() {
+    export SLURM_TIME_FORMAT=%s
     slurm squeue --noheader --all --array --states=all --user="$1" \
-        '--Format=JobArrayID:|,State:|,exit_code:|,NodeList:|,Reason:|,Name:' || exit
+        '--Format=JobArrayID:|,State:|,exit_code:|,EndTime:|,NodeList:|,Reason:|,Name:' || exit
     printf '\0'
     [ ! -e "$cgsched_folder" ] || command -p grep -rhaz '' "$cgsched_folder"
     [ $? != 2 ]

@@ -49,6 +49,13 @@ static const EndState *guess_end_state(const Sighting *sighting, usec_t time_lim
     return in_touch && sighting->started_at == 0 ? find_end_state("CANCELLED") : NULL;
 }
 
+/* Slurm may have struck when the task had already succeeded. It signals one process after another,
+ * so a task can also exit 0 on its signal before the batch script has had one to record. */
+static bool succeeded_first(const Sighting *sighting) {
+    return sighting->ended_at > 0 && sighting->exit_code == 0 && sighting->termed_at == 0 &&
+           (sighting->over_at == 0 || sighting->ended_at < sighting->over_at);
+}
+
 static void explain_start(const Sighting *sighting, Outcome *outcome, Buffer *message) {
     static const struct {
         const char *step, *action, *cause;
@@ -107,11 +114,10 @@ void sighting_judge(const Sighting *sighting, usec_t time_limit, bool in_touch, 
 
     const EndState *state = sighting->state ? find_end_state(sighting->state)
                                             : guess_end_state(sighting, time_limit, in_touch);
-    /* Slurm may have struck when the task had already succeeded. */
-    bool finished = recorded && sighting->exit_code == 0 && sighting->termed_at == 0;
     if (sighting->failed_step)
         explain_start(sighting, ret, message);
-    else if (state && state->reason != REASON_NONE && (!finished || state->reason == REASON_OOM)) {
+    else if (state && state->reason != REASON_NONE &&
+             (state->reason == REASON_OOM || !succeeded_first(sighting))) {
         ret->reason = state->reason;
         buffer_puts(message, state->message);
     } else if (!recorded)

@@ -52,6 +52,7 @@ typedef struct Sighting {
     const char *id, *node;
     const char *state, *reason; /* Slurm's, if it lists the job */
     int wait_status;            /* of the batch script, by Slurm */
+    usec_t over_at;             /* when Slurm ended the job, rounded down to a second; or 0 */
 
     usec_t started_at, termed_at, ended_at; /* by the records; 0 for none */
     int exit_code, signal;

@@ -13,10 +13,19 @@ static bool is_job_id(const char *text) {
     return size > 0 && size < JOB_ID_SIZE && text[size] == '\0';
 }
 
-/* "ID|STATE|STATUS|NODES|REASON|NAME". A reason can hold "|" too, but our names cannot. */
+static usec_t read_seconds(const char *text) {
+    char *end;
+    uint64_t whole = strtoull(text, &end, 10), fraction = 0;
+    for (usec_t place = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9'; place /= 10)
+        fraction += place * (usec_t)(*++end - '0');
+    return whole * USEC_PER_SEC + fraction;
+}
+
+/* "ID|STATE|STATUS|END|NODES|REASON|NAME". A reason can hold "|" too, but our names cannot. */
 static void read_row(Cluster *cluster, char *row) {
     char *id = strsep(&row, "|"), *state = strsep(&row, "|"), *status = strsep(&row, "|");
-    char *node = strsep(&row, "|"), *name = row ? strrchr(row, '|') : NULL;
+    char *over_at = strsep(&row, "|"), *node = strsep(&row, "|");
+    char *name = row ? strrchr(row, '|') : NULL;
     if (!name || !is_job_id(id))
         return;
     *name++ = '\0';
@@ -37,20 +46,13 @@ static void read_row(Cluster *cluster, char *row) {
     sighting->id = id;
     sighting->state = state;
     sighting->wait_status = (int)strtol(status, NULL, 10);
+    sighting->over_at = read_seconds(over_at);
     sighting->node = *node ? node : NULL;
     sighting->reason = streq(row, "None") ? NULL : row;
 }
 
 static const char *next_word(char **text) {
     return strsep(text, " ") ?: "";
-}
-
-static usec_t read_seconds(const char *text) {
-    char *end;
-    uint64_t whole = strtoull(text, &end, 10), fraction = 0;
-    for (usec_t place = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9'; place /= 10)
-        fraction += place * (usec_t)(*++end - '0');
-    return whole * USEC_PER_SEC + fraction;
 }
 
 /* "1m2.5s", as the shell's `times` has it. */

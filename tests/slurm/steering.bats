@@ -100,6 +100,44 @@ load helpers
     contains "$(field 1 message)" 'cancelled in Slurm'
 }
 
+# While the slurmstepd above the batch script is stopped, no signal reaches the job and the
+# controller does not hear of its end.
+cut_off_task() {
+    submit --shell 'ps -o ppid= $(ps -o pgid= $$) >parent; until [ -e go ]; do sleep 0.1; done'
+    wait_until test -s parent
+    wait_until in_slurm 1
+    read -r stepd <parent
+    kill -STOP "$stepd"
+}
+
+let_it_exit() {
+    touch go
+    wait_until grep -rqs ' exit 0 ' "$CGSCHED_DIR/data/0/slurm"
+}
+
+second_is_over() {
+    ((EPOCHSECONDS > $1))
+}
+
+@test "a task that exits 0 after Slurm struck has not succeeded, though its script saw no signal" {
+    cut_off_task
+    scancel "$(field 1 slurm_job_id)"
+    let_it_exit
+    kill -CONT "$stepd"
+    run -1 cgsched wait 1
+    equal "$(outcome 1)" 'cancelled cancel'
+}
+
+@test "a task that exited 0 before Slurm struck has succeeded" {
+    cut_off_task
+    let_it_exit
+    wait_until second_is_over "$EPOCHSECONDS"
+    scancel "$(field 1 slurm_job_id)"
+    kill -CONT "$stepd"
+    cgsched wait 1
+    equal "$(slurm_field 1 State)" CANCELLED
+}
+
 @test "pause holds a pending job and stops a running one; signals arrive" {
     # Not a loop of sleeps: a shell that is stopped within vfork() does not show as stopped.
     submit --node n1 --array 1-2 --shell \

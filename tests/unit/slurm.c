@@ -32,6 +32,11 @@ static void test_ends(_unused_ void **state) {
 
         /* It had succeeded by the time that Slurm struck. */
         {{.state = "NODE_FAIL", EXITED(0)}, true, REASON_EXIT, 0},
+        {{.state = "TIMEOUT", .over_at = SECONDS(1101), EXITED(0)}, true, REASON_EXIT, 0},
+        /* It had not, but was gone before the signal came to the batch script. */
+        {{.state = "TIMEOUT", .over_at = SECONDS(1100), EXITED(0)}, true, REASON_TIMEOUT, 0},
+        {{.state = "PREEMPTED", .over_at = SECONDS(1099), EXITED(0)}, true, REASON_LOST, 0},
+        {{.state = "COMPLETED", .over_at = SECONDS(1100), EXITED(0)}, true, REASON_EXIT, 0},
         /* The last record could not be written, or the first. */
         {{.state = "FAILED", .wait_status = W_EXITCODE(97, 0), STARTED}, true, REASON_EXIT, 97},
         {{.state = "FAILED", .wait_status = W_EXITCODE(97, 0)}, true, REASON_START, -1},
