@@ -21,6 +21,7 @@ load helpers
     bystander=$!
     cgsched submit -- sh -c '(setsid sleep 999 & echo $! >escaped); sleep 999 & echo $! >child; wait'
     wait_for_file child
+    wait_for_state 1 running
     cgroup=$(field 1 cgroup)
     equal "$(cgsched cancel --json 1 | jq -c .)" '[{"id":1,"was":"running","killed":true}]'
     is_gone "$(<escaped)"

@@ -11,9 +11,17 @@ release() {
     for id; do : >"go$id"; done
 }
 
+# The daemon hears of a start some milliseconds late, so the task's own word is not enough.
 started() {
     local id
-    for id; do wait_for_file "pid$id"; done
+    for id; do
+        wait_for_file "pid$id"
+        wait_until has_started "$id"
+    done
+}
+
+has_started() {
+    [[ $(field "$1" started_at) != null ]]
 }
 
 # gated [OPTION...]: a task that succeeds once it is released.

@@ -81,7 +81,7 @@ screen_has() {
         screen_has '^25 70'
     }
     wait_until has_new_size
-    state_is 1 running
+    wait_for_state 1 running
     type_line 'disown; exit 6'
     wait_until screen_has '^ended 6'
 }
