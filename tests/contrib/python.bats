@@ -66,7 +66,8 @@ with cgsched.Executor() as executor:
     quick.add_done_callback(lambda future: logs.append(future.stdout()))
     assert next(concurrent.futures.as_completed([stays, quick])) is quick
     written("pid")
-    assert stays.running() and not quick.cancel()
+    until(stays.running)
+    assert not quick.cancel()
     assert stays.cancel() and stays.cancelled() and stays.record()["state"] == "cancelled"
     assert not concurrent.futures.wait([stays, quick]).not_done
     with raises(concurrent.futures.CancelledError):

@@ -99,8 +99,11 @@ ran_in_order() {
     burst 'kill -KILL $PPID'
     cgsched wait 1-30 || cgsched list --all --json | jq -e 'all(.state == "done" or .reason == "lost")'
     # systemd removes the scope once it is empty, and with it the proof that they never began.
-    cgsched list --all --json | jq --argjson first "$FIRST" '.[] | select(.id <= $first or
-        .id > $first + 4 or (.message // "" | test("cgroup is gone.*sent ahead") | not)) | .id' >ran
+    read -r _ cgroup <daemon
+    [[ -d $cgroup/tasks ]] && unproven=0 || unproven=4
+    cgsched list --all --json | jq --argjson first "$FIRST" --argjson unproven "$unproven" '.[] |
+        select(.id <= $first or .id > $first + $unproven or
+            (.message // "" | contains("sent ahead") | not)) | .id' >ran
     diff ledger ran
 }
 

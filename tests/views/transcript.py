@@ -11,6 +11,9 @@ import sys
 from pathlib import Path
 
 MARK = "\x1e"
+# A reader is too slow to catch a task in the milliseconds before the daemon hears of its start.
+LOOKS_AT_TASKS = ("cgsched cancel", "cgsched list", "cgsched show")
+SETTLE = """while cgsched list --json | jq -e 'any(.message == "starting")' >/dev/null; do :; done\n"""
 
 
 def loosen(line: str) -> str:
@@ -35,7 +38,8 @@ def matches(shown: list[str], printed: str) -> bool:
 
 def main() -> None:
     steps = read_steps(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    script = "".join(f"{command}\nprintf '{MARK}%d{MARK}' $?\n" for command, _ in steps)
+    script = "".join((SETTLE if command.startswith(LOOKS_AT_TASKS) else "")
+                     + f"{command}\nprintf '{MARK}%d{MARK}' $?\n" for command, _ in steps)
     parts = subprocess.run(["env", "LC_ALL=C.UTF-8", "bash", "-c", script], check=True, encoding="utf-8",
                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout.split(MARK)
     wrong = 0

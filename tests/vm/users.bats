@@ -102,5 +102,7 @@ refused() {
     refused carol submit --array 1-9 -- true
     as carol cgsched submit --array 1-2 -- sleep 999
     as alice cgsched run -- true
-    same "$(record carol 1 .state) $(record carol 2 .state)" "running ready"
+    until_true is_in_state carol 1 running
+    second=$(record carol 2 '"\(.state): \(.message)"')
+    same "${second%% of *}" "ready: its owner is at their cap"
 }
