@@ -104,7 +104,7 @@ load helpers
 # controller does not hear of its end.
 cut_off_task() {
     submit --shell 'ps -o ppid= $(ps -o pgid= $$) >parent; until [ -e go ]; do sleep 0.1; done'
-    wait_until test -s parent
+    wait_for_file parent
     wait_until in_slurm 1
     read -r stepd <parent
     kill -STOP "$stepd"
