@@ -86,7 +86,7 @@ typedef struct Spec {
     uint32_t pids;
     int32_t priority;
     uint32_t retries;
-    usec_t grace, retry_delay, begin;
+    usec_t grace, linger, retry_delay, begin;
     const char *name, *group; /* or NULL */
     uint32_t streak;          /* how many of its tasks have lately been brief; see line.h */
 
@@ -294,7 +294,7 @@ typedef enum Effect {
     EFFECT_ADOPT = 1 << 1,     /* it comes from the store */
     EFFECT_LIMIT = 1 << 2,     /* its spec, its `cpus` or a soft stop changed its limits */
     EFFECT_FREEZE = 1 << 3,    /* `paused` changed */
-    EFFECT_SIGNAL = 1 << 4,    /* send `signals` to its tree */
+    EFFECT_SIGNAL = 1 << 4,    /* send `signals` and `main_signals` */
     EFFECT_TERMINATE = 1 << 5, /* SIGTERM to its tree, which is thawed */
     EFFECT_KILL = 1 << 6,
     EFFECT_RELEASE = 1 << 7, /* its end is stored; it is freed next */
@@ -336,7 +336,8 @@ struct Attempt {
     usec_t paused_since, paused_for; /* monotonic */
     uint32_t n_waits;                /* that block it */
     Link waits;                      /* of Waiter */
-    uint64_t signals;                /* bit N-1 for signal N */
+    uint64_t signals;                /* for its whole tree: bit N-1 for signal N */
+    uint64_t main_signals;           /* the same, for its main process alone */
 
     Stop stop;
     Reason stop_reason;

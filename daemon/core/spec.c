@@ -5,6 +5,7 @@
 #include "daemon/core/task.h"
 
 #define DEFAULT_RETRY_DELAY USEC_PER_SEC
+#define DEFAULT_LINGER (2 * USEC_PER_SEC)
 
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error) {
     const char *equals = strchrnul(text, '=');
@@ -88,6 +89,7 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
     spec->priority = (int32_t)dict_get_int(options, "priority", 0);
     spec->retries = (uint32_t)dict_get_uint(options, "retries", 0);
     spec->grace = dict_get_uint(options, "grace", core->policy.default_grace);
+    spec->linger = dict_get_uint(options, "linger", DEFAULT_LINGER);
     spec->retry_delay = dict_get_uint(options, "retry-delay", DEFAULT_RETRY_DELAY);
     spec->begin = dict_get_uint(options, "begin", 0);
     spec->name = dict_get_string(options, "name");

@@ -20,10 +20,16 @@ typedef struct Launch {
     mode_t umask;
     const Credentials *credentials; /* NULL if it runs as the daemon's user */
 
+    /* After the main process exits by itself, how long the processes that it left may run on. */
+    usec_t linger;
+
     /* For each of stdin, stdout and stderr: a descriptor; or else a path to open as the user, from
-     * `cwd`, creating and emptying it; or else /dev/null. Equal paths share one open file. */
+     * `cwd`; or else /dev/null. An output is created, with any missing folder above it, emptied,
+     * and opened for appending. Equal paths share one open file. */
     int fds[3];
     const char *paths[3];
+    const void *stdin_data; /* or NULL; the whole of stdin, in place of a descriptor or path */
+    size_t stdin_size;
     bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
     /* For a log: an earlier attempt's, to be renamed to it or removed if it is empty; or NULL. */
     const char *spares[3];

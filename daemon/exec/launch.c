@@ -180,6 +180,7 @@ void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt
     launch->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
     launch->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
     launch->credentials = area->shared ? &batch->credentials : NULL;
+    launch->linger = task->spec->linger;
     launch->result_path = plan->result_path;
     sweep_command(&batch->sweep, task_row(task), &task->spec->options, SWEEP_SHELL, &launch->argv);
 
