@@ -225,9 +225,10 @@ bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoti
 
 void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQuoting quoting,
                    Buffer *list) {
-    bool shell = sweep->commands || dict_get_bool(options, "shell");
+    bool bash = dict_get_bool(options, "bash");
+    bool shell = bash || sweep->commands || dict_get_bool(options, "shell");
     if (shell) {
-        string_list_add(list, "/bin/sh");
+        string_list_add(list, bash ? "bash" : "/bin/sh");
         string_list_add(list, "-c");
     }
     if (sweep->commands) {
@@ -241,4 +242,19 @@ void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQ
         bool is_last = word + strlen(word) + 1 == argv.data + argv.size;
         buffer_putc(list, shell && !is_last ? ' ' : '\0');
     }
+}
+
+int sweep_check_script(const Sweep *sweep, const Dict *options, Error *error) {
+    if (!dict_get_bool(options, "shell") && !dict_get_bool(options, "bash"))
+        return 0;
+    STRING_LIST_FOREACH (word, dict_get_list(options, "argv")) {
+        Quotes quotes = {0};
+        for (const char *p = word; *p; p++) {
+            size_t column;
+            if (quotes.depth == MAX_SHELL_NESTING && match_placeholder(sweep, word, p, &column))
+                return error_set(error, ERROR_INVALID, "a placeholder is nested too deeply");
+            quotes_advance(&quotes, p > word ? p[-1] : *p, *p);
+        }
+    }
+    return 0;
 }

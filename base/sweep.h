@@ -45,7 +45,11 @@ typedef enum SweepQuoting {
 bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoting quoting,
                   Buffer *out);
 
-/* Appends a row's command as a list, from the options "argv" and "shell". `quoting` is one of the
- * two for scripts. */
+/* Appends a row's command as a list, from the options "argv", "shell" and "bash". `quoting` is one
+ * of the two for scripts. */
 void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQuoting quoting,
                    Buffer *list);
+
+/* Refuses a shell line ("argv" with "shell" or "bash") in which some value of the sweep would not
+ * arrive as the same text. Anything else passes, a zeroed Sweep too. */
+int sweep_check_script(const Sweep *sweep, const Dict *options, Error *error);
