@@ -50,6 +50,8 @@ static int wait_with_bar(Invocation *invocation) {
     int r = progress_wait(invocation, &future);
     if (r >= 0)
         r = cgsched_future_check(future, &reply);
+    if (cgsched_record_int(reply, "cleaned", 0) > 0)
+        return usage_error("some of the tasks were cleaned away during the wait");
     return r < 0 ? client_error(invocation->client, r) : report(invocation, reply);
 }
 

@@ -12,10 +12,6 @@ static void fill_standard_descriptors(void) {
             _exit(EXIT_BROKEN);
 }
 
-static void on_notice(const char *text, _unused_ void *userdata) {
-    message("%s", text);
-}
-
 static int run_command(const Command *command, char **words) {
     _cleanup_(invocation_clear) Invocation invocation = {.command = command};
     Error error = {0};
@@ -29,7 +25,7 @@ static int run_command(const Command *command, char **words) {
     if (flag_given(&invocation, "private") && flag_given(&invocation, "shared"))
         return usage_error("--private and --shared exclude each other");
     invocation.client = invocation_new_client(&invocation);
-    cgsched_set_notice_handler(invocation.client, on_notice, NULL);
+    cgsched_set_notice_handler(invocation.client, message_notice, NULL);
     return command->run(&invocation);
 }
 

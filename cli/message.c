@@ -34,6 +34,10 @@ void message(const char *format, ...) {
     va_end(args);
 }
 
+void message_notice(const char *text, _unused_ void *userdata) {
+    message("%s", text);
+}
+
 int usage_error(const char *format, ...) {
     va_list args;
     va_start(args, format);

@@ -5,6 +5,8 @@
 #include "cli/command.h"
 
 void message(const char *format, ...) _printf_(1, 2);
+/* A handler for the library's notices. */
+void message_notice(const char *text, void *userdata);
 int usage_error(const char *format, ...) _printf_(1, 2);
 /* For the failure r of a call on the client. */
 int client_error(const cgsched_client *client, int r);

@@ -10,6 +10,8 @@
 #define FRAME_MS 200
 /* Counting a long queue is the daemon's time: ask for no more than a twentieth of it. */
 #define REST_FACTOR 20
+/* Ctrl-C and the end of the wait are not seen while a frame's counts are being asked for. */
+#define COUNT_TIMEOUT_MS 500
 #define WIDEST_BAR 30
 #define CLEAR_LINE "\r\033[K"
 
@@ -104,10 +106,15 @@ static int begin(Invocation *invocation, Progress *progress, cgsched_future **re
     static const char *const filters[] = {"ids", "all", "group", "name", "state", "reason"};
     _cleanup_options_ cgsched_options *wait = xoptions(invocation->request);
     _cleanup_record_ cgsched_record *selected = NULL;
-    cgsched_options_unset(invocation->request, "timeout");
+    usec_t began = clock_now(CLOCK_MONOTONIC), timeout = 0;
     int r = cgsched_select(invocation->client, invocation->request, &selected);
     if (r < 0)
         return r;
+    const char *given = flag_value(invocation, "timeout");
+    if (given && parse_duration(given, &timeout, NULL) >= 0)
+        cgsched_options_set_double(
+            wait, "timeout",
+            usec_to_seconds(saturating_sub(began + timeout, clock_now(CLOCK_MONOTONIC))));
 
     size_t n;
     const cgsched_range *ids = cgsched_record_ids(selected, "ids", &n);
@@ -124,6 +131,7 @@ int progress_wait(Invocation *invocation, cgsched_future **ret) {
     _cleanup_(progress_clear) Progress progress = {.client = invocation_new_client(invocation),
                                                    .selection = xoptions(NULL)};
     cgsched_set_autostart(progress.client, false);
+    cgsched_set_timeout(progress.client, COUNT_TIMEOUT_MS);
     int r = begin(invocation, &progress, ret);
     if (r < 0 || (r = cgsched_future_fd(*ret)) < 0)
         return r;

@@ -8,6 +8,11 @@
 #include "lib/options.h"
 #include "lib/record.h"
 
+/* The daemon keeps a wait's time, and knows how the tasks stand at its end. So the client gives up
+ * a little later, and never before a healthy daemon could have answered a timeout of 0. */
+#define ANSWER_MARGIN (250 * USEC_PER_MSEC)
+#define LEAST_PATIENCE USEC_PER_SEC
+
 static void add_token(Dict *request) {
     uint64_t bits[2] = {0};
     char token[33];
@@ -19,13 +24,32 @@ static void add_token(Dict *request) {
     dict_add_string(request, "token", token);
 }
 
-static usec_t find_deadline(const Dict *request) {
+usec_t request_deadline(const Dict *request) {
     _cleanup_dict_ Dict normal = {0};
     DictEntry timeout;
     if (!dict_find(request, "timeout", &timeout) ||
         option_normalize(option_find("timeout"), &timeout, NULL, &normal, NULL) < 0)
         return USEC_INFINITY;
     return clock_now(CLOCK_MONOTONIC) + dict_get_uint(&normal, "timeout", 0);
+}
+
+void request_set_deadline(Dict *request, usec_t deadline) {
+    if (deadline == USEC_INFINITY)
+        return;
+    usec_t left = saturating_sub(deadline, clock_now(CLOCK_MONOTONIC));
+    dict_remove(request, "timeout");
+    dict_add_double(request, "timeout", usec_to_seconds(left));
+}
+
+void call_set_deadline(Call *call, usec_t deadline) {
+    usec_t now = clock_now(CLOCK_MONOTONIC), timeout = call->client->timeout;
+    call->deadline = deadline;
+    if (deadline != USEC_INFINITY)
+        call->give_up_at = MAX(deadline + ANSWER_MARGIN, now + LEAST_PATIENCE);
+    else if (timeout > 0 && !(call->flags & (CALL_WAITS | CALL_STANDING)))
+        call->give_up_at = now + timeout;
+    else
+        call->give_up_at = USEC_INFINITY;
 }
 
 int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
@@ -39,7 +63,8 @@ int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *
         call->request = TAKE(*request, (Dict){0});
     if ((flags & CALL_TOKEN) && !dict_has(&call->request, "token"))
         add_token(&call->request);
-    call->deadline = find_deadline(&call->request);
+    call_set_deadline(call, request_deadline(&call->request));
+    stall_reset(client);
     if (flags & CALL_STANDING)
         list_prepend(&client->calls, &call->link);
     else
@@ -81,12 +106,33 @@ void call_finish(Call *call, Dict *reply, const Error *error) {
         *call->error = *error;
 }
 
+/* The library checks each key against the table that a daemon of its own release has too. So a
+ * daemon that knows no such method, or no such key, is an older one. */
+static bool is_from_older_daemon(const sd_bus_error *failure) {
+    char key[64];
+    const char *complaint = strstr(failure->message ?: "", "unknown option '");
+    if (sd_bus_error_has_name(failure, SD_BUS_ERROR_UNKNOWN_METHOD))
+        return true;
+    return error_kind_from_name(failure->name) == ERROR_INVALID && complaint &&
+           sscanf(complaint, "unknown option '%63[^']", key) == 1 && option_find(key);
+}
+
+static void describe_older_daemon(const cgsched_client *client, Error *error) {
+    error_format(error, ERROR_FAILED, 0,
+                 "the running daemon is older than this client, and does not know the request\n"
+                 "restart it, which leaves tasks running: %s",
+                 client->scheduler.location.kind == LOCATION_SYSTEM
+                     ? "systemctl restart cgsched"
+                     : "cgsched stop && cgsched start");
+}
+
 static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     Call *call = userdata;
     const sd_bus_error *failure = sd_bus_message_get_error(message);
     _cleanup_dict_ Dict reply = {0};
     Error error;
 
+    stall_reset(call->client);
     if (!failure) {
         call->answers++;
         call_finish(call, &reply, dict_read_bus(&reply, message, &error) < 0 ? &error : NULL);
@@ -104,17 +150,16 @@ static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_err
     }
     if (sd_bus_error_has_name(failure, SD_BUS_ERROR_ACCESS_DENIED))
         kind = ERROR_ACCESS_DENIED;
-    error_format(&error, kind, 0, "%s", failure->message ?: failure->name);
+    if (is_from_older_daemon(failure))
+        describe_older_daemon(call->client, &error);
+    else
+        error_format(&error, kind, 0, "%s", failure->message ?: failure->name);
     call_finish(call, NULL, &error);
     return 0;
 }
 
 void call_send(Call *call) {
-    if (call->deadline != USEC_INFINITY) {
-        usec_t left = saturating_sub(call->deadline, clock_now(CLOCK_MONOTONIC));
-        dict_remove(&call->request, "timeout");
-        dict_add_double(&call->request, "timeout", usec_to_seconds(left));
-    }
+    request_set_deadline(&call->request, call->deadline);
 
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;
     sd_bus *bus = call->client->bus;

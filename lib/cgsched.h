@@ -71,8 +71,14 @@ const char *cgsched_error_message(const cgsched_client *client);
 /* With `false`, a call that finds no daemon fails with -ENOTCONN instead of starting one. */
 void cgsched_set_autostart(cgsched_client *client, bool autostart);
 
-/* Hears what a person may want to know but is no failure, such as that a call is waiting for a
- * stopped daemon to come back. The handler must not use the client. */
+/* Fails each later call with -ETIMEDOUT if it has no answer within that time, whatever the daemon
+ * does; 0, the default, is no limit. A change that timed out may still take effect. Waits, fetches
+ * and futures are limited by their option "timeout" instead. */
+void cgsched_set_timeout(cgsched_client *client, unsigned timeout_ms);
+
+/* Hears what a person may want to know but is no failure, such as that the daemon does not answer,
+ * or that a call is waiting for it to come back. The handler must not use the client. With one,
+ * the descriptor of a future is also readable now and then, so that the daemon can be checked. */
 typedef void cgsched_notice_handler(const char *message, void *userdata);
 void cgsched_set_notice_handler(cgsched_client *client, cgsched_notice_handler *handler,
                                 void *userdata);

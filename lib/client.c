@@ -17,7 +17,13 @@ int cgsched_open(const char *folder, unsigned flags, cgsched_client **ret) {
     _cleanup_(cgsched_closep) cgsched_client *client = malloc(sizeof(*client));
     if (!client)
         return -ENOMEM;
-    *client = (cgsched_client){.flags = flags, .autostart = true, .poll_fd = -1, .timer_fd = -1};
+    *client = (cgsched_client){
+        .flags = flags,
+        .autostart = true,
+        .starter = STARTER_NONE,
+        .poll_fd = -1,
+        .timer_fd = -1,
+    };
     list_init(&client->calls);
     list_init(&client->futures);
     if (folder && !(client->folder = strdup(folder)))
@@ -35,6 +41,7 @@ void cgsched_close(cgsched_client *client) {
         return;
     futures_free_all(client);
     connection_close(client);
+    starter_clear(&client->starter);
     safe_close(client->poll_fd);
     safe_close(client->timer_fd);
     location_clear(&client->scheduler.location);
@@ -83,6 +90,10 @@ void cgsched_set_autostart(cgsched_client *client, bool autostart) {
     client->autostart = autostart;
 }
 
+void cgsched_set_timeout(cgsched_client *client, unsigned timeout_ms) {
+    client->timeout = timeout_ms * USEC_PER_MSEC;
+}
+
 void cgsched_set_notice_handler(cgsched_client *client, cgsched_notice_handler *handler,
                                 void *userdata) {
     client->notice = handler;
@@ -94,9 +105,10 @@ void client_notify(const cgsched_client *client, const char *message) {
         client->notice(message, client->notice_userdata);
 }
 
+/* The socket, or else the child that is starting a daemon. */
 static struct pollfd socket_interest(const cgsched_client *client) {
     if (!client->bus)
-        return (struct pollfd){.fd = -1};
+        return (struct pollfd){.fd = client->starter.pidfd, .events = POLLIN};
     int events = sd_bus_get_events(client->bus);
     return (struct pollfd){.fd = sd_bus_get_fd(client->bus), .events = (short)MAX(events, 0)};
 }

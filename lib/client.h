@@ -18,6 +18,7 @@ typedef enum CallFlags {
     CALL_WAITS = 1 << 2,     /* outlasts a stopped daemon, and does not start the next */
     CALL_IF_NEEDED = 1 << 3, /* has nothing to do unless a task is unfinished */
     CALL_STANDING = 1 << 4,  /* sent through each new connection, before the others */
+    CALL_SLOW = 1 << 5,      /* a healthy daemon may take long over it, as over a grace period */
 } CallFlags;
 
 typedef struct Call {
@@ -26,7 +27,8 @@ typedef struct Call {
     const char *method;
     CallFlags flags;
     Dict request;
-    usec_t deadline; /* from the request's "timeout" */
+    usec_t deadline;   /* from the request's "timeout", which the daemon keeps */
+    usec_t give_up_at; /* when the client fails it, whatever the daemon does */
 
     sd_bus_slot *slot; /* while an answer is due */
     bool sent;         /* through the present connection */
@@ -45,19 +47,25 @@ struct cgsched_client {
     unsigned flags;
     Scheduler scheduler; /* found on first use */
     bool autostart;
+    usec_t timeout; /* of each call that is not a wait; 0 for none */
     uint64_t driver;
     cgsched_notice_handler *notice;
     void *notice_userdata;
     Error error;
 
+    Starter starter; /* only while there is no connection */
     sd_bus *bus;
     pid_t peer;
     bool admitted;     /* the daemon let this connection in */
     unsigned refusals; /* connections in a row that the same daemon did not */
     bool stopping;     /* it has answered "Stopped" */
-    usec_t connected_at, retry_at;
+    usec_t connected_at, retry_at, backlog_retry_at;
     unsigned connections;
     Link calls;
+
+    usec_t quiet_since;    /* the last new call, answer or lost connection */
+    usec_t stall_check_at; /* USEC_INFINITY without a notice handler */
+    bool told_of_stall;
 
     sd_bus_message_handler_t on_message; /* sees everything that arrives */
     void *on_message_userdata;
@@ -91,12 +99,26 @@ usec_t connection_due(const cgsched_client *client);
 bool connection_is_flushed(const cgsched_client *client);
 void connection_close(cgsched_client *client);
 
+/* stall.c */
+/* Something has happened, so the daemon's silence is counted from now. */
+void stall_reset(cgsched_client *client);
+/* Tells the notice handler, once, of a daemon that does not answer. */
+void stall_check(cgsched_client *client);
+/* Fills in the error of a call that the client has given up. */
+void stall_timeout_error(const cgsched_client *client, Error *error);
+
 /* call.c */
 /* Takes the request, which may be NULL. */
 int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
              Call **ret);
+/* `deadline` is on the monotonic clock, or USEC_INFINITY. */
+void call_set_deadline(Call *call, usec_t deadline);
 void call_free(Call *call);
 DEFINE_CLEANUP(Call *, call_free)
+/* When the request's "timeout" ends, counted from now; or USEC_INFINITY. */
+usec_t request_deadline(const Dict *request);
+/* Sets its "timeout" to what is left until the deadline, if there is one. */
+void request_set_deadline(Dict *request, usec_t deadline);
 void call_send(Call *call);
 /* `error` is NULL for success, and then `reply` is taken. */
 void call_finish(Call *call, Dict *reply, const Error *error);
@@ -111,8 +133,8 @@ int client_call_with(cgsched_client *client, const char *method, CallFlags flags
                      const cgsched_options *options, cgsched_record **ret);
 
 /* wait.c */
-/* Makes the request for a wait, with "last" and filters replaced by the ids that they select now.
- */
+/* Makes the request for a wait, with "last" and filters replaced by the ids that they select now,
+ * and "timeout" by what is left of it. Returns 1 if the ids were replaced. */
 int wait_request(cgsched_client *client, const cgsched_options *selection, Dict *out);
 
 /* future.c */

@@ -16,10 +16,20 @@
 /* A daemon that bore a wait for this long was not brought down by it. */
 #define HEALTHY_TIME (100 * USEC_PER_MSEC)
 #define MOST_REFUSALS 3
+/* sd-bus itself drops a connection whose handshake takes 90 seconds, which is no refusal. */
+#define LONGEST_REFUSAL (60 * USEC_PER_SEC)
+/* A full listen backlog cannot be polled. */
+#define BACKLOG_DELAY (20 * USEC_PER_MSEC)
 
 static bool needs_connection(const Call *call) {
     return !call->done ||
            (call->flags & (CALL_STANDING | CALL_WAITS)) == (CALL_STANDING | CALL_WAITS);
+}
+
+/* A child between its fork and its exec may hold a copy, so closing it would not be enough. */
+static void stop_polling(const cgsched_client *client, int fd) {
+    if (client->poll_fd >= 0 && fd >= 0)
+        epoll_ctl(client->poll_fd, EPOLL_CTL_DEL, fd, NULL);
 }
 
 void connection_close(cgsched_client *client) {
@@ -29,9 +39,7 @@ void connection_close(cgsched_client *client) {
         call->slot = sd_bus_slot_unref(call->slot);
         call->sent = false;
     }
-    int fd = sd_bus_get_fd(client->bus);
-    if (client->poll_fd >= 0 && fd >= 0)
-        epoll_ctl(client->poll_fd, EPOLL_CTL_DEL, fd, NULL);
+    stop_polling(client, sd_bus_get_fd(client->bus));
     client->bus = sd_bus_close_unref(client->bus);
 }
 
@@ -62,7 +70,7 @@ static void set_back(cgsched_client *client, const Error *error) {
 
 static void on_lost(cgsched_client *client) {
     const Location *location = &client->scheduler.location;
-    bool healthy = clock_now(CLOCK_MONOTONIC) - client->connected_at >= HEALTHY_TIME;
+    usec_t lasted = clock_now(CLOCK_MONOTONIC) - client->connected_at;
     Error error;
     error_format(&error, ERROR_UNREACHABLE, 0,
                  "the scheduler went away before it answered\nits log is %s%s",
@@ -74,7 +82,7 @@ static void on_lost(cgsched_client *client) {
             continue;
         if ((call->flags & CALL_ONCE) && call->slot && client->admitted)
             call_finish(call, NULL, &error);
-        if ((call->flags & CALL_WAITS) && healthy)
+        if ((call->flags & CALL_WAITS) && lasted >= HEALTHY_TIME)
             call->setbacks = 0;
         if ((call->flags & CALL_WAITS) && client->stopping)
             park(call);
@@ -82,7 +90,9 @@ static void on_lost(cgsched_client *client) {
     connection_close(client);
     set_back(client, &error);
 
-    client->refusals = client->admitted ? 0 : client->refusals + 1;
+    if (client->admitted)
+        stall_reset(client);
+    client->refusals = client->admitted || lasted > LONGEST_REFUSAL ? 0 : client->refusals + 1;
     if (client->refusals >= MOST_REFUSALS) {
         error_format(&error, ERROR_UNREACHABLE, 0, "the scheduler at %s refused the connection",
                      location->socket);
@@ -116,10 +126,12 @@ static int start_bus(cgsched_client *client, int fd, pid_t peer, Error *error) {
     return 0;
 }
 
-/* Returns -ESRCH if no daemon listens. */
+/* Returns -ESRCH if no daemon listens, and -EAGAIN if its backlog is full. */
 static int try_connect(cgsched_client *client, Error *error) {
     pid_t peer = 0;
     int fd = scheduler_connect(&client->scheduler, &peer, error);
+    if (fd == -EAGAIN)
+        client->backlog_retry_at = clock_now(CLOCK_MONOTONIC) + BACKLOG_DELAY;
     return fd < 0 ? fd : start_bus(client, fd, peer, error);
 }
 
@@ -132,7 +144,8 @@ static int not_running(const cgsched_client *client, Error *error) {
     return error_set(error, ERROR_UNREACHABLE, "no scheduler is running in %s", location->state);
 }
 
-/* Starts a daemon for the calls that may ask for one. Returns -ESRCH if there are none. */
+/* Begins to start a daemon for the calls that may ask for one, and returns -EAGAIN. Returns -ESRCH
+ * if there are none. */
 static int start_daemon(cgsched_client *client, Error *error) {
     bool wanted = false, if_needed = true;
     LIST_FOREACH (call, &client->calls, Call, link)
@@ -143,8 +156,18 @@ static int start_daemon(cgsched_client *client, Error *error) {
     if (!wanted || !client->autostart || client->scheduler.location.kind == LOCATION_SYSTEM)
         return -ESRCH;
 
+    int r = starter_begin(&client->starter, &client->scheduler, if_needed, error);
+    return r < 0 ? r : -EAGAIN;
+}
+
+/* Connects to the daemon that was being started. Returns -EAGAIN while that goes on. */
+static int finish_start(cgsched_client *client, Error *error) {
     _cleanup_buffer_ Buffer remarks = {0};
-    int r = scheduler_start(&client->scheduler, if_needed, &remarks, error);
+    int r = starter_check(&client->starter, &client->scheduler, &remarks, error);
+    if (r == -EAGAIN)
+        return r;
+    stop_polling(client, client->starter.pidfd);
+    starter_clear(&client->starter);
     if (r < 0)
         return r;
     if (remarks.size > 0)
@@ -153,7 +176,7 @@ static int start_daemon(cgsched_client *client, Error *error) {
         return try_connect(client, error);
 
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->done && !call->parked)
+        if (!call->done && (call->flags & CALL_IF_NEEDED))
             call_finish(call, &(Dict){0}, NULL);
     return -ESRCH;
 }
@@ -180,9 +203,11 @@ static void on_absent(cgsched_client *client, Error *error) {
 static void connect_now(cgsched_client *client) {
     Error error;
     int r = client_locate(client, &error);
-    if (r >= 0 && (r = try_connect(client, &error)) == -ESRCH)
+    if (r >= 0 && client->starter.pid > 0)
+        r = finish_start(client, &error);
+    else if (r >= 0 && (r = try_connect(client, &error)) == -ESRCH)
         r = start_daemon(client, &error);
-    if (r >= 0)
+    if (r >= 0 || r == -EAGAIN)
         return;
 
     if (r == -ESRCH)
@@ -192,28 +217,46 @@ static void connect_now(cgsched_client *client) {
     set_back(client, &error);
 }
 
-/* The daemon keeps the time of a wait; without one, we do. */
 static void expire_calls(cgsched_client *client) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
     Error error;
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->done && call->setbacks + call->parked > 0 && call->deadline <= now) {
-            error_format(&error, ERROR_TIMEOUT, 0, "timed out while no scheduler was running");
+        if (!call->done && now >= (call->parked ? call->deadline : call->give_up_at)) {
+            if (call->parked)
+                error_format(&error, ERROR_TIMEOUT, 0, "timed out while no scheduler was running");
+            else
+                stall_timeout_error(client, &error);
             call_finish(call, NULL, &error);
         }
 }
 
-usec_t connection_due(const cgsched_client *client) {
-    usec_t due = USEC_INFINITY;
-    if (client->bus)
-        return sd_bus_get_timeout(client->bus, &due) < 0 ? 0 : due;
+/* When to try to connect next. */
+static usec_t connect_due(const cgsched_client *client) {
+    if (client->starter.pid > 0)
+        return client->starter.pidfd >= 0 ? USEC_INFINITY
+                                          : clock_now(CLOCK_MONOTONIC) + BACKLOG_DELAY;
 
+    usec_t due = USEC_INFINITY;
     LIST_FOREACH (call, &client->calls, Call, link) {
         if (!call->done && !call->parked && call->setbacks == 0)
-            return 0;
+            return client->backlog_retry_at;
         if (needs_connection(call))
-            due = MIN(due, client->retry_at);
+            due = MAX(client->retry_at, client->backlog_retry_at);
     }
+    return due;
+}
+
+usec_t connection_due(const cgsched_client *client) {
+    usec_t due = USEC_INFINITY;
+    if (!client->bus)
+        due = connect_due(client);
+    else if (sd_bus_get_timeout(client->bus, &due) < 0)
+        return 0;
+
+    LIST_FOREACH (call, &client->calls, Call, link)
+        if (!call->done)
+            due = MIN(due, call->parked ? call->deadline
+                                        : MIN(call->give_up_at, client->stall_check_at));
     return due;
 }
 
@@ -226,24 +269,27 @@ static void send_calls(cgsched_client *client) {
 /* Returns false once the connection is of no more use. */
 static bool process_bus(cgsched_client *client) {
     for (;;) {
-        if (sd_bus_is_open(client->bus) > 0)
+        /* Not before the handshake has ended, or sd-bus would block on a call with descriptors. */
+        bool was_admitted = client->admitted;
+        if (was_admitted && sd_bus_is_open(client->bus) > 0)
             send_calls(client);
         int r = sd_bus_process(client->bus, NULL);
         client->admitted |= sd_bus_is_ready(client->bus) > 0;
         if (r < 0 || sd_bus_is_open(client->bus) <= 0)
             return false;
-        if (r == 0)
+        if (r == 0 && was_admitted == client->admitted)
             return !client->stopping;
     }
 }
 
 void connection_advance(cgsched_client *client) {
-    if (!client->bus && connection_due(client) <= clock_now(CLOCK_MONOTONIC))
+    if (!client->bus &&
+        (client->starter.pid > 0 || connect_due(client) <= clock_now(CLOCK_MONOTONIC)))
         connect_now(client);
     if (client->bus && !process_bus(client))
         on_lost(client);
-    if (!client->bus)
-        expire_calls(client);
+    expire_calls(client);
+    stall_check(client);
     client_arm(client);
 }
 

@@ -14,14 +14,13 @@
         return client_call_with(client, method, flags, options, ret);                              \
     }
 
-DEFINE_OPERATION(cgsched_put, "Put", CALL_TOKEN)
+DEFINE_OPERATION(cgsched_put, "Put", CALL_TOKEN | CALL_SLOW)
 DEFINE_OPERATION(cgsched_list, "List", 0)
-DEFINE_OPERATION(cgsched_select, "Select", 0)
 DEFINE_OPERATION(cgsched_count, "Count", 0)
 DEFINE_OPERATION(cgsched_overview, "Overview", 0)
 DEFINE_OPERATION(cgsched_graph, "Graph", 0)
 DEFINE_OPERATION(cgsched_open_log, "OpenLog", 0)
-DEFINE_OPERATION(cgsched_cancel, "Cancel", CALL_TOKEN | CALL_IF_NEEDED)
+DEFINE_OPERATION(cgsched_cancel, "Cancel", CALL_TOKEN | CALL_IF_NEEDED | CALL_SLOW)
 DEFINE_OPERATION(cgsched_pause, "Pause", 0)
 DEFINE_OPERATION(cgsched_resume, "Resume", 0)
 DEFINE_OPERATION(cgsched_retry, "Retry", CALL_TOKEN)
@@ -31,8 +30,8 @@ DEFINE_OPERATION(cgsched_clean, "Clean", 0)
 DEFINE_OPERATION(cgsched_evict, "Evict", 0)
 DEFINE_OPERATION(cgsched_keep, "Keep", 0)
 DEFINE_OPERATION(cgsched_configure, "Configure", 0)
-DEFINE_OPERATION(cgsched_actor_stop, "StopActor", 0)
-DEFINE_OPERATION(cgsched_actor_reset, "ResetActor", CALL_ONCE)
+DEFINE_OPERATION(cgsched_actor_stop, "StopActor", CALL_SLOW)
+DEFINE_OPERATION(cgsched_actor_reset, "ResetActor", CALL_ONCE | CALL_SLOW)
 
 int cgsched_resources(cgsched_client *client, cgsched_record **ret) {
     return client_call(client, "Resources", 0, NULL, ret);
@@ -117,15 +116,16 @@ static int open_process(const cgsched_record *info, const char *key) {
     return pid > 0 ? (int)syscall(SYS_pidfd_open, (pid_t)pid, 0) : -1;
 }
 
-static void await_exit(int pidfd) {
-    if (pidfd >= 0)
-        TEMP_FAILURE_RETRY(
-            poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, EXIT_PATIENCE_MS));
+/* Returns false if the process is known to be still there. */
+static bool await_exit(const cgsched_client *client, int pidfd) {
+    usec_t limit = client->timeout > 0 ? client->timeout / USEC_PER_MSEC : EXIT_PATIENCE_MS;
+    return pidfd < 0 || TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1,
+                                                (int)MIN(limit, EXIT_PATIENCE_MS))) != 0;
 }
 
 static int shut_down(cgsched_client *client, const char *method, bool keeper_too,
                      const cgsched_options *options, cgsched_record **ret) {
-    _cleanup_record_ cgsched_record *info = NULL;
+    _cleanup_record_ cgsched_record *info = NULL, *reply = NULL;
     int r = client_call(client, "Info", CALL_IF_NEEDED, NULL, &info);
     if (r < 0)
         return r;
@@ -137,12 +137,17 @@ static int shut_down(cgsched_client *client, const char *method, bool keeper_too
 
     _cleanup_close_ int daemon = open_process(info, "pid");
     _cleanup_close_ int keeper = keeper_too ? open_process(info, "keeper_pid") : -1;
-    r = client_call_with(client, method, CALL_IF_NEEDED, options, ret);
+    r = client_call_with(client, method, CALL_IF_NEEDED | CALL_SLOW, options, &reply);
     if (r < 0)
         return r;
     connection_close(client);
-    await_exit(daemon);
-    await_exit(keeper);
+    bool gone = await_exit(client, daemon) && await_exit(client, keeper);
+    if (!gone && cgsched_record_int(info, "pid", 0) == client->peer)
+        return error_set(&client->error, ERROR_FAILED,
+                         "the scheduler agreed to end, but its %s still running",
+                         keeper_too ? "daemon or its keeper is" : "daemon is");
+    if (ret)
+        *ret = TAKE_PTR(reply);
     return 0;
 }
 

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <link.h>
 #include <mntent.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
@@ -19,7 +19,6 @@
 
 #define DAEMON_NAME "cgschedd"
 #define EXIT_NOT_NEEDED 3
-#define BACKLOG_RETRY_MS 10
 
 static bool read_attributes(const char *cgroup, LocationKind *ret_kind, char folder[PATH_MAX]) {
     char digit = 0;
@@ -81,9 +80,9 @@ int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Err
 
 int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error) {
     const char *path = scheduler->location.socket;
-    int r;
-    while ((r = socket_connect(path)) == -EAGAIN)
-        poll(NULL, 0, BACKLOG_RETRY_MS);
+    int r = socket_connect(path);
+    if (r == -EAGAIN)
+        return r;
     if (r == -ENOENT || r == -ECONNREFUSED)
         return -ESRCH;
 
@@ -148,10 +147,9 @@ static int spawn(char *const *argv, int out_fd, int error_fd, pid_t *ret_pid) {
     return -r;
 }
 
-/* Runs the daemon with one or two options until its first process ends, and returns its exit code.
- */
-static int run_daemon(const Location *location, const char *option, const char *second, int out_fd,
-                      int error_fd, Error *error) {
+/* Runs the daemon with one or two options, and returns its pid. */
+static pid_t spawn_daemon(const Location *location, const char *option, const char *second,
+                          int out_fd, int error_fd, Error *error) {
     char path[PATH_MAX];
     const char *argv[8] = {find_daemon(path)}, **next = argv + 1;
     if (location->kind != LOCATION_FOLDER)
@@ -169,10 +167,15 @@ static int run_daemon(const Location *location, const char *option, const char *
         return error_set(error, ERROR_UNREACHABLE,
                          "cannot run %s: %s\nput it beside cgsched or on PATH", argv[0],
                          strerror(-r));
+    return pid;
+}
 
-    /* If the caller reaps all children or ignores SIGCHLD, connecting will tell the outcome. */
+/* Returns the child's exit code, or -EAGAIN under WNOHANG. If the caller reaps all children or
+ * ignores SIGCHLD it is 0, and connecting will tell the outcome. */
+static int reap(pid_t pid, int flags) {
     int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, flags)) == 0)
+        return -EAGAIN;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -192,7 +195,7 @@ static bool is_task_on_slurm(void) {
     return getenv("CGSCHED_TASK_ID") && getenv("SLURM_JOB_ID") && !find_from_cgroup(&kind, folder);
 }
 
-int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks, Error *error) {
+int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, Error *error) {
     if (is_task_on_slurm())
         return error_set(error, ERROR_UNREACHABLE,
                          "this task runs on Slurm, where its scheduler cannot be reached");
@@ -202,12 +205,21 @@ int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks,
         return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
                          strerror(errno));
 
-    int r = run_daemon(&scheduler->location, "--background", if_needed ? "--if-needed" : NULL, fd,
-                       fd, error);
+    pid_t pid = spawn_daemon(&scheduler->location, "--background", if_needed ? "--if-needed" : NULL,
+                             fd, fd, error);
+    if (pid < 0)
+        return pid;
+    *starter = (Starter){pid, (int)syscall(SYS_pidfd_open, pid, 0), TAKE_FD(fd), if_needed};
+    return 0;
+}
+
+int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *remarks, Error *error) {
+    int r = reap(starter->pid, WNOHANG);
     if (r < 0)
         return r;
-    read_remarks(fd, remarks);
-    if (r == 0 || (if_needed && r == EXIT_NOT_NEEDED))
+    starter->pid = 0;
+    read_remarks(starter->remarks_fd, remarks);
+    if (r == 0 || (starter->if_needed && r == EXIT_NOT_NEEDED))
         return r == 0;
     if (remarks->size == 0)
         buffer_printf(remarks, DAEMON_NAME " ended with status %d; see %s/daemon.log", r,
@@ -216,7 +228,17 @@ int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks,
                      buffer_string(remarks));
 }
 
+/* Through the pidfd, as the pid may be another process's if the caller has reaped the child. */
+void starter_clear(Starter *starter) {
+    if (starter->pid > 0 && syscall(SYS_pidfd_send_signal, starter->pidfd, SIGKILL, NULL, 0) == 0)
+        reap(starter->pid, 0);
+    safe_close(starter->pidfd);
+    safe_close(starter->remarks_fd);
+    *starter = STARTER_NONE;
+}
+
 int scheduler_doctor(const Scheduler *scheduler, bool json, int out_fd, Error *error) {
-    return run_daemon(&scheduler->location, "--doctor", json ? "--json" : NULL, out_fd,
-                      STDERR_FILENO, error);
+    pid_t pid = spawn_daemon(&scheduler->location, "--doctor", json ? "--json" : NULL, out_fd,
+                             STDERR_FILENO, error);
+    return pid < 0 ? pid : reap(pid, 0);
 }

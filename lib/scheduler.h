@@ -12,12 +12,27 @@ typedef struct Scheduler {
 /* Takes the arguments of cgsched_open(). Clear the location after a failure too. */
 int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Error *error);
 
-/* Returns a socket to a daemon that can be trusted, or -ESRCH if none listens. */
+/* Returns a socket to a daemon that can be trusted, -ESRCH if none listens, or -EAGAIN if its
+ * listen backlog is full. */
 int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error);
 
-/* Returns 1 once a daemon listens, or 0 if `if_needed` and no task is unfinished. What the daemon
- * had to say while starting is added to `remarks`. */
-int scheduler_start(const Scheduler *scheduler, bool if_needed, Buffer *remarks, Error *error);
+/* A child, `cgschedd --background`, which exits once a daemon listens or has failed to start. That
+ * can take any time, as when another daemon holds the lock, so nothing here waits for it. */
+typedef struct Starter {
+    pid_t pid;      /* 0 while there is none */
+    int pidfd;      /* readable once it has exited; -1 if it could not be opened */
+    int remarks_fd; /* its stdout and stderr */
+    bool if_needed; /* no daemon is to stay if no task is unfinished */
+} Starter;
+
+#define STARTER_NONE ((Starter){.pidfd = -1, .remarks_fd = -1})
+
+int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, Error *error);
+/* Returns 1 once a daemon listens, 0 if none was needed, or -EAGAIN while the child runs. What the
+ * daemon had to say while starting is added to `remarks`. */
+int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *remarks, Error *error);
+/* Ends the child if it still runs. A daemon that it has forked goes on. */
+void starter_clear(Starter *starter);
 
 /* Returns the exit code of `cgschedd --doctor`. */
 int scheduler_doctor(const Scheduler *scheduler, bool json, int out_fd, Error *error);

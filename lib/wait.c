@@ -20,11 +20,66 @@ struct cgsched_result {
 
 static const char *const filter_keys[] = {"all", "group", "name", "state", "reason"};
 
-static bool names_fixed_ids(const Dict *request) {
+static bool has_filter(const Dict *request) {
     for (size_t i = 0; i < ELEMENTSOF(filter_keys); i++)
         if (dict_has(request, filter_keys[i]))
-            return false;
-    return dict_has(request, "ids") && !strstr(dict_get_string(request, "ids") ?: "", "last");
+            return true;
+    return false;
+}
+
+static bool names_fixed_ids(const Dict *request) {
+    return !has_filter(request) && dict_has(request, "ids") &&
+           !strstr(dict_get_string(request, "ids") ?: "", "last");
+}
+
+/* A range that the caller gave may have holes, which is only worth a notice. But if the ids were
+ * `selected` by an earlier reply, each was there then, and its outcome has been lost since. */
+static int check_cleaned(cgsched_client *client, const cgsched_record *reply, bool selected) {
+    int64_t n = cgsched_record_int(reply, "cleaned", 0);
+    char text[128];
+    if (n == 0)
+        return 0;
+    if (selected)
+        return error_set(&client->error, ERROR_NO_SUCH_TASK,
+                         "%" PRId64 " of the tasks %s cleaned away during the wait", n,
+                         n == 1 ? "was" : "were");
+    snprintf(text, sizeof(text),
+             "leaving out %" PRId64 " of these tasks, which %s been cleaned away", n,
+             n == 1 ? "has" : "have");
+    client_notify(client, text);
+    return 0;
+}
+
+/* Select takes no "timeout", so the client alone keeps it. Takes the request. */
+static int select_within(cgsched_client *client, Dict *request, cgsched_record **ret) {
+    _cleanup_(call_freep) Call *call = NULL;
+    int r = call_new(client, "Select", 0, request, &call);
+    if (r < 0)
+        return r;
+    call->deadline = USEC_INFINITY;
+    dict_remove(&call->request, "timeout");
+    call_await(call);
+    if ((r = call_outcome(call, client)) < 0)
+        return r;
+
+    const char *key = dict_has(&call->request, "group") ? "group" : "name";
+    const char *label = dict_get_string(&call->request, key);
+    if (label && !dict_has(&call->request, "state") && !dict_has(&call->request, "reason") &&
+        cgsched_record_count(call->reply, "ids") == 0) {
+        _cleanup_buffer_ Buffer text = {0};
+        buffer_printf(&text, "no task is selected: check the %s '%s'", key, label);
+        client_notify(client, buffer_string(&text));
+    }
+    check_cleaned(client, call->reply, false);
+    if (ret)
+        *ret = TAKE_PTR(call->reply);
+    return 0;
+}
+
+int cgsched_select(cgsched_client *client, const cgsched_options *options, cgsched_record **ret) {
+    _cleanup_dict_ Dict request = {0};
+    int r = options_to_dict(options, &request, &client->error);
+    return r < 0 ? r : select_within(client, &request, ret);
 }
 
 static void replace_ids(Dict *request, const cgsched_record *reply, const char *key) {
@@ -42,19 +97,29 @@ int wait_request(cgsched_client *client, const cgsched_options *selection, Dict 
     _cleanup_dict_ Dict request = {0};
     _cleanup_record_ cgsched_record *selected = NULL;
     options_extract(out, OPTIONS_SELECT, &request);
-    r = client_call(client, "Select", 0, &request, &selected);
+    usec_t deadline = request_deadline(out);
+    request_set_deadline(&request, deadline);
+    r = select_within(client, &request, &selected);
     if (r < 0)
         return r;
     for (size_t i = 0; i < ELEMENTSOF(filter_keys); i++)
         dict_remove(out, filter_keys[i]);
     replace_ids(out, selected, "ids");
-    return 0;
+    request_set_deadline(out, deadline);
+    return 1;
 }
 
 int cgsched_wait(cgsched_client *client, const cgsched_options *options, cgsched_record **ret) {
     _cleanup_dict_ Dict request = {0};
+    _cleanup_record_ cgsched_record *reply = NULL;
     int r = wait_request(client, options, &request);
-    return r < 0 ? r : client_call(client, "Wait", CALL_WAITS, &request, ret);
+    bool selected = r > 0;
+    if (r < 0 || (r = client_call(client, "Wait", CALL_WAITS, &request, &reply)) < 0 ||
+        (r = check_cleaned(client, reply, selected)) < 0)
+        return r;
+    if (ret)
+        *ret = TAKE_PTR(reply);
+    return 0;
 }
 
 static int result_new(cgsched_client *client, const cgsched_record *record, cgsched_result **ret) {
@@ -138,18 +203,19 @@ static bool is_trickle(const cgsched_record *reply, usec_t took) {
            cgsched_record_fd(cgsched_record_at(reply, "results", n - 1), "fd") < 0;
 }
 
-static int fetch_all(cgsched_client *client, Dict *request, cgsched_result_handler *handler,
-                     void *userdata) {
-    for (usec_t deadline = USEC_INFINITY;;) {
+static int fetch_all(cgsched_client *client, Dict *request, bool selected,
+                     cgsched_result_handler *handler, void *userdata) {
+    for (usec_t deadline = request_deadline(request);; selected = true) {
         _cleanup_(call_freep) Call *call = NULL;
         int r = call_new(client, "Fetch", CALL_WAITS, request, &call);
         if (r < 0)
             return r;
-        deadline = call->deadline = MIN(deadline, call->deadline);
+        call_set_deadline(call, deadline);
         usec_t asked_at = clock_now(CLOCK_MONOTONIC);
         call_await(call);
         usec_t took = clock_now(CLOCK_MONOTONIC) - asked_at;
         if ((r = call_outcome(call, client)) < 0 ||
+            (r = check_cleaned(client, call->reply, selected)) < 0 ||
             (r = hand_over(client, call->reply, handler, userdata)) != 0 ||
             cgsched_record_count(call->reply, "rest") == 0)
             return r;
@@ -165,7 +231,7 @@ int cgsched_fetch_each(cgsched_client *client, const cgsched_options *selection,
                        cgsched_result_handler *handler, void *userdata) {
     _cleanup_dict_ Dict request = {0};
     int r = wait_request(client, selection, &request);
-    return r < 0 ? r : fetch_all(client, &request, handler, userdata);
+    return r < 0 ? r : fetch_all(client, &request, r > 0, handler, userdata);
 }
 
 static int take_result(cgsched_result *result, void *userdata) {
@@ -176,7 +242,7 @@ static int take_result(cgsched_result *result, void *userdata) {
 int cgsched_fetch(cgsched_client *client, uint64_t id, cgsched_result **ret) {
     _cleanup_dict_ Dict request = {0};
     dict_add_uint(&request, "ids", id);
-    int r = fetch_all(client, &request, take_result, ret);
+    int r = fetch_all(client, &request, false, take_result, ret);
     if (r == 0)
         return error_set(&client->error, ERROR_NO_SUCH_TASK, "you have no task %" PRIu64, id);
     return MIN(r, 0);

@@ -7,6 +7,7 @@
 
 #define NOTICE_TIME (4 * USEC_PER_SEC)
 #define FIRST_INTERVAL (250 * USEC_PER_MSEC) /* rates need two looks */
+#define CALL_TIMEOUT_MS 5000                 /* no key is read during a call */
 #define REST_PER_WORK 10 /* so a costly filter takes at most a tenth of the daemon's time */
 
 static int renew(Top *top) {
@@ -17,9 +18,9 @@ static int renew(Top *top) {
     top->is_stale = false;
     buffer_clear(&top->outage);
     if (r < 0) {
-        buffer_printf(&top->outage, "Not up to date: %s",
-                      r == -ENOTCONN ? "the scheduler is not running; 'cgsched start' starts it"
-                                     : cgsched_error_message(top->client));
+        const char *why = r == -ENOTCONN ? "the scheduler is not running; 'cgsched start' starts it"
+                                         : cgsched_error_message(top->client);
+        buffer_printf(&top->outage, "Not up to date: %.*s", (int)strcspn(why, "\n"), why);
         snapshot_clear(&fresh);
         return r;
     }
@@ -90,9 +91,12 @@ int main(int argc, char **argv) {
                       : streq(argv[1], "shared") ? CGSCHED_SHARED
                                                  : 0,
                       &top.client));
+    cgsched_set_notice_handler(top.client, message_notice, NULL);
     int r = renew(&top);
     if (r < 0)
         return client_error(top.client, r);
+    cgsched_set_notice_handler(top.client, NULL, NULL);
+    cgsched_set_timeout(top.client, CALL_TIMEOUT_MS);
     /* A screen that was left open must not undo `cgsched stop`. */
     cgsched_set_autostart(top.client, false);
 

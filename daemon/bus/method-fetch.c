@@ -141,7 +141,7 @@ static int select_in_order(Call *call) {
 
 int method_fetch(Call *call) {
     int r = select_in_order(call);
-    if (r < 0)
+    if (r < 0 || (r = call_count_cleaned(call)) < 0)
         return r;
     SPAN_FOREACH (span, call->core, &call->ids)
         if (span.batch->owner->uid != call->caller.credentials.uid && !call->caller.is_admin)

@@ -54,19 +54,41 @@ int method_list(Call *call) {
     return reply_page(call, describe_record, &fields);
 }
 
-static void add_remembered(const Core *core, Ids *ids, const char *key, Dict *out) {
-    _cleanup_ids_ Ids remembered = {0};
+static void find_remembered(const Core *core, Ids *ids, Ids *remembered) {
     ids_normalize(ids);
     SPAN_FOREACH (span, core, ids) {
         if (span.batch->n_forgotten == 0) {
-            ids_add_range(&remembered, span.range.first, span.range.last);
+            ids_add_range(remembered, span.range.first, span.range.last);
             continue;
         }
         for (TaskId id = span.range.first; id <= span.range.last; id++)
             if (!batch_task(span.batch, id)->forgotten)
-                ids_add(&remembered, id);
+                ids_add(remembered, id);
     }
+}
+
+static void add_remembered(const Core *core, Ids *ids, const char *key, Dict *out) {
+    _cleanup_ids_ Ids remembered = {0};
+    find_remembered(core, ids, &remembered);
     dict_add_ids(out, key, &remembered);
+}
+
+int call_count_cleaned(Call *call) {
+    static const char *const filters[] = {"group", "name", "state", "reason"};
+    _cleanup_ids_ Ids named = {0}, remembered = {0};
+    for (size_t i = 0; i < ELEMENTSOF(filters); i++)
+        if (dict_has(&call->request, filters[i]))
+            return 0;
+
+    dict_get_ids(&call->request, "ids", &named);
+    find_remembered(call->core, &named, &remembered);
+    uint64_t cleaned = ids_count(&named) - ids_count(&remembered);
+    if (cleaned > 0 && remembered.n == 0)
+        return error_set(&call->error, ERROR_NO_SUCH_TASK,
+                         "all %" PRIu64 " of these tasks have been cleaned away", cleaned);
+    if (cleaned > 0)
+        dict_add_uint(&call->reply, "cleaned", cleaned);
+    return 0;
 }
 
 static void describe_node(const Call *call, const Task *task, _unused_ const void *context,
@@ -89,7 +111,7 @@ int method_graph(Call *call) {
 int method_select(Call *call) {
     int r = call_select(call, SELECT_TO_WAIT, false, &call->ids);
     dict_add_ids(&call->reply, "ids", &call->ids);
-    return r;
+    return r < 0 ? r : call_count_cleaned(call);
 }
 
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]) {
@@ -132,8 +154,9 @@ static void on_log_opened(void *userdata, int fd) {
                            : error_set_errno(&call->error, fd, "cannot open the log"));
 }
 
-/* The client opens it, so that it is opened as the user. */
-static bool add_named_output(const Task *task, bool is_stderr, Dict *reply) {
+/* The client opens it, so that it is opened as the user. Each attempt empties the file, so only the
+ * latest has its output there. */
+static bool add_named_output(const Task *task, uint64_t attempt, bool is_stderr, Dict *reply) {
     _cleanup_buffer_ Buffer name = {0}, path = {0};
     if (!(is_stderr && task_expand(task, "error", &name)) && !task_expand(task, "output", &name))
         return false;
@@ -142,7 +165,9 @@ static bool add_named_output(const Task *task, bool is_stderr, Dict *reply) {
         buffer_putc(&path, '/');
     }
     buffer_puts(&path, buffer_string(&name));
-    if (task->attempt ? task->attempt->running : task->n_attempts > 0)
+    if (attempt < task->n_attempts)
+        dict_add_string(reply, "replaced", buffer_string(&path));
+    else if (task->attempt ? task->attempt->running : task->n_attempts > 0)
         dict_add_string(reply, "path", buffer_string(&path));
     return true;
 }
@@ -167,8 +192,12 @@ int method_open_log(Call *call) {
 
     dict_add_uint(&call->reply, "attempt", attempt);
     dict_add_text(&call->reply, "state", state_names[task->state]);
-    if (attempt > task->n_attempts || add_named_output(task, is_stderr, &call->reply))
+    if (attempt > task->n_attempts || add_named_output(task, attempt, is_stderr, &call->reply))
         return CALL_DONE;
+    if (task_batch(task)->foreground) {
+        dict_add_bool(&call->reply, "foreground", true);
+        return CALL_DONE;
+    }
     call->lent = true;
     data_open_log(call->server->with.data, task, (uint32_t)attempt,
                   is_stderr ? STDERR_FILENO : STDOUT_FILENO, on_log_opened, call);

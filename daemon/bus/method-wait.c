@@ -40,6 +40,8 @@ static int finish_wait(Call *call) {
 int method_wait(Call *call) {
     call->waiter = (Waiter){.what = WAIT_END, .any = dict_get_bool(&call->request, "any")};
     int r = call_select(call, SELECT_TO_WAIT, false, &call->waiter.ids);
+    if (r >= 0)
+        r = call_count_cleaned(call);
     return r < 0 ? r : begin_wait(call);
 }
 

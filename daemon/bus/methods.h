@@ -24,6 +24,9 @@ CallStep method_list, method_select, method_count, method_graph, method_open_log
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
 /* For a selector that is for reading. */
 void counts_of_selection(const Core *core, const Selector *selector, Dict *out);
+/* Whoever waits for a range must not take its holes for successes. This counts the request's ids
+ * that were cleaned away, as the reply's "cleaned", and fails if no other is left. */
+int call_count_cleaned(Call *call);
 
 /* method-wait.c, method-fetch.c */
 CallStep method_wait, method_token, method_resize, method_fetch;

@@ -23,7 +23,7 @@ rides through a restart of the daemon, and takes effect once.
 # FUNCTIONS
 
 Clients
-	*cgsched_open*, *cgsched_close*, *cgsched_set_autostart*,
+	*cgsched_open*, *cgsched_close*, *cgsched_set_autostart*, *cgsched_set_timeout*,
 	*cgsched_set_notice_handler*, *cgsched_error_name*, *cgsched_error_message*,
 	*cgsched_version*
 
