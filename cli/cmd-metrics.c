@@ -32,11 +32,19 @@ static void family(Writer *writer, const char *name, const char *help) {
     writer->help = help;
 }
 
+/* The format has an escape for a newline, but none for other control characters. Those are spelt
+ * out as in a table, and the backslash of that is then escaped. */
 static void print_label(const char *label, const char *value) {
-    _cleanup_buffer_ Buffer valid = {0};
-    text_append_utf8(&valid, value, strlen(value));
+    _cleanup_buffer_ Buffer printable = {0};
+    for (size_t length; *value; value += length) {
+        length = MAX(strcspn(value, "\n"), 1);
+        if (*value == '\n')
+            buffer_putc(&printable, '\n');
+        else
+            text_append_printable(&printable, value, length);
+    }
     printf("{%s=\"", label);
-    for (const char *p = buffer_string(&valid); *p; p++)
+    for (const char *p = buffer_string(&printable); *p; p++)
         printf("%s%c", strchr("\\\"\n", *p) ? "\\" : "", *p == '\n' ? 'n' : *p);
     fputs("\"}", stdout);
 }

@@ -3,7 +3,8 @@
 #include "cli/facts.h"
 #include "cli/format.h"
 #include "cli/json.h"
-#include "cli/log.h"
+#include "cli/log-hints.h"
+#include "cli/log-print.h"
 #include "cli/message.h"
 
 #define STDERR_LINES 10
@@ -122,19 +123,17 @@ static void print_result(const cgsched_record *task) {
 
 static void print_stderr(cgsched_client *client, const cgsched_record *task) {
     _cleanup_(log_clear) Log log = LOG_OF(task_id(task));
-    char tail[STDERR_BYTES];
-    if (log_open(&log, client, "stderr", 0) < 0 || log.fd < 0)
-        return;
-    log_seek_tail(&log, STDERR_LINES, sizeof(tail));
-    ssize_t size = pread(log.fd, tail, sizeof(tail), log.offset);
-    if (size <= 0)
+    _cleanup_buffer_ Buffer tail = {0};
+    if (log_open(&log, client, "stderr", 0) >= 0)
+        log_append_tail(&log, STDERR_LINES, STDERR_BYTES, &tail);
+    if (tail.size == 0)
         return;
 
     printf("\n%sthe end of its stderr:%s\n", colour_on(STDOUT_FILENO, COLOUR_BOLD),
            colour_off(STDOUT_FILENO));
-    for (const char *line = tail, *end; line < tail + size; line = end + 1) {
+    for (const char *line = tail.data, *end; line < tail.data + tail.size; line = end + 1) {
         _cleanup_buffer_ Buffer printable = {0};
-        end = memchr(line, '\n', (size_t)(tail + size - line)) ?: tail + size;
+        end = rawmemchr(line, '\n');
         text_append_printable(&printable, line, (size_t)(end - line));
         printf("  %s\n", buffer_string(&printable));
     }
@@ -193,6 +192,10 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
 
     if (state == STATE_FAILED)
         print_stderr(client, task);
+    hint_unbuffered(client, task, &line);
+    if (line.size > 0)
+        printf("\nits stdout is empty; %s", line.data);
+    buffer_clear(&line);
     explain_next_step(task, &line);
     if (line.size > 0)
         printf("\n%s\n", line.data);

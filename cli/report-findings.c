@@ -2,7 +2,7 @@
  * the rows that matter most are given. */
 #include "cli/excerpt.h"
 #include "cli/explain.h"
-#include "cli/log.h"
+#include "cli/log-print.h"
 #include "cli/report.h"
 
 #define MOST_ROWS 50
@@ -128,13 +128,13 @@ json_t *report_critical_path(const Report *report) {
 
 static json_t *stderr_tail(cgsched_client *client, TaskId id) {
     _cleanup_(log_clear) Log log = LOG_OF(id);
-    char tail[STDERR_BYTES + 1] = "";
+    _cleanup_buffer_ Buffer tail = {0};
     json_t *lines = json_array();
-    if (log_open(&log, client, "stderr", 0) < 0 || log.fd < 0)
+    if (log_open(&log, client, "stderr", 0) >= 0)
+        log_append_tail(&log, STDERR_LINES, STDERR_BYTES, &tail);
+    if (tail.size == 0)
         return lines;
-    log_seek_tail(&log, STDERR_LINES, STDERR_BYTES);
-    ssize_t size = pread(log.fd, tail, STDERR_BYTES, log.offset);
-    for (char *line = tail; line < tail + size; line += strlen(line) + 1) {
+    for (char *line = tail.data; line < tail.data + tail.size; line += strlen(line) + 1) {
         *strchrnul(line, '\n') = '\0';
         must(json_array_append_new(lines, json_take_text(text_excerpt(line, TEXT_COLUMNS))));
     }

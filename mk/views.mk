@@ -36,7 +36,7 @@ $(call objects,cli/report-page.c): $(wildcard cli/report/*)
 
 all: $(BUILD)/cgsched-top
 $(BUILD)/cgsched-top: $(call objects,$(wildcard cli/top/*.c) \
-		$(addprefix cli/,excerpt.c format.c log.c message.c terminal.c)) $(CLIENT) $(BASE)
+		$(addprefix cli/,excerpt.c format.c log.c log-print.c message.c terminal.c)) $(CLIENT) $(BASE)
 	$(link) -lsystemd -lncursesw -ltinfo
 
 $(BUILD)/tools/manual: $(call objects,tools/manual.c) $(COMMANDS) $(CLIENT) $(BASE)

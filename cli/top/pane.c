@@ -1,6 +1,6 @@
 /* The pane under the table: the command under the cursor, and the end of its log. */
 #include "cli/excerpt.h"
-#include "cli/log.h"
+#include "cli/log-print.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 
@@ -14,16 +14,9 @@ static void read_tail(Pane *pane, cgsched_client *client, const char *stream) {
         buffer_puts(&pane->problem, cgsched_error_message(client));
     else if (log.path_error != 0)
         buffer_printf(&pane->problem, "cannot read %s: %s", log.path, strerror(log.path_error));
-    if (log.fd < 0)
-        return;
-
-    char tail[TAIL_BYTES];
-    log_seek_tail(&log, TAIL_LINES, sizeof(tail));
-    ssize_t size = pread(log.fd, tail, sizeof(tail), log.offset);
-    if (size > 0) {
-        buffer_append(&pane->text, tail, (size_t)size);
+    log_append_tail(&log, TAIL_LINES, TAIL_BYTES, &pane->text);
+    if (pane->text.size > 0)
         pane->stream = stream;
-    }
 }
 
 void pane_clear(Pane *pane) {
@@ -43,15 +36,11 @@ void pane_load(Pane *pane, cgsched_client *client, const Row *row) {
         read_tail(pane, client, streq(pane->stream, "stdout") ? "stderr" : "stdout");
 }
 
-/* Roughly as a terminal would leave it: a progress bar shows its last state, and colours go. */
+/* Roughly as a terminal would leave it: tabs are expanded, and colours go. */
 static void draw_log_line(const char *start, const char *end) {
     _cleanup_buffer_ Buffer line = {0};
-    while (end > start && end[-1] == '\r')
-        end--;
     for (const char *p = start; p < end; p++) {
-        if (*p == '\r')
-            buffer_truncate(&line, 0);
-        else if (*p == '\t')
+        if (*p == '\t')
             buffer_printf(&line, "%*s", (int)(TAB_COLUMNS - line.size % TAB_COLUMNS), "");
         else if (*p == '\033' && p + 1 < end && p[1] == '[')
             for (p += 2; p < end && *p >= ' ' && *p < '@';)
