@@ -46,19 +46,19 @@ await_sbatch() {
 
 # The records come second, so that those of a job that has ended are whole.
 query() {
-    export SLURM_TIME_FORMAT=%s
     slurm squeue --noheader --all --array --states=all --user="$1" \
-        '--Format=JobArrayID:|,State:|,exit_code:|,EndTime:|,NodeList:|,Reason:|,Name:' || exit
+        '--Format=JobArrayID:|,State:|,exit_code:|,NodeList:|,Reason:|,Name:' || exit
     printf '\0'
     [ ! -e "$cgsched_folder" ] || command -p grep -rhaz '' "$cgsched_folder"
-    [ $? != 2 ]
+    [ $? -le 1 ]
 }
 
 # The input is a line for each ticket.
 forget() {
     cd "$cgsched_folder" 2>/dev/null || return 0
     while read -r cgsched_ticket; do
-        echo "$cgsched_ticket.end $cgsched_ticket.kill $cgsched_ticket.start"
+        echo "$cgsched_ticket.end $cgsched_ticket.kill"
+        echo "$cgsched_ticket.signal $cgsched_ticket.start"
     done | command -p xargs -r /bin/rm -f --
 }
 
@@ -68,11 +68,25 @@ mark_for_kill() {
     done 2>/dev/null
 }
 
+# Slurm cannot signal one process of a job. So the signal's number, which is the first argument, goes
+# into a file, and scancel sends SIGURG to make slurm-job.sh read it.
+signal_main() {
+    while read -r cgsched_ticket; do
+        echo "$1" >>"$cgsched_folder/$cgsched_ticket.signal" || exit
+    done
+    shift
+    slurm scancel --full --signal=URG "$@"
+}
+
+# Only sbatch reads the first, and Slurm's other commands have to ask the same cluster.
+[ -z "$SBATCH_CLUSTERS" ] || export SLURM_CLUSTERS="${SLURM_CLUSTERS:-$SBATCH_CLUSTERS}"
+
 case $cgsched_verb in
 submit) submit "$@" ;;
 query) (forget) && query "$@" ;;
 find) (forget) && await_sbatch && query "$@" ;;
 forget) forget ;;
 kill) mark_for_kill; slurm scancel "$@" ;;
+signal-main) signal_main "$@" ;;
 *) slurm "$cgsched_verb" "$@" ;;
 esac

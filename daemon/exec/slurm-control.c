@@ -23,8 +23,10 @@ typedef struct Wish {
 
 void control_request(Job *job, unsigned effects) {
     const Attempt *attempt = job->attempt;
-    if (effects & EFFECT_SIGNAL)
+    if (effects & EFFECT_SIGNAL) {
         job->signals |= attempt->signals;
+        job->main_signals |= attempt->main_signals;
+    }
 
     if (effects & EFFECT_KILL)
         job->stop = STOP_KILL;
@@ -46,15 +48,23 @@ static Wish next_wish(const Job *job) {
                       : job->stop == STOP_KILL ? ORDER_KILL
                                                : ORDER_CANCEL,
                       0};
+    /* A soft cancel lets a running task run out, but a pending one must not start. */
+    if (attempt->stop == STOP_SOFT && !attempt->running && !job->dequeued)
+        return (Wish){ORDER_DEQUEUE, 0};
     if (job->stop != STOP_NONE || job->leaving)
         return (Wish){ORDER_NONE, 0};
 
     if (attempt->paused ? !attempt->running && !job->held : job->held)
         return (Wish){attempt->paused ? ORDER_HOLD : ORDER_RELEASE, 0};
-    if (attempt->running && attempt->paused != job->frozen)
+    /* A signal waits until the job has a process to receive it. */
+    if (!attempt->running)
+        return (Wish){ORDER_NONE, 0};
+    if (attempt->paused != job->frozen)
         return (Wish){ORDER_SIGNAL, attempt->paused ? SIGSTOP : SIGCONT};
     if (job->signals != 0)
         return (Wish){ORDER_SIGNAL, __builtin_ctzll(job->signals) + 1};
+    if (job->main_signals != 0)
+        return (Wish){ORDER_SIGNAL_MAIN, __builtin_ctzll(job->main_signals) + 1};
     return (Wish){ORDER_NONE, 0};
 }
 
@@ -67,6 +77,8 @@ static void note_done(Job *job, Order order, int signal) {
         job->stop_sent = order == ORDER_KILL ? STOP_KILL : STOP_TERMINATE;
     else if (order == ORDER_SIGNAL && (job->signals & SIGNAL_BIT(signal)))
         job->signals &= ~SIGNAL_BIT(signal);
+    else if (order == ORDER_SIGNAL_MAIN)
+        job->main_signals &= ~SIGNAL_BIT(signal);
     else {
         if (order == ORDER_SIGNAL)
             job->frozen = signal == SIGSTOP;
@@ -138,6 +150,9 @@ static const char *begin_command(Wish wish, Buffer *arguments) {
         string_list_add(arguments, "--full");
         argument_add(arguments, "--signal=%d", wish.signal);
         return "scancel";
+    case ORDER_SIGNAL_MAIN:
+        argument_add(arguments, "%d", wish.signal);
+        return "signal-main";
     default:
         return "scancel";
     }
@@ -183,7 +198,7 @@ usec_t control_advance(Cluster *cluster, usec_t now) {
     usec_t next = USEC_INFINITY;
     LIST_FOREACH (job, &cluster->jobs, Job, link) {
         if (job->phase == JOB_QUEUED && job->attempt->stop != STOP_NONE)
-            job_end(job, &(Outcome){.reason = REASON_SIGNAL, .exit_code = -1}, NULL);
+            job_end(job, &(Outcome){.reason = REASON_SIGNAL, .exit_code = -1}, NULL, NULL);
         if (job->phase != JOB_SUBMITTED)
             continue;
 

@@ -1,11 +1,15 @@
 /* Says how a job ended. Slurm knows best why it ended one itself; the job's records know the rest,
- * and are all there is once Slurm has forgotten it. */
+ * and are all there is once Slurm has forgotten it.
+ *
+ * A success takes a whole record of exit code 0, and Slurm's word that the job is COMPLETED. For a
+ * forgotten job, the records must instead show no sign that Slurm ended it. */
 
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "daemon/exec/slurm-private.h"
 
-#define EXIT_NO_RECORDS 97 /* of slurm-job.sh, when it cannot write its first record */
+#define EXIT_NO_RECORDS 97 /* of slurm-job.sh, when it cannot create its first file */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 /* Slurm's clock for a job starts before its script does. */
@@ -41,19 +45,21 @@ bool sighting_is_live(const Sighting *sighting) {
     return sighting->state && !find_end_state(sighting->state);
 }
 
+bool sighting_is_queued(const Sighting *sighting) {
+    static const char *const states[] = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT",
+                                         NULL};
+    return text_index(states, sighting->state) >= 0;
+}
+
+/* For a job that Slurm has forgotten. Returns NULL if nothing shows that Slurm ended it. */
 static const EndState *guess_end_state(const Sighting *sighting, usec_t time_limit, bool in_touch) {
-    usec_t ran_for = saturating_sub(sighting->termed_at, sighting->started_at);
-    if (time_limit > 0 && ran_for + LAUNCH_TIME >= time_limit)
+    usec_t ran_until = sighting->termed_at > 0 ? saturating_add(sighting->termed_at, LAUNCH_TIME)
+                                               : sighting->ended_at;
+    if (time_limit > 0 && sighting->started_at > 0 &&
+        saturating_sub(ran_until, sighting->started_at) >= time_limit)
         return find_end_state("TIMEOUT");
     /* Slurm forgets a pending job of an array the moment that it is cancelled. */
     return in_touch && sighting->started_at == 0 ? find_end_state("CANCELLED") : NULL;
-}
-
-/* Slurm may have struck when the task had already succeeded. It signals one process after another,
- * so a task can also exit 0 on its signal before the batch script has had one to record. */
-static bool succeeded_first(const Sighting *sighting) {
-    return sighting->ended_at > 0 && sighting->exit_code == 0 && sighting->termed_at == 0 &&
-           (sighting->over_at == 0 || sighting->ended_at < sighting->over_at);
 }
 
 static void explain_start(const Sighting *sighting, Outcome *outcome, Buffer *message) {
@@ -64,6 +70,7 @@ static void explain_start(const Sighting *sighting, Outcome *outcome, Buffer *me
         {"folder", "enter its folder", "", -1},
         {"find", "run", ": not found", EXIT_NOT_FOUND},
         {"run", "run", ": not an executable file", EXIT_CANNOT_RUN},
+        {"stdin", "keep its input in", "", -1},
         {"open", "open", "", -1},
     };
     size_t i = 0;
@@ -75,22 +82,23 @@ static void explain_start(const Sighting *sighting, Outcome *outcome, Buffer *me
                   sighting->failed_path, sighting->node ?: "?", steps[i].cause);
 }
 
-/* The batch script exits as the task did. A job that Slurm could not launch has a status too. */
-static void explain_without_record(const Sighting *sighting, const char *folder, Outcome *outcome,
-                                   Buffer *message) {
+/* The batch script exits as the task did, so Slurm's status of a FAILED job stands in for a record.
+ */
+static void explain_failed(const Sighting *sighting, const char *folder, Outcome *outcome,
+                           Buffer *message) {
     int status = sighting->wait_status;
-    outcome->reason = REASON_LOST;
-    if (!sighting->state)
-        buffer_puts(message, "Slurm has forgotten its job, which left no exit status");
-    else if (sighting->started_at == 0 && status == W_EXITCODE(EXIT_NO_RECORDS, 0)) {
+    bool no_records = status == W_EXITCODE(EXIT_NO_RECORDS, 0);
+    if (sighting->started_at == 0 && no_records) {
         outcome->reason = REASON_START;
         buffer_printf(message,
                       "node %s cannot write to %s: set data-dir in the settings to a folder that "
                       "the cluster shares",
                       sighting->node ?: "?", folder);
-    } else if (sighting->started_at == 0)
-        buffer_printf(message, "its job ended as %s (%s) and left no record in %s", sighting->state,
+    } else if (sighting->started_at == 0 || status == 0)
+        buffer_printf(message, "its job ended as FAILED (%s), and left no exit status in %s",
                       sighting->reason ?: "no reason given", folder);
+    else if (no_records)
+        buffer_puts(message, "its job was interrupted and requeued in Slurm");
     else if (WIFEXITED(status)) {
         outcome->reason = REASON_EXIT;
         outcome->exit_code = (int16_t)WEXITSTATUS(status);
@@ -98,6 +106,38 @@ static void explain_without_record(const Sighting *sighting, const char *folder,
         outcome->reason = REASON_SIGNAL;
         outcome->signal = (uint8_t)WTERMSIG(status);
     }
+}
+
+/* Whether the task's own record says how it ended, given that Slurm did not end the job. */
+static bool record_stands(const Sighting *sighting) {
+    if (sighting->ended_at == 0)
+        return false;
+    if (sighting->wait_status == W_EXITCODE(EXIT_NO_RECORDS, 0))
+        return sighting->exit_code == EXIT_NO_RECORDS;
+    if (sighting->exit_code != 0)
+        return true;
+    if (sighting->state)
+        return streq(sighting->state, "COMPLETED");
+    return sighting->started_at > 0 && sighting->termed_at == 0;
+}
+
+static void explain_otherwise(const Sighting *sighting, const char *folder, Outcome *outcome,
+                              Buffer *message) {
+    outcome->reason = REASON_LOST;
+    outcome->exit_code = -1;
+    outcome->signal = 0;
+    if (!sighting->state && sighting->ended_at > 0)
+        buffer_puts(message, "it exited 0, but perhaps only because Slurm ended its job, which "
+                             "Slurm has since forgotten");
+    else if (!sighting->state)
+        buffer_puts(message, "Slurm has forgotten its job, which left no exit status");
+    else if (streq(sighting->state, "FAILED"))
+        explain_failed(sighting, folder, outcome, message);
+    else
+        buffer_printf(message,
+                      "its job ended as %s, but left no exit status in %s, so its logs and result "
+                      "may be cut too: is that disk full?",
+                      sighting->state, folder);
 }
 
 void sighting_judge(const Sighting *sighting, usec_t time_limit, bool in_touch, const char *folder,
@@ -116,10 +156,9 @@ void sighting_judge(const Sighting *sighting, usec_t time_limit, bool in_touch, 
                                             : guess_end_state(sighting, time_limit, in_touch);
     if (sighting->failed_step)
         explain_start(sighting, ret, message);
-    else if (state && state->reason != REASON_NONE &&
-             (state->reason == REASON_OOM || !succeeded_first(sighting))) {
+    else if (state && state->reason != REASON_NONE) {
         ret->reason = state->reason;
         buffer_puts(message, state->message);
-    } else if (!recorded)
-        explain_without_record(sighting, folder, ret, message);
+    } else if (!record_stands(sighting))
+        explain_otherwise(sighting, folder, ret, message);
 }

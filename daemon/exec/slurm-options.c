@@ -5,6 +5,8 @@
 #include "daemon/exec/slurm-private.h"
 
 #define MIB ((uint64_t)1 << 20)
+/* It goes into the batch script at up to four times its size, and Slurm takes 4 MiB of that. */
+#define MOST_STDIN (MIB / 2)
 #define MINUTE (60 * USEC_PER_SEC)
 
 /* The core refuses actors itself. */
@@ -29,6 +31,7 @@ static const struct {
     {"error", 'e', "--error"},
     {"export", 0, "--env"},
     {"export-file", 0, "--env"},
+    {"input", 'i', "--stdin"},
     {"job-name", 'J', "--name"},
     {"output", 'o', "--output"},
     {"requeue", 0, "--retries"},
@@ -36,7 +39,7 @@ static const struct {
     {"clusters", 'M', "the variable SLURM_CLUSTERS"},
     {"gid", 0, NULL},
     {"help", 'h', NULL},
-    {"input", 'i', NULL},
+    {"open-mode", 0, NULL},
     {"quiet", 'Q', NULL},
     {"test-only", 0, NULL},
     {"uid", 0, NULL},
@@ -46,19 +49,43 @@ static const struct {
     {"wrap", 0, NULL},
 };
 
-/* sbatch takes any unambiguous beginning of a name. */
+/* Flags that would replace what one of the task's own options asks for. */
+static const struct {
+    const char *name;
+    char letter;
+    const char *key;
+} overlapping[] = {
+    {"account", 'A', "account"}, {"cpus-per-gpu", 0, "cpus"},  {"cpus-per-task", 'c', "cpus"},
+    {"gpus", 'G', "gpus"},       {"gpus-per-node", 0, "gpus"}, {"gres", 0, "gpus"},
+    {"mem", 0, "mem"},           {"mem-per-cpu", 0, "mem"},    {"mem-per-gpu", 0, "mem"},
+    {"nodefile", 'F', "node"},   {"nodelist", 'w', "node"},    {"partition", 'p', "partition"},
+    {"time", 't', "time"},
+};
+
+/* sbatch takes any unambiguous beginning of a name, and a letter after those that have no value. */
 static bool spells(const char *argument, const char *name, char letter) {
     const char *rest = startswith(argument, "--");
-    return rest ? strncmp(rest, name, strcspn(rest, "=")) == 0 : argument[1] == letter;
+    if (rest)
+        return strncmp(rest, name, strcspn(rest, "=")) == 0;
+    return letter && argument[1 + strspn(argument + 1, "HOsv")] == letter;
 }
 
-static int check_argument(const char *argument, Error *error) {
-    if (argument[0] != '-' || !isalpha((unsigned char)argument[strspn(argument, "-")]))
-        return error_set(error, ERROR_INVALID,
-                         "'%s' is not an option of sbatch\n"
-                         "give an option and its value as one word: --sbatch=--qos=high",
-                         argument);
+static bool is_asked_for(const Dict *options, const char *key) {
+    DictEntry entry;
+    return dict_find(options, key, &entry) && entry.size > 0 && dict_entry_int(&entry, 1) != 0;
+}
 
+int sbatch_check_signal(const char *value, Error *error) {
+    const char *colon = strchr(value, ':');
+    if (!colon || strcspn(value, "Bb") > (size_t)(colon - value))
+        return 0;
+    return error_set(error, ERROR_NOT_SUPPORTED,
+                     "sbatch's --signal=%s would reach only cgsched's batch script, not the task\n"
+                     "leave out the B, and start the program with srun",
+                     value);
+}
+
+static int check_reserved(const char *argument, Error *error) {
     for (size_t i = 0; i < ELEMENTSOF(reserved); i++)
         if (spells(argument, reserved[i].name, reserved[i].letter))
             return error_set(error, ERROR_NOT_SUPPORTED,
@@ -69,9 +96,26 @@ static int check_argument(const char *argument, Error *error) {
     return 0;
 }
 
-static bool is_asked_for(const Dict *options, const char *key) {
-    DictEntry entry;
-    return dict_find(options, key, &entry) && entry.size > 0 && dict_entry_int(&entry, 1) != 0;
+static int check_argument(const Dict *options, const char *argument, Error *error) {
+    if (argument[0] != '-' || !isalpha((unsigned char)argument[strspn(argument, "-")]))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is not an option of sbatch\n"
+                         "give an option and its value as one word: --sbatch=--qos=high",
+                         argument);
+
+    for (size_t i = 0; i < ELEMENTSOF(overlapping); i++)
+        if (spells(argument, overlapping[i].name, overlapping[i].letter) &&
+            is_asked_for(options, overlapping[i].key))
+            return error_set(error, ERROR_INVALID,
+                             "--sbatch=%s would override --%s: give only one of them", argument,
+                             overlapping[i].key);
+    if (spells(argument, "dependency", 'd') && strcasestr(argument, "singleton"))
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "sbatch's singleton would have no effect, as no two of cgsched's jobs "
+                         "share a name\nuse --after-any, or --max-running 1 for a sweep");
+    if (spells(argument, "signal", 0) && strchr(argument, '='))
+        return sbatch_check_signal(strchr(argument, '=') + 1, error);
+    return check_reserved(argument, error);
 }
 
 /* "remote" is what the core makes of "auto". */
@@ -92,12 +136,19 @@ int sbatch_check(const Dict *options, Error *error) {
                          "ask for whole GPUs, or for --sbatch=--gres=shard:1 where there are such",
                          why);
 
+    DictEntry input;
+    if (dict_find(options, "stdin-data", &input) && input.size > MOST_STDIN)
+        return error_set(error, ERROR_LIMIT,
+                         "%sinput of more than %s does not carry over to Slurm\n"
+                         "put it in a file that the nodes can read, and give --stdin FILE",
+                         why, format_size(MOST_STDIN).text);
+
     const char *node = dict_get_string(options, "node");
     if (node && strpbrk(node, ",[/"))
         return error_set(error, ERROR_INVALID, "'%s' is not the name of one node", node);
 
     STRING_LIST_FOREACH (argument, dict_get_list(options, "sbatch")) {
-        int r = check_argument(argument, error);
+        int r = check_argument(options, argument, error);
         if (r < 0)
             return r;
     }

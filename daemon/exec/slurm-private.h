@@ -4,7 +4,8 @@
  *     slurm-options.c  what carries over, as flags      slurm-query.c     asking after the jobs
  *     slurm-script.c   slurm-job.sh, with commands      slurm-sighting.c  reading the answer
  *     slurm-command.c  runs slurm-client.sh             slurm-end.c       how a job ended
- *     slurm-control.c  scancel and scontrol
+ *     slurm-control.c  scancel and scontrol             slurm-linger.sh   what a task leaves
+ * running
  *
  * An attempt has a ticket, a number that is stored before anything is submitted. A job's name holds
  * the ticket of its array's index 0, so squeue finds it whatever else was lost. The job writes its
@@ -44,6 +45,7 @@ typedef enum Order {
     ORDER_HOLD,
     ORDER_RELEASE,
     ORDER_SIGNAL,
+    ORDER_SIGNAL_MAIN,
     ORDER_NONE,
 } Order;
 
@@ -52,12 +54,14 @@ typedef struct Sighting {
     const char *id, *node;
     const char *state, *reason; /* Slurm's, if it lists the job */
     int wait_status;            /* of the batch script, by Slurm */
-    usec_t over_at;             /* when Slurm ended the job, rounded down to a second; or 0 */
 
-    usec_t started_at, termed_at, ended_at; /* by the records; 0 for none */
+    /* The rest is from the records. */
+    const char *ran_as;                     /* the id of the job that ran the command */
+    usec_t started_at, termed_at, ended_at; /* 0 for none */
     int exit_code, signal;
     usec_t cpu;
     const char *failed_step, *failed_path;
+    const char *killed; /* the names of the processes that outstayed --linger, a line each */
 } Sighting;
 
 typedef struct Cluster Cluster;
@@ -75,13 +79,14 @@ typedef struct Job {
     bool asked;         /* the running query speaks of it */
     bool in_touch;      /* Slurm has been reachable ever since it last showed the job */
     bool leaving;       /* it has exited, and Slurm is clearing up */
+    bool requeued;      /* it has run, and is back in Slurm's queue */
     usec_t doubt_until; /* monotonic: so long it waits for a record that should be there; or 0 */
     Sighting sighting;
 
     Stop stop, stop_sent;
     bool dequeued, held, frozen;
-    uint64_t signals;
-    bool ordered; /* the running order is for it */
+    uint64_t signals, main_signals; /* still to be sent */
+    bool ordered;                   /* the running order is for it */
     unsigned n_failed_orders;
     usec_t order_at; /* monotonic */
     char *order_error;
@@ -131,7 +136,8 @@ void job_free(Job *job);
 void job_store(Job *job);
 /* Slurm has it, under this id. */
 void job_set_submitted(Job *job, const char *id);
-void job_end(Job *job, const Outcome *outcome, const char *message);
+/* `killed` is as in Sighting. It and `message` may be NULL. */
+void job_end(Job *job, const Outcome *outcome, const char *message, const char *killed);
 /* Has it do whatever is due, in the next turn of the loop. */
 void cluster_wake(Cluster *cluster);
 /* Replaces a string by a copy of `text`, which may be NULL. Returns whether that changed it. */
@@ -160,12 +166,16 @@ void control_request(Job *job, unsigned effects);
 
 /* slurm-end.c */
 bool sighting_is_live(const Sighting *sighting);
+/* For one that is live: whether it waits for a node. */
+bool sighting_is_queued(const Sighting *sighting);
 /* For one that is not live. `time_limit` is 0 for none. */
 void sighting_judge(const Sighting *sighting, usec_t time_limit, bool in_touch, const char *folder,
                     Outcome *ret, Buffer *message);
 
 /* slurm-options.c */
 int sbatch_check(const Dict *options, Error *error);
+/* Refuses a value of --signal that is meant for the batch script. */
+int sbatch_check_signal(const char *value, Error *error);
 /* Adds to a list the flags for a task's limits, and those that the user passes through. */
 void sbatch_add_options(const Dict *options, Buffer *arguments);
 /* As Slurm will hold it; 0 for none. */
@@ -173,6 +183,8 @@ usec_t sbatch_time_limit(const Dict *options);
 
 /* slurm-script.c. `shared` is the environment that an array's tasks were submitted with. */
 void script_begin(Buffer *script, const char *folder, StringList shared);
+/* What was read for --stdin - is in the script once, however many tasks the array has. */
+void script_add_input(Buffer *script, const Dict *options);
 void script_describe_job(Buffer *text, uint64_t ticket, const Launch *launch, StringList shared);
 void script_add_jobs(Buffer *script, Job *const *jobs, size_t n);
 /* Whether a variable of `shared` travels through sbatch. */

@@ -87,6 +87,7 @@ static bool note_live(Job *job) {
     bool leaving = sighting->ended_at > 0 || streq(sighting->state, "COMPLETING");
     bool changed = TAKE(job->leaving, leaving) != leaving;
     job->in_touch = true;
+    job->requeued = job->attempt->running && sighting_is_queued(sighting);
     text_replace(&job->reason, sighting->reason);
     if (job->attempt->running || sighting->started_at == 0)
         return changed;
@@ -117,7 +118,7 @@ static void conclude(Job *job) {
     outcome.started_at = plausible_time(job, outcome.started_at);
     outcome.ended_at = plausible_time(job, outcome.ended_at);
     job->cluster->submit_at = 0; /* there may be room again */
-    job_end(job, &outcome, message.size > 0 ? message.data : NULL);
+    job_end(job, &outcome, message.size > 0 ? message.data : NULL, job->sighting.killed);
 }
 
 static void note_unsubmitted(Job *job) {

@@ -1,4 +1,4 @@
-/* Writes the batch script: slurm-job.sh, then a command for each index of the array.
+/* Writes the batch script: slurm-job.sh and slurm-linger.sh, then a command for each array index.
  *
  * The environment that an array's tasks share travels through sbatch, and the script holds what
  * differs. Variables that a shell would drop or change go round it, as arguments of env(1). */
@@ -11,6 +11,7 @@
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 EMBED_TEXT(slurm_job_script, "daemon/exec/slurm-job.sh");
+EMBED_TEXT(slurm_linger_script, "daemon/exec/slurm-linger.sh");
 
 static int name_size(const char *variable) {
     return (int)strcspn(variable, "=");
@@ -36,12 +37,11 @@ static bool survives_shell(const char *variable) {
            !is_among(variable, special) && !startswith(variable, "cgsched_");
 }
 
-/* The first would change what sbatch is for; the rest speak of this machine's GPUs. */
+/* The first two would change what sbatch is for; the rest speak of this machine's GPUs. */
 bool script_inherits(const char *variable) {
     static const char *const withheld[] = {
-        "SBATCH_ARRAY_INX",     "SBATCH_CLUSTERS",    "SBATCH_WAIT",
-        "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES",
-        "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",   NULL};
+        "SBATCH_ARRAY_INX",    "SBATCH_WAIT",          "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+        "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",     NULL};
     return survives_shell(variable) && !is_among(variable, withheld);
 }
 
@@ -70,6 +70,7 @@ static void add_for_env(Buffer *out, const char *variable) {
 
 void script_begin(Buffer *script, const char *folder, StringList shared) {
     buffer_puts(script, slurm_job_script);
+    buffer_puts(script, slurm_linger_script);
     buffer_puts(script, "\ncgsched_folder=");
     add_quoted(script, folder);
     buffer_puts(script, "\ncgsched_exec() {\nexec /usr/bin/env -u _ -u OLDPWD -u PWD -u SHLVL --");
@@ -77,6 +78,17 @@ void script_begin(Buffer *script, const char *folder, StringList shared) {
         if (!survives_shell(variable))
             add_for_env(script, variable);
     buffer_puts(script, " \"$@\"\n}\n");
+}
+
+void script_add_input(Buffer *script, const Dict *options) {
+    DictEntry input;
+    if (!dict_find(options, "stdin-data", &input))
+        return;
+    const unsigned char *bytes = (const unsigned char *)input.value;
+    buffer_puts(script, "cgsched_input() {\nprintf '");
+    for (size_t i = 0; i < input.size; i++)
+        buffer_printf(script, isalnum(bytes[i]) ? "%c" : "\\%03o", bytes[i]);
+    buffer_puts(script, "'\n}\n");
 }
 
 static const char *list_find(StringList list, const char *wanted) {
@@ -113,16 +125,14 @@ static void add_difference(Buffer *text, Buffer *for_env, StringList own, String
 }
 
 static void add_streams(Buffer *text, const Launch *launch) {
-    const char *const *paths = launch->paths;
-    for (int fd = 0; fd < 3; fd++) {
-        if (fd == STDERR_FILENO && paths[1] && paths[2] && streq(paths[1], paths[2])) {
-            buffer_puts(text, "exec 2>&1\n");
-            continue;
-        }
-        if (fd != STDIN_FILENO)
-            buffer_printf(text, "umask %03o; ", launch->paths_are_logs[fd] ? 077 : launch->umask);
-        buffer_printf(text, "cgsched_open %d", fd);
-        add_word(text, paths[fd] ?: "/dev/null");
+    const char *const streams[] = {
+        "stdin", launch->paths_are_logs[STDOUT_FILENO] ? "stdout-log" : "stdout", "stderr"};
+    if (launch->stdin_size > 0)
+        buffer_puts(text, "cgsched_open_input\n");
+    for (int fd = launch->stdin_size > 0; fd < 3; fd++) {
+        buffer_printf(text, "umask %03o; cgsched_open %s",
+                      launch->paths_are_logs[fd] ? 077 : launch->umask, streams[fd]);
+        add_word(text, launch->paths[fd] ?: "/dev/null");
         buffer_putc(text, '\n');
     }
     buffer_printf(text, "umask %03o\n", launch->umask);
@@ -140,8 +150,12 @@ void script_describe_job(Buffer *text, uint64_t ticket, const Launch *launch, St
     const char *program = buffer_string(&launch->argv);
     StringList environment = string_list_of(&launch->environ);
 
-    buffer_printf(text, "cgsched_ticket=" TICKET_FORMAT "\ncgsched_launch() {\ncgsched_enter",
-                  ticket);
+    buffer_printf(
+        text,
+        "cgsched_ticket=" TICKET_FORMAT " cgsched_linger_time=%" PRIu64 " cgsched_result=", ticket,
+        DIV_ROUND_UP(launch->linger, 10 * USEC_PER_MSEC));
+    add_quoted(text, launch->result_path);
+    buffer_puts(text, "\ncgsched_launch() {\ncgsched_enter");
     add_word(text, launch->cwd);
     buffer_putc(text, '\n');
     add_streams(text, launch);

@@ -1,5 +1,8 @@
 /* Reads a query's output: squeue's rows, a NUL, then the records that slurm-job.sh describes. */
 
+#include <sys/wait.h>
+
+#include "base/units.h"
 #include "daemon/exec/slurm-private.h"
 
 /* A user's files and job names can say anything, but only of that user's own jobs. */
@@ -21,10 +24,19 @@ static usec_t read_seconds(const char *text) {
     return whole * USEC_PER_SEC + fraction;
 }
 
-/* "ID|STATE|STATUS|END|NODES|REASON|NAME". A reason can hold "|" too, but our names cannot. */
+/* "EXIT:SIGNAL" from Slurm 23.02, and a wait status before. It is empty if there is none. */
+static int read_wait_status(const char *text) {
+    char *end;
+    unsigned long first = strtoul(text, &end, 10);
+    if (*end != ':')
+        return (int)(first & UINT16_MAX);
+    return W_EXITCODE((int)(first & UINT8_MAX), (int)(strtoul(end + 1, NULL, 10) & INT8_MAX));
+}
+
+/* "ID|STATE|STATUS|NODES|REASON|NAME". A reason can hold "|" too, but our names cannot. */
 static void read_row(Cluster *cluster, char *row) {
     char *id = strsep(&row, "|"), *state = strsep(&row, "|"), *status = strsep(&row, "|");
-    char *over_at = strsep(&row, "|"), *node = strsep(&row, "|");
+    char *node = strsep(&row, "|");
     char *name = row ? strrchr(row, '|') : NULL;
     if (!name || !is_job_id(id))
         return;
@@ -43,11 +55,15 @@ static void read_row(Cluster *cluster, char *row) {
         sighting_for(cluster, ticket + (index ? strtoull(index + 1, NULL, 10) : 0));
     if (!sighting || sighting_is_live(sighting))
         return;
+    /* Of two jobs with one ticket, only the one that ran the command can say how that ended. */
+    if (sighting->ran_as && !streq(sighting->ran_as, id) &&
+        !sighting_is_live(&(Sighting){.state = state}))
+        return;
     sighting->id = id;
     sighting->state = state;
-    sighting->wait_status = (int)strtol(status, NULL, 10);
-    sighting->over_at = read_seconds(over_at);
-    sighting->node = *node ? node : NULL;
+    sighting->wait_status = read_wait_status(status);
+    if (*node)
+        sighting->node = node;
     sighting->reason = streq(row, "None") ? NULL : row;
 }
 
@@ -65,12 +81,15 @@ static usec_t read_cpu_time(const char *text) {
 static void read_end(Sighting *sighting, char *fields) {
     usec_t at = read_seconds(next_word(&fields));
     const char *how = next_word(&fields), *digits = next_word(&fields);
-    int number = (int)(strtoul(digits, NULL, 10) & UINT8_MAX);
-    if (!fields) /* it was cut short */
+    bool signalled = streq(how, "signal");
+    int64_t number;
+    /* A record that is cut short or garbled counts as none. */
+    if (!fields || (!signalled && !streq(how, "exit")) ||
+        parse_integer(digits, &number, NULL) < 0 || number < signalled || number > UINT8_MAX)
         return;
     sighting->ended_at = at;
-    sighting->exit_code = streq(how, "signal") ? -1 : number;
-    sighting->signal = streq(how, "signal") ? number : 0;
+    sighting->exit_code = signalled ? -1 : (int)number;
+    sighting->signal = signalled ? (int)number : 0;
     sighting->cpu = read_cpu_time(next_word(&fields));
     sighting->cpu += read_cpu_time(next_word(&fields));
 }
@@ -86,15 +105,17 @@ static void read_record(Cluster *cluster, char *record) {
     } else if (streq(kind, "start")) {
         sighting->started_at = read_seconds(next_word(&record));
         const char *id = next_word(&record);
-        if (!sighting->id && is_job_id(id))
-            sighting->id = id;
-        if (!sighting->node && record && *record)
+        if (is_job_id(id))
+            sighting->id = sighting->ran_as = id;
+        if (record && *record)
             sighting->node = record;
     } else if (streq(kind, "fail")) {
         sighting->failed_step = next_word(&record);
         sighting->failed_path = record ?: "";
     } else if (streq(kind, "term"))
         sighting->termed_at = read_seconds(next_word(&record));
+    else if (streq(kind, "killed"))
+        sighting->killed = record;
     else if (streq(kind, "end"))
         read_end(sighting, record);
 }
@@ -102,11 +123,11 @@ static void read_record(Cluster *cluster, char *record) {
 void sightings_read(Cluster *cluster, Buffer *output) {
     char *rows = output->data, *end = output->data + output->size;
     char *record = rows + strlen(rows) + 1;
-    for (char *row; (row = strsep(&rows, "\n"));)
-        read_row(cluster, row);
     while (record < end) {
         size_t size = strlen(record) + 1;
         read_record(cluster, record);
         record += size;
     }
+    for (char *row; (row = strsep(&rows, "\n"));)
+        read_row(cluster, row);
 }

@@ -21,7 +21,7 @@ typedef VECTOR(Job *) Jobs;
 
 /* Slurm certainly does not have the job. */
 static const char *const full_phrases[] = {"MaxSubmit", "GrpSubmit", NULL};
-static const char *const unreachable_phrases[] = {"connect failure", NULL};
+static const char *const unreachable_phrases[] = {"connect failure", "Rate limit exceeded", NULL};
 /* It may have it, or may yet get it. sbatch is killed when it says the first of these. */
 static const char *const retrying_phrases[] = {"and retrying", "temporarily unavailable", NULL};
 static const char *const silent_phrases[] = {
@@ -91,8 +91,9 @@ static void add_name(const Jobs *jobs, Buffer *arguments) {
 
 /* Ours come last, so that they count. A user's flag that lacks its value takes the first. */
 static void add_arguments(const Jobs *jobs, Buffer *arguments) {
-    static const char *const fixed[] = {"--ignore-pbs", "--parsable",         "--no-requeue",
-                                        "--export=ALL", "--output=/dev/null", "--error=/dev/null"};
+    static const char *const fixed[] = {
+        "--ignore-pbs",      "--parsable",         "--no-requeue",     "--export=ALL",
+        "--input=/dev/null", "--output=/dev/null", "--error=/dev/null"};
     const Job *first = jobs->items[0];
     sbatch_add_options(&first->attempt->task->spec->options, arguments);
     for (size_t i = 0; i < ELEMENTSOF(fixed); i++)
@@ -166,7 +167,7 @@ static void on_refused(Cluster *cluster, const char *complaint) {
     _cleanup_free_ char *message = xasprintf("Slurm did not take it: %s", complaint);
     LIST_FOREACH (job, &cluster->jobs, Job, link)
         if (job->phase == JOB_SUBMITTING)
-            job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message);
+            job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
 }
 
 static void on_submitted(void *userdata, const ChildResult *result) {
@@ -198,6 +199,7 @@ static void submit(Cluster *cluster, const Jobs *jobs) {
     const Job *first = jobs->items[0];
     add_arguments(jobs, &arguments);
     script_begin(&script, cluster->folder, job_environment(first));
+    script_add_input(&script, &first->attempt->task->spec->options);
     script_add_jobs(&script, jobs->items, jobs->n);
     if (arguments.failed || script.failed)
         out_of_memory();

@@ -56,7 +56,8 @@ void cluster_wake(Cluster *cluster) {
 }
 
 static void find_address(StringList environment, Buffer *address) {
-    static const char *const names[] = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_CLUSTERS="};
+    static const char *const names[] = {
+        "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_CLUSTERS=", "SBATCH_CLUSTERS="};
     for (size_t i = 0; i < ELEMENTSOF(names); i++)
         STRING_LIST_FOREACH (variable, environment)
             if (startswith(variable, names[i]))
@@ -149,9 +150,25 @@ static void describe_job(const Job *job, Dict *detail) {
     dict_add_text(detail, "node", job->node);
 }
 
-void job_end(Job *job, const Outcome *outcome, const char *message) {
+static void describe_killed(const char *lines, Dict *detail, Buffer *message) {
+    _cleanup_buffer_ Buffer names = {0};
+    _cleanup_free_ char *copy = xstrdup(lines);
+    buffer_puts(message, "killed what it left running: ");
+    for (char *rest = copy, *name; (name = strsep(&rest, "\n")) && rest;) {
+        buffer_printf(message, "%s%s", names.size > 0 ? ", " : "", name);
+        string_list_add(&names, name);
+    }
+    buffer_puts(message, " (--linger gives more time)");
+    dict_add_list(detail, "killed", string_list_of(&names));
+}
+
+void job_end(Job *job, const Outcome *outcome, const char *message, const char *killed) {
     _cleanup_dict_ Dict detail = {0};
+    _cleanup_buffer_ Buffer remark = {0};
     describe_job(job, &detail);
+    if (killed)
+        describe_killed(killed, &detail, &remark);
+    message = message ?: remark.data;
     job->phase = JOB_ENDED;
     runner_report_ended(job->cluster->slurm->executor.runner, job->attempt,
                         &(Ending){.outcome = *outcome, .message = message, .detail = &detail});
@@ -177,8 +194,24 @@ static void prepare(Executor *executor, Attempt *attempt) {
     must(dict_status(&attempt->handle));
 }
 
+/* check() does not see the submitter's environment. */
+static int check_environment(StringList environment, Error *error) {
+    STRING_LIST_FOREACH (variable, environment) {
+        const char *value = startswith(variable, "SBATCH_SIGNAL=");
+        if (value)
+            return sbatch_check_signal(value, error);
+    }
+    return 0;
+}
+
 static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
     Job *job = job_new(slurm_of(executor), attempt, JOB_QUEUED);
+    Error error;
+    if (check_environment(job_environment(job), &error) < 0) {
+        _cleanup_free_ char *message = xasprintf("SBATCH_SIGNAL is set: %s", error.message);
+        job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
+        return;
+    }
     script_describe_job(&job->text, job->ticket, launch, job_environment(job));
     buffer_puts(&job->folder, launch->cwd);
     must(buffer_status(&job->folder));
@@ -227,6 +260,8 @@ static char *explain(const Job *job) {
         return xasprintf("waits for room in Slurm's queue: %s", cluster->full);
     if (job->phase < JOB_SUBMITTED)
         return xstrdup("is being handed to Slurm");
+    if (job->requeued)
+        return xstrdup("was interrupted and requeued in Slurm, where it will not run again");
     if (job->leaving)
         return xstrdup("has ended, and Slurm is clearing up");
     if (job->attempt->running)

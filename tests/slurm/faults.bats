@@ -71,9 +71,7 @@ COUNT='echo "$CGSCHED_TASK_ID" >>runs'
     crash_daemon
     touch end
     wait_until slurm_is_empty
-    stop_controller
-    rm "$CLUSTER_DIR"/state/job_state*
-    "$CLUSTER" --start
+    forget_jobs
     equal "$(squeue --noheader --states=all)" ''
 
     equal "$(cgsched fetch 1)" 0

@@ -90,3 +90,16 @@ says() {
 # A task's command that writes its pid to a file, and stays.
 # shellcheck disable=SC2016,SC2034
 STAY='echo $$ >"pid$CGSCHED_TASK_ID"; exec sleep 999'
+
+# has_lines FILE N
+has_lines() {
+    (($(wc -l <"$1") == $2))
+}
+
+# forget_jobs [LINE...]: restarts the controller without its memory of jobs.
+# shellcheck disable=SC2120
+forget_jobs() {
+    stop_controller
+    rm "$CLUSTER_DIR"/state/job_state*
+    "$CLUSTER" --start "$@"
+}

@@ -22,9 +22,7 @@ load helpers
 }
 
 @test "a sweep larger than Slurm's queue waits for room" {
-    stop_controller
-    rm "$CLUSTER_DIR"/state/job_state*
-    "$CLUSTER" --start MaxJobCount=6 MinJobAge=2
+    forget_jobs MaxJobCount=6 MinJobAge=2
     submit --array 1-12 --shell 'until [ -e go ]; do sleep 0.1; done; echo {} >>runs'
     wait_until says 12 "waits for room in Slurm's queue"
     wait_for_state 1 running
@@ -45,4 +43,13 @@ load helpers
     touch go
     cgsched wait 1-6
     equal "$(sort runs | xargs)" '1 2 3 4 5 6'
+}
+
+# The words are those of Slurm 25.05.
+@test "a submit that is turned away by a rate limit is tried again" {
+    spy sbatch "[ \$(grep -c ^sbatch '$CALLS') -ge 2 ] && exec \$real \"\$@\"
+        echo 'sbatch: error: Batch job submission failed: Rate limit exceeded, please retry later' >&2; exit 1"
+    submit true
+    cgsched wait 1
+    equal "$(calls sbatch) $(field 1 attempt)" '2 1'
 }

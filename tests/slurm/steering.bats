@@ -80,6 +80,16 @@ load helpers
     is_gone "$(<pid1)"
 }
 
+@test "a soft cancel lets a running job run out, and keeps a pending one from starting" {
+    submit --node n1 --array 1-2 --shell 'until [ -e go ]; do sleep 0.1; done; touch ran{}'
+    wait_for_state 1 running
+    cgsched cancel --soft 1 2
+    wait_for_state 2 cancelled
+    touch go
+    wait_for_state 1 cancelled
+    equal "$(echo ran*)" ran1
+}
+
 @test "a cancel while sbatch runs reaches the job" {
     spy sbatch "until [ -e '$PWD/go' ]; do sleep 0.1; done; exec \$real \"\$@\""
     submit --shell "$STAY"
@@ -98,44 +108,6 @@ load helpers
     run -1 cgsched wait --all
     equal "$(cgsched list --json --state cancelled | jq length)" 4
     contains "$(field 1 message)" 'cancelled in Slurm'
-}
-
-# While the slurmstepd above the batch script is stopped, no signal reaches the job and the
-# controller does not hear of its end.
-cut_off_task() {
-    submit --shell 'ps -o ppid= $(ps -o pgid= $$) >parent; until [ -e go ]; do sleep 0.1; done'
-    wait_for_file parent
-    wait_until in_slurm 1
-    read -r stepd <parent
-    kill -STOP "$stepd"
-}
-
-let_it_exit() {
-    touch go
-    wait_until grep -rqs ' exit 0 ' "$CGSCHED_DIR/data/0/slurm"
-}
-
-second_is_over() {
-    ((EPOCHSECONDS > $1))
-}
-
-@test "a task that exits 0 after Slurm struck has not succeeded, though its script saw no signal" {
-    cut_off_task
-    scancel "$(field 1 slurm_job_id)"
-    let_it_exit
-    kill -CONT "$stepd"
-    run -1 cgsched wait 1
-    equal "$(outcome 1)" 'cancelled cancel'
-}
-
-@test "a task that exited 0 before Slurm struck has succeeded" {
-    cut_off_task
-    let_it_exit
-    wait_until second_is_over "$EPOCHSECONDS"
-    scancel "$(field 1 slurm_job_id)"
-    kill -CONT "$stepd"
-    cgsched wait 1
-    equal "$(slurm_field 1 State)" CANCELLED
 }
 
 @test "pause holds a pending job and stops a running one; signals arrive" {
@@ -167,10 +139,15 @@ second_is_over() {
         'failed signal 2, failed signal 9'
 }
 
-@test "what a task leaves behind is ended with it" {
-    submit --shell 'sleep 999 & echo $! >pid'
-    cgsched wait 1
-    wait_until is_gone "$(<pid)"
+@test "a task that handles a signal and exits 0 is done" {
+    submit --array 15,35 --shell 'trap "exit 0" {}; sleep 999 & echo >ready{}; wait'
+    wait_for_state 1 running
+    wait_for_state 2 running
+    wait_for_file ready15
+    wait_for_file ready35
+    cgsched signal -s 15 1
+    cgsched signal -s 35 2
+    cgsched wait 1 2
 }
 
 @test "cancel --requeue submits it again" {

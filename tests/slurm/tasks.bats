@@ -38,7 +38,7 @@ load helpers
     cmp <(cgsched logs 1) <(cgsched logs 2)
 
     variables() {
-        cgsched logs "$1" | grep -zavE '^(CGSCHED_(TASK_ID|RESULT)|SLURMD?_.*|SBATCH_WAIT|ENVIRONMENT|HOSTNAME|TMPDIR|.*_VISIBLE_DEVICES)=' |
+        cgsched logs "$1" | grep -zavE '^(CGSCHED_(TASK_ID|RESULT)|SLURMD?_.*|SBATCH_WAIT|ENVIRONMENT|HOSTNAME|TMPDIR|.*HYDRA_.*|.*_MCA_plm_.*|.*_VISIBLE_DEVICES)=' |
             sort -z | cat -v | sed 's/\^@/\n/g'
     }
     diff <(variables 3) <(variables 4)
@@ -63,7 +63,7 @@ EOF
     submit no-such-program
     submit ./plain
     submit --cwd gone --hold true
-    submit -o no/such/file true
+    submit -o plain/file true
     rmdir gone
     cgsched resume 7
     run -1 cgsched wait --all
@@ -73,7 +73,7 @@ EOF
             'start 127 null' 'start 126 null' 'start null null' 'start null null')"
     contains "$(field 5 message)" no-such-program
     contains "$(field 7 message)" "$PWD/gone"
-    contains "$(field 8 message)" no/such/file
+    contains "$(field 8 message)" plain/file
 }
 
 @test "one graph mixes places, with results, logs, retries and a report" {
@@ -143,6 +143,41 @@ EOF
     run -2 submit --sbatch=--array=1-3 true
     contains "$output" 'use this instead: --array'
     equal "$(cgsched list --json --all | jq length)" 0
+}
+
+@test "a flag for sbatch that would undo an option, or have no effect, is refused" {
+    local pair
+    for pair in '--gpus=1 --gres=shard:1' '--time=1h -t5' '--mem=1G --mem-per-cpu=1G' '--cpus=2 -Oc1' \
+        '--partition=main --part=other' '--node=n1 -wn2' '--account=a -Ab'; do
+        run -2 submit "${pair% *}" --sbatch="${pair#* }" true
+        contains "$output" "would override ${pair%%=*}"
+    done
+    for flag in --output=x -vo/x --wrap=x --requeue --open-mode=append -dsingleton --signal=B:USR1@60; do
+        run -2 submit --sbatch="$flag" true
+        contains "$output" "sbatch's"
+    done
+    submit --mem 50M --sbatch=--time=5 --sbatch=--signal=USR1@60 true
+    cgsched wait 1
+    equal "$(slurm_field 1 TimeLimit)" 5:00
+}
+
+@test "SBATCH_ variables are defaults, and cannot take the job away" {
+    SBATCH_PARTITION=other SBATCH_TIMELIMIT=9 SBATCH_MEM_PER_CPU=10 SBATCH_ARRAY_INX=1-3 SBATCH_WAIT=1 \
+        SBATCH_JOB_NAME=x SBATCH_OUTPUT=out SBATCH_ERROR=err SBATCH_INPUT=none SBATCH_EXPORT=NONE \
+        SBATCH_REQUEUE=1 SBATCH_DEBUG=1 KEPT=yes submit --time 2m --mem 50M --shell 'echo "$KEPT"'
+    cgsched wait 1
+    equal "$(cgsched logs 1) [$(ls)]" 'yes []'
+    job=$(scontrol show job "$(field 1 slurm_job_id)")
+    for part in Partition=other TimeLimit=00:02:00 MinMemoryNode=50M Requeue=0; do
+        contains "$job" "$part"
+    done
+
+    SBATCH_CLUSTERS=elsewhere submit true
+    SBATCH_SIGNAL=B:USR1@60 submit true
+    run -1 cgsched wait 2 3
+    equal "$(outcome 2), $(outcome 3)" 'failed start, failed start'
+    contains "$(field 2 message)" elsewhere
+    contains "$(field 3 message)" SBATCH_SIGNAL
 }
 
 @test "what Slurm refuses fails with Slurm's words" {
