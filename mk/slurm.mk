@@ -8,11 +8,20 @@ SLURM_TESTS ?= $(wildcard tests/slurm/*.bats)
 SLURM_LAUNCHERS := $(SLURM_TESTS:%.bats=$(BUILD)/%)
 
 PACKAGES_test-slurm := iproute2 munge slurm-client slurmctld slurmd
-CI_SUITES += test-slurm
+PACKAGES_test-slurm-new := debian-archive-keyring debootstrap
+CI_SUITES += test-slurm test-slurm-new
 
-.PHONY: test-slurm
+.PHONY: test-slurm test-slurm-new
 test-slurm: all $(SLURM_LAUNCHERS) | $(SETUP) ## test --on slurm against private clusters (as root)
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) JOBS=4 tests/run $(SLURM_LAUNCHERS)
+
+# The programs are built again in the root, as its libraries are not this machine's.
+SLURM_ROOT_PACKAGES = $(sort $(filter gcc lib%,$(PACKAGES)) $(PACKAGES_test-slurm) \
+	bats jq make procps systemd)
+
+test-slurm-new: | $(SETUP) ## the same against Slurm 24.11, in a Debian 13 root (as root)
+	tests/slurm/debian13 '$(SLURM_ROOT_PACKAGES)' env -u MAKEFLAGS make -s -j"$$(nproc)" test-slurm \
+		BUILD=$(BUILD)/debian13 CFLAGS=-O1 SLURM_TESTS='$(SLURM_TESTS)'
 
 $(BUILD)/tests/slurm/%: tests/slurm/%.bats
 	@mkdir -p $(@D)
