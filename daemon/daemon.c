@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
@@ -10,13 +11,18 @@
 #include "daemon/capacity.h"
 #include "daemon/chores.h"
 #include "daemon/core/line.h"
+#include "daemon/exec/local-upkeep.h"
 #include "daemon/exec/local.h"
 #include "daemon/exec/slurm.h"
 #include "daemon/hooks.h"
+#include "daemon/last-seen.h"
+#include "daemon/state-watch.h"
 
 /* Effects can change the core at once, as when a program is not found. */
 #define ROUNDS_PER_TURN 4
 #define RECALL_PATIENCE USEC_PER_SEC
+/* For the tasks of a queue that was deleted. A new daemon in the same folder waits meanwhile. */
+#define ABANDON_GRACE (5 * USEC_PER_SEC)
 
 struct Daemon {
     const Location *location;
@@ -35,11 +41,15 @@ struct Daemon {
     Store *store;
     Hooks *hooks;
     Server *server;
+    LastSeen last_seen;
+    StateWatch *state_watch;
+    Extras extras; /* as the store gave them, during the start */
 
     Watch signals;
     Timer watchdog;
     usec_t watchdog_interval;
-    bool store_is_failing;
+    Error store_failure; /* while it cannot be written */
+    bool lost_store, lost_log, lacks_socket;
     Timer recall_timer;
     bool recall_is_overdue;
 };
@@ -131,6 +141,35 @@ static int start_runner(Daemon *daemon, Error *error) {
     return 0;
 }
 
+/* Files were removed from the scheduler's folders. */
+static void repair_files(void *userdata) {
+    Daemon *daemon = userdata;
+    if (daemon->server->closing)
+        return;
+    if (!store_has_log(daemon->store)) {
+        log_warning("the store's write-ahead log was removed; opening the store again");
+        daemon->lost_log = daemon->server->closing = true;
+        return;
+    }
+
+    Error error;
+    if (!state_watch_has_socket(daemon->state_watch)) {
+        int r = daemon_listen(daemon, -1, &error);
+        if (r < 0)
+            state_watch_retry(daemon->state_watch);
+        if (!TAKE(daemon->lacks_socket, r < 0) || r >= 0)
+            log_warning("%s", r < 0 ? error.message : "the socket was removed, and is made again");
+    }
+    local_restore_files(daemon->local);
+}
+
+static void identify_data(Daemon *daemon) {
+    const Dict stored = extras_find(&daemon->extras, EXTRA_DATA_FOLDER);
+    _cleanup_dict_ Dict identity = {0};
+    if (data_identify(daemon->data, daemon->core, &stored, &identity))
+        store_put_extra(daemon->store, EXTRA_DATA_FOLDER, &identity);
+}
+
 static int restore_core(Daemon *daemon, Error *error) {
     const Settings *settings = &daemon->settings;
     const Policy policy = {
@@ -154,6 +193,9 @@ static int restore_core(Daemon *daemon, Error *error) {
         return r;
     /* The cancels of a halt that was cut short carry on, but whoever started us wants us. */
     daemon->core->halting = false;
+    daemon->extras = store_take_extras(daemon->store);
+    identify_data(daemon);
+    daemon->state_watch = state_watch_new(daemon->loop, daemon->location, repair_files, daemon);
     return 0;
 }
 
@@ -175,7 +217,8 @@ static int take_over_tasks(Daemon *daemon, Error *error) {
 
     core_set_time(daemon->core, instant_now());
     runner_set_core(daemon->runner, daemon->core);
-    runner_adopt(daemon->runner);
+    const Dict last_seen = extras_find(&daemon->extras, EXTRA_LAST_SEEN);
+    runner_adopt(daemon->runner, &last_seen);
     return 0;
 }
 
@@ -191,7 +234,14 @@ static int start_services(Daemon *daemon, Error *error) {
         .host = {tasks_path, describe, configure, daemon},
         .shared = daemon->shared,
     };
-    daemon->hooks = hooks_new(daemon->loop, daemon->core, daemon->runner, &daemon->settings);
+    daemon->hooks = hooks_new(&(HooksConfig){daemon->loop, daemon->core, daemon->runner,
+                                             daemon->store, &daemon->settings},
+                              &daemon->extras);
+    extras_clear(&daemon->extras);
+    daemon->last_seen = (LastSeen){.loop = daemon->loop,
+                                   .core = daemon->core,
+                                   .runner = daemon->runner,
+                                   .store = daemon->store};
     daemon->chores = (Chores){.loop = daemon->loop,
                               .core = daemon->core,
                               .gpus = daemon->gpus,
@@ -220,6 +270,7 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
 
 /* Returns whether everything is stored. */
 static bool write_last(Daemon *daemon) {
+    hooks_collect(daemon->hooks);
     store_settle(daemon->store);
     return store_write(daemon->store, daemon->core, NULL) == 0;
 }
@@ -231,15 +282,32 @@ static bool has_local_attempts(const Core *core) {
     return !list_is_empty(&core->effects);
 }
 
+/* The paths may be a new scheduler's. The tasks of a queue that was only moved or replaced run on,
+ * for the next daemon to judge; those of one that was deleted are out of everyone's reach. */
+static void leave_lost_store(Daemon *daemon) {
+    _cleanup_free_ char *path = xasprintf("%s/" STORE_FILE, daemon->location->state);
+    bool only_replaced = access(path, F_OK) == 0 && state_watch_has_socket(daemon->state_watch);
+    bool deleted = store_is_deleted(daemon->store) && !only_replaced;
+    (void)write_last(daemon);
+    store_disown(daemon->store);
+    if (deleted || !has_local_attempts(daemon->core))
+        local_abandon(daemon->local, MIN(daemon->settings.default_grace, ABANDON_GRACE));
+}
+
 void daemon_free(Daemon *daemon) {
     if (!daemon)
         return;
     server_close(daemon->server);
     chores_stop(&daemon->chores);
-    hooks_free(daemon->hooks);
+    last_seen_stop(&daemon->last_seen);
 
-    if (daemon->server && write_last(daemon) && !has_local_attempts(daemon->core))
+    if (daemon->lost_store)
+        leave_lost_store(daemon);
+    else if (daemon->server && write_last(daemon) && !has_local_attempts(daemon->core))
         local_halt(daemon->local);
+    hooks_free(daemon->hooks);
+    state_watch_free(daemon->state_watch);
+    extras_clear(&daemon->extras);
     runner_free(daemon->runner);
     data_free(daemon->data);
     server_free(daemon->server);
@@ -267,8 +335,14 @@ char *daemon_notice(Daemon *daemon) {
     return warning ? xstrdup(warning) : NULL;
 }
 
-void daemon_listen(Daemon *daemon, int fd) {
+int daemon_listen(Daemon *daemon, int inherited, Error *error) {
+    int fd = inherited >= 0 && state_watch_has_socket(daemon->state_watch)
+                 ? fcntl(inherited, F_DUPFD_CLOEXEC, 3)
+                 : -1;
+    if (fd < 0 && (fd = state_watch_listen(daemon->state_watch, daemon->shared, error)) < 0)
+        return fd;
     server_listen(daemon->server, fd);
+    return 0;
 }
 
 void daemon_join_bus(Daemon *daemon) {
@@ -293,22 +367,42 @@ static int advance(Daemon *daemon, Error *error) {
     int r = 0;
     for (unsigned i = 0; r == 0 && i < ROUNDS_PER_TURN && (i == 0 || core_has_more(daemon->core));
          i++) {
+        hooks_collect(daemon->hooks); /* before the core drops a batch that was cleaned */
         if (daemon->server->closing)
             core_break_line(daemon->core);
         else
             core_advance(daemon->core);
         runner_prepare(daemon->runner);
+        hooks_collect(daemon->hooks);
         r = store_write(daemon->store, daemon->core, error);
         if (r == -EAGAIN || r == -ENOTRECOVERABLE)
             return r;
         crash_point("daemon-before-effects");
+        data_discount_room(daemon->data, store_reserve_spent(daemon->store));
         if (r == 0)
             server_written(daemon->server);
         runner_apply(daemon->runner, r == 0);
     }
 
-    if (TAKE(daemon->store_is_failing, r < 0) != (r < 0))
+    if ((daemon->store_failure.kind != ERROR_NONE) != (r < 0))
         log_warning("%s", r < 0 ? error->message : "the store can be written again");
+    daemon->store_failure.kind = ERROR_NONE;
+    if (r < 0)
+        error_format(&daemon->store_failure, error->kind, 0, "%.*s",
+                     (int)strcspn(error->message, "\n"), error->message);
+    return r;
+}
+
+static int notice_lost_store(Daemon *daemon, Error *error) {
+    int r =
+        error_set(error, ERROR_FAILED,
+                  "the scheduler has stopped, as its store in %s was removed, moved or "
+                  "replaced\nif it was moved, 'cgsched start' carries on with CGSCHED_DIR set to "
+                  "the new place",
+                  daemon->location->state);
+    daemon->lost_store = true;
+    data_disown(daemon->data);
+    server_fail_calls(daemon->server, error->message);
     return r;
 }
 
@@ -346,6 +440,8 @@ int daemon_run(Daemon *daemon, Error *error) {
         if (r < 0)
             return error_set_errno(error, r, "cannot wait for events");
         core_set_time(daemon->core, instant_now());
+        if (!store_is_in_place(daemon->store))
+            return notice_lost_store(daemon, error);
         loop_dispatch(daemon->loop);
 
         r = advance(daemon, error);
@@ -354,17 +450,22 @@ int daemon_run(Daemon *daemon, Error *error) {
             return r;
         }
         if (r != -EAGAIN) {
-            hooks_run(daemon->hooks);
+            if (!daemon->server->closing)
+                hooks_run(daemon->hooks);
             server_answer(daemon->server, r < 0 ? error : NULL);
         }
         busy = server_flush(daemon->server) && r != -EAGAIN;
         runner_release(daemon->runner);
-        busy |= r == 0 && core_has_more(daemon->core);
+        busy |= r == 0 && (core_has_more(daemon->core) || store_has_extras_to_write(daemon->store));
+        daemon->core->obstacle = daemon->store_failure.kind != ERROR_NONE
+                                     ? daemon->store_failure.message
+                                     : data_obstacle(daemon->data);
+        last_seen_arm(&daemon->last_seen);
         if (!daemon->server->closing)
             chores_arm(&daemon->chores);
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
             !server_owes_replies(daemon->server) && !awaits_recall(daemon))
-            return 0;
+            return daemon->lost_log ? -ERESTART : 0;
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/doctor.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -12,11 +13,13 @@
 #include "base/units.h"
 #include "cgroup/fork.h"
 #include "cgroup/modify.h"
+#include "daemon/data/disk.h"
 #include "daemon/exec/local-reach.h"
 #include "daemon/exec/local-systemd.h"
 #include "daemon/gpu/filter.h"
 #include "daemon/gpu/gpus.h"
 #include "daemon/loop/loop.h"
+#include "daemon/store/ballast.h"
 
 typedef enum Finding {
     FINDING_OK,
@@ -108,6 +111,33 @@ static void check_settings(Doctor *doctor) {
     else
         report(doctor, "settings", FINDING_OK, "%s%s", path,
                access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
+}
+
+/* A folder that is not there yet would be made on the disk of the nearest one above. */
+static DiskFault examine_disk(const char *folder, uint64_t margin) {
+    _cleanup_free_ char *path = xstrdup(folder);
+    _cleanup_close_ int fd = -1;
+    bool is_own = true;
+    for (char *slash; (fd = open(*path ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 &&
+                      (slash = strrchr(path, '/'));
+         is_own = false)
+        *slash = '\0';
+    return is_own ? disk_probe(fd, geteuid(), margin) : disk_count_room(fd, geteuid(), margin);
+}
+
+static void check_disk(Doctor *doctor) {
+    const Location *location = doctor->location;
+    const char *const folders[] = {location->state, doctor->settings.data ?: location->data};
+    uint64_t margin = DISK_MARGIN + ballast_spent_in(location->state);
+    for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
+        DiskFault fault = examine_disk(folders[i], margin);
+        if (fault == DISK_FINE)
+            continue;
+        report(doctor, "disk", FINDING_FAILED, "the disk of %s %s\n%s", folders[i],
+               disk_fault_text(fault), disk_fault_remedy(fault));
+        return;
+    }
+    report(doctor, "disk", FINDING_OK, "there is room for the store, logs and results");
 }
 
 /* Returns whether the parent is a root, rather than the cgroup that one would be made in. */
@@ -266,6 +296,7 @@ int doctor_run(const Location *location, bool json) {
     check_kernel(&doctor);
     check_programs(&doctor);
     check_settings(&doctor);
+    check_disk(&doctor);
     if (check_cgroup(&doctor))
         check_controllers(&doctor);
     check_gpus(&doctor);

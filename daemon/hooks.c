@@ -1,231 +1,296 @@
-/* A job is some tasks on their way through hooks: a cancel's through pre-kill and then post-kill,
- * or those that ended through on-end. A long table takes several runs of the hook, one at a time.
- */
+/* Each cancel goes through its hooks by itself. Ends wait in one queue, which keeps them in order,
+ * and a run of on-end takes as many jobs from its front as fit. A long table takes several runs. */
 
 #include "daemon/hooks.h"
 
-#include <jansson.h>
+#include <signal.h>
 
+#include "base/crash.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "daemon/bus/record.h"
 #include "daemon/core/attempt.h"
+#include "daemon/hooks-job.h"
 #include "daemon/loop/child.h"
+#include "daemon/loop/fd-reserve.h"
 
-#define TASKS_PER_TURN 1000
+#define TASKS_PER_TURN 1000 /* that are described, so that a bulk does not hold up the loop */
 #define TASKS_PER_RUN 10000
 #define MOST_CHILDREN 16
+#define RETRY_DELAY (100 * USEC_PER_MSEC)
 
-typedef struct Job {
+/* Jobs that have their hook run one after another: one cancel's, or all the ends. */
+typedef struct Lane {
     Hooks *hooks;
-    Hook hook;
-    CancelTable table;
-    size_t row;        /* the next run begins here */
-    TaskId next;       /* and at this id of that row, if not 0 */
-    Ids dying;         /* the cancel's tasks that had an attempt */
-    json_t *described; /* for the next run */
+    Link jobs;
+    Ids dying; /* a cancel's tasks that had an attempt */
     Child *child;
+    size_t n_served; /* the first jobs, whose descriptions the last run was given */
     Link link;
-} Job;
+} Lane;
 
 struct Hooks {
-    Loop *loop;
-    Core *core;
-    Runner *runner;
-    const Settings *settings;
-    Link jobs;
-    Job *ends; /* the one job for on-end, which keeps them in order */
+    HooksConfig with;
+    Link lanes;
+    Lane *ends; /* or NULL */
+    uint64_t next_number;
+    size_t n_described; /* tasks that wait in memory for on-end */
     unsigned n_children;
+    Timer retry;
 };
 
 static const char *const hook_names[HOOK_COUNT] = {"pre-kill", "post-kill", "on-end"};
 
-Hooks *hooks_new(Loop *loop, Core *core, Runner *runner, const Settings *settings) {
+static HookJob *first_job(const Lane *lane) {
+    return LIST_FIRST(&lane->jobs, HookJob, link);
+}
+
+static Lane *lane_new(Hooks *hooks) {
+    Lane *lane = xnew(Lane);
+    lane->hooks = hooks;
+    list_init(&lane->jobs);
+    list_append(&hooks->lanes, &lane->link);
+    return lane;
+}
+
+static void lane_free(Lane *lane) {
+    if (lane->hooks->ends == lane)
+        lane->hooks->ends = NULL;
+    child_abandon(lane->child);
+    LIST_DRAIN (job, &lane->jobs, HookJob, link)
+        hook_job_free(job);
+    list_remove(&lane->link);
+    ids_clear(&lane->dying);
+    free(lane);
+}
+
+static void enqueue(Hooks *hooks, HookJob *job) {
+    if (job->hook == HOOK_ON_END) {
+        hooks->ends = hooks->ends ?: lane_new(hooks);
+        hooks->n_described += json_array_size(job->described);
+        list_append(&hooks->ends->jobs, &job->link);
+        return;
+    }
+
+    Lane *lane = lane_new(hooks);
+    list_append(&lane->jobs, &job->link);
+    for (size_t i = 0; i < job->table.n; i++) {
+        TASK_FOREACH (task, hooks->with.core,
+                      (&(Ids){.ranges = &job->table.items[i].range, .n = 1}))
+            if (task->attempt)
+                ids_add(&lane->dying, task_id(task));
+    }
+}
+
+Hooks *hooks_new(const HooksConfig *config, const Extras *extras) {
     Hooks *hooks = xnew(Hooks);
-    *hooks = (Hooks){.loop = loop, .core = core, .runner = runner, .settings = settings};
-    list_init(&hooks->jobs);
+    *hooks = (Hooks){.with = *config, .next_number = EXTRA_FIRST_HOOK};
+    list_init(&hooks->lanes);
+    for (size_t i = extras->n; i-- > 0;) {
+        const Extra *extra = &extras->items[i];
+        if (extra->number < EXTRA_FIRST_HOOK)
+            continue;
+        enqueue(hooks, hook_job_load(extra->number, &extra->dict));
+        hooks->next_number = extra->number + 1;
+    }
     return hooks;
-}
-
-static Job *job_new(Hooks *hooks, Hook hook) {
-    Job *job = xnew(Job);
-    *job = (Job){.hooks = hooks, .hook = hook, .described = json_array()};
-    list_append(&hooks->jobs, &job->link);
-    return job;
-}
-
-static void job_free(Job *job) {
-    if (job->hooks->ends == job)
-        job->hooks->ends = NULL;
-    child_abandon(job->child);
-    list_remove(&job->link);
-    ids_clear(&job->dying);
-    json_decref(job->described);
-    free(job->table.items);
-    free(job);
 }
 
 void hooks_free(Hooks *hooks) {
     if (!hooks)
         return;
-    LIST_DRAIN (job, &hooks->jobs, Job, link)
-        job_free(job);
+    LIST_DRAIN (lane, &hooks->lanes, Lane, link)
+        lane_free(lane);
+    timer_stop(&hooks->retry);
     free(hooks);
 }
 
 bool hooks_are_busy(const Hooks *hooks) {
-    return !list_is_empty(&hooks->jobs);
+    return !list_is_empty(&hooks->lanes);
 }
 
-static json_t *json_of_bytes(const char *bytes, size_t size) {
-    _cleanup_buffer_ Buffer text = {0};
-    text_append_utf8(&text, bytes, size);
-    return json_string(buffer_string(&text));
+static void save(const Hooks *hooks, const HookJob *job) {
+    _cleanup_dict_ Dict saved = {0};
+    hook_job_save(job, &saved);
+    store_put_extra(hooks->with.store, job->number, &saved);
 }
 
-static json_t *json_of_entry(const DictEntry *entry) {
-    if (entry->type == DICT_INT)
-        return json_integer(dict_entry_int(entry, 0));
-    if (entry->type == DICT_DOUBLE)
-        return json_real(dict_entry_double(entry, 0));
-    if (entry->type != DICT_LIST)
-        return entry->key ? json_of_bytes(entry->value, entry->size) : json_null();
-
-    json_t *array = json_array();
-    STRING_LIST_FOREACH (item, ((StringList){entry->value, entry->size}))
-        json_array_append_new(array, json_of_bytes(item, strlen(item)));
-    return array;
+static void discard(const Hooks *hooks, HookJob *job) {
+    store_put_extra(hooks->with.store, job->number, &(Dict){0});
+    hook_job_free(job);
 }
 
-static json_t *json_of_task(const Job *job, const Task *task, State was) {
-    static const char keys[] = "id\0name\0group\0parent\0uid\0attempt\0argv\0cwd\0state\0reason\0"
-                               "message\0exit_code\0signal\0started_at\0ended_at\0pid\0cgroup";
-    const RecordFields fields = record_fields((StringList){keys, sizeof(keys)});
-    _cleanup_dict_ Dict record = {0};
-    record_build(job->hooks->core, job->hooks->runner, task, &fields, &record);
-
-    json_t *object = json_object();
-    STRING_LIST_FOREACH (key, fields.keys) {
-        DictEntry entry;
-        dict_find(&record, key, &entry);
-        json_object_set_new(object, key, json_of_entry(&entry));
-    }
-    if (job->hook != HOOK_ON_END)
-        json_object_set_new(object, "was", json_string(state_names[was]));
-    if (job->hook == HOOK_POST_KILL)
-        json_object_set_new(object, "killed",
-                            json_boolean(!task->attempt || !task->attempt->stuck));
-    return object;
+static void add_end(CancelTable *table, const Task *task) {
+    CancelRow *last = table->n > 0 ? &table->items[table->n - 1] : NULL;
+    TaskId id = task_id(task);
+    if (last && last->was == task->state && last->range.last + 1 == id)
+        last->range.last = id;
+    else
+        VECTOR_PUSH(table, (CancelRow){{id, id}, task->state});
 }
 
 /* A task is described as early as can be, before it is cleaned or retried. Only a bulk that would
  * hold up the loop, or fill the memory behind a slow hook, is left for later. */
-static void describe_tasks(Job *job) {
-    size_t most = MIN(json_array_size(job->described) + TASKS_PER_TURN, TASKS_PER_RUN);
-    while (job->row < job->table.n && json_array_size(job->described) < most) {
-        const CancelRow *row = &job->table.items[job->row];
-        TaskId id = MAX(job->next, row->range.first);
-        const Task *task = core_find(job->hooks->core, id);
-        if (task && !task->forgotten)
-            json_array_append_new(job->described, json_of_task(job, task, row->was));
-        job->next = id < row->range.last ? id + 1 : 0;
-        job->row += job->next == 0;
+static void collect_ends(Hooks *hooks, const Ids *ended) {
+    HookJob *job = hook_job_new(hooks->next_number++, HOOK_ON_END);
+    TASK_FOREACH (task, hooks->with.core, ended) {
+        bool was_withdrawn = task->forgotten && !task_batch(task)->stored; /* on a full disk */
+        if (task_has_ended(task) && !was_withdrawn)
+            add_end(&job->table, task);
+    }
+    if (job->table.n == 0) {
+        hook_job_free(job);
+        return;
+    }
+    hook_job_describe(job, hooks->with.core, hooks->with.runner,
+                      MIN(saturating_sub(TASKS_PER_RUN, hooks->n_described), TASKS_PER_TURN));
+    save(hooks, job);
+    enqueue(hooks, job);
+}
+
+void hooks_collect(Hooks *hooks) {
+    Core *core = hooks->with.core;
+    Ids *ended = &core->news[NEWS_ENDED];
+    if (ended->n > 0 && hooks->with.settings->hooks[HOOK_ON_END])
+        collect_ends(hooks, ended);
+    ids_clear(ended);
+
+    if (core->cancels.n == 0)
+        return;
+    HookJob *job = hook_job_new(hooks->next_number++, HOOK_PRE_KILL);
+    job->table = TAKE(core->cancels, (CancelTable){0});
+    save(hooks, job);
+    enqueue(hooks, job);
+}
+
+/* The hook has had the descriptions of the lane's first jobs. */
+static void conclude_run(Lane *lane) {
+    Hooks *hooks = lane->hooks;
+    for (; lane->n_served > 0; lane->n_served--) {
+        HookJob *job = first_job(lane);
+        bool is_end = job->hook == HOOK_ON_END;
+        hooks->n_described -= is_end ? json_array_size(job->described) : 0;
+        json_array_clear(job->described);
+        if (is_end && hook_job_is_described(job))
+            discard(hooks, job);
+        else if (is_end)
+            save(hooks, job);
     }
 }
 
-/* Returns false if no task is left for it. */
-static bool take_input(Job *job, Buffer *input) {
-    describe_tasks(job);
-    if (json_array_size(job->described) == 0)
-        return false;
-    _cleanup_free_ char *text = json_dumps(job->described, JSON_COMPACT);
+static void on_hook_exit(void *userdata, const ChildResult *result) {
+    Lane *lane = userdata;
+    const char *name = hook_names[first_job(lane)->hook];
+    lane->child = NULL;
+    lane->hooks->n_children--;
+    if (result->timed_out)
+        log_warning("the %s hook took too long, and was killed", name);
+    else if (result->exit_code != 0)
+        log_warning("the %s hook exited with code %d: %.500s", name, result->exit_code,
+                    buffer_string(&result->errors));
+
+    /* A service manager that stops the daemon sends SIGTERM to its hooks too. That run is left to
+     * hooks_run(), which a daemon that is stopping no longer calls. */
+    if (result->exit_code != 128 + SIGTERM)
+        conclude_run(lane);
+}
+
+/* Returns how many of the lane's jobs have a part in the input. */
+static size_t gather_input(Lane *lane, json_t *input) {
+    Hooks *hooks = lane->hooks;
+    size_t n_jobs = 0, budget = TASKS_PER_TURN;
+    LIST_FOREACH (job, &lane->jobs, HookJob, link) {
+        size_t n = hook_job_describe(job, hooks->with.core, hooks->with.runner,
+                                     saturating_sub(budget, json_array_size(job->described)));
+        budget -= n;
+        hooks->n_described += job->hook == HOOK_ON_END ? n : 0;
+        json_array_extend(input, job->described);
+        n_jobs++;
+        if (!hook_job_is_described(job) || json_array_size(input) >= TASKS_PER_RUN)
+            break;
+    }
+    return n_jobs;
+}
+
+/* This timer only wakes the loop, so that hooks_run() is called again. */
+static void on_retry_due(_unused_ void *userdata) {
+}
+
+static void start_run(Lane *lane, Hook hook) {
+    Hooks *hooks = lane->hooks;
+    json_auto_t *tasks = json_array();
+    size_t n_jobs = gather_input(lane, tasks);
+    _cleanup_free_ char *text = json_dumps(tasks, JSON_COMPACT);
     if (!text)
         out_of_memory();
-    buffer_printf(input, "%s\n", text);
-    json_array_clear(job->described);
+    _cleanup_buffer_ Buffer input = {0};
+    buffer_printf(&input, "%s\n", text);
+    must(buffer_status(&input));
+
+    const ChildRequest request = {
+        .argv = (char *[]){"/bin/sh", "-c", hooks->with.settings->hooks[hook],
+                           (char *)hook_names[hook], NULL},
+        .input = &input,
+        .timeout = hooks->with.settings->hook_timeout,
+    };
+    int r = child_start(hooks->with.loop, &request, on_hook_exit, lane, &lane->child);
+    bool may_succeed_later = is_passing_shortage(r) || r == -EAGAIN;
+    lane->n_served = may_succeed_later ? 0 : n_jobs;
+    hooks->n_children += r >= 0;
+    if (r < 0)
+        timer_start(&hooks->retry, hooks->with.loop, clock_now(CLOCK_MONOTONIC) + RETRY_DELAY,
+                    on_retry_due, NULL);
+    if (r < 0 && !may_succeed_later)
+        log_warning("cannot start the %s hook: %s", hook_names[hook], strerror(-r));
+}
+
+/* Returns false once the hook has had the whole of the lane's first job. */
+static bool run_hook(Lane *lane) {
+    Hooks *hooks = lane->hooks;
+    const HookJob *job = first_job(lane);
+    if (!hooks->with.settings->hooks[job->hook] ||
+        (hook_job_is_described(job) && json_array_size(job->described) == 0))
+        return false;
+    /* One that runs wakes the loop as it exits. */
+    if (hooks->n_children == 0 ||
+        (hooks->n_children < MOST_CHILDREN && fd_reserve_allows(FD_USE_BRIEF)))
+        start_run(lane, job->hook);
     return true;
 }
 
-static void on_hook_exit(void *userdata, const ChildResult *result) {
-    Job *job = userdata;
-    job->child = NULL;
-    job->hooks->n_children--;
-    if (result->timed_out)
-        log_warning("the %s hook took too long, and was killed", hook_names[job->hook]);
-    else if (result->exit_code != 0)
-        log_warning("the %s hook exited with code %d: %.500s", hook_names[job->hook],
-                    result->exit_code, buffer_string(&result->errors));
-}
-
-/* Returns false once the hook has had the whole table. */
-static bool run_hook(Job *job) {
-    Hooks *hooks = job->hooks;
-    char *line = hooks->settings->hooks[job->hook];
-    _cleanup_buffer_ Buffer input = {0};
-    if (line && hooks->n_children == MOST_CHILDREN)
-        return true;
-    if (!line || !take_input(job, &input))
-        return false;
-
-    const ChildRequest request = {
-        .argv = (char *[]){"/bin/sh", "-c", line, (char *)hook_names[job->hook], NULL},
-        .input = &input,
-        .timeout = hooks->settings->hook_timeout,
-    };
-    int r = child_start(hooks->loop, &request, on_hook_exit, job, &job->child);
-    if (r < 0)
-        log_warning("cannot start the %s hook: %s", hook_names[job->hook], strerror(-r));
-    hooks->n_children += r >= 0;
-    return r >= 0;
-}
-
-static bool some_still_die(const Job *job) {
-    TASK_FOREACH (task, job->hooks->core, &job->dying)
+static bool some_still_die(const Lane *lane) {
+    TASK_FOREACH (task, lane->hooks->with.core, &lane->dying)
         if (task->attempt && task->attempt->stop > STOP_SOFT && !task->attempt->stuck)
             return true;
     return false;
 }
 
-static void advance(Job *job) {
-    Core *core = job->hooks->core;
-    if (job->child)
-        return;
-    if (job->hook == HOOK_PRE_KILL) {
-        if (run_hook(job))
-            return;
-        TASK_FOREACH (task, core, &job->dying)
-            if (task->attempt)
-                core_attempt_proceed(core, task->attempt);
-        job->hook = HOOK_POST_KILL;
-        job->row = job->next = 0;
-    }
-    if (!some_still_die(job) && !run_hook(job))
-        job_free(job);
+static void finish_pre_kill(Lane *lane, HookJob *job) {
+    Core *core = lane->hooks->with.core;
+    TASK_FOREACH (task, core, &lane->dying)
+        if (task->attempt)
+            core_attempt_proceed(core, task->attempt);
+    job->hook = HOOK_POST_KILL;
+    job->row = job->next = 0;
+    save(lane->hooks, job);
 }
 
-static void take_cancels(Hooks *hooks) {
-    Job *job = job_new(hooks, HOOK_PRE_KILL);
-    job->table = TAKE(hooks->core->cancels, (CancelTable){0});
-    for (size_t i = 0; i < job->table.n; i++) {
-        TASK_FOREACH (task, hooks->core, (&(Ids){.ranges = &job->table.items[i].range, .n = 1}))
-            if (task->attempt)
-                ids_add(&job->dying, task_id(task));
+static void advance(Lane *lane) {
+    if (lane->child)
+        return;
+    conclude_run(lane);
+    for (HookJob *job; (job = first_job(lane));) {
+        if ((job->hook == HOOK_POST_KILL && some_still_die(lane)) || run_hook(lane))
+            return;
+        if (job->hook == HOOK_PRE_KILL)
+            finish_pre_kill(lane, job);
+        else
+            discard(lane->hooks, job);
     }
+    lane_free(lane);
 }
 
 void hooks_run(Hooks *hooks) {
-    Ids *ended = &hooks->core->news[NEWS_ENDED];
-    for (size_t i = 0; hooks->settings->hooks[HOOK_ON_END] && i < ended->n; i++) {
-        if (!hooks->ends)
-            hooks->ends = job_new(hooks, HOOK_ON_END);
-        VECTOR_PUSH(&hooks->ends->table, (CancelRow){.range = ended->ranges[i]});
-    }
-    ids_clear(ended);
-    if (hooks->ends && hooks->ends->child)
-        describe_tasks(hooks->ends);
-
-    if (hooks->core->cancels.n > 0)
-        take_cancels(hooks);
-    LIST_FOREACH (job, &hooks->jobs, Job, link)
-        advance(job);
+    if (hooks_are_busy(hooks))
+        crash_point("daemon-before-hooks");
+    LIST_FOREACH (lane, &hooks->lanes, Lane, link)
+        advance(lane);
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -75,30 +76,47 @@ static int make_scheduler_folders(const Location *location, bool shared, Error *
     return r < 0 ? r : make_own_folder(location->state, 0700, error);
 }
 
+void instance_unlock(InstanceLock *lock) {
+    /* A child between its fork and its exec shares the folder's lock, so closing is not enough. */
+    if (lock->folder_fd >= 0)
+        flock(lock->folder_fd, LOCK_UN);
+    closep(&lock->folder_fd);
+    closep(&lock->file_fd);
+}
+
+/* The file's is a record lock, so that a child between its fork and its exec does not hold it. */
+static int try_lock(const InstanceLock *lock) {
+    if (lockf(lock->file_fd, F_TLOCK, 0) < 0)
+        return errno == EACCES ? -EAGAIN : -errno;
+    /* Not every file system can lock a folder. */
+    return flock(lock->folder_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK ? -EAGAIN : 0;
+}
+
 /* The holder of the lock may be starting or leaving, so wait until it serves or is gone. */
-int instance_claim(const Location *location, bool shared, bool has_socket, Error *error) {
+int instance_claim(const Location *location, bool shared, bool has_socket, InstanceLock *lock,
+                   Error *error) {
+    *lock = (InstanceLock){-1, -1};
     int r = make_scheduler_folders(location, shared, error);
     if (r >= 0 && shared)
         r = mark_shared(location, error);
     if (r < 0)
         return r;
 
-    /* A record lock, so that a child between its fork and its exec does not hold it. */
     _cleanup_free_ char *path = xasprintf("%s/lock", location->runtime);
-    _cleanup_close_ int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    for (usec_t waited = 0; fd >= 0 && waited < RIVAL_PATIENCE; waited += RIVAL_POLL) {
-        if (lockf(fd, F_TLOCK, 0) == 0)
-            return TAKE_FD(fd);
-        if (errno != EAGAIN && errno != EACCES)
-            break;
+    lock->folder_fd = open(location->state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    lock->file_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    r = lock->file_fd < 0 ? -errno : try_lock(lock);
+    for (usec_t waited = 0; r == -EAGAIN; waited += RIVAL_POLL) {
+        if (waited >= RIVAL_PATIENCE)
+            return error_set_errno(error, ETIMEDOUT, "cannot lock %s", path);
 
         _cleanup_close_ int rival = has_socket ? -1 : socket_connect(location->socket);
         if (rival >= 0 || rival == -EAGAIN)
             return error_set(error, ERROR_CONFLICT, "a daemon serves %s already", location->socket);
         usleep(RIVAL_POLL);
-        errno = ETIMEDOUT;
+        r = try_lock(lock);
     }
-    return error_set_errno(error, errno, "cannot lock %s", path);
+    return r < 0 ? error_set_errno(error, r, "cannot lock %s", path) : 0;
 }
 
 int instance_inherited_socket(void) {

@@ -7,9 +7,17 @@
 /* A scheduler that was once shared stays so: a private daemon would run other users' queued tasks
  * as itself. */
 bool instance_was_shared(const Location *location);
-/* Returns the lock's descriptor, or fails with ERROR_CONFLICT once another daemon accepts on the
- * socket. */
-int instance_claim(const Location *location, bool shared, bool has_socket, Error *error);
+
+/* Earlier releases know only the lock file. The folder's lock holds even if that is removed. */
+typedef struct InstanceLock {
+    int file_fd, folder_fd;
+} InstanceLock;
+
+void instance_unlock(InstanceLock *lock);
+/* Fails with ERROR_CONFLICT once another daemon accepts on the socket. Unlock after a failure too.
+ */
+int instance_claim(const Location *location, bool shared, bool has_socket, InstanceLock *lock,
+                   Error *error);
 /* The socket that the service manager has passed, or -1. */
 int instance_inherited_socket(void);
 

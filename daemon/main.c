@@ -7,7 +7,6 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "base/socket.h"
 #include "daemon/daemon.h"
 #include "daemon/doctor.h"
 #include "daemon/instance.h"
@@ -81,21 +80,9 @@ static void announce_readiness(Daemon *daemon, const Location *location, int *re
     sd_notify(false, "READY=1");
 }
 
-/* Returns an exit status, or a negative errno. */
-static int serve(const Arguments *arguments, const Location *location, int *report_fd,
-                 Error *error) {
-    _cleanup_close_ int listener = instance_inherited_socket();
-    bool inherited = listener >= 0;
-    if (arguments->shared && geteuid() != 0)
-        return error_set(error, ERROR_ACCESS_DENIED, "only root can run a shared scheduler");
-    if (chdir("/") < 0)
-        return error_set_errno(error, errno, "cannot enter /");
-    umask(022);
-
-    _cleanup_close_ int lock = instance_claim(location, arguments->shared, inherited, error);
-    if (lock < 0)
-        return arguments->background && error->kind == ERROR_CONFLICT ? EXIT_SUCCESS : lock;
-
+/* One life of the daemon. `inherited` is the service manager's socket, or -1. */
+static int run(const Arguments *arguments, const Location *location, int inherited, int *report_fd,
+               Error *error) {
     _cleanup_(daemon_freep) Daemon *daemon = NULL;
     int r = daemon_new(location, arguments->shared, &daemon, error);
     if (r < 0)
@@ -105,18 +92,36 @@ static int serve(const Arguments *arguments, const Location *location, int *repo
         return r < 0 ? r : EXIT_NOT_NEEDED;
     }
 
-    if (!inherited &&
-        (listener = socket_listen(location->socket, arguments->shared ? 0666 : 0600)) < 0)
-        return error_set_errno(error, listener, "cannot listen on %s", location->socket);
-    daemon_listen(daemon, TAKE_FD(listener));
+    r = daemon_listen(daemon, inherited, error);
+    if (r < 0)
+        return r;
     if (arguments->bus)
         daemon_join_bus(daemon);
     announce_readiness(daemon, location, report_fd);
 
     r = daemon_run(daemon, error);
-    sd_notify(false, "STOPPING=1");
-    if (!inherited)
-        unlink(location->socket);
+    if (r != -ERESTART)
+        sd_notify(false, "STOPPING=1");
+    return r;
+}
+
+/* Returns an exit status, or a negative errno. */
+static int serve(const Arguments *arguments, const Location *location, int *report_fd,
+                 Error *error) {
+    _cleanup_close_ int inherited = instance_inherited_socket();
+    if (arguments->shared && geteuid() != 0)
+        return error_set(error, ERROR_ACCESS_DENIED, "only root can run a shared scheduler");
+    if (chdir("/") < 0)
+        return error_set_errno(error, errno, "cannot enter /");
+    umask(022);
+
+    _cleanup_(instance_unlock) InstanceLock lock;
+    int r = instance_claim(location, arguments->shared, inherited >= 0, &lock, error);
+    if (r < 0)
+        return arguments->background && error->kind == ERROR_CONFLICT ? EXIT_SUCCESS : r;
+    do
+        r = run(arguments, location, inherited, report_fd, error);
+    while (r == -ERESTART);
     return r;
 }
 

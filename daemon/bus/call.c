@@ -5,6 +5,7 @@
 #include "daemon/core/receipt.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
+#include "daemon/loop/fd-reserve.h"
 
 #define LIMIT_OPEN_CALLS 65536
 
@@ -111,6 +112,20 @@ static void on_timeout(void *userdata) {
                            format_duration(dict_get_uint(&call->request, "timeout", 0)).text));
 }
 
+/* The daemon holds the descriptors of a foreground task until that ends. A request that is repeated
+ * after a restart is let through, as its task is there already. */
+static int check_descriptors(Call *call) {
+    const char *token = dict_get_string(&call->request, "token");
+    if (!(call->method->flags & METHOD_ADDS) ||
+        !(dict_get_bool(&call->request, "foreground") || dict_has(&call->request, "fd")))
+        return 0;
+    if (!fd_reserve_allows(FD_USE_LASTING) &&
+        !(token && receipts_find(call->core->receipts, call->caller.credentials.uid, token)))
+        return fd_reserve_refuse(&call->error);
+    call->peer->may_stay = true;
+    return 0;
+}
+
 static int run(Call *call) {
     _cleanup_dict_ Dict raw = {0};
     const Peer *peer = call->peer;
@@ -121,7 +136,8 @@ static int run(Call *call) {
     if ((r = authorize(call)) < 0 || (r = dict_read_bus(&raw, call->message, &call->error)) < 0 ||
         (r = options_normalize(&call->method->options, &raw,
                                core_last_submit(call->core, &call->caller), &call->request,
-                               &call->error)) < 0)
+                               &call->error)) < 0 ||
+        (r = check_descriptors(call)) < 0)
         return r;
     dict_clear(&raw);
 
@@ -161,6 +177,8 @@ int call_wait(Call *call, CallStep *next) {
     call->next = next;
     timer_start(&call->timeout, call->server->with.loop, call->timeout.deadline, on_timeout, call);
     int r = core_wait(call->core, &call->waiter, &call->error);
+    if (r >= 0 && !call->waiter.awake && (call->method->flags & METHOD_WAITS))
+        r = peer_ask_to_stay(call->peer, &call->error);
     return r < 0 ? r : CALL_PENDING;
 }
 

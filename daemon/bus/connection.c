@@ -144,13 +144,14 @@ static int serve_descriptor(int fd, sd_bus **ret) {
     return 0;
 }
 
-void connection_accept(Server *server, int fd) {
+void connection_accept(Server *server, int fd, bool has_room) {
     sd_bus *bus = NULL;
     if (serve_descriptor(fd, &bus) < 0)
         return;
 
     Connection *connection = connection_new(server, bus);
     connection->peer = peer_new(connection, NULL);
+    connection->peer->lacks_room = !has_room;
     if (peer_identify_socket(connection->peer, fd) < 0 || server->n_refused > MOST_REFUSED ||
         sd_bus_add_filter(bus, NULL, filter, connection) < 0)
         connection->doomed = true;

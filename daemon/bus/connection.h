@@ -16,8 +16,8 @@ typedef struct Connection {
     Link link, stirred;
 } Connection;
 
-/* Takes the descriptor over. */
-void connection_accept(Server *server, int fd);
+/* Takes the descriptor over. Without `has_room`, the client is only told that descriptors lack. */
+void connection_accept(Server *server, int fd, bool has_room);
 /* Takes the started bus over. */
 Connection *connection_new(Server *server, sd_bus *bus);
 void connection_free(Connection *connection);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/bus/broker.h"
 #include "daemon/bus/call.h"
+#include "daemon/loop/fd-reserve.h"
 
 #define CGROUP_FILE_SIZE 65536
 
@@ -42,7 +43,9 @@ static void find_task(Peer *peer) {
     const char *path, *tasks_path = with->host.tasks_path(with->host.userdata);
     _cleanup_buffer_ Buffer contents = {0};
     snprintf(file, sizeof(file), "/proc/%d/cgroup", (int)peer->pid);
-    if (file_read_at(AT_FDCWD, file, CGROUP_FILE_SIZE, &contents) < 0 ||
+    int r = file_read_at(AT_FDCWD, file, CGROUP_FILE_SIZE, &contents);
+    peer->lacks_room |= is_passing_shortage(r); /* or a task would pass for an outsider */
+    if (r < 0 ||
         !location_find_attempt(contents.data, tasks_path, &path, &peer->task, &peer->attempt))
         return;
 
@@ -67,6 +70,9 @@ static int check_admission(const Peer *peer, Error *error) {
                          "this scheduler is private to user %u, and you are user %u",
                          (unsigned)geteuid(), (unsigned)uid);
 
+    if (peer->lacks_room)
+        return fd_reserve_refuse(error);
+
     uint64_t n = 0, most = settings_for_user(server->with.settings, uid)->connections;
     LIST_FOREACH (other, &server->peers, Peer, link)
         n += other->identified && !other->refusal && other->credentials.uid == uid;
@@ -80,6 +86,7 @@ void peer_admit(Peer *peer) {
     Server *server = peer->connection->server;
     gid_t admins = server->with.settings->admin_group;
     Error error;
+    find_task(peer);
     if (check_admission(peer, &error) < 0) {
         peer->refusal = xnew(Error);
         *peer->refusal = error;
@@ -88,7 +95,12 @@ void peer_admit(Peer *peer) {
     peer->identified = true;
     peer->is_admin = !server->with.shared || peer->credentials.uid == 0 ||
                      (admins != (gid_t)-1 && is_in_group(&peer->credentials, admins));
-    find_task(peer);
+}
+
+int peer_ask_to_stay(Peer *peer, Error *error) {
+    /* A broker's clients share one descriptor. */
+    peer->may_stay = peer->may_stay || peer->name || fd_reserve_allows(FD_USE_LASTING);
+    return peer->may_stay ? 0 : fd_reserve_refuse(error);
 }
 
 static int read_groups(int fd, Credentials *credentials) {

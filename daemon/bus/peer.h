@@ -13,7 +13,9 @@ typedef struct Peer {
     bool is_admin;
     TaskId task; /* whose cgroup it is in; or 0 */
     unsigned attempt;
-    Error *refusal; /* the answer to all it asks; or NULL */
+    Error *refusal;  /* the answer to all it asks; or NULL */
+    bool lacks_room; /* no descriptor could be spared for it */
+    bool may_stay;   /* see peer_ask_to_stay() */
 
     Link calls;
     size_t n_calls;
@@ -28,6 +30,10 @@ void peer_free(Peer *peer);
 int peer_identify_socket(Peer *peer, int fd);
 /* Its credentials and pid are filled in: decides the rest. */
 void peer_admit(Peer *peer);
+
+/* Before a call that keeps its connection open until tasks end. Refused while descriptors are
+ * scarce, but never once it has been granted: a client that runs a task must be able to wait. */
+int peer_ask_to_stay(Peer *peer, Error *error);
 
 /* Fails its calls that are under way: all, or only the waits for tasks. */
 void peer_interrupt(Peer *peer, ErrorKind kind, const char *message, bool only_waits);

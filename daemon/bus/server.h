@@ -32,9 +32,10 @@ typedef struct Server {
     ServerConfig with;
     Watch listener;
     Timer listener_pause;
-    Workers *lookups; /* of users */
-    Workers *namer;   /* apart, so that a long listing holds up no caller */
-    void *names;      /* a tsearch() tree; see names.h */
+    usec_t crowded_since; /* monotonic: clients have waited for descriptors since; or 0 */
+    Workers *lookups;     /* of users */
+    Workers *namer;       /* apart, so that a long listing holds up no caller */
+    void *names;          /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 
     Link connections, stirred; /* of Connection; the latter have something to read or write */
@@ -48,10 +49,12 @@ typedef struct Server {
 } Server;
 
 int server_new(const ServerConfig *config, Server **ret, Error *error);
-/* Takes the listening socket over. */
+/* Takes the listening socket over, in place of any earlier one. */
 void server_listen(Server *server, int fd);
 int server_join_bus(Server *server, bool system, Error *error);
 
+/* Fails every call that is under way, so that no client repeats it to the next daemon. */
+void server_fail_calls(Server *server, const char *message);
 /* Tells every caller that the daemon is going, and hangs up. */
 void server_close(Server *server);
 /* Comes after data_free(), which finishes the calls that wait for files. */

@@ -107,6 +107,9 @@ struct Core {
     uint64_t next_environment, next_driver;
     bool drained, halting;
     Dict overrides; /* of the pool's size; kept for its user */
+    /* Set by its user, for core_explain(): a fault outside the core that holds starts up; or NULL.
+     */
+    const char *obstacle;
 
     VECTOR(Batch *) batches;   /* by id */
     Link unfinished, finished; /* of Batch, in the order in which they became so */

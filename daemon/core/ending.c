@@ -109,7 +109,8 @@ static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
 
 static void fail_call(Core *core, Attempt *call, const Attempt *worker, const Ending *ending) {
     _cleanup_buffer_ Buffer message = {0};
-    Outcome outcome = {.exit_code = -1, .reason = REASON_LOST};
+    Outcome outcome = {
+        .ended_at = ending->outcome.ended_at, .exit_code = -1, .reason = REASON_LOST};
 
     if (worker->stop_message)
         buffer_puts(&message, worker->stop_message);

@@ -60,7 +60,7 @@ static void explain_end(const Core *core, const Task *task, Buffer *out) {
         buffer_printf(out, "exited with code %d", outcome->exit_code);
 }
 
-static void explain_attempt(const Attempt *attempt, Buffer *out) {
+static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *out) {
     if (attempt->stuck)
         buffer_puts(out, "it does not die: a process is probably stuck in the kernel");
     else if (attempt->stop == STOP_SOFT)
@@ -71,6 +71,8 @@ static void explain_attempt(const Attempt *attempt, Buffer *out) {
         buffer_puts(out, attempt->requeue ? "being stopped, to run again" : "being stopped");
     else if (attempt->paused)
         buffer_puts(out, "frozen until it is resumed");
+    else if (!attempt->running && core->obstacle)
+        buffer_puts(out, core->obstacle);
     else if (!attempt->running)
         buffer_puts(out, attempt->standby ? "next in line" : "starting");
     else if (attempt->n_waits > 0)
@@ -148,6 +150,8 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
 
     if (core->drained)
         buffer_puts(out, "the scheduler is drained");
+    else if (core->obstacle && need->place <= PLACE_REMOTE)
+        buffer_puts(out, core->obstacle);
     else if (batch->max_running > 0 && batch->n_attempts >= batch->max_running)
         buffer_printf(out, "its submit may run only %" PRIu32 " at once", batch->max_running);
     else if (need->missing)
@@ -173,7 +177,7 @@ void core_explain(const Core *core, const Task *task, Buffer *out) {
     if (task_has_ended(task))
         explain_end(core, task, out);
     else if (task->attempt)
-        explain_attempt(task->attempt, out);
+        explain_attempt(core, task->attempt, out);
     else if (task->state == STATE_PAUSED)
         buffer_puts(out, "held until it is resumed");
     else if (task->state == STATE_WAITING)

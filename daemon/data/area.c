@@ -35,8 +35,9 @@ char *area_path(const Area *area, FileKind kind, FileKey key) {
     char bucket[8] = "";
     if (kinds[kind].in_buckets)
         snprintf(bucket, sizeof(bucket), "%03u/", area_bucket(key.id));
-    return xasprintf("%s/%u/%s/%s%" PRIu64 ".%" PRIu32 "%s", area->root, area->uid,
-                     kinds[kind].folder, bucket, key.id, key.attempt, kinds[kind].suffix);
+    return xasprintf("%s/%u/%s/%s%" PRIu64 ".%" PRIu32 "%s%s", area->root, area->uid,
+                     kinds[kind].folder, bucket, key.id, key.attempt,
+                     kinds[kind].in_buckets ? "" : area->tag, kinds[kind].suffix);
 }
 
 /* Unlike setuid(), these change the calling thread alone. */
@@ -56,6 +57,8 @@ void area_leave(const Area **area) {
 }
 
 static int open_path(const Area *area, const char *path, int flags) {
+    if (atomic_load(area->disowned))
+        return -ESTALE;
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC),
         .mode = flags & O_CREAT ? 0600 : 0,
@@ -85,6 +88,8 @@ int area_open_folder(const Area *area, const char *path, int flags) {
 
 /* The root is the daemon's, so nobody else can have put something at this name. */
 static int make_top(const Area *area, const char *top) {
+    if (atomic_load(area->disowned))
+        return -ESTALE;
     int r = make_folders(area->root, area->shared ? 0711 : 0700);
     if (r < 0)
         return r;
@@ -148,7 +153,7 @@ static int remove_at(int folder_fd, const char *name, unsigned depth) {
 }
 
 int area_remove(const Area *area, const char *path) {
-    if (!area->shared)
+    if (!area->shared && !atomic_load(area->disowned))
         return remove_at(AT_FDCWD, path, 0);
     _cleanup_close_ int fd = area_open_folder(area, path, O_PATH);
     return fd < 0 ? fd : remove_at(fd, last_name(path), 0);

@@ -2,13 +2,17 @@
  *
  *     UID/logs/NNN/ID.ATTEMPT.out, .err    and .rejected, a result that was not a file
  *     UID/results/NNN/ID.ATTEMPT
- *     UID/work/ID.ATTEMPT.result, .inputs  while the attempt lives
+ *     UID/work/ID.ATTEMPT.TAG.result, .inputs  while the attempt lives
  *
  * NNN is the thousands of the id, so the folders are bounded in number and never need removing.
+ * TAG is the store's own. A task of a store that was deleted may still run and write its result by
+ * path, and that must not become the result of a new task with the same id.
+ *
  * The user can put anything there. So a shared scheduler acts with their file system ids, between
  * area_enter() and area_leave(), and follows no link. All of it may be called from any thread. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "base/ids.h"
@@ -18,6 +22,8 @@ typedef struct Area {
     bool shared;
     uid_t uid;
     gid_t gid;
+    const char *tag;             /* with its dot; or empty */
+    const atomic_bool *disowned; /* once set, the paths are another scheduler's: all fails */
 } Area;
 
 typedef enum FileKind {

@@ -9,14 +9,18 @@ Area data_area(const Data *data, const Batch *batch);
 /* Work on a thread. It is freed once its `done` has returned. */
 typedef struct Chore Chore;
 
-/* `r` is 0, or a negative errno with an error. `result` is NULL unless one was sealed. */
+/* `r` is 0, or a negative errno with an error. After a 0, an error of a kind other than ERROR_NONE
+ * is a doubt for the task's record. `result` is NULL unless one was sealed.
+ *
+ * A lack of descriptors or memory is never reported: the work is tried again until that has passed.
+ * Staging, and sealing a draft, also wait for a disk that has no room. */
 typedef void (*ChoreDone)(void *userdata, int r, const Result *result, const Error *error);
 
 /* Makes the attempt's folders, checks its inputs and lists them in its FILE_INPUTS. Returns NULL,
  * and calls nothing, if all is ready. -ENODATA if an input is not there, which the core knows. */
 Chore *chore_stage(Data *data, const Attempt *attempt, ChoreDone done, void *userdata);
 /* Seals what it wrote. Returns NULL, and calls nothing, if that is plainly nothing. With `resume`,
- * an earlier daemon may have begun to. */
+ * an earlier daemon may have begun to. Fails if its writes may have: see output-check.h. */
 Chore *chore_seal_draft(Data *data, const Attempt *attempt, bool resume, ChoreDone done,
                         void *userdata);
 /* These take over the descriptor, and the bytes. */
@@ -34,6 +38,8 @@ char *data_input_path(const Area *area, const Task *input);
 /* Returns whether the attempt's folders were there a moment ago. Has them, and those of the next
  * tasks, made sure of before that is too long ago. */
 bool data_keep_folders_ready(Data *data, const Attempt *attempt);
+/* Before each start: stops trusting the folders if they have been removed. */
+void data_check_folders(Data *data, const Attempt *attempt);
 /* A start failed, perhaps for want of a folder: the next one makes sure. */
 void data_doubt_folders(Data *data);
 

@@ -3,13 +3,19 @@
  *     area.c     names, and access as the user      sealed.c  results' files
  *     chore.c    an attempt's inputs and result     tidy.c    removing files
  *     evict.c    eviction and the quota             data.c    opening for clients
- *     survey.c   finding what should be gone        trim.c    the cap on logs */
+ *     survey.c   finding what should be gone        trim.c    the cap on logs
+ *     identity.c which store the folder serves      disk.c    whether there is room
+ *     output-check.c  whether a task's writes may have failed */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "daemon/data/chore.h"
+#include "daemon/data/disk.h"
 #include "daemon/loop/workers.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* A folder of logs that was there a moment ago. */
 typedef struct KnownFolder {
@@ -32,7 +38,14 @@ struct Data {
     char *root;
     Core *core;
     bool is_local; /* on a file system that answers at once */
-    atomic_bool closing;
+    atomic_bool closing, disowned;
+    char tag[16];    /* see Area */
+    usec_t moved_at; /* when the folder was last found at a new path; or 0 */
+    uint64_t margin; /* with less free, the disk counts as full */
+
+    Link retrying;       /* of Chore, which wait to be tried again */
+    unsigned n_stalled;  /* chores that wait for room on the disk */
+    char obstacle[1024]; /* why, while there are any */
 
     /* A checksum of many gigabytes must hold up neither `logs` nor the removals. */
     Workers *bulk, *quick, *sweeper;
@@ -56,9 +69,14 @@ struct Data {
 };
 
 Area data_area_of_user(const Data *data, uid_t uid);
+/* Steps through the users' parts. `root` is the opened data folder, and may be NULL. */
+bool data_next_area(const Data *data, DIR *root, Area *ret);
 /* Passes on what a thread found when it opened a result, unless that has been replaced since. */
 void data_note_check(Data *data, const Sealed *sealed, bool whole);
 bool data_is_opening(const Data *data, TaskId id);
+
+/* Ends the chores that wait to be tried again. */
+void chores_give_up(Data *data);
 
 void tidy_garbage(Data *data);
 void tidy_flush(Data *data);

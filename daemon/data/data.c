@@ -69,7 +69,9 @@ static int set_up(Data *data, Error *error) {
 int data_new(const DataConfig *config, Data **ret, Error *error) {
     Data *data = xnew(Data);
     data->config = *config;
+    data->margin = DISK_MARGIN;
     list_init(&data->openings);
+    list_init(&data->retrying);
     int r = set_up(data, error);
     if (r < 0) {
         data_free(data);
@@ -83,6 +85,7 @@ void data_free(Data *data) {
     if (!data)
         return;
     atomic_store(&data->closing, true);
+    chores_give_up(data);
     workers_free(data->bulk);
     workers_free(data->quick);
     tidy_flush(data);
@@ -99,6 +102,18 @@ const char *data_folder(const Data *data) {
     return data->root;
 }
 
+void data_disown(Data *data) {
+    atomic_store(&data->disowned, true);
+}
+
+void data_discount_room(Data *data, uint64_t size) {
+    data->margin = DISK_MARGIN + size;
+}
+
+const char *data_obstacle(const Data *data) {
+    return data->n_stalled > 0 ? data->obstacle : NULL;
+}
+
 void data_set_core(Data *data, Core *core) {
     data->core = core;
 }
@@ -110,14 +125,25 @@ void data_collect(Data *data) {
 }
 
 Area data_area(const Data *data, const Batch *batch) {
-    if (!data->config.shared)
-        return data_area_of_user(data, batch->owner->uid);
-    return (Area){data->root, true, batch->owner->uid, batch->credentials.gid};
+    Area area = data_area_of_user(data, batch->owner->uid);
+    area.gid = batch->credentials.gid;
+    return area;
 }
 
 /* Its group will do for all but making files. */
 Area data_area_of_user(const Data *data, uid_t uid) {
-    return (Area){data->root, data->config.shared, uid, NOBODY};
+    return (Area){data->root, data->config.shared, uid, NOBODY, data->tag, &data->disowned};
+}
+
+bool data_next_area(const Data *data, DIR *root, Area *ret) {
+    for (const struct dirent *entry; root && (entry = readdir(root));) {
+        int64_t uid;
+        if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX)
+            continue;
+        *ret = data_area_of_user(data, (uid_t)uid);
+        return true;
+    }
+    return false;
 }
 
 void data_note_check(Data *data, const Sealed *sealed, bool whole) {

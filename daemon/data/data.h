@@ -23,6 +23,17 @@ int data_new(const DataConfig *config, Data **ret, Error *error);
 void data_free(Data *data);
 const char *data_folder(const Data *data);
 
+/* Once, before any file is touched. `stored` is what this function last gave; if that has to
+ * change, it returns true and fills in `ret`, which must be stored before any task starts. */
+bool data_identify(Data *data, const Core *core, const Dict *stored, Dict *ret);
+/* The paths may now be another scheduler's: from here on, no file is touched. */
+void data_disown(Data *data);
+
+/* Bytes that are free only because the store gave its reserved space up. They count as used. */
+void data_discount_room(Data *data, uint64_t size);
+/* Why tasks wait for the disk; or NULL. */
+const char *data_obstacle(const Data *data);
+
 /* The runner calls these two, from runner_set_core() and runner_apply(). */
 void data_set_core(Data *data, Core *core);
 /* After each write: removes core->garbage, and evicts what is over the quota. */

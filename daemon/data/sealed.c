@@ -10,6 +10,7 @@
 #include "base/crash.h"
 #include "base/file.h"
 #include "daemon/data/data.h"
+#include "daemon/file-identity.h"
 
 #define PIECE ((size_t)256 * 1024)
 #define COPY_PIECE ((size_t)16 << 20)
@@ -50,7 +51,9 @@ static int measure(int fd, Interrupt interrupt, uint64_t *ret_size, uint64_t *re
 }
 
 static int copy_by_hand(int from, int to, off_t at, Interrupt interrupt) {
-    _cleanup_free_ char *piece = xcalloc(1, PIECE);
+    _cleanup_free_ char *piece = malloc(PIECE);
+    if (!piece)
+        return -ENOMEM;
     for (ssize_t n; (n = pread(from, piece, PIECE, at)) != 0; at += n) {
         int r = n < 0 ? -errno : fd_write_all(to, piece, (size_t)n);
         if (r < 0 || is_interrupted(interrupt))
@@ -60,7 +63,7 @@ static int copy_by_hand(int from, int to, off_t at, Interrupt interrupt) {
 }
 
 /* The position of `from` is left alone: a client shares it. */
-static int copy(int from, int to, Interrupt interrupt) {
+static int copy_contents(int from, int to, Interrupt interrupt) {
     if (ioctl(to, FICLONE, from) == 0)
         return 0;
     off_t at = 0;
@@ -71,6 +74,15 @@ static int copy(int from, int to, Interrupt interrupt) {
     return copy_by_hand(from, to, at, interrupt);
 }
 
+/* -ETXTBSY if the file was written meanwhile, so that the copy may be of no state that it had. */
+static int copy(int from, int to, Interrupt interrupt) {
+    struct stat before, after;
+    int r = fstat(from, &before) < 0 ? -errno : copy_contents(from, to, interrupt);
+    if (r < 0 || fstat(from, &after) < 0)
+        return r < 0 ? r : -errno;
+    return file_looks_unchanged(&before, &after) ? 0 : -ETXTBSY;
+}
+
 static int create(const Area *area, const char *path) {
     (void)area_remove(area, path);
     return area_open(area, path, O_RDWR | O_CREAT | O_EXCL);
@@ -78,7 +90,8 @@ static int create(const Area *area, const char *path) {
 
 /* File times are coarse. Set back, they differ after even the promptest write. */
 static int freeze(int fd) {
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = time(NULL) - 1}};
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
+                                {.tv_sec = (time_t)(clock_now(CLOCK_REALTIME) / USEC_PER_SEC) - 1}};
     return fchmod(fd, SEALED_MODE) < 0 || futimens(fd, times) < 0 || fsync(fd) < 0 ? -errno : 0;
 }
 
@@ -90,15 +103,19 @@ static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Inte
     if (r < 0 || (r = freeze(fd)) < 0)
         return r;
     crash_point("runner-before-rename");
-    r = area_rename(area, from, path);
-    if (r < 0)
-        return r;
+
+    /* Both are opened first, so that taking the rename back needs no descriptor. */
+    _cleanup_close_ int from_fd = area_open_folder(area, from, O_PATH);
+    _cleanup_close_ int to_fd = from_fd < 0 ? from_fd : area_open_folder(area, path, O_RDONLY);
+    if (to_fd < 0)
+        return to_fd;
+    if (renameat(from_fd, basename(from), to_fd, basename(path)) < 0)
+        return -errno;
 
     struct stat status;
-    _cleanup_close_ int folder_fd = area_open_folder(area, path, O_RDONLY);
-    if (folder_fd < 0 || fsync(folder_fd) < 0 || fstat(fd, &status) < 0) {
-        r = folder_fd < 0 ? folder_fd : -errno;
-        (void)area_remove(area, path);
+    if (fsync(to_fd) < 0 || fstat(fd, &status) < 0) {
+        r = -errno;
+        renameat(to_fd, basename(path), from_fd, basename(from));
         return r;
     }
     sealed->stamp = stamp_of(&status);
@@ -126,19 +143,26 @@ static int make_folders_for(const Area *area, const Sealed *sealed) {
 }
 
 static int complain(const Area *area, int r, Error *error) {
+    if (r == -ETXTBSY)
+        return error_set(error, ERROR_CONFLICT,
+                         "the file changed while it was being copied: wait until it is complete");
     return r < 0 ? error_set_errno(error, r, "cannot store its result in %s", area->root) : 0;
 }
 
-/* It may have taken days to make, so it is put aside and not removed. */
-static int reject(const Area *area, FileKey key, const char *path, mode_t mode, Error *error) {
+char *draft_set_aside(const Area *area, FileKey key) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
     _cleanup_free_ char *aside = area_path(area, FILE_REJECTED, key);
-    bool moved = area_rename(area, path, aside) == 0;
+    AREA_ENTER(area);
+    return area_rename(area, draft, aside) < 0 ? NULL : TAKE_PTR(aside);
+}
+
+static int reject(mode_t mode, Error *error) {
     const char *what = S_ISDIR(mode)    ? "a folder (pack it with tar)"
                        : S_ISLNK(mode)  ? "a symbolic link (copy the file instead)"
                        : S_ISFIFO(mode) ? "a FIFO"
                                         : "a socket or a device";
-    return error_set(error, ERROR_INVALID, "$CGSCHED_RESULT must be a regular file, but is %s%s%s",
-                     what, moved ? "; it is now at " : "", moved ? aside : "");
+    return error_set(error, ERROR_INVALID, "$CGSCHED_RESULT must be a regular file, but is %s",
+                     what);
 }
 
 static int seal_found(const Area *area, Sealed *sealed, const char *path, int path_fd,
@@ -147,7 +171,7 @@ static int seal_found(const Area *area, Sealed *sealed, const char *path, int pa
     if (path_fd < 0 || fstat(path_fd, &status) < 0)
         return complain(area, path_fd < 0 ? path_fd : -errno, error);
     if (!S_ISREG(status.st_mode))
-        return reject(area, sealed->key, path, status.st_mode, error);
+        return reject(status.st_mode, error);
 
     /* A file that has another name, or another owner, could still change. */
     bool is_ours = status.st_nlink == 1 && status.st_uid == area->uid;
@@ -164,13 +188,22 @@ static int seal_found(const Area *area, Sealed *sealed, const char *path, int pa
     return r < 0 ? complain(area, r, error) : 1;
 }
 
-int seal_draft(const Area *area, Sealed *sealed, bool resume, Interrupt interrupt, Error *error) {
+/* A store that was restored from a backup gives out ids again, whose old results may still be
+ * there. freeze() has set the time back by a second. */
+static bool was_sealed_before(int path_fd, usec_t time) {
+    struct stat status;
+    return fstat(path_fd, &status) == 0 &&
+           status.st_mtim.tv_sec + 1 < (time_t)(time / USEC_PER_SEC);
+}
+
+int seal_draft(const Area *area, Sealed *sealed, usec_t resume_since, Interrupt interrupt,
+               Error *error) {
     for (FileKind kind = FILE_DRAFT;; kind = FILE_RESULT) {
         _cleanup_free_ char *path = area_path(area, kind, sealed->key);
         _cleanup_close_ int fd = area_find(area, path);
-        if (fd == -ENOENT && resume && kind == FILE_DRAFT)
+        if (fd == -ENOENT && resume_since > 0 && kind == FILE_DRAFT)
             continue;
-        if (fd == -ENOENT)
+        if (fd == -ENOENT || (kind == FILE_RESULT && was_sealed_before(fd, resume_since)))
             return 0;
 
         int r = area_make_folders(area, FILE_RESULT, sealed->key.id);

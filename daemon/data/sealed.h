@@ -23,11 +23,17 @@ static inline Sealed sealed_of(const Task *task) {
 
 /* These seal the result of sealed->key, and fill in the rest of `sealed`. */
 
-/* Takes what the attempt wrote. Returns 1, or 0 if it wrote nothing. With `resume` it also finishes
- * what a crash cut short. */
-int seal_draft(const Area *area, Sealed *sealed, bool resume, Interrupt interrupt, Error *error);
+/* Takes what the attempt wrote. Returns 1, or 0 if it wrote nothing. A failure leaves the file
+ * where it was. Given the time of the task's submit in `resume_since`, it also finishes what a
+ * crash cut short. */
+int seal_draft(const Area *area, Sealed *sealed, usec_t resume_since, Interrupt interrupt,
+               Error *error);
 int seal_copy(const Area *area, Sealed *sealed, int from_fd, Interrupt interrupt, Error *error);
 int seal_bytes(const Area *area, Sealed *sealed, const Buffer *bytes, Error *error);
+
+/* Moves what an attempt wrote to beside its logs: it cannot be sealed, but may have taken days to
+ * make. Returns the new path, or NULL. */
+char *draft_set_aside(const Area *area, FileKey key);
 
 /* Returns a descriptor, and brings the stamp up to date. -ENODATA if it is missing or damaged. */
 int sealed_open(const Area *area, Sealed *sealed, Interrupt interrupt);

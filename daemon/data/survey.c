@@ -1,7 +1,6 @@
 /* Looks through the whole data folder for files that should be gone: those that a crash left, once
  * at the start, and logs that are past `keep-logs`, from time to time. */
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "daemon/data/data-private.h"
@@ -16,8 +15,6 @@ typedef struct Survey {
 } Survey;
 
 typedef void (*Visit)(Survey *survey, const Area *area, const char *folder, const char *name);
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 /* Every name of ours begins with a number. `folder` ends in a slash. */
 static void visit_folder(Survey *survey, const Area *area, const char *folder, Visit visit) {
@@ -34,11 +31,7 @@ static void visit_folder(Survey *survey, const Area *area, const char *folder, V
 static void visit_each_user(Survey *survey, const char *subfolder, Visit visit) {
     const Data *data = survey->data;
     _cleanup_(closedirp) DIR *root = opendir(data->root);
-    for (const struct dirent *entry; root && (entry = readdir(root));) {
-        int64_t uid;
-        if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX)
-            continue;
-        const Area area = data_area_of_user(data, (uid_t)uid);
+    for (Area area; data_next_area(data, root, &area);) {
         _cleanup_free_ char *folder = xasprintf("%s/%u/%s/", area.root, area.uid, subfolder);
         AREA_ENTER(&area);
         visit_folder(survey, &area, folder, visit);

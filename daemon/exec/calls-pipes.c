@@ -281,6 +281,12 @@ void pipes_serve(Pipes *pipes) {
     if (!call || pipes->request.size > 0)
         return;
 
+    Note *note = pipes->note;
+    bool is_new = note->call != call->id || note->attempt != call->number;
+    /* What is there before the call is sent would pass for its answer. */
+    if (is_new && receive_stray(pipes) > 0)
+        return;
+
     /* It was checked at submit, but perhaps for an earlier actor of this name. */
     Error error;
     size_t size;
@@ -291,8 +297,7 @@ void pipes_serve(Pipes *pipes) {
     }
     protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
 
-    Note *note = pipes->note;
-    if (note->call != call->id || note->attempt != call->number)
+    if (is_new)
         begin_note(note, call);
     crash_point("runner-before-send");
     send_request(pipes);

@@ -6,6 +6,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "daemon/exec/local-private.h"
+#include "daemon/loop/fd-reserve.h"
 
 /* A release is in no hurry: it rides with the next start, which spares the keeper a wake-up. */
 #define RELEASE_DELAY (20 * USEC_PER_MSEC)
@@ -42,7 +43,8 @@ static void read_state(Local *local, Message *message) {
     run->pid = (pid_t)dict_get_int(state, "pid", 0);
     run->started = (Instant){dict_get_uint(state, "started_monotonic", 0),
                              dict_get_uint(state, "started_at", 0)};
-    run_keep_pidfd(run, message_take_fd(message, "pidfd"));
+    if (dict_has(state, "pidfd") && fd_reserve_allows(FD_USE_LASTING))
+        run_keep_pidfd(run, message_take_fd(message, "pidfd"));
     bool wants_held = !run->announced && (run->adopted || !run->attempt);
     for (int i = 0; i < LAUNCH_HELD && wants_held; i++)
         if (run->held[i] < 0)

@@ -2,6 +2,7 @@
 
 #include "cgroup/process.h"
 #include "daemon/exec/local-private.h"
+#include "daemon/exec/runner.h"
 
 #define LONGEST_WAIT_FOR_REAPER (2 * USEC_PER_SEC)
 
@@ -26,6 +27,8 @@ void orphan_investigate(Run *run) {
         return;
     }
 
+    if (run->adopted && !run->announced && populated <= 0)
+        run->exit.at = ENDED_UNSEEN;
     if (r >= 0) {
         run->pid = (pid_t)birth.pid;
         run->born_by = birth.boottime;

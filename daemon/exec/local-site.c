@@ -4,15 +4,18 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cgroup/tree.h"
+#include "daemon/file-identity.h"
 #include "daemon/keeper/protocol.h"
 
 #define DAEMON_CGROUP_NAME "daemon"
+#define ROOT_PREFIX "cgsched-"
 
 void site_free(Site *site) {
     if (!site)
@@ -40,6 +43,23 @@ static char *memory_path(const Location *location) {
     return xasprintf("%s.cgroup", location->keeper_socket);
 }
 
+/* A copy of a state folder names the root of the original, whose tasks are not the copy's to take.
+ * The root's label leads to the original, and that has the same file. */
+static bool is_copy(const Location *location, const char *root_folder, const char *text) {
+    _cleanup_free_ char *tasks = xasprintf("%s/" TASKS_CGROUP_NAME, root_folder);
+    _cleanup_free_ char *own = memory_path(location);
+    char folder[PATH_MAX] = "";
+    if (getxattr(tasks, LOCATION_FOLDER_ATTRIBUTE, folder, sizeof(folder) - 1) < 0)
+        return false;
+
+    _cleanup_free_ char *original = xasprintf("%s/%s", folder, basename(own));
+    _cleanup_buffer_ Buffer other = {0};
+    struct stat a, b;
+    return stat(folder, &a) == 0 && stat(location->state, &b) == 0 && !is_same_file(&a, &b) &&
+           file_read_at(AT_FDCWD, original, 2 * (size_t)PATH_MAX, &other) >= 0 &&
+           streq(buffer_string(&other), text);
+}
+
 bool site_recall(const Location *location, Buffer *root_folder) {
     _cleanup_free_ char *path = memory_path(location);
     _cleanup_buffer_ Buffer text = {0};
@@ -48,7 +68,8 @@ bool site_recall(const Location *location, Buffer *root_folder) {
 
     char *rest;
     uint64_t remembered = strtoull(buffer_string(&text), &rest, 16), identity;
-    if (*rest != ' ' || identify(rest + 1, &identity) < 0 || identity != remembered)
+    if (*rest != ' ' || identify(rest + 1, &identity) < 0 || identity != remembered ||
+        is_copy(location, rest + 1, text.data))
         return false;
     buffer_puts(root_folder, rest + 1);
     return true;
@@ -109,13 +130,13 @@ void site_name(const Location *location, Buffer *name) {
     struct stat status = {0};
     (void)stat(path, &status);
     uint64_t hash = XXH64(path, strlen(path), (uint64_t)status.st_dev << 32 ^ status.st_ino);
-    buffer_printf(name, "cgsched-%012" PRIx64, hash >> 16);
+    buffer_printf(name, ROOT_PREFIX "%012" PRIx64, hash >> 16);
 }
 
-bool site_is_own(const Location *location, const char *root_folder) {
-    _cleanup_buffer_ Buffer name = {0};
-    site_name(location, &name);
-    return streq(basename(root_folder), buffer_string(&name));
+/* The hash is not compared, as the state folder may have been renamed. A unit's name has a dot. */
+bool site_is_own(_unused_ const Location *location, const char *root_folder) {
+    const char *name = basename(root_folder);
+    return startswith(name, ROOT_PREFIX) && !strchr(name, '.');
 }
 
 int site_find_caller(Buffer *folder, Error *error) {
@@ -177,8 +198,11 @@ void site_remove(const Location *location, const Site *site) {
     if (site_is_own(location, site->root_folder))
         rmdir(site->root_folder);
 
-    if (access(site->tasks_folder, F_OK) < 0) {
-        _cleanup_free_ char *path = memory_path(location);
+    /* If the state folder was replaced, the file is another scheduler's. */
+    _cleanup_free_ char *path = memory_path(location);
+    _cleanup_buffer_ Buffer text = {0};
+    if (access(site->tasks_folder, F_OK) < 0 &&
+        file_read_at(AT_FDCWD, path, 2 * (size_t)PATH_MAX, &text) >= 0 &&
+        strtoull(buffer_string(&text), NULL, 16) == site->identity)
         unlink(path);
-    }
 }

@@ -10,8 +10,7 @@ static void start(Executor *executor, Attempt *attempt, _unused_ const Launch *l
     int fd = fcntl(task_batch(attempt->task)->stdio[0], F_DUPFD_CLOEXEC, 3);
     if (fd < 0) {
         Error error;
-        (void)error_set_errno(&error, errno, "cannot read the file");
-        flight_fail(flight, REASON_START, error.message);
+        flight_fail_start(flight, error_set_errno(&error, errno, "cannot read the file"), &error);
         return;
     }
     runner_report_running(runner, attempt, NULL, NULL);

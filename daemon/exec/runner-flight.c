@@ -4,6 +4,9 @@
 #include "daemon/core/attempt.h"
 #include "daemon/exec/calls.h"
 #include "daemon/exec/launch.h"
+#include "daemon/loop/fd-reserve.h"
+
+#define RETRY_DELAY (100 * USEC_PER_MSEC)
 
 Flight *flight_new(Runner *runner, Attempt *attempt) {
     Flight *flight = attempt->run = xnew(Flight);
@@ -17,6 +20,7 @@ void flight_free(Flight *flight) {
     flight->attempt->run = NULL;
     chore_forget(flight->chore, false);
     pipes_free(flight->pipes);
+    timer_stop(&flight->retry);
     list_remove(&flight->link);
     list_remove(&flight->again);
     free(flight->message);
@@ -24,7 +28,17 @@ void flight_free(Flight *flight) {
     free(flight);
 }
 
-static void end(Flight *flight, const Ending *ending) {
+/* One that ended while no daemon ran is said to have run until it was last seen. */
+static void complete_unseen(const Flight *flight, Outcome *outcome) {
+    outcome->ended_at = MAX(flight->seen_at, flight->attempt->started.realtime);
+    outcome->usage.cpu = MAX(outcome->usage.cpu, flight->seen_usage.cpu);
+    outcome->usage.peak_memory = MAX(outcome->usage.peak_memory, flight->seen_usage.peak_memory);
+}
+
+static void end(Flight *flight, const Ending *reported) {
+    Ending completed = *reported, *ending = &completed;
+    if (ending->outcome.ended_at == ENDED_UNSEEN)
+        complete_unseen(flight, &ending->outcome);
     flight->stage = STAGE_ENDED;
     if (ending->outcome.reason == REASON_EXIT)
         flight->spare = (FileKey){0};
@@ -34,7 +48,26 @@ static void end(Flight *flight, const Ending *ending) {
 }
 
 void flight_fail(Flight *flight, Reason reason, const char *message) {
-    end(flight, &(Ending){.outcome = {.reason = reason, .exit_code = -1}, .message = message});
+    bool unseen = flight->adopted && reason == REASON_LOST;
+    const Outcome outcome = {
+        .ended_at = unseen ? ENDED_UNSEEN : 0, .reason = reason, .exit_code = -1};
+    end(flight, &(Ending){.outcome = outcome, .message = message});
+}
+
+static void on_retry_due(void *userdata) {
+    Flight *flight = userdata;
+    if (flight->attempt->task)
+        runner_report_unstarted(flight->runner, flight->attempt);
+}
+
+void flight_fail_start(Flight *flight, int r, const Error *error) {
+    if (!is_passing_shortage(r)) {
+        flight_fail(flight, REASON_START, error->message);
+        return;
+    }
+    flight->stage = STAGE_NEW;
+    timer_start(&flight->retry, flight->runner->config.loop,
+                clock_now(CLOCK_MONOTONIC) + RETRY_DELAY, on_retry_due, flight);
 }
 
 static bool is_called_off(const Attempt *attempt) {
@@ -54,7 +87,7 @@ static void launch_worker(Flight *flight, Launch *launch) {
     if (r < 0) {
         Error error;
         (void)error_set_errno(&error, r, "cannot make the worker's pipes");
-        flight_fail(flight, REASON_LOST, error.message);
+        flight_fail_start(flight, r, &error);
         return;
     }
     Executor *executor = flight_executor(flight);
@@ -101,6 +134,8 @@ void flight_start(Flight *flight) {
     Attempt *attempt = flight->attempt;
     Executor *executor = flight_executor(flight);
     crash_point("runner-before-start");
+    if (attempt->place <= PLACE_REMOTE)
+        data_check_folders(flight->runner->config.data, attempt);
     /* A line must reach the executor in order, so none of it can wait for a thread. */
     if (is_called_off(attempt) ||
         (attempt->provisional && !data_keep_folders_ready(flight->runner->config.data, attempt)))
@@ -177,6 +212,8 @@ void flight_on_sealed(void *userdata, int r, const Result *result, const Error *
         ending.message = error->message;
     } else
         flight->leftovers &= ~(unsigned)LEFT_DRAFT;
+    if (r >= 0 && error->kind != ERROR_NONE)
+        ending.message = error->message;
     end(flight, &ending);
 
     if (ended_worker) {
@@ -226,6 +263,7 @@ void runner_report_unstarted(Runner *runner, Attempt *attempt) {
         flight_abandon(flight);
         return;
     }
+    data_doubt_folders(runner->config.data); /* its log may have found no room */
     flight->stage = STAGE_NEW;
     list_append(&runner->unstarted, &flight->again);
     runner_wake(runner);

@@ -25,13 +25,17 @@ typedef struct Flight {
     Chore *chore;       /* or NULL */
     Pipes *pipes;       /* a worker's; or NULL */
 
+    usec_t seen_at;   /* of one that was adopted: when an earlier daemon last knew it to run */
+    Usage seen_usage; /* and what it had used by then */
+
     /* How it ended, while that waits to be told. */
     Outcome outcome;
     char *message;
     Dict detail;
 
-    Link link;  /* among all */
-    Link again; /* while it waits to be started once more, or to be released */
+    Timer retry; /* of its start */
+    Link link;   /* among all */
+    Link again;  /* while it waits to be started once more, or to be released */
 } Flight;
 
 typedef struct Due {
@@ -60,11 +64,16 @@ void flight_start(Flight *flight);
 void flight_control(Flight *flight, unsigned effects);
 /* Gives back an attempt that has not begun. */
 void flight_abandon(Flight *flight);
+/* Tries the start again later if `r` is a passing shortage; otherwise fails it with the error. */
+void flight_fail_start(Flight *flight, int r, const Error *error);
 /* Ends an attempt that has no outcome of its own. */
 void flight_fail(Flight *flight, Reason reason, const char *message);
 /* Ends an attempt well once `chore`, which has this for its `done`, has sealed its result. */
 void flight_on_sealed(void *userdata, int r, const Result *result, const Error *error);
 void flight_await_seal(Flight *flight, Chore *chore);
+
+/* Gives the flights that were adopted their `seen_at` and `seen_usage`. */
+void runner_recall_seen(Runner *runner, const Dict *last_seen);
 
 /* The loop takes another turn before it sleeps. */
 void runner_wake(Runner *runner);

@@ -94,7 +94,7 @@ static void adopt(Flight *flight) {
                     "the scheduler can no longer reach the place where it ran");
 }
 
-void runner_adopt(Runner *runner) {
+void runner_adopt(Runner *runner, const Dict *last_seen) {
     data_sweep(runner->config.data);
     take_effects(runner, EFFECT_ADOPT);
     DUE_FOREACH(due, runner) {
@@ -104,6 +104,7 @@ void runner_adopt(Runner *runner) {
         if (due->attempt->place <= PLACE_REMOTE)
             flight->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
     }
+    runner_recall_seen(runner, last_seen);
     DUE_FOREACH(due, runner)
     if (due->attempt->task)
         adopt(due->attempt->run);
@@ -205,10 +206,11 @@ void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspec
     Executor *executor = runner->executors[attempt->place];
     if (!flight)
         return;
+    const char *obstacle = data_obstacle(runner->config.data);
     if (flight->stage == STAGE_STAGING)
-        dict_add_text(&ret->detail, "message", "its inputs are being checked");
+        dict_add_text(&ret->detail, "message", obstacle ?: "its inputs are being checked");
     else if (flight->stage == STAGE_SEALING) {
-        dict_add_text(&ret->detail, "message", "its result is being stored");
+        dict_add_text(&ret->detail, "message", obstacle ?: "its result is being stored");
         ret->usage = flight->outcome.usage;
     } else if (flight->stage == STAGE_HANDED && executor && executor->ops->inspect)
         executor->ops->inspect(executor, attempt, measure, ret);

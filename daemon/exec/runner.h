@@ -5,6 +5,9 @@
 #include "daemon/data/data.h"
 #include "daemon/exec/executor.h"
 
+/* For Outcome.ended_at: it ended at an unknown time before this daemon started. */
+#define ENDED_UNSEEN ((usec_t)1)
+
 typedef struct RunnerConfig {
     Loop *loop;
     Data *data;
@@ -25,8 +28,11 @@ void runner_free(Runner *runner);
 /* For Policy.check. A place without an executor is refused. */
 int runner_check(Runner *runner, Place place, const Dict *options, Error *error);
 
-/* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT. */
-void runner_adopt(Runner *runner);
+/* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT.
+ * `last_seen` is what runner_describe_running() gave an earlier daemon last; it may be empty. */
+void runner_adopt(Runner *runner, const Dict *last_seen);
+/* Notes that the attempts run now, and what they have used, in case that is the last of them. */
+void runner_describe_running(Runner *runner, Dict *ret);
 /* Before each write: has the executors prepare the attempts that are about to start. */
 void runner_prepare(Runner *runner);
 /* After each write: carries out the effects. If the write failed, only those that must work

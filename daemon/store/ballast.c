@@ -1,9 +1,11 @@
 #include "daemon/store/ballast.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#define BALLAST_SIZE ((off_t)4 << 20)
+#include "base/alloc.h"
+
 /* Left free beside it, so that a nearly full disk does not take and release it by turns. */
 #define MARGIN ((uint64_t)1 << 20)
 
@@ -31,4 +33,10 @@ bool ballast_has_room(Ballast *ballast, uint64_t size) {
 bool ballast_release(Ballast *ballast) {
     ballast->held = false;
     return lseek(ballast->fd, 0, SEEK_END) > 0 && ftruncate(ballast->fd, 0) == 0;
+}
+
+uint64_t ballast_spent_in(const char *folder) {
+    _cleanup_free_ char *path = xasprintf("%s/" BALLAST_FILE, folder);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == 0 ? BALLAST_SIZE : 0;
 }

@@ -44,6 +44,8 @@ static int check(Database *db, int code) {
     case SQLITE_FULL:
         cause = ENOSPC;
         break;
+    case SQLITE_READONLY:
+        return database_fail(db, -EIO, "it is read-only, or its file system is");
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
         cause = sqlite3_system_errno(db->sql) ?: errno ?: EIO;
@@ -181,10 +183,30 @@ int database_open(Database *db, const char *path) {
     return r ?: database_scan(db, TABLE_JOURNAL, load_generation, db);
 }
 
+int database_peek_generation(const char *path, uint64_t *ret) {
+    _cleanup_buffer_ Buffer uri = {0};
+    buffer_puts(&uri, "file:");
+    for (const char *p = path; *p; p++)
+        buffer_printf(&uri, "%%%02x", (unsigned char)*p);
+    buffer_puts(&uri, "?immutable=1");
+    must(buffer_status(&uri));
+
+    Database db = {0};
+    sqlite3_stmt *statement = NULL;
+    int r = check(&db,
+                  sqlite3_open_v2(uri.data, &db.sql, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL));
+    r = r ?: query(&db, "SELECT max(generation) FROM journal", &statement);
+    if (r >= 0)
+        *ret = (uint64_t)sqlite3_column_int64(statement, 0);
+    database_close(&db);
+    return r;
+}
+
 void database_close(Database *db) {
     for (sqlite3_stmt *statement; db->sql && (statement = sqlite3_next_stmt(db->sql, NULL));)
         sqlite3_finalize(statement);
     sqlite3_close(TAKE_PTR(db->sql));
+    extras_clear(&db->extras);
 }
 
 static void run(Database *db, sqlite3_stmt *statement) {

@@ -7,6 +7,7 @@
 #include <sqlite3.h>
 
 #include "base/dict.h"
+#include "daemon/store/extras.h"
 #include "daemon/store/schema.h"
 
 typedef struct Database {
@@ -17,6 +18,7 @@ typedef struct Database {
     uint64_t next_span;  /* spans are numbered in the order in which they were written */
     uint64_t generation; /* of the write-ahead log; it rises whenever that starts afresh */
     unsigned n_frames;   /* in that log */
+    Extras extras;       /* as they were loaded */
 } Database;
 
 /* A column: a blob if it has `data`. A blob that was read lasts until the next row. */
@@ -41,6 +43,8 @@ int database_create(Database *db, const char *path);
 /* Changes nothing, nor does closing it, until database_checkpoint(). -EPROTONOSUPPORT if it is of a
  * newer version. */
 int database_open(Database *db, const char *path);
+/* Reads the generation from the file alone, without its log and without a lock. */
+int database_peek_generation(const char *path, uint64_t *ret);
 /* Also after a failure to open. Keeps `cause`. */
 void database_close(Database *db);
 

@@ -87,15 +87,17 @@ static int explain(const StoreFiles *files, int r, Error *error) {
 
 /* The last daemon may have left a log that was never synced, and its replies are given again. */
 static int begin_writing(StoreFiles *files, const char *folder) {
-    _cleanup_free_ char *ballast_path = xasprintf("%s-ballast", files->path);
+    _cleanup_free_ char *ballast_path = xasprintf("%s/" BALLAST_FILE, folder);
     _cleanup_close_ int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder_fd < 0 || (files->mark_fd = open_private(files->mark_path, 0)) < 0 ||
+    if (folder_fd < 0 || (files->path_fd = open(files->path, O_PATH | O_CLOEXEC)) < 0 ||
+        (files->mark_fd = open_private(files->mark_path, 0)) < 0 ||
         (files->ballast.fd = open_private(ballast_path, 0)) < 0 || fsync(folder_fd) < 0)
         return fail_errno(files);
 
     int r = database_checkpoint(&files->db);
     if (r == -ENOSPC && ballast_release(&files->ballast))
         r = database_checkpoint(&files->db);
+    store_files_note_checkpoint(files, r);
     if (r == -ENOSPC) /* what is there can still be listed */
         return fdatasync(files->log_fd) < 0 ? fail_errno(files) : 0;
     ballast_has_room(&files->ballast, 0);
@@ -109,6 +111,7 @@ int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *e
         .mark_path = xasprintf("%s/" STORE_FILE "-mark", folder),
         .log_fd = -1,
         .mark_fd = -1,
+        .path_fd = -1,
         .ballast.fd = -1,
     };
     int r = open_database(files);
@@ -121,13 +124,19 @@ int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *e
     return r < 0 ? explain(files, r, error) : 0;
 }
 
+void store_files_note_checkpoint(StoreFiles *files, int result) {
+    files->is_whole = result >= 0;
+    (void)fstat(files->path_fd, &files->file);
+}
+
 void store_files_close(StoreFiles *files) {
     database_close(&files->db);
     /* Without a log the file is whole by itself, and a backup may be put in its place. */
-    if (files->mark_fd >= 0 && file_size(files->log_path) < 0)
+    if (files->mark_fd >= 0 && !files->disowned && file_size(files->log_path) < 0)
         unlink(files->mark_path);
     safe_close(files->log_fd);
     safe_close(files->mark_fd);
+    safe_close(files->path_fd);
     safe_close(files->ballast.fd);
     free(files->path);
     free(files->log_path);

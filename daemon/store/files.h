@@ -1,6 +1,8 @@
 /* The store's files: made whole or not at all, and checked before anything writes to them. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "daemon/core/core.h"
 #include "daemon/store/ballast.h"
 #include "daemon/store/database.h"
@@ -10,8 +12,16 @@ typedef struct StoreFiles {
     Database db;
     int log_fd, mark_fd;
     Ballast ballast;
+
+    /* For displaced.c. */
+    int path_fd;      /* O_PATH, as closing any other kind would drop SQLite's lock */
+    struct stat file; /* the database, as it was last known to be ours */
+    bool is_whole;    /* without its log: the last checkpoint succeeded */
+    bool overwritten, disowned;
 } StoreFiles;
 
 /* Loads them into a new core. Close them after a failure too. */
 int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *error);
 void store_files_close(StoreFiles *files);
+/* After each checkpoint, the only time that the database's own file is written. */
+void store_files_note_checkpoint(StoreFiles *files, int result);

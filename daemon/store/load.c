@@ -166,10 +166,15 @@ static int load_owner(void *userdata, const Value *row) {
 }
 
 static int load_settings(void *userdata, const Value *row) {
-    Core *core = ((Loader *)userdata)->core;
+    const Loader *loader = userdata;
+    Core *core = loader->core;
     Dict overrides;
     if (read_dict(row[5], &overrides) < 0)
         return -EBADMSG;
+    if ((int64_t)row[0].number < 0) {
+        extras_add(&loader->db->extras, -row[0].number, &overrides);
+        return 0;
+    }
     core->next_id = MAX(core->next_id, row[1].number);
     core->next_driver = MAX(core->next_driver, row[2].number);
     core->drained = row[3].number;

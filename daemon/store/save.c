@@ -176,7 +176,22 @@ static void save_owner(Database *db, const Owner *owner) {
     DATABASE_PUT(db, TABLE_OWNERS, NUMBER(owner->uid), value_of_ids(&owner->last, &holder));
 }
 
+static void save_extras(Database *db, const Extras *changes) {
+    for (size_t i = 0; i < changes->n; i++) {
+        const Extra *extra = &changes->items[i];
+        if (extra->dict.bytes.size == 0)
+            database_delete(db, TABLE_SETTINGS, -extra->number, -extra->number);
+        else
+            DATABASE_PUT(db, TABLE_SETTINGS, NUMBER(-extra->number), NUMBER(0), NUMBER(0),
+                         NUMBER(0), NUMBER(0), value_of_dict(&extra->dict));
+    }
+}
+
 int database_save(Database *db, Core *core) {
+    return database_save_with(db, core, &(Extras){0});
+}
+
+int database_save_with(Database *db, Core *core, Extras *changes) {
     Dirty *dirty = &core->dirty;
     assert(core->n_staged == 0);
 
@@ -195,9 +210,12 @@ int database_save(Database *db, Core *core) {
         DATABASE_PUT(db, TABLE_SETTINGS, NUMBER(0), NUMBER(core->next_id),
                      NUMBER(core->next_driver), NUMBER(core->drained), NUMBER(core->halting),
                      value_of_dict(&core->overrides));
+    save_extras(db, changes);
 
     int r = database_commit(db);
-    if (r >= 0)
-        core_stored(core);
+    if (r < 0)
+        return r;
+    core_stored(core);
+    extras_clear(changes);
     return r;
 }

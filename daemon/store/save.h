@@ -6,3 +6,5 @@
 
 /* Writes what is dirty in one transaction, and calls core_stored() if that succeeds. */
 int database_save(Database *db, Core *core);
+/* The same, with changes to extras, which it clears if it succeeds. */
+int database_save_with(Database *db, Core *core, Extras *changes);

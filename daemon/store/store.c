@@ -4,7 +4,7 @@
 
 #include "base/crash.h"
 #include "daemon/loop/workers.h"
-#include "daemon/store/files.h"
+#include "daemon/store/displaced.h"
 #include "daemon/store/journal.h"
 #include "daemon/store/save.h"
 
@@ -37,6 +37,7 @@ struct Store {
     bool lent; /* the database, to a checkpoint */
     sem_t returned;
     bool wants_checkpoint;
+    Extras extras;          /* changes to them, in order, for the next write */
     unsigned n_frames_kept; /* in the log after the last checkpoint, which may have failed */
 };
 
@@ -63,6 +64,7 @@ void store_settle(Store *store) {
     }
     store->lent = false;
     store->n_frames_kept = store->files.db.n_frames;
+    store_files_note_checkpoint(&store->files, store->job.checkpoint_result);
     if (store->job.checkpoint_result == -ENOSPC)
         store->wants_checkpoint = ballast_release(&store->files.ballast);
     else
@@ -81,7 +83,7 @@ static void job_done(void *userdata) {
 }
 
 static void start_job(Store *store) {
-    if (store->busy || !store->thread || store->sync_error < 0 ||
+    if (store->busy || !store->thread || store->files.overwritten || store->sync_error < 0 ||
         (store->awaited <= store->synced && !store->wants_checkpoint))
         return;
 
@@ -133,8 +135,27 @@ void store_free(Store *store) {
     timer_stop(&store->sync_timer);
     timer_stop(&store->retry_timer);
     store_files_close(&store->files);
+    extras_clear(&store->extras);
     sem_destroy(&store->returned);
     free(store);
+}
+
+bool store_is_in_place(Store *store) {
+    return store_files_are_in_place(&store->files, store->lent);
+}
+
+bool store_is_deleted(const Store *store) {
+    struct stat status;
+    return fstat(store->files.path_fd, &status) == 0 && status.st_nlink == 0;
+}
+
+bool store_has_log(const Store *store) {
+    return store_files_have_log(&store->files);
+}
+
+void store_disown(Store *store) {
+    workers_free(TAKE_PTR(store->thread));
+    store_files_disown(&store->files);
 }
 
 static void note_written(Store *store) {
@@ -172,15 +193,15 @@ int store_write(Store *store, Core *core, Error *error) {
                      store->files.log_path);
         return -ENOTRECOVERABLE;
     }
-    if (!core_is_dirty(core))
+    if (!core_is_dirty(core) && store->extras.n == 0)
         return 0;
     if (store->lent)
         return -EAGAIN;
 
     crash_point("store-before-write");
-    int r = database_save(&store->files.db, core);
+    int r = database_save_with(&store->files.db, core, &store->extras);
     if (r == -ENOSPC && ballast_release(&store->files.ballast))
-        r = database_save(&store->files.db, core);
+        r = database_save_with(&store->files.db, core, &store->extras);
     crash_point("store-after-write");
 
     if (r < 0)
@@ -189,6 +210,26 @@ int store_write(Store *store, Core *core, Error *error) {
         note_written(store);
     start_job(store);
     return r < 0 ? report_failure(store, error) : 0;
+}
+
+bool store_has_extras_to_write(const Store *store) {
+    return store->extras.n > 0;
+}
+
+bool store_is_failing(const Store *store) {
+    return store->failure.kind != ERROR_NONE;
+}
+
+Extras store_take_extras(Store *store) {
+    return TAKE(store->files.db.extras, (Extras){0});
+}
+
+void store_put_extra(Store *store, uint64_t number, const Dict *dict) {
+    extras_add(&store->extras, number, dict);
+}
+
+uint64_t store_reserve_spent(const Store *store) {
+    return store->files.ballast.held ? 0 : BALLAST_SIZE;
 }
 
 uint64_t store_written(const Store *store) {
@@ -200,7 +241,7 @@ uint64_t store_synced(const Store *store) {
 }
 
 int store_check_room(Store *store, size_t size, Error *error) {
-    if (store->failure.kind != ERROR_NONE)
+    if (store_is_failing(store))
         return report_failure(store, error);
     /* It is written twice: to the log, and from there to the file. */
     if (ballast_has_room(&store->files.ballast, saturating_add(size, size)))

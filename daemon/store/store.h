@@ -7,6 +7,7 @@
 
 #include "daemon/core/core.h"
 #include "daemon/loop/loop.h"
+#include "daemon/store/extras.h"
 
 #define STORE_FILE "store.db"
 
@@ -22,6 +23,16 @@ int store_open(Loop *loop, const char *folder, Core *core, Store **ret, Error *e
 /* Syncs what was written, and blocks for it. */
 void store_free(Store *store);
 
+/* False if its path no longer leads to it, or another program has overwritten it. This is one
+ * system call, so ask before each turn. */
+bool store_is_in_place(Store *store);
+/* Whether its file has no name left anywhere. */
+bool store_is_deleted(const Store *store);
+/* False if its write-ahead log has been removed. Closing the store makes that good. */
+bool store_has_log(const Store *store);
+/* For one that is not in place. Call it just before store_free(), which then touches no path. */
+void store_disown(Store *store);
+
 /* Writes what is dirty, if anything, in one transaction, and calls core_stored(). After a failure
  * it stays dirty and must not be acted on; call again after the next turn of the loop:
  *   -EAGAIN           a checkpoint has the file for a moment; `error` is not set
@@ -31,12 +42,25 @@ int store_write(Store *store, Core *core, Error *error);
 /* Waits for a checkpoint that has the file, so that the next store_write() can be the last. */
 void store_settle(Store *store);
 
+/* Whether changes to extras wait for a write. */
+bool store_has_extras_to_write(const Store *store);
+/* Whether the last write failed. */
+bool store_is_failing(const Store *store);
+
+/* The extras that were stored when it was opened, by falling number. Once; the caller clears them.
+ */
+Extras store_take_extras(Store *store);
+/* For the next write. An empty dictionary deletes the extra. */
+void store_put_extra(Store *store, uint64_t number, const Dict *dict);
+
 /* Both count transactions. */
 uint64_t store_written(const Store *store);
 uint64_t store_synced(const Store *store);
 /* An acknowledgement waits for all that has been written. */
 void store_sync(Store *store);
 
+/* The bytes of its reserved space that it has given up to a full disk. */
+uint64_t store_reserve_spent(const Store *store);
 /* Refuses, with ERROR_NO_SPACE, new work of about `size` bytes that the disk has no room for. Ask
  * before a submit: the room that is left is for exits and cancels. */
 int store_check_room(Store *store, size_t size, Error *error);

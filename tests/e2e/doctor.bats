@@ -10,7 +10,7 @@ finding() {
 @test "doctor lists every check, gives a fix with each warning, and starts nothing" {
     run -0 cgsched doctor --json
     equal "$(jq -r 'map(.check) | join(" ")' <<<"$output")" \
-        "kernel io_uring keeper settings cgroup cgroup.kill cpu cpuset memory pids gpus bpf linger"
+        "kernel io_uring keeper settings disk cgroup cgroup.kill cpu cpuset memory pids gpus bpf linger"
     equal "$(jq 'map(select(.status != "ok" and .fix == null))' <<<"$output")" "[]"
     [[ ! -e $CGSCHED_DIR/socket ]]
 }

@@ -86,3 +86,61 @@ heard() {
     touch proceed
     wait_until heard ends '"\(.id):\(.attempt)"' "1:3 2:1"
 }
+
+# ends_behind_a_hook: twenty tasks end while on-end is busy with the first, and are cleaned.
+ends_behind_a_hook() {
+    settings "on-end = cd '$PWD'; cat >>ends; until [ -e proceed ]; do sleep 0.02; done" 'hook-timeout = 1h'
+    cgsched submit --name early true
+    wait_for_file ends
+    cgsched submit --name late --array 2-20 true
+    cgsched wait --all
+    cgsched clean 1-20
+}
+
+heard_all_twenty() {
+    jq -se 'add | unique_by(.id) | map(.id) == [range(1; 21)] and all(.name and .state == "done")' ends
+}
+
+@test "ends that are due at a stop reach on-end from the next daemon, and not from a third" {
+    ends_behind_a_hook
+    cgsched stop
+    touch proceed
+    cgsched halt
+    heard_all_twenty
+    rm ends
+    cgsched start
+    cgsched halt
+    [[ ! -e ends ]]
+}
+
+@test "ends that are due at a crash reach on-end" {
+    ends_behind_a_hook
+    crash_daemon
+    touch proceed
+    cgsched start
+    wait_until heard_all_twenty
+}
+
+@test "a bulk of ends reaches on-end through a crash, even those that are cleaned first" {
+    settings "on-end = cd '$PWD'; cat >>ends; until [ -e proceed ]; do sleep 0.02; done" 'hook-timeout = 1h'
+    cgsched submit --hold --array 1-2500 true
+    cgsched cancel --all >/dev/null
+    cgsched clean 1-2500
+    crash_daemon
+    touch proceed
+    cgsched halt
+    jq -se 'add | unique_by(.id) | map(.id) == [range(1; 2501)] and all(.state == "cancelled")' ends
+}
+
+@test "the kill hooks of a cancel that a crash cut short are run by the next daemon" {
+    settings "pre-kill = cd '$PWD'; cat >>pre; until [ -e proceed ]; do sleep 0.02; done" \
+        "post-kill = cat >>'$PWD/post'" 'hook-timeout = 1h'
+    gated
+    started 1
+    cgsched cancel --no-wait 1
+    wait_for_file pre
+    crash_daemon
+    touch proceed
+    run -1 cgsched wait 1
+    wait_until heard post '"\(.id):\(.was):\(.killed)"' 1:running:true
+}

@@ -1,4 +1,5 @@
 # A full disk: a small tmpfs, in a mount namespace that only these commands enter.
+# shellcheck disable=SC2030,SC2031 # `run` sets its variables in the test that calls it
 
 load ../e2e/helpers
 
@@ -12,7 +13,7 @@ setup() {
     mkdir "$CGSCHED_DIR"
     # shellcheck disable=SC2016 # for the inner shell
     background unshare --mount sh -c \
-        'mount -t tmpfs -o size=24m,mode=700 small "$CGSCHED_DIR" && echo >mounted && exec sleep 999'
+        'mount -t tmpfs -o size=24m,nr_inodes=200,mode=700 small "$CGSCHED_DIR" && echo >mounted && exec sleep 999'
     holder=$!
     disk=/proc/$holder/root$CGSCHED_DIR
     wait_for_file mounted
@@ -102,4 +103,90 @@ submit_gated() {
     cgsched resume 1-5
     rm "$disk/filler"
     cgsched wait 1-5
+}
+
+use_up_inodes() {
+    mkdir "$disk/inodes"
+    local n=0
+    while { : >"$disk/inodes/$n"; } 2>/dev/null; do n=$((n + 1)); done
+}
+
+# disk_is_named ID FAULT: `list`, `doctor` and the log all say what is wrong with the disk.
+disk_is_named() {
+    says() { [[ $(field "$1" message) == *"the disk of $CGSCHED_DIR/data $2"* ]]; }
+    wait_until says "$@"
+    contains "$(cgsched list)" "the disk of"
+    run -1 cgsched doctor
+    contains "$output" "$2"
+    grep -q "the disk of $CGSCHED_DIR/data $2" "$disk/daemon.log"
+}
+
+@test "without inodes tasks wait and say why, before and after the folders for logs are made" {
+    cgsched start --cpus 1
+    for first in 1 4; do
+        cgsched submit --hold --array 1-3 -- echo hello
+        use_up_inodes
+        cgsched resume last
+        disk_is_named $((first + 2)) "has no inodes left"
+        rm -r "$disk/inodes"
+        cgsched wait last
+        equal "$(cgsched logs "$first") $(field "$first" attempt)" "hello 1"
+    done
+}
+
+@test "a whole result waits for an inode" {
+    # shellcheck disable=SC2016
+    cgsched submit --shell -- 'echo whole >$CGSCHED_RESULT; echo >written; until [ -e go ]; do sleep 0.05; done'
+    wait_for_file written
+    use_up_inodes
+    touch go
+    disk_is_named 1 "has no inodes left"
+    rm -r "$disk/inodes"
+    equal "$(cgsched fetch 1)" whole
+}
+
+@test "on a full disk tasks wait and say why" {
+    cgsched submit --hold -- echo hello
+    fill_disk
+    cgsched resume 1
+    says_full() { [[ $(field 1 message) == *"is full"* ]]; }
+    wait_until says_full
+    run -1 cgsched doctor
+    contains "$output" "is full"
+    rm "$disk/filler"
+    cgsched wait 1
+    equal "$(cgsched logs 1)" hello
+}
+
+@test "on a read-only data disk tasks wait and say why" {
+    inside() { nsenter --target "$holder" --mount "$@"; }
+    mkdir "$disk/data"
+    inside mount -t tmpfs -o size=16m data "$CGSCHED_DIR/data"
+    cgsched submit --hold -- echo hello
+    inside mount -o remount,ro "$CGSCHED_DIR/data"
+    cgsched resume 1
+    disk_is_named 1 "is read-only"
+    inside mount -o remount,rw "$CGSCHED_DIR/data"
+    cgsched wait 1
+}
+
+@test "a result that a full disk cut short is no success, though its task exits 0" {
+    # shellcheck disable=SC2016
+    cgsched submit --shell -- 'head -c 30M /dev/zero >$CGSCHED_RESULT; true'
+    cgsched submit --input 1 -- true
+    run -1 cgsched wait 1 2
+    equal "$(outcome 1), $(outcome 2)" "failed lost, failed dependency"
+    contains "$(field 1 message)" "result may be cut short"
+    contains "$(field 1 message)" "1.1.rejected"
+}
+
+@test "nor is a log that it cut short; a task that may have lost lesser output says so" {
+    submit_gated 0
+    wait_for_state 1 running
+    cgsched submit --shell -- 'head -c 30M /dev/zero; true'
+    run -1 cgsched wait 2
+    contains "$(field 2 message)" "log may be cut short"
+    touch go
+    cgsched wait 1
+    contains "$(field 1 message)" "some output may be missing"
 }

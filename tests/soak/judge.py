@@ -10,6 +10,8 @@ from clients import Claim, Client
 from killer import Killer
 from scheduler import Scheduler, outlasts
 
+LONGEST_UNSEEN = 10  # seconds
+
 
 class Ledger:
     def __init__(self, lines: list[str]) -> None:
@@ -25,8 +27,9 @@ def is_true(task: Any, claim: Claim, by_id: dict[int, Any], ledger: Ledger, kill
         return task["reason"] == "dependency" and task["id"] not in ledger.starts
     if task["reason"] == "lost":
         began = task["started_at"] or task["submitted_at"]
-        # What is sent to a keeper that has just died is in doubt as well.
-        return any(first <= task["ended_at"] + 1 and began <= last + 1
+        # What is sent to a keeper that has just died is in doubt as well. A task that ended
+        # unwatched is dated to when it was last seen, which may be its start.
+        return any(first <= task["ended_at"] + LONGEST_UNSEEN and began <= last + 1
                    for first, last in killer.keeper_deaths)
     if claim.reason != "exit":
         return task["reason"] == claim.reason and task["id"] not in ledger.codes
@@ -65,6 +68,10 @@ def judge(
         f"({task['message']}); it wrote {ledger.codes.get(task['id'])}; {claims[task['name']]}"
         for task in tasks
         if not is_true(task, claims[task["name"]], by_id, ledger, killer)
+    ]
+    reported = scheduler.reported_ends()
+    yield "each end reaches the on-end hook", [
+        f"task {task['id']}" for task in tasks if (task["id"], task["state"]) not in reported
     ]
     yield "no GPU is given twice", ledger.clashes
     yield "all resources come back", [

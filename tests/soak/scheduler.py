@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
 # Any character devices that nobody keeps open will do as GPUs.
 SETTINGS = """\
 cpus = 4
+on-end = cat >"$(mktemp -p {ends})"
 discover-gpus = no
 [gpu.a]
 devices = /dev/full
@@ -45,7 +46,10 @@ class Scheduler:
         self.folder = folder
         self.state = folder / "state"
         self.state.mkdir(mode=0o700)
-        (self.state / "cgsched.conf").write_text(SETTINGS)
+        (self.state / "cgsched.conf").write_text(
+            SETTINGS.format(ends=shlex.quote(str(folder / "ends")))
+        )
+        (folder / "ends").mkdir()
         (folder / "deaths").touch()
         (folder / "ledger").touch()
 
@@ -90,6 +94,12 @@ class Scheduler:
 
     def lines(self, name: str) -> list[str]:
         return (self.folder / name).read_text().splitlines()
+
+    def reported_ends(self) -> set[tuple[int, str]]:
+        """Each id and state that the on-end hook got. A run that a daemon left may be unfinished."""
+        texts = [path.read_text() for path in (self.folder / "ends").iterdir()]
+        whole = [json.loads(text) for text in texts if text.endswith("\n")]
+        return {(task["id"], task["state"]) for tasks in whole for task in tasks}
 
     def n_daemon_kills(self) -> int:
         return self.lines("deaths").count("cgschedd -9")

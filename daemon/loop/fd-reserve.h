@@ -1,0 +1,19 @@
+/* Keeps some file descriptors free for the daemon's own work: starting tasks, sealing results and
+ * running hooks. Whatever would hold a descriptor on a client's behalf asks here first. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum FdUse {
+    FD_USE_BRIEF,   /* a connection, which may be for a request that is answered at once */
+    FD_USE_LASTING, /* held until a task ends. It leaves room for brief uses, such as a cancel */
+} FdUse;
+
+bool fd_reserve_allows(FdUse use);
+/* The error for a client that is turned away. */
+int fd_reserve_refuse(Error *error);
+
+/* Whether a negative errno is a lack of descriptors or memory, which passes as others give back. */
+static inline bool is_passing_shortage(int r) {
+    return r == -EMFILE || r == -ENFILE || r == -ENOMEM || r == -ENOBUFS;
+}

@@ -1,0 +1,28 @@
+/* Extras: dictionaries that the daemon stores beside the core's state, each under a number.
+ *
+ * A change to one is written in the same transaction as the core's next changes. They are rows of
+ * the table "settings" with negative ids, which a release that does not know them passes over. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/dict.h"
+
+/* The numbers are stored. */
+enum {
+    EXTRA_DATA_FOLDER = 1,
+    EXTRA_LAST_SEEN = 2,
+    EXTRA_FIRST_HOOK = 1000, /* and all above */
+};
+
+typedef struct Extra {
+    uint64_t number;
+    Dict dict; /* empty for one that is to be deleted */
+} Extra;
+
+typedef VECTOR(Extra) Extras;
+
+/* Appends a copy. */
+void extras_add(Extras *extras, uint64_t number, const Dict *dict);
+/* A view; empty if there is none. */
+Dict extras_find(const Extras *extras, uint64_t number);
+void extras_clear(Extras *extras);
