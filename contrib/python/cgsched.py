@@ -14,6 +14,7 @@ import contextlib
 import json
 import os
 import queue
+import re
 import socket
 import subprocess
 import threading
@@ -42,6 +43,11 @@ _TAKES_TOKEN = {"Submit", "Apply", "Cancel", "Retry"}
 _WAITS = {"Wait", "Fetch"}
 _MOST_SENDS = 10
 _STOPPED_POLL_SECONDS = 0.2
+# The daemon keeps a wait's time. The client gives up a little later, and never before a healthy
+# daemon could have answered a timeout of 0.
+_ANSWER_MARGIN_SECONDS = 0.25
+_LEAST_PATIENCE_SECONDS = 1.0
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Error(Exception):
@@ -96,12 +102,30 @@ def _read_all(reply: Record) -> bytes:
         return bytes(file.read())
 
 
+def _seconds(time_limit: Any) -> float | None:
+    """Reads a number, or text such as "1h30m". Other spellings are left to the daemon."""
+    if isinstance(time_limit, (int, float)):
+        return time_limit
+    term = r"(\d+\.?\d*)(ms|[smhd])"
+    if not isinstance(time_limit, str) or not re.fullmatch(f"(?:{term})+", time_limit):
+        return None
+    return sum(float(n) * _UNIT_SECONDS[unit] for n, unit in re.findall(term, time_limit))
+
+
 @dataclass
 class _Call:
     method: str
     message: Any
     reply: concurrent.futures.Future[Record] = field(default_factory=concurrent.futures.Future)
     sends: int = 0
+
+    def finish(self, outcome: Record | Error) -> None:
+        """Only the first outcome counts: an answer may come after the call has timed out."""
+        with contextlib.suppress(concurrent.futures.InvalidStateError):
+            if isinstance(outcome, Error):
+                self.reply.set_exception(outcome)
+            else:
+                self.reply.set_result(outcome)
 
 
 class Client:
@@ -117,17 +141,38 @@ class Client:
         self._connection: Any = None
         self._calls: dict[int, _Call] = {}  # those of this connection, by serial
 
-    def call(self, method: str, request: Mapping[str, Any] | None = None) -> Record:
-        """Returns the reply. Descriptors in it are open files."""
-        return self.begin(method, request or {}).result()
+    def call(
+        self, method: str, request: Mapping[str, Any] | None = None, timeout: float | None = None
+    ) -> Record:
+        """Returns the reply. Descriptors in it are open files.
 
-    def begin(self, method: str, request: Mapping[str, Any]) -> concurrent.futures.Future[Record]:
+        After `timeout` seconds, or the request's own "timeout", it raises an Error of the kind
+        "Timeout", whatever the daemon does. A change that timed out may still take effect.
+        """
+        return self.begin(method, request or {}, timeout).result()
+
+    def begin(
+        self, method: str, request: Mapping[str, Any], timeout: float | None = None
+    ) -> concurrent.futures.Future[Record]:
         """The same without waiting. The future's callbacks must not call the client."""
         if method in _TAKES_TOKEN:
             request = {"token": uuid.uuid4().hex, **request}
         message = jeepney.new_method_call(_ADDRESS, method, "a{sv}", (_encode(request)[1],))
         call = _Call(method, message)
-        self._send(call)
+        if timeout is None:
+            timeout = _seconds(request.get("timeout"))
+        if timeout is None:
+            self._send(call)
+            return call.reply
+
+        # Connecting and sending can block too, so they are left to a thread.
+        patience = max(timeout + _ANSWER_MARGIN_SECONDS, _LEAST_PATIENCE_SECONDS)
+        expired = Error("Timeout", "the scheduler does not answer; timed out")
+        timer = threading.Timer(patience, call.finish, (expired,))
+        timer.daemon = True
+        timer.start()
+        call.reply.add_done_callback(lambda _: timer.cancel())
+        threading.Thread(target=self._send_or_fail, args=(call, False), daemon=True).start()
         return call.reply
 
     def close(self) -> None:
@@ -169,6 +214,8 @@ class Client:
                     self._connect()
             except OSError as failure:
                 raise Error("Unreachable", f"cannot reach the scheduler: {failure}") from failure
+            if call.reply.done():
+                return
             serial = next(self._connection.outgoing_serial)
             data = call.message.serialise(serial=serial)
             call.sends += 1
@@ -178,7 +225,8 @@ class Client:
 
     def _receive(self, connection: Any, calls: dict[int, _Call]) -> None:
         stopped = False
-        with contextlib.suppress(OSError):
+        # jeepney raises RuntimeError if this process has no room for a descriptor that arrives.
+        with contextlib.suppress(OSError, RuntimeError):
             while True:
                 message = connection._receive(None)
                 header = message.header.fields
@@ -187,9 +235,9 @@ class Client:
                 if kind == "Stopped":
                     stopped = True
                 elif serial in calls and kind:
-                    calls.pop(serial).reply.set_exception(Error(kind, "".join(message.body[:1])))
+                    calls.pop(serial).finish(Error(kind, "".join(message.body[:1])))
                 elif serial in calls:
-                    calls.pop(serial).reply.set_result(_decode("a{sv}", message.body[0]))
+                    calls.pop(serial).finish(_decode("a{sv}", message.body[0]))
 
         with self._lock:
             closed = self._connection is not connection
@@ -197,26 +245,27 @@ class Client:
                 self._connection = None
             connection.close()
         if stopped and not closed and all(call.method in _WAITS for call in calls.values()):
-            self._await_start()
+            self._await_start(list(calls.values()))
         for call in calls.values():
-            self._send_again(call, closed)
+            if not call.reply.done():
+                self._send_or_fail(call, closed)
 
-    def _await_start(self) -> None:
+    def _await_start(self, calls: list[_Call]) -> None:
         """A daemon that was stopped on purpose is not started by those who merely wait."""
-        while True:
+        while not all(call.reply.done() for call in calls):
             time.sleep(_STOPPED_POLL_SECONDS)
             with self._lock, contextlib.suppress(OSError):
                 if not self._connection:
                     self._connect()
                 return
 
-    def _send_again(self, call: _Call, closed: bool) -> None:
+    def _send_or_fail(self, call: _Call, closed: bool) -> None:
         try:
             if closed or (call.sends >= _MOST_SENDS and call.method not in _WAITS):
                 raise Error("Unreachable", "the connection ended before the scheduler answered")
             self._send(call)
         except Error as failure:
-            call.reply.set_exception(failure)
+            call.finish(failure)
 
 
 class Future(concurrent.futures.Future[bytes]):
@@ -256,7 +305,11 @@ class Future(concurrent.futures.Future[bytes]):
 
     def _settle(self, fetched: concurrent.futures.Future[Record]) -> None:
         try:
-            self.set_result(_read_all(fetched.result()["results"][0]))
+            result = fetched.result()["results"][0]
+            data = _read_all(result)
+            if len(data) != result["size"]:
+                raise Error("ResultGone", f"the result of task {self.id} has changed its size")
+            self.set_result(data)
         except Error as failure:
             if failure.kind in ("Cancelled", "Halted"):
                 super().cancel()
@@ -311,6 +364,11 @@ class Executor:
         Options are the flags of `cgsched submit`, with "_" for "-". Sizes and times are strings
         such as "4G" and "90s", or bytes and seconds. `after` and `input` take futures.
         """
+        return self._submit(command, options, None)
+
+    def _submit(
+        self, command: Command, options: Mapping[str, Value], timeout: float | None
+    ) -> Future:
         request: Record = {
             "argv": [command] if isinstance(command, str) else command,
             "shell": isinstance(command, str),
@@ -327,7 +385,7 @@ class Executor:
         with self._lock:
             if self._is_shut_down:
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            future = Future(self.client, self.client.call("Submit", request)["ids"][0][0])
+            future = Future(self.client, self.client.call("Submit", request, timeout)["ids"][0][0])
             fetch = self.client.begin("Fetch", {"ids": future.id})
             self._unsettled.add(future)
         fetch.add_done_callback(lambda fetched: self._fetched.put((future, fetched)))
@@ -338,14 +396,26 @@ class Executor:
     ) -> Iterator[bytes]:
         """Submits all, and yields their results in order. Those not taken are cancelled."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        futures = [self.submit(command, **options) for command in commands]
+        futures: list[Future] = []
+
+        def left() -> float | None:
+            return None if deadline is None else deadline - time.monotonic()
+
+        try:
+            for command in commands:
+                futures.append(self._submit(command, options, left()))
+        except Error as failure:
+            if failure.kind != "Timeout":
+                raise
+            self._cancel(futures, wait=False)
+            raise concurrent.futures.TimeoutError(str(failure)) from failure
 
         def results() -> Iterator[bytes]:
             try:
                 for future in futures:
-                    yield future.result(None if deadline is None else deadline - time.monotonic())
+                    yield future.result(left())
             finally:
-                self._cancel(futures)
+                self._cancel(futures, wait=deadline is None)
 
         return results()
 
@@ -366,10 +436,13 @@ class Executor:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.shutdown(cancel_futures=kind is not None)
 
-    def _cancel(self, futures: Iterable[Future]) -> None:
+    def _cancel(self, futures: Iterable[Future], wait: bool = True) -> None:
+        """Without `wait`, neither the tasks' grace nor a daemon that is stuck holds it up."""
         ids = ",".join(str(future.id) for future in futures if not future.done())
-        if ids:
+        if ids and wait:
             self.client.call("Cancel", {"ids": ids})
+        elif ids:
+            self.client.begin("Cancel", {"ids": ids, "no-wait": True}, timeout=0).exception()
 
     def _settle(self) -> None:
         """A thread apart from the client's, so that a future's callbacks can call the scheduler."""

@@ -106,3 +106,42 @@ EOF
     wait_for_state 2 cancelled
     wait_for_state 3 running
 }
+
+@test "timeouts hold while the daemon is suspended" {
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    held = executor.submit("true", hold=True)
+    results = executor.map(["sleep 999"], timeout=0.5)
+    daemon = executor.client.call("Info")["pid"]
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        for wait in (lambda: held.result(0.1), lambda: next(results),
+                     lambda: executor.map(["true"], timeout=0.1)):
+            with raises(concurrent.futures.TimeoutError):
+                wait()
+        for call in (lambda: executor.client.call("Wait", {"ids": held.id, "timeout": "100ms"}),
+                     lambda: cgsched.Client().call("Info", timeout=0.1)):
+            with raises(cgsched.Error) as caught:
+                call()
+            assert caught.exception.kind == "Timeout"
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    executor.client.call("Resume", {"ids": held.id})
+    assert held.result() == b""
+EOF
+    equal "$(field 2 state)" cancelled
+}
+
+@test "a task that was skipped, or a result that is gone, is not an empty result" {
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    fine = executor.submit('head -c 3000000 /dev/zero >"$CGSCHED_RESULT"', key="k")
+    with raises(concurrent.futures.CancelledError):
+        executor.submit("true", after_fail=fine).result()
+    assert len(fine.result()) == 3000000
+    for file in pathlib.Path(executor.client.call("Info")["data_dir"].decode()).glob("*/results/*/*"):
+        file.unlink()
+    again = executor.submit('head -c 3000000 /dev/zero >"$CGSCHED_RESULT"', key="k")
+    assert again.id == fine.id and again.exception().kind == "ResultGone"
+EOF
+}
