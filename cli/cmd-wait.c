@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 
 #define FAILURES_EXPLAINED 5
+#define DETAILS_TIMEOUT_MS 2000
 
 static void explain_failures(cgsched_client *client, const cgsched_record *reply) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
@@ -40,6 +41,8 @@ static int report(const Invocation *invocation, const cgsched_record *reply) {
 
     if (cgsched_record_count(reply, "unsuccessful") == 0)
         return EXIT_SUCCESS;
+    if (flag_given(invocation, "timeout"))
+        cgsched_set_timeout(invocation->client, DETAILS_TIMEOUT_MS);
     explain_failures(invocation->client, reply);
     return EXIT_TASK_FAILED;
 }

@@ -98,21 +98,26 @@ json_t *json_from_task(const cgsched_record *task) {
     return add_record(object, task);
 }
 
-/* jansson escapes the C0 controls only, and a terminal obeys DEL and the C1 controls too. */
+/* jansson escapes the C0 controls only. A terminal also obeys DEL, the C1 controls and the marks
+ * that reorder text, whose UTF-8 begins with one of these bytes. */
+#define CONTROL_STARTS "\x7f\xc2\xe2"
+
 static void dump(json_t *value, size_t flags) {
     _cleanup_free_ char *text = json_dumps(value, DUMP_FLAGS | flags);
     if (!text)
         out_of_memory();
     for (const char *p = text; *p;) {
-        size_t plain = strcspn(p, "\x7f\xc2");
+        size_t plain = strcspn(p, CONTROL_STARTS);
         fwrite(p, 1, plain, stdout);
         p += plain;
-        if (*p == '\xc2' && (unsigned char)p[1] >= 0xa0)
-            putchar(*p++);
-        else if (*p) {
-            p += *p == '\xc2';
-            printf("\\u%04x", (unsigned char)*p++);
-        }
+        if (!*p)
+            break;
+
+        _cleanup_buffer_ Buffer escaped = {0};
+        size_t size = MAX(utf8_decode(p, strnlen(p, 3), NULL), 1);
+        text_append_printable(&escaped, p, size);
+        fputs(*p == '\x7f' ? "\\u007f" : buffer_string(&escaped), stdout);
+        p += size;
     }
     json_decref(value);
 }

@@ -49,10 +49,8 @@ static void end_line(LinePrinter *printer) {
 static void print_state(const Log *log, LinePrinter *printer, const char *line, Span state) {
     if (printer->open_line != log || state.start > 0)
         end_line(printer);
-    if (!printer->open_line && printer->id_width > 0)
-        fprintf(printer->out, "%s%*" PRIu64 ":%s ",
-                colour_on(STDOUT_FILENO, (Colour)(COLOUR_GREEN + log->id % 5)), printer->id_width,
-                log->id, colour_off(STDOUT_FILENO));
+    if (!printer->open_line)
+        fputs(printer->prefix, printer->out);
     fwrite(line + state.start, 1, state.end - state.start, printer->out);
     printer->open_line = log;
 }
@@ -109,6 +107,11 @@ static size_t print_unended(Log *log, LinePrinter *printer, const char *chunk, s
 int log_print_lines(Log *log, LinePrinter *printer, bool last) {
     char chunk[LOG_CHUNK];
     off_t size = log_size(log);
+    if (printer->id_width > 0)
+        snprintf(printer->prefix, sizeof(printer->prefix), "%s%*" PRIu64 ":%s ",
+                 colour_on(STDOUT_FILENO, (Colour)(COLOUR_GREEN + log->id % 5)), printer->id_width,
+                 log->id, colour_off(STDOUT_FILENO));
+
     ssize_t n;
     while ((n = log_peek(log, chunk)) > 0) {
         size_t used = print_ended(log, printer, chunk, (size_t)n)

@@ -9,6 +9,7 @@ typedef struct LinePrinter {
     bool mixes;   /* several logs share `out`, so each one's last line is ended with a newline */
     /* The log whose line has been begun and not ended; NULL if there is none. */
     const Log *open_line;
+    char prefix[64]; /* for the lines of the log that is being printed */
 } LinePrinter;
 
 /* These two print what is new, and return 0 or a negative errno. */

@@ -253,6 +253,30 @@ static void a_wait_leaves_a_stopped_daemon_stopped(_unused_ void **state) {
     assert_int_equal(cgsched_future_wait(future, NULL), 1);
 }
 
+static void timeouts_hold_while_the_daemon_is_suspended(_unused_ void **state) {
+    _cleanup_options_ cgsched_options *task = select_id(submit("true", true));
+    _cleanup_record_ cgsched_record *info = NULL;
+    _cleanup_future_ cgsched_future *future = NULL;
+    assert_ok(cgsched_info(client, &info));
+    pid_t daemon = (pid_t)cgsched_record_int(info, "pid", 0);
+    cgsched_options_set(task, "timeout", "500ms");
+    assert_ok(cgsched_future_new(client, task, &future));
+
+    /* Nothing is asserted until the daemon goes on, or it could not be halted. */
+    assert_int_equal(kill(daemon, SIGSTOP), 0);
+    bool woken = is_readable(cgsched_future_fd(future), PATIENCE_MS);
+    int waited = cgsched_future_check(future, NULL);
+    cgsched_set_timeout(client, 50);
+    int counted = cgsched_count(client, NULL, NULL);
+    cgsched_set_timeout(client, 0);
+    assert_int_equal(kill(daemon, SIGCONT), 0);
+
+    assert_true(woken);
+    assert_int_equal(waited, -ETIMEDOUT);
+    assert_int_equal(counted, -ETIMEDOUT);
+    assert_int_equal(submit("true", false), 2);
+}
+
 static void await_event(cgsched_events *events, const char *key, const char *value) {
     for (bool found = false; !found;) {
         _cleanup_record_ cgsched_record *event = NULL;
@@ -399,6 +423,7 @@ int main(int argc, char **argv) {
         TEST(a_future_wakes_for_its_own_task_even_after_a_crash),
         TEST(handlers_run_once_and_only_when_asked),
         TEST(a_wait_leaves_a_stopped_daemon_stopped),
+        TEST(timeouts_hold_while_the_daemon_is_suspended),
         TEST(events_go_on_after_a_restart),
         TEST(steps_name_each_other),
         TEST(a_driver_takes_its_tasks_with_it),
