@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# Today's daemon takes over from a release's, and today's clients meet the release's daemon.
+# shellcheck disable=SC2016,SC2154
+
+load helpers
+
+SQUARE='echo "squaring {n}"; echo $(({n} * {n})) >$CGSCHED_RESULT'
+
+# submit_keyed CLI: prints the ids of a sweep and of a task that takes its results.
+submit_keyed() {
+    "$1" submit --key 'square-{n}' -n 'square-{n}' -g squares --grid n=1,2,3 -e A=b --shell "$SQUARE"
+    "$1" submit --key sum --input 1-3 --time 1h --shell \
+        'xargs cat <$CGSCHED_INPUTS | paste -sd+ >$CGSCHED_RESULT'
+}
+
+# Has the release write a store with some of everything.
+fill_store() {
+    released start --cpus 3 --resource licence=2
+    submit_keyed released                                                         # 1-3, 4
+    released submit --pure --shell 'seq 300000 >$CGSCHED_RESULT'                  # 5
+    echo stored | released put -                                                  # 6
+    released submit --retries 1 --retry-delay 0 --shell 'echo "try $CGSCHED_ATTEMPT" >&2; exit 3' # 7
+    released submit --after 7 -- true                                             # 8
+    released submit --after-fail 7 -o named.out -- echo handled                   # 9
+    run -1 released wait 1-9
+    released keep 5
+    released actor start count -- sh -c 'n=0; while read -r _; do n=$((n + 1)); echo $n; done' # 10
+    equal "$(released call count a)" 1                                            # 11
+    released submit --key runs --resource licence=1 --shell 'echo before; echo >started
+        until [ -e go ]; do sleep 0.02; done; echo after; echo ran >$CGSCHED_RESULT' # 12
+    WORD=queued released submit --input 12 -a 1-2 --shell \
+        'echo "$WORD {} $(cat $CGSCHED_INPUT_0)" >$CGSCHED_RESULT'                # 13-14
+    released submit --hold --priority 7 -- echo held                              # 15
+    released submit --cpus 0 --shell 'echo >sleeps; exec sleep 1000'              # 16
+    wait_for_file started
+    wait_for_file sleeps
+    wait_for_state 12 running
+    wait_for_state 16 running
+}
+
+# describe_store CLI: all that a user can read, but for what a running task uses and the wording of
+# messages.
+describe_store() {
+    "$1" list --all --json | jq 'map(del(.message) | if .state == "running"
+        then del(.cpu_seconds, .memory, .peak_memory, .pressure) else . end)' | json_lines
+    "$1" dag --json | jq -c .
+    "$1" actor list --json | json_lines
+    "$1" resources --json | jq '{cpus, resources}' | json_lines
+    "$1" logs --json 1-16 | json_lines
+    "$1" logs --json --stderr 1-16 | json_lines
+    "$1" logs --stderr --attempt 1 7
+    "$1" fetch 1-6 11 | sha256sum
+}
+
+# upgrade_by COMMAND...: ends the release's daemon with it, and checks what today's makes of the rest.
+upgrade_by() {
+    fill_store
+    describe_store released >before
+    "$@"
+    describe_store cgsched >after
+    daemon_is_todays
+    program_is keeper_pid "$RELEASE_BUILD/cgsched-keeper"
+    has_all_lines before after
+
+    equal "$(submit_keyed cgsched)" $'1-3\n4'
+    equal "$(cgsched call count b)" 2
+    touch go
+    equal "$(cgsched fetch 12-14)" $'ran\nqueued 1 ran\nqueued 2 ran'
+    equal "$(cgsched logs 12) $(field 12 attempt)" $'before\nafter 1'
+    cgsched resume 15
+    equal "$(cgsched logs -f 15)" held
+    cgsched cancel 16
+    equal "$(outcome 16)" "cancelled cancel"
+    cgsched retry 7
+    run -1 cgsched wait 7
+    equal "$(cgsched logs --stderr 7)" "try 4"
+
+    equal "$(cgsched submit --input 4 --shell 'cat $CGSCHED_INPUT_0')" 18
+    equal "$(cgsched logs -f 18)" 1+4+9
+    cgsched submit -a 1-200 --shell 'echo {} >$CGSCHED_RESULT'
+    equal "$(cgsched fetch last)" "$(seq 200)"
+    equal "$(echo piped | cgsched run -- cat)" piped
+    program_is keeper_pid "$RELEASE_BUILD/cgsched-keeper"
+}
+
+@test "its store and its keeper are taken over whole after a stop" {
+    upgrade_by cgsched stop
+}
+
+@test "its store and its keeper are taken over whole after a crash" {
+    upgrade_by crash_daemon
+}
+
+@test "a task that ends under its keeper, while no daemon runs, keeps its outcome" {
+    released submit --shell 'echo $$ >pid; until [ -e go ]; do sleep 0.02; done; exit 5'
+    wait_for_file pid
+    released stop
+    touch go
+    wait_until is_gone "$(<pid)"
+    run -1 cgsched wait 1
+    daemon_is_todays
+    equal "$(outcome 1) $(field 1 exit_code)" "failed exit 5"
+}
+
+@test "today's CLI tells the user of its daemon to restart it, and that works" {
+    if grep -q '"linger"' "$RELEASE_SOURCE/base/options.c"; then
+        skip "this release knows 'linger', the newest option that is tried here"
+    fi
+    echo '{"argv": ["true"], "linger": "1s"}' >plan
+    released submit -- sleep 1000
+    wait_for_state 1 running
+    run -125 cgsched apply plan
+    contains "$output" "older than this client"
+    eval "${output##*: }"
+    daemon_is_todays
+    equal "$(cgsched apply plan)" 2
+    state_is 1 running
+}
+
+@test "today's CLI reads from its daemon, and halts it" {
+    released submit --shell 'echo out; echo result >$CGSCHED_RESULT'
+    released submit -- sleep 1000
+    equal "$(cgsched fetch --timeout 1m 1) $(cgsched logs -f 1)" "result out"
+    wait_for_state 2 running
+    program_is pid "$RELEASE_BUILD/cgschedd"
+    local pids pid
+    pids=$(cgsched info --json | jq '.pid, .keeper_pid' && field 2 pid)
+    cgsched halt
+    for pid in $pids; do
+        is_gone "$pid"
+    done
+}
