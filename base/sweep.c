@@ -4,13 +4,16 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/casefold.h"
 #include "base/limits.h"
 #include "base/text.h"
 
 #define LARGEST_INDEX (UINT64_C(1) << 53)
-#define MAX_SHELL_NESTING 32
 
 void sweep_clear(Sweep *sweep) {
+    for (size_t i = 0; i < sweep->folded.n; i++)
+        free(sweep->folded.items[i]);
+    free(sweep->folded.items);
     free(sweep->runs.items);
     free(sweep->columns.items);
     free(sweep->rows.items);
@@ -75,6 +78,19 @@ static int parse_array(Sweep *sweep, const char *text, Error *error) {
     return 0;
 }
 
+static bool is_ascii(const char *text, size_t size) {
+    return text_plain_length(text, size) == size;
+}
+
+static void fold_names(Sweep *sweep) {
+    bool needed = false;
+    for (size_t i = 0; i < sweep->columns.n; i++)
+        needed |= !is_ascii(sweep->columns.items[i], strlen(sweep->columns.items[i]));
+    for (size_t i = 0; needed && i < sweep->columns.n; i++)
+        VECTOR_PUSH(&sweep->folded,
+                    casefold(sweep->columns.items[i], strlen(sweep->columns.items[i])));
+}
+
 static int index_rows(Sweep *sweep, StringList columns, StringList values, Error *error) {
     if (string_list_count(columns) > LIMIT_COLUMNS)
         return error_set(error, ERROR_LIMIT, "the sweep has too many columns: the limit is %d",
@@ -101,21 +117,37 @@ static int index_rows(Sweep *sweep, StringList columns, StringList values, Error
         if (at++ % width == 0)
             VECTOR_PUSH(&sweep->rows, value);
     sweep->n_rows = sweep->rows.n;
+    fold_names(sweep);
     return 0;
+}
+
+static size_t nameless_column(const Sweep *sweep) {
+    size_t i = 0;
+    while (i < sweep->columns.n && *sweep->columns.items[i])
+        i++;
+    return i;
 }
 
 int sweep_init(Sweep *sweep, const Dict *options, Error *error) {
     const char *array = dict_get_string(options, "array");
+    const char *marker = dict_get_string(options, "replace");
     *sweep = (Sweep){.commands = dict_get_bool(options, "commands")};
     bool has_rows = sweep->commands || dict_has(options, "rows") || dict_has(options, "columns");
 
     if (array && has_rows)
         return error_set(error, ERROR_INVALID, "a sweep is an array or has rows, not both");
-    if (array)
-        return parse_array(sweep, array, error);
+    int r = array ? parse_array(sweep, array, error) : 0;
     if (has_rows)
-        return index_rows(sweep, dict_get_list(options, "columns"), dict_get_list(options, "rows"),
-                          error);
+        r = index_rows(sweep, dict_get_list(options, "columns"), dict_get_list(options, "rows"),
+                       error);
+    if (r < 0)
+        return r;
+
+    if (array || nameless_column(sweep) < sweep->columns.n)
+        sweep->marker = marker ?: "{}";
+    if (marker && (!sweep->marker || sweep->commands))
+        return error_set(error, ERROR_INVALID,
+                         "replace: only an array, or rows without a column's name, have a {}");
     return 0;
 }
 
@@ -138,123 +170,60 @@ const char *sweep_value(const Sweep *sweep, uint64_t row, size_t column) {
     return value;
 }
 
-/* Returns the length of the placeholder at p, or 0. "${name}" is the shell's. */
-static size_t match_placeholder(const Sweep *sweep, const char *text, const char *p,
-                                size_t *ret_column) {
-    if (*p != '{')
-        return 0;
-    if (sweep->runs.n > 0)
-        return p[1] == '}' ? 2 : 0;
-
+/* The name as it is spelled comes first: "Maße" and "Masse" fold alike, and can both be columns. */
+static size_t match_name(const Sweep *sweep, const char *name, size_t *ret_column) {
     for (size_t i = 0; i < sweep->columns.n; i++) {
-        const char *name = sweep->columns.items[i];
-        size_t n = strlen(name);
-        if (strncasecmp(p + 1, name, n) == 0 && p[n + 1] == '}' &&
-            !(n > 0 && p > text && p[-1] == '$')) {
-            *ret_column = i;
-            return n + 2;
-        }
+        size_t size = strlen(sweep->columns.items[i]);
+        *ret_column = i;
+        if (size > 0 && strncasecmp(name, sweep->columns.items[i], size) == 0 && name[size] == '}')
+            return size;
+    }
+
+    size_t size = strcspn(name, "{}");
+    if (size == 0 || name[size] != '}' || (sweep->folded.n == 0 && is_ascii(name, size)))
+        return 0;
+    _cleanup_free_ char *folded = casefold(name, size);
+    for (size_t i = 0; i < sweep->columns.n; i++) {
+        *ret_column = i;
+        if (strcasecmp(folded,
+                       sweep->folded.n ? sweep->folded.items[i] : sweep->columns.items[i]) == 0)
+            return size;
     }
     return 0;
 }
 
-/* Which quotes a script is inside: a stack of ', ", ` and (. */
-typedef struct Quotes {
-    char open[MAX_SHELL_NESTING + 1];
-    size_t depth;
-    bool escaped;
-} Quotes;
-
-static void quotes_advance(Quotes *quotes, char previous, char c) {
-    char inside = quotes->open[quotes->depth];
-    if (TAKE(quotes->escaped, false))
-        return;
-
-    bool opens = c == '`' || (c == '(' && previous == '$') || (inside != '"' && strchr("'\"(", c));
-    if (c == (inside == '(' ? ')' : inside))
-        quotes->depth--;
-    else if (inside == '\'')
-        return;
-    else if (c == '\\')
-        quotes->escaped = true;
-    else if (opens && quotes->depth < MAX_SHELL_NESTING)
-        quotes->open[++quotes->depth] = c;
+size_t sweep_match(const Sweep *sweep, const char *text, const char *p, size_t *ret_column) {
+    /* "${name}" is the shell's. */
+    size_t size =
+        *p == '{' && !(p > text && p[-1] == '$') ? match_name(sweep, p + 1, ret_column) : 0;
+    if (size > 0)
+        return size + 2;
+    if (!sweep->marker || *p != *sweep->marker || !startswith(p, sweep->marker))
+        return 0;
+    *ret_column = nameless_column(sweep);
+    return strlen(sweep->marker);
 }
 
-static void append_value(const char *value, size_t column, SweepQuoting quoting, char inside,
-                         Buffer *out) {
-    if (quoting == SWEEP_PLAIN || text_is_shell_safe(value)) {
-        buffer_puts(out, value);
-        return;
-    }
-
-    /* Step out of the quotes that are open, and back in. */
-    const char *step = inside == '\'' ? "'" : inside == '"' ? "\"" : "";
-    buffer_puts(out, step);
-    if (quoting == SWEEP_SHELL)
-        buffer_printf(out, "\"${" SWEEP_VALUE_VARIABLE "%zu}\"", column);
-    else
-        text_append_shell_word(out, value);
-    buffer_puts(out, step);
+const char *sweep_text(const Sweep *sweep, uint64_t row, size_t column, SweepDigits *digits) {
+    if (sweep->runs.n == 0)
+        return sweep_value(sweep, row, column);
+    snprintf(digits->text, sizeof(digits->text), "%" PRIu64, sweep_index(sweep, row));
+    return digits->text;
 }
 
 bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoting quoting,
                   Buffer *out) {
-    Quotes quotes = {0};
+    assert(quoting == SWEEP_PLAIN);
     bool found = false;
-
     for (const char *p = text; *p;) {
-        size_t column = 0, length = match_placeholder(sweep, text, p, &column);
+        size_t column, length = sweep_match(sweep, text, p, &column);
         if (length == 0) {
-            quotes_advance(&quotes, p > text ? p[-1] : *p, *p);
             buffer_putc(out, *p++);
             continue;
         }
-
-        if (sweep->runs.n > 0)
-            buffer_printf(out, "%" PRIu64, sweep_index(sweep, row));
-        else
-            append_value(sweep_value(sweep, row, column), column, quoting,
-                         quotes.open[quotes.depth], out);
-        quotes.escaped = false;
+        buffer_puts(out, sweep_text(sweep, row, column, &(SweepDigits){0}));
         found = true;
         p += length;
     }
     return found;
-}
-
-void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQuoting quoting,
-                   Buffer *list) {
-    bool bash = dict_get_bool(options, "bash");
-    bool shell = bash || sweep->commands || dict_get_bool(options, "shell");
-    if (shell) {
-        string_list_add(list, bash ? "bash" : "/bin/sh");
-        string_list_add(list, "-c");
-    }
-    if (sweep->commands) {
-        string_list_add(list, sweep_value(sweep, row, 0));
-        return;
-    }
-
-    StringList argv = dict_get_list(options, "argv");
-    STRING_LIST_FOREACH (word, argv) {
-        sweep_expand(sweep, row, word, shell ? quoting : SWEEP_PLAIN, list);
-        bool is_last = word + strlen(word) + 1 == argv.data + argv.size;
-        buffer_putc(list, shell && !is_last ? ' ' : '\0');
-    }
-}
-
-int sweep_check_script(const Sweep *sweep, const Dict *options, Error *error) {
-    if (!dict_get_bool(options, "shell") && !dict_get_bool(options, "bash"))
-        return 0;
-    STRING_LIST_FOREACH (word, dict_get_list(options, "argv")) {
-        Quotes quotes = {0};
-        for (const char *p = word; *p; p++) {
-            size_t column;
-            if (quotes.depth == MAX_SHELL_NESTING && match_placeholder(sweep, word, p, &column))
-                return error_set(error, ERROR_INVALID, "a placeholder is nested too deeply");
-            quotes_advance(&quotes, p > word ? p[-1] : *p, *p);
-        }
-    }
-    return 0;
 }

@@ -17,13 +17,15 @@ typedef struct Sweep {
     uint64_t n_rows;
     uint64_t max_running; /* from "%MAX"; or 0 */
     bool commands;        /* each row is a shell line */
+    const char *marker;   /* the placeholder of an index or a nameless column: "{}", or -I's */
     VECTOR(SweepRun) runs;
-    VECTOR(const char *) columns; /* the empty name is "{}" */
+    VECTOR(const char *) columns; /* the empty name is the marker's */
+    VECTOR(char *) folded;        /* their casefold(); empty if all names are ASCII */
     VECTOR(const char *) rows;    /* each row's first value */
 } Sweep;
 
-/* Reads "array", "columns", "rows" and "commands" from normalized options, which must outlast it.
- * Clear it after a failure too. */
+/* Reads "array", "columns", "rows", "commands" and "replace" from normalized options, which must
+ * outlast it. Clear it after a failure too. */
 int sweep_init(Sweep *sweep, const Dict *options, Error *error);
 void sweep_clear(Sweep *sweep);
 
@@ -31,6 +33,16 @@ void sweep_clear(Sweep *sweep);
 uint64_t sweep_index(const Sweep *sweep, uint64_t row);
 /* For rows of values only. */
 const char *sweep_value(const Sweep *sweep, uint64_t row, size_t column);
+
+typedef struct SweepDigits {
+    char text[24];
+} SweepDigits;
+
+/* What a placeholder stands for: a value, or an array's index, which is written into `digits`. */
+const char *sweep_text(const Sweep *sweep, uint64_t row, size_t column, SweepDigits *digits);
+
+/* The length of the placeholder at p, a place in text, or 0. An array's index is column 0. */
+size_t sweep_match(const Sweep *sweep, const char *text, const char *p, size_t *ret_column);
 
 typedef enum SweepQuoting {
     SWEEP_PLAIN,
@@ -41,9 +53,12 @@ typedef enum SweepQuoting {
     SWEEP_SHELL_SHOWN,
 } SweepQuoting;
 
-/* Appends text with its placeholders replaced. Returns whether it had any. */
+/* Appends text with its placeholders replaced. Returns whether it had any. `quoting` must be
+ * SWEEP_PLAIN: a script is filled in as a whole, by sweep_command(). */
 bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoting quoting,
                   Buffer *out);
+
+/* sweep-command.c */
 
 /* Appends a row's command as a list, from the options "argv", "shell" and "bash". `quoting` is one
  * of the two for scripts. */
@@ -53,3 +68,7 @@ void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQ
 /* Refuses a shell line ("argv" with "shell" or "bash") in which some value of the sweep would not
  * arrive as the same text. Anything else passes, a zeroed Sweep too. */
 int sweep_check_script(const Sweep *sweep, const Dict *options, Error *error);
+
+/* A value that the command hands to eval, trap, ssh or sh -c, which would read it as code. NULL if
+ * there is none, or if all of them are plain words. */
+const char *sweep_find_value_read_as_code(const Sweep *sweep, const Dict *options);
