@@ -1,6 +1,7 @@
 #include "base/dict-bus.h"
 
 #include "base/text.h"
+#include "base/units.h"
 
 #define MAX_DEPTH 4
 #define LONGEST_KEY 64
@@ -259,6 +260,34 @@ static int append_entry(const DictEntry *entry, sd_bus_message *message) {
         (r = append_value(entry, message)) < 0 || (r = sd_bus_message_close_container(message)) < 0)
         return r;
     return sd_bus_message_close_container(message);
+}
+
+/* At least as many bytes as the entries take in a message, with their lengths and padding. */
+static uint64_t bus_size(const Dict *dict) {
+    uint64_t size = 0;
+    DICT_FOREACH (entry, dict) {
+        Dict nested = dict_entry_dict(&entry);
+        size += strlen(entry.key) + (*entry.key ? 32 : 16);
+        if (entry.type == DICT_DICT || entry.type == DICT_ARRAY)
+            size += bus_size(&nested);
+        else if (entry.type != DICT_LIST)
+            size += entry.size;
+        else
+            STRING_LIST_FOREACH (item, ((StringList){entry.value, entry.size}))
+                size += 4 + roundup(strlen(item), 4);
+    }
+    return size;
+}
+
+int dict_check_bus_size(const Dict *dict, Error *error) {
+    /* The margin is for the keys that are added to a request as it is sent. */
+    uint64_t size = bus_size(dict) + 1024;
+    if (size <= BUS_ARRAY_BYTES)
+        return 0;
+    return error_set(error, ERROR_LIMIT,
+                     "the request takes %s on D-Bus: the limit is %s\n"
+                     "split it into several, or make similar tasks one sweep",
+                     format_size(size).text, format_size(BUS_ARRAY_BYTES).text);
 }
 
 int dict_append_bus(const Dict *dict, sd_bus_message *message) {

@@ -20,7 +20,8 @@ static void print_step(const cgsched_record *step) {
 static int run_apply(Invocation *invocation) {
     _cleanup_record_ cgsched_record *reply = NULL;
     Error error;
-    if (request_add_steps(invocation->request, invocation->operands[0], &error) < 0)
+    const InputFile file = {invocation->operands[0], flag_value(invocation, "encoding")};
+    if (request_add_steps(invocation->request, file, &error) < 0)
         return usage_error("%s", error.message);
     int r = cgsched_apply(invocation->client, invocation->request, &reply);
     if (r < 0)
@@ -45,6 +46,7 @@ static const FlagGroup apply_flags = {
     .flags =
         (const Flag[]){
             SWITCH("dry-run", 0, "check everything, but change nothing"),
+            ENCODING_FLAG,
             {0},
         },
 };

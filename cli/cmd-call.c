@@ -3,7 +3,7 @@
 #include "cli/input.h"
 #include "cli/message.h"
 #include "cli/results.h"
-#include "cli/rows.h"
+#include "cli/sweep-flags.h"
 #include "cli/task-request.h"
 
 static int add_payload(Invocation *invocation, Error *error) {
@@ -11,13 +11,14 @@ static int add_payload(Invocation *invocation, Error *error) {
                *file = flag_value(invocation, "file");
     if (!!text + !!each + !!file > 1)
         return error_set(error, ERROR_INVALID, "give only one of TEXT, --each and --file");
+    if (!each && (flag_given(invocation, "null") || flag_given(invocation, "encoding")))
+        return error_set(error, ERROR_INVALID, "-0 and --encoding need --each");
     if (text)
         return set_checked(invocation->request, "payload", text, error);
 
     if (each) {
-        _cleanup_rows_ Rows rows = {0};
-        int r = rows_from_lines(&rows, each, flag_given(invocation, "null"), error);
-        return r < 0 ? r : rows_into_request(&rows, invocation->request, error);
+        _cleanup_dict_ Dict sweep = {0};
+        return request_add_sweep(invocation, &sweep, error);
     }
 
     _cleanup_buffer_ Buffer data = {0};
@@ -61,6 +62,7 @@ static const FlagGroup call_flags = {
                    .local = true),
             VALUED("each", 0, "FILE", KIND_FILE, "a call for each line; - is stdin", .local = true),
             SWITCH("null", '0', "with --each: lines end in a NUL", .local = true),
+            ENCODING_FLAG,
             VALUED("file", 0, "FILE", KIND_FILE,
                    "send these bytes, and print the answer's, exactly", .local = true),
             VALUED("worker", 0, "K", KIND_TEXT, "aim it at one worker of a pool, counted from 0"),

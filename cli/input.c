@@ -3,8 +3,6 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "base/limits.h"
-#include "base/textfile.h"
 #include "base/units.h"
 
 const char *input_name(const char *path) {
@@ -28,7 +26,19 @@ int input_read_bytes(const char *path, size_t max_size, Buffer *out, Error *erro
     return r < 0 ? error_set_errno(error, r, "cannot read %s", input_name(path)) : 0;
 }
 
-int input_read_text(const char *path, Buffer *out, Error *error) {
-    _cleanup_close_ int fd = input_open(path, error);
-    return fd < 0 ? fd : textfile_read(fd, input_name(path), LIMIT_ROWS_BYTES, out, error);
+int input_read_text(InputFile file, size_t max_size, TextFlags flags, Buffer *out, Error *error) {
+    /* To iconv, an empty name is the locale's encoding. */
+    if (file.encoding && !*file.encoding)
+        return error_set(error, ERROR_INVALID, "--encoding: the name is empty");
+    _cleanup_close_ int fd = input_open(file.path, error);
+    if (fd < 0)
+        return fd;
+
+    int r = textfile_read(fd, input_name(file.path), max_size, file.encoding, flags, out, error);
+    if (r < 0 && error->kind == ERROR_INVALID)
+        error_format(error, ERROR_INVALID, 0,
+                     "%s, or name its encoding with --encoding NAME\n"
+                     "Excel's plain CSV is windows-1252 in Western Europe and the Americas",
+                     error->message);
+    return r;
 }

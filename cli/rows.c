@@ -1,10 +1,9 @@
 #include "cli/rows.h"
 
-#include <ctype.h>
-
 #include "base/limits.h"
+#include "base/text.h"
 #include "base/units.h"
-#include "cli/input.h"
+#include "cli/message.h"
 
 void rows_clear(Rows *rows) {
     buffer_clear(&rows->columns);
@@ -12,7 +11,7 @@ void rows_clear(Rows *rows) {
     *rows = (Rows){0};
 }
 
-static int check_size(uint64_t n, uint64_t bytes, Error *error) {
+int rows_check_size(uint64_t n, uint64_t bytes, Error *error) {
     if (n > LIMIT_REQUEST_TASKS)
         return error_set(error, ERROR_LIMIT,
                          "%" PRIu64 " tasks are too many for one request: the limit is %d", n,
@@ -23,99 +22,82 @@ static int check_size(uint64_t n, uint64_t bytes, Error *error) {
     return 0;
 }
 
-static void add_value(Rows *rows, const char *value, size_t size) {
+void rows_add_value(Rows *rows, const char *value, size_t size) {
     buffer_append(&rows->values, value, size);
     buffer_putc(&rows->values, '\0');
     rows->n++;
 }
 
-int rows_from_lines(Rows *rows, const char *path, bool nul_separated, Error *error) {
-    _cleanup_buffer_ Buffer text = {0};
-    int r = nul_separated ? input_read_bytes(path, LIMIT_ROWS_BYTES, &text, error)
-                          : input_read_text(path, &text, error);
-    if (r < 0) {
-        if (!nul_separated && strstr(error->message, "NUL"))
-            error_format(error, ERROR_INVALID, 0, "%s\nfor names that end in a NUL, add -0",
-                         error->message);
+static bool is_blank(const char *line) {
+    return line[strspn(line, " \t")] == '\0';
+}
+
+/* Reads a file as a list of strings, one for each line. */
+static int read_lines(InputFile file, bool nul_separated, Buffer *lines, Error *error) {
+    if (nul_separated)
+        return input_read_bytes(file.path, LIMIT_ROWS_BYTES, lines, error);
+
+    int r = input_read_text(file, LIMIT_ROWS_BYTES, TEXT_ANY_BYTES, lines, error);
+    if (r < 0 && error->kind == ERROR_INVALID && !file.encoding)
+        error_format(error, ERROR_INVALID, 0, "%s\nfor names that end in a NUL, add -0",
+                     error->message);
+    for (size_t at = 0; at < lines->size; at++)
+        if (lines->data[at] == '\n')
+            lines->data[at] = '\0';
+    return r;
+}
+
+static const char *find_doubt(const char *line, LineKind kind) {
+    static const char *const setters[] = {"cd ",   "export ", "source ",         ". ",
+                                          "set -", "module ", "conda activate ", NULL};
+    if (!utf8_is_valid(line, strlen(line)))
+        return "this is not UTF-8, and is passed on byte for byte\n"
+               "if it is text in another encoding, name that with --encoding NAME";
+    if (kind == LINES_OF_VALUES)
+        return *line == '#' ? "this begins with #, but is a value like any other line" : NULL;
+    for (const char *const *setter = setters; *setter; setter++)
+        if (startswith(line + strspn(line, " \t"), *setter) && !strpbrk(line, ";&|"))
+            return "this has no effect on the other lines, as each is a task of its own";
+    return strstr(line, "<<") && !strstr(line, "<<<") && !strstr(line, "((")
+               ? "a here-document cannot span lines, as each is a task of its own"
+               : NULL;
+}
+
+static bool is_continued(const char *line) {
+    size_t size = strlen(line), n = 0;
+    while (n < size && line[size - 1 - n] == '\\')
+        n++;
+    return n % 2 == 1;
+}
+
+int rows_from_lines(Rows *rows, InputFile file, LineKind kind, bool nul_separated, Error *error) {
+    _cleanup_buffer_ Buffer lines = {0};
+    int r = read_lines(file, nul_separated, &lines, error);
+    if (r < 0)
         return r;
-    }
 
     string_list_add(&rows->columns, "");
     rows->width = 1;
-    for (size_t at = 0, size; at < text.size; at += size + 1) {
-        const char *line = text.data + at;
-        size = (size_t)(strchrnul(line, nul_separated ? '\0' : '\n') - line);
-        if (size > (nul_separated ? 0 : strspn(line, " \t")))
-            add_value(rows, line, size);
+    size_t number = 0;
+    const char *name = input_name(file.path), *doubt = NULL;
+    STRING_LIST_FOREACH (line, string_list_of(&lines)) {
+        number++;
+        bool is_command = kind == LINES_OF_COMMANDS && !nul_separated;
+        if (nul_separated ? !*line
+                          : is_blank(line) || (is_command && line[strspn(line, " \t")] == '#'))
+            continue;
+        if (is_command && is_continued(line))
+            return error_set(error, ERROR_INVALID,
+                             "%s, line %zu: it ends in a backslash, but each line is a task of its "
+                             "own\nwrite the command on one line",
+                             name, number);
+        if (!doubt && !nul_separated && (doubt = find_doubt(line, kind)))
+            message("%s, line %zu: %s", name, number, doubt);
+        rows_add_value(rows, line, strlen(line));
     }
     if (rows->n == 0)
-        return error_set(error, ERROR_INVALID, "%s is empty, so there is nothing to queue",
-                         input_name(path));
-    return check_size(rows->n, rows->values.size, error);
-}
-
-static bool take_digits(const char **cursor, uint64_t *ret) {
-    size_t n = strspn(*cursor, "0123456789");
-    *ret = strtoull(*cursor, NULL, 10);
-    *cursor += n;
-    return n > 0 && n < 19;
-}
-
-/* Returns 1 if the item is a range such as 1-5, 08-12 or 0-100:25, whose values it adds. */
-static int add_range(Rows *rows, const char *item, size_t size, Error *error) {
-    const char *p = item;
-    uint64_t first, last, step = 1;
-    if (!take_digits(&p, &first))
-        return 0;
-    int padding = *item == '0' ? (int)(p - item) : 0;
-    if (*p++ != '-' || !take_digits(&p, &last) || (*p == ':' && (p++, !take_digits(&p, &step))) ||
-        p != item + size)
-        return 0;
-
-    if (last < first || step == 0)
-        return error_set(error, ERROR_INVALID,
-                         "the range '%.*s' has no values; if it is text, write its - as \\-",
-                         (int)size, item);
-    int r = check_size(rows->n + (last - first) / step + 1, 0, error);
-    for (uint64_t value = first; r >= 0 && value <= last; value += step) {
-        char digits[32];
-        add_value(rows, digits,
-                  (size_t)snprintf(digits, sizeof(digits), "%0*" PRIu64, padding, value));
-    }
-    return r < 0 ? r : 1;
-}
-
-/* Takes one value, in which \, and \- stand for themselves. */
-static const char *take_item(const char *p, Buffer *value) {
-    for (; *p && *p != ','; p++) {
-        p += *p == '\\' && (p[1] == ',' || p[1] == '-');
-        buffer_putc(value, *p);
-    }
-    return p;
-}
-
-int rows_from_axis(Rows *rows, const char *text, Error *error) {
-    size_t name_size = strcspn(text, "={}");
-    if (name_size == 0 || text[name_size] != '=' || !text[name_size + 1])
-        return error_set(error, ERROR_INVALID, "'%s' is not NAME=VALUES, such as lr=0.1,0.01",
-                         text);
-    buffer_append(&rows->columns, text, name_size);
-    buffer_putc(&rows->columns, '\0');
-    rows->width = 1;
-
-    for (const char *end = text + name_size; *end;) {
-        _cleanup_buffer_ Buffer value = {0};
-        const char *item = end + 1;
-        end = take_item(item, &value);
-        if (!*item)
-            return error_set(error, ERROR_INVALID, "'%s' ends in a comma: leave out spaces", text);
-        int r = add_range(rows, item, (size_t)(end - item), error);
-        if (r < 0)
-            return r;
-        if (r == 0)
-            add_value(rows, value.data, value.size);
-    }
-    return 0;
+        return error_set(error, ERROR_INVALID, "%s is empty, so there is nothing to queue", name);
+    return rows_check_size(rows->n, rows->values.size, error);
 }
 
 static size_t row_size(const char *row, size_t width) {
@@ -128,7 +110,8 @@ static size_t row_size(const char *row, size_t width) {
 int rows_cross(Rows *rows, const Rows *more, Error *error) {
     /* No columns are one row of nothing. */
     uint64_t n = MAX(rows->n, 1);
-    int r = check_size(n * more->n, rows->values.size * more->n + more->values.size * n, error);
+    int r =
+        rows_check_size(n * more->n, rows->values.size * more->n + more->values.size * n, error);
     if (r < 0)
         return r;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/input.h"
 
 /* Reads a file of JSON objects into the request's "steps". An error names its line. */
-int request_add_steps(cgsched_options *request, const char *path, Error *error);
+int request_add_steps(cgsched_options *request, InputFile file, Error *error);

@@ -93,7 +93,7 @@ int settings_file_read(const char *path, SettingsVisitor visit, void *userdata, 
     if (fd < 0)
         return errno == ENOENT ? 0 : error_set_errno(error, errno, "cannot open %s", path);
     _cleanup_buffer_ Buffer text = {0};
-    int r = textfile_read(fd, path, LARGEST_FILE, &text, error);
+    int r = textfile_read(fd, path, LARGEST_FILE, NULL, TEXT_ANY_BYTES, &text, error);
     if (r < 0)
         return r;
 

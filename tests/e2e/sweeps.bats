@@ -3,17 +3,7 @@
 # shellcheck disable=SC2016,SC2154
 
 load helpers
-
-# commands ARG...: the arguments of each task of a dry run, as "a b|c d|".
-commands() {
-    cgsched submit --dry-run --json "$@" | jq -j '.[] | (.argv[1:] | join(" ")) + "|"'
-}
-
-# table CONTENTS: the commands for a table with the columns lr and name.
-table() {
-    printf '%b' "$1" >table.csv
-    commands --table table.csv -- echo '{lr}' '{name}'
-}
+load sweep-helpers
 
 bad_table() {
     printf '%b' "$1" >table.csv

@@ -1,14 +1,18 @@
-/* A sweep and its placeholders. Each line is KEY=VALUE, with commas between a list's items. */
+/* A sweep and its placeholders. Each line is KEY=VALUE, with commas between a list's items
+ * and ^ for a newline. */
 
 #include "base/sweep.h"
 #include "base/limits.h"
 #include "base/options.h"
+#include "cli/placeholders.h"
 #include "tests/fuzz/fuzz.h"
 
 static void add_line(char *line, Dict *request) {
     const Option *option = option_find(strsep(&line, "="));
     if (!option || !line)
         return;
+    for (char *p = line; (p = strchr(p, '^'));)
+        *p = '\n';
     if (option->type != OPTION_LIST) {
         dict_add_string(request, option->key, line);
         return;
@@ -31,6 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
 
     assert(sweep.n_rows <= LIMIT_REQUEST_TASKS);
+    _cleanup_(placeholder_report_clear) PlaceholderReport report = {0};
+    placeholders_check(&sweep, &options, &report, &(Error){0});
+    /* Checking millions of indices is allowed, and only slow. */
+    if (sweep.n_rows < 1000)
+        sweep_check_script(&sweep, &options, &(Error){0});
     for (SweepQuoting quoting = SWEEP_SHELL; quoting <= SWEEP_SHELL_SHOWN; quoting++) {
         _cleanup_buffer_ Buffer command = {0};
         sweep_command(&sweep, 0, &options, quoting, &command);

@@ -16,13 +16,19 @@ static void check_and_clear(int r, Rows *rows) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     _cleanup_buffer_ Buffer text = {0};
     Error error;
-    if (textfile_decode((const char *)data, size, &text, &error) >= 0 && text.size > 0)
+    if (textfile_decode((const char *)data, size, NULL, size % 2 ? TEXT_ANY_BYTES : 0, &text,
+                        &error) >= 0 &&
+        text.size > 0)
         assert(strlen(text.data) == text.size && text.data[text.size - 1] == '\n');
 
     _cleanup_file_ FuzzFile file = fuzz_file(data, size);
     Rows rows = {0};
-    check_and_clear(rows_from_lines(&rows, file.path, size % 2, &error), &rows);
-    check_and_clear(rows_from_table(&rows, file.path, 0, (StringList){"lr", 3}, &error), &rows);
+    const InputFile input = {file.path, size % 5 == 0 ? "windows-1252" : NULL};
+    static const char wanted[] = "lr\0batch_size\0größe";
+    LineKind kind = size % 3 == 0 ? LINES_OF_COMMANDS : LINES_OF_VALUES;
+    check_and_clear(rows_from_lines(&rows, input, kind, size % 2, &error), &rows);
+    check_and_clear(rows_from_table(&rows, input, 0, (StringList){wanted, sizeof(wanted)}, &error),
+                    &rows);
 
     /* A range of millions is allowed, and only slow. */
     _cleanup_free_ char *axis = fuzz_string(data, size);

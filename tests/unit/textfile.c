@@ -6,14 +6,14 @@
 
 static void decodes(const char *data, size_t size, const char *expected) {
     _cleanup_buffer_ Buffer text = {0};
-    assert_int_equal(textfile_decode(data, size, &text, NULL), 0);
+    assert_int_equal(textfile_decode(data, size, NULL, TEXT_ANY_BYTES, &text, NULL), 0);
     assert_string_equal(buffer_string(&text), expected);
 }
 
 static void refuses(const char *data, size_t size, const char *message) {
     _cleanup_buffer_ Buffer text = {0};
     Error error = {0};
-    assert_int_equal(textfile_decode(data, size, &text, &error), -EINVAL);
+    assert_int_equal(textfile_decode(data, size, NULL, TEXT_ANY_BYTES, &text, &error), -EINVAL);
     assert_contains(error.message, message);
 }
 
@@ -34,41 +34,67 @@ static void test_marks(_unused_ void **state) {
     decodes(BYTES("\xff\xfe\0\0x\0\0\0"), "x\n");
 }
 
-static void test_utf16_without_a_mark(_unused_ void **state) {
-    decodes(BYTES("x\0y\0"), "xy\n");
-    decodes(BYTES("\0x\0\n\0y"), "x\ny\n");
-    decodes(BYTES("\xe5\x65\x2c\x67\x9e\x8a\n\0"), "\xe6\x97\xa5\xe6\x9c\xac\xe8\xaa\x9e\n");
+static void converts(const char *data, size_t size, const char *encoding, TextFlags flags,
+                     const char *expected) {
+    _cleanup_buffer_ Buffer text = {0};
+    assert_int_equal(textfile_decode(data, size, encoding, flags, &text, NULL), 0);
+    assert_string_equal(buffer_string(&text), expected);
 }
 
-static void test_other_bytes_stay(_unused_ void **state) {
+static void test_named_encodings(_unused_ void **state) {
+    converts(BYTES("gr\xf6\xdf\x80"), "windows-1252", 0, "größ€\n");
+    converts(BYTES("x\0\r\0\n\0y\0"), "UTF-16LE", 0, "x\ny\n");
+    /* This converter holds a letter back, in case an accent follows. */
+    converts(BYTES("ba"), "windows-1258", 0, "ba\n");
+    /* A mark comes before the name. */
+    converts(BYTES("\xef\xbb\xbfö"), "windows-1252", 0, "ö\n");
+    converts(BYTES("\xff\xfe\xf6\0"), "windows-1252", 0, "ö\n");
+
+    _cleanup_buffer_ Buffer text = {0};
+    Error error = {0};
+    assert_true(textfile_decode(BYTES("x"), "runic", 0, &text, &error) < 0);
+    assert_contains(error.message, "the encoding 'runic' is not known");
+}
+
+static void test_line_ends_can_be_kept(_unused_ void **state) {
+    converts(BYTES("a\r\nb\rc\nd"), NULL, TEXT_KEEP_LINE_ENDS, "a\r\nb\rc\nd\n");
+}
+
+static void test_other_bytes_stay_only_if_asked(_unused_ void **state) {
     decodes(BYTES("caf\xe9\n\xff"), "caf\xe9\n\xff\n");
+
+    _cleanup_buffer_ Buffer text = {0};
+    Error error = {0};
+    assert_int_equal(textfile_decode(BYTES("tea\ncaf\xe9\n"), NULL, 0, &text, &error), -EINVAL);
+    assert_contains(error.message, "line 2 is not text in the encoding UTF-8");
 }
 
 static void test_what_is_no_text(_unused_ void **state) {
-    refuses(BYTES("one\0two\0"), "line 1 has a NUL");
-    refuses(BYTES("x\r\ny\r\nzz\0z"), "line 3 has a NUL");
-    refuses(BYTES("PK\3\4\0\0"), "save it as CSV");
-    refuses(BYTES("\xff\xfex\0\n\0\x00\xd8y\0"), "line 2 is not valid UTF-16LE");
-    refuses(BYTES("\xff\xfex\0y"), "line 1 is not valid UTF-16LE");
+    refuses(BYTES("x\r\ny\r\nzz\0z"), "line 3 is not text in the encoding UTF-8");
+    refuses(BYTES("PK\3\4\0\0"), "line 1 is not text in the encoding UTF-8");
+    refuses(BYTES("x\0y\0"), "line 1 is not text in the encoding UTF-8");
+    refuses(BYTES("\xff\xfex\0\n\0\x00\xd8y\0"), "line 2 is not text in the encoding UTF-16");
+    refuses(BYTES("\xff\xfex\0y"), "line 1 is not text in the encoding UTF-16");
 }
 
 static void test_errors_name_the_file(_unused_ void **state) {
     _cleanup_close_ int fd = memory_file("test", BYTES("one\0two\0"));
     _cleanup_buffer_ Buffer text = {0};
     Error error = {0};
-    assert_int_equal(textfile_read(fd, "list.txt", 8, &text, &error), -EINVAL);
+    assert_int_equal(textfile_read(fd, "list.txt", 8, NULL, 0, &text, &error), -EINVAL);
     assert_contains(error.message, "list.txt: line 1");
     assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
-    assert_int_equal(textfile_read(fd, "list.txt", 7, &text, &error), -E2BIG);
-    assert_contains(error.message, "list.txt is larger than");
+    assert_int_equal(textfile_read(fd, "list.txt", 7, NULL, 0, &text, &error), -E2BIG);
+    assert_contains(error.message, "list.txt is too large");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_line_ends),
         cmocka_unit_test(test_marks),
-        cmocka_unit_test(test_utf16_without_a_mark),
-        cmocka_unit_test(test_other_bytes_stay),
+        cmocka_unit_test(test_named_encodings),
+        cmocka_unit_test(test_line_ends_can_be_kept),
+        cmocka_unit_test(test_other_bytes_stay_only_if_asked),
         cmocka_unit_test(test_what_is_no_text),
         cmocka_unit_test(test_errors_name_the_file),
     };
