@@ -4,10 +4,33 @@
 #include "cli/rows.h"
 #include "cli/table-header.h"
 
+#define DIGITS "0123456789"
+
 /* The lines of one kind, for a warning. */
 typedef struct Lines {
     size_t first, n;
 } Lines;
+
+/* Values are only text here, so one that looks wrong is passed on, with a warning. */
+typedef enum Oddity {
+    ODDITY_NONE,
+    ODDITY_EMPTY,
+    ODDITY_UNITS,
+    ODDITY_DECIMAL_COMMA,
+    ODDITY_THOUSANDS,
+    ODDITY_SPREADSHEET_ERROR,
+    ODDITY_ESCAPE_CODE,
+    ODDITY_COUNT,
+} Oddity;
+
+static const char *const oddity_warnings[ODDITY_COUNT] = {
+    [ODDITY_EMPTY] = "a value that the command uses is empty",
+    [ODDITY_UNITS] = "this may be a row of units, but is taken as a task",
+    [ODDITY_DECIMAL_COMMA] = "a number has a decimal comma, and is passed on as it is written",
+    [ODDITY_THOUSANDS] = "a number has its thousands set apart, and is passed on as it is written",
+    [ODDITY_SPREADSHEET_ERROR] = "a value is a spreadsheet's error, such as #N/A, and is passed on",
+    [ODDITY_ESCAPE_CODE] = "a value has a terminal's escape code in it, which is passed on",
+};
 
 typedef struct Reader {
     Rows *rows;
@@ -19,9 +42,8 @@ typedef struct Reader {
     bool has_row_names;
     const char *row_start; /* NULL between rows */
     size_t row_line;
-    size_t total_line; /* the latest row, if it looks like a sum */
-    size_t odd_line;   /* the first with a value that may not be meant */
-    const char *oddity;
+    size_t total_line;              /* the latest row, if it looks like a sum */
+    size_t odd_lines[ODDITY_COUNT]; /* the first with each; or 0 */
     Lines comments, rules;
     int status;
     Error *error;
@@ -48,23 +70,40 @@ static int take_header(Reader *reader) {
 }
 
 static bool has_decimal_comma(const char *value) {
-    static const char digits[] = "0123456789";
-    const char *comma = value + (*value == '-'), *whole = comma;
-    comma += strspn(comma, digits);
-    return comma > whole && *comma == ',' && comma[1] && !comma[1 + strspn(comma + 1, digits)];
+    const char *whole = value + (*value == '-'), *comma = whole + strspn(whole, DIGITS ".");
+    return comma > whole && *comma == ',' && comma[1] && !comma[1 + strspn(comma + 1, DIGITS)];
 }
 
-/* Values are only text here, so one that looks wrong is passed on, with a warning. */
-static const char *find_oddity(const Reader *reader, const char *value) {
+/* What follows a comma, an apostrophe or a no-break space and three digits; or NULL. */
+static const char *skip_thousands(const char *p) {
+    p = startswith(p, ",") ?: startswith(p, "'") ?: startswith(p, "\u00a0") ?: startswith(p, "\u202f");
+    return p && strspn(p, DIGITS) == 3 ? p + 3 : NULL;
+}
+
+static bool has_thousands(const char *value) {
+    const char *first = value + (*value == '-'), *p = first + strspn(first, DIGITS);
+    if (p == first || p > first + 3 || !skip_thousands(p))
+        return false;
+    for (const char *next; (next = skip_thousands(p));)
+        p = next;
+    return p[strspn(p, DIGITS ".,")] == '\0';
+}
+
+static Oddity find_oddity(const Reader *reader, const char *value) {
     size_t size = strlen(value);
     if (size == 0)
-        return "a value that the command uses is empty";
+        return ODDITY_EMPTY;
     if (reader->found->separator != ',' && has_decimal_comma(value))
-        return "a number has a decimal comma, and is passed on as it is written";
+        return ODDITY_DECIMAL_COMMA;
+    if (has_thousands(value))
+        return ODDITY_THOUSANDS;
+    if (*value == '#' && (streq(value, "#N/A") || strchr("!?", value[size - 1])))
+        return ODDITY_SPREADSHEET_ERROR;
+    if (strchr(value, '\x1b'))
+        return ODDITY_ESCAPE_CODE;
     bool is_unit = streq(value, "-") || (strchr("([", *value) && strchr(")]", value[size - 1]) &&
-                                         !strpbrk(value, "0123456789"));
-    return reader->rows->n == 0 && is_unit ? "this may be a row of units, but is taken as a task"
-                                           : NULL;
+                                         !strpbrk(value, DIGITS));
+    return reader->rows->n == 0 && is_unit ? ODDITY_UNITS : ODDITY_NONE;
 }
 
 /* R's write.table puts each row's name in front, and nothing above it in the header. By default it
@@ -74,7 +113,7 @@ static bool begins_with_row_name(const Reader *reader) {
     return cells->filled == reader->header.n + 1 && cells->n == cells->filled &&
            *reader->found->start == '"' && *reader->row_start == '"' &&
            (reader->found->separator != ',' ||
-            cells->list.data[strspn(cells->list.data, "0123456789")] == '\0');
+            cells->list.data[strspn(cells->list.data, DIGITS)] == '\0');
 }
 
 static int check_width(const Reader *reader) {
@@ -117,10 +156,8 @@ static int take_values(Reader *reader) {
     for (size_t i = 0, column = 0; i < header->filled; i++) {
         if (*name) {
             string_list_add(&reader->rows->values, value);
-            if (reader->used[column++] && !reader->oddity) {
-                reader->oddity = find_oddity(reader, value);
-                reader->odd_line = reader->row_line;
-            }
+            Oddity oddity = reader->used[column++] ? find_oddity(reader, value) : ODDITY_NONE;
+            reader->odd_lines[oddity] = reader->odd_lines[oddity] ?: reader->row_line;
         }
         value += strlen(value) + 1;
         name += strlen(name) + 1;
@@ -154,8 +191,11 @@ static bool is_rule(const Reader *reader, const char *line, size_t size) {
 
 /* Whether a line below the header, and outside any quotes, is not a row. */
 static bool skip_line(Reader *reader, const char *line, size_t size) {
+    /* Markdown's code fence. */
+    if (size == 3 && startswith(line, "```"))
+        return true;
     /* psql ends its table with a count. */
-    const char *after_count = *line == '(' ? line + 1 + strspn(line + 1, "0123456789") : "";
+    const char *after_count = *line == '(' ? line + 1 + strspn(line + 1, DIGITS) : "";
     if (reader->rules.n > 0 &&
         (startswith(after_count, " rows)") || startswith(after_count, " row)")))
         return true;
@@ -222,8 +262,9 @@ static void warn(const Reader *reader, const char *name) {
         message("%s: each row has one value more than the header, so the first is left out as the "
                 "row's name, as R's write.table gives it",
                 name);
-    if (reader->oddity)
-        message("%s, line %zu: %s", name, reader->odd_line, reader->oddity);
+    for (Oddity oddity = ODDITY_NONE + 1; oddity < ODDITY_COUNT; oddity++)
+        if (reader->odd_lines[oddity] > 0)
+            message("%s, line %zu: %s", name, reader->odd_lines[oddity], oddity_warnings[oddity]);
 }
 
 int rows_from_table(Rows *rows, InputFile file, char separator, StringList wanted, Error *error) {

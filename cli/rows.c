@@ -53,6 +53,10 @@ static const char *find_doubt(const char *line, LineKind kind) {
     if (!utf8_is_valid(line, strlen(line)))
         return "this is not UTF-8, and is passed on byte for byte\n"
                "if it is text in another encoding, name that with --encoding NAME";
+    if (strchr(line, '\x1b'))
+        return "this has a terminal's escape code in it, which is passed on";
+    if (kind == LINES_OF_VALUES && strchr(" \t", line[strlen(line) - 1]))
+        return "this ends in a space, which is passed on";
     if (kind == LINES_OF_VALUES)
         return *line == '#' ? "this begins with #, but is a value like any other line" : NULL;
     for (const char *const *setter = setters; *setter; setter++)

@@ -101,6 +101,16 @@ reads() {
     done
 }
 
+@test "each kind of doubtful value gets its own warning" {
+    reads '```csv\nlr,name\n,-\n"1,200.5",#DIV/0!\n"0,1",\e[1ma\n```\n' $' -|1,200.5 #DIV/0!|0,1 \e[1ma|' "line 3: a value that the command uses is empty"
+    contains "$stderr" "line 3: this may be a row of units"
+    contains "$stderr" "line 4: a number has its thousands set apart"
+    contains "$stderr" "line 4: a value is a spreadsheet's error"
+    contains "$stderr" "line 5: a value has a terminal's escape code"
+    warns "line 1: this ends in a space" --each - -- echo '{}' <<<'a '
+    warns "line 1: this has a terminal's escape code" --each - -- echo '{}' <<<$'\e[34ma\e[0m'
+}
+
 @test "line ends within a quoted value are kept" {
     reads 'lr,name\r\n1,"a\r\nb\rc\nd"\r\n2,e\r' $'1 a\r\nb\rc\nd|2 e|'
     printf 'lr,name\r\n1,"a\r\nb"\r\n2\r\n' >table.csv
