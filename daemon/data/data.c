@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -13,6 +14,7 @@
 
 #define BULK_THREADS 16 /* they mostly wait for syncs, which the file system merges */
 #define QUICK_THREADS 4
+#define FDS_PER_BULK_THREAD 32 /* of the limit; so a low one is not used up by sealing */
 #define NOBODY 65534
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 #define LOCK_TRIES 20
@@ -40,6 +42,12 @@ static bool is_local(const char *folder) {
     return false;
 }
 
+static unsigned bulk_threads(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (unsigned)MIN(MAX(limit.rlim_max / FDS_PER_BULK_THREAD, 1), BULK_THREADS);
+}
+
 static int set_up(Data *data, Error *error) {
     const DataConfig *config = &data->config;
     int r = make_folders(config->folder, config->shared ? 0711 : 0700);
@@ -60,7 +68,7 @@ static int set_up(Data *data, Error *error) {
         return error_set_errno(error, errno, "cannot let users into %s", data->root);
     data->is_local = is_local(data->root);
 
-    if ((r = workers_new(config->loop, BULK_THREADS, &data->bulk, error)) < 0 ||
+    if ((r = workers_new(config->loop, bulk_threads(), &data->bulk, error)) < 0 ||
         (r = workers_new(config->loop, QUICK_THREADS, &data->quick, error)) < 0)
         return r;
     return workers_new(config->loop, 1, &data->sweeper, error);

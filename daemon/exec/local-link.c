@@ -43,7 +43,7 @@ static void read_state(Local *local, Message *message) {
     run->pid = (pid_t)dict_get_int(state, "pid", 0);
     run->started = (Instant){dict_get_uint(state, "started_monotonic", 0),
                              dict_get_uint(state, "started_at", 0)};
-    if (dict_has(state, "pidfd") && fd_reserve_allows(FD_USE_LASTING))
+    if (dict_has(state, "pidfd") && fd_reserve_allows(FD_USE_OPTIONAL))
         run_keep_pidfd(run, message_take_fd(message, "pidfd"));
     bool wants_held = !run->announced && (run->adopted || !run->attempt);
     for (int i = 0; i < LAUNCH_HELD && wants_held; i++)

@@ -4,11 +4,14 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-/* The reserve is an eighth of the limit, within these bounds. */
+/* The reserve is a sixteenth of the limit, within these bounds. */
 #define SMALLEST_RESERVE 10
 #define LARGEST_RESERVE 128
-/* A lasting use leaves the reserve free twice over. */
-#define MOST_NEEDED (2 * LARGEST_RESERVE)
+#define NUMBERS_COUNTED (4 * LARGEST_RESERVE)
+
+/* How many descriptors each use must leave free, in percent of the reserve. */
+static const int must_leave[] = {
+    [FD_USE_BRIEF] = 100, [FD_USE_LASTING] = 150, [FD_USE_OPTIONAL] = 280};
 
 static int descriptor_limit(void) {
     struct rlimit limit = {0};
@@ -19,7 +22,7 @@ static int descriptor_limit(void) {
 /* The kernel gives out the lowest free number, so the highest numbers are the last to be taken and
  * only they need counting. poll() marks each that is not open. */
 static int count_free(int limit) {
-    struct pollfd highest[2 * MOST_NEEDED];
+    struct pollfd highest[NUMBERS_COUNTED];
     int n = MIN(limit, (int)ELEMENTSOF(highest)), n_free = 0;
     for (int i = 0; i < n; i++)
         highest[i] = (struct pollfd){.fd = limit - 1 - i};
@@ -32,8 +35,8 @@ static int count_free(int limit) {
 
 bool fd_reserve_allows(FdUse use) {
     int limit = descriptor_limit();
-    int reserve = MIN(MAX(limit / 8, SMALLEST_RESERVE), LARGEST_RESERVE);
-    return count_free(limit) > (use == FD_USE_LASTING ? 2 * reserve : reserve);
+    int reserve = MIN(MAX(limit / 16, SMALLEST_RESERVE), LARGEST_RESERVE);
+    return count_free(limit) > reserve * must_leave[use] / 100;
 }
 
 int fd_reserve_refuse(Error *error) {

@@ -5,8 +5,9 @@
 #include "base/error.h"
 
 typedef enum FdUse {
-    FD_USE_BRIEF,   /* a connection, which may be for a request that is answered at once */
-    FD_USE_LASTING, /* held until a task ends. It leaves room for brief uses, such as a cancel */
+    FD_USE_BRIEF,    /* a connection, which may be for a request that is answered at once */
+    FD_USE_LASTING,  /* held until a task ends. It leaves room for brief uses, such as a cancel */
+    FD_USE_OPTIONAL, /* one that the daemon can do without. It leaves room for the other two */
 } FdUse;
 
 bool fd_reserve_allows(FdUse use);

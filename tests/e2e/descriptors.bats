@@ -29,6 +29,15 @@ n_open() {
     run -1 grep -vhE "open files|ulimit" waiter*
 }
 
+@test "running tasks leave room for a client to wait and to fetch" {
+    prlimit --nofile=64 cgsched start
+    cgsched submit --cpus 0 --array 1-30 sleep 999
+    wait_for_state 30 running
+    cgsched submit --cpus 0 --array 1-10 --shell 'echo {} >$CGSCHED_RESULT'
+    equal "$(cgsched fetch 31-40)" "$(seq 10)"
+    cgsched run --cpus 0 true
+}
+
 @test "connections that never ask for anything get later clients refused, not hung" {
     prlimit --nofile=64 cgsched start
     background python3 -c '
