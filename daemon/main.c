@@ -1,5 +1,6 @@
 /* cgschedd's command line. */
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
+#include "daemon/data/disk.h"
 #include "daemon/doctor.h"
 #include "daemon/instance.h"
 
@@ -125,6 +127,14 @@ static int serve(const Arguments *arguments, const Location *location, int *repo
     return r;
 }
 
+/* A disk that takes no files shows as many different errors, such as SQLite's "no such file". */
+static void blame_disk(const Location *location, Error *error) {
+    _cleanup_close_ int fd = open(location->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    DiskFault fault = fd < 0 ? DISK_FINE : disk_count_room(fd, geteuid(), DISK_MARGIN);
+    if (fault != DISK_FINE)
+        error_prefix(error, "the disk of %s %s: ", location->state, disk_fault_text(fault));
+}
+
 int main(int argc, char **argv) {
     Arguments arguments = {0};
     if (!parse_arguments(argc, argv, &arguments)) {
@@ -144,8 +154,8 @@ int main(int argc, char **argv) {
     arguments.shared |= r >= 0 && instance_was_shared(&location);
     if (r >= 0 && arguments.background)
         r = report_fd = instance_detach(&error);
-    if (r >= 0)
-        r = serve(&arguments, &location, &report_fd, &error);
+    if (r >= 0 && (r = serve(&arguments, &location, &report_fd, &error)) < 0)
+        blame_disk(&location, &error);
 
     /* The client that started us shows the message as its own. */
     if (r < 0 && report_fd >= 0)

@@ -1,11 +1,11 @@
 /* What the files of this folder share.
  *
- *     area.c     names, and access as the user      sealed.c  results' files
- *     chore.c    an attempt's inputs and result     tidy.c    removing files
- *     evict.c    eviction and the quota             data.c    opening for clients
- *     survey.c   finding what should be gone        trim.c    the cap on logs
- *     identity.c which store the folder serves      disk.c    whether there is room
- *     output-check.c  whether a task's writes may have failed */
+ *     area.c         names, and access as the user    sealed.c        results' files
+ *     chore.c        an attempt's work on a thread    chore-stage.c   its folders and inputs
+ *     disk.c         whether there is room            output-check.c  whether its writes failed
+ *     evict.c        eviction and the quota           data.c          opening for clients
+ *     survey.c       finding what should be gone      tidy.c          removing files
+ *     identity.c     which store the folder serves    trim.c          the cap on logs */
 #pragma once
 
 #include <dirent.h>

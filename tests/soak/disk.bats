@@ -134,6 +134,19 @@ disk_is_named() {
     done
 }
 
+@test "a stopped scheduler that cannot start for want of inodes names the disk" {
+    cgsched submit --hold -- true
+    local pid
+    pid=$(daemon_pid)
+    cgsched stop
+    wait_until is_gone "$pid"
+    use_up_inodes
+    run -125 cgsched list
+    contains "$output" "the disk of $CGSCHED_DIR has no inodes left"
+    rm -r "$disk/inodes"
+    equal "$(field 1 state)" paused
+}
+
 @test "a whole result waits for an inode" {
     # shellcheck disable=SC2016
     cgsched submit --shell -- 'echo whole >$CGSCHED_RESULT; echo >written; until [ -e go ]; do sleep 0.05; done'
