@@ -32,6 +32,14 @@ fill_disk() {
     contains "$output" 'No space'
 }
 
+stop_with_a_held_task() {
+    cgsched submit --hold -- true
+    local pid
+    pid=$(daemon_pid)
+    cgsched stop
+    wait_until is_gone "$pid"
+}
+
 submit_gated() {
     cgsched submit --cpus 0 "${@:2}" --shell -- "until [ -e go ]; do sleep 0.05; done; exit $1"
 }
@@ -80,11 +88,7 @@ submit_gated() {
 }
 
 @test "a stopped scheduler starts on a full disk" {
-    cgsched submit --hold -- true
-    local pid
-    pid=$(daemon_pid)
-    cgsched stop
-    wait_until is_gone "$pid"
+    stop_with_a_held_task
     fill_disk
     cgsched cancel 1
     equal "$(outcome 1)" "cancelled cancel"
@@ -135,11 +139,7 @@ disk_is_named() {
 }
 
 @test "a stopped scheduler that cannot start for want of inodes names the disk" {
-    cgsched submit --hold -- true
-    local pid
-    pid=$(daemon_pid)
-    cgsched stop
-    wait_until is_gone "$pid"
+    stop_with_a_held_task
     use_up_inodes
     run -125 cgsched list
     contains "$output" "the disk of $CGSCHED_DIR has no inodes left"
