@@ -144,7 +144,7 @@ static int take_values(Reader *reader) {
     if (reader->rows->n == 0)
         reader->has_row_names = begins_with_row_name(reader);
     int r = check_width(reader);
-    if (r < 0)
+    if (r < 0 || (r = rows_check_size(reader->rows->n + 1, 0, reader->error)) < 0)
         return r;
 
     const char *value = cells->list.data, *name = header->list.data;

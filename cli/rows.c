@@ -97,6 +97,10 @@ int rows_from_lines(Rows *rows, InputFile file, LineKind kind, bool nul_separate
                              name, number);
         if (!doubt && !nul_separated && (doubt = find_doubt(line, kind)))
             message("%s, line %zu: %s", name, number, doubt);
+        if (rows->n == LIMIT_REQUEST_TASKS)
+            return error_set(error, ERROR_LIMIT,
+                             "%s has too many lines for one request: the limit is %d", name,
+                             LIMIT_REQUEST_TASKS);
         rows_add_value(rows, line, strlen(line));
     }
     if (rows->n == 0)

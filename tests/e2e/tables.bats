@@ -117,6 +117,12 @@ reads() {
     refuses "line 4: 1 value" --table table.csv -- echo '{lr}'
 }
 
+@test "a file is read no further than the limit of tasks" {
+    yes a | head -n 4000005 >many
+    refuses "many has too many lines for one request: the limit is 4000000" --each many -- echo '{}'
+    refuses "many, line 4000002: 4000001 tasks are too many" --table many -- echo '{a}'
+}
+
 @test "a script given as --commands is not silently taken apart" {
     printf '#!/bin/sh\n  # a note\necho a\n' >script
     equal "$(commands --commands script)" "-c echo a|"
