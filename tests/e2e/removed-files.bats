@@ -28,6 +28,10 @@ stop_daemon() {
     cgsched run true
 }
 
+sleeps_on_socket() {
+    [[ -n $(find "/proc/$1/fd" -lname 'socket:*') && $(ps -o state= "$1") == S ]]
+}
+
 # deleted_under_a_daemon COMMAND: it deletes the queue, while task 1 runs and task 2 waits for it.
 deleted_under_a_daemon() {
     cgsched submit --shell "trap 'echo >terminated; exit' TERM; $BEGIN; $GATE"
@@ -37,9 +41,11 @@ deleted_under_a_daemon() {
     info=$(cgsched info --json)
     background cgsched wait 2 2>complaint
     local waiter=$!
-    has_client() { (($(grep -c "$CGSCHED_DIR/socket" /proc/net/unix) > 1)); }
-    [[ ${#CGSCHED_DIR} -gt 100 ]] || wait_until has_client
-    cgsched list >/dev/null
+    # It sleeps once for the daemon's greeting, and once more when it has sent its call.
+    for _ in 1 2; do
+        wait_until sleeps_on_socket "$waiter"
+        cgsched list >/dev/null
+    done
     eval "$1"
 
     exit_code_is "$waiter" 125

@@ -185,8 +185,9 @@ disk_is_named() {
 
 @test "a result that a full disk cut short is no success, though its task exits 0" {
     # shellcheck disable=SC2016
-    cgsched submit --shell -- 'head -c 30M /dev/zero >$CGSCHED_RESULT; true'
+    cgsched submit --hold --shell -- 'head -c 30M /dev/zero >$CGSCHED_RESULT; true'
     cgsched submit --input 1 -- true
+    cgsched resume 1
     run -1 cgsched wait 1 2
     equal "$(outcome 1), $(outcome 2)" "failed lost, failed dependency"
     contains "$(field 1 message)" "result may be cut short"
