@@ -5,9 +5,11 @@
 #pragma once
 
 #include "base/dict.h"
+#include "base/limits.h"
 #include "base/list.h"
 
-#define CHANNEL_MAX_FDS 8
+/* A task's three streams, its terminal, three to hold open, and those that it inherits. */
+#define CHANNEL_MAX_FDS (7 + LIMIT_INHERITED_FDS)
 
 typedef struct Descriptors {
     int fds[CHANNEL_MAX_FDS];

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -34,21 +35,26 @@ int file_read_at(int dir_fd, const char *path, size_t max_size, Buffer *out) {
     return fd < 0 ? -errno : fd_read_all(fd, max_size, out);
 }
 
-int make_folders(const char *path, mode_t mode) {
-    if (mkdir(path, mode) == 0 || errno == EEXIST)
-        return 0;
-    if (errno != ENOENT || !*path)
-        return -errno;
-
-    _cleanup_free_ char *copy = strdup(path);
-    if (!copy)
-        return -ENOMEM;
-    for (char *slash = copy; (slash = strchr(slash + 1, '/'));) {
+int make_folders_above(const char *path, mode_t mode) {
+    char copy[PATH_MAX];
+    if (strlen(path) >= sizeof(copy))
+        return -ENAMETOOLONG;
+    memcpy(copy, path, strlen(path) + 1);
+    for (char *slash = copy; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (mkdir(copy, mode) < 0 && errno != EEXIST)
             return -errno;
         *slash = '/';
     }
+    return 0;
+}
+
+int make_folders(const char *path, mode_t mode) {
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
+    int r = errno == ENOENT && *path ? make_folders_above(path, mode) : -errno;
+    if (r < 0)
+        return r;
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -errno;
 }
 

@@ -11,5 +11,7 @@ int fd_write_all(int fd, const void *data, size_t size);
 int file_read_at(int dir_fd, const char *path, size_t max_size, Buffer *out);
 /* Makes a folder and any that are missing above it. */
 int make_folders(const char *path, mode_t mode);
+/* Makes the folders that are missing above a file. It makes only system calls. */
+int make_folders_above(const char *path, mode_t mode);
 /* Returns a sealed memory file that holds the bytes, positioned at its start. */
 int memory_file(const char *name, const void *data, size_t size);

@@ -12,6 +12,8 @@
 #define LIMIT_NESTING 1000
 #define LIMIT_RETRIES 1000
 #define LIMIT_REPLICAS 4096
-#define LIMIT_CALL_BYTES (16 << 20) /* a call, and again its answer */
+#define LIMIT_CALL_BYTES (16 << 20)  /* a call, and again its answer */
+#define LIMIT_STDIN_BYTES (16 << 20) /* input that is stored with a task */
+#define LIMIT_INHERITED_FDS 128      /* of a foreground task, besides its standard three */
 #define LIMIT_GPUS 64
 #define LIMIT_COUNTED 13 /* kinds of counted resource */

@@ -158,7 +158,8 @@ static bool read_terms(const char *p, usec_t *ret) {
     return true;
 }
 
-/* [DAYS-]HOURS:MINUTES:SECONDS. Two fields are refused: tools disagree on what they are. */
+/* HOURS:MINUTES:SECONDS or DAYS-HOURS[:MINUTES[:SECONDS]], as in Slurm. Two fields without days
+ * are refused: tools disagree on what they are. */
 static bool read_clock(const char *p, usec_t *ret) {
     static const struct {
         usec_t unit;
@@ -166,12 +167,15 @@ static bool read_clock(const char *p, usec_t *ret) {
     } fields[] = {
         {USEC_PER_DAY, '-'}, {USEC_PER_HOUR, ':'}, {USEC_PER_MINUTE, ':'}, {USEC_PER_SEC, '\0'}};
 
+    bool has_days = strchr(p, '-');
     *ret = 0;
-    for (size_t i = strchr(p, '-') ? 0 : 1; i < ELEMENTSOF(fields); i++, p++) {
+    for (size_t i = !has_days; i < ELEMENTSOF(fields); i++, p++) {
         Decimal number;
-        if (!take_decimal(&p, &number) || *p != fields[i].end)
+        if (!take_decimal(&p, &number))
             return false;
         *ret = saturating_add(*ret, scale(number, fields[i].unit));
+        if (*p != fields[i].end)
+            return has_days && !*p;
     }
     return true;
 }
@@ -188,8 +192,10 @@ int parse_duration(const char *text, usec_t *ret, Error *error) {
 
     usec_t value;
     if (!read_terms(text, &value) && !read_clock(text, &value))
-        return error_set(error, ERROR_INVALID,
-                         "'%s' is not a time such as 100ms, 90s, 1h30m, 2d or 01:30:00", text);
+        return error_set(
+            error, ERROR_INVALID,
+            "'%s' is not a time such as 100ms, 90s, 1h30m, 2d, 01:30:00 or 2-12 (days-hours)",
+            text);
     return finish(text, value, ret, error);
 }
 

@@ -15,6 +15,8 @@ int cgroup_open_member(const char *path, pid_t pid);
 /* Sends signals (bit N-1 for signal N), lowest first, to each process of the cgroup, whose path is
  * given. Only a frozen cgroup cannot fork past it. */
 int cgroup_signal(Cgroup cgroup, const char *path, uint64_t signals);
+/* The same to one process, if it is within `path`. */
+int cgroup_signal_member(const char *path, pid_t pid, uint64_t signals);
 
 static inline uint64_t signal_bit(int number) {
     return UINT64_C(1) << (number - 1);
@@ -23,5 +25,15 @@ static inline uint64_t signal_bit(int number) {
 /* The wait status of a process that someone else has reaped. -EAGAIN until they have; -EOPNOTSUPP
  * before Linux 6.15. */
 int process_exit_status(int pidfd, int *ret);
+
+typedef struct ProcessStat {
+    pid_t parent;
+    bool has_terminal;
+    uint64_t start_ticks;     /* since the boot */
+    uint64_t ignored_signals; /* see signal_bit() */
+} ProcessStat;
+
+/* -ESRCH if it is gone. */
+int process_read_stat(pid_t pid, ProcessStat *ret);
 /* When it was forked, in CLOCK_BOOTTIME, rounded down to a clock tick. */
 int process_birth(pid_t pid, usec_t *ret);

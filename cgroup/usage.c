@@ -48,6 +48,7 @@ static int add_rough(pid_t pid, void *userdata) {
     /* Past the first line, which holds the name that the process chose. */
     buffer_erase(&text, 0, strcspn(buffer_string(&text), "\n"));
     sample->memory += kibibytes(&text, "RssAnon", "RssShmem", "VmSwap");
+    sample->processes++;
     sample->threads += cgroup_text_value(buffer_string(&text), "Threads");
     return 0;
 }

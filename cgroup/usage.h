@@ -18,7 +18,7 @@ CgroupOom cgroup_oom(Cgroup cgroup);
 /* What a look at each process finds, where no controller counts. */
 typedef struct CgroupSample {
     uint64_t memory; /* anonymous and shared memory, and swap */
-    uint64_t threads;
+    uint64_t processes, threads;
 } CgroupSample;
 
 /* Pages that its processes share count once for each, unless the sum passes `exact_above`: then

@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "cli/advice.h"
 #include "cli/dry-run.h"
 #include "cli/explain.h"
 #include "cli/flags.h"
@@ -11,7 +12,8 @@
 
 /* A task that is still queued after this long gets a word on why. */
 #define SILENCE (2 * USEC_PER_SEC)
-#define GLANCE_MS 250
+/* Signals are blocked while the task is attended, so no call may wait long for the daemon. */
+#define CALL_TIMEOUT_MS 3000
 
 typedef struct Run {
     Invocation *invocation;
@@ -47,12 +49,27 @@ static int interrupt(Run *run, int number) {
     return cgsched_cancel(run->invocation->client, request, NULL);
 }
 
-static void suspend(Run *run) {
+/* A key that the relay took has not stopped the other commands of the job. */
+static void suspend(Run *run, bool whole_job) {
     steer(run, cgsched_pause);
     relay_give_terminal(&run->relay);
-    kill(0, SIGTSTP);
+    /* It is blocked, to be read from a descriptor, and must get through now. */
+    sigset_t stop, before;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, &before);
+    kill(whole_job ? 0 : getpid(), SIGTSTP);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     relay_take_terminal(&run->relay);
     steer(run, cgsched_resume);
+}
+
+static void forward(const Run *run, int number) {
+    _cleanup_options_ cgsched_options *request = select_task(run);
+    cgsched_options_set_int(request, "signal", number);
+    cgsched_options_set_flag(request, "main", true);
+    if (cgsched_signal(run->invocation->client, request, NULL) < 0)
+        message("%s", cgsched_error_message(run->invocation->client));
 }
 
 static int on_signal(Run *run, int number) {
@@ -60,6 +77,10 @@ static int on_signal(Run *run, int number) {
         relay_resize(&run->relay);
     else if (number == SIGCONT)
         relay_take_terminal(&run->relay);
+    else if (number == SIGTSTP)
+        suspend(run, false);
+    else if (number == SIGUSR1 || number == SIGUSR2)
+        forward(run, number);
     else if (number != 0)
         return interrupt(run, number);
     return 0;
@@ -69,6 +90,7 @@ static void explain_delay(const Run *run) {
     _cleanup_(cgsched_closep) cgsched_client *client = invocation_new_client(run->invocation);
     _cleanup_record_ cgsched_record *task = NULL;
     cgsched_set_autostart(client, false);
+    cgsched_set_timeout(client, CALL_TIMEOUT_MS);
     if (cgsched_get(client, run->id, &task) >= 0 && task_elapsed(task) < 0 &&
         !state_has_ended(task_state(task)))
         message("task %" PRIu64 " has not started: %s", run->id,
@@ -77,28 +99,24 @@ static void explain_delay(const Run *run) {
 
 /* Returns once the future has an outcome, or a call has failed. */
 static int attend(Run *run) {
-    _cleanup_close_ int signal_fd =
-        signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT, 0});
+    _cleanup_close_ int signal_fd = signals_watch(
+        (const int[]){SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT, SIGTSTP, SIGUSR1, SIGUSR2, 0});
     int r = cgsched_future_fd(run->future);
     struct pollfd fds[4] = {{.fd = r, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
     usec_t explain_at =
         isatty(STDERR_FILENO) ? clock_now(CLOCK_MONOTONIC) + SILENCE : USEC_INFINITY;
 
     while (r >= 0 && cgsched_future_check(run->future, NULL) == 0) {
-        if (!run->relay.raw)
-            relay_take_terminal(&run->relay);
         if (clock_now(CLOCK_MONOTONIC) >= explain_at) {
             explain_delay(run);
             explain_at = USEC_INFINITY;
         }
-        /* No signal tells a running job that it has been brought to the foreground. */
-        bool in_background = run->relay.master >= 0 && !run->relay.raw;
-        relay_prepare(&run->relay, fds + 2);
-        poll(fds, ELEMENTSOF(fds), in_background || explain_at != USEC_INFINITY ? GLANCE_MS : -1);
+        bool glances = relay_prepare(&run->relay, fds + 2) || explain_at != USEC_INFINITY;
+        poll(fds, ELEMENTSOF(fds), glances ? RELAY_GLANCE_MS : -1);
 
         RelayKey key = relay_pump(&run->relay, fds + 2);
         if (key == RELAY_SUSPEND)
-            suspend(run);
+            suspend(run, true);
         else if (key == RELAY_INTERRUPT)
             r = interrupt(run, SIGINT);
         else if (fds[1].revents)
@@ -111,7 +129,9 @@ static int exit_code_of(const cgsched_record *task) {
     int code = (int)cgsched_record_int(task, "exit_code", -1);
     int number = (int)cgsched_record_int(task, "signal", 0);
     Reason reason = task_reason(task);
-    if (reason == REASON_EXIT && code > 0)
+    if (reason == REASON_EXIT && cgsched_record_count(task, "killed") > 0)
+        message("task %" PRIu64 ": %s", task_id(task), cgsched_record_string(task, "message"));
+    if (reason == REASON_EXIT && code >= 0)
         return code;
     /* As in a shell, these two go without saying. */
     if (reason != REASON_SIGNAL || (number != SIGINT && number != SIGPIPE))
@@ -130,14 +150,20 @@ static int conclude(Run *run) {
     cgsched_client *client = run->invocation->client;
     _cleanup_record_ cgsched_record *task = NULL;
     const cgsched_record *reply = NULL;
+    cgsched_set_timeout(client, CALL_TIMEOUT_MS);
     int r = attend(run);
+    cgsched_set_timeout(client, 0);
     relay_close(&run->relay);
-    if (run->interrupted_by != 0 && r >= 0)
+    if (run->interrupted_by != 0 && r == -ETIMEDOUT)
+        message("the scheduler does not answer; task %" PRIu64 " is cancelled once it does",
+                run->id);
+    if (run->interrupted_by != 0 && (r >= 0 || r == -ETIMEDOUT))
         signals_die_of(run->interrupted_by);
 
     if (r >= 0)
         r = cgsched_future_check(run->future, &reply);
-    if (r >= 0 && cgsched_record_count(reply, "unsuccessful") == 0)
+    if (r >= 0 && cgsched_record_count(reply, "unsuccessful") == 0 &&
+        cgsched_record_count(reply, "killed") == 0)
         return EXIT_SUCCESS;
     /* Or it would offer a closed terminal to the next daemon. */
     cgsched_future_free(TAKE_PTR(run->future));
@@ -149,12 +175,30 @@ static int conclude(Run *run) {
 }
 
 static int open_terminal(Run *run) {
-    cgsched_options *request = run->invocation->request;
-    int r = relay_open(&run->relay);
+    const Invocation *invocation = run->invocation;
+    cgsched_options *request = invocation->request;
+    bool is_forced = flag_given(invocation, "pty");
+    if (flag_given(invocation, "no-pty"))
+        return is_forced ? usage_error("--pty and --no-pty exclude each other") : EXIT_SUCCESS;
+    bool on_demand =
+        !relay_is_wanted() || flag_given(invocation, "output") || flag_given(invocation, "stdin");
+    if (on_demand && is_forced)
+        message("--pty has no effect: the task's stdin and stdout are not both your terminal");
+
+    /* Most tasks never prompt, so they run without a terminal if none can be had. */
+    int r = relay_open(&run->relay, on_demand);
+    if (r < 0 && on_demand) {
+        relay_close(&run->relay);
+        return EXIT_SUCCESS;
+    }
     if (r < 0) {
         message("cannot make a terminal for the task: %s\nto do without one: --no-pty",
                 strerror(-r));
         return EXIT_BROKEN;
+    }
+    if (on_demand) {
+        cgsched_options_set_fd(request, "tty", run->relay.slave);
+        return EXIT_SUCCESS;
     }
     cgsched_options_set_flag(request, "terminal", true);
     cgsched_options_set_fd(request, "stdin", run->relay.slave);
@@ -169,11 +213,10 @@ static int run_run(Invocation *invocation) {
     int code = request_add_program(invocation, 0);
     if (code == 0 && flag_given(invocation, "dry-run"))
         return dry_run(invocation, cgsched_submit, 0, NULL);
-    if (code == 0 && !flag_given(invocation, "no-pty") && !flag_given(invocation, "output") &&
-        relay_is_wanted())
-        code = open_terminal(&run);
-    if (code != 0)
+    if (code != 0 || (code = open_terminal(&run)) != 0)
         return code;
+    advise_on_retries(invocation);
+    cgsched_options_set_flag(invocation->request, "inherit-fds", true);
 
     int r = cgsched_run(invocation->client, invocation->request, &run.id, &run.future);
     return r < 0 ? client_error(invocation->client, r) : conclude(&run);
@@ -194,7 +237,8 @@ COMMAND(run) = {
     .section = SECTION_START,
     .summary = "Run a command in its turn, in the foreground",
     .description =
-        "The task uses your stdin, stdout and stderr, and is cancelled if this command "
+        "The task uses your stdin, stdout, stderr and other open descriptors, and is cancelled if "
+        "this command "
         "dies. Ctrl-C cancels it and Ctrl-Z pauses it, unless it is interactive, like a "
         "shell: then it gets the keys.\n"
         "The exit code is the task's: 128+N for signal N, 124 for its time limit, 126 or "

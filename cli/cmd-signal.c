@@ -26,6 +26,7 @@ static const FlagGroup signal_flags = {
     .flags =
         (const Flag[]){
             VALUED("signal", 's', "SIG", KIND_SIGNAL, "a name or a number", .read = read_signal),
+            SWITCH("main", 0, "to its main process only, not to the workers that it started"),
             {0},
         },
 };
@@ -34,12 +35,13 @@ COMMAND(signal) = {
     .name = "signal",
     .section = SECTION_STEER,
     .summary = "Send a signal to running tasks",
-    .description = "The ids that got it are printed.",
+    .description = "Every process of a task gets it, and most die of a signal that they do not "
+                   "handle. To ask for a checkpoint, use --main. The ids that got it are printed.",
     .usage = "-s SIG IDS",
     .operands = KIND_IDS,
     .max_operands = MANY,
     .needs_selection = true,
     .groups = {&signal_flags, &selection_flags},
-    .examples = {{"cgsched signal -s USR1 7", "ask for a checkpoint"}},
+    .examples = {{"cgsched signal --main -s USR1 7", "ask for a checkpoint"}},
     .run = run_signal,
 };

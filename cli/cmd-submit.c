@@ -1,3 +1,4 @@
+#include "cli/advice.h"
 #include "cli/dry-run.h"
 #include "cli/flags.h"
 #include "cli/message.h"
@@ -12,6 +13,9 @@ static int run_submit(Invocation *invocation) {
         return code;
     if (request_add_sweep(invocation, &sweep, &error) < 0)
         return usage_error("%s", error.message);
+
+    advise_on_descriptors(invocation);
+    advise_on_commands(invocation, &sweep);
 
     if (flag_given(invocation, "dry-run"))
         return dry_run(invocation, cgsched_submit, 0, &sweep);

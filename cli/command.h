@@ -57,6 +57,7 @@ typedef struct FlagGroup {
     const char *title;
     const Flag *flags; /* end in {0} */
     bool changes;      /* they go into the request's "changes" */
+    bool selects; /* they are filters, so a second value must not replace the first in silence */
 } FlagGroup;
 
 typedef struct Example {
@@ -107,6 +108,7 @@ typedef struct Command {
 typedef struct GivenFlag {
     const Flag *flag;
     const char *value; /* "" if it takes none */
+    bool by_letter;
 } GivenFlag;
 
 struct Invocation {

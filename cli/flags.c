@@ -49,6 +49,11 @@ static int read_begin(cgsched_options *options, const char *value, Error *error)
     return 0;
 }
 
+static int read_bash(cgsched_options *options, _unused_ const char *value, _unused_ Error *error) {
+    cgsched_options_set_flag(options, "shell", true);
+    return cgsched_options_set_flag(options, "bash", true);
+}
+
 const FlagGroup common_flags = {
     .title = "Common options",
     .flags =
@@ -63,6 +68,7 @@ const FlagGroup common_flags = {
 
 const FlagGroup selection_flags = {
     .title = "Selecting tasks (filters and IDS intersect)",
+    .selects = true,
     .flags =
         (const Flag[]){
             SWITCH("all", 0, "every task"),
@@ -90,8 +96,10 @@ static const Flag limits[] = {
     VALUED("gpu-mem", 0, "SIZE", KIND_TEXT, "reserve a share of one GPU by its memory"),
     VALUED("resource", 0, "NAME=N", KIND_TEXT, "reserve a counted resource, such as a licence",
            .read = read_resource),
-    VALUED("time", 't', "T", KIND_TEXT, "time limit: 90s, 1h30m, 2d, 01:30:00"),
+    VALUED("time", 't', "T", KIND_TEXT, "time limit: 90s, 1h30m, 2d, 01:30:00, 2-12"),
     VALUED("grace", 0, "T", KIND_TEXT, "wait between SIGTERM and the kill (default 10s)"),
+    VALUED("linger", 0, "T", KIND_TEXT,
+           "once it exits, wait for the processes that it left (default 2s)"),
     VALUED("cpus-per-task", 0, "N", KIND_TEXT, NULL, .key = "cpus"),
     VALUED("gpus-per-task", 0, "N", KIND_TEXT, NULL, .key = "gpus"),
     VALUED("gres", 0, "gpu:N", KIND_TEXT, NULL, .read = read_gres),
@@ -131,14 +139,20 @@ const FlagGroup process_flags = {
     .flags =
         (const Flag[]){
             SWITCH("shell", 0, "run the words as one string with sh -c"),
+            SWITCH("bash", 0, "the same with bash", .read = read_bash),
             VALUED("cwd", 0, "DIR", KIND_FOLDER, "its folder (default: the current one)"),
             VALUED("env", 'e', "NAME=VALUE", KIND_TEXT, "set a variable on top of your environment",
                    .read = read_variable),
-            VALUED("output", 'o', "FILE", KIND_FILE, "write its stdout and stderr to a file"),
+            VALUED("output", 'o', "FILE", KIND_FILE,
+                   "write its stdout and stderr to a file; %j is its id, %a its index"),
             VALUED("error", 0, "FILE", KIND_FILE, "write its stderr to a file of its own"),
+            VALUED("stdin", 0, "FILE", KIND_FILE,
+                   "give it a file as input; - is your stdin, read now", .local = true),
+            SWITCH("unbuffered", 'u', "have it write each line at once, so that a kill loses none"),
             SWITCH("dry-run", 0, "check everything and print the commands, but queue nothing"),
             SWITCH("detach", 0, "do not cancel it with its parent task or driver"),
-            VALUED("notify", 0, "CMD", KIND_TEXT, "a shell line to run when it has ended"),
+            VALUED("notify", 0, "CMD", KIND_TEXT,
+                   "a shell line to run when it has ended; $CGSCHED_STATE says how"),
             VALUED("chdir", 'D', "DIR", KIND_FOLDER, NULL, .key = "cwd"),
             VALUED("wrap", 0, "CMD", KIND_TEXT, NULL, .read = read_wrap),
             {0},

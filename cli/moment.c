@@ -52,7 +52,8 @@ int parse_moment(const char *text, usec_t now, usec_t *ret, Error *error) {
         *ret = (usec_t)seconds * USEC_PER_SEC;
     else if (!delay && read_local(text, (time_t)(now / USEC_PER_SEC), &local))
         *ret = (usec_t)local * USEC_PER_SEC;
-    else if ((delay || !strchr(text, ':')) && parse_duration(delay ?: text, ret, NULL) >= 0)
+    /* "12-25" is more likely a date than days and hours. */
+    else if ((delay || !strpbrk(text, ":-")) && parse_duration(delay ?: text, ret, NULL) >= 0)
         *ret += now;
     else
         return error_set(error, ERROR_INVALID,

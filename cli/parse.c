@@ -14,6 +14,7 @@ typedef struct Parser {
 typedef struct Match {
     const FlagGroup *group;
     const Flag *flag;
+    bool by_letter;
 } Match;
 
 /* The command's groups and then the common one; NULL past that. */
@@ -29,7 +30,7 @@ static Match find_flag(const Command *command, const char *name, char letter,
     for (size_t i = 0; (group = group_at(command, i)); i++)
         for (const Flag *flag = group->flags; flag->name; flag++) {
             if (name ? streq(flag->name, name) : flag->letter == letter)
-                return (Match){group, flag};
+                return (Match){group, flag, !name};
             if (suggestion)
                 suggestion_consider(suggestion, flag->name);
         }
@@ -60,15 +61,31 @@ static int check_choices(const Flag *flag, const char *value, Error *error) {
     return r;
 }
 
+/* Repeated choices add up, as if they were joined by commas. */
+static int store_repeated_filter(Invocation *invocation, const Flag *flag, Error *error) {
+    _cleanup_buffer_ Buffer all = {0};
+    if (!flag->choices)
+        return error_set(
+            error, ERROR_INVALID,
+            "it is given twice, but a filter takes one value: run the command for each");
+    for (size_t i = 0; i < invocation->flags.n; i++)
+        if (invocation->flags.items[i].flag == flag)
+            buffer_printf(&all, "%s%s", all.size > 0 ? "," : "", invocation->flags.items[i].value);
+    return set_checked(invocation->request, flag->name, all.data, error);
+}
+
 static int store_flag(Invocation *invocation, Match match, const char *value, Error *error) {
     const Flag *flag = match.flag;
     cgsched_options *options = match.group->changes ? invocation->changes : invocation->request;
     const char *key = flag->key ?: flag->name;
-    VECTOR_PUSH(&invocation->flags, (GivenFlag){flag, value});
+    const char *earlier = flag_value(invocation, flag->name);
+    VECTOR_PUSH(&invocation->flags, (GivenFlag){flag, value, match.by_letter});
 
     int r = flag->choices ? check_choices(flag, value, error) : 0;
     if (r < 0 || flag->local)
         return r;
+    if (match.group->selects && earlier && !streq(earlier, value))
+        return store_repeated_filter(invocation, flag, error);
     if (flag->read)
         return flag->read(options, value, error);
     if (!flag->value)

@@ -58,6 +58,8 @@ int read_dependency(cgsched_options *options, const char *value, Error *error) {
 }
 
 int read_wrap(cgsched_options *options, const char *value, Error *error) {
+    if (cgsched_options_has(options, "argv"))
+        return error_set(error, ERROR_INVALID, "it is given twice: join the lines with ; or &&");
     cgsched_options_set_flag(options, "shell", true);
     return set_checked(options, "argv", value, error);
 }

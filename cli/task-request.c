@@ -1,20 +1,53 @@
 #include "cli/task-request.h"
 
+#include "base/limits.h"
+#include "cli/advice.h"
+#include "cli/flags.h"
 #include "cli/format.h"
+#include "cli/input.h"
 #include "cli/json.h"
 #include "cli/message.h"
 
-/* A flag that only Slurm understands would otherwise be ignored without a word. */
-static int imply_slurm(Invocation *invocation) {
+/* The scheduler refuses this too, but bad usage must not start one. */
+static int check_place(const Invocation *invocation) {
     static const char *const keys[] = {"partition", "account", "node", "sbatch"};
-    const char *on = flag_value(invocation, "on");
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
-        if (!cgsched_options_has(invocation->request, keys[i]))
-            continue;
-        if (on && streq(on, "local"))
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
+        if (cgsched_options_has(invocation->request, keys[i]) &&
+            streq(flag_value(invocation, "on") ?: "", "local"))
             return usage_error("--%s is for Slurm, and so excludes --on local", keys[i]);
-        cgsched_options_set(invocation->request, "on", on ?: "slurm");
+    return EXIT_SUCCESS;
+}
+
+/* A pipe or a descriptor of this process will be gone when the task starts, so it is read now. */
+static bool is_fleeting(const char *path) {
+    return streq(path, "-") || streq(path, "/dev/stdin") || path_is_descriptor(path);
+}
+
+static int add_stdin(Invocation *invocation) {
+    const char *path = flag_value(invocation, "stdin");
+    Error error;
+    if (!path)
+        return EXIT_SUCCESS;
+    if (!is_fleeting(path))
+        return set_checked(invocation->request, "stdin-file", path, &error) < 0
+                   ? usage_error("--stdin: %s", error.message)
+                   : EXIT_SUCCESS;
+
+    for (size_t i = 0; i < invocation->flags.n; i++) {
+        const GivenFlag *given = &invocation->flags.items[i];
+        if (given->flag->local && given->flag->kind == KIND_FILE &&
+            !streq(given->flag->name, "stdin") && streq(given->value, path))
+            return usage_error("--stdin and --%s cannot both read %s", given->flag->name,
+                               input_name(path));
     }
+    _cleanup_buffer_ Buffer data = {0};
+    int r = input_read_bytes(path, LIMIT_STDIN_BYTES, &data, &error);
+    if (r < 0)
+        return usage_error(
+            "--stdin: %s%s", error.message,
+            error.kind == ERROR_LIMIT ? "\nsave it in a file, and give --stdin that file" : "");
+    must(cgsched_options_set_bytes(invocation->request, "stdin-data", buffer_string(&data),
+                                   data.size));
     return EXIT_SUCCESS;
 }
 
@@ -31,7 +64,8 @@ int request_add_program(Invocation *invocation, size_t first) {
                            invocation->command->usage);
     if (has_words && cgsched_options_set_strings(request, "argv", invocation->operands + first) < 0)
         return usage_error("%s", cgsched_options_error(request));
-    return imply_slurm(invocation);
+    advise_on_program(invocation, first);
+    return check_place(invocation) ?: add_stdin(invocation);
 }
 
 static void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {

@@ -1,9 +1,13 @@
 /* Starting work: what a request takes from the calling process, and drivers. */
+#include <dirent.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/limits.h"
+#include "base/pattern.h"
 #include "base/units.h"
 #include "lib/client.h"
 #include "lib/options.h"
@@ -43,7 +47,7 @@ static int add_cwd(Dict *request, Error *error) {
                          errno == ENOENT ? "it has been deleted" : strerror(errno));
 
     /* Braces in the folder that the caller happens to be in are no placeholders. */
-    if (strchr(cwd, '{') && !dict_has(request, "folder"))
+    if ((strchr(cwd, '{') || dict_has(request, "replace")) && !dict_has(request, "folder"))
         dict_add_string(request, "folder", cwd);
 
     _cleanup_buffer_ Buffer path = {0};
@@ -65,6 +69,9 @@ static void keep_logical_folder(Dict *request) {
     _cleanup_free_ char *logical = get_current_dir_name();
     if (!logical || !streq(logical, inherited) || strchr(logical, '{'))
         return;
+    const char *marker = dict_get_string(request, "replace");
+    if (marker && strstr(logical, marker))
+        return;
 
     _cleanup_buffer_ Buffer env = {0};
     StringList given = dict_get_list(request, "env");
@@ -76,9 +83,21 @@ static void keep_logical_folder(Dict *request) {
     request->bytes.failed |= env.failed;
 }
 
+/* For %u. It is looked up here, as a look-up can block for as long as a directory server likes. */
+static void add_user_name(Dict *request) {
+    if (dict_has(request, "user-name") || !(pattern_uses(dict_get_string(request, "output"), "u") ||
+                                            pattern_uses(dict_get_string(request, "error"), "u")))
+        return;
+    struct passwd entry, *found = NULL;
+    char strings[4096];
+    if (getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &found) == 0 && found)
+        dict_add_string(request, "user-name", found->pw_name);
+}
+
 static int add_surroundings(Dict *request, Error *error) {
     if (!dict_has(request, "umask"))
         add_umask(request);
+    add_user_name(request);
     bool stays =
         !dict_has(request, "cwd") && !dict_has(request, "environ") && !dict_has(request, "steps");
     int r = add_cwd(request, error);
@@ -111,6 +130,12 @@ static int move_rows_to_file(Dict *request, int *ret_fd, Error *error) {
     return 0;
 }
 
+static void pass_on_warnings(cgsched_client *client, const cgsched_record *reply) {
+    for (const char *const *warning = cgsched_record_strings(reply, "warnings");
+         warning && *warning; warning++)
+        client_notify(client, *warning);
+}
+
 static int start_work(cgsched_client *client, const char *method, Dict *request,
                       cgsched_record **ret) {
     _cleanup_close_ int rows_fd = -1;
@@ -119,7 +144,14 @@ static int start_work(cgsched_client *client, const char *method, Dict *request,
     if (r < 0 || (!is_call && (r = add_surroundings(request, &client->error)) < 0))
         return r;
     add_driver(client, request);
-    return client_call(client, method, CALL_TOKEN, request, ret);
+    _cleanup_record_ cgsched_record *reply = NULL;
+    r = client_call(client, method, CALL_TOKEN, request, &reply);
+    if (r < 0)
+        return r;
+    pass_on_warnings(client, reply);
+    if (ret)
+        *ret = TAKE_PTR(reply);
+    return r;
 }
 
 static int start_work_with(cgsched_client *client, const char *method,
@@ -162,6 +194,28 @@ int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, u
     return r < 0 ? r : submit_for_id(client, &request, ret_id);
 }
 
+/* Those that a child would get: all that are not close-on-exec, besides the standard three. */
+static int add_inherited_fds(cgsched_client *client, Dict *attach) {
+    _cleanup_dict_ Dict fds = {0};
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return error_set_errno(&client->error, errno, "cannot list the open descriptors");
+    size_t n = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && n++ < LIMIT_INHERITED_FDS)
+            dict_add_fd(&fds, entry->d_name, fd);
+    }
+    closedir(folder);
+
+    if (n > LIMIT_INHERITED_FDS)
+        client_notify(client, "too many descriptors are open: the task inherits only the lowest");
+    if (n > 0)
+        dict_add_dict(attach, "fds", &fds);
+    attach->bytes.failed |= fds.bytes.failed;
+    return 0;
+}
+
 int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
                 cgsched_future **ret_future) {
     _cleanup_dict_ Dict request = {0}, attach = {0}, wait = {0};
@@ -171,6 +225,11 @@ int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t
 
     for (int i = 0; i < (int)ELEMENTSOF(stream_keys); i++)
         dict_add_fd(&attach, stream_keys[i], (int)dict_get_int(&request, stream_keys[i], i));
+    if (dict_has(&request, "tty"))
+        dict_add_fd(&attach, "tty", (int)dict_get_int(&request, "tty", -1));
+    if (dict_get_bool(&request, "inherit-fds") && (r = add_inherited_fds(client, &attach)) < 0)
+        return r;
+    dict_remove(&request, "inherit-fds");
     dict_update(&request, &attach);
     dict_remove(&request, "foreground");
     dict_add_bool(&request, "foreground", true);

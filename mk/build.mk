@@ -40,7 +40,7 @@ $(BUILD)/cgsched-keeper: $(call objects,$(KEEPER_SOURCES)) $(CGROUP) $(BASE)
 	$(link) -lpthread
 
 # The CLI links the library statically: one shared object fewer to load for each command.
-$(BUILD)/cgsched: $(call objects,$(wildcard cli/*.c)) $(CLIENT) $(BASE)
+$(BUILD)/cgsched: $(call objects,$(wildcard cli/*.c)) $(CLIENT) $(CGROUP) $(BASE)
 	$(link) $(CLI_LIBS)
 
 $(BUILD)/libcgsched.so.1: $(call objects,$(wildcard lib/*.c)) $(BASE) lib/libcgsched.sym

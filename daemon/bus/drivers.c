@@ -5,11 +5,11 @@
 #include <sys/syscall.h>
 #include <systemd/sd-id128.h>
 
-#include "base/file.h"
+#include "base/units.h"
+#include "cgroup/process.h"
 #include "daemon/core/submit.h"
 
-#define PROC_FILE_SIZE 4096
-#define STAT_START_TIME_FIELD 22
+#define HIGHEST_FD (1 << 20) /* the kernel's, unless it is told otherwise */
 
 typedef struct DriverWatch {
     Server *server;
@@ -21,29 +21,23 @@ struct Foreground {
     TaskId id;
     uint64_t driver;
     int stdio[3];
+    Dict extra_fds;
     Link link;
 };
 
 /* A pid means a process only together with its start time and the boot. */
 static int describe_process(pid_t pid, Dict *process) {
-    _cleanup_buffer_ Buffer stat = {0};
+    ProcessStat stat;
     sd_id128_t boot;
-    char path[64], boot_id[64];
-    snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
+    char boot_id[64];
     int r;
-    if ((r = file_read_at(AT_FDCWD, path, PROC_FILE_SIZE, &stat)) < 0 ||
-        (r = sd_id128_get_boot(&boot)) < 0)
+    if ((r = process_read_stat(pid, &stat)) < 0 || (r = sd_id128_get_boot(&boot)) < 0)
         return r;
     /* It is stored as /proc gives it. */
     snprintf(boot_id, sizeof(boot_id), SD_ID128_UUID_FORMAT_STR "\n", SD_ID128_FORMAT_VAL(boot));
 
-    const char *field = strrchr(stat.data, ')'); /* the end of the second */
-    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    if (!field)
-        return -EBADMSG;
     dict_add_int(process, "pid", pid);
-    dict_add_uint(process, "started", strtoull(field, NULL, 10));
+    dict_add_uint(process, "started", stat.start_ticks);
     dict_add_string(process, "boot", boot_id);
     return dict_status(process);
 }
@@ -119,24 +113,64 @@ void foreground_free(Foreground *foreground) {
     list_remove(&foreground->link);
     for (size_t i = 0; i < ELEMENTSOF(foreground->stdio); i++)
         safe_close(foreground->stdio[i]);
+    DICT_FOREACH (entry, &foreground->extra_fds)
+        safe_close((int)dict_entry_int(&entry, -1));
+    dict_clear(&foreground->extra_fds);
     free(foreground);
 }
 
-int foreground_new(const int stdio[3], Foreground **ret, Error *error) {
+static int hold_extra_fd(Foreground *foreground, const char *key, int fd, Error *error) {
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    if (copy < 0)
+        return error_set_errno(error, errno, "cannot hold the task's descriptors");
+    dict_add_fd(&foreground->extra_fds, key, copy);
+    must(dict_status(&foreground->extra_fds));
+    return 0;
+}
+
+static int hold_extra_fds(Foreground *foreground, const Dict *request, Error *error) {
+    const Dict fds = dict_get_dict(request, "fds");
+    size_t n = 0;
+    DICT_FOREACH (entry, &fds) {
+        int64_t number;
+        if (entry.type != DICT_FD || parse_integer(entry.key, &number, NULL) < 0 ||
+            number <= STDERR_FILENO || number > HIGHEST_FD)
+            return error_set(
+                error, ERROR_INVALID,
+                "fds: each key must be a number from 3 to %d, and its value a descriptor",
+                HIGHEST_FD);
+        if (++n > LIMIT_INHERITED_FDS)
+            return error_set(error, ERROR_LIMIT, "fds: too many descriptors: the limit is %d",
+                             LIMIT_INHERITED_FDS);
+        int r = hold_extra_fd(foreground, entry.key, (int)dict_entry_int(&entry, -1), error);
+        if (r < 0)
+            return r;
+    }
+    int tty = (int)dict_get_int(request, "tty", -1);
+    return tty >= 0 ? hold_extra_fd(foreground, "tty", tty, error) : 0;
+}
+
+int foreground_new(const Dict *request, Foreground **ret, Error *error) {
+    const int stdio[] = {(int)dict_get_int(request, "stdin", dict_get_int(request, "fd", -1)),
+                         (int)dict_get_int(request, "stdout", -1),
+                         (int)dict_get_int(request, "stderr", -1)};
     _cleanup_(foreground_freep) Foreground *foreground = xnew(Foreground);
     memset(foreground->stdio, -1, sizeof(foreground->stdio));
     for (size_t i = 0; i < ELEMENTSOF(foreground->stdio); i++)
         if (stdio[i] >= 0 && (foreground->stdio[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3)) < 0)
             return error_set_errno(error, errno, "cannot hold the task's descriptors");
-    *ret = TAKE_PTR(foreground);
-    return 0;
+    int r = hold_extra_fds(foreground, request, error);
+    if (r >= 0)
+        *ret = TAKE_PTR(foreground);
+    return r;
 }
 
 void foreground_attach(Server *server, Foreground *foreground, Batch *batch, uint64_t driver) {
     foreground->id = batch->first;
     foreground->driver = driver;
     list_append(&server->foregrounds, &foreground->link);
-    core_attach(server->with.core, batch, foreground->stdio);
+    core_attach(server->with.core, batch, foreground->stdio,
+                foreground->extra_fds.bytes.size > 0 ? &foreground->extra_fds : NULL);
 }
 
 void foregrounds_collect(Server *server) {

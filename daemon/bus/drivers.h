@@ -14,8 +14,8 @@ void drivers_free(Server *server);
 
 typedef struct Foreground Foreground;
 
-/* Copies the descriptors that are not -1. */
-int foreground_new(const int stdio[3], Foreground **ret, Error *error);
+/* Copies the descriptors of a request. */
+int foreground_new(const Dict *request, Foreground **ret, Error *error);
 void foreground_free(Foreground *foreground);
 DEFINE_CLEANUP(Foreground *, foreground_free)
 /* Takes it over, and lends it to the batch until its task ends. So long lasts `driver`, if not 0.

@@ -80,7 +80,8 @@ int method_signal(Call *call) {
     int r = call_select(call, SELECT_TO_CHANGE, true, &call->ids);
     if (r < 0)
         return r;
-    core_signal(call->core, &call->ids, (int)dict_get_int(&call->request, "signal", 0), &changed);
+    core_signal(call->core, &call->ids, (int)dict_get_int(&call->request, "signal", 0),
+                dict_get_bool(&call->request, "main"), &changed);
     return reply_ids(call, &changed);
 }
 

@@ -6,6 +6,8 @@
 
 #include "daemon/bus/drivers.h"
 #include "daemon/bus/methods.h"
+#include "daemon/bus/submitter.h"
+#include "daemon/bus/warnings.h"
 #include "daemon/core/submit.h"
 
 /* Only a sealed memory file will do: reading anything else could block. */
@@ -41,7 +43,14 @@ int submit_stage(Call *call, Dict *request, Ids *ids) {
     int r = read_rows(request, &call->error);
     if (r >= 0)
         r = store_check_room(call->server->with.store, request->bytes.size, &call->error);
-    return r < 0 ? r : core_stage(call->core, &call->caller, request, ids, &call->error);
+    if (r < 0 || (r = submitter_add_options(call, request)) < 0)
+        return r;
+
+    TaskId first = call->core->next_id;
+    r = core_stage(call->core, &call->caller, request, ids, &call->error);
+    if (r >= 0)
+        warnings_for_submit(call, request, first, ids);
+    return r;
 }
 
 int submit_find_driver(Call *call, Driver **ret) {
@@ -65,20 +74,12 @@ void submit_commit(Call *call, Driver *driver, const Ids *ids) {
     core_commit_staged(core, &call->caller, ids);
 }
 
-static int borrow_stdio(Call *call, Foreground **ret) {
-    const Dict *request = &call->request;
-    const int stdio[] = {(int)dict_get_int(request, "stdin", dict_get_int(request, "fd", -1)),
-                         (int)dict_get_int(request, "stdout", -1),
-                         (int)dict_get_int(request, "stderr", -1)};
-    return foreground_new(stdio, ret, &call->error);
-}
-
 static int attach_again(Call *call, const Task *task) {
     if (!task || !task_batch(task)->foreground || task_batch(task)->attached ||
         task_has_ended(task))
         return 0;
     Foreground *foreground;
-    int r = borrow_stdio(call, &foreground);
+    int r = foreground_new(&call->request, &foreground, &call->error);
     if (r >= 0)
         foreground_attach(call->server, foreground, task_batch(task), 0);
     return r;
@@ -90,7 +91,7 @@ static int commit_foreground(Call *call, Driver *scope) {
     Core *core = call->core;
     Driver *client;
     int r;
-    if ((r = borrow_stdio(call, &foreground)) < 0 ||
+    if ((r = foreground_new(&call->request, &foreground, &call->error)) < 0 ||
         (r = driver_begin(call->server, call->peer, &client, &call->error)) < 0) {
         core_drop_staged(core);
         return r;
@@ -102,6 +103,21 @@ static int commit_foreground(Call *call, Driver *scope) {
     return 0;
 }
 
+/* "new" has the rows, from 1, that would get a task: those that no key has taken care of. */
+static void describe_dry_run(Call *call, TaskId first) {
+    _cleanup_ids_ Ids rows = {0};
+    uint64_t row = 1;
+    for (size_t i = 0; i < call->ids.n; i++) {
+        IdRange range = call->ids.ranges[i];
+        if (range.last >= first)
+            ids_add_range(&rows, row + saturating_sub(first, range.first),
+                          row + range.last - range.first);
+        row += range.last - range.first + 1;
+    }
+    dict_add_uint(&call->reply, "count", ids_count(&call->ids));
+    dict_add_ids(&call->reply, "new", &rows);
+}
+
 int method_submit(Call *call) {
     const Dict *request = &call->request;
     if (call_is_repeat(call)) {
@@ -111,18 +127,20 @@ int method_submit(Call *call) {
     }
 
     bool foreground = dict_get_bool(request, "foreground");
-    if (!foreground &&
-        (dict_has(request, "stdin") || dict_has(request, "stdout") || dict_has(request, "stderr")))
+    _cleanup_dict_ Dict descriptors = {0};
+    options_extract(request, OPTIONS_STDIO, &descriptors);
+    if (!foreground && descriptors.bytes.size > 0)
         return error_set(&call->error, ERROR_INVALID, "only a foreground task takes descriptors");
 
+    TaskId first = call->core->next_id;
     Driver *driver;
     int r;
     if ((r = submit_find_driver(call, &driver)) < 0 ||
         (r = submit_stage(call, &call->request, &call->ids)) < 0)
         return r;
     if (dict_get_bool(request, "dry-run")) {
+        describe_dry_run(call, first);
         core_drop_staged(call->core);
-        dict_add_uint(&call->reply, "count", ids_count(&call->ids));
         return CALL_DONE;
     }
 

@@ -41,7 +41,7 @@ static const Method methods[] = {
     {"Resume", method_resume, METHOD_CHANGES, {OPTIONS_SELECT, {0}}},
     {"Retry", method_retry, METHOD_CHANGES, {OPTIONS_SELECT, {"changes", "hold", "token"}}},
     {"Set", method_set, METHOD_CHANGES, {OPTIONS_SELECT, {"changes"}}},
-    {"Signal", method_signal, METHOD_CHANGES, {OPTIONS_SELECT, {"signal"}}},
+    {"Signal", method_signal, METHOD_CHANGES, {OPTIONS_SELECT, {"signal", "main"}}},
     {"Clean", method_clean, METHOD_CHANGES, {OPTIONS_SELECT, {0}}},
     {"Evict", method_evict, METHOD_CHANGES, {OPTIONS_SELECT, {0}}},
     {"Keep", method_keep, METHOD_CHANGES, {OPTIONS_SELECT, {"release"}}},

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/explain.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
@@ -87,6 +88,12 @@ static void describe_command(const View *view, Dict *out) {
     add_expanded(view, "cwd", DICT_BYTES, out);
     add_expanded(view, "output", DICT_BYTES, out);
     add_expanded(view, "key", DICT_TEXT, out);
+    add_expanded(view, "error", DICT_BYTES, out);
+    _cleanup_buffer_ Buffer input = {0};
+    if (task_expand(view->task, "stdin-file", &input))
+        dict_add_string(out, "stdin", buffer_string(&input));
+    if (dict_get_bool(view->options, "unbuffered"))
+        dict_add_bool(out, "unbuffered", true);
 }
 
 static void describe_parameters(const View *view, Dict *out) {
@@ -143,6 +150,7 @@ static void describe_limits(const View *view, Dict *out) {
     add_positive(&limits, "gpu_memory", dict_get_uint(options, "gpu-mem", 0));
     add_time(&limits, "time", spec->need.time_limit);
     dict_add_double(&limits, "grace", usec_to_seconds(spec->grace));
+    dict_add_double(&limits, "linger", usec_to_seconds(spec->linger));
     dict_add_uint(&limits, "retries", spec->retries);
     if (dict_has(options, "resource"))
         dict_add_list(&limits, "resources", dict_get_list(options, "resource"));
@@ -238,7 +246,7 @@ static const struct {
      {"attempt", "state", "submitted_at", "started_at", "reason", "exit_code", "signal", "cause",
       "ended_at"}},
     {describe_message, LOOK_INSPECT, {"message"}},
-    {describe_command, LOOK_NONE, {"argv", "cwd", "output", "key"}},
+    {describe_command, LOOK_NONE, {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered"}},
     {describe_parameters, LOOK_NONE, {"parameters"}},
     {describe_kind, LOOK_NONE, {"kind", "on", "priority", "pure", "kept", "actor", "worker"}},
     {describe_limits, LOOK_NONE, {"limits"}},

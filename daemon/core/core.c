@@ -8,9 +8,9 @@
 #include "daemon/core/cancel.h"
 #include "daemon/core/dispatch.h"
 #include "daemon/core/driver.h"
+#include "daemon/core/notification.h"
 #include "daemon/core/receipt.h"
 #include "daemon/core/spec.h"
-#include "daemon/core/submit.h"
 #include "daemon/core/task.h"
 
 static bool attempt_due_before(const HeapNode *a, const HeapNode *b) {
@@ -125,7 +125,7 @@ static bool settle_one(Core *core) {
     } else if (unsettled->failures.n > 0)
         cancel_siblings(core, unsettled->failures.items[--unsettled->failures.n]);
     else if (unsettled->finished.n > 0)
-        submit_notification(core, unsettled->finished.items[--unsettled->finished.n]);
+        notification_submit(core, unsettled->finished.items[--unsettled->finished.n]);
     else
         return actors_retire(core);
     return true;

@@ -2,6 +2,8 @@
 
 #include <search.h>
 
+#include "daemon/core/work.h"
+
 typedef struct Key {
     uid_t uid;
     char *text;
@@ -68,26 +70,6 @@ void keys_remove(Core *core, Batch *batch) {
     }
 }
 
-static void describe_work(const Sweep *sweep, uint64_t row, const Dict *options, Dict *out) {
-    _cleanup_buffer_ Buffer command = {0};
-    sweep_command(sweep, row, options, SWEEP_SHELL_SHOWN, &command);
-    dict_add_list(out, "argv", string_list_of(&command));
-    dict_add_string(out, "actor", dict_get_string(options, "actor"));
-
-    DictEntry payload;
-    if (dict_find(options, "payload", &payload))
-        dict_add(out, &payload);
-    else if (dict_has(options, "actor") && sweep->rows.n > 0)
-        dict_add_string(out, "payload", sweep_value(sweep, row, 0));
-}
-
-static bool does_the_same(const Task *task, const Sweep *sweep, uint64_t row, const Dict *options) {
-    _cleanup_dict_ Dict theirs = {0}, ours = {0};
-    describe_work(&task_batch(task)->sweep, task_row(task), &task->spec->options, &theirs);
-    describe_work(sweep, row, options, &ours);
-    return dict_equal(&theirs, &ours);
-}
-
 /* A task that failed, or is on its way out, gives its key up. */
 static const Task *live_holder(const Core *core, uid_t uid, char *text) {
     const Key *key = find(&core->keys, uid, text);
@@ -102,9 +84,11 @@ static void free_treep(void **tree) {
     tdestroy(*tree, key_free);
 }
 
-int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options, Ids *ids,
-                 Ids *picks, Error *error) {
+int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options,
+                 const Dict *edges, Ids *ids, Ids *picks, Error *error) {
     _cleanup_(free_treep) void *seen = NULL;
+    _cleanup_(work_clear) Work work = {0};
+    work_init(&work, sweep, options, edges);
     TaskId next = core->next_id;
 
     for (uint64_t row = 0; row < MAX(sweep->n_rows, 1); row++) {
@@ -117,11 +101,12 @@ int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *op
         own->row = row;
 
         const Task *holder = live_holder(core, uid, text);
-        if (holder && !does_the_same(holder, sweep, row, options))
+        _cleanup_buffer_ Buffer difference = {0};
+        if (holder && work_differs(&work, row, holder, &difference))
             return error_set(error, ERROR_CONFLICT,
-                             "the key '%s' belongs to task %" PRIu64 ", which has another command\n"
+                             "the key '%s' belongs to task %" PRIu64 ", which has %s\n"
                              "use another key, or forget that task: cgsched clean %" PRIu64,
-                             text, task_id(holder), task_id(holder));
+                             text, task_id(holder), difference.data, task_id(holder));
         ids_add(ids, holder ? task_id(holder) : next++);
         if (!holder)
             ids_add(picks, row + 1);

@@ -176,6 +176,9 @@ struct Batch {
     bool foreground; /* runs on `stdio`, and so only while that is attached */
     bool attached;
     int stdio[3]; /* whoever attached them closes them */
+    /* Likewise, or NULL: more descriptors, each under the number that the task gets it at. The one
+     * under "tty" becomes its controlling terminal. */
+    const Dict *extra_fds;
 
     uint32_t max_running, max_failures; /* 0 for no bound */
     uint32_t n_attempts;                /* live ones that are not on standby */
@@ -356,8 +359,9 @@ struct Attempt {
     unsigned effects;
     Link effect_link, link;
 
-    /* These three are for the parts that run it. */
-    Dict handle; /* stored with it, to find it again; see core_attempt_touch() */
+    /* The rest are for the parts that run it. */
+    bool start_sent; /* its process is being made or exists, so a signal would reach it */
+    Dict handle;     /* stored with it, to find it again; see core_attempt_touch() */
     void *run, *executor_data;
 };
 

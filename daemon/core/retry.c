@@ -3,6 +3,7 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/notification.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
@@ -48,6 +49,7 @@ static void revive(Core *core, Task *task, bool hold, Tasks *revived) {
     Attempt *attempt = task->attempt;
     task->n_failures = 0;
     task->held = hold;
+    notification_renew(core, task_batch(task));
     if (attempt) {
         attempt->stop_reason = REASON_CANCEL;
         attempt->requeue = true;

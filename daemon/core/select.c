@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/task.h"
 
 #define ALL_STATES ((1U << STATE_COUNT) - 1)

@@ -89,7 +89,8 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
     spec->priority = (int32_t)dict_get_int(options, "priority", 0);
     spec->retries = (uint32_t)dict_get_uint(options, "retries", 0);
     spec->grace = dict_get_uint(options, "grace", core->policy.default_grace);
-    spec->linger = dict_get_uint(options, "linger", DEFAULT_LINGER);
+    spec->linger =
+        dict_get_uint(options, "linger", dict_has(options, "replicas") ? 0 : DEFAULT_LINGER);
     spec->retry_delay = dict_get_uint(options, "retry-delay", DEFAULT_RETRY_DELAY);
     spec->begin = dict_get_uint(options, "begin", 0);
     spec->name = dict_get_string(options, "name");

@@ -2,6 +2,7 @@
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/batch.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/queue.h"
 #include "daemon/core/result.h"
 #include "daemon/core/spec.h"
@@ -33,13 +34,21 @@ void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
     core_settle(core);
 }
 
-void core_signal(Core *core, const Ids *ids, int signal, Ids *changed) {
+/* The news of a start comes some milliseconds late, and the task may be at work before it. */
+static bool has_process(const Attempt *attempt) {
+    if (attempt->place > PLACE_REMOTE)
+        return false;
+    return attempt->running ||
+           (attempt->start_sent && !attempt->standby && !attempt_is_recalled(attempt));
+}
+
+void core_signal(Core *core, const Ids *ids, int signal, bool only_main, Ids *changed) {
     assert(signal >= 1 && signal <= 64);
     TASK_FOREACH (task, core, ids) {
         Attempt *attempt = task->attempt;
-        if (!attempt || !attempt->running || attempt->place > PLACE_REMOTE)
+        if (!attempt || !has_process(attempt))
             continue;
-        attempt->signals |= UINT64_C(1) << (signal - 1);
+        *(only_main ? &attempt->main_signals : &attempt->signals) |= UINT64_C(1) << (signal - 1);
         attempt_add_effect(core, attempt, EFFECT_SIGNAL);
         ids_add(changed, task_id(task));
     }
@@ -67,14 +76,24 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
                          Error *error) {
     static const char *const fixed_here[] = {"gpus", "gpu-mem", "pin", "resource", NULL};
     static const char *const fixed_there[] = {"gpus", "gpu-mem", "pin",  "resource", "cpus",
-                                              "mem",  "pids",    "time", NULL};
+                                              "mem",  "pids",    "time", "linger",   NULL};
     for (const char *const *key = attempt->place == PLACE_REMOTE ? fixed_there : fixed_here; *key;
          key++)
         if (dict_has(changes, *key))
             return error_set(error, ERROR_CONFLICT,
-                             "task %" PRIu64 " has started, so its '%s' cannot change\n"
+                             "task %" PRIu64 " %s, so its '%s' cannot change\n"
                              "take it back first: cgsched cancel --requeue --hold %" PRIu64,
-                             attempt->id, *key, attempt->id);
+                             attempt->id,
+                             attempt->place == PLACE_REMOTE ? "is with Slurm" : "has started", *key,
+                             attempt->id);
+    /* It is still `ready`, so these look as if they could hold it back. */
+    if (attempt->place == PLACE_REMOTE && !attempt->running &&
+        (dict_has(changes, "begin") || dict_has(changes, "priority")))
+        return error_set(error, ERROR_CONFLICT,
+                         "task %" PRIu64
+                         " is in Slurm's queue, where Slurm decides when it starts\n"
+                         "take it back first: cgsched cancel --requeue --hold %" PRIu64,
+                         attempt->id, attempt->id);
     if (attempt->place != PLACE_LOCAL)
         return 0;
 
@@ -110,6 +129,8 @@ int core_set_check(Core *core, const Ids *ids, const Dict *changes, Error *error
             _cleanup_dict_ Dict options = {0};
             changed_options(task->spec, changes, &options);
             r = spec_check(core, task_batch(task)->owner, &options, error);
+            if (r >= 0)
+                r = expansion_check_label(&task_batch(task)->sweep, changes, "name", error);
             checked = task->spec;
         }
         if (r < 0)

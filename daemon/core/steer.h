@@ -4,7 +4,7 @@
 #include "daemon/core/core.h"
 
 void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed);
-void core_signal(Core *core, const Ids *ids, int signal, Ids *changed);
+void core_signal(Core *core, const Ids *ids, int signal, bool only_main, Ids *changed);
 void core_keep(Core *core, const Ids *ids, bool keep, Ids *changed);
 
 /* `changes` are normalized options. core_set() is only for what core_set_check() has passed; it

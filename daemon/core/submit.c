@@ -3,8 +3,10 @@
 #include "base/options.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
+#include "daemon/core/notification.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 
@@ -35,6 +37,16 @@ static int check_command(const Dict *options, const Sweep *sweep, Place place, E
     if (dict_get_bool(options, "foreground") && (sweep->n_rows > 0 || dict_has(options, "key")))
         return error_set(error, ERROR_INVALID,
                          "a task in the foreground cannot be a sweep or have a key: use submit");
+    if (dict_has(options, "stdin-file") && dict_has(options, "stdin-data"))
+        return error_set(error, ERROR_INVALID, "give stdin-file or stdin-data, not both");
+    if (dict_has(options, "replicas") &&
+        (dict_has(options, "stdin-file") || dict_has(options, "stdin-data")))
+        return error_set(error, ERROR_INVALID, "a worker reads its calls on stdin: drop --stdin");
+    int r;
+    if ((r = sweep_check_script(sweep, options, error)) < 0 ||
+        (r = expansion_check_label(sweep, options, "name", error)) < 0 ||
+        (r = expansion_check_label(sweep, options, "key", error)) < 0)
+        return r;
     return check_assignments(dict_get_list(options, "env"), error);
 }
 
@@ -51,11 +63,32 @@ static int check_room(const Core *core, const Owner *owner, const BatchPlan *pla
     if (plan->depth > LIMIT_NESTING)
         return error_set(error, ERROR_LIMIT, "tasks are nested too deeply: the limit is %d",
                          LIMIT_NESTING);
-    if (owner->max_unfinished > 0 && owner->n_unfinished + plan->n_tasks > owner->max_unfinished)
+    /* A batch makes one when it finishes, so these cannot pile up. */
+    bool follows_batch =
+        dict_get_bool(plan->options, "notification") && !dict_has(plan->record, "after-any");
+    if (!follows_batch && owner->max_unfinished > 0 &&
+        owner->n_unfinished + plan->n_tasks > owner->max_unfinished)
         return error_set(error, ERROR_LIMIT,
                          "you have %" PRIu64 " tasks queued, and %" PRIu32
                          " more would pass the limit of %" PRIu64 " for one user",
                          owner->n_unfinished, plan->n_tasks, owner->max_unfinished);
+    return 0;
+}
+
+/* An option that only Slurm understands would otherwise be ignored without a word. */
+static int imply_slurm(Dict *options, Error *error) {
+    static const char *const keys[] = {"partition", "account", "node", "sbatch"};
+    const char *on = dict_get_string(options, "on");
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
+        if (!dict_has(options, keys[i]))
+            continue;
+        if (on && streq(on, "local"))
+            return error_set(error, ERROR_INVALID, "--%s is for Slurm, and so excludes --on local",
+                             keys[i]);
+        if (!on)
+            dict_add_string(options, "on", "slurm");
+        break;
+    }
     return 0;
 }
 
@@ -80,8 +113,19 @@ static void add_defaults(const Core *core, Dict *options) {
         dict_add_uint(options, "time", core->policy.default_time);
 }
 
-static int stage_rows(Core *core, BatchPlan *plan, const Sweep *sweep, Dict *record,
-                      StringList environment, Ids *ids, Error *error) {
+static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
+    Batch *batch;
+    plan->environment = environment_intern(core, environment, 0);
+    int r = batch_new(core, plan, &batch);
+    assert(r == 0);
+    environment_unref(core, plan->environment);
+    batch->staged = true;
+    core->n_staged++;
+    return batch;
+}
+
+static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Sweep *sweep,
+                      Dict *record, StringList environment, Ids *ids, Error *error) {
     _cleanup_ids_ Ids own = {0}, picks = {0};
     const Owner *owner = core_owner(core, plan->credentials.uid);
     uint64_t n_rows = dict_get_uint(plan->options, "replicas", MAX(sweep->n_rows, 1));
@@ -95,7 +139,7 @@ static int stage_rows(Core *core, BatchPlan *plan, const Sweep *sweep, Dict *rec
         return r;
 
     if (dict_has(plan->options, "key")) {
-        r = keys_resolve(core, owner->uid, sweep, plan->options, &own, &picks, error);
+        r = keys_resolve(core, owner->uid, sweep, plan->options, record, &own, &picks, error);
         if (r < 0)
             return r;
         plan->n_tasks = (uint32_t)ids_count(&picks);
@@ -108,18 +152,17 @@ static int stage_rows(Core *core, BatchPlan *plan, const Sweep *sweep, Dict *rec
     r = check_room(core, owner, plan, error);
     if (r < 0)
         return r;
-    ids_add_all(ids, &own);
-    if (plan->n_tasks == 0)
-        return 0;
-
-    Batch *batch;
-    plan->environment = environment_intern(core, environment, 0);
-    r = batch_new(core, plan, &batch);
-    assert(r == 0);
-    environment_unref(core, plan->environment);
-    batch->staged = true;
-    core->n_staged++;
-    return 0;
+    Batch *batch = plan->n_tasks > 0 ? stage_batch(core, plan, environment) : NULL;
+    if (plan->n_tasks < n_rows && dict_has(plan->options, "notify")) {
+        if (batch)
+            batch->notified = true;
+        r = notification_stage(core, caller, sweep, plan->options, environment, &own, error);
+    }
+    if (r < 0)
+        core_drop_staged(core);
+    else
+        ids_add_all(ids, &own);
+    return r;
 }
 
 int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
@@ -127,15 +170,22 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
     options_extract(request, OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_ACTOR | OPTIONS_INTERNAL,
                     &options);
     options_extract(request, OPTIONS_EDGES | OPTIONS_SWEEP, &record);
+    if (dict_get_bool(&options, "bash")) {
+        dict_remove(&options, "shell");
+        dict_add_bool(&options, "shell", true);
+    }
+    int r = imply_slurm(&options, error);
+    if (r < 0)
+        return r;
     settle_place(core, core_owner(core, caller->credentials.uid), &options);
     add_defaults(core, &options);
-    must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));
 
     /* It points into the request, as the record will grow. */
     _cleanup_(sweep_clear) Sweep sweep = {0};
-    int r = sweep_init(&sweep, request, error);
-    if (r < 0)
+    if ((r = sweep_init(&sweep, request, error)) < 0)
         return r;
+    expansion_mark_patterns(&sweep, &options);
+    must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));
 
     const Task *parent = caller->attempt ? caller->attempt->task : NULL;
     BatchPlan plan = {
@@ -151,7 +201,7 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
     StringList environment = dict_has(request, "environ")
                                  ? dict_get_list(request, "environ")
                                  : (StringList){default_environment, sizeof(default_environment)};
-    return stage_rows(core, &plan, &sweep, &record, environment, ids, error);
+    return stage_rows(core, caller, &plan, &sweep, &record, environment, ids, error);
 }
 
 static Ids *last_submit(Core *core, const Caller *caller) {
@@ -202,9 +252,10 @@ int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids,
     return 0;
 }
 
-void core_attach(Core *core, Batch *batch, const int stdio[3]) {
+void core_attach(Core *core, Batch *batch, const int stdio[3], const Dict *extra_fds) {
     assert(batch->foreground && !batch->attached);
     memcpy(batch->stdio, stdio, sizeof(batch->stdio));
+    batch->extra_fds = extra_fds;
     batch->attached = true;
     task_unsettle(core, batch->tasks);
     core_settle(core);
@@ -212,50 +263,8 @@ void core_attach(Core *core, Batch *batch, const int stdio[3]) {
 
 void core_detach(Core *core, Batch *batch) {
     memset(batch->stdio, -1, sizeof(batch->stdio));
+    batch->extra_fds = NULL;
     batch->attached = false;
     task_unsettle(core, batch->tasks);
     core_settle(core);
-}
-
-static void describe_outcome(const Batch *batch, Buffer *list) {
-    const Ids ids = {.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1};
-    const uint32_t *n = batch->n_in;
-    State state = n[STATE_FAILED]      ? STATE_FAILED
-                  : n[STATE_CANCELLED] ? STATE_CANCELLED
-                                       : STATE_DONE;
-
-    buffer_puts(list, "CGSCHED_IDS=");
-    ids_format(&ids, 0, list);
-    buffer_printf(list, "%cCGSCHED_STATE=%s%c", 0, state_names[state], 0);
-    buffer_printf(list, "CGSCHED_DONE=%" PRIu32 "%c", n[STATE_DONE], 0);
-    buffer_printf(list, "CGSCHED_FAILED=%" PRIu32 "%c", n[STATE_FAILED], 0);
-    buffer_printf(list, "CGSCHED_CANCELLED=%" PRIu32 "%c", n[STATE_CANCELLED], 0);
-}
-
-/* It is a task like any other, so it runs as its owner, once, whatever crashes. */
-void submit_notification(Core *core, Batch *batch) {
-    if (batch->notified || batch_n_unfinished(batch) > 0)
-        return;
-    batch->notified = true;
-    batch_touch(core, batch);
-
-    const Dict *options = &batch->specs.items[0]->options;
-    const char *cwd = dict_get_string(options, "cwd");
-    _cleanup_buffer_ Buffer outcome = {0}, scratch = {0};
-    _cleanup_dict_ Dict request = {0};
-    describe_outcome(batch, &outcome);
-    dict_add_strv(&request, "argv", (char *[]){(char *)dict_get_string(options, "notify"), NULL});
-    dict_add_bool(&request, "shell", true);
-    dict_add_string(&request, "name", "notify");
-    dict_add_int(&request, "cpus", 0);
-    dict_add_list(&request, "env", string_list_of(&outcome));
-    dict_add_list(&request, "environ", string_list_of(&batch->environment->list));
-    if (cwd && !sweep_expand(&batch->sweep, 0, cwd_after_folder(options), SWEEP_PLAIN, &scratch))
-        dict_add_string(&request, "cwd", cwd);
-
-    /* It is refused only when the scheduler is halting or its owner's queue is full. */
-    _cleanup_ids_ Ids ids = {0};
-    const Caller caller = {.credentials = batch->credentials};
-    if (core_stage(core, &caller, &request, &ids, NULL) >= 0)
-        core_commit_staged(core, &caller, &(Ids){0});
 }

@@ -18,9 +18,6 @@ int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids,
 const Ids *core_last_submit(Core *core, const Caller *caller);
 
 /* Lets a foreground batch run on these descriptors, which stay the caller's. */
-void core_attach(Core *core, Batch *batch, const int stdio[3]);
+void core_attach(Core *core, Batch *batch, const int stdio[3], const Dict *extra_fds);
 /* Forgets them again. */
 void core_detach(Core *core, Batch *batch);
-
-/* Queues the command that a batch asked to have run when it finished. */
-void submit_notification(Core *core, Batch *batch);

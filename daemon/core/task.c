@@ -219,18 +219,3 @@ void task_set_message(Task *task, const char *message) {
     if (message)
         dict_add_text(&task_extra(task)->detail, "message", message);
 }
-
-const char *cwd_after_folder(const Dict *options) {
-    const char *cwd = dict_get_string(options, "cwd"), *folder = dict_get_string(options, "folder");
-    return cwd && folder ? startswith(cwd, folder) ?: cwd : cwd;
-}
-
-bool task_expand(const Task *task, const char *key, Buffer *out) {
-    const char *text = dict_get_string(&task->spec->options, key);
-    if (!text)
-        return false;
-    const char *rest = streq(key, "cwd") ? cwd_after_folder(&task->spec->options) : text;
-    buffer_append(out, text, (size_t)(rest - text));
-    sweep_expand(&task_batch(task)->sweep, task_row(task), rest, SWEEP_PLAIN, out);
-    return true;
-}

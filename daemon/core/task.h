@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/core/core.h"
+#include "daemon/core/expansion.h"
 
 TaskExtra *task_extra(Task *task);
 void task_free_extra(Core *core, Task *task);
@@ -28,12 +29,6 @@ void task_forget(Core *core, Task *task);
 /* It does not start for this long; 0 lifts that. */
 void task_set_back_off(Core *core, Task *task, usec_t delay);
 void task_set_message(Task *task, const char *message);
-
-/* The part of "cwd" that may have placeholders: not the caller's own "folder", whatever its name.
- */
-const char *cwd_after_folder(const Dict *options);
-/* Appends the value of one of its options with the placeholders replaced. False if it has none. */
-bool task_expand(const Task *task, const char *key, Buffer *out);
 
 static inline const Dict *task_detail(const Task *task) {
     static const Dict none;

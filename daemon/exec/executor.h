@@ -6,6 +6,7 @@
  * operation. */
 #pragma once
 
+#include "base/inheritance.h"
 #include "daemon/core/model.h"
 
 typedef struct Executor Executor;
@@ -19,13 +20,14 @@ typedef struct Launch {
     const char *cwd;
     mode_t umask;
     const Credentials *credentials; /* NULL if it runs as the daemon's user */
+    const Inheritance *inheritance; /* the submitter's limits and priorities; NULL if not known */
 
     /* After the main process exits by itself, how long the processes that it left may run on. */
     usec_t linger;
 
     /* For each of stdin, stdout and stderr: a descriptor; or else a path to open as the user, from
-     * `cwd`; or else /dev/null. An output is created, with any missing folder above it, emptied,
-     * and opened for appending. Equal paths share one open file. */
+     * `cwd`; or else /dev/null. An output is created, with any missing folder above it, and
+     * emptied. Equal paths share one open file. The file of stderr is opened for appending. */
     int fds[3];
     const char *paths[3];
     const void *stdin_data; /* or NULL; the whole of stdin, in place of a descriptor or path */
@@ -33,7 +35,8 @@ typedef struct Launch {
     bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
     /* For a log: an earlier attempt's, to be renamed to it or removed if it is empty; or NULL. */
     const char *spares[3];
-    bool terminal; /* the first of `fds` that is a terminal becomes the controlling one */
+    bool terminal;         /* the first of `fds` that is a terminal becomes the controlling one */
+    const Dict *extra_fds; /* as in Batch; or NULL */
 
     int held[LAUNCH_HELD];   /* descriptors to keep open while it runs, across restarts; or -1 */
     const char *result_path; /* $CGSCHED_RESULT */
@@ -80,6 +83,8 @@ struct Executor {
  * over copies of Launch.held; otherwise it is NULL. */
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
                            const int held[LAUNCH_HELD]);
+/* Its main process has exited, and others linger. It can no longer time out or be paused. */
+void runner_report_exited(Runner *runner, Attempt *attempt);
 /* Nothing of it is left alive. An exit is REASON_EXIT whatever its code, and a kill that the core
  * asked for is REASON_SIGNAL: the core knows why. REASON_START has exit code 126 or 127 if the
  * program could not run. */

@@ -3,7 +3,9 @@
 #include <search.h>
 
 #include "daemon/core/actor.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/notification.h"
 #include "daemon/core/task.h"
 #include "daemon/data/chore.h"
 
@@ -105,16 +107,26 @@ static int compare_names(const void *a, const void *b) {
 static void leave_alone(_unused_ void *variable) {
 }
 
-/* `env` replaces any variable of the same name, ours too, and of its own the last counts. */
-static void apply_overrides(const Task *task, Buffer *list) {
-    StringList patterns = dict_get_list(&task->spec->options, "env");
-    if (patterns.size == 0)
-        return;
+static void add_overrides(const Core *core, const Task *task, Buffer *list) {
+    /* These two keep buffers of their own, which stdbuf does not reach. */
+    static const char unbuffered[] = "PYTHONUNBUFFERED=1\0GFORTRAN_UNBUFFERED_PRECONNECTED=y";
+    if (dict_get_bool(&task->spec->options, "unbuffered"))
+        buffer_append(list, unbuffered, sizeof(unbuffered));
+    STRING_LIST_FOREACH (pattern, dict_get_list(&task->spec->options, "env")) {
+        sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, list);
+        buffer_putc(list, '\0');
+    }
+    notification_add_variables(core, task, list);
+}
+
+/* An override replaces any variable of the same name, ours too; of several, the last counts. */
+static void apply_overrides(const Core *core, const Task *task, Buffer *list) {
     _cleanup_buffer_ Buffer all = TAKE(*list, (Buffer){0});
     size_t n_before = all.size;
-    STRING_LIST_FOREACH (pattern, patterns) {
-        sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, &all);
-        buffer_putc(&all, '\0');
+    add_overrides(core, task, &all);
+    if (all.size == n_before) {
+        *list = TAKE(all, (Buffer){0});
+        return;
     }
     must(buffer_status(&all));
 
@@ -143,6 +155,7 @@ static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *ar
                      task_expand(task, "output", &plan->outputs[1]);
     if (batch->foreground) {
         memcpy(launch->fds, batch->stdio, sizeof(launch->fds));
+        launch->extra_fds = batch->extra_fds;
         launch->terminal = dict_get_bool(&task->spec->options, "terminal");
     }
 
@@ -167,6 +180,28 @@ static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *ar
                          launch->paths_are_logs[STDERR_FILENO];
 }
 
+static void add_stdin(LaunchPlan *plan, const Task *task) {
+    Launch *launch = &plan->launch;
+    DictEntry data;
+    if (dict_find(&task->spec->options, "stdin-data", &data)) {
+        launch->stdin_data = data.value;
+        launch->stdin_size = data.size;
+    } else if (task_expand(task, "stdin-file", &plan->input))
+        launch->paths[STDIN_FILENO] = buffer_string(&plan->input);
+    else
+        return;
+    launch->fds[STDIN_FILENO] = -1;
+}
+
+static void add_command(LaunchPlan *plan, const Task *task) {
+    static const char line_buffered[] = "/usr/bin/stdbuf\0-oL\0--";
+    const Dict *options = &task->spec->options;
+    if (dict_get_bool(options, "unbuffered"))
+        buffer_append(&plan->launch.argv, line_buffered, sizeof(line_buffered));
+    sweep_command(&task_batch(task)->sweep, task_row(task), options, SWEEP_SHELL,
+                  &plan->launch.argv);
+}
+
 void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt, const Area *area,
                       const char *folder) {
     const Task *task = attempt->task;
@@ -182,15 +217,18 @@ void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt
     launch->credentials = area->shared ? &batch->credentials : NULL;
     launch->linger = task->spec->linger;
     launch->result_path = plan->result_path;
-    sweep_command(&batch->sweep, task_row(task), &task->spec->options, SWEEP_SHELL, &launch->argv);
+    if (inheritance_from_dict(&task->spec->options, &plan->inheritance))
+        launch->inheritance = &plan->inheritance;
+    add_command(plan, task);
 
     add_inherited(plan, batch);
     add_identity(plan, attempt, folder);
     add_row(task, &launch->environ);
     add_inputs(plan, core, attempt, area);
-    apply_overrides(task, &launch->environ);
+    apply_overrides(core, task, &launch->environ);
     add_streams(plan, attempt, area);
-    if (plan->cwd.failed || launch->argv.failed || launch->environ.failed)
+    add_stdin(plan, task);
+    if (plan->cwd.failed || plan->input.failed || launch->argv.failed || launch->environ.failed)
         out_of_memory();
 }
 
@@ -203,6 +241,7 @@ void launch_plan_clear(LaunchPlan *plan) {
     buffer_clear(&plan->launch.argv);
     buffer_clear(&plan->launch.environ);
     buffer_clear(&plan->cwd);
+    buffer_clear(&plan->input);
     buffer_clear(&plan->outputs[0]);
     buffer_clear(&plan->outputs[1]);
     free(plan->result_path);

@@ -7,7 +7,8 @@
 /* A Launch, and the strings that it points to. */
 typedef struct LaunchPlan {
     Launch launch;
-    Buffer cwd, outputs[2];
+    Buffer cwd, input, outputs[2];
+    Inheritance inheritance;
     char *result_path, *spares[2];
     bool has_logs, has_inputs, takes_spares;
 } LaunchPlan;

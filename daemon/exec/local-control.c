@@ -25,13 +25,25 @@ static int begin_termination(Run *run) {
     return 0;
 }
 
+static int signal_main_process(Run *run) {
+    if (run->main_signals != 0 && run->pid > 0 && run->phase < PHASE_DRAINING) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", run->local->site->tasks_path, run->name);
+        int r = cgroup_signal_member(path, run->pid, run->main_signals);
+        if (r < 0)
+            return r;
+    }
+    run->main_signals = 0;
+    return 0;
+}
+
 static int send_signals(Run *run) {
-    if (run->signals == 0)
-        return 0;
+    int r = signal_main_process(run);
+    if (r < 0 || run->signals == 0)
+        return r;
     Cgroup cgroup = run_cgroup(run);
     CgroupEvents events = {0};
     run->effects |= EFFECT_FREEZE;
-    int r = cgroup_freeze(cgroup, true);
+    r = cgroup_freeze(cgroup, true);
     if (r < 0 || (r = cgroup_events(cgroup, &events)) < 0)
         return r;
     if (events.populated && !events.frozen && run->control_backoff.wait < LONGEST_WAIT_TO_FREEZE)
@@ -53,7 +65,7 @@ static int match_pause(Run *run) {
 }
 
 static int kill_all(Run *run) {
-    run->signals = 0;
+    run->signals = run->main_signals = 0;
     if (run->phase == PHASE_DRAINING)
         run->backoff.wait = 0;
     int r = cgroup_kill(run_cgroup(run));

@@ -36,7 +36,8 @@ void end_measure(const Run *run, Usage *usage) {
 
 /* An exec that finds no memory has met the task's own limit, which no wait will lift. */
 static bool start_may_succeed_later(const Exit *exit) {
-    if (exit->failed_step == STEP_OPEN_LOG && (exit->cause == ENOSPC || exit->cause == EDQUOT))
+    if (exit->failed_step == STEP_OPEN_LOG &&
+        (exit->cause == ENOSPC || exit->cause == EDQUOT || exit->cause == EROFS))
         return true;
     if (exit->failed_step == STEP_CGROUP && exit->cause == EEXIST)
         return true;
@@ -56,6 +57,7 @@ static void explain_start(const Exit *exit, Outcome *outcome, Buffer *message) {
         [STEP_OPEN_LOG] = "open its log",
         [STEP_TERMINAL] = "take its terminal",
         [STEP_EXEC] = "run",
+        [STEP_INHERIT] = "give it the descriptors and limits of its submitter",
     };
     const char *step = exit->failed_step < STEP_COUNT ? steps[exit->failed_step] : NULL;
     const char *subject = exit->subject ? exit->subject : "";
@@ -101,21 +103,27 @@ static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
         buffer_printf(message, " (peak %s)", format_size(outcome->usage.peak_memory).text);
 }
 
+/* Then an exit code of 0 does not show that the work was finished before a kill. */
+static bool has_lingered(const Run *run) {
+    return run->attempt->exited;
+}
+
 /* A main process that sees its child killed may exit by itself before the kernel gets to it. One
  * that meets its limit before its exec is not killed, but fails to start. */
 static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
-    bool succeeded = outcome->exit_code == 0;
+    bool succeeded = outcome->exit_code == 0 && !has_lingered(run);
     if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
         return;
     CgroupOom oom = cgroup_oom(run_cgroup(run));
-    if (oom.lost_all || ((oom.lost_process || oom.hit_own_limit) && !succeeded))
+    if (oom.lost_all || (oom.lost_process && !succeeded) ||
+        (oom.hit_own_limit && outcome->exit_code != 0))
         explain_oom(oom.hit_own_limit ? run->memory_limit : 0, outcome, message);
 }
 
 /* The sampler notes its kills in the handle, so that a later daemon still knows of them. */
 static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
     const Dict *handle = &run->attempt->handle;
-    if (outcome->reason == REASON_EXIT && outcome->exit_code == 0)
+    if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 && !has_lingered(run))
         return;
     if (dict_has(handle, "passed_memory")) {
         outcome->usage.peak_memory =
@@ -140,6 +148,8 @@ void end_report(Run *run) {
     Ending ending = {.outcome = {.ended_at = run->exit.at, .exit_code = -1}};
     Outcome *outcome = &ending.outcome;
     outcome->started_at = run->started.realtime;
+    if (has_lingered(run))
+        outcome->ended_at = 0; /* now */
     end_measure(run, &outcome->usage);
     if (run->exit.failed_step != STEP_NONE)
         explain_start(&run->exit, outcome, &message);
@@ -149,7 +159,10 @@ void end_report(Run *run) {
         explain_loss(run, outcome, &message);
     blame_kernel(run, outcome, &message);
     blame_sampler(run, outcome, &message);
+    _cleanup_dict_ Dict detail = {0};
+    leftovers_describe(run, outcome, &detail, &message);
 
+    ending.detail = &detail;
     ending.message = message.size > 0 ? message.data : NULL;
     runner_report_ended(local->executor.runner, attempt, &ending);
 }

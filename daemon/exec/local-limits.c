@@ -211,6 +211,10 @@ void limits_change(Run *run) {
 }
 
 void limits_cap_pool(Local *local) {
+    uint64_t peak;
+    local->kernel_counts_peak =
+        has(local, CONTROLLER_MEMORY) &&
+        cgroup_read_number(site_tasks(local->site), "memory.peak", &peak) >= 0;
     if (local->pool_memory > 0)
         queue_change(local, "", &(CgroupLimits){.memory = local->pool_memory},
                      local->site->controllers & 1U << CONTROLLER_MEMORY);

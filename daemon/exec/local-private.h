@@ -60,9 +60,13 @@ typedef struct Run {
     Watch watch; /* of an orphan's pidfd, or of cgroup.events while it drains */
     Link link;   /* among the runs, or the delayed */
 
+    /* local-leftovers.c */
+    usec_t linger_until; /* monotonic; 0 until its main process is found to have left some */
+    bool killed_leftovers;
+
     /* local-control.c */
     unsigned effects; /* still to be done */
-    uint64_t signals;
+    uint64_t signals, main_signals;
     bool terminated;
     Backoff control_backoff;
 
@@ -73,7 +77,7 @@ typedef struct Run {
     cpu_set_t *cores; /* or NULL for all */
     uint64_t core_load;
     uint64_t memory, peak_memory; /* where no controller counts them */
-    Link sampled;
+    Link sampled; /* among those that are sampled for a limit, or only for their peak */
 } Run;
 
 struct Local {
@@ -109,9 +113,12 @@ struct Local {
     /* local-limits.c, local-cores.c and local-sample.c */
     Workers *modifier, *sampler;
     uint64_t pool_memory;
+    bool kernel_counts_peak; /* it takes the memory controller, and Linux 5.19 */
     cpu_set_t cores;
     uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
-    Link sampled;
+    Link sampled;                     /* of Run: those with a limit that sampling holds */
+    Link measured; /* of Run: the others whose peak the kernel does not count; next one first */
+    usec_t measure_at, last_start; /* monotonic */
     Timer sample_timer;
     bool sampling;
 };
@@ -142,6 +149,8 @@ void run_enter(Run *run, Phase phase);
 /* May free the run. */
 void run_advance(Run *run);
 void run_retry(Run *run);
+/* The same, but no later than a monotonic time. */
+void run_retry_by(Run *run, usec_t latest);
 /* Removes every trace of a run whose cgroup is empty, and parts it from its attempt. */
 void run_discard(Run *run);
 
@@ -157,6 +166,12 @@ void start_resume(Local *local);
 /* local-orphan.c: each moves the run on to another phase, or arranges to be called again */
 void orphan_investigate(Run *run);
 void orphan_watch(Run *run);
+
+/* local-leftovers.c: the processes that are left when the main process has ended */
+/* Lets them linger or kills them, and arranges for run_advance() to be called again. */
+void leftovers_handle(Run *run);
+/* Adds the names of those that were killed to the record's detail and message. */
+void leftovers_describe(const Run *run, const Outcome *outcome, Dict *detail, Buffer *message);
 
 /* local-end.c */
 void end_report(Run *run);
@@ -194,3 +209,7 @@ void cores_release(Run *run);
 
 /* local-sample.c */
 void sample_watch(Run *run);
+/* Takes over the peak that an earlier daemon sampled. */
+void sample_adopt(Run *run);
+/* The memory that it uses now, for a machine without the memory controller. */
+uint64_t sample_memory(Run *run);

@@ -164,7 +164,7 @@ static int start_keeper(Reach *reach) {
     reach->vacant = known;
     reap_child(reach);
 
-    if (known && site_is_own(reach->location, root.data))
+    if (known && site_is_own(root.data))
         return start_in(reach, root.data);
     /* systemd takes a unit's cgroup away once it is empty, and waits for that when it stops one. */
     if (known && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) != 0)
@@ -191,7 +191,10 @@ void reach_dismiss(Reach *reach, Channel *channel) {
 /* A keeper of another version that holds nothing is replaced: -ECONNRESET. */
 static int check_version(Reach *reach, Channel *channel, const Dict *hello) {
     int64_t protocol = dict_get_int(hello, "protocol", -1);
-    if (protocol >= KEEPER_OLDEST_PROTOCOL && protocol <= KEEPER_PROTOCOL)
+    bool is_idle = dict_get_int(hello, "attempts", -1) == 0;
+    reach->is_outdated = !dict_get_bool(hello, "inherits");
+    if (protocol >= KEEPER_OLDEST_PROTOCOL && protocol <= KEEPER_PROTOCOL &&
+        !(reach->is_outdated && is_idle))
         return 0;
     const char *version = dict_get_string(hello, "version");
     int r = error_set(&reach->error, ERROR_NOT_SUPPORTED,
@@ -199,9 +202,9 @@ static int check_version(Reach *reach, Channel *channel, const Dict *hello) {
                       "not %d\nits tasks run on: let cgschedd %s see them to their end",
                       reach->pid, protocol > KEEPER_PROTOCOL ? "new" : "old", (long long)protocol,
                       KEEPER_PROTOCOL, version ? version : "of its release");
-    if (dict_get_int(hello, "attempts", -1) != 0)
+    if (!is_idle)
         return r;
-    log_info("replacing an idle keeper of protocol %lld", (long long)protocol);
+    log_info("replacing an idle keeper of another release");
     reach_dismiss(reach, channel);
     if (!reach->started)
         return -ECONNRESET;

@@ -17,6 +17,9 @@ typedef struct Reach {
     Channel *channel; /* whose hello has been read */
     Site *site;
     pid_t pid;
+    /* It is of a release that ignores a start's "inheritance", "linger" and "fds". The loop may
+     * read this while a worker reaches another keeper. */
+    _Atomic bool is_outdated;
     bool has_lines;
     bool started; /* a new one */
     bool vacant;  /* even after a failure: the last keeper is gone for certain */

@@ -10,7 +10,6 @@
 
 #define LONGEST_WAIT (2 * USEC_PER_SEC)
 #define FIRST_LOOK_USEC 50 /* cgroup.events may take 10 ms to notify: too long for a short task */
-#define KILL_AGAIN_AFTER (50 * USEC_PER_MSEC)
 
 void backoff_start(Backoff *backoff, Loop *loop, usec_t first, void (*due)(void *),
                    void *userdata) {
@@ -101,6 +100,12 @@ void run_retry(Run *run) {
     backoff_start(&run->backoff, run->local->config.loop, FIRST_LOOK_USEC, on_due, run);
 }
 
+void run_retry_by(Run *run, usec_t latest) {
+    run_retry(run);
+    if (run->backoff.timer.deadline > latest)
+        timer_start(&run->backoff.timer, run->local->config.loop, latest, on_due, run);
+}
+
 /* The keeper forgets it last: until then, it is the keeper that vouches for what happened. */
 void run_discard(Run *run) {
     if (run->attempt)
@@ -154,14 +159,7 @@ static void drain(Run *run) {
         end_report(run);
         return;
     }
-
-    /* A shell dies of SIGTERM at once, but the program that it ran may be saving its work. */
-    bool in_grace = run->attempt && run->attempt->stop == STOP_TERMINATE;
-    /* Older kernels let a fork slip past a kill. */
-    if (!in_grace && (run->backoff.wait == 0 || run->backoff.wait >= KILL_AGAIN_AFTER))
-        (void)cgroup_kill(run_cgroup(run));
-    if (!in_grace || !watch_is_started(&run->watch))
-        run_retry(run);
+    leftovers_handle(run);
 }
 
 static void announce(Run *run) {

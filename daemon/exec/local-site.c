@@ -134,7 +134,7 @@ void site_name(const Location *location, Buffer *name) {
 }
 
 /* The hash is not compared, as the state folder may have been renamed. A unit's name has a dot. */
-bool site_is_own(_unused_ const Location *location, const char *root_folder) {
+bool site_is_own(const char *root_folder) {
     const char *name = basename(root_folder);
     return startswith(name, ROOT_PREFIX) && !strchr(name, '.');
 }
@@ -195,7 +195,7 @@ void site_remove(const Location *location, const Site *site) {
         if (cgroup_is_populated(cgroup_at(AT_FDCWD, folder)) == 0)
             (void)cgroup_remove(cgroup_at(AT_FDCWD, folder));
     }
-    if (site_is_own(location, site->root_folder))
+    if (site_is_own(site->root_folder))
         rmdir(site->root_folder);
 
     /* If the state folder was replaced, the file is another scheduler's. */

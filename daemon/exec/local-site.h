@@ -28,7 +28,7 @@ bool site_recall(const Location *location, Buffer *root_folder);
 /* Appends a name that is this scheduler's alone, for a cgroup or a unit. */
 void site_name(const Location *location, Buffer *name);
 /* Whether the root is one that we made, rather than a unit's. */
-bool site_is_own(const Location *location, const char *root_folder);
+bool site_is_own(const char *root_folder);
 /* Appends the folder of the caller's cgroup. */
 int site_find_caller(Buffer *folder, Error *error);
 /* Makes a cgroup that can be killed, with an error that says what the machine lacks. */

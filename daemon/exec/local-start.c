@@ -4,6 +4,7 @@
  * unstarted, and the runner offers it again. */
 
 #include "base/crash.h"
+#include "base/file.h"
 #include "daemon/exec/local-private.h"
 
 #define FIRST_DELAY (10 * USEC_PER_MSEC)
@@ -44,6 +45,7 @@ void start_delay(Local *local, Attempt *attempt, int cause) {
     Run *run = run_new(local, "", PHASE_DELAYED);
     run->attempt = attempt;
     run->exit.cause = cause;
+    attempt->start_sent = false;
     attempt->executor_data = run;
     local->delayed_again = true;
     if (attempt->stop >= STOP_TERMINATE || attempt->provisional)
@@ -52,7 +54,26 @@ void start_delay(Local *local, Attempt *attempt, int cause) {
         backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
 }
 
+static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
+    _cleanup_dict_ Dict positions = {0};
+    DICT_FOREACH (entry, fds) {
+        int r = descriptors_add_copy(descriptors, &positions, entry.key,
+                                     (int)dict_entry_int(&entry, -1));
+        if (r < 0)
+            return r;
+    }
+    dict_add_dict(request, "fds", &positions);
+    return 0;
+}
+
 static int add_streams(const Launch *launch, Dict *request, Descriptors *descriptors) {
+    if (launch->stdin_data) {
+        int fd = memory_file("cgsched-stdin", launch->stdin_data, launch->stdin_size);
+        if (fd < 0)
+            return fd;
+        descriptors_add(descriptors, request, KEEPER_FD_KEY(STDIN_FILENO), fd);
+    }
+
     int r = 0;
     for (int i = 0; i < 3 && r >= 0; i++) {
         r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), launch->fds[i]);
@@ -84,6 +105,9 @@ static void add_command(const Run *run, const Launch *launch, Dict *request) {
     add_environment(run, launch, request);
     dict_add_string(request, "cwd", launch->cwd);
     dict_add_uint(request, "umask", launch->umask);
+    dict_add_uint(request, "linger", launch->linger);
+    if (launch->inheritance)
+        inheritance_to_dict(launch->inheritance, request);
 
     const Credentials *user = launch->credentials;
     if (!user)
@@ -109,6 +133,10 @@ static int request_start(Run *run, const Launch *launch) {
     if (r < 0 || (r = limits_set(run, &request)) < 0 ||
         (r = add_streams(launch, &request, &descriptors)) < 0)
         return r;
+    /* An older keeper takes no more descriptors than it has a use for. */
+    if (launch->extra_fds && !run->local->reach.is_outdated &&
+        (r = add_extra_fds(launch->extra_fds, &request, &descriptors)) < 0)
+        return r;
     crash_point("local-after-cgroup");
     return link_start(run->local, &request, &descriptors);
 }
@@ -127,6 +155,7 @@ void start_attempt(Local *local, Attempt *attempt, const Launch *launch) {
     int r = request_start(run, launch);
     if (r >= 0) {
         run->warded = true;
+        attempt->start_sent = true;
         run->effects = attempt->paused ? EFFECT_FREEZE : 0;
         return;
     }

@@ -26,7 +26,7 @@ void local_restore_files(Executor *executor) {
         return;
     log_warning("the keeper's socket %s was removed; asking it to listen again",
                 location->keeper_socket);
-    link_steer(local, "listen", NULL);
+    link_steer(local, KEEPER_LISTEN, NULL);
     link_flush(local);
 }
 

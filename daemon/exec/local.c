@@ -47,6 +47,7 @@ static void adopt(Executor *executor, Attempt *attempt) {
     run->site = dict_get_uint(&attempt->handle, "site", 0);
     run->effects = effects_to_repeat(attempt);
     limits_adopt(run);
+    sample_adopt(run);
     run_advance(run);
 }
 
@@ -82,8 +83,10 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
                    run->name);
     /* These wait while the keeper has yet to fork: a cgroup that was killed is not to be used. */
     run->effects |= effects & ~(unsigned)(EFFECT_PROCEED | EFFECT_RECALL);
-    if (effects & EFFECT_SIGNAL)
+    if (effects & EFFECT_SIGNAL) {
         run->signals |= attempt->signals;
+        run->main_signals |= attempt->main_signals;
+    }
     run_advance(run);
 }
 
@@ -92,20 +95,19 @@ static void release(_unused_ Executor *executor, Attempt *attempt) {
         run_discard(attempt->executor_data);
 }
 
-static void inspect_memory(const Run *run, Inspection *ret) {
-    uint64_t memory = run->memory;
-    CgroupSample sample;
+static void inspect_memory(Run *run, Inspection *ret) {
+    uint64_t memory = 0;
     if (controllers_have(run->local->site->controllers, CONTROLLER_MEMORY))
         (void)cgroup_read_number(run_cgroup(run), "memory.current", &memory);
-    else if (!list_is_linked(&run->sampled) &&
-             cgroup_sample(run_cgroup(run), UINT64_MAX, &sample) >= 0)
-        memory = sample.memory;
+    else
+        memory = sample_memory(run);
+    run->peak_memory = MAX(run->peak_memory, memory);
     ret->usage.peak_memory = MAX(ret->usage.peak_memory, memory);
     dict_add_uint(&ret->detail, "memory", memory);
 }
 
 static void inspect(Executor *executor, const Attempt *attempt, bool measure, Inspection *ret) {
-    const Run *run = attempt->executor_data;
+    Run *run = attempt->executor_data;
     if (!run)
         return;
     if (run->phase == PHASE_DELAYED) {
@@ -211,6 +213,7 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     list_init(&local->runs);
     list_init(&local->delayed);
     list_init(&local->sampled);
+    list_init(&local->measured);
 
     int r = set_up(local, error);
     if (r < 0) {
@@ -251,6 +254,8 @@ void local_describe(Executor *executor, Dict *info) {
     limits_describe(local, &enforced);
     if (local->keeper_pid > 0)
         dict_add_int(info, "keeper_pid", local->keeper_pid);
+    if (local->keeper_pid > 0 && local->reach.is_outdated)
+        dict_add_bool(info, "keeper_outdated", true);
     dict_add_text(info, "cgroup", local->site->root_folder);
     dict_add_dict(info, "enforced", &enforced);
     if (local->linger_file && access(local->linger_file, F_OK) < 0)

@@ -115,7 +115,7 @@ static void launch(Flight *flight) {
         launch_worker(flight, &plan.launch);
     else
         executor->ops->start(executor, attempt, &plan.launch);
-    if (attempt->task && attempt->signals != 0)
+    if (attempt->task && (attempt->signals | attempt->main_signals) != 0)
         flight_control(flight, EFFECT_SIGNAL);
 }
 
@@ -161,7 +161,7 @@ void flight_control(Flight *flight, unsigned effects) {
         return;
     executor->ops->control(executor, attempt, effects);
     if (effects & EFFECT_SIGNAL)
-        attempt->signals = 0;
+        attempt->signals = attempt->main_signals = 0;
 }
 
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
@@ -169,6 +169,10 @@ void runner_report_running(Runner *runner, Attempt *attempt, const Instant *star
     core_attempt_running(runner->core, attempt, started);
     if (held && task_batch(attempt->task)->is_pool)
         pipes_adopt(attempt->run, held);
+}
+
+void runner_report_exited(Runner *runner, Attempt *attempt) {
+    core_attempt_exited(runner->core, attempt);
 }
 
 static void keep_ending(Flight *flight, const Ending *ending) {

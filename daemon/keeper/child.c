@@ -18,11 +18,12 @@
 #include <sys/xattr.h>
 
 #include "base/file.h"
+#include "base/inheritance.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define LOG_MODE 0600
-#define FAILURE_FD 3 /* in the child, once its descriptors are in place */
+#define OUTPUT_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC)
 #define EXIT_CANNOT_START 127
 
 static_assert(sizeof(ChildFailure) <= PIPE_BUF, "a failure must be written in one piece");
@@ -73,20 +74,56 @@ static void note_birth(const Child *child) {
           STEP_PREPARE, "");
 }
 
+static void move_away(const Child *child, int *fd, int number) {
+    if (*fd != number)
+        return;
+    int moved = fcntl(*fd, F_DUPFD_CLOEXEC, 3);
+    check(child, moved, STEP_INHERIT, "");
+    *fd = moved;
+}
+
+/* A number that the task wants may be held by another of its descriptors, which must move first.
+ * One above the keeper's hard limit cannot be had; the submit has warned of that limit. */
+static void place_extra_fds(Child *child) {
+    for (size_t i = 0; i < child->n_extra_fds; i++) {
+        int number = child->extra_fds[i].number;
+        if ((rlim_t)number >= child->context.descriptor_limit.rlim_max)
+            continue;
+        move_away(child, &child->context.failure_fd, number);
+        for (size_t k = i; k < child->n_extra_fds; k++)
+            move_away(child, &child->extra_fds[k].fd, number);
+        check(child, dup2(child->extra_fds[i].fd, number), STEP_INHERIT, "");
+    }
+}
+
+/* The lowest descriptor from `from` on that stays open; or INT_MAX. */
+static int next_kept(const Child *child, int from) {
+    int next = child->context.failure_fd >= from ? child->context.failure_fd : INT_MAX;
+    for (size_t i = 0; i < child->n_extra_fds; i++)
+        if (child->extra_fds[i].number >= from)
+            next = MIN(next, child->extra_fds[i].number);
+    return next;
+}
+
 /* The keeper's own 0, 1 and 2 are open, so none of those that move is among them. */
 static void arrange_descriptors(Child *child) {
     for (int i = 0; i < 3; i++)
         if (child->fds[i] >= 0)
             check(child, dup2(child->fds[i], i), STEP_PREPARE, "");
-    if (child->context.failure_fd != FAILURE_FD)
-        check(child, dup3(child->context.failure_fd, FAILURE_FD, O_CLOEXEC), STEP_PREPARE, "");
-    child->context.failure_fd = FAILURE_FD;
-    check(child, syscall(SYS_close_range, FAILURE_FD + 1, ~0U, 0), STEP_PREPARE, "");
+    place_extra_fds(child);
+    for (int kept = STDERR_FILENO; kept != INT_MAX;) {
+        int from = kept + 1;
+        kept = next_kept(child, from);
+        if (from < kept)
+            check(child, syscall(SYS_close_range, from, kept - 1, 0), STEP_PREPARE, "");
+    }
 }
 
 static void shed_inheritance(const Child *child) {
-    check(child, setsid(), STEP_PREPARE, "");
-    check(child, setrlimit(RLIMIT_NOFILE, &child->context.descriptor_limit), STEP_PREPARE, "");
+    if (child->terminal_error != 0)
+        fail(child, STEP_TERMINAL, child->terminal_error, "");
+    if (child->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
+        check(child, setsid(), STEP_PREPARE, "");
     if (child->context.shielded) {
         _cleanup_close_ int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
         check(child, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
@@ -94,6 +131,18 @@ static void shed_inheritance(const Child *child) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Before it becomes the user, who could not raise a limit to what their own shell has. */
+static void inherit_from_submitter(const Child *child) {
+    Inheritance inheritance;
+    if (!inheritance_from_dict(child->request, &inheritance)) {
+        check(child, setrlimit(RLIMIT_NOFILE, &child->context.descriptor_limit), STEP_PREPARE, "");
+        return;
+    }
+    int r = inheritance_assume(&inheritance);
+    if (r < 0)
+        fail(child, STEP_INHERIT, -r, "");
 }
 
 static void take_cores(const Child *child) {
@@ -106,13 +155,6 @@ static void become_user(const Child *child) {
     int r = dict_has(child->request, "uid") ? credentials_assume(&child->credentials) : 0;
     if (r < 0)
         fail(child, STEP_USER, -r, "");
-}
-
-/* The output before this one that has the same path; or -1. */
-static int same_output(const Child *child, int stream, const char *path) {
-    const char *other = dict_get_string(child->request, KEEPER_PATH_KEY(STDOUT_FILENO));
-    bool same = stream == STDERR_FILENO && child->fds[STDOUT_FILENO] < 0 && other;
-    return same && streq(other, path) ? STDOUT_FILENO : -1;
 }
 
 /* A lease can be had only while nobody else has the file open. Its signal, if someone tries, is one
@@ -145,6 +187,47 @@ static int reuse_log(const Child *child, int stream, const char *path) {
     return -1;
 }
 
+static int open_log(const Child *child, int stream, const char *path, mode_t mask) {
+    int fd = reuse_log(child, stream, path);
+    if (fd >= 0)
+        return fd;
+    bool too_strict = mask & S_IRWXU;
+    if (too_strict)
+        umask(0);
+    fd = open(path, OUTPUT_FLAGS | O_APPEND, LOG_MODE);
+    if (too_strict)
+        umask(mask);
+    return fd;
+}
+
+static bool is_stdout(int fd) {
+    struct stat a, b;
+    return fstat(fd, &a) == 0 && fstat(STDOUT_FILENO, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* `echo >/dev/stderr` empties the file, and only appending then avoids a hole of NULs. But programs
+ * that write archives seek in stdout, so that is not appended to while it has a file to itself. */
+static int open_output(const Child *child, int stream, const char *path) {
+    const char *other = dict_get_string(child->request, KEEPER_PATH_KEY(STDOUT_FILENO));
+    bool follows = stream == STDERR_FILENO && child->fds[STDOUT_FILENO] < 0 && other;
+    int fd = STDOUT_FILENO;
+    if (!follows || !streq(other, path)) {
+        fd = open(path, OUTPUT_FLAGS, 0666);
+        if (fd < 0 && errno == ENOENT) {
+            int r = make_folders_above(path, 0777);
+            if (r < 0)
+                fail(child, STEP_OPEN, -r, path);
+            fd = open(path, OUTPUT_FLAGS, 0666);
+        }
+        if (fd >= 0 && follows && is_stdout(fd)) {
+            close(fd);
+            fd = STDOUT_FILENO;
+        }
+    }
+    return fd >= 0 && stream == STDERR_FILENO && fcntl(fd, F_SETFL, O_APPEND) < 0 ? -1 : fd;
+}
+
 static void open_stream(const Child *child, int stream, mode_t mask) {
     const char *path = dict_get_string(child->request, KEEPER_PATH_KEY(stream));
     bool is_log = dict_get_bool(child->request, KEEPER_LOG_KEY(stream));
@@ -154,29 +237,11 @@ static void open_stream(const Child *child, int stream, mode_t mask) {
     if (!path)
         path = _PATH_DEVNULL;
 
-    int fd = same_output(child, stream, path);
-    if (fd < 0 && is_log)
-        fd = reuse_log(child, stream, path);
-    if (fd < 0) {
-        int flags = stream == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
-        bool too_strict = is_log && (mask & S_IRWXU);
-        if (too_strict)
-            umask(0);
-        fd = open(path, flags | (is_log ? O_APPEND : 0) | O_NOCTTY | O_CLOEXEC,
-                  is_log ? LOG_MODE : 0666);
-        check(child, fd, step, path);
-        if (too_strict)
-            umask(mask);
-    }
+    int fd = stream == STDIN_FILENO ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC)
+             : is_log               ? open_log(child, stream, path, mask)
+                                    : open_output(child, stream, path);
+    check(child, fd, step, path);
     check(child, dup2(fd, stream), step, path);
-}
-
-static void take_terminal(const Child *child) {
-    for (int i = 0; i < 3 && dict_get_bool(child->request, "terminal"); i++)
-        if (child->fds[i] >= 0 && isatty(i)) {
-            check(child, ioctl(i, TIOCSCTTY, 0), STEP_TERMINAL, "");
-            return;
-        }
 }
 
 /* Returns the errno. As a shell does, it takes a file of no known format for a script. */
@@ -229,6 +294,7 @@ void child_run(Child *child) {
     arrange_descriptors(child);
     shed_inheritance(child);
     take_cores(child);
+    inherit_from_submitter(child);
     become_user(child);
 
     const char *folder = dict_get_string(child->request, "cwd");
@@ -239,6 +305,5 @@ void child_run(Child *child) {
     for (int stream = 0; stream < 3; stream++)
         if (child->fds[stream] < 0)
             open_stream(child, stream, mask);
-    take_terminal(child);
     run_program(child);
 }

@@ -23,12 +23,22 @@ typedef struct ChildContext {
     bool shielded;                  /* from the OOM killer */
 } ChildContext;
 
+/* A descriptor that the task gets besides its standard three. */
+typedef struct ExtraFd {
+    int fd;     /* in the keeper */
+    int number; /* in the task */
+} ExtraFd;
+
 typedef struct Child {
     ChildContext context; /* a copy, as the child may outlive the keeper's main() */
     const Dict *request;
     int cgroup_fd;
-    int fds[3];     /* or -1 */
-    char **strings; /* room for the shell, then `argv`, then `environ` */
+    int fds[3]; /* or -1 */
+    ExtraFd *extra_fds;
+    size_t n_extra_fds;
+    int terminal_fd;    /* to be its controlling terminal; or -1 */
+    int terminal_error; /* why it did not become that; or 0 */
+    char **strings;     /* room for the shell, then `argv`, then `environ` */
     char **argv, **environ;
     Credentials credentials;
 } Child;

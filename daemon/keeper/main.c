@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/location.h"
 #include "base/log.h"
-#include "base/socket.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/tree.h"
 #include "daemon/keeper/serve.h"
@@ -91,10 +90,9 @@ static int keep(const char *socket, bool delegated, Error *error) {
 
     Wards wards;
     r = wards_init(&wards, tasks_fd);
-    _cleanup_close_ int listen_fd = r < 0 ? r : socket_listen(socket, 0600);
-    r = listen_fd < 0 ? listen_fd : serve(&wards, listen_fd, root.data);
+    if (r >= 0)
+        r = serve(&wards, socket, root.data);
     wards_clear(&wards);
-    unlink(socket);
     return r < 0 ? error_set_errno(error, r, "cannot serve %s", socket) : 0;
 }
 

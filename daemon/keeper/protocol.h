@@ -25,6 +25,7 @@
 #define KEEPER_PROCEED "proceed"
 #define KEEPER_RECALL "recall"
 #define KEEPER_RELEASE "release"
+#define KEEPER_LISTEN "listen"
 #define KEEPER_QUIT "quit"
 
 /* Keys that there are several of. The value of a descriptor's key is its place in the message. */
@@ -34,6 +35,8 @@
 #define KEEPER_SPARE_KEY(i) ((const char *const[]){"spare0", "spare1", "spare2"}[i])
 #define KEEPER_HELD_KEY(i) ((const char *const[]){"held0", "held1", "held2"}[i])
 #define KEEPER_HELD 3
+/* In a start's "fds", each key is the number that the task gets a descriptor at, or this one: */
+#define KEEPER_TTY_KEY "tty" /* the terminal to control it, which it does not get open */
 
 /* Where a start failed. The numbers are sent: only append. */
 typedef enum StartStep {
@@ -48,6 +51,7 @@ typedef enum StartStep {
     STEP_OPEN_LOG,
     STEP_TERMINAL,
     STEP_EXEC,
+    STEP_INHERIT,
     STEP_COUNT,
 } StartStep;
 

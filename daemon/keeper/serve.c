@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 
 #include "base/log.h"
@@ -35,7 +36,8 @@ typedef enum Source {
 
 typedef struct Server {
     Wards *wards;
-    const char *root;
+    const char *root, *socket;
+    struct stat bound; /* the socket's file, as it was made */
     Crew crew;
     int poll_fd, fds[SOURCE_COUNT];
     usec_t timer_at, timer_rests_until; /* monotonic */
@@ -52,6 +54,26 @@ typedef struct Server {
 static int watch(const Server *server, int operation, Source source, unsigned events) {
     struct epoll_event event = {.events = events | EPOLLET, .data.u32 = source};
     return epoll_ctl(server->poll_fd, operation, server->fds[source], &event) < 0 ? -errno : 0;
+}
+
+/* Makes the socket; again, if the daemon has found it removed. */
+static int listen_at_path(Server *server) {
+    int fd = socket_listen(server->socket, 0600);
+    if (fd < 0)
+        return fd;
+    (void)stat(server->socket, &server->bound);
+    if (server->fds[SOURCE_LISTENER] >= 0)
+        (void)watch(server, EPOLL_CTL_DEL, SOURCE_LISTENER, 0);
+    safe_close(TAKE(server->fds[SOURCE_LISTENER], fd));
+    return watch(server, EPOLL_CTL_ADD, SOURCE_LISTENER, EPOLLIN);
+}
+
+/* If the folder has been replaced, the path is another keeper's. */
+static void remove_socket(const Server *server) {
+    struct stat found;
+    if (stat(server->socket, &found) == 0 && found.st_dev == server->bound.st_dev &&
+        found.st_ino == server->bound.st_ino)
+        unlink(server->socket);
 }
 
 /* A child before its exec has the socket open too, so closing would not end the watch. */
@@ -82,6 +104,7 @@ static int greet(Server *server) {
     dict_add_string(&hello, "root", server->root);
     dict_add_uint(&hello, "attempts", server->wards->n);
     dict_add_bool(&hello, "lines", true);
+    dict_add_bool(&hello, "inherits", true);
     int r = channel_queue(server->daemon, &hello, NULL);
     return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
 }
@@ -158,6 +181,8 @@ static int obey(Server *server, Message *message) {
         line_recall(server->wards);
     else if (streq(op, KEEPER_RELEASE))
         wards_release(server->wards, name);
+    else if (streq(op, KEEPER_LISTEN))
+        (void)listen_at_path(server);
     else if (streq(op, KEEPER_QUIT))
         crew_dismiss(&server->crew);
     return 0;
@@ -287,19 +312,21 @@ static int open_sources(Server *server) {
         (fds[SOURCE_NUDGE] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return -errno;
     int r = 0;
-    for (Source source = 0; r >= 0 && source < SOURCE_DAEMON; source++)
+    for (Source source = 0; r >= 0 && source < SOURCE_LISTENER; source++)
         r = watch(server, EPOLL_CTL_ADD, source, EPOLLIN);
-    return r;
+    return r < 0 ? r : listen_at_path(server);
 }
 
-int serve(Wards *wards, int listen_fd, const char *root) {
+int serve(Wards *wards, const char *socket, const char *root) {
     static Server server; /* its threads wait on it until the process ends */
-    server = (Server){.wards = wards, .root = root, .spare_fd = -1, .timer_at = USEC_INFINITY};
-    server.fds[SOURCE_LISTENER] = listen_fd;
+    server = (Server){
+        .wards = wards, .root = root, .socket = socket, .spare_fd = -1, .timer_at = USEC_INFINITY};
+    server.fds[SOURCE_LISTENER] = -1;
     server.fds[SOURCE_FAILURES] = wards->failures_fd;
     int r = open_sources(&server);
     if (r >= 0)
         r = crew_run(&server.crew, turn, &server);
+    remove_socket(&server);
     channel_free(TAKE_PTR(server.daemon));
     return r;
 }

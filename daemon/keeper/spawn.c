@@ -3,6 +3,7 @@
 #include "daemon/keeper/spawn.h"
 
 #include "cgroup/fork.h"
+#include "daemon/keeper/session.h"
 
 DEFINE_CLEANUP(Spawn *, spawn_free)
 
@@ -47,6 +48,34 @@ static int prepare_credentials(Child *child) {
     return 0;
 }
 
+static int descriptor_at(const Descriptors *descriptors, uint64_t position) {
+    return position < descriptors->n ? descriptors->fds[position] : -1;
+}
+
+static int prepare_descriptors(Child *child, const Descriptors *descriptors) {
+    bool wants_terminal = dict_get_bool(child->request, "terminal");
+    child->terminal_fd = -1;
+    for (int i = 3; i-- > 0;) {
+        child->fds[i] =
+            descriptor_at(descriptors, dict_get_uint(child->request, KEEPER_FD_KEY(i), UINT64_MAX));
+        if (wants_terminal && isatty(child->fds[i]))
+            child->terminal_fd = child->fds[i];
+    }
+
+    Dict extra = dict_get_dict(child->request, "fds");
+    if (extra.bytes.size > 0 && !(child->extra_fds = calloc(CHANNEL_MAX_FDS, sizeof(ExtraFd))))
+        return -ENOMEM;
+    DICT_FOREACH (entry, &extra) {
+        int fd = descriptor_at(descriptors, (uint64_t)dict_entry_int(&entry, -1));
+        if (streq(entry.key, KEEPER_TTY_KEY))
+            child->terminal_fd = fd;
+        else if (child->n_extra_fds < CHANNEL_MAX_FDS)
+            child->extra_fds[child->n_extra_fds++] =
+                (ExtraFd){fd, (int)strtol(entry.key, NULL, 10)};
+    }
+    return 0;
+}
+
 int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
     if (start->incomplete)
         return -EMFILE;
@@ -57,16 +86,12 @@ int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
     dict_assign(&spawn->start.dict, &start->dict);
 
     Child *child = &spawn->child;
-    const Descriptors *descriptors = &spawn->start.descriptors;
     *child = (Child){.context = *context, .request = &spawn->start.dict};
-    for (int i = 0; i < 3; i++) {
-        uint64_t position = dict_get_uint(&start->dict, KEEPER_FD_KEY(i), UINT64_MAX);
-        child->fds[i] = position < descriptors->n ? descriptors->fds[position] : -1;
-    }
 
     int r;
     if ((r = dict_status(child->request)) < 0 || (r = prepare_command(child)) < 0 ||
-        (r = prepare_credentials(child)) < 0)
+        (r = prepare_credentials(child)) < 0 ||
+        (r = prepare_descriptors(child, &spawn->start.descriptors)) < 0)
         return r;
     *ret = TAKE_PTR(spawn);
     return 0;
@@ -78,6 +103,7 @@ void spawn_free(Spawn *spawn) {
     dict_clear(&spawn->start.dict);
     message_clear(&spawn->start);
     free(spawn->child.strings);
+    free(spawn->child.extra_fds);
     free(spawn->child.credentials.groups);
     free(spawn);
 }
@@ -87,12 +113,17 @@ bool spawn_may_vfork(const Spawn *spawn) {
     static int possible = -1;
     if (possible < 0)
         possible = cgroup_can_vfork();
-    return possible && !dict_has(spawn->child.request, "uid");
+    return possible && !dict_has(spawn->child.request, "uid") && spawn->child.terminal_fd < 0;
 }
 
 void spawn_fork(Spawn *spawn, int cgroup_fd) {
     spawn->child.cgroup_fd = cgroup_fd;
-    spawn->pid = cgroup_fd < 0 ? cgroup_fd : cgroup_fork(cgroup_fd, NULL);
+    if (cgroup_fd < 0)
+        spawn->pid = cgroup_fd;
+    else if (spawn->child.terminal_fd >= 0)
+        spawn->pid = session_start(&spawn->child);
+    else
+        spawn->pid = cgroup_fork(cgroup_fd, NULL);
     if (spawn->pid == 0)
         child_run(&spawn->child);
     safe_close(cgroup_fd);

@@ -10,6 +10,7 @@
 
 #include "base/crash.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/leftovers.h"
 #include "daemon/keeper/line.h"
 
 /* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
@@ -62,6 +63,7 @@ static void ward_free(Wards *wards, Ward *ward) {
     tdelete(ward, &wards->by_name, compare_names);
     list_remove(&ward->link);
     list_remove(&ward->stage);
+    list_remove(&ward->lingering);
     wards->n--;
     spawn_free(ward->spawn);
     for (int i = 0; i < KEEPER_HELD; i++)
@@ -135,8 +137,8 @@ static Ward *find_running(Wards *wards, pid_t pid) {
 
 int wards_init(Wards *wards, int tasks_fd) {
     *wards = (Wards){.tasks_fd = tasks_fd, .failures_fd = -1, .context.failure_fd = -1};
-    Link *lists[] = {&wards->all,     &wards->standby, &wards->due,
-                     &wards->forking, &wards->fresh,   &wards->news};
+    Link *lists[] = {&wards->all,   &wards->standby, &wards->due,      &wards->forking,
+                     &wards->fresh, &wards->news,    &wards->lingering};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     return child_context_init(&wards->context, &wards->failures_fd);
@@ -164,6 +166,7 @@ int wards_start(Wards *wards, Message *start) {
         return -ENOMEM;
 
     ward->line = dict_get_uint(&start->dict, "line", 0);
+    ward->linger = dict_get_uint(&start->dict, "linger", 0);
     int r = spawn_new(&wards->context, start, &ward->spawn);
     if (r < 0)
         fail_to_fork(wards, ward, r);
@@ -213,12 +216,13 @@ void wards_read_failures(Wards *wards) {
     }
 }
 
-static void kill_leftovers(const Wards *wards, const Ward *ward) {
+/* A tree that got SIGTERM is left alone: it has its grace time, which only a daemon knows. */
+static void watch_leftovers(Wards *wards, Ward *ward) {
     Cgroup cgroup = cgroup_at(wards->tasks_fd, ward->name);
     char note;
     if (!ward->empty && cgroup_is_populated(cgroup) != 0 &&
         cgroup_recall(cgroup, TERMINATED_ATTRIBUTE, &note, sizeof(note)) < 0)
-        (void)cgroup_kill(cgroup);
+        list_append(&wards->lingering, &ward->lingering);
 }
 
 bool wards_reap(Wards *wards) {
@@ -234,6 +238,7 @@ bool wards_reap(Wards *wards) {
         stop_running(wards, ward);
         ward->status = status;
         ward->ended_at = clock_now(CLOCK_REALTIME);
+        ward->linger_until = saturating_add(clock_now(CLOCK_MONOTONIC), ward->linger);
         ward->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
         ward->empty = cgroup_is_populated(cgroup_at(wards->tasks_fd, ward->name)) == 0;
         list_remove(&ward->stage);
@@ -252,7 +257,7 @@ void wards_conclude(Wards *wards) {
         wards->news_since = clock_now(CLOCK_MONOTONIC);
     ward_move(ward, &wards->news);
     if (!wards->attended)
-        kill_leftovers(wards, ward);
+        watch_leftovers(wards, ward);
 }
 
 void wards_attend(Wards *wards, bool attended) {
@@ -265,12 +270,13 @@ void wards_attend(Wards *wards, bool attended) {
             continue;
         }
         ward->line = 0;
+        list_remove(&ward->lingering);
         if (ward->spawn)
             continue;
         ward->inherited = true;
         ward_make_news(wards, ward);
         if (!attended && ward->ended)
-            kill_leftovers(wards, ward);
+            watch_leftovers(wards, ward);
     }
 }
 
@@ -281,6 +287,11 @@ void wards_ripen(Wards *wards) {
     LIST_FOREACH (ward, &wards->fresh, Ward, stage)
         if (ward->started_monotonic + START_NEWS_DELAY <= now)
             ward_make_news(wards, ward);
+    LIST_FOREACH (ward, &wards->lingering, Ward, lingering)
+        if (ward->linger_until <= now) {
+            list_remove(&ward->lingering);
+            (void)cgroup_kill_leftovers(cgroup_at(wards->tasks_fd, ward->name), KEEPER_PROGRAM);
+        }
 }
 
 usec_t wards_deadline(const Wards *wards) {
@@ -292,5 +303,7 @@ usec_t wards_deadline(const Wards *wards) {
         deadline = MIN(deadline, clock_now(CLOCK_MONOTONIC) + START_NEWS_DELAY);
     if (!list_is_empty(&wards->news) && !wards->news_is_urgent)
         deadline = MIN(deadline, wards->news_since + END_NEWS_DELAY);
+    LIST_FOREACH (ward, &wards->lingering, Ward, lingering)
+        deadline = MIN(deadline, ward->linger_until);
     return deadline;
 }

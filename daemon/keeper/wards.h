@@ -11,6 +11,7 @@ typedef struct Ward {
     pid_t pid;             /* 0 if there never was one */
     int held[KEEPER_HELD]; /* or -1 */
     usec_t started_monotonic, started_at, ended_at;
+    usec_t linger, linger_until; /* for what its main process leaves; the second is monotonic */
 
     bool standby, recalled;
     bool ended, empty;
@@ -21,7 +22,7 @@ typedef struct Ward {
     char *subject;
 
     bool inherited; /* from an earlier connection, and not yet told of on this one */
-    Link link, stage;
+    Link link, stage, lingering;
 } Ward;
 
 typedef struct Wards {
@@ -31,8 +32,10 @@ typedef struct Wards {
     size_t n_unindexed;     /* those that run and are missing from it */
     Link all;
     size_t n;
-    Ward *reaped;  /* and not yet concluded; or NULL */
-    bool attended; /* a daemon is connected, and deals with what a main process leaves behind */
+    Ward *reaped;   /* and not yet concluded; or NULL */
+    bool attended;  /* a daemon is connected, and deals with what a main process leaves behind */
+    Link lingering; /* without a daemon: those that have left processes, which are yet to be killed
+                     */
 
     /* A ward passes through these by its `stage`. Each has its oldest first. */
     Link standby; /* see line.h */
@@ -73,7 +76,7 @@ void wards_conclude(Wards *wards);
 /* With a new daemon, every ward is news. Those that have no process yet are forgotten, like a
  * message that was never read; those on standby as soon as their daemon has gone. */
 void wards_attend(Wards *wards, bool attended);
-/* Makes urgent news of what has waited long enough. */
+/* Makes urgent news of what has waited long enough, and kills what has lingered long enough. */
 void wards_ripen(Wards *wards);
 /* When that, or line_expire(), is next needed; or USEC_INFINITY. Monotonic. */
 usec_t wards_deadline(const Wards *wards);

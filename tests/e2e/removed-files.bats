@@ -214,3 +214,14 @@ deleted_under_a_daemon() {
     release 2
     run -1 cgsched fetch 2
 }
+
+@test "the keeper's socket is made again, so a restart keeps the keeper" {
+    gated
+    started 1
+    local keeper
+    keeper=$(cgsched info --json | jq .keeper_pid)
+    rm "$CGSCHED_DIR/keeper"
+    wait_until test -S "$CGSCHED_DIR/keeper"
+    crash_daemon
+    equal "$(cgsched info --json | jq .keeper_pid)" "$keeper"
+}

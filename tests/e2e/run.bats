@@ -70,3 +70,17 @@ load helpers
     exit_code_is "$!" 143
     equal "$(field 1 state)" cancelled
 }
+
+@test "Ctrl-C ends run although the daemon is suspended, and the task goes with it" {
+    background env --default-signal=INT cgsched run -- sh -c 'echo >started; sleep 1000' 2>err
+    local client=$! daemon code=0
+    wait_for_file started
+    wait_for_state 1 running
+    daemon=$(daemon_pid)
+    kill -STOP "$daemon"
+    kill -INT "$client"
+    exit_code_is "$client" 130 || code=1
+    kill -CONT "$daemon"
+    equal "$code" 0
+    wait_for_state 1 cancelled
+}

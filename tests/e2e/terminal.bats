@@ -93,3 +93,41 @@ screen_has() {
     screen_do send-keys C-c
     wait_for_state 2 cancelled
 }
+
+@test "what is typed into run's shell outlives it, but not what a script submits" {
+    type_line 'cgsched run -- env PS1="inner> " bash --norc; echo "shell $?"'
+    wait_until screen_has '^inner>'
+    type_line 'cgsched submit --hold true'
+    wait_for_state 2 paused
+    type_line 'mistyped'
+    wait_until screen_has 'not found'
+    screen_do send-keys C-d
+    wait_until screen_has '^shell 127'
+    state_is 2 paused
+
+    type_line 'cgsched run --bash "cgsched submit --hold true; exit 1"'
+    wait_until screen_has '^4'
+    wait_for_state 4 cancelled
+}
+
+@test "a task in a pipeline can ask for a password, which is not shown" {
+    type_line 'echo data | cgsched run --bash '\''read -rsp "Word? " w </dev/tty; echo "${#w} $(cat)"'\'' | tr a-z A-Z'
+    wait_until screen_has '^Word[?]'
+    wait_until terminal_is_raw
+    type_line 'secret'
+    wait_until screen_has '6 DATA'
+    run ! screen_has secret
+}
+
+terminal_is_raw() {
+    [[ $(stty -a -F "$(screen_do display -p '#{pane_tty}')") == *-icanon* ]]
+}
+
+@test "a task in a pipeline leaves the keys to the other commands, and Ctrl-Z pauses it" {
+    type_line 'cgsched run sleep 999 | { read -r key </dev/tty; echo "got $key"; cat; }'
+    wait_for_state 1 running
+    type_line 'this'
+    wait_until screen_has '^got this'
+    screen_do send-keys C-z
+    wait_for_state 1 paused
+}

@@ -95,7 +95,7 @@ void step_pause(Sim *sim) {
 void step_signal(Sim *sim) {
     _cleanup_ids_ Ids ids = {0}, changed = {0};
     sim_pick_ids(sim, &ids);
-    core_signal(sim->core, &ids, 1 + (int)sim_below(sim, 64), &changed);
+    core_signal(sim->core, &ids, 1 + (int)sim_below(sim, 64), false, &changed);
 }
 
 void step_keep(Sim *sim) {
@@ -220,7 +220,7 @@ void step_attach(Sim *sim) {
     if (batch->attached)
         core_detach(sim->core, batch);
     else
-        core_attach(sim->core, batch, (int[]){0, 1, 2});
+        core_attach(sim->core, batch, (int[]){0, 1, 2}, NULL);
 }
 
 void step_reset_worker(Sim *sim) {

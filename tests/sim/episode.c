@@ -125,7 +125,7 @@ static void let_go(Sim *sim) {
     core_keep(core, IDS(1, MAX_TASKS), false, &changed);
     for (size_t i = 0; i < core->batches.n; i++)
         if (core->batches.items[i]->foreground && !core->batches.items[i]->attached)
-            core_attach(core, core->batches.items[i], (int[]){0, 1, 2});
+            core_attach(core, core->batches.items[i], (int[]){0, 1, 2}, NULL);
     check(sim);
 }
 

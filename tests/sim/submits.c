@@ -131,8 +131,9 @@ static void draft_command(Sim *sim, Draft *draft) {
     draft->origin.detached = add_flag(sim, text, "detach", 6);
     draft->origin.has_failure_limit = add_number(sim, text, "max-failures", 6, 1, 2);
     add_flag(sim, text, "hold", 16);
-    add_flag(sim, text, "notify", 12);
-    add_number(sim, text, "key", 8, 1, 3);
+    /* A notification of keyed rows waits for each, and the model has room for only a few. */
+    if (!add_flag(sim, text, "notify", 12) || draft->n_rows <= RANGES_PER_EDGE)
+        add_number(sim, text, "key", 8, 1, 3);
     if (takes(sim, "on", 12))
         buffer_puts(text, " on=cluster");
 }
@@ -142,6 +143,12 @@ static TaskId nth_id(const Ids *ids, uint64_t n) {
         if (n-- == 0)
             return id;
     return 0;
+}
+
+static void add_notification(Sim *sim, const Ids *ids) {
+    Origin origin = {.detached = true};
+    memcpy(origin.edges[EDGE_AFTER_ANY], ids->ranges, ids->n * sizeof(IdRange));
+    model_add(sim, &origin, (uint16_t[4]){0});
 }
 
 /* A row whose key found a task makes none. */
@@ -156,6 +163,9 @@ static void add_to_model(Sim *sim, Draft *draft, const Ids *ids) {
             model_add(sim, &draft->origin, draft->needs);
         row++;
     }
+    /* If keys found earlier tasks, the notification is a task of the submit that waits for all. */
+    if (sim->model.end + 1 == sim->core->next_id && strstr(draft->text.data, "notify"))
+        add_notification(sim, ids);
     EXPECT(sim, 0, row == draft->n_rows && sim->model.end == sim->core->next_id);
 }
 

@@ -46,9 +46,9 @@ static void a_failed_start_names_its_step_and_path(void **state) {
     dict_add_string(&request, "cwd", "/no/such/folder");
     start("1.1", ":");
     expect_failure("1.1", STEP_FOLDER, ENOENT, "/no/such/folder");
-    dict_add_string(&request, "path2", "missing/file");
+    dict_add_string(&request, "path2", "keeper.log/file");
     start("2.1", ":");
-    expect_failure("2.1", STEP_OPEN, ENOENT, "missing/file");
+    expect_failure("2.1", STEP_OPEN, ENOTDIR, "keeper.log/file");
     dict_add_strv(&request, "environ", (char *[]){"PATH=/nowhere", NULL});
     start("3.1", ":");
     expect_failure("3.1", STEP_EXEC, ENOENT, "sh");

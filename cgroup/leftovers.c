@@ -1,0 +1,61 @@
+#include "cgroup/leftovers.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cgroup/process.h"
+
+#define ATTRIBUTE "user.cgsched.killed"
+#define MOST_NAMES 8
+#define NAME_SIZE 16       /* the kernel's, with the NUL */
+#define MOST_PROCESSES 256 /* that are looked at, so that a huge tree does not delay its kill */
+
+typedef struct Note {
+    char names[MOST_NAMES][NAME_SIZE];
+} Note;
+
+typedef struct Census {
+    Note note;
+    size_t n_names, n_processes;
+    const char *own_name;
+} Census;
+
+static int add_name(pid_t pid, void *userdata) {
+    Census *census = userdata;
+    if (census->n_names == MOST_NAMES || census->n_processes++ == MOST_PROCESSES)
+        return -E2BIG;
+
+    char path[32];
+    _cleanup_buffer_ Buffer name = {0};
+    snprintf(path, sizeof(path), "/proc/%d/comm", (int)pid);
+    if (file_read_at(AT_FDCWD, path, NAME_SIZE, &name) < 0 || name.size == 0)
+        return 0;
+    buffer_truncate(&name, name.size - 1);
+
+    bool is_new = !streq(name.data, census->own_name);
+    for (size_t i = 0; i < census->n_names; i++)
+        is_new &= !streq(census->note.names[i], name.data);
+    if (is_new)
+        snprintf(census->note.names[census->n_names++], NAME_SIZE, "%s",
+                 *name.data ? name.data : "?");
+    return 0;
+}
+
+int cgroup_kill_leftovers(Cgroup cgroup, const char *own_name) {
+    Census census = {.own_name = own_name};
+    (void)cgroup_each_process(cgroup, add_name, &census);
+    if (census.n_names > 0)
+        (void)cgroup_note(cgroup, ATTRIBUTE, &census.note, sizeof(census.note));
+    return cgroup_kill(cgroup);
+}
+
+void cgroup_killed_leftovers(Cgroup cgroup, Buffer *names) {
+    Note note;
+    if (cgroup_recall(cgroup, ATTRIBUTE, &note, sizeof(note)) < 0)
+        return;
+    for (size_t i = 0; i < MOST_NAMES && *note.names[i]; i++) {
+        buffer_append(names, note.names[i], strnlen(note.names[i], NAME_SIZE));
+        buffer_putc(names, '\0');
+    }
+}

@@ -1,0 +1,247 @@
+#include "daemon/bus/warnings.h"
+
+#include <ctype.h>
+#include <linux/capability.h>
+#include <search.h>
+#include <sys/syscall.h>
+
+#include "base/inheritance.h"
+#include "base/pattern.h"
+#include "daemon/core/expansion.h"
+#include "daemon/core/graph.h"
+#include "daemon/gpu/gpus.h"
+
+#define MOST_WARNINGS 20
+/* Tasks that share a file show within these, unless one axis of the sweep is longer still. */
+#define ROWS_COMPARED 20000
+
+static _printf_(2, 3) void warn(Call *call, const char *format, ...) {
+    _cleanup_buffer_ Buffer text = {0}, all = {0};
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&text, format, args);
+    va_end(args);
+
+    /* The steps of an apply tend to repeat one another. */
+    StringList earlier = dict_get_list(&call->reply, "warnings");
+    size_t n = 0;
+    STRING_LIST_FOREACH (warning, earlier) {
+        if (++n == MOST_WARNINGS || streq(warning, buffer_string(&text)))
+            return;
+        string_list_add(&all, warning);
+    }
+    string_list_add(&all, buffer_string(&text));
+    dict_remove(&call->reply, "warnings");
+    dict_add_list(&call->reply, "warnings", string_list_of(&all));
+}
+
+static bool is_set(const Dict *request, const char *key) {
+    DictEntry entry;
+    return dict_find(request, key, &entry) && dict_entry_int(&entry, entry.size > 0) != 0;
+}
+
+static void check_pairs(Call *call, const Batch *batch, const Dict *request) {
+    static const char *const for_many[] = {"max-running", "fail-fast", "max-failures"};
+    if (is_set(request, "retry-delay") && !is_set(request, "retries"))
+        warn(call, "--retry-delay has no effect without --retries");
+    if (is_set(request, "fail-fast") && dict_get_int(request, "max-failures", 1) > 1)
+        warn(call, "--fail-fast has no effect beside --max-failures");
+    if (batch->pure && batch->foreground)
+        warn(call, "--pure has no effect: a task in the foreground cannot be run again");
+    if (is_set(request, "terminal") && !batch->foreground)
+        warn(call, "'terminal' has no effect on a task that is not in the foreground");
+    for (size_t i = 0; i < ELEMENTSOF(for_many); i++)
+        if (is_set(request, for_many[i]) && batch->sweep.n_rows == 0 && !batch->is_pool)
+            warn(call, "--%s has no effect: it counts the tasks of one submit, and this makes one",
+                 for_many[i]);
+}
+
+static void check_call(Call *call, const Dict *request) {
+    static const char *const keys[] = {"cpus",   "mem",        "pids",       "gpus",      "gpu-mem",
+                                       "pin",    "env",        "shell",      "output",    "error",
+                                       "linger", "unbuffered", "stdin-file", "stdin-data"};
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
+        if (is_set(request, keys[i]))
+            warn(call, "'%s' has no effect on a call: give it when the actor is started", keys[i]);
+}
+
+static void check_patterns(Call *call, const Batch *batch, const Dict *request, const char *key) {
+    const char *text = dict_get_string(request, key), *p;
+    if (!pattern_applies(&batch->sweep, text))
+        return;
+    if (pattern_uses(text, "a") && batch->sweep.n_rows == 0)
+        warn(call, "--%s: %%a is 0, as this is not a sweep; %%j is the task's id", key);
+    if (pattern_uses(text, "u") && !dict_has(request, "user-name"))
+        warn(call, "--%s: %%u is the user's number, as the request has no 'user-name'", key);
+    for (char letter; (p = pattern_next(text, &letter, &text));)
+        if (isalpha((unsigned char)letter) && !pattern_is_known(letter))
+            warn(call,
+                 "--%s: %.*s%c is left as it is: the patterns are %%j, %%A, %%a, %%x, %%u and %%%%",
+                 key, (int)(text - p), p, letter);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
+static void free_paths(void **tree) {
+    tdestroy(*tree, free);
+}
+
+static void check_shared_file(Call *call, const Batch *batch, const char *key) {
+    _cleanup_(free_paths) void *seen = NULL;
+    /* An array's index is in every name or in none. */
+    uint32_t n = MIN(batch->n_tasks, batch->sweep.rows.n > 0 ? ROWS_COMPARED : 2);
+    for (const Task *task = batch->tasks; n > 1 && task < batch->tasks + n; task++) {
+        _cleanup_buffer_ Buffer file = {0}, folder = {0};
+        if (!task_expand(task, key, &file) || startswith(buffer_string(&file), "/dev/"))
+            return;
+        if (*buffer_string(&file) != '/')
+            task_expand(task, "cwd", &folder);
+        _cleanup_free_ char *path =
+            xasprintf("%s/%s", buffer_string(&folder), buffer_string(&file));
+        char **found = tsearch(path, &seen, compare_paths);
+        if (!found)
+            out_of_memory();
+        if (*found != path) {
+            warn(call,
+                 "--%s: several tasks write to %s, and each empties it\nput %%j, or the sweep's "
+                 "placeholders, in its name",
+                 key, buffer_string(&file));
+            return;
+        }
+        TAKE_PTR(path);
+    }
+}
+
+static void check_files(Call *call, const Batch *batch, const Dict *request) {
+    static const char *const keys[] = {"output", "error"};
+    const char *input = dict_get_string(request, "stdin-file");
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
+        const char *output = dict_get_string(request, keys[i]);
+        if (!output)
+            continue;
+        check_patterns(call, batch, request, keys[i]);
+        check_shared_file(call, batch, keys[i]);
+        if (input && streq(input, output) && !startswith(input, "/dev/"))
+            warn(call, "--%s empties %s before the task has read it", keys[i], input);
+    }
+}
+
+static bool may_raise_limits(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+    return syscall(SYS_capget, &header, data) == 0 &&
+           (data[0].effective & CAP_TO_MASK(CAP_SYS_RESOURCE));
+}
+
+#define RESTART_HINT "once its tasks have ended, run 'cgsched halt', and submit from this shell"
+
+/* A private scheduler has no more rights than the shell that happened to start it. */
+static void check_inheritance(Call *call, const Dict *request) {
+    static const char ulimit_letters[INHERITED_LIMITS] = "tfdscmunlvxiqerR";
+    Inheritance wanted;
+    if (call->server->with.shared || !inheritance_from_dict(request, &wanted))
+        return;
+    for (int i = 0; i < INHERITED_LIMITS; i++) {
+        struct rlimit own;
+        if (getrlimit(i, &own) == 0 && wanted.limits[i].rlim_cur > own.rlim_max &&
+            !may_raise_limits())
+            warn(call,
+                 "the task gets a lower 'ulimit -%c' than you have, as the scheduler was started "
+                 "with one\n" RESTART_HINT,
+                 ulimit_letters[i]);
+    }
+    int nice = getpriority(PRIO_PROCESS, 0);
+    if (wanted.nice < nice && geteuid() != 0)
+        warn(call, "the task runs at nice %d, as the scheduler was started so\n" RESTART_HINT,
+             nice);
+}
+
+static void check_groups(Call *call) {
+    const Credentials *user = &call->caller.credentials;
+    if (call->server->with.shared)
+        return;
+    if (user->gid != getegid())
+        warn(call,
+             "the task runs with group %u, not your %u, as the scheduler was started "
+             "so\n" RESTART_HINT,
+             (unsigned)getegid(), (unsigned)user->gid);
+    for (size_t i = 0; i < user->n_groups; i++)
+        if (user->groups[i] != getegid() && !group_member(user->groups[i]))
+            warn(call,
+                 "the task is not in your group %u, as the scheduler was started without "
+                 "it\n" RESTART_HINT,
+                 (unsigned)user->groups[i]);
+}
+
+static void check_local(Call *call, const Dict *request) {
+    const ServerConfig *with = &call->server->with;
+    check_inheritance(call, request);
+    check_groups(call);
+    STRING_LIST_FOREACH (variable, dict_get_list(request, "env"))
+        if (gpus_own_variable(with->gpus, variable))
+            warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",
+                 (int)strcspn(variable, "="), variable);
+
+    _cleanup_dict_ Dict info = {0};
+    with->host.describe(with->host.userdata, &info);
+    if (dict_get_bool(&info, "keeper_outdated"))
+        warn(call, "the keeper is of an older release, so the task does not inherit your limits "
+                   "and descriptors, and no folder is made for its output\n"
+                   "restart the scheduler when no task is running: cgsched stop; cgsched start");
+}
+
+/* A key gives the earlier task as it is. What decides its result was compared when it was found. */
+static void check_key_holder(Call *call, const Dict *request, const Task *holder) {
+    _cleanup_ids_ Ids wanted = {0}, had = {0};
+    _cleanup_dict_ Dict changes = {0};
+    dict_get_ids(request, "after", &wanted);
+    graph_prerequisites(holder, EDGES_ALL, &had);
+    ids_normalize(&had);
+    TASK_FOREACH (task, call->core, &wanted)
+        if (!ids_contains(&had, task_id(task))) {
+            warn(call,
+                 "the key gives task %" PRIu64 ", which was not made to run after task %" PRIu64
+                 "\nto run it anew: cgsched clean %" PRIu64 ", and submit again",
+                 task_id(holder), task_id(task), task_id(holder));
+            return;
+        }
+
+    options_extract(request, task_has_ended(holder) ? 0 : OPTIONS_MUTABLE, &changes);
+    DICT_FOREACH (entry, &changes) {
+        DictEntry old;
+        bool is_same = dict_find(&holder->spec->options, entry.key, &old) &&
+                       old.size == entry.size && memcmp(old.value, entry.value, old.size) == 0;
+        if (!is_same &&
+            !streq(entry.key, "begin")) /* a delay gives another time whenever it is read */
+            warn(call,
+                 "the key gives task %" PRIu64
+                 ", which keeps its own --%s: change it with 'cgsched set'",
+                 task_id(holder), entry.key);
+    }
+}
+
+void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Ids *ids) {
+    bool made_any = false;
+    const Task *holder = NULL;
+    for (size_t i = 0; i < ids->n; i++) {
+        made_any |= ids->ranges[i].last >= first;
+        if (!holder && ids->ranges[i].first < first)
+            holder = core_find(call->core, ids->ranges[i].first);
+    }
+    if (holder)
+        check_key_holder(call, request, holder);
+    if (!made_any)
+        return;
+
+    const Batch *batch = task_batch(core_find(call->core, first));
+    Place place = batch->specs.items[0]->need.place;
+    check_pairs(call, batch, request);
+    if (place == PLACE_ACTOR)
+        check_call(call, request);
+    else
+        check_files(call, batch, request);
+    if (place == PLACE_LOCAL)
+        check_local(call, request);
+}

@@ -1,0 +1,8 @@
+/* Finds what a submit asks for that will have no effect, or not the one that it seems to have. The
+ * submit stands; its reply gets the list "warnings". */
+#pragma once
+
+#include "daemon/bus/call.h"
+
+/* `request` has just been staged, and gave `ids`. Those from `first` on are new. */
+void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Ids *ids);

@@ -1,0 +1,19 @@
+/* A task's options with its sweep's placeholders, and the patterns in file names, filled in. */
+#pragma once
+
+#include "daemon/core/model.h"
+
+/* Appends an option of one row, with its placeholders filled in. False if it is not set. */
+bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+                Buffer *out);
+/* The same for a task. Its "output" and "error" get their patterns filled in too. */
+bool task_expand(const Task *task, const char *key, Buffer *out);
+
+/* The part of the option "cwd" that may have placeholders: what follows the option "folder". */
+const char *cwd_after_folder(const Dict *options);
+
+/* Marks the options of a new task if its outputs have patterns. Tasks that an earlier release
+ * stored lack the mark, and keep the names of their files. */
+void expansion_mark_patterns(const Sweep *sweep, Dict *options);
+/* Refuses a label, such as "name", that some row would make too long. */
+int expansion_check_label(const Sweep *sweep, const Dict *options, const char *key, Error *error);

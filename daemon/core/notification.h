@@ -1,0 +1,20 @@
+/* --notify: a shell line that runs when the tasks of a submit have ended.
+ *
+ * A notification is a task like any other, so it runs as its owner, once, whatever crashes. It is
+ * made when its batch finishes. But a submit whose keys found earlier tasks covers more than one
+ * batch, or none, so its notification is made at once, with those tasks as its prerequisites. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Queues the notification of a batch that has finished. */
+void notification_submit(Core *core, Batch *batch);
+/* Stages one that waits for `ids`, from the options and environment of their submit. */
+int notification_stage(Core *core, const Caller *caller, const Sweep *sweep, const Dict *options,
+                       StringList environment, const Ids *ids, Error *error);
+/* Has a batch notify again when it next finishes. */
+void notification_renew(Core *core, Batch *batch);
+
+/* If the task is a notification that waited, appends the variables that say how the others ended.
+ */
+void notification_add_variables(const Core *core, const Task *task, Buffer *list);

@@ -1,0 +1,3 @@
+#!/bin/bash
+# after: '' 'a b' '*' '$HOME' '%j' '--mem' $'\xff'
+printf '%q\n' "$@"

@@ -1,0 +1,4 @@
+#!/bin/bash
+# exit: 141
+set -o pipefail
+yes | head -n 2

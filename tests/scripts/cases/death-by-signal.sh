@@ -1,0 +1,4 @@
+#!/bin/bash
+# exit: 143
+echo going
+kill $$

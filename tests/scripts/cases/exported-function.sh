@@ -1,0 +1,3 @@
+#!/bin/bash
+# before: greet() { echo "hello $1"; }; export -f greet
+greet you

@@ -1,0 +1,3 @@
+#!/bin/bash
+# input: b\na\n
+sort /dev/stdin

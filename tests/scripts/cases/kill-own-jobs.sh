@@ -1,0 +1,5 @@
+#!/bin/bash
+sleep 1000 &
+kill $!
+wait $! 2>/dev/null
+echo "$?"

@@ -1,0 +1,5 @@
+#!/bin/bash
+mkfifo pipe
+seq 5 >pipe &
+tac <pipe
+rm pipe

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+echo "no line, $((1 + 1))"

@@ -1,0 +1,2 @@
+#!/bin/bash
+seq 300000 | tee >(gzip -n >numbers.gz) >/dev/null
