@@ -1,4 +1,4 @@
-# Each shared object adds to the start of every command, so the CLI takes its two small libraries
+# Each shared object adds to the start of every command, so the CLI takes its small libraries
 # as archives where the system has them. STATIC_CLI=0 links them as usual.
 
 STATIC_CLI ?= 1

@@ -2,4 +2,4 @@
 
 PACKAGES += libunistring-dev
 DAEMON_LIBS += -lunistring
-CLI_LIBS += -lunistring
+CLI_LIBS += $(if $(filter 1,$(STATIC_CLI)),$(call archive_or_library,unistring),-lunistring)

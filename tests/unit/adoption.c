@@ -36,6 +36,9 @@ void runner_report_running(_unused_ Runner *runner, _unused_ Attempt *attempt,
     report = REPORT_RUNNING;
 }
 
+void runner_report_exited(_unused_ Runner *runner, _unused_ Attempt *attempt) {
+}
+
 void runner_report_ended(_unused_ Runner *runner, _unused_ Attempt *attempt, const Ending *ending) {
     report = REPORT_ENDED;
     outcome = ending->outcome;
