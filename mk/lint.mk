@@ -7,7 +7,7 @@ SHELL_FILES ?= $(sort $(call sources,\( -name '*.sh' -o -name '*.bash' -o -name 
 	$(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh( |$$)/ { print FILENAME } { nextfile }' \
 		$(call sources,! -name '*.*') $(call sources,-name '*.*' -perm -u+x) /dev/null))
 
-LINTS := check-format tidy shellcheck mypy warnings
+LINTS := check-format tidy shellcheck ruff mypy warnings
 PACKAGES_check-format := clang-format
 PACKAGES_format := clang-format
 PACKAGES_tidy := clang-tidy
@@ -17,7 +17,7 @@ PACKAGES_warnings := clang
 PACKAGES_lint = $(foreach lint,$(LINTS),$(PACKAGES_$(lint)))
 
 .PHONY: lint format $(LINTS)
-lint: $(LINTS) ## check-format, tidy, shellcheck, mypy and warnings
+lint: $(LINTS) ## check-format, tidy, shellcheck, ruff, mypy and warnings
 format $(LINTS): | $(SETUP)
 
 format: ## lay out the C source
@@ -32,6 +32,12 @@ tidy: ## run clang-tidy on the C source
 
 shellcheck:
 	@printf '%s\n' $(SHELL_FILES) | xargs -P "$$(nproc)" -n 4 shellcheck --external-sources --source-path=SCRIPTDIR
+
+# Debian 12 has no ruff, so it comes from conda-forge unless it is installed.
+RUFF ?= $(or $(shell command -v ruff),$(BUILD)/ruff/bin/ruff)
+ruff:
+	@test -x $(RUFF) || micromamba create -q -y -p $(abspath $(BUILD))/ruff -c conda-forge ruff
+	@$(RUFF) check --quiet --cache-dir=$(BUILD)/ruff-cache $(PYTHON_FILES)
 
 mypy:
 	$(if $(PYTHON_FILES),mypy --strict --cache-dir=$(BUILD)/mypy $(PYTHON_FILES))
