@@ -54,6 +54,9 @@ void call_set_deadline(Call *call, usec_t deadline) {
 
 int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
              Call **ret) {
+    int r = request ? dict_check_bus_size(request, &client->error) : 0;
+    if (r < 0)
+        return r;
     Call *call = malloc(sizeof(*call));
     if (!call)
         return client_no_memory(client);
@@ -106,26 +109,6 @@ void call_finish(Call *call, Dict *reply, const Error *error) {
         *call->error = *error;
 }
 
-/* The library checks each key against the table that a daemon of its own release has too. So a
- * daemon that knows no such method, or no such key, is an older one. */
-static bool is_from_older_daemon(const sd_bus_error *failure) {
-    char key[64];
-    const char *complaint = strstr(failure->message ?: "", "unknown option '");
-    if (sd_bus_error_has_name(failure, SD_BUS_ERROR_UNKNOWN_METHOD))
-        return true;
-    return error_kind_from_name(failure->name) == ERROR_INVALID && complaint &&
-           sscanf(complaint, "unknown option '%63[^']", key) == 1 && option_find(key);
-}
-
-static void describe_older_daemon(const cgsched_client *client, Error *error) {
-    error_format(error, ERROR_FAILED, 0,
-                 "the running daemon is older than this client, and does not know the request\n"
-                 "restart it, which leaves tasks running: %s",
-                 client->scheduler.location.kind == LOCATION_SYSTEM
-                     ? "systemctl restart cgsched"
-                     : "cgsched stop && cgsched start");
-}
-
 static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     Call *call = userdata;
     const sd_bus_error *failure = sd_bus_message_get_error(message);
@@ -150,15 +133,14 @@ static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_err
     }
     if (sd_bus_error_has_name(failure, SD_BUS_ERROR_ACCESS_DENIED))
         kind = ERROR_ACCESS_DENIED;
-    if (is_from_older_daemon(failure))
-        describe_older_daemon(call->client, &error);
-    else
+    if (!revision_explain(call->client, failure, &error))
         error_format(&error, kind, 0, "%s", failure->message ?: failure->name);
     call_finish(call, NULL, &error);
     return 0;
 }
 
 void call_send(Call *call) {
+    revision_ask(call->client, call);
     request_set_deadline(&call->request, call->deadline);
 
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;

@@ -66,6 +66,7 @@ struct cgsched_client {
     usec_t quiet_since;    /* the last new call, answer or lost connection */
     usec_t stall_check_at; /* USEC_INFINITY without a notice handler */
     bool told_of_stall;
+    bool asked_revision;
 
     sd_bus_message_handler_t on_message; /* sees everything that arrives */
     void *on_message_userdata;
@@ -106,6 +107,14 @@ void stall_reset(cgsched_client *client);
 void stall_check(cgsched_client *client);
 /* Fills in the error of a call that the client has given up. */
 void stall_timeout_error(const cgsched_client *client, Error *error);
+
+/* revision.c */
+/* Sends a query ahead of a client's first call, and tells the notice handler if the daemon is
+ * older.
+ */
+void revision_ask(cgsched_client *client, const Call *first);
+/* Fills in the error, and returns true, if the daemon refused a call because it is older. */
+bool revision_explain(const cgsched_client *client, const sd_bus_error *failure, Error *error);
 
 /* call.c */
 /* Takes the request, which may be NULL. */

@@ -1,5 +1,6 @@
 /* The methods about the scheduler as a whole. */
 
+#include "base/revision.h"
 #include "daemon/bus/methods.h"
 
 int method_info(Call *call) {
@@ -7,6 +8,7 @@ int method_info(Call *call) {
     Dict *reply = &call->reply;
     dict_add_int(reply, "pid", getpid());
     dict_add_text(reply, "version", CGSCHED_VERSION);
+    dict_add_int(reply, "revision", DAEMON_REVISION);
     dict_add_bool(reply, "shared", with->shared);
     dict_add_bool(reply, "drained", call->core->drained);
     dict_add_uint(reply, "unfinished", core_n_unfinished(call->core));

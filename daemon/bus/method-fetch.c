@@ -5,6 +5,7 @@
 #include "daemon/bus/record.h"
 #include "daemon/core/explain.h"
 #include "daemon/core/result.h"
+#include "daemon/loop/fd-reserve.h"
 
 #define PAGE_FDS 8 /* the system bus allows 16 */
 #define PAGE_BYTES ((size_t)256 << 10)
@@ -103,6 +104,9 @@ static int fetch_more(Call *call) {
     core_wait_end(call->core, &call->waiter);
 
     while (call->ids.n > 0 && call->fds.n < PAGE_FDS && call->items.bytes.size < PAGE_BYTES) {
+        /* Sending a descriptor takes a copy of it. */
+        if (call->fds.n > 0 && !fd_reserve_allows(FD_USE_OPTIONAL))
+            break;
         Task *task = core_find(call->core, current_id(call));
         const Result *result = task ? task_result(task) : NULL;
         if (!task || task->forgotten || task->state != STATE_DONE || (result && result->gone))

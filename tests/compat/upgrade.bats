@@ -103,18 +103,35 @@ upgrade_by() {
 }
 
 @test "today's CLI tells the user of its daemon to restart it, and that works" {
-    if grep -q '"linger"' "$RELEASE_SOURCE/base/options.c"; then
-        skip "this release knows 'linger', the newest option that is tried here"
+    if cmp -s {"$RELEASE_SOURCE","$SOURCE_ROOT"}/base/revision.h; then
+        # Otherwise base/revision.h has to be raised.
+        diff -rq {"$RELEASE_SOURCE","$SOURCE_ROOT"}/daemon
+        skip "the daemon has not changed since this release"
     fi
-    echo '{"argv": ["true"], "linger": "1s"}' >plan
-    released submit -- sleep 1000
+    released submit --cpus 0 -- sleep 1000
     wait_for_state 1 running
-    run -125 cgsched apply plan
-    contains "$output" "older than this client"
-    eval "${output##*: }"
+    for command in list 'submit true' 'logs -f 2' info; do
+        # shellcheck disable=SC2086 # the words are arguments
+        run -0 --separate-stderr cgsched $command
+        equal "$(grep -c "older than this client" <<<"$stderr")" 1
+    done
+
+    eval "${stderr##*: }"
     daemon_is_todays
-    equal "$(cgsched apply plan)" 2
+    run -0 --separate-stderr cgsched submit true
+    equal "$output" 3
+    lacks "$stderr" "older than this client"
     state_is 1 running
+}
+
+@test "a request that its daemon does not know fails with the same advice" {
+    if grep -q '"linger"' "$RELEASE_SOURCE/base/options.c"; then
+        skip "this release knows --linger, the option that is tried here"
+    fi
+    released start
+    run -125 cgsched submit --linger 1s -- true
+    contains "$output" "does not know the request"
+    contains "$output" "cgsched stop && cgsched start"
 }
 
 @test "today's CLI reads from its daemon, and halts it" {

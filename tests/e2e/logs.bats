@@ -120,13 +120,14 @@ has_lines() {
     cgsched submit --cpus 0 -- false
     cgsched submit --hold -- true
     cgsched cancel 5
-    run -1 cgsched wait 1,3,4
+    cgsched submit --cpus 0 --unbuffered --time 100ms -- sleep 1000
+    run -1 cgsched wait 1,3,4,6
     wait_for_state 2 running
     for command in logs show; do
         for id in 1 2; do
             contains "$(cgsched "$command" "$id" 2>&1)" --unbuffered
         done
-        for id in 3 4 5; do
+        for id in 3 4 5 6; do
             lacks "$(cgsched "$command" "$id" 2>&1)" --unbuffered
         done
     done

@@ -1,0 +1,51 @@
+/* Tells the user of a daemon that has run since before an upgrade. It would refuse some requests,
+ * and carry others out by the rules of its own release. */
+#include "base/revision.h"
+
+#include <stdio.h>
+
+#include "base/dict-bus.h"
+#include "base/options.h"
+#include "lib/client.h"
+
+static void describe(const cgsched_client *client, const char *consequence, Error *error) {
+    error_format(error, ERROR_FAILED, 0,
+                 "the running daemon is older than this client%s\n"
+                 "restart it, which leaves tasks running: %s",
+                 consequence,
+                 client->scheduler.location.kind == LOCATION_SYSTEM
+                     ? "systemctl restart cgsched"
+                     : "cgsched stop && cgsched start");
+}
+
+static int on_info(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
+    _cleanup_dict_ Dict info = {0};
+    Error notice;
+    if (sd_bus_message_get_error(message) || dict_read_bus(&info, message, &notice) < 0 ||
+        dict_get_int(&info, "revision", 0) >= DAEMON_REVISION)
+        return 0;
+    describe(userdata, "", &notice);
+    client_notify(userdata, notice.message);
+    return 0;
+}
+
+void revision_ask(cgsched_client *client, const Call *first) {
+    /* Those calls end the daemon or its tasks, for which any daemon will do. */
+    if (!client->notice || (first->flags & CALL_IF_NEEDED) || TAKE(client->asked_revision, true))
+        return;
+    sd_bus_call_method_async(client->bus, NULL, NULL, BUS_PATH, BUS_INTERFACE, "Info", on_info,
+                             client, "a{sv}", 0);
+}
+
+/* The library checks each key against the table that a daemon of its own release has too. So a
+ * daemon that knows no such method, or no such key, is an older one. */
+bool revision_explain(const cgsched_client *client, const sd_bus_error *failure, Error *error) {
+    char key[64];
+    const char *complaint = strstr(failure->message ?: "", "unknown option '");
+    bool lacks_key = error_kind_from_name(failure->name) == ERROR_INVALID && complaint &&
+                     sscanf(complaint, "unknown option '%63[^']", key) == 1 && option_find(key);
+    if (!lacks_key && !sd_bus_error_has_name(failure, SD_BUS_ERROR_UNKNOWN_METHOD))
+        return false;
+    describe(client, ", and does not know the request", error);
+    return true;
+}
