@@ -60,10 +60,10 @@ was_told() {
 }
 
 @test "a dry run prints only the rows that would run" {
-    cgsched submit --key '{a}-{b}' --grid a=1-3 --grid b=1-3 -- echo {a} {b}
-    run -0 cgsched submit --dry-run --key '{a}-{b}' --grid a=1-3 --grid b=1-4 -- echo {a} {b}
+    cgsched submit --key '{a}-{b}' --grid a=1-3 --grid b=1-3 -- echo '{a}' '{b}'
+    run -0 cgsched submit --dry-run --key '{a}-{b}' --grid a=1-3 --grid b=1-4 -- echo '{a}' '{b}'
     equal "$output" $'echo 1 4\necho 2 4\necho 3 4'
-    equal "$(cgsched submit --dry-run --json --key '{a}-1' --grid a=1-3 -- echo {a} 1 | jq -c .)" "[]"
+    equal "$(cgsched submit --dry-run --json --key '{a}-1' --grid a=1-3 -- echo '{a}' 1 | jq -c .)" "[]"
 }
 
 @test "a retry notifies again" {

@@ -59,7 +59,7 @@ load helpers
 }
 
 @test "a value or a name is not read as a pattern" {
-    cgsched submit --grid 'v=%j' -n '%j{v}' -o '{v}-%x-%j' -- echo {v}
+    cgsched submit --grid 'v=%j' -n '%j{v}' -o '{v}-%x-%j' -- echo '{v}'
     echo a | cgsched submit --each - -I % -o '%j' -- echo %
     cgsched wait 1-2
     equal "$(cat %j-%j%j-1 aj)" $'%j\na'

@@ -91,7 +91,7 @@ script() {
     warns "not a sweep" -o '%a.out' true
     warns "several tasks write to all.out" --array 1-3 -o all.out true
     warns "several tasks write to" --array 1-3 --error '%A.err' true
-    warns "several tasks write to 1.out" --grid a=1,2 --grid b=1,2 -o '{a}.out' echo {a} {b}
+    warns "several tasks write to 1.out" --grid a=1,2 --grid b=1,2 -o '{a}.out' echo '{a}' '{b}'
     warns "empties data before" --stdin data -o data cat
     is_quiet --array 1-3 -o '%j.out' true
     is_quiet --array 1-3 -o /dev/null true

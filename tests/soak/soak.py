@@ -19,10 +19,10 @@ from random import Random
 
 sys.dont_write_bytecode = True
 
-from clients import Client
-from judge import judge
-from killer import Killer
-from scheduler import PATIENCE, Scheduler
+from clients import Client  # noqa: E402
+from judge import judge  # noqa: E402
+from killer import Killer  # noqa: E402
+from scheduler import PATIENCE, Scheduler  # noqa: E402
 
 PR_SET_CHILD_SUBREAPER = 36
 N_CLIENTS = 5
