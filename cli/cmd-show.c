@@ -151,7 +151,9 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
         {"key", "key"},
         {"values", "parameters"},
         {"folder", "cwd"},
+        {"stdin", "stdin"},
         {"output", "output"},
+        {"error", "error"},
         {"parent", "parent"},
         {"after", "after"},
         {"after any", "after_any"},
@@ -162,13 +164,10 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
         {0},
     };
     static const char *const process[][2] = {
-        {"slurm job", "slurm_job_id"},
-        {"pid", "pid"},
-        {"cgroup", "cgroup"},
-        {"reason", "reason"},
-        {"exit code", "exit_code"},
-        {"signal", "signal"},
-        {0},
+        {"slurm job", "slurm_job_id"}, {"pid", "pid"},
+        {"cgroup", "cgroup"},          {"reason", "reason"},
+        {"exit code", "exit_code"},    {"signal", "signal"},
+        {"killed", "killed"},          {0},
     };
     _cleanup_buffer_ Buffer line = {0}, headline = {0};
     State state = task_state(task);

@@ -30,6 +30,16 @@ static void explain_failures(cgsched_client *client, const cgsched_record *reply
                 total, plural(total));
 }
 
+/* Such a task may be done, and yet have left a file half written. */
+static void mention_killed(const cgsched_record *reply) {
+    _cleanup_buffer_ Buffer ids = {0};
+    size_t n;
+    format_ids(reply, "killed", FAILURES_EXPLAINED, &ids);
+    message("programs that task%s %s left running were killed\nto see which: cgsched show %" PRIu64,
+            plural(cgsched_record_count(reply, "killed")), buffer_string(&ids),
+            cgsched_record_ids(reply, "killed", &n)->first);
+}
+
 static int report(const Invocation *invocation, const cgsched_record *reply) {
     if (invocation->json)
         json_print(json_from_record(reply));
@@ -39,6 +49,8 @@ static int report(const Invocation *invocation, const cgsched_record *reply) {
         puts(buffer_string(&ended));
     }
 
+    if (cgsched_record_count(reply, "killed") > 0)
+        mention_killed(reply);
     if (cgsched_record_count(reply, "unsuccessful") == 0)
         return EXIT_SUCCESS;
     if (flag_given(invocation, "timeout"))

@@ -2,6 +2,7 @@
 
 #include "daemon/bus/methods.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/task.h"
 
 static int finish_wait(Call *call);
 
@@ -11,7 +12,7 @@ static int begin_wait(Call *call) {
 }
 
 static int finish_wait(Call *call) {
-    _cleanup_ids_ Ids ended = {0}, unsuccessful = {0};
+    _cleanup_ids_ Ids ended = {0}, unsuccessful = {0}, killed = {0};
     uint64_t counts[STATE_COUNT] = {0};
     bool any_open = false;
 
@@ -23,6 +24,8 @@ static int finish_wait(Call *call) {
         ids_add(&ended, task_id(task));
         if (task->state != STATE_DONE && task->outcome.reason != REASON_SKIPPED)
             ids_add(&unsuccessful, task_id(task));
+        if (dict_has(task_detail(task), "killed"))
+            ids_add(&killed, task_id(task));
     }
     if (any_open && (!call->waiter.any || ended.n == 0)) { /* retried since it woke us */
         core_wait_end(call->core, &call->waiter);
@@ -33,6 +36,7 @@ static int finish_wait(Call *call) {
     counts_add_to(&by_state, counts);
     dict_add_ids(&call->reply, "ended", &ended);
     dict_add_ids(&call->reply, "unsuccessful", &unsuccessful);
+    dict_add_ids(&call->reply, "killed", &killed);
     dict_add_dict(&call->reply, "counts", &by_state);
     return CALL_DONE;
 }
