@@ -35,9 +35,10 @@ static void mention_killed(const cgsched_record *reply) {
     _cleanup_buffer_ Buffer ids = {0};
     size_t n;
     format_ids(reply, "killed", FAILURES_EXPLAINED, &ids);
-    message("programs that task%s %s left running were killed\nto see which: cgsched show %" PRIu64,
-            plural(cgsched_record_count(reply, "killed")), buffer_string(&ids),
-            cgsched_record_ids(reply, "killed", &n)->first);
+    message(
+        "task%s %s left processes running, which were killed\nto see which: cgsched show %" PRIu64,
+        plural(cgsched_record_count(reply, "killed")), buffer_string(&ids),
+        cgsched_record_ids(reply, "killed", &n)->first);
 }
 
 static int report(const Invocation *invocation, const cgsched_record *reply) {

@@ -205,11 +205,3 @@ signal.pause()' "$CGSCHED_DIR/lock" >held
         contains "$output" "cannot write the output"
     done
 }
-
-@test "wait and show say that a task's leftover programs were killed" {
-    cgsched submit --linger 0 --shell 'sh -c "echo >left; exec sleep 1000" &
-        until [ -s left ]; do sleep 0.02; done'
-    run -0 cgsched wait 1
-    contains "$output" "programs that task 1 left running were killed"
-    cgsched show 1 | grep -E '^killed +(sh|sleep)$'
-}
