@@ -7,6 +7,3 @@ CI_SUITES += test-scripts
 .PHONY: test-scripts
 test-scripts: all | $(SETUP) ## compare everyday scripts as tasks with the same in a shell
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) SCRIPTS='$(SCRIPTS)' tests/run tests/scripts/compare.py
-
-$(BUILD)/tools/manual: CLI_LIBS += $(CGROUP) $(BASE)
-$(BUILD)/tools/manual: | $(CGROUP)

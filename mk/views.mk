@@ -39,7 +39,7 @@ $(BUILD)/cgsched-top: $(call objects,$(wildcard cli/top/*.c) \
 		$(addprefix cli/,excerpt.c format.c log.c log-print.c message.c terminal.c)) $(CLIENT) $(BASE)
 	$(link) -lsystemd -lncursesw -ltinfo
 
-$(BUILD)/tools/manual: $(call objects,tools/manual.c) $(COMMANDS) $(CLIENT) $(BASE)
+$(BUILD)/tools/manual: $(call objects,tools/manual.c) $(COMMANDS) $(CLIENT) $(CGROUP) $(BASE)
 	@mkdir -p $(@D)
 	$(link) $(CLI_LIBS)
 

@@ -12,7 +12,9 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import json
+import logging
 import os
+import pwd
 import queue
 import re
 import socket
@@ -362,7 +364,8 @@ class Executor:
         """Queues a list of words, or a string for the shell, in this folder and environment.
 
         Options are the flags of `cgsched submit`, with "_" for "-". Sizes and times are strings
-        such as "4G" and "90s", or bytes and seconds. `after` and `input` take futures.
+        such as "4G" and "90s", or bytes and seconds. `after` and `input` take futures. An option that
+        will have no effect gets a warning, through `logging`.
         """
         return self._submit(command, options, None)
 
@@ -381,14 +384,20 @@ class Executor:
             key = name.replace("_", "-")
             if value is not None:
                 request[key] = _option(key, value)
+        if any("%" in str(request.get(key)) for key in ("output", "error")):
+            with contextlib.suppress(KeyError):  # a uid need not have a name
+                request.setdefault("user-name", pwd.getpwuid(os.geteuid()).pw_name)
 
         with self._lock:
             if self._is_shut_down:
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            future = Future(self.client, self.client.call("Submit", request, timeout)["ids"][0][0])
+            reply = self.client.call("Submit", request, timeout)
+            future = Future(self.client, reply["ids"][0][0])
             fetch = self.client.begin("Fetch", {"ids": future.id})
             self._unsettled.add(future)
         fetch.add_done_callback(lambda fetched: self._fetched.put((future, fetched)))
+        for warning in reply.get("warnings", []):
+            logging.getLogger(__name__).warning("task %d: %s", future.id, os.fsdecode(warning))
         return future
 
     def map(

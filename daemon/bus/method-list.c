@@ -4,6 +4,7 @@
 
 #include "daemon/bus/methods.h"
 #include "daemon/bus/record.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
 

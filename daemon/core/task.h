@@ -3,7 +3,6 @@
 #pragma once
 
 #include "daemon/core/core.h"
-#include "daemon/core/expansion.h"
 
 TaskExtra *task_extra(Task *task);
 void task_free_extra(Core *core, Task *task);

@@ -22,7 +22,7 @@ ESCAPES = {
 
 def survivors(tool: Tool) -> list[str]:
     files = [tool.folder / f"pid{i}" for i in range(len(ESCAPES))]
-    lines = [escape.format(file) for escape, file in zip(ESCAPES.values(), files)]
+    lines = [escape.format(file) for escape, file in zip(ESCAPES.values(), files, strict=True)]
     script = tool.folder / "task"
     script.write_text("\n".join(["#!/bin/sh", *lines, "exec sleep 30", ""]))
     script.chmod(0o755)

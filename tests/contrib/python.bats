@@ -145,3 +145,12 @@ with cgsched.Executor() as executor:
     assert again.id == fine.id and again.exception().kind == "ResultGone"
 EOF
 }
+
+@test "an option without effect is warned of, and %u is the user's name" {
+    run -0 python <<'EOF'
+with cgsched.Executor() as executor:
+    executor.submit(["echo", "hello"], output="%u.out", retry_delay="1s").result()
+EOF
+    contains "$output" "task 1: --retry-delay has no effect without --retries"
+    equal "$(<"$(id -un).out")" hello
+}

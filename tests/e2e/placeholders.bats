@@ -74,7 +74,7 @@ load sweep-helpers
 
 @test "braces of other programs get no warning" {
     is_silent --array 1 -- awk '{print}' '{print $1}' '{ n++ }' '[0-9]{2}' '%{http_code}' '{"a": 1}'
-    is_silent --grid x=1 --shell 'x={x}; { echo ${HOME} "$x" {a,b}; }; find . -exec ls {} +'
+    is_silent --grid x=1 --bash 'x={x}; { echo ${HOME} "$x" {a,b}; }; find . -exec ls {} +'
     is_silent -- find . -exec ls '{}' +
     is_silent --grid x=1,2 -o 'out%a' -- true
 }
