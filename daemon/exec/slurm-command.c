@@ -68,10 +68,17 @@ void command_start(Cluster *cluster, const Command *command, Child **ret) {
     if (words.failed || variables.failed || !argv || !envp)
         out_of_memory();
 
+    /* sbatch hands its own limits on to the job, as far as the cluster's settings let it. */
+    Inheritance inheritance;
+    bool inherits =
+        command->job && streq(command->verb, "submit") &&
+        inheritance_from_dict(&command->job->attempt->task->spec->options, &inheritance);
+
     const ChildRequest request = {
         .argv = argv,
         .environ = envp,
         .credentials = credentials_for(cluster, command->job),
+        .inheritance = inherits ? &inheritance : NULL,
         .input = command->input,
         .timeout = COMMAND_TIMEOUT,
     };

@@ -26,6 +26,9 @@ void control_request(Job *job, unsigned effects) {
     if (effects & EFFECT_SIGNAL) {
         job->signals |= attempt->signals;
         job->main_signals |= attempt->main_signals;
+        job->newly_signalled = true;
+        if (!attempt->running)
+            query_soon(job->cluster, true);
     }
 
     if (effects & EFFECT_KILL)
@@ -56,7 +59,7 @@ static Wish next_wish(const Job *job) {
 
     if (attempt->paused ? !attempt->running && !job->held : job->held)
         return (Wish){attempt->paused ? ORDER_HOLD : ORDER_RELEASE, 0};
-    /* A signal waits until the job has a process to receive it. */
+    /* A signal waits for the query that tells whether the job has started. */
     if (!attempt->running)
         return (Wish){ORDER_NONE, 0};
     if (attempt->paused != job->frozen)

@@ -60,6 +60,12 @@ cgsched_open_input() {
     [ "$cgsched_opened" = 0 ] || cgsched_fail stdin "${TMPDIR:-/tmp}"
 }
 
+# Prints what nice(1) has to add for a niceness of at least $1.
+cgsched_nice_step() {
+    cgsched_step=$(($1 - $(command -p nice)))
+    echo $((cgsched_step > 0 ? cgsched_step : 0))
+}
+
 cgsched_try() {
     [ -e "$1" ] && cgsched_seen=1 && [ -x "$1" ] && [ ! -d "$1" ]
 }

@@ -86,6 +86,7 @@ typedef struct Job {
     Stop stop, stop_sent;
     bool dequeued, held, frozen;
     uint64_t signals, main_signals; /* still to be sent */
+    bool newly_signalled;           /* since the last query began */
     bool ordered;                   /* the running order is for it */
     unsigned n_failed_orders;
     usec_t order_at; /* monotonic */

@@ -88,6 +88,9 @@ static bool note_live(Job *job) {
     bool changed = TAKE(job->leaving, leaving) != leaving;
     job->in_touch = true;
     job->requeued = job->attempt->running && sighting_is_queued(sighting);
+    /* It was still pending after the signals came. Kept, they would kill it as it starts. */
+    if (!job->newly_signalled && sighting_is_queued(sighting))
+        job->signals = job->main_signals = 0;
     text_replace(&job->reason, sighting->reason);
     if (job->attempt->running || sighting->started_at == 0)
         return changed;
@@ -200,6 +203,7 @@ static void start_query(Cluster *cluster, const Job *witness) {
     bool unsure = false;
     LIST_FOREACH (job, &cluster->jobs, Job, link) {
         job->asked = is_in_slurm(job);
+        job->newly_signalled = false;
         unsure |= job->phase == JOB_UNSURE;
     }
     cluster->stirred = false;

@@ -165,9 +165,11 @@ void script_describe_job(Buffer *text, uint64_t ticket, const Launch *launch, St
     add_word(text, program);
     buffer_printf(text, " %s\ncgsched_exec%s", has_path(environment) ? "\"$PATH\"" : DEFAULT_PATH,
                   buffer_string(&for_env));
-    /* env(1) would take such a name for a variable, or for its own flag. */
-    if (strchr(program, '=') || streq(program, "-"))
-        buffer_puts(text, " /usr/bin/nice -n 0 --");
+    int nice = launch->inheritance ? launch->inheritance->nice : 0;
+    /* Without nice(1) between, env(1) would take such a name for a variable, or for its own flag.
+     */
+    if (nice > 0 || strchr(program, '=') || streq(program, "-"))
+        buffer_printf(text, " /usr/bin/nice -n \"$(cgsched_nice_step %d)\" --", nice);
     STRING_LIST_FOREACH (argument, string_list_of(&launch->argv))
         add_word(text, argument);
     buffer_puts(text, "\n}\n");

@@ -137,6 +137,7 @@ void job_store(Job *job) {
 
 void job_set_submitted(Job *job, const char *id) {
     job->phase = JOB_SUBMITTED;
+    job->attempt->start_sent = true;
     buffer_clear(&job->text);
     buffer_clear(&job->folder);
     if (id && !streq(id, job->id)) {
@@ -223,6 +224,7 @@ static void adopt(Executor *executor, Attempt *attempt) {
     snprintf(job->id, sizeof(job->id), "%s", dict_get_string(&attempt->handle, "job") ?: "");
     job->held = dict_get_bool(&attempt->handle, "held");
     job->frozen = dict_get_bool(&attempt->handle, "frozen");
+    attempt->start_sent = *job->id != '\0';
     /* An earlier daemon may have died between storing a wish and carrying it out. */
     if (attempt->stop > STOP_SOFT && !attempt->deferred)
         control_request(job, attempt->stop == STOP_KILL ? EFFECT_KILL : EFFECT_TERMINATE);

@@ -53,6 +53,8 @@ static _Noreturn void become(const ChildRequest *request, const int stdio[3]) {
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     close_range(3, ~0U, 0);
+    if (request->inheritance && inheritance_assume(request->inheritance) < 0)
+        fail("cannot set resource limits");
     if (request->credentials && credentials_assume(request->credentials) < 0)
         fail("cannot change user");
     if (chdir(request->cwd ? request->cwd : "/") < 0)

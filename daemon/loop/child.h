@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/credentials.h"
+#include "base/inheritance.h"
 #include "daemon/loop/loop.h"
 
 typedef struct Child Child;
@@ -11,6 +12,7 @@ typedef struct ChildRequest {
     char *const *argv;              /* argv[0] is looked up in the PATH of `environ` */
     char *const *environ;           /* NULL for the daemon's */
     const Credentials *credentials; /* NULL for the daemon's */
+    const Inheritance *inheritance; /* NULL for the daemon's limits and priorities */
     const char *cwd;                /* NULL for the root folder */
     const Buffer *input;            /* NULL for none */
     usec_t timeout;                 /* then it is killed */

@@ -139,6 +139,37 @@ load helpers
         'failed signal 2, failed signal 9'
 }
 
+@test "signal --main spares the workers, and can be repeated" {
+    submit --shell 'trap "echo usr1 >>got" USR1; sleep 999 & echo $! >worker; until wait; do :; done'
+    wait_for_state 1 running
+    wait_for_file worker
+    cgsched signal --main -s USR1 1
+    wait_for_file got
+    cgsched signal --main -s USR1 1
+    wait_until has_lines got 2
+    is_alive "$(<worker)"
+
+    cgsched signal --main -s KILL 1
+    run -1 cgsched wait 1
+    equal "$(outcome 1) $(field 1 signal) $(field 1 'killed[0]')" 'failed signal 9 sleep'
+    equal "$(xargs <got)" 'usr1 usr1'
+}
+
+@test "a signal reaches a job whose start is not known yet, but is not kept for a pending one" {
+    spy squeue "until [ -e '$PWD/answer' ]; do sleep 0.1; done; exec \$real \"\$@\""
+    submit --node n1 --array 1-2 --shell '[ {} = 2 ] && exec sleep 2
+        trap "touch got" USR1; echo >trapped; until [ -e go ]; do sleep 0.1; done'
+    wait_for_file trapped
+    wait_until in_slurm 2
+    equal "$(field 1 state)" ready
+    cgsched signal --main -s USR1 1 2
+    touch answer
+    wait_until test -e got
+    wait_until called squeue $(($(calls squeue) + 2))
+    touch go
+    cgsched wait 1 2
+}
+
 @test "a task that handles a signal and exits 0 is done" {
     submit --array 15,35 --shell 'trap "exit 0" {}; sleep 999 & echo >ready{}; wait'
     wait_for_state 1 running
@@ -148,6 +179,15 @@ load helpers
     cgsched signal -s 15 1
     cgsched signal -s 35 2
     cgsched wait 1 2
+}
+
+@test "set is refused for what Slurm already has" {
+    submit --sbatch=--hold true
+    wait_until in_slurm 1
+    for flag in --cpus=2 --mem=1G --time=1h --gpus=1 --linger=1m --begin=+1h --priority=5; do
+        run ! cgsched set "$flag" 1
+        contains "$output" 'cancel --requeue --hold 1'
+    done
 }
 
 @test "cancel --requeue submits it again" {
