@@ -122,15 +122,26 @@ static void check_directives(const Invocation *invocation, const Surroundings *w
                 name);
 }
 
+/* Whether it is in a line that is not a comment. */
+static bool code_has(const char *text, const char *wanted) {
+    for (const char *p = text; (p = strstr(p, wanted)); p++) {
+        const char *line = memrchr(text, '\n', (size_t)(p - text)) ?: text;
+        if (line[strspn(line, "\n\t ")] != '#')
+            return true;
+    }
+    return false;
+}
+
 static void check_prompts(const Invocation *invocation, const char *name, const char *text) {
     if (streq(invocation->command->name, "run"))
         return;
-    if (strstr(text, "/dev/tty") || strstr(text, "getpass("))
+    if (code_has(text, "/dev/tty") || code_has(text, "getpass("))
         message("%s seems to use the terminal, and a queued task has none\nto answer it, use "
                 "'cgsched run'",
                 name);
     else if (!flag_given(invocation, "stdin") &&
-             (strstr(text, "read -p ") || strstr(text, "read -rp ") || strstr(text, "read -r -p ")))
+             (code_has(text, "read -p ") || code_has(text, "read -rp ") ||
+              code_has(text, "read -r -p ")))
         message("%s seems to ask a question, and a queued task's input is empty\nto answer it, use "
                 "'cgsched run' or --stdin",
                 name);
@@ -169,15 +180,21 @@ static void check_words(const Invocation *invocation, const Surroundings *where,
 
     _cleanup_free_ char *file = find_program(where, words[0]);
     char head[SCRIPT_HEAD];
-    if (file && words[1] && text_index(shells, basename(file)) >= 0) {
-        if (read_head(where->folder_fd, words[1], head))
-            check_text(invocation, where, words[1], head);
+    if (file && text_index(shells, basename(file)) >= 0) {
+        char *const *script = words + 1;
+        while (*script && **script == '-')
+            script++;
+        if (*script && read_head(where->folder_fd, *script, head))
+            check_text(invocation, where, *script, head);
     } else if (file)
         check_script(invocation, where, file);
     else if (!where->on_slurm)
         explain_missing(where, words[0]);
 
-    for (char *const *word = words + 1; *word; word++)
+    /* Those join their arguments into a shell line. */
+    bool takes_line =
+        text_index((const char *const[]){"ssh", "watch", NULL}, basename(words[0])) >= 0;
+    for (char *const *word = words + 1; *word && !takes_line; word++)
         if (streq(*word, "&&") || streq(*word, "2>&1")) {
             message("'%s' is passed to %s as an argument\nto run the words as a shell line, add "
                     "--shell",
@@ -211,9 +228,18 @@ static void check_line(const Invocation *invocation, const Surroundings *where,
     if (!flag_given(invocation, "bash"))
         warn_of_bashism(buffer_string(&line));
     check_text(invocation, where, "the line", buffer_string(&line));
+
+    _cleanup_free_ char *first =
+        xasprintf("%.*s", (int)strcspn(buffer_string(&line), " \t\n;|&<>"), buffer_string(&line));
+    if (strchr(first, '/') && is_program(where->folder_fd, first))
+        check_script(invocation, where, first);
 }
 
 static void check_flags(const Invocation *invocation) {
+    const char *notify = flag_value(invocation, "notify");
+    _cleanup_free_ char *bashism = notify ? bashism_in(notify) : NULL;
+    if (bashism)
+        message("--notify is run by sh, and %s needs bash\nwrite it as bash -c '...'", bashism);
     for (size_t i = 0; i < invocation->flags.n; i++) {
         const GivenFlag *given = &invocation->flags.items[i];
         const char *value = given->value;

@@ -16,7 +16,7 @@ static const struct {
 } bashisms[] = {
     {"source", COMMAND_START "source[ \t]", "'source'"},
     {"[[", COMMAND_START "\\[\\[[ \t]", "'[['"},
-    {"((", "(" COMMAND_START "|for[ \t]*)\\(\\(", "'(('"},
+    {"((", "(^|[;&|]|(^|[ \t])(then|do|if|while|for))[ \t]*\\(\\(", "'(('"},
     {"==", COMMAND_START "(\\[|test)[ \t][^]]* == ", "'=='"},
     {"<(", "<\\(", "'<(...)'"},
     {">(", ">\\(", "'>(...)'"},

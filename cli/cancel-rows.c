@@ -103,6 +103,10 @@ static int print_cancelled(const Invocation *invocation, const cgsched_record *r
 
 int cancel_and_print(Invocation *invocation, cgsched_operation *operation) {
     _cleanup_record_ cgsched_record *reply = NULL;
+    if (flag_given(invocation, "grace") &&
+        (flag_given(invocation, "force") || flag_given(invocation, "soft")))
+        message("--grace has no effect beside --%s",
+                flag_given(invocation, "force") ? "force" : "soft");
     int r = operation(invocation->client, invocation->request, &reply);
     return r < 0 ? client_error(invocation->client, r) : print_cancelled(invocation, reply);
 }

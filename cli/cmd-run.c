@@ -118,7 +118,7 @@ static int attend(Run *run) {
         if (key == RELAY_SUSPEND)
             suspend(run, true);
         else if (key == RELAY_INTERRUPT)
-            r = interrupt(run, SIGINT);
+            kill(0, SIGINT); /* to the whole job, as the terminal would: a script must stop too */
         else if (fds[1].revents)
             r = on_signal(run, signals_next(signal_fd));
     }
@@ -180,8 +180,8 @@ static int open_terminal(Run *run) {
     bool is_forced = flag_given(invocation, "pty");
     if (flag_given(invocation, "no-pty"))
         return is_forced ? usage_error("--pty and --no-pty exclude each other") : EXIT_SUCCESS;
-    bool on_demand =
-        !relay_is_wanted() || flag_given(invocation, "output") || flag_given(invocation, "stdin");
+    bool on_demand = flag_given(invocation, "stdin") ||
+                     !relay_is_wanted(!flag_given(invocation, "output") && isatty(STDOUT_FILENO));
     if (on_demand && is_forced)
         message("--pty has no effect: the task's stdin and stdout are not both your terminal");
 
@@ -202,7 +202,8 @@ static int open_terminal(Run *run) {
     }
     cgsched_options_set_flag(request, "terminal", true);
     cgsched_options_set_fd(request, "stdin", run->relay.slave);
-    cgsched_options_set_fd(request, "stdout", run->relay.slave);
+    if (isatty(STDOUT_FILENO))
+        cgsched_options_set_fd(request, "stdout", run->relay.slave);
     if (isatty(STDERR_FILENO))
         cgsched_options_set_fd(request, "stderr", run->relay.slave);
     return EXIT_SUCCESS;

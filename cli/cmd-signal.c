@@ -18,7 +18,8 @@ static int read_signal(cgsched_options *options, const char *value, Error *error
 static int run_signal(Invocation *invocation) {
     if (!flag_given(invocation, "signal"))
         return usage_error("which signal? Write cgsched signal -s USR1 IDS");
-    return steer(invocation, cgsched_signal, "none of them is running", NULL);
+    return steer(invocation, cgsched_signal,
+                 "none of them is running, or its main process has exited", NULL);
 }
 
 static const FlagGroup signal_flags = {

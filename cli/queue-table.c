@@ -44,8 +44,9 @@ static void add_description(Table *table, const cgsched_record *record, State st
 
 static int add_task(const cgsched_record *task, void *table) {
     State state = task_state(task);
-    const char *note = state == STATE_DONE ? "" : cgsched_record_string(task, "message") ?: "";
-    if (streq(note, state_names[state]))
+    const char *note = cgsched_record_string(task, "message") ?: "";
+    if (streq(note, state_names[state]) ||
+        (state == STATE_DONE && streq(note, "exited with code 0")))
         note = "";
     table_addf(table, COLOUR_NONE, "%" PRIu64, task_id(task));
     add_description(table, task, state, task_elapsed(task));

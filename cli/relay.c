@@ -16,24 +16,33 @@ static bool is_foreground(int fd) {
     return tcgetpgrp(fd) == getpgrp();
 }
 
-bool relay_is_wanted(void) {
-    return is_foreground(STDIN_FILENO) && isatty(STDOUT_FILENO);
+static bool is_controlling(int fd) {
+    return tcgetpgrp(fd) > 0;
+}
+
+bool relay_is_wanted(bool shows_output) {
+    struct termios modes;
+    if (!is_controlling(STDIN_FILENO) || tcgetattr(STDIN_FILENO, &modes) < 0)
+        return false;
+    /* The kernel stops a background job that reads, but the task is no job of this terminal's. */
+    if (!is_foreground(STDIN_FILENO))
+        return true;
+    /* If another `run` has made it raw, those modes must not be the ones that are put back. */
+    return shows_output && (modes.c_oflag & OPOST);
 }
 
 int relay_open(Relay *relay, bool on_demand) {
     int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     relay->on_demand = on_demand;
-    relay->input =
-        relay_is_wanted() ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(_PATH_TTY, flags);
-    if (relay->input < 0)
+    relay->user = open(_PATH_TTY, flags);
+    if (relay->user < 0)
         return -errno;
-    relay->output = relay_is_wanted() ? STDOUT_FILENO : relay->input;
-    if (tcgetattr(relay->input, &relay->modes) < 0 ||
+    if (tcgetattr(relay->user, &relay->modes) < 0 ||
         (relay->master = posix_openpt(flags | O_NONBLOCK)) < 0 || unlockpt(relay->master) < 0 ||
         (relay->slave = ioctl(relay->master, TIOCGPTPEER, flags)) < 0)
         return -errno;
     /* In the background, the modes are those of the shell's line editor. */
-    if (is_foreground(relay->input) && tcsetattr(relay->slave, TCSANOW, &relay->modes) < 0)
+    if (is_foreground(relay->user) && tcsetattr(relay->slave, TCSANOW, &relay->modes) < 0)
         return -errno;
     relay_resize(relay);
     return 0;
@@ -41,33 +50,33 @@ int relay_open(Relay *relay, bool on_demand) {
 
 void relay_resize(const Relay *relay) {
     struct winsize size;
-    if (relay->master >= 0 && ioctl(relay->input, TIOCGWINSZ, &size) == 0)
+    if (relay->master >= 0 && ioctl(relay->user, TIOCGWINSZ, &size) == 0)
         ioctl(relay->master, TIOCSWINSZ, &size);
 }
 
 void relay_take_terminal(Relay *relay) {
     bool wanted =
-        relay->master >= 0 && (relay->demanded || !relay->on_demand) && is_foreground(relay->input);
-    if (wanted && relay->on_demand && !relay->raw)
-        tcgetattr(relay->input, &relay->modes);
+        relay->master >= 0 && (relay->demanded || !relay->on_demand) && is_foreground(relay->user);
+    if (wanted && !relay->raw)
+        tcgetattr(relay->user, &relay->modes);
     struct termios raw = relay->modes;
     cfmakeraw(&raw);
     if (relay->on_demand) /* others write to it too */
         raw.c_oflag = relay->modes.c_oflag;
-    relay->raw = wanted && tcsetattr(relay->input, TCSADRAIN, &raw) == 0;
+    relay->raw = wanted && tcsetattr(relay->user, TCSADRAIN, &raw) == 0;
     relay_resize(relay);
 }
 
 void relay_give_terminal(Relay *relay) {
     if (TAKE(relay->raw, false))
-        tcsetattr(relay->input, TCSADRAIN, &relay->modes);
+        tcsetattr(relay->user, TCSADRAIN, &relay->modes);
 }
 
 static bool pass_output(Relay *relay) {
     char chunk[CHUNK];
     ssize_t n = read(relay->master, chunk, sizeof(chunk));
     if (n > 0)
-        fd_write_all(relay->output, chunk, (size_t)n);
+        fd_write_all(relay->user, chunk, (size_t)n);
     return n > 0;
 }
 
@@ -77,7 +86,7 @@ void relay_close(Relay *relay) {
     relay_give_terminal(relay);
     safe_close(relay->master);
     safe_close(relay->slave);
-    safe_close(relay->input);
+    safe_close(relay->user);
     buffer_clear(&relay->typed);
     *relay = RELAY_NONE;
 }
@@ -100,7 +109,7 @@ static RelayKey find_own_key(Relay *relay, const char *typed, size_t size) {
 
 static RelayKey take_input(Relay *relay) {
     char chunk[CHUNK];
-    ssize_t n = read(relay->input, chunk, sizeof(chunk));
+    ssize_t n = read(relay->user, chunk, sizeof(chunk));
     if (n <= 0) {
         relay->hung_up = n == 0 || (errno != EAGAIN && errno != EINTR);
         return RELAY_NO_KEY;
@@ -113,7 +122,7 @@ static RelayKey take_input(Relay *relay) {
 
 static void look_for_demand(Relay *relay) {
     usec_t begun = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    relay->demanded = is_foreground(relay->input) && session_has_tty_open(relay->master);
+    relay->demanded = is_foreground(relay->user) && session_has_tty_open(relay->master);
     usec_t rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - begun) * REST_PER_LOOK;
     relay->look_at = clock_now(CLOCK_MONOTONIC) + MIN(rest, USEC_PER_SEC);
     if (!relay->demanded)
@@ -128,7 +137,7 @@ bool relay_prepare(Relay *relay, struct pollfd fds[static 2]) {
     if (!relay->raw && !relay->on_demand)
         relay_take_terminal(relay);
     bool listens = relay->raw && !relay->hung_up && relay->typed.size < CHUNK;
-    fds[0] = (struct pollfd){.fd = listens ? relay->input : -1, .events = POLLIN};
+    fds[0] = (struct pollfd){.fd = listens ? relay->user : -1, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = relay->master,
                              .events = POLLIN | (relay->typed.size > 0 ? POLLOUT : 0)};
     return relay->on_demand || (relay->master >= 0 && !relay->raw);

@@ -18,7 +18,7 @@
 
 typedef struct Relay {
     int master, slave;
-    int input, output; /* the user's terminal */
+    int user; /* the user's terminal */
     bool on_demand;
     bool demanded;        /* when it was last looked at */
     usec_t look_at;       /* monotonic: not before this */
@@ -29,7 +29,7 @@ typedef struct Relay {
     Buffer typed;     /* not yet taken by the task's terminal */
 } Relay;
 
-#define RELAY_NONE ((Relay){.master = -1, .slave = -1, .input = -1, .output = -1})
+#define RELAY_NONE ((Relay){.master = -1, .slave = -1, .user = -1})
 
 /* A key that is meant for `run` itself, as the task is not interactive. */
 typedef enum RelayKey {
@@ -38,8 +38,9 @@ typedef enum RelayKey {
     RELAY_SUSPEND,
 } RelayKey;
 
-/* Whether stdin and stdout are a terminal of which this process is the foreground job. */
-bool relay_is_wanted(void);
+/* Whether the task's streams should be its own terminal, in place of the user's. `shows_output`
+ * says that its stdout would be the user's terminal. */
+bool relay_is_wanted(bool shows_output);
 /* -ENXIO if this process has no terminal. */
 int relay_open(Relay *relay, bool on_demand);
 /* Passes on the last output, and restores the user's terminal. */

@@ -31,6 +31,9 @@ int steer(Invocation *invocation, cgsched_operation *operation, const char *if_n
     else if (changed.size > 0)
         puts(changed.data);
 
+    for (const char *const *warning = cgsched_record_strings(reply, "warnings");
+         warning && *warning; warning++)
+        message("%s", *warning);
     if (spared.size > 0 && if_spared)
         message("spared %s: %s", spared.data, if_spared);
     else if (changed.size == 0)

@@ -1,6 +1,7 @@
 /* The methods that change a selection of tasks, and answer with those that they changed. */
 
 #include "daemon/bus/methods.h"
+#include "daemon/bus/warnings.h"
 #include "daemon/core/steer.h"
 
 int changes_from_request(const Dict *request, Dict *changes, Error *error) {
@@ -40,6 +41,7 @@ static int apply_changes(Call *call, Ids *changed) {
     r = core_set_check(call->core, &call->ids, &changes, &call->error);
     if (r < 0)
         return r;
+    warnings_for_changes(call, &changes, call->method->run == method_retry);
     core_set(call->core, &call->ids, &changes, changed);
     core_settle(call->core);
     return 0;

@@ -7,6 +7,7 @@
 
 #include "base/inheritance.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/gpu/gpus.h"
@@ -121,6 +122,8 @@ static void check_files(Call *call, const Batch *batch, const Dict *request) {
         const char *output = dict_get_string(request, keys[i]);
         if (!output)
             continue;
+        if (streq(output, "-") || startswith(output, "~/"))
+            warn(call, "--%s: '%c' is taken as a name in the task's folder", keys[i], *output);
         check_patterns(call, batch, request, keys[i]);
         check_shared_file(call, batch, keys[i]);
         if (input && streq(input, output) && !startswith(input, "/dev/"))
@@ -205,20 +208,26 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
                  "the key gives task %" PRIu64 ", which was not made to run after task %" PRIu64
                  "\nto run it anew: cgsched clean %" PRIu64 ", and submit again",
                  task_id(holder), task_id(task), task_id(holder));
-            return;
+            break;
         }
 
-    options_extract(request, task_has_ended(holder) ? 0 : OPTIONS_MUTABLE, &changes);
+    if (holder->held && !is_set(request, "hold"))
+        warn(call, "the key gives task %" PRIu64 ", which is held: cgsched resume %" PRIu64,
+             task_id(holder), task_id(holder));
+
+    /* Of one that has ended, only those can still matter. */
+    static const char *const lasting[] = {"cpus", "gpus", "group", "name", NULL};
+    options_extract(request, OPTIONS_MUTABLE, &changes);
     DICT_FOREACH (entry, &changes) {
+        if (task_has_ended(holder) && text_index(lasting, entry.key) < 0)
+            continue;
         DictEntry old;
         bool is_same = dict_find(&holder->spec->options, entry.key, &old) &&
                        old.size == entry.size && memcmp(old.value, entry.value, old.size) == 0;
         if (!is_same &&
             !streq(entry.key, "begin")) /* a delay gives another time whenever it is read */
-            warn(call,
-                 "the key gives task %" PRIu64
-                 ", which keeps its own --%s: change it with 'cgsched set'",
-                 task_id(holder), entry.key);
+            warn(call, "the key gives task %" PRIu64 ", which keeps its own --%s", task_id(holder),
+                 entry.key);
     }
 }
 
@@ -244,4 +253,19 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
         check_files(call, batch, request);
     if (place == PLACE_LOCAL)
         check_local(call, request);
+}
+
+void warnings_for_changes(Call *call, const Dict *changes, bool will_run_again) {
+    bool sets_delay = is_set(changes, "retry-delay") && !dict_has(changes, "retries");
+    bool sets_begin = is_set(changes, "begin") && !will_run_again;
+    if (!sets_delay && !sets_begin)
+        return;
+    TASK_FOREACH (task, call->core, &call->ids) {
+        if (task->spec->retries == 0 && TAKE(sets_delay, false))
+            warn(call, "--retry-delay has no effect on task %" PRIu64 " without --retries",
+                 task_id(task));
+        if (task->attempt && TAKE(sets_begin, false))
+            warn(call, "task %" PRIu64 " has started, so --begin holds only if it runs again",
+                 task_id(task));
+    }
 }

@@ -6,3 +6,5 @@
 
 /* `request` has just been staged, and gave `ids`. Those from `first` on are new. */
 void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Ids *ids);
+/* For a `set` or `retry` of call->ids. */
+void warnings_for_changes(Call *call, const Dict *changes, bool will_run_again);

@@ -18,33 +18,50 @@ bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const cha
     return true;
 }
 
-/* The name that it was submitted with, so that a new one does not move its files. Without one, as
- * in Slurm, it is named after its program. */
-static void append_job_name(const Task *task, Buffer *out) {
-    const Batch *batch = task_batch(task);
-    const Dict *options = &batch->specs.items[0]->options;
-    if (row_expand(&batch->sweep, task_row(task), options, "name", out))
+/* Without a name, as in Slurm, it is named after its program. */
+static void append_job_name(const Sweep *sweep, uint64_t row, const Dict *options, Buffer *out) {
+    if (row_expand(sweep, row, options, "name", out))
         return;
     _cleanup_buffer_ Buffer argv = {0};
-    sweep_command(&batch->sweep, task_row(task), options, SWEEP_SHELL, &argv);
+    sweep_command(sweep, row, options, SWEEP_SHELL, &argv);
     buffer_puts(out, basename(buffer_string(&argv)));
+}
+
+static bool has_patterns(const Dict *options, const char *key) {
+    return (streq(key, "output") || streq(key, "error")) && dict_has(options, key) &&
+           dict_get_bool(options, "patterns");
+}
+
+static void expand_patterns(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+                            PatternValues values, Buffer *out) {
+    const char *text = dict_get_string(options, key);
+    _cleanup_buffer_ Buffer name = {0};
+    if (pattern_uses(text, "x"))
+        append_job_name(sweep, row, options, &name);
+    values.name = buffer_string(&name);
+    pattern_expand(text, &values, sweep, row, out);
+}
+
+void row_expand_file(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+                     Buffer *out) {
+    if (has_patterns(options, key))
+        expand_patterns(sweep, row, options, key, (PatternValues){0}, out);
+    else
+        row_expand(sweep, row, options, key, out);
 }
 
 bool task_expand(const Task *task, const char *key, Buffer *out) {
     const Batch *batch = task_batch(task);
-    const Dict *options = &task->spec->options;
-    const char *text = dict_get_string(options, key);
-    if (!text || !(streq(key, "output") || streq(key, "error")) ||
-        !dict_get_bool(options, "patterns"))
-        return row_expand(&batch->sweep, task_row(task), options, key, out);
+    if (!has_patterns(&task->spec->options, key))
+        return row_expand(&batch->sweep, task_row(task), &task->spec->options, key, out);
 
-    _cleanup_buffer_ Buffer name = {0}, uid = {0};
-    if (pattern_uses(text, "x"))
-        append_job_name(task, &name);
-    buffer_printf(&uid, "%u", (unsigned)batch->owner->uid);
-    const PatternValues values = {task_id(task), batch->first, buffer_string(&name),
-                                  dict_get_string(options, "user-name") ?: uid.data};
-    pattern_expand(text, &values, &batch->sweep, task_row(task), out);
+    /* The options that it was submitted with, so that a new name does not move its files. */
+    const Dict *options = &batch->specs.items[0]->options;
+    _cleanup_free_ char *uid = xasprintf("%u", (unsigned)batch->owner->uid);
+    const PatternValues values = {.id = task_id(task),
+                                  .first_id = batch->first,
+                                  .user = dict_get_string(options, "user-name") ?: uid};
+    expand_patterns(&batch->sweep, task_row(task), options, key, values, out);
     return true;
 }
 

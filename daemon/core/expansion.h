@@ -6,7 +6,10 @@
 /* Appends an option of one row, with its placeholders filled in. False if it is not set. */
 bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
                 Buffer *out);
-/* The same for a task. Its "output" and "error" get their patterns filled in too. */
+/* The same, and in "output" and "error" the patterns that need no task: %a, %x and %%. */
+void row_expand_file(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+                     Buffer *out);
+/* The same for a task, with all the patterns. */
 bool task_expand(const Task *task, const char *key, Buffer *out);
 
 /* The part of the option "cwd" that may have placeholders: what follows the option "folder". */

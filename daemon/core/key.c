@@ -84,6 +84,12 @@ static void free_treep(void **tree) {
     tdestroy(*tree, key_free);
 }
 
+static const char *describe_submit(const Task *task, Buffer *out) {
+    const Batch *batch = task_batch(task);
+    ids_format(&(Ids){.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1}, 0, out);
+    return buffer_string(out);
+}
+
 int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options,
                  const Dict *edges, Ids *ids, Ids *picks, Error *error) {
     _cleanup_(free_treep) void *seen = NULL;
@@ -101,12 +107,13 @@ int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *op
         own->row = row;
 
         const Task *holder = live_holder(core, uid, text);
-        _cleanup_buffer_ Buffer difference = {0};
+        _cleanup_buffer_ Buffer difference = {0}, submit = {0};
         if (holder && work_differs(&work, row, holder, &difference))
             return error_set(error, ERROR_CONFLICT,
                              "the key '%s' belongs to task %" PRIu64 ", which has %s\n"
-                             "use another key, or forget that task: cgsched clean %" PRIu64,
-                             text, task_id(holder), difference.data, task_id(holder));
+                             "use another key, or forget its submit: cgsched clean %s",
+                             text, task_id(holder), difference.data,
+                             describe_submit(holder, &submit));
         ids_add(ids, holder ? task_id(holder) : next++);
         if (!holder)
             ids_add(picks, row + 1);

@@ -70,11 +70,19 @@ static void revive_dependent(Core *core, Task *task, Tasks *revived) {
         revive(core, task, false, revived);
 }
 
+/* One that waited for tasks that a key found; see notification.h. */
+static bool is_spent_notification(const Task *task) {
+    return task_has_ended(task) && !task->forgotten && task->outcome.reason != REASON_CANCEL &&
+           dict_get_bool(&task->spec->options, "notification");
+}
+
 /* A dependent that another prerequisite still breaks fails again when it is refreshed. */
 static void revive_dependents(Core *core, const Task *task, uint32_t mark, Tasks *revived) {
     DEPENDENT_FOREACH (edge, task) {
         if (edge_is_elementwise(edge))
             revive_dependent(core, edge_target_of(edge, task), revived);
+        else if (is_spent_notification(edge->target->tasks))
+            revive(core, edge->target->tasks, false, revived);
         else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
             BATCH_FOREACH (dependent, edge->target)
                 revive_dependent(core, dependent, revived);

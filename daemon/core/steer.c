@@ -36,7 +36,7 @@ void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
 
 /* The news of a start comes some milliseconds late, and the task may be at work before it. */
 static bool has_process(const Attempt *attempt) {
-    if (attempt->place > PLACE_REMOTE)
+    if (attempt->place > PLACE_REMOTE || attempt->exited)
         return false;
     return attempt->running ||
            (attempt->start_sent && !attempt->standby && !attempt_is_recalled(attempt));

@@ -1,6 +1,7 @@
 #include "daemon/core/submit.h"
 
 #include "base/options.h"
+#include "base/text.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
@@ -63,11 +64,12 @@ static int check_room(const Core *core, const Owner *owner, const BatchPlan *pla
     if (plan->depth > LIMIT_NESTING)
         return error_set(error, ERROR_LIMIT, "tasks are nested too deeply: the limit is %d",
                          LIMIT_NESTING);
-    /* A batch makes one when it finishes, so these cannot pile up. */
-    bool follows_batch =
-        dict_get_bool(plan->options, "notification") && !dict_has(plan->record, "after-any");
-    if (!follows_batch && owner->max_unfinished > 0 &&
-        owner->n_unfinished + plan->n_tasks > owner->max_unfinished)
+    /* A notification gets past a full queue. A batch makes one as it finishes, so those cannot pile
+     * up; those that wait for earlier tasks could, and have a bound. */
+    uint64_t most = owner->max_unfinished;
+    if (dict_get_bool(plan->options, "notification"))
+        most = dict_has(plan->record, "after-any") ? saturating_add(most, most) : 0;
+    if (most > 0 && owner->n_unfinished + plan->n_tasks > most)
         return error_set(error, ERROR_LIMIT,
                          "you have %" PRIu64 " tasks queued, and %" PRIu32
                          " more would pass the limit of %" PRIu64 " for one user",
@@ -92,6 +94,32 @@ static int imply_slurm(Dict *options, Error *error) {
     return 0;
 }
 
+/* 1 or 2 if the path is one that a process opens its own stdout or stderr by; else 0. */
+static int stream_named_by(const char *path) {
+    static const char *const names[] = {"/dev/stdout", "/dev/stderr",     "/dev/fd/1",
+                                        "/dev/fd/2",   "/proc/self/fd/1", "/proc/self/fd/2",
+                                        NULL};
+    int index = path ? text_index(names, path) : -1;
+    return index < 0 ? 0 : 1 + index % 2;
+}
+
+/* A task's outputs are opened before it has streams, so such a path can only mean "as usual". */
+static int settle_streams(Dict *options, Error *error) {
+    int output = stream_named_by(dict_get_string(options, "output"));
+    int errors = stream_named_by(dict_get_string(options, "error"));
+    bool has_file = dict_has(options, "output") && output == 0;
+    if (output == STDERR_FILENO || errors == (has_file ? STDERR_FILENO : STDOUT_FILENO))
+        return error_set(
+            error, ERROR_INVALID,
+            "--output and --error take files, not the task's streams\n"
+            "redirect in a shell line instead, such as --shell 'CMD 2>&1' or 'CMD >FILE'");
+    if (output != 0)
+        dict_remove(options, "output");
+    if (errors != 0)
+        dict_remove(options, "error");
+    return 0;
+}
+
 /* "auto" stays here if it could ever fit here. */
 static void settle_place(const Core *core, const Owner *owner, Dict *options) {
     const char *on = dict_get_string(options, "on");
@@ -113,7 +141,7 @@ static void add_defaults(const Core *core, Dict *options) {
         dict_add_uint(options, "time", core->policy.default_time);
 }
 
-static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
+static void stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     Batch *batch;
     plan->environment = environment_intern(core, environment, 0);
     int r = batch_new(core, plan, &batch);
@@ -121,7 +149,6 @@ static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     environment_unref(core, plan->environment);
     batch->staged = true;
     core->n_staged++;
-    return batch;
 }
 
 static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Sweep *sweep,
@@ -152,12 +179,20 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     r = check_room(core, owner, plan, error);
     if (r < 0)
         return r;
-    Batch *batch = plan->n_tasks > 0 ? stage_batch(core, plan, environment) : NULL;
-    if (plan->n_tasks < n_rows && dict_has(plan->options, "notify")) {
-        if (batch)
-            batch->notified = true;
-        r = notification_stage(core, caller, sweep, plan->options, environment, &own, error);
+    /* One notification covers the new tasks and those that keys found, so the batch has none. */
+    const Dict *options = plan->options;
+    _cleanup_dict_ Dict without_notify = {0};
+    bool notifies_at_once = plan->n_tasks < n_rows && dict_has(options, "notify");
+    if (notifies_at_once) {
+        dict_assign(&without_notify, options);
+        dict_remove(&without_notify, "notify");
+        plan->options = &without_notify;
     }
+    if (plan->n_tasks > 0)
+        stage_batch(core, plan, environment);
+    plan->options = options;
+    if (notifies_at_once)
+        r = notification_stage(core, caller, sweep, options, environment, &own, error);
     if (r < 0)
         core_drop_staged(core);
     else
@@ -174,8 +209,8 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         dict_remove(&options, "shell");
         dict_add_bool(&options, "shell", true);
     }
-    int r = imply_slurm(&options, error);
-    if (r < 0)
+    int r;
+    if ((r = imply_slurm(&options, error)) < 0 || (r = settle_streams(&options, error)) < 0)
         return r;
     settle_place(core, core_owner(core, caller->credentials.uid), &options);
     add_defaults(core, &options);

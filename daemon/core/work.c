@@ -57,7 +57,7 @@ static bool command_differs(Row ours, Row theirs, Buffer *difference) {
 /* Leaves out what cannot change a path's meaning: "." and empty parts. */
 static void append_path(Row row, const char *key, Buffer *out) {
     _cleanup_buffer_ Buffer path = {0};
-    row_expand(row.sweep, row.number, row.options, key, &path);
+    row_expand_file(row.sweep, row.number, row.options, key, &path);
     buffer_puts(out, *buffer_string(&path) == '/' ? "/" : "");
     for (char *rest = path.data, *part; (part = strsep(&rest, "/"));)
         if (*part && !streq(part, "."))
@@ -154,7 +154,7 @@ static bool inputs_differ(const Ids *ours, const Task *task, EdgeKind kind, Buff
 bool work_differs(Work *work, uint64_t row, const Task *task, Buffer *difference) {
     const Batch *batch = task_batch(task);
     const Row ours = {work->sweep, row, work->options};
-    const Row theirs = {&batch->sweep, task_row(task), &task->spec->options};
+    const Row theirs = {&batch->sweep, task_row(task), &batch->specs.items[0]->options};
     TaskId input = row < work->input_each.n ? work->input_each.items[row] : 0;
     const Ids each = {.ranges = &(IdRange){input, input}, .n = input > 0};
 

@@ -9,13 +9,18 @@
 /* A cgroup can count as populated for a moment after its last process was reaped. */
 #define SURELY_POPULATED_AFTER (5 * USEC_PER_MSEC)
 
-/* It counts from the exit, which an earlier daemon may have missed, and ends at the time limit. */
-static usec_t linger_deadline(const Run *run, usec_t now) {
+/* An earlier daemon may have missed the exit. */
+static usec_t exit_time(const Run *run, usec_t now) {
+    if (run->exit.at <= ENDED_UNSEEN)
+        return now;
+    return saturating_sub(now, saturating_sub(clock_now(CLOCK_REALTIME), run->exit.at));
+}
+
+/* It is worked out anew each time, as `set` can change both limits. */
+static usec_t linger_deadline(const Run *run) {
     const Attempt *attempt = run->attempt;
     const Spec *spec = attempt->task->spec;
-    usec_t since_exit =
-        run->exit.at > ENDED_UNSEEN ? saturating_sub(clock_now(CLOCK_REALTIME), run->exit.at) : 0;
-    usec_t deadline = now + saturating_sub(spec->linger, since_exit);
+    usec_t deadline = run->lingers_since + spec->linger;
     if (spec->need.time_limit == 0)
         return deadline;
     return MIN(deadline, attempt->started.monotonic + attempt->paused_for + spec->need.time_limit);
@@ -24,15 +29,16 @@ static usec_t linger_deadline(const Run *run, usec_t now) {
 static bool linger(Run *run) {
     Attempt *attempt = run->attempt;
     usec_t now = clock_now(CLOCK_MONOTONIC);
-    if (run->linger_until == 0)
-        run->linger_until = linger_deadline(run, now);
-    if (now >= run->linger_until || run->killed_leftovers)
+    if (run->lingers_since == 0)
+        run->lingers_since = exit_time(run, now);
+    usec_t deadline = linger_deadline(run);
+    if (now >= deadline || run->killed_leftovers)
         return false;
 
     /* From here on it is too late for the task to time out or be paused. */
     if (run->backoff.wait >= SURELY_POPULATED_AFTER && !attempt->exited)
         runner_report_exited(run->local->executor.runner, attempt);
-    run_retry_by(run, run->linger_until);
+    run_retry_by(run, deadline);
     return true;
 }
 

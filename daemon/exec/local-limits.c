@@ -98,6 +98,11 @@ static Enforcement cpu_enforcement(const Run *run) {
     return run->cores || weighted ? ENFORCED_CGROUP : ENFORCED_NONE;
 }
 
+uint64_t limits_most_pids(const Run *run) {
+    return run->pids_limit +
+           (run->pids_limit > 0 && dict_get_bool(&run->attempt->handle, "session_leader"));
+}
+
 /* Sampling every task for the default number of processes would keep an idle daemon awake. */
 static CgroupLimits plan(Run *run) {
     const Local *local = run->local;
@@ -123,7 +128,7 @@ static CgroupLimits plan(Run *run) {
         .cores = run->cores,
         .memory = run->memory_limit,
         .oom_group = true,
-        .pids = run->pids_limit,
+        .pids = limits_most_pids(run),
     };
 }
 

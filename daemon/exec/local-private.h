@@ -61,7 +61,7 @@ typedef struct Run {
     Link link;   /* among the runs, or the delayed */
 
     /* local-leftovers.c */
-    usec_t linger_until; /* monotonic; 0 until its main process is found to have left some */
+    usec_t lingers_since; /* monotonic; 0 until its main process is found to have left some */
     bool killed_leftovers;
 
     /* local-control.c */
@@ -190,6 +190,8 @@ void link_release(Local *local, const char *name);
 void link_flush(Local *local);
 
 /* local-limits.c */
+/* The most processes in its cgroup: the task's own, and the leader of its terminal's session. */
+uint64_t limits_most_pids(const Run *run);
 int limits_check(const Local *local, const Dict *options, Error *error);
 void limits_describe(const Local *local, Dict *enforced);
 /* For a fresh cgroup; adds to the keeper's request what the child must do itself. */

@@ -89,7 +89,7 @@ static void judge(Run *run, const Specimen *specimen) {
     if (is_sampled(run, LIMIT_ON_MEMORY) &&
         sample->memory > MAX(run->memory_limit, specimen->memory_limit))
         condemn(run, "passed_memory", run->memory_limit);
-    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > run->pids_limit)
+    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > limits_most_pids(run))
         condemn(run, "passed_pids", run->pids_limit);
 }
 

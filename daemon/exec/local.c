@@ -19,6 +19,10 @@ static int check(Executor *executor, const Dict *options, Error *error) {
 static void prepare(Executor *executor, Attempt *attempt) {
     dict_clear(&attempt->handle);
     dict_add_uint(&attempt->handle, "site", local_of(executor)->site->identity);
+    const Batch *batch = task_batch(attempt->task);
+    if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
+                              (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
+        dict_add_bool(&attempt->handle, "session_leader", true);
 }
 
 static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
@@ -125,6 +129,9 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     dict_add_text(&ret->detail, "cgroup", folder);
     if (run->pid > 0 && run->phase < PHASE_DRAINING)
         dict_add_int(&ret->detail, "pid", run->pid);
+    if (run->phase == PHASE_DRAINING && attempt->exited && attempt->stop == STOP_NONE)
+        dict_add_text(&ret->detail, "message",
+                      "its main process has exited, and what it left may still finish");
     memcpy(ret->usage.enforced, run->enforced, sizeof(run->enforced));
     if (measure) {
         end_measure(run, &ret->usage);

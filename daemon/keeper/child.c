@@ -107,6 +107,10 @@ static int next_kept(const Child *child, int from) {
 
 /* The keeper's own 0, 1 and 2 are open, so none of those that move is among them. */
 static void arrange_descriptors(Child *child) {
+    /* Otherwise a path that leads to /proc/self/fd would open the keeper's log. */
+    for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
+        if (!dict_get_bool(child->request, KEEPER_LOG_KEY(i)))
+            check(child, dup2(STDIN_FILENO, i), STEP_PREPARE, "");
     for (int i = 0; i < 3; i++)
         if (child->fds[i] >= 0)
             check(child, dup2(child->fds[i], i), STEP_PREPARE, "");

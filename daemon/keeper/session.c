@@ -37,7 +37,7 @@ static _Noreturn void lead_until_exit(const Child *child, int main_pidfd) {
     _exit(EXIT_SUCCESS);
 }
 
-/* Returns in the main process. If that cannot be made, as under --pids 1, the leader is it. */
+/* Returns in the main process. If that cannot be made, the leader is it. */
 static int open_session(const Child *child) {
     sigset_t all;
     sigfillset(&all);

@@ -57,6 +57,11 @@ was_told() {
     contains "$output" "keeps its own --mem"
     run -0 cgsched submit --key k --after 2 -- true
     contains "$output" "not made to run after task 2"
+    contains "$output" "which is held"
+    cgsched resume 1
+    cgsched wait 1
+    run -0 cgsched submit --key k --group other -- true
+    contains "$output" "keeps its own --group"
 }
 
 @test "a dry run prints only the rows that would run" {
@@ -85,6 +90,10 @@ was_told() {
     equal "$(field 3 state)" waiting
     touch gate1
     wait_until was_told "1-2 done 2 0"
+    cgsched wait 3
+    rm told
+    cgsched retry 1 2
+    wait_until was_told "1-2 done 2 0"
 
     cgsched submit --key k --array 1-2 --notify "$NOTIFY" --shell "$line"
     cgsched wait --all
@@ -106,4 +115,13 @@ was_told() {
     mkdir 1
     cgsched submit --array 1-1 --cwd '{}' -e WHO=me --notify 'echo $WHO >told' true
     wait_until was_told me
+}
+
+@test "an output's patterns count as they are filled in" {
+    cgsched submit --key '{v}' --grid v=a,b -o '%a-%j.out' echo '{v}'
+    equal "$(cgsched submit --key '{v}' --grid v=a,b,c -o '%a-%j.out' echo '{v}')" 1-3
+    conflicts "another --output, 1-%j.out" --key '{v}' --grid v=b,d -o '%a-%j.out' echo '{v}'
+    contains "$output" "cgsched clean 1-2"
+    cgsched submit --key k -n a -o '%x' true
+    conflicts "another --output, a" --key k -n b -o '%x' true
 }

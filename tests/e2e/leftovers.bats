@@ -107,3 +107,16 @@ END
     peak_is_above 1 260
     run ! peak_is_above 1 400
 }
+
+@test "set changes the time of a task that lingers already" {
+    cgsched submit --linger 1h --bash "$(idler) exit 0"
+    wait_until lingers 1
+    equal "$(cgsched signal -s KILL 1 2>/dev/null)" ""
+    cgsched set --linger 0 1
+    cgsched wait 1
+    contains "$(cgsched list)" "killed what it left"
+}
+
+lingers() {
+    [[ $(field "$1" message) == *"main process has exited"* ]]
+}

@@ -209,3 +209,13 @@ is_stopped() {
     cgsched submit --hold --each lines -- true {}
     run -2 cgsched set --name '{}' 1-2
 }
+
+@test "/dev/stdout and /dev/stderr as outputs are the task's own streams, or are refused" {
+    equal "$(cgsched run -o /dev/stdout echo out)" out
+    cgsched submit --error /dev/stderr --shell 'echo mine >&2'
+    cgsched wait 2
+    equal "$(cgsched logs --stderr 2)" mine
+    run -2 cgsched submit --error /dev/stdout true
+    cgsched run -o /dev/./stdout echo mine
+    run ! grep mine "$CGSCHED_DIR/daemon.log"
+}

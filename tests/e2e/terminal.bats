@@ -131,3 +131,52 @@ terminal_is_raw() {
     screen_do send-keys C-z
     wait_for_state 1 paused
 }
+
+@test "Ctrl-C in run also stops the script that called it" {
+    printf 'cgsched run sleep 999\ntouch next\n' >script
+    type_line 'bash script; echo "never $?"'
+    wait_for_state 1 running
+    wait_until terminal_is_raw
+    screen_do send-keys C-c
+    wait_for_state 1 cancelled
+    type_line 'echo "back $?"'
+    wait_until screen_has '^back 130'
+    [[ ! -e next ]]
+}
+
+@test "a run in the background does not take the shell's keys, and gets them after fg" {
+    type_line 'cgsched run head -n 1 >taken &'
+    wait_for_state 1 running
+    type_line 'echo "for the $((1 + 1))nd"'
+    wait_until screen_has '^for the 2nd'
+    type_line fg
+    wait_until screen_has '^cgsched run head'
+    type_line mine
+    cgsched wait 1
+    equal "$(<taken)" mine
+}
+
+@test "runs that overlap leave the terminal as it was, and --pids counts only the task's own" {
+    cat >script <<'END'
+before=$(stty -g)
+gated() { cgsched run -c 0 --pids 1 python3 -c "
+import os, time
+while not os.path.exists('$1'): time.sleep(0.02)"; }
+gated first </dev/tty &
+until [ "$(stty -g)" != "$before" ]; do sleep 0.02; done
+gated second
+echo "code $? $([ "$(stty -g)" = "$before" ] && echo restored)"
+END
+    sed -i "s|python3|$(python3 -c 'import sys; print(sys.executable)')|" script
+    type_line 'bash script'
+    wait_for_state 2 running
+    wait_until has_been_sampled 2
+    touch first
+    cgsched wait 1
+    touch second
+    wait_until screen_has 'code 0 restored'
+}
+
+has_been_sampled() {
+    (($(field "$1" 'peak_memory // 0') > 0))
+}

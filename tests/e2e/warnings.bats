@@ -49,7 +49,7 @@ script() {
         is_quiet --bash "$line"
     done
     for line in "awk '{print \$1,\$2}' f" 'echo "source [[ <(x) {a,b}"' "bash -c 'source x'" \
-        'ls >log 2>&1 # source x' 'echo ${a:-b} ${#c} $((1 + (2)))' 'cp source target' \
+        'ls >log 2>&1 # source x' 'echo ${a:-b} ${#c} $((1 + (2)))' 'cp source target' 'x=$(((1 + 2) * 3))' \
         $'cat <<END\nsource {a,b}\nEND' 'echo "${a%%,*}" >&2'; do
         is_quiet --shell "$line"
     done
@@ -65,12 +65,15 @@ script() {
     script bare 'a=(1 2)'
     warns "begin it with #!/bin/bash" ./bare
     warns "'a b' is split" --shell touch 'a b'
+    warns "--notify is run by sh" --notify '[[ 1 ]]' true
 }
 
 @test "directives and variables of other schedulers are warned of" {
     script job.sbatch '#!/bin/sh' '#SBATCH --mem=4G' 'echo $SLURM_ARRAY_TASK_ID'
     warns "the #SBATCH lines of ./job.sbatch have no effect" ./job.sbatch
     warns "the #SBATCH lines of job.sbatch have no effect" sh job.sbatch
+    warns "the #SBATCH lines of job.sbatch have no effect" sh -e job.sbatch
+    warns "the #SBATCH lines of ./job.sbatch have no effect" --wrap './job.sbatch 1'
     warns "SLURM_ARRAY_TASK_ID, which is not set" --array 1-2 ./job.sbatch
     warns "write --cpus 4" -n 4 true
     is_quiet --name 4 true
@@ -110,6 +113,10 @@ script() {
     contains "$output" "without --retries"
     run -2 cgsched apply - <<<'{"argv": ["true"], "on": "local", "partition": "p"}'
     run -2 cgsched submit --wrap true --wrap false
+    run -0 cgsched set --retry-delay 1s 3
+    contains "$output" "without --retries"
+    run -0 cgsched cancel --force --grace 1s 3
+    contains "$output" "--grace has no effect"
 }
 
 @test "a filter that is given twice adds up or is refused" {

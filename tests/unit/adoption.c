@@ -25,7 +25,8 @@ static Settings settings;
 static LocalConfig config = {.location = &location, .settings = &settings};
 static Executor *executor;
 
-static Spec spec;
+static Batch batch;
+static Spec spec = {.batch = &batch};
 static Task task = {.spec = &spec};
 static Attempt subject;
 static Report report;
