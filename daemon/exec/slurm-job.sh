@@ -115,8 +115,8 @@ cgsched_run() {
 # Once Slurm has sent SIGTERM it passes on no other signal, so a file says when the grace is over.
 cgsched_on_term() {
     cgsched_caught="$cgsched_caught TERM "
-    cgsched_stop_lingering
     [ -z "$cgsched_poller" ] || return 0
+    cgsched_start_grace
     (
         # shellcheck disable=SC2086
         trap '' $cgsched_signals
@@ -124,6 +124,7 @@ cgsched_on_term() {
         until true <"$cgsched_folder" && [ -e "$cgsched_folder/$cgsched_ticket.kill" ]; do
             command -p sleep 0.2
         done
+        cgsched_kill_leftovers
         kill -s KILL 0
     ) &
     cgsched_poller=$!

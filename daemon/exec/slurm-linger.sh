@@ -1,9 +1,10 @@
 # shellcheck shell=sh
 # The part of every batch script that deals with leftovers: processes that outlive the task's main
-# one. slurm-job.sh calls it, and slurm-script.c sets the first two variables.
+# one. slurm-job.sh calls it, and slurm-script.c sets the first three variables.
 cgsched_linger_time=0 # in hundredths of a second
+cgsched_grace_time=0  # likewise
 cgsched_result=''     # the task's $CGSCHED_RESULT
-cgsched_caught='' cgsched_poller='' cgsched_newline='
+cgsched_caught='' cgsched_poller='' cgsched_grace_until='' cgsched_newline='
 '
 
 # Prints /proc/PID/FILE for each process that is in the batch script's process group, or has the
@@ -57,15 +58,17 @@ cgsched_read_clock() {
     cgsched_clock=$((${cgsched_clock%.*} * 100 + 1${cgsched_clock#*.} - 100))
 }
 
-cgsched_stop_lingering() {
-    cgsched_deadline=0
+# A shell dies of SIGTERM at once, but the program that it ran may be saving its work.
+cgsched_start_grace() {
+    cgsched_read_clock
+    cgsched_grace_until=$((cgsched_clock + cgsched_grace_time))
 }
 
-# Waits until there are no leftovers, or until the deadline.
+# Waits until there are no leftovers, or until the linger time is over; after SIGTERM, the grace.
 cgsched_linger() {
     cgsched_read_clock
     cgsched_deadline=$((cgsched_clock + cgsched_linger_time)) cgsched_n_looks=0 cgsched_n_empty=0
-    while [ "$cgsched_clock" -lt "$cgsched_deadline" ]; do
+    while [ "$cgsched_clock" -lt "${cgsched_grace_until:-$cgsched_deadline}" ]; do
         cgsched_before=$cgsched_caught
         cgsched_find_leftovers
         if [ -n "$cgsched_leftovers" ] || [ "$cgsched_before" != "$cgsched_caught" ]; then

@@ -186,7 +186,9 @@ usec_t sbatch_time_limit(const Dict *options);
 void script_begin(Buffer *script, const char *folder, StringList shared);
 /* What was read for --stdin - is in the script once, however many tasks the array has. */
 void script_add_input(Buffer *script, const Dict *options);
-void script_describe_job(Buffer *text, uint64_t ticket, const Launch *launch, StringList shared);
+void script_add_sweep(Buffer *script, const Sweep *sweep);
+/* Fills in job->text. */
+void script_describe_job(Job *job, const Launch *launch);
 void script_add_jobs(Buffer *script, Job *const *jobs, size_t n);
 /* Whether a variable of `shared` travels through sbatch. */
 bool script_inherits(const char *variable);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/exec/slurm-private.h"
 
+#define CENTISECOND (10 * USEC_PER_MSEC)
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 EMBED_TEXT(slurm_job_script, "daemon/exec/slurm-job.sh");
@@ -91,6 +92,23 @@ void script_add_input(Buffer *script, const Dict *options) {
     buffer_puts(script, "'\n}\n");
 }
 
+/* Slurm's variables describe our job array, whose indices count from 0 and which may be only a part
+ * of the sweep. A script that reads them means the sweep. */
+void script_add_sweep(Buffer *script, const Sweep *sweep) {
+    if (sweep->n_rows == 0)
+        return;
+    uint64_t least = sweep_index(sweep, 0), most = sweep_index(sweep, sweep->n_rows - 1);
+    for (size_t i = 1; i < sweep->runs.n; i++) {
+        least = MIN(least, sweep->runs.items[i].first);
+        most = MAX(most, sweep_index(sweep, sweep->runs.items[i].row - 1));
+    }
+    buffer_printf(script,
+                  "cgsched_set_index() {\nexport SLURM_ARRAY_TASK_ID=\"$1\" "
+                  "SLURM_ARRAY_TASK_COUNT=%" PRIu64 " SLURM_ARRAY_TASK_MIN=%" PRIu64
+                  " SLURM_ARRAY_TASK_MAX=%" PRIu64 " SLURM_ARRAY_TASK_STEP=%" PRIu64 "\n}\n",
+                  sweep->n_rows, least, most, sweep->runs.n == 1 ? sweep->runs.items[0].step : 1);
+}
+
 static const char *list_find(StringList list, const char *wanted) {
     STRING_LIST_FOREACH (item, list)
         if (streq(item, wanted))
@@ -145,21 +163,26 @@ static bool has_path(StringList environment) {
     return false;
 }
 
-void script_describe_job(Buffer *text, uint64_t ticket, const Launch *launch, StringList shared) {
+void script_describe_job(Job *job, const Launch *launch) {
+    Buffer *text = &job->text;
+    const Task *task = job->attempt->task;
+    const Sweep *sweep = &task_batch(task)->sweep;
     _cleanup_buffer_ Buffer for_env = {0};
     const char *program = buffer_string(&launch->argv);
     StringList environment = string_list_of(&launch->environ);
 
+    buffer_printf(text, "cgsched_ticket=" TICKET_FORMAT "\n", job->ticket);
     buffer_printf(
-        text,
-        "cgsched_ticket=" TICKET_FORMAT " cgsched_linger_time=%" PRIu64 " cgsched_result=", ticket,
-        DIV_ROUND_UP(launch->linger, 10 * USEC_PER_MSEC));
+        text, "cgsched_linger_time=%" PRIu64 " cgsched_grace_time=%" PRIu64 " cgsched_result=",
+        DIV_ROUND_UP(launch->linger, CENTISECOND), DIV_ROUND_UP(task->spec->grace, CENTISECOND));
     add_quoted(text, launch->result_path);
     buffer_puts(text, "\ncgsched_launch() {\ncgsched_enter");
     add_word(text, launch->cwd);
     buffer_putc(text, '\n');
     add_streams(text, launch);
-    add_difference(text, &for_env, environment, shared);
+    if (sweep->n_rows > 0)
+        buffer_printf(text, "cgsched_set_index %" PRIu64 "\n", sweep_index(sweep, task_row(task)));
+    add_difference(text, &for_env, environment, job_environment(job));
 
     buffer_puts(text, "cgsched_find");
     add_word(text, program);

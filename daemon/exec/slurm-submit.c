@@ -200,6 +200,7 @@ static void submit(Cluster *cluster, const Jobs *jobs) {
     add_arguments(jobs, &arguments);
     script_begin(&script, cluster->folder, job_environment(first));
     script_add_input(&script, &first->attempt->task->spec->options);
+    script_add_sweep(&script, &task_batch(first->attempt->task)->sweep);
     script_add_jobs(&script, jobs->items, jobs->n);
     if (arguments.failed || script.failed)
         out_of_memory();

@@ -213,7 +213,7 @@ static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
         job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
         return;
     }
-    script_describe_job(&job->text, job->ticket, launch, job_environment(job));
+    script_describe_job(job, launch);
     buffer_puts(&job->folder, launch->cwd);
     must(buffer_status(&job->folder));
     submit_gather(job->cluster);

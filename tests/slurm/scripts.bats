@@ -28,14 +28,23 @@ load helpers
     done <pids
 }
 
-@test "a cancel does not wait for --linger" {
-    submit --linger 1h --grace 1h --shell '(trap "" TERM; echo >ready; exec sleep 999) & echo $$ $! >pids'
+@test "on a cancel, a program whose shell has died gets the grace to save its work" {
+    echo 'trap "sleep 1; echo saved >state; exit" TERM; echo >ready; while :; do sleep 0.1; done' >work
+    submit --linger 0 --grace 20s --shell 'sh work; echo unreached'
+    wait_for_state 1 running
+    wait_for_file ready
+    cgsched cancel 1
+    equal "$(<state)" saved
+}
+
+@test "a cancel waits for the grace, not for --linger" {
+    submit --linger 1h --grace 1h --shell '(trap "" TERM; echo >ready; exec setsid sleep 999) & echo $$ $! >pids'
     wait_for_state 1 running
     wait_for_file ready
     wait_for_file pids
     read -r main left <pids
     wait_until is_gone "$main"
-    cgsched cancel 1
+    cgsched cancel --grace 1s 1
     wait_until is_gone "$left"
 }
 
@@ -85,6 +94,15 @@ load helpers
     submit --sbatch=-N2 --shell 'srun printenv SLURMD_NODENAME | sort'
     cgsched wait 1 2
     equal "$(cgsched logs 1), $(cgsched logs 2 | xargs)" 'hello there, n1 n2'
+}
+
+@test "Slurm's array variables describe the sweep, also for a task that is sent alone" {
+    local report='echo $SLURM_ARRAY_TASK_ID $SLURM_ARRAY_TASK_COUNT $SLURM_ARRAY_TASK_MIN'
+    report+=' $SLURM_ARRAY_TASK_MAX $SLURM_ARRAY_TASK_STEP >"$CGSCHED_RESULT"'
+    submit --array 100-104:2 --shell "$report"
+    submit --array 8-9,5 --max-running 1 --shell "$report"
+    equal "$(cgsched fetch 1-3 | paste -sd,)" '100 3 100 104 2,102 3 100 104 2,104 3 100 104 2'
+    equal "$(cgsched fetch 4-6 | sort | paste -sd,)" '5 3 5 9 1,8 3 5 9 1,9 3 5 9 1'
 }
 
 @test "--unbuffered shows a line while its program still runs" {

@@ -22,7 +22,8 @@ load helpers
 }
 
 @test "cancel ends one task of an array, with SIGTERM first, and shows its job" {
-    submit --array 1-2 --shell 'trap "echo bye; exit" TERM; echo $$ >pid{}; timeout 999 sleep 999 & wait'
+    submit --array 1-2 --shell 'trap "echo bye; exit" TERM; echo $$ >pid{}; timeout 999 sleep 999 &
+        while :; do sleep 0.1; done'
     wait_for_file pid1
     wait_for_file pid2
     run -0 cgsched cancel 2
