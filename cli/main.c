@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/message.h"
+#include "cli/args/command.h"
+#include "cli/output/message.h"
 
 /* Otherwise the scheduler's socket could become a closed stdout, and be written to. */
 static void fill_standard_descriptors(void) {

@@ -1,7 +1,7 @@
 /* The daemon: all the parts, put together and driven in turns. */
 #pragma once
 
-#include "base/location.h"
+#include "protocol/location.h"
 
 typedef struct Daemon Daemon;
 

@@ -9,9 +9,9 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
-#include "daemon/data/disk.h"
-#include "daemon/doctor.h"
-#include "daemon/instance.h"
+#include "daemon/files/disk.h"
+#include "daemon/instance/doctor.h"
+#include "daemon/instance/instance.h"
 
 #define EXIT_USAGE 2
 #define EXIT_NOT_NEEDED 3

@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "base/dict-bus.h"
-#include "base/options.h"
 #include "lib/client.h"
 #include "lib/options.h"
 #include "lib/record.h"
+#include "protocol/dict-bus.h"
+#include "protocol/options.h"
 
 /* The daemon keeps a wait's time, and knows how the tasks stand at its end. So the client gives up
  * a little later, and never before a healthy daemon could have answered a timeout of 0. */

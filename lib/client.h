@@ -7,10 +7,10 @@
 #include <systemd/sd-bus.h>
 
 #include "base/clock.h"
-#include "base/dict.h"
 #include "base/list.h"
 #include "lib/cgsched.h"
 #include "lib/scheduler.h"
+#include "protocol/dict.h"
 
 typedef enum CallFlags {
     CALL_TOKEN = 1 << 0,     /* a change that takes effect once, however often it is sent */

@@ -5,8 +5,8 @@
  */
 #include <sys/epoll.h>
 
-#include "base/dict-bus.h"
 #include "lib/client.h"
+#include "protocol/dict-bus.h"
 
 /* A request that itself kills the daemon must not go on for ever. With the growing delay, this
  * many setbacks take about twelve seconds. */

@@ -1,7 +1,7 @@
 /* A subscription to the scheduler's signals, on a connection of its own. */
-#include "base/dict-bus.h"
 #include "lib/client.h"
 #include "lib/record.h"
+#include "protocol/dict-bus.h"
 
 typedef struct Event {
     Link link;

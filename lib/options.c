@@ -5,8 +5,8 @@
 #include "lib/options.h"
 
 #include "base/alloc.h"
-#include "base/options.h"
 #include "base/units.h"
+#include "protocol/options.h"
 
 typedef struct Value {
     const Option *option;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/dict.h"
 #include "lib/cgsched.h"
+#include "protocol/dict.h"
 
 /* Takes the dictionary, and duplicates the descriptors in it. */
 int record_new(Dict *dict, cgsched_record **ret);

@@ -1,12 +1,12 @@
 /* Tells the user of a daemon that has run since before an upgrade. It would refuse some requests,
  * and carry others out by the rules of its own release. */
-#include "base/revision.h"
+#include "protocol/revision.h"
 
 #include <stdio.h>
 
-#include "base/dict-bus.h"
-#include "base/options.h"
 #include "lib/client.h"
+#include "protocol/dict-bus.h"
+#include "protocol/options.h"
 
 static void describe(const cgsched_client *client, const char *consequence, Error *error) {
     error_format(error, ERROR_FAILED, 0,

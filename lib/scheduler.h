@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/location.h"
+#include "protocol/location.h"
 
 typedef struct Scheduler {
     Location location;

@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/limits.h"
-#include "base/pattern.h"
 #include "base/units.h"
 #include "lib/client.h"
 #include "lib/options.h"
 #include "lib/record.h"
+#include "protocol/limits.h"
+#include "protocol/pattern.h"
 
 /* Beyond this, a sweep's values are cheaper in a memory file than in the message. */
 #define INLINE_ROWS_BYTES (16 << 10)

@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "base/options.h"
 #include "lib/client.h"
 #include "lib/options.h"
 #include "lib/record.h"
+#include "protocol/options.h"
 
 /* Asking for each result as it comes costs the daemon more than a quick task does. */
 #define TRICKLE_RESULTS 32

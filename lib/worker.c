@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "base/limits.h"
 #include "lib/cgsched.h"
+#include "protocol/limits.h"
 
 enum {
     FRAME_OK,

@@ -18,17 +18,20 @@ CLI_LIBS := -lsystemd -ljansson -lcsv
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 link = $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 
+# base/ and protocol/, which every program has.
 BASE := $(BUILD)/base.a
 CGROUP := $(BUILD)/cgroup.a
 DAEMON := $(BUILD)/daemon.a
 CLIENT := $(BUILD)/libcgsched.a
-KEEPER_SOURCES := $(wildcard daemon/keeper/*.c)
-DAEMON_SOURCES := $(filter-out daemon/main.c daemon/keeper/%,$(wildcard daemon/*.c daemon/*/*.c))
+KEEPER_SOURCES := $(wildcard keeper/*.c)
+DAEMON_SOURCES := $(filter-out daemon/main.c,$(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c))
+# All of the CLI but its main(), and `top`, which is a program of its own.
+CLI_SOURCES := $(filter-out cli/top/%,$(wildcard cli/*/*.c))
 
 .PHONY: all clean
 all: $(BUILD)/cgsched $(BUILD)/cgschedd $(BUILD)/cgsched-keeper $(BUILD)/libcgsched.so ## build everything
 
-$(BASE): $(call objects,$(wildcard base/*.c))
+$(BASE): $(call objects,$(wildcard base/*.c protocol/*.c))
 $(CGROUP): $(call objects,$(wildcard cgroup/*.c))
 $(DAEMON): $(call objects,$(DAEMON_SOURCES))
 $(CLIENT): $(call objects,$(wildcard lib/*.c))
@@ -40,7 +43,7 @@ $(BUILD)/cgsched-keeper: $(call objects,$(KEEPER_SOURCES)) $(CGROUP) $(BASE)
 	$(link) -lpthread
 
 # The CLI links the library statically: one shared object fewer to load for each command.
-$(BUILD)/cgsched: $(call objects,$(wildcard cli/*.c)) $(CLIENT) $(CGROUP) $(BASE)
+$(BUILD)/cgsched: $(call objects,cli/main.c $(CLI_SOURCES)) $(CLIENT) $(CGROUP) $(BASE)
 	$(link) $(CLI_LIBS)
 
 $(BUILD)/libcgsched.so.1: $(call objects,$(wildcard lib/*.c)) $(BASE) lib/libcgsched.sym
@@ -51,7 +54,7 @@ $(BUILD)/libcgsched.so: $(BUILD)/libcgsched.so.1
 
 $(BUILD)/%.a:
 	@rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(BUILD)/obj/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)

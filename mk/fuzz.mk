@@ -21,11 +21,11 @@ fuzz-programs: | $(SETUP)
 	@$(MAKE) -s $(FUZZ_PROGRAMS) CC=clang SANITIZE=1 BUILD=$(BUILD)/fuzz \
 		CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
-$(BUILD)/cli.a: $(call objects,$(filter-out cli/main.c,$(wildcard cli/*.c)))
+$(BUILD)/cli.a: $(call objects,$(CLI_SOURCES))
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/cli.a $(TEST_ARCHIVES)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS)
 
 # Nothing refers to a command: the linker gathers them.
-$(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/cmd-*.c))
+$(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/commands/*.c))

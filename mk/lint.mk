@@ -1,4 +1,4 @@
-# Checks of the source. `make tidy C_FILES=base/dict.c` checks some files only.
+# Checks of the source. `make tidy C_FILES=protocol/dict.c` checks some files only.
 
 sources = $(shell find . \( -name '.git' -o -path './build*' -o -path './debian/*/*' \) -prune -o -type f $(1) -print | cut -c3- | sort)
 C_FILES ?= $(call sources,-name '*.[ch]')

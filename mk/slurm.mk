@@ -1,7 +1,7 @@
 # The Slurm executor's scripts, which are compiled in, and its tests against a private cluster.
 
-$(call objects,daemon/exec/slurm-script.c): daemon/exec/slurm-job.sh daemon/exec/slurm-linger.sh
-$(call objects,daemon/exec/slurm-command.c): daemon/exec/slurm-client.sh
+$(call objects,daemon/exec/slurm/script.c): daemon/exec/slurm/job.sh daemon/exec/slurm/linger.sh
+$(call objects,daemon/exec/slurm/command.c): daemon/exec/slurm/client.sh
 
 # Each of tests/slurm/*.bats gets a cluster of its own. They mostly wait, so they run side by side.
 SLURM_TESTS ?= $(wildcard tests/slurm/*.bats)

@@ -23,7 +23,7 @@ PACKAGES_test-views := bash-completion chromium fish graphviz groff-base \
 	python3-prometheus-client tmux xz-utils zsh
 CI_SUITES += test-views
 
-COMMANDS := $(call objects,$(filter-out cli/main.c,$(wildcard cli/*.c)))
+COMMANDS := $(call objects,$(CLI_SOURCES))
 
 .PHONY: man picture test-views
 man: $(MAN_PAGES) ## build the manual pages in build/man
@@ -31,12 +31,12 @@ man: $(MAN_PAGES) ## build the manual pages in build/man
 all: $(if $(shell command -v scdoc),man)
 install: man
 
-$(call objects,cli/cmd-completions.c): $(wildcard completions/*/*)
-$(call objects,cli/report-page.c): $(wildcard cli/report/*)
+$(call objects,cli/commands/completions.c): $(wildcard completions/*/*)
+$(call objects,cli/report/page.c): $(wildcard cli/report/*.css cli/report/*.html cli/report/*.js)
 
 all: $(BUILD)/cgsched-top
 $(BUILD)/cgsched-top: $(call objects,$(wildcard cli/top/*.c) \
-		$(addprefix cli/,excerpt.c format.c log.c log-print.c message.c terminal.c)) $(CLIENT) $(BASE)
+		$(addprefix cli/output/,excerpt.c format.c message.c terminal.c) cli/logs/log.c cli/logs/print.c) $(CLIENT) $(BASE)
 	$(link) -lsystemd -lncursesw -ltinfo
 
 $(BUILD)/tools/manual: $(call objects,tools/manual.c) $(COMMANDS) $(CLIENT) $(CGROUP) $(BASE)

@@ -3,7 +3,7 @@
  * once, and named by each. */
 #include <ctype.h>
 
-#include "cli/flags.h"
+#include "cli/args/flags.h"
 
 static void print_text(const char *text) {
     for (const char *p = text; *p; p++) {

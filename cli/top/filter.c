@@ -2,9 +2,9 @@
 
 #include <pwd.h>
 
-#include "base/options.h"
 #include "base/text.h"
-#include "cli/format.h"
+#include "cli/output/format.h"
+#include "protocol/options.h"
 
 static int select_by(Filter *filter, const char *key, const char *value, Error *error) {
     if (!filter->selection)

@@ -2,7 +2,7 @@
  * the scheduler applies, and text to find in the rows that it sends. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/args/command.h"
 
 typedef struct Filter {
     char *line;

@@ -1,5 +1,5 @@
 /* What the keys do. Whatever loses work asks first. */
-#include "cli/excerpt.h"
+#include "cli/output/excerpt.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 

@@ -1,7 +1,7 @@
 /* cgsched-top: the program that `cgsched top` becomes, once it has checked its command line. */
 #include <poll.h>
 
-#include "cli/message.h"
+#include "cli/output/message.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 

@@ -3,7 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 
-#include "cli/excerpt.h"
+#include "cli/output/excerpt.h"
 
 #define ESCAPE_DELAY_MS 50
 

@@ -4,7 +4,7 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 
-#include "cli/terminal.h"
+#include "cli/output/terminal.h"
 
 /* Takes over the terminal; false if ncurses does not know it. */
 bool paint_begin(void);

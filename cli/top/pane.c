@@ -1,6 +1,6 @@
 /* The pane under the table: the command under the cursor, and the end of its log. */
-#include "cli/excerpt.h"
-#include "cli/log-print.h"
+#include "cli/logs/print.h"
+#include "cli/output/excerpt.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 

@@ -1,6 +1,6 @@
 /* The table of tasks. Columns are as wide as the rows in view need, and on a narrow terminal the
  * less important go. */
-#include "cli/excerpt.h"
+#include "cli/output/excerpt.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 

@@ -2,7 +2,7 @@
  * costs the same with ten tasks queued as with a million. */
 #pragma once
 
-#include "cli/format.h"
+#include "cli/output/format.h"
 #include "cli/top/filter.h"
 
 typedef struct Row {

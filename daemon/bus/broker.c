@@ -5,8 +5,8 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "base/dict-bus.h"
 #include "daemon/bus/call.h"
+#include "protocol/dict-bus.h"
 
 #define DBUS_NAME "org.freedesktop.DBus"
 #define DBUS_PATH "/org/freedesktop/DBus"

@@ -1,11 +1,11 @@
 #include "daemon/bus/call.h"
 
 #include "base/crash.h"
-#include "base/dict-bus.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
 #include "daemon/loop/fd-reserve.h"
+#include "protocol/dict-bus.h"
 
 #define LIMIT_OPEN_CALLS 65536
 

@@ -5,11 +5,11 @@
  * the change is on disk. */
 #pragma once
 
-#include "base/options.h"
 #include "daemon/bus/peer.h"
 #include "daemon/core/cancel.h"
-#include "daemon/core/select.h"
 #include "daemon/core/waiter.h"
+#include "daemon/query/select.h"
+#include "protocol/options.h"
 
 enum {
     CALL_DONE,

@@ -1,7 +1,7 @@
 #include "daemon/bus/connection.h"
 
-#include "base/dict-bus.h"
 #include "daemon/bus/methods.h"
+#include "protocol/dict-bus.h"
 
 #define STEPS_PER_TURN 64
 #define REFUSED_LINGERS (5 * USEC_PER_SEC)

@@ -1,8 +1,8 @@
 /* The methods that stop, reset and list actors. Starting one, and calling it, are submits. */
 
 #include "daemon/bus/methods.h"
-#include "daemon/bus/record.h"
 #include "daemon/core/actor.h"
+#include "daemon/query/record.h"
 
 static int find_actor(Call *call, Actor **ret) {
     const char *name = dict_get_string(&call->request, "actor");

@@ -1,7 +1,7 @@
 /* The methods about the scheduler as a whole. */
 
-#include "base/revision.h"
 #include "daemon/bus/methods.h"
+#include "protocol/revision.h"
 
 int method_info(Call *call) {
     const ServerConfig *with = &call->server->with;

@@ -2,10 +2,10 @@
  * range first, and call->items the results so far. */
 
 #include "daemon/bus/methods.h"
-#include "daemon/bus/record.h"
-#include "daemon/core/explain.h"
 #include "daemon/core/result.h"
 #include "daemon/loop/fd-reserve.h"
+#include "daemon/query/explain.h"
+#include "daemon/query/record.h"
 
 #define PAGE_FDS 8 /* the system bus allows 16 */
 #define PAGE_BYTES ((size_t)256 << 10)

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "daemon/bus/methods.h"
-#include "daemon/bus/record.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
+#include "daemon/query/record.h"
 
 /* A page is small enough not to hold the loop, or to pass a broker's limit. */
 #define PAGE_TASKS 500

@@ -2,8 +2,8 @@
 
 #include "daemon/bus/methods.h"
 #include "daemon/bus/names.h"
-#include "daemon/core/explain.h"
-#include "daemon/core/queue.h"
+#include "daemon/query/explain.h"
+#include "daemon/sched/queue.h"
 
 #define DEFAULT_ROWS 100
 #define MOST_ROWS 1000

@@ -1,8 +1,8 @@
 #include "daemon/bus/methods.h"
 
-#include "base/dict-bus.h"
 #include "daemon/bus/broker.h"
 #include "daemon/bus/signals.h"
+#include "protocol/dict-bus.h"
 
 #define ADDS (METHOD_CHANGES | METHOD_ADDS)
 #define RULES (METHOD_CHANGES | METHOD_ADMIN)

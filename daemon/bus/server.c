@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include "base/dict-bus.h"
 #include "base/log.h"
 #include "daemon/bus/broker.h"
 #include "daemon/bus/drivers.h"
@@ -10,6 +9,7 @@
 #include "daemon/bus/names.h"
 #include "daemon/bus/signals.h"
 #include "daemon/loop/fd-reserve.h"
+#include "protocol/dict-bus.h"
 
 #define ACCEPTS_PER_TURN 32
 #define ACCEPT_PAUSE (20 * USEC_PER_MSEC)

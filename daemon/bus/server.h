@@ -1,12 +1,12 @@
 /* org.cgsched.Scheduler1, on the scheduler's own socket and on a message bus. */
 #pragma once
 
-#include "base/location.h"
-#include "daemon/data/data.h"
 #include "daemon/exec/runner.h"
+#include "daemon/files/data.h"
 #include "daemon/gpu/gpus.h"
 #include "daemon/loop/workers.h"
 #include "daemon/store/store.h"
+#include "protocol/location.h"
 
 /* What only the daemon as a whole knows or can do. */
 typedef struct Host {

@@ -1,8 +1,8 @@
 #include "daemon/bus/signals.h"
 
-#include "base/dict-bus.h"
 #include "base/text.h"
 #include "daemon/bus/methods.h"
+#include "protocol/dict-bus.h"
 
 #define MOST_QUEUED 16384
 #define RANGES_PER_SIGNAL 256

@@ -2,9 +2,9 @@
 
 #include <signal.h>
 
-#include "base/inheritance.h"
 #include "cgroup/process.h"
 #include "cgroup/tree.h"
+#include "protocol/inheritance.h"
 
 #define MOST_ANCESTORS 64
 

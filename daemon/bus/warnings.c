@@ -5,12 +5,12 @@
 #include <search.h>
 #include <sys/syscall.h>
 
-#include "base/inheritance.h"
-#include "base/pattern.h"
 #include "base/text.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/gpu/gpus.h"
+#include "protocol/inheritance.h"
+#include "protocol/pattern.h"
 
 #define MOST_WARNINGS 20
 /* Tasks that share a file show within these, unless one axis of the sweep is longer still. */

@@ -4,7 +4,7 @@
  * its worker's through `partner`. When a worker's attempt ends, the core ends its call as well. */
 #pragma once
 
-#include "daemon/core/queue.h"
+#include "daemon/sched/queue.h"
 
 typedef enum Protocol {
     PROTOCOL_LINES,

@@ -1,9 +1,9 @@
 #include "daemon/core/attempt.h"
 
 #include "daemon/core/actor.h"
-#include "daemon/core/line.h"
-#include "daemon/core/queue.h"
+#include "daemon/core/prefetch.h"
 #include "daemon/core/task.h"
+#include "daemon/sched/queue.h"
 
 #define KILL_INTERVAL (2 * USEC_PER_SEC)
 #define KILL_TRIES 3

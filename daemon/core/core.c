@@ -6,12 +6,12 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/cancel.h"
-#include "daemon/core/dispatch.h"
 #include "daemon/core/driver.h"
+#include "daemon/core/idempotency.h"
 #include "daemon/core/notification.h"
-#include "daemon/core/receipt.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
+#include "daemon/sched/dispatch.h"
 
 static bool attempt_due_before(const HeapNode *a, const HeapNode *b) {
     return container_of(a, Attempt, timer_node)->deadline <

@@ -11,7 +11,7 @@
  * So nothing is acted on before it is written, and the same events always give the same result. */
 #pragma once
 
-#include "daemon/core/pool.h"
+#include "daemon/sched/pool.h"
 
 typedef struct Policy {
     uint64_t default_memory;
@@ -68,7 +68,7 @@ typedef struct Reservation {
     Amounts ahead; /* drawn by the attempts that started ahead of it */
 } Reservation;
 
-/* See line.h. */
+/* See prefetch.h. */
 typedef struct Line {
     Spec *spec; /* NULL while it has no member */
     uint64_t number;

@@ -2,7 +2,7 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
-#include "daemon/core/line.h"
+#include "daemon/core/prefetch.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 #include "daemon/core/waiter.h"

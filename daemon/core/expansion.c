@@ -1,6 +1,6 @@
 #include "daemon/core/expansion.h"
 
-#include "base/pattern.h"
+#include "protocol/pattern.h"
 
 const char *cwd_after_folder(const Dict *options) {
     const char *cwd = dict_get_string(options, "cwd"), *folder = dict_get_string(options, "folder");

@@ -1,8 +1,8 @@
 #include "daemon/core/graph.h"
 
 #include "daemon/core/batch.h"
-#include "daemon/core/select.h"
 #include "daemon/core/task.h"
+#include "daemon/query/select.h"
 
 const char *const edge_keys[EDGE_KIND_COUNT] = {
     [EDGE_AFTER] = "after",           [EDGE_INPUT] = "input",

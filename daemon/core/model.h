@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "base/credentials.h"
 #include "base/heap.h"
-#include "base/limits.h"
 #include "base/list.h"
-#include "base/state.h"
-#include "base/sweep.h"
 #include "base/units.h"
+#include "protocol/limits.h"
+#include "protocol/state.h"
+#include "protocol/sweep.h"
 
 typedef struct Actor Actor;
 typedef struct Attempt Attempt;
@@ -78,7 +78,7 @@ typedef struct Environment {
 typedef struct Spec {
     Batch *batch;
     uint32_t number; /* within the batch, from 0 */
-    Dict options;    /* normalized; see base/options.c */
+    Dict options;    /* normalized; see protocol/options.c */
 
     Need need;
     bool cpus_capped; /* CPUs were asked for, so they are a cap too */
@@ -88,7 +88,7 @@ typedef struct Spec {
     uint32_t retries;
     usec_t grace, linger, retry_delay, begin;
     const char *name, *group; /* or NULL */
-    uint32_t streak;          /* how many of its tasks have lately been brief; see line.h */
+    uint32_t streak;          /* how many of its tasks have lately been brief; see prefetch.h */
 
     Link ready;       /* of Task */
     Task *last_added; /* to that; only a hint */

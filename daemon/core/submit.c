@@ -1,6 +1,5 @@
 #include "daemon/core/submit.h"
 
-#include "base/options.h"
 #include "base/text.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
@@ -10,6 +9,7 @@
 #include "daemon/core/notification.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
+#include "protocol/options.h"
 
 static const char default_environment[] = "PATH=/usr/local/bin:/usr/bin:/bin";
 

@@ -3,9 +3,9 @@
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/graph.h"
-#include "daemon/core/queue.h"
 #include "daemon/core/result.h"
 #include "daemon/core/waiter.h"
+#include "daemon/sched/queue.h"
 
 /* A worker may be restarted without end, and its record must not grow with it. */
 #define HISTORY_LENGTH 32

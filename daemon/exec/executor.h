@@ -6,8 +6,8 @@
  * operation. */
 #pragma once
 
-#include "base/inheritance.h"
 #include "daemon/core/model.h"
+#include "protocol/inheritance.h"
 
 typedef struct Executor Executor;
 typedef struct Runner Runner;

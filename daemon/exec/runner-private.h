@@ -1,8 +1,8 @@
 /* What the runner shares with the two executors that it makes itself. */
 #pragma once
 
-#include "daemon/data/chore.h"
 #include "daemon/exec/runner.h"
+#include "daemon/files/file-job.h"
 
 typedef struct Pipes Pipes;
 

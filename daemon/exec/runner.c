@@ -2,7 +2,7 @@
 
 #include "base/crash.h"
 #include "daemon/core/attempt.h"
-#include "daemon/exec/calls.h"
+#include "daemon/exec/actor/calls.h"
 
 #define EFFECTS_CONTROL (EFFECTS_URGENT | EFFECT_LIMIT | EFFECT_PROCEED)
 

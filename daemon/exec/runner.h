@@ -1,9 +1,9 @@
 /* Carries out the core's effects through the executors, and tells the core what became of them. */
 #pragma once
 
-#include "base/location.h"
-#include "daemon/data/data.h"
 #include "daemon/exec/executor.h"
+#include "daemon/files/data.h"
+#include "protocol/location.h"
 
 /* For Outcome.ended_at: it ended at an unknown time before this daemon started. */
 #define ENDED_UNSEEN ((usec_t)1)

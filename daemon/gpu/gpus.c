@@ -4,12 +4,12 @@
 
 #include <sys/sysmacros.h>
 
-#include "base/limits.h"
 #include "base/units.h"
 #include "daemon/gpu/drm.h"
 #include "daemon/gpu/environment.h"
 #include "daemon/gpu/filter.h"
 #include "daemon/gpu/foreign.h"
+#include "protocol/limits.h"
 
 #define CACHED_FILTERS 32
 

@@ -3,7 +3,7 @@
  * A set of GPUs is a mask whose bit N is gpus_get(gpus, N). */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/config/settings.h"
 
 typedef struct Gpus Gpus;
 

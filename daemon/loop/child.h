@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/credentials.h"
-#include "base/inheritance.h"
 #include "daemon/loop/loop.h"
+#include "protocol/inheritance.h"
 
 typedef struct Child Child;
 

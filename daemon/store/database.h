@@ -6,9 +6,9 @@
 
 #include <sqlite3.h>
 
-#include "base/dict.h"
 #include "daemon/store/extras.h"
 #include "daemon/store/schema.h"
+#include "protocol/dict.h"
 
 typedef struct Database {
     sqlite3 *sql;

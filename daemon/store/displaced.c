@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/file-identity.h"
+#include "base/file-identity.h"
 
 /* The last checkpoint wrote the generation before the log's to the file. A backup that has the
  * same one is what was there anyway. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/alloc.h"
-#include "base/dict.h"
+#include "protocol/dict.h"
 
 /* The numbers are stored. */
 enum {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "daemon/core/core.h"
-#include "daemon/store/ballast.h"
 #include "daemon/store/database.h"
+#include "daemon/store/reserved-space.h"
 
 typedef struct StoreFiles {
     char *path, *log_path, *mark_path;

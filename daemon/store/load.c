@@ -1,9 +1,9 @@
 #include "daemon/store/load.h"
 
 #include "daemon/core/driver.h"
-#include "daemon/core/image.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
 #include "daemon/core/spec.h"
+#include "daemon/core/stored-row.h"
 
 #define MAX_GROUPS 65536 /* the kernel's */
 

@@ -1,7 +1,7 @@
 #include "daemon/store/save.h"
 
-#include "daemon/core/image.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
+#include "daemon/core/stored-row.h"
 
 /* Fewer equal tasks than this get rows, which touches one page where a span touches two. */
 #define SHORTEST_SPAN 8

@@ -1,6 +1,6 @@
 /* What a worker writes, under each protocol. */
 
-#include "daemon/exec/calls-protocol.h"
+#include "daemon/exec/actor/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

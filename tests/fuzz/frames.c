@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "base/channel.h"
+#include "protocol/channel.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DEPTH 8

@@ -8,8 +8,8 @@
 
 #include <sys/socket.h>
 
-#include "base/dict-bus.h"
 #include "daemon/bus/connection.h"
+#include "protocol/dict-bus.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/rig.h"
 #include "tests/support/scratch.h"

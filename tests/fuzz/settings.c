@@ -1,6 +1,6 @@
 /* The settings file. */
 
-#include "daemon/settings.h"
+#include "daemon/config/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,6 +1,6 @@
 /* The file of `cgsched apply`. */
 
-#include "cli/steps.h"
+#include "cli/args/steps.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,10 +1,10 @@
 /* A sweep and its placeholders. Each line is KEY=VALUE, with commas between a list's items
  * and ^ for a newline. */
 
-#include "base/sweep.h"
-#include "base/limits.h"
-#include "base/options.h"
-#include "cli/placeholders.h"
+#include "protocol/sweep.h"
+#include "cli/args/placeholders.h"
+#include "protocol/limits.h"
+#include "protocol/options.h"
 #include "tests/fuzz/fuzz.h"
 
 static void add_line(char *line, Dict *request) {

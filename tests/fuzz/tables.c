@@ -1,7 +1,7 @@
 /* Text files, and a sweep's values as lines, as a table and as an axis. */
 
 #include "base/textfile.h"
-#include "cli/rows.h"
+#include "cli/args/rows.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_and_clear(int r, Rows *rows) {

@@ -1,10 +1,10 @@
 /* The parsers of one word, and the escaping of users' text. */
 
-#include "base/location.h"
 #include "base/text.h"
-#include "cli/moment.h"
-#include "daemon/core/select.h"
+#include "cli/args/moment.h"
 #include "daemon/core/spec.h"
+#include "daemon/query/select.h"
+#include "protocol/location.h"
 #include "tests/fuzz/fuzz.h"
 
 static void parse_numbers(const char *text) {

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "base/dict-bus.h"
-#include "base/options.h"
+#include "protocol/dict-bus.h"
+#include "protocol/options.h"
 #include "tests/fuzz/fuzz.h"
 
 #define GREETING "\0AUTH ANONYMOUS\r\nBEGIN\r\n"

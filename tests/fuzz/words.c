@@ -1,6 +1,6 @@
 /* A command line, with spaces between its words. It is read, and never run. */
 
-#include "cli/command.h"
+#include "cli/args/command.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "daemon/core/actor.h"
-#include "daemon/core/explain.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
+#include "daemon/query/explain.h"
 #include "tests/sim/sim.h"
 #include "tests/support/rig.h"
 

@@ -1,7 +1,7 @@
 /* What must hold of each task, worked out plainly from what was asked for and what ran. */
 
 #include "daemon/core/graph.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
 #include "tests/sim/sim.h"
 
 /* How a task's prerequisites of one kind stand. */

@@ -1,8 +1,8 @@
 /* A seeded simulation of the real core and the real SQL store.
  *
- * Clients (submits.c, commands.c), processes (world.c, line.c) and the daemon's turns and crashes
- * (daemon.c) take steps in a random order. After each, the core is held against a model that is
- * built from the requests and the processes alone (model.c), and against itself (audit.c).
+ * Clients (submits.c, commands.c), processes (world.c, prefetch.c) and the daemon's turns and
+ * crashes (daemon.c) take steps in a random order. After each, the core is held against a model
+ * that is built from the requests and the processes alone (model.c), and against itself (audit.c).
  *
  * An episode is a function of its seed. Each uses a random part of the steps and options, which
  * reaches states that a mix of everything would keep breaking up. */
@@ -169,7 +169,7 @@ void world_lose_all(Sim *sim);
 bool world_move(Sim *sim, Process *process);
 void step_process(Sim *sim);
 
-/* line.c */
+/* prefetch.c */
 void keeper_take(Sim *sim, Process *process);
 void keeper_pass_on(Sim *sim, const Process *ended);
 void keeper_recall(Sim *sim);

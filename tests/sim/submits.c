@@ -1,10 +1,10 @@
 /* The steps that make tasks. */
 
-#include "base/options.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/graph.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
 #include "daemon/core/submit.h"
+#include "protocol/options.h"
 #include "tests/sim/sim.h"
 #include "tests/support/rig.h"
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "base/options.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/submit.h"
+#include "protocol/options.h"
 
 #define GIB (UINT64_C(1) << 30)
 

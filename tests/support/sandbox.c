@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "cgroup/fork.h"
 #include "cgroup/tree.h"
-#include "daemon/keeper/protocol.h"
+#include "protocol/keeper.h"
 
 static int make_cgroup(Sandbox *sandbox) {
     Buffer *path = &sandbox->cgroup_path;

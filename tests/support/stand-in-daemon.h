@@ -1,8 +1,8 @@
 /* Starts the real keeper in a sandbox, and speaks to it in the daemon's place. */
 #pragma once
 
-#include "base/channel.h"
-#include "daemon/keeper/protocol.h"
+#include "protocol/channel.h"
+#include "protocol/keeper.h"
 #include "tests/support/sandbox.h"
 
 #define KEEPER_TEST(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, keeper_teardown)

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/socket.h"
-#include "daemon/exec/local.h"
+#include "daemon/exec/local/local.h"
 #include "tests/support/sandbox.h"
 
 typedef enum Report {

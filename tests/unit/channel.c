@@ -1,11 +1,11 @@
-/* base/channel.c, over a real socket pair. */
+/* protocol/channel.c, over a real socket pair. */
 
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/channel.h"
 #include "base/file.h"
+#include "protocol/channel.h"
 #include "tests/support/sandbox.h"
 
 static Channel *sender, *receiver;

@@ -1,6 +1,6 @@
 /* Workers' answers, split and cut short at every byte. */
 
-#include "daemon/exec/calls-protocol.h"
+#include "daemon/exec/actor/protocol.h"
 #include "tests/support/expect.h"
 
 #define CALL 7

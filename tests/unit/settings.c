@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "daemon/settings.h"
+#include "daemon/config/settings.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
 

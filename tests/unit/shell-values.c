@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/sweep.h"
+#include "protocol/sweep.h"
 #include "tests/support/expect.h"
 
 #define PLAIN_WORD "Plain"

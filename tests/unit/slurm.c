@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/exec/slurm-private.h"
+#include "daemon/exec/slurm/private.h"
 #include "tests/support/expect.h"
 
 #define SECONDS(n) ((n)*USEC_PER_SEC)

@@ -9,7 +9,7 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/driver.h"
-#include "daemon/core/receipt.h"
+#include "daemon/core/idempotency.h"
 #include "daemon/core/steer.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/store.h"

@@ -1,8 +1,8 @@
 /* Values as people write them: sizes, times, shares, ids and options. */
 
-#include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "protocol/options.h"
 #include "tests/support/expect.h"
 
 typedef int Parser(const char *text, uint64_t *ret, Error *error);

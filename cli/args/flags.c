@@ -1,0 +1,204 @@
+#include "cli/args/flags.h"
+
+#include <pwd.h>
+
+#include "base/units.h"
+#include "cli/args/moment.h"
+#include "cli/args/slurm-spellings.h"
+#include "protocol/options.h"
+#include "protocol/state.h"
+
+int set_checked(cgsched_options *options, const char *key, const char *text, Error *error) {
+    int r = option_check(key, text, error);
+    if (r >= 0)
+        must(cgsched_options_set(options, key, text));
+    return r;
+}
+
+static int read_owner(cgsched_options *options, const char *value, Error *error) {
+    const struct passwd *user = getpwnam(value);
+    if (user)
+        return cgsched_options_set_int(options, "owner", user->pw_uid);
+    if (set_checked(options, "owner", value, NULL) < 0)
+        return error_set(error, ERROR_INVALID, "there is no user '%s'", value);
+    return 0;
+}
+
+int read_resource(cgsched_options *options, const char *value, Error *error) {
+    const char *equals = strchr(value, '=');
+    uint64_t count;
+    if (!equals || equals == value || parse_milli(equals + 1, &count, NULL) < 0)
+        return error_set(error, ERROR_INVALID, "'%s' is not NAME=N, such as licence=1", value);
+    return set_checked(options, "resource", value, error);
+}
+
+/* A name alone would be passed on anyway, so it can only be a slip. */
+static int read_variable(cgsched_options *options, const char *value, Error *error) {
+    if (*value == '=' || !strchr(value, '='))
+        return error_set(error, ERROR_INVALID, "'%s' is not NAME=VALUE", value);
+    return set_checked(options, "env", value, error);
+}
+
+static int read_begin(cgsched_options *options, const char *value, Error *error) {
+    usec_t moment;
+    int r = parse_moment(value, clock_now(CLOCK_REALTIME), &moment, error);
+    if (r < 0)
+        return r;
+    if (cgsched_options_set_double(options, "begin", usec_to_seconds(moment)) < 0)
+        return error_set(error, ERROR_INVALID, "'%s' is too far ahead", value);
+    return 0;
+}
+
+static int read_bash(cgsched_options *options, _unused_ const char *value, _unused_ Error *error) {
+    cgsched_options_set_flag(options, "shell", true);
+    return cgsched_options_set_flag(options, "bash", true);
+}
+
+const FlagGroup common_flags = {
+    .title = "Common options",
+    .flags =
+        (const Flag[]){
+            SWITCH("json", 0, "print data as JSON", .local = true),
+            SWITCH("private", 0, "use your own scheduler", .local = true),
+            SWITCH("shared", 0, "use the machine's shared scheduler", .local = true),
+            SWITCH("help", 'h', "show this help", .local = true),
+            {0},
+        },
+};
+
+const FlagGroup selection_flags = {
+    .title = "Selecting tasks (filters and IDS intersect)",
+    .selects = true,
+    .flags =
+        (const Flag[]){
+            SWITCH("all", 0, "every task"),
+            VALUED("group", 'g', "NAME", KIND_GROUP, "those of a group"),
+            VALUED("name", 'n', "GLOB", KIND_TEXT, "those whose name matches"),
+            VALUED("state", 0, "S[,S]", KIND_CHOICE,
+                   "waiting, ready, running, paused, cancelling, done, failed or cancelled",
+                   .choices = state_names),
+            VALUED("reason", 0, "R[,R]", KIND_CHOICE,
+                   "exit, signal, timeout, oom, start, dependency, lost, cancel, halt or skipped",
+                   .choices = reason_names + 1),
+            VALUED("owner", 0, "USER", KIND_USER, "those of a user", .read = read_owner),
+            SWITCH("all-users", 0, "those of every user"),
+            {0},
+        },
+};
+
+static const Flag limits[] = {
+    VALUED("cpus", 'c', "N", KIND_TEXT,
+           "reserve N CPUs and cap it there; 0 does neither (default: reserve 1, no cap)"),
+    SWITCH("pin", 0, "give it whole cores that no other pinned task has"),
+    VALUED("mem", 0, "SIZE", KIND_TEXT, "reserve memory, and kill it past that: 512M, 4G"),
+    VALUED("pids", 0, "N", KIND_TEXT, "the most processes and threads"),
+    VALUED("gpus", 0, "N", KIND_TEXT, "give it GPUs; 0.5 shares one"),
+    VALUED("gpu-mem", 0, "SIZE", KIND_TEXT, "reserve a share of one GPU by its memory"),
+    VALUED("resource", 0, "NAME=N", KIND_TEXT, "reserve a counted resource, such as a licence",
+           .read = read_resource),
+    VALUED("time", 't', "T", KIND_TEXT, "time limit: 90s, 1h30m, 2d, 01:30:00, 2-12"),
+    VALUED("grace", 0, "T", KIND_TEXT, "wait between SIGTERM and the kill (default 10s)"),
+    VALUED("linger", 0, "T", KIND_TEXT,
+           "once it exits, wait for the processes that it left (default 2s)"),
+    VALUED("cpus-per-task", 0, "N", KIND_TEXT, NULL, .key = "cpus"),
+    VALUED("gpus-per-task", 0, "N", KIND_TEXT, NULL, .key = "gpus"),
+    VALUED("gres", 0, "gpu:N", KIND_TEXT, NULL, .read = read_gres),
+    {0},
+};
+
+const FlagGroup limit_flags = {.title = "Limits", .flags = limits};
+const FlagGroup limit_change_flags = {.title = "Changes", .flags = limits, .changes = true};
+
+const FlagGroup label_flags = {
+    .title = "Labels and order",
+    .flags =
+        (const Flag[]){
+            VALUED("name", 'n', "NAME", KIND_TEXT, "a name to show and select it by"),
+            VALUED("group", 'g', "NAME", KIND_GROUP, "a group to select it by"),
+            SWITCH("hold", 0, "queue it paused, until 'cgsched resume'"),
+            VALUED("job-name", 'J', "NAME", KIND_TEXT, NULL, .key = "name"),
+            {0},
+        },
+};
+
+static const Flag policy[] = {
+    VALUED("priority", 'p', "N", KIND_TEXT, "order among your tasks, higher first (default 0)"),
+    VALUED("begin", 0, "WHEN", KIND_TEXT, "start no earlier: 30m, 22:00, 2031-05-01T08:00",
+           .read = read_begin),
+    VALUED("max-running", 0, "N", KIND_TEXT, "run at most N tasks of the submit at once"),
+    VALUED("retries", 0, "N", KIND_TEXT, "run it again up to N times if it fails"),
+    VALUED("retry-delay", 0, "T", KIND_TEXT, "wait before the first retry; later waits grow"),
+    {0},
+};
+
+const FlagGroup policy_flags = {.flags = policy};
+const FlagGroup policy_change_flags = {.flags = policy, .changes = true};
+
+const FlagGroup process_flags = {
+    .title = "The process",
+    .flags =
+        (const Flag[]){
+            SWITCH("shell", 0, "run the words as one string with sh -c"),
+            SWITCH("bash", 0, "the same with bash", .read = read_bash),
+            VALUED("cwd", 0, "DIR", KIND_FOLDER, "its folder (default: the current one)"),
+            VALUED("env", 'e', "NAME=VALUE", KIND_TEXT, "set a variable on top of your environment",
+                   .read = read_variable),
+            VALUED("output", 'o', "FILE", KIND_FILE,
+                   "write its stdout and stderr to a file; %j is its id, %a its index"),
+            VALUED("error", 0, "FILE", KIND_FILE, "write its stderr to a file of its own"),
+            VALUED("stdin", 0, "FILE", KIND_FILE,
+                   "give it a file as input; - is your stdin, read now", .local = true),
+            SWITCH("unbuffered", 'u', "have it write each line at once, so that a kill loses none"),
+            SWITCH("dry-run", 0, "check everything and print the commands, but queue nothing"),
+            SWITCH("detach", 0, "do not cancel it with its parent task or driver"),
+            VALUED("notify", 0, "CMD", KIND_TEXT,
+                   "a shell line to run when it has ended; $CGSCHED_STATE says how"),
+            VALUED("chdir", 'D', "DIR", KIND_FOLDER, NULL, .key = "cwd"),
+            VALUED("wrap", 0, "CMD", KIND_TEXT, NULL, .read = read_wrap),
+            {0},
+        },
+};
+
+const FlagGroup edge_flags = {
+    .title = "Prerequisites",
+    .flags =
+        (const Flag[]){
+            VALUED("after", 0, "IDS", KIND_IDS, "start once all of them are done"),
+            VALUED("after-any", 0, "IDS", KIND_IDS, "start once all have ended, in any way"),
+            VALUED("after-fail", 0, "IDS", KIND_IDS, "start once one has failed; else be skipped"),
+            VALUED("input", 0, "IDS", KIND_IDS,
+                   "like --after, with their results at $CGSCHED_INPUT_0, _1, ..."),
+            VALUED("after-each", 0, "IDS", KIND_IDS, "--after, element by element of two sweeps"),
+            VALUED("input-each", 0, "IDS", KIND_IDS, "--input, element by element of two sweeps"),
+            VALUED("dependency", 'd', "afterok:ID", KIND_TEXT, NULL, .read = read_dependency),
+            {0},
+        },
+};
+
+const FlagGroup fault_flags = {
+    .title = "Failures and results",
+    .flags =
+        (const Flag[]){
+            SWITCH("fail-fast", 0, "cancel the rest of this submit when one task fails"),
+            VALUED("max-failures", 0, "N", KIND_TEXT, "the same after N failures"),
+            SWITCH("pure", 0, "its result may be dropped, and rebuilt by running it again"),
+            VALUED("key", 0, "TEXT", KIND_TEXT,
+                   "submit it only once: if a task has this key, print that one's id"),
+            {0},
+        },
+};
+
+const FlagGroup place_flags = {
+    .title = "Where it runs",
+    .flags =
+        (const Flag[]){
+            VALUED("on", 0, "WHERE", KIND_CHOICE, "local, slurm or auto",
+                   .choices = (const char *const[]){"local", "slurm", "auto", NULL}),
+            VALUED("partition", 0, "NAME", KIND_TEXT, "Slurm's partition"),
+            VALUED("account", 'A', "NAME", KIND_TEXT, "Slurm's account"),
+            VALUED("node", 0, "NAME", KIND_TEXT, "a Slurm node"),
+            VALUED("sbatch", 0, "ARG", KIND_TEXT, "one more argument for sbatch"),
+            VALUED("nodelist", 'w', "NAME", KIND_TEXT, NULL, .key = "node"),
+            {0},
+        },
+};

@@ -1,0 +1,18 @@
+/* The flags that several commands share. */
+#pragma once
+
+#include "cli/args/command.h"
+
+extern const FlagGroup common_flags;    /* of every command */
+extern const FlagGroup selection_flags; /* filters */
+
+/* Of a new task. */
+extern const FlagGroup limit_flags, label_flags, policy_flags, process_flags, edge_flags,
+    fault_flags, place_flags;
+/* The limits and policy of a task that exists. */
+extern const FlagGroup limit_change_flags, policy_change_flags;
+
+/* Sets an option, with a message that does not name its key. */
+int set_checked(cgsched_options *options, const char *key, const char *text, Error *error);
+/* Reads NAME=N into "resource". */
+int read_resource(cgsched_options *options, const char *value, Error *error);

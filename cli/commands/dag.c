@@ -1,0 +1,84 @@
+#include "cli/output/dag.h"
+#include "cli/args/flags.h"
+#include "cli/output/format.h"
+#include "cli/output/message.h"
+
+static int print_dependents(const cgsched_record *task, void *userdata) {
+    bool *started = userdata;
+    _cleanup_ids_ Ids dependents = {0};
+    const char *separator = "";
+    record_ids(task, "dependents", &dependents);
+    ids_normalize(&dependents);
+
+    printf("%s\n\"%" PRIu64 "\": [", TAKE(*started, true) ? "," : "{", task_id(task));
+    IDS_FOREACH (id, &dependents)
+        printf("%s%" PRIu64, TAKE(separator, ", "), id);
+    putchar(']');
+    return ferror(stdout);
+}
+
+static int print_json(cgsched_client *client, const cgsched_options *selection) {
+    bool started = false;
+    int r = cgsched_graph_each(client, selection, print_dependents, &started);
+    if (r >= 0)
+        puts(started ? "\n}" : "{}");
+    return r;
+}
+
+static int print_graph(const Invocation *invocation, const cgsched_options *selection) {
+    if (invocation->json)
+        return print_json(invocation->client, selection);
+
+    _cleanup_(dag_clear) Dag dag = {.unfolded = flag_given(invocation, "unfold")};
+    int r = dag_load(&dag, invocation->client, selection);
+    if (r < 0)
+        return r;
+    if (flag_given(invocation, "dot"))
+        dag_print_dot(&dag);
+    else if (dag.nodes.n > 0)
+        dag_print_tree(&dag);
+    else
+        message("there are no %stasks", invocation_has_selection(invocation) ? "such " : "");
+    return 0;
+}
+
+static int run_dag(Invocation *invocation) {
+    if (invocation->json && flag_given(invocation, "dot"))
+        return usage_error("--dot and --json exclude each other");
+
+    _cleanup_ids_ Ids reached = {0};
+    _cleanup_options_ cgsched_options *widened = xoptions(NULL);
+    int r = 0;
+    if (invocation_has_selection(invocation))
+        r = dag_reach(invocation->client, invocation->request, &reached);
+    options_add_ids(widened, "ids", &reached);
+    if (r >= 0)
+        r = print_graph(invocation, reached.n > 0 ? widened : invocation->request);
+    return r < 0 ? client_error(invocation->client, r) : EXIT_SUCCESS;
+}
+
+static const FlagGroup dag_flags = {
+    .title = "Options",
+    .flags =
+        (const Flag[]){
+            SWITCH("dot", 0, "print it for Graphviz", .local = true),
+            SWITCH("unfold", 0, "draw each task of a sweep", .local = true),
+            {0},
+        },
+};
+
+COMMAND(dag) = {
+    .name = "dag",
+    .section = SECTION_WATCH,
+    .summary = "Draw which tasks follow which",
+    .description = "With a selection it draws those tasks and all that follows from them. A sweep "
+                   "is one node. The JSON maps each id to the ids of its dependents.",
+    .usage = "[IDS]",
+    .operands = KIND_IDS,
+    .max_operands = MANY,
+    .groups = {&dag_flags, &selection_flags},
+    .examples = {{"cgsched dag 7", "task 7, and what cannot go on without it"},
+                 {"cgsched dag --dot | dot -Tsvg > graph.svg", NULL}},
+    .elsewhere = {"graph", "tree"},
+    .run = run_dag,
+};

@@ -1,0 +1,183 @@
+/* Prometheus's text format. Every value is a gauge, as `clean` and `retry` lower even the counts of
+ * ended tasks. */
+#include "base/text.h"
+#include "cli/output/format.h"
+#include "cli/output/json.h"
+#include "cli/output/message.h"
+
+typedef struct Writer {
+    bool json;
+    JsonStream stream;
+    const char *name, *help; /* of the current family; `help` until its first sample */
+} Writer;
+
+typedef enum Holding {
+    HOLDING_TASKS,
+    HOLDING_CPUS,
+    HOLDING_GPUS,
+    HOLDING_MEMORY,
+    HOLDING_MEMORY_IN_USE,
+    HOLDING_COUNT,
+} Holding;
+
+typedef struct Holder {
+    int64_t uid;
+    double holdings[HOLDING_COUNT];
+} Holder;
+
+typedef VECTOR(Holder) Holders;
+
+static void family(Writer *writer, const char *name, const char *help) {
+    writer->name = name;
+    writer->help = help;
+}
+
+/* The format has an escape for a newline, but none for other control characters. Those are spelt
+ * out as in a table, and the backslash of that is then escaped. */
+static void print_label(const char *label, const char *value) {
+    _cleanup_buffer_ Buffer printable = {0};
+    for (size_t length; *value; value += length) {
+        length = MAX(strcspn(value, "\n"), 1);
+        if (*value == '\n')
+            buffer_putc(&printable, '\n');
+        else
+            text_append_printable(&printable, value, length);
+    }
+    printf("{%s=\"", label);
+    for (const char *p = buffer_string(&printable); *p; p++)
+        printf("%s%c", strchr("\\\"\n", *p) ? "\\" : "", *p == '\n' ? 'n' : *p);
+    fputs("\"}", stdout);
+}
+
+/* `label` is NULL for none. */
+static void sample(Writer *writer, const char *label, const char *label_value, double value) {
+    _cleanup_free_ char *name = xasprintf("cgsched_%s", writer->name);
+    if (writer->json) {
+        json_t *labels =
+            label ? json_pack("{s:o}", label, json_from_text(label_value)) : json_object();
+        json_stream_add(&writer->stream, json_pack("{s:s,s:o,s:o}", "name", name, "labels", labels,
+                                                   "value", json_from_double(value)));
+        return;
+    }
+    if (writer->help)
+        printf("# HELP %s %s\n# TYPE %s gauge\n", name, TAKE_PTR(writer->help), name);
+    fputs(name, stdout);
+    if (label)
+        print_label(label, label_value ?: "");
+    printf(" %.16g\n", value);
+}
+
+static double number(const cgsched_record *record, const char *key) {
+    return cgsched_record_double(record, key, cgsched_record_flag(record, key));
+}
+
+static void gauge(Writer *writer, const char *name, const char *help, const cgsched_record *record,
+                  const char *key) {
+    family(writer, name, help);
+    sample(writer, NULL, NULL, number(record, key));
+}
+
+static void write_scheduler(Writer *writer, const cgsched_record *info,
+                            const cgsched_record *counts) {
+    family(writer, "build_info", "The daemon's version.");
+    sample(writer, "version", cgsched_record_string(info, "version"), 1);
+    gauge(writer, "start_time_seconds", "When the daemon started.", info, "started_at");
+    gauge(writer, "drained", "1 while nothing new is started.", info, "drained");
+    gauge(writer, "result_bytes", "The size of the stored results.", info, "result_bytes");
+    family(writer, "tasks", "Tasks in each state.");
+    for (State state = 0; state < STATE_COUNT; state++)
+        sample(writer, "state", state_names[state], number(counts, state_names[state]));
+}
+
+static void write_pool(Writer *writer, const cgsched_record *pool) {
+    static const struct {
+        const char *name, *help, *array, *label, *key;
+    } lists[] = {
+        {"gpu_reserved_ratio", "The share of a GPU that tasks hold.", "gpus", "uuid", "used"},
+        {"gpu_memory_bytes", "A GPU's memory.", "gpus", "uuid", "memory"},
+        {"gpu_foreign", "1 while a GPU is in use outside cgsched.", "gpus", "uuid", "foreign"},
+        {"resource_units", "The size of a counted resource.", "resources", "name", "total"},
+        {"resource_reserved_units", "How much of it tasks hold.", "resources", "name", "used"},
+    };
+    const cgsched_record *cpus = cgsched_record_child(pool, "cpus"), *item;
+    const cgsched_record *memory = cgsched_record_child(pool, "memory");
+    gauge(writer, "cpus", "CPUs in the pool.", cpus, "total");
+    gauge(writer, "reserved_cpus", "CPUs that tasks hold.", cpus, "used");
+    gauge(writer, "memory_bytes", "Memory in the pool.", memory, "total");
+    gauge(writer, "reserved_memory_bytes", "Memory that tasks hold.", memory, "used");
+
+    for (size_t i = 0; i < ELEMENTSOF(lists); i++) {
+        family(writer, lists[i].name, lists[i].help);
+        for (size_t j = 0; (item = cgsched_record_at(pool, lists[i].array, j)); j++)
+            sample(writer, lists[i].label, cgsched_record_string(item, lists[i].label),
+                   number(item, lists[i].key));
+    }
+}
+
+static void write_holders(Writer *writer, const Holders *holders) {
+    static const char *const families[HOLDING_COUNT][2] = {
+        {"user_running_tasks", "A user's running tasks."},
+        {"user_requested_cpus", "CPUs that they asked for."},
+        {"user_requested_gpus", "GPUs that they asked for."},
+        {"user_requested_memory_bytes", "Memory that they asked for."},
+        {"user_used_memory_bytes", "Memory that they use."},
+    };
+    for (Holding holding = 0; holding < HOLDING_COUNT; holding++) {
+        family(writer, families[holding][0], families[holding][1]);
+        for (size_t i = 0; i < holders->n; i++)
+            sample(writer, "user", format_user(holders->items[i].uid).text,
+                   holders->items[i].holdings[holding]);
+    }
+}
+
+static int add_holdings(const cgsched_record *task, void *userdata) {
+    Holders *holders = userdata;
+    const cgsched_record *limits = cgsched_record_child(task, "limits");
+    int64_t uid = cgsched_record_int(task, "uid", 0);
+    size_t at = 0;
+    while (at < holders->n && holders->items[at].uid != uid)
+        at++;
+    if (at == holders->n)
+        VECTOR_PUSH(holders, (Holder){.uid = uid});
+
+    double *holdings = holders->items[at].holdings;
+    holdings[HOLDING_TASKS]++;
+    holdings[HOLDING_CPUS] += number(limits, "cpus");
+    holdings[HOLDING_GPUS] += number(limits, "gpus");
+    holdings[HOLDING_MEMORY] += number(limits, "memory");
+    holdings[HOLDING_MEMORY_IN_USE] += number(task, "memory");
+    return 0;
+}
+
+static int run_metrics(Invocation *invocation) {
+    cgsched_client *client = invocation->client;
+    _cleanup_record_ cgsched_record *info = NULL, *counts = NULL, *pool = NULL;
+    _cleanup_options_ cgsched_options *running = xoptions(NULL);
+    _cleanup_vector_ Holders holders = {0};
+    cgsched_options_set(running, "state", "running");
+    cgsched_options_set_strings(running, "fields", (char *[]){"uid", "limits", "memory", NULL});
+
+    int r = cgsched_info(client, &info);
+    if (r < 0 || (r = cgsched_count(client, NULL, &counts)) < 0 ||
+        (r = cgsched_resources(client, &pool)) < 0 ||
+        (r = cgsched_list_each(client, running, add_holdings, &holders)) < 0)
+        return client_error(client, r);
+
+    Writer writer = {.json = invocation->json};
+    write_scheduler(&writer, info, counts);
+    write_pool(&writer, pool);
+    write_holders(&writer, &holders);
+    if (writer.json)
+        json_stream_end(&writer.stream);
+    return EXIT_SUCCESS;
+}
+
+COMMAND(metrics) = {
+    .name = "metrics",
+    .section = SECTION_WATCH,
+    .summary = "Print the queue and the pool for Prometheus",
+    .examples = {{"cgsched metrics > cgsched.new && mv cgsched.new cgsched.prom",
+                  "for the node exporter's textfile collector"}},
+    .elsewhere = {"stats"},
+    .run = run_metrics,
+};

@@ -1,0 +1,32 @@
+#include "cli/args/flags.h"
+#include "cli/commands/steering.h"
+
+static int run_retry(Invocation *invocation) {
+    return steer(invocation, cgsched_retry, "none of them has ended", NULL);
+}
+
+static const FlagGroup retry_flags = {
+    .title = "Options",
+    .flags =
+        (const Flag[]){
+            SWITCH("hold", 0, "queue them paused, until 'cgsched resume'"),
+            {0},
+        },
+};
+
+COMMAND(retry) = {
+    .name = "retry",
+    .section = SECTION_STEER,
+    .summary = "Run ended tasks again, under the same ids",
+    .description = "Tasks that failed because of them are revived too. Each attempt keeps its log. "
+                   "The ids that will run again are printed.",
+    .usage = "IDS",
+    .operands = KIND_IDS,
+    .max_operands = MANY,
+    .needs_selection = true,
+    .groups = {&retry_flags, &selection_flags, &limit_change_flags, &policy_change_flags},
+    .examples = {{"cgsched retry --state failed", NULL},
+                 {"cgsched retry --reason oom --mem 16G", "with more memory"}},
+    .elsewhere = {"restart", "requeue", "rerun"},
+    .run = run_retry,
+};

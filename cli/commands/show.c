@@ -1,0 +1,239 @@
+#include "base/text.h"
+#include "cli/logs/hints.h"
+#include "cli/logs/print.h"
+#include "cli/output/explain.h"
+#include "cli/output/facts.h"
+#include "cli/output/format.h"
+#include "cli/output/json.h"
+#include "cli/output/message.h"
+
+#define STDERR_LINES 10
+#define STDERR_BYTES 4096
+
+typedef enum Unit {
+    UNIT_PLAIN,
+    UNIT_BYTES,
+    UNIT_SECONDS,
+} Unit;
+
+typedef struct Amount {
+    const char *key, *label;
+    Unit unit;
+} Amount;
+
+/* One line of the amounts, which end in {0}, that the record has. */
+static void add_amounts(Buffer *line, const cgsched_record *record, const Amount *amounts) {
+    for (const Amount *amount = amounts; amount->key; amount++) {
+        _cleanup_buffer_ Buffer text = {0};
+        double value = cgsched_record_double(record, amount->key, 1);
+        if (cgsched_record_type(record, amount->key) == CGSCHED_ABSENT || value <= 0)
+            continue;
+        if (amount->unit == UNIT_PLAIN)
+            format_value(record, amount->key, 0, &text);
+        else
+            buffer_puts(&text, amount->unit == UNIT_BYTES ? format_size((uint64_t)value).text
+                                                          : format_seconds(value).text);
+        if (text.size > 0)
+            list_item(line, "%s %s", amount->label, text.data);
+    }
+}
+
+static void print_resources(const cgsched_record *task) {
+    static const Amount asked[] = {
+        {"memory", "memory", UNIT_BYTES},       {"pids", "pids", UNIT_PLAIN},
+        {"gpus", "gpus", UNIT_PLAIN},           {"gpu_memory", "gpu memory", UNIT_BYTES},
+        {"resources", "resources", UNIT_PLAIN}, {"time", "time", UNIT_SECONDS},
+        {"retries", "retries", UNIT_PLAIN},     {0},
+    };
+    static const Amount used[] = {
+        {"cpu_seconds", "cpu time", UNIT_SECONDS},
+        {"memory", "memory", UNIT_BYTES},
+        {"peak_memory", "peak memory", UNIT_BYTES},
+        {0},
+    };
+    static const Amount stalled[] = {
+        {"cpu", "cpu", UNIT_SECONDS},
+        {"memory", "memory", UNIT_SECONDS},
+        {"io", "io", UNIT_SECONDS},
+        {0},
+    };
+
+    _cleanup_buffer_ Buffer line = {0};
+    const cgsched_record *limits = cgsched_record_child(task, "limits");
+    double cpus = cgsched_record_double(limits, "cpus", 0);
+    if (cpus > 0)
+        list_item(&line, "cpus %g%s", cpus,
+                  cgsched_record_flag(limits, "pin")           ? " (pinned)"
+                  : cgsched_record_flag(limits, "cpus_capped") ? ""
+                                                               : " (may use idle cores)");
+    add_amounts(&line, limits, asked);
+    fact_take("limits", &line);
+    fact_of("enforced", task, "enforced");
+    fact_of("gpus", task, "gpus");
+    add_amounts(&line, task, used);
+    fact_take("used", &line);
+    add_amounts(&line, cgsched_record_child(task, "pressure"), stalled);
+    fact_take("pressure", &line);
+}
+
+static void print_times(const cgsched_record *task) {
+    double submitted = cgsched_record_double(task, "submitted_at", 0);
+    double started = cgsched_record_double(task, "started_at", 0);
+    double ended = cgsched_record_double(task, "ended_at", 0);
+    fact("submitted", format_moment(submitted).text);
+    if (started > 0)
+        factf("started", "%s, %s later", format_moment(started).text,
+              format_seconds(started - submitted).text);
+    if (ended > 0 && started > 0)
+        factf("ended", "%s, after %s", format_moment(ended).text,
+              format_seconds(ended - started).text);
+    else if (ended > 0)
+        fact("ended", format_moment(ended).text);
+    else if (started > 0)
+        fact("elapsed", format_seconds(task_elapsed(task)).text);
+}
+
+static void print_attempts(const cgsched_record *task) {
+    static const Amount ends[] = {
+        {"reason", "reason", UNIT_PLAIN},
+        {"exit_code", "exit code", UNIT_PLAIN},
+        {"signal", "signal", UNIT_PLAIN},
+        {0},
+    };
+    const cgsched_record *earlier;
+    if (cgsched_record_int(task, "attempt", 0) > 1)
+        fact_of("attempt", task, "attempt");
+    for (size_t i = 0; (earlier = cgsched_record_at(task, "history", i)); i++) {
+        _cleanup_buffer_ Buffer line = {0};
+        add_amounts(&line, earlier, ends);
+        factf(i == 0 ? "earlier" : "", "attempt %" PRId64 ": %s",
+              cgsched_record_int(earlier, "attempt", 0), buffer_string(&line));
+    }
+}
+
+static void print_result(const cgsched_record *task) {
+    const cgsched_record *result = cgsched_record_child(task, "result");
+    int64_t size = cgsched_record_int(result, "size", 0);
+    if (size > 0)
+        factf("result", "%s%s%s%s", format_size((uint64_t)size).text,
+              cgsched_record_flag(result, "present") ? "" : ", evicted",
+              cgsched_record_flag(task, "kept") ? ", kept" : "",
+              cgsched_record_flag(task, "pure") ? ", can be rebuilt" : "");
+}
+
+static void print_stderr(cgsched_client *client, const cgsched_record *task) {
+    _cleanup_(log_clear) Log log = LOG_OF(task_id(task));
+    _cleanup_buffer_ Buffer tail = {0};
+    if (log_open(&log, client, "stderr", 0) >= 0)
+        log_append_tail(&log, STDERR_LINES, STDERR_BYTES, &tail);
+    if (tail.size == 0)
+        return;
+
+    printf("\n%sthe end of its stderr:%s\n", colour_on(STDOUT_FILENO, COLOUR_BOLD),
+           colour_off(STDOUT_FILENO));
+    for (const char *line = tail.data, *end; line < tail.data + tail.size; line = end + 1) {
+        _cleanup_buffer_ Buffer printable = {0};
+        end = rawmemchr(line, '\n');
+        text_append_printable(&printable, line, (size_t)(end - line));
+        printf("  %s\n", buffer_string(&printable));
+    }
+}
+
+static void print_keys(const cgsched_record *task, const char *const (*pairs)[2]) {
+    for (; (*pairs)[0]; pairs++)
+        fact_of((*pairs)[0], task, (*pairs)[1]);
+}
+
+static void print_task(cgsched_client *client, const cgsched_record *task) {
+    static const char *const identity[][2] = {
+        {"name", "name"},
+        {"group", "group"},
+        {"key", "key"},
+        {"values", "parameters"},
+        {"folder", "cwd"},
+        {"stdin", "stdin"},
+        {"output", "output"},
+        {"error", "error"},
+        {"parent", "parent"},
+        {"after", "after"},
+        {"after any", "after_any"},
+        {"after fail", "after_fail"},
+        {"inputs", "inputs"},
+        {"actor", "actor"},
+        {"worker", "worker"},
+        {0},
+    };
+    static const char *const process[][2] = {
+        {"slurm job", "slurm_job_id"}, {"pid", "pid"},
+        {"cgroup", "cgroup"},          {"reason", "reason"},
+        {"exit code", "exit_code"},    {"signal", "signal"},
+        {"killed", "killed"},          {0},
+    };
+    _cleanup_buffer_ Buffer line = {0}, headline = {0};
+    State state = task_state(task);
+    explain_state(task, ", ", &line);
+    text_append_printable(&headline, line.data, line.size);
+    printf("task %" PRIu64 ": %s%s%s\n", task_id(task),
+           colour_on(STDOUT_FILENO, state_colour(state)), buffer_string(&headline),
+           colour_off(STDOUT_FILENO));
+    buffer_clear(&line);
+    format_command(task, &line);
+    fact_take("command", &line);
+    fact("user", format_user(cgsched_record_int(task, "uid", 0)).text);
+    print_keys(task, identity);
+    if (cgsched_record_int(task, "priority", 0) != 0)
+        fact_of("priority", task, "priority");
+    print_times(task);
+    print_resources(task);
+    print_keys(task, process);
+    print_attempts(task);
+    print_result(task);
+
+    if (state == STATE_FAILED)
+        print_stderr(client, task);
+    hint_unbuffered(client, task, &line);
+    if (line.size > 0)
+        printf("\nits stdout is empty; %s", line.data);
+    buffer_clear(&line);
+    explain_next_step(task, &line);
+    if (line.size > 0)
+        printf("\n%s\n", line.data);
+}
+
+static int run_show(Invocation *invocation) {
+    _cleanup_record_ cgsched_record *page = NULL;
+    cgsched_options_set_int(invocation->request, "limit", 2);
+    int r = cgsched_list(invocation->client, invocation->request, &page);
+    if (r < 0)
+        return client_error(invocation->client, r);
+
+    const char *ids = invocation->operands[0];
+    const cgsched_record *task = cgsched_record_at(page, "tasks", 0);
+    if (!task)
+        return usage_error("there is no task %s", ids);
+    if (cgsched_record_count(page, "tasks") > 1)
+        return usage_error("'%s' is more than one task: try 'cgsched show %" PRIu64
+                           "' or 'cgsched list %s'",
+                           ids, task_id(task), ids);
+
+    if (invocation->json)
+        json_print(json_from_task(task));
+    else
+        print_task(invocation->client, task);
+    return EXIT_SUCCESS;
+}
+
+COMMAND(show) = {
+    .name = "show",
+    .section = SECTION_WATCH,
+    .summary = "Show one task in full",
+    .description =
+        "For one that failed, it ends with its last lines of stderr and what to try next.",
+    .usage = "ID",
+    .operands = KIND_IDS,
+    .min_operands = 1,
+    .max_operands = 1,
+    .examples = {{"cgsched show last", NULL}, {"cgsched show --json 7 | jq .peak_memory", NULL}},
+    .elsewhere = {"inspect", "describe", "sacct", "scontrol"},
+    .run = run_show,
+};

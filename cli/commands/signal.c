@@ -1,0 +1,48 @@
+#include <signal.h>
+
+#include "cli/args/flags.h"
+#include "cli/commands/steering.h"
+#include "cli/output/message.h"
+
+static int read_signal(cgsched_options *options, const char *value, Error *error) {
+    const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;
+    for (int number = 1; number < NSIG; number++)
+        if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0)
+            return cgsched_options_set_int(options, "signal", number);
+    if (set_checked(options, "signal", value, NULL) < 0)
+        return error_set(error, ERROR_INVALID, "'%s' is not a signal such as USR1, SIGHUP or 10",
+                         value);
+    return 0;
+}
+
+static int run_signal(Invocation *invocation) {
+    if (!flag_given(invocation, "signal"))
+        return usage_error("which signal? Write cgsched signal -s USR1 IDS");
+    return steer(invocation, cgsched_signal,
+                 "none of them is running, or its main process has exited", NULL);
+}
+
+static const FlagGroup signal_flags = {
+    .title = "Options",
+    .flags =
+        (const Flag[]){
+            VALUED("signal", 's', "SIG", KIND_SIGNAL, "a name or a number", .read = read_signal),
+            SWITCH("main", 0, "to its main process only, not to the workers that it started"),
+            {0},
+        },
+};
+
+COMMAND(signal) = {
+    .name = "signal",
+    .section = SECTION_STEER,
+    .summary = "Send a signal to running tasks",
+    .description = "Every process of a task gets it, and most die of a signal that they do not "
+                   "handle. To ask for a checkpoint, use --main. The ids that got it are printed.",
+    .usage = "-s SIG IDS",
+    .operands = KIND_IDS,
+    .max_operands = MANY,
+    .needs_selection = true,
+    .groups = {&signal_flags, &selection_flags},
+    .examples = {{"cgsched signal --main -s USR1 7", "ask for a checkpoint"}},
+    .run = run_signal,
+};

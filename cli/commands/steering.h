@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/args/command.h"
+
+/* Sends the request, with its changes if it has any, and prints the ids of the tasks that it
+ * changed. `if_none` and `if_spared` (or NULL) explain to a person why some were not. Returns an
+ * exit code. */
+int steer(Invocation *invocation, cgsched_operation *operation, const char *if_none,
+          const char *if_spared);
+/* Whether any flag of a group of changes was given. */
+bool invocation_has_changes(const Invocation *invocation);

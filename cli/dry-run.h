@@ -1,9 +1,0 @@
-#pragma once
-
-#include "base/dict.h"
-#include "cli/command.h"
-
-/* Has the scheduler check the request, and prints the command of each task that it would make.
- * The command is the operands from `first` on; `sweep` has the sweep's options, or is NULL.
- * Returns an exit code. */
-int dry_run(Invocation *invocation, cgsched_operation *operation, size_t first, const Dict *sweep);

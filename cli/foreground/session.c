@@ -1,0 +1,66 @@
+#include "cli/foreground/session.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <signal.h>
+#include <stdio.h>
+#include <termios.h>
+
+#include "base/file.h"
+#include "cgroup/process.h"
+#include "cgroup/tree.h"
+
+typedef struct Search {
+    pid_t session;
+    bool (*test)(pid_t pid, pid_t session);
+} Search;
+
+static int visit(pid_t pid, void *userdata) {
+    const Search *search = userdata;
+    return search->test(pid, search->session) ? -EEXIST : 0;
+}
+
+/* The session's leader is in the task's cgroup. */
+static bool any_process(int master, bool (*test)(pid_t pid, pid_t session)) {
+    _cleanup_buffer_ Buffer path = {0}, folder = {0};
+    Search search = {tcgetsid(master), test};
+    return search.session > 0 && cgroup_path_of(search.session, &path) >= 0 &&
+           cgroup_folder_of(buffer_string(&path), &folder, NULL) >= 0 &&
+           cgroup_each_process(cgroup_at(AT_FDCWD, buffer_string(&folder)), visit, &search) ==
+               -EEXIST;
+}
+
+/* A shell that has no line editor still shows itself by ignoring Ctrl-Z. */
+static bool is_job_control_shell(pid_t pid, pid_t session) {
+    ProcessStat stat;
+    return getsid(pid) == session && process_read_stat(pid, &stat) >= 0 &&
+           (stat.ignored_signals & signal_bit(SIGTSTP));
+}
+
+bool session_does_job_control(int master) {
+    return any_process(master, is_job_control_shell);
+}
+
+/* The descriptors of a program like sudo cannot be seen, so it is given the benefit of the doubt.
+ * Nor can those of the leader, which never prompts. */
+static bool has_tty_open(pid_t pid, pid_t session) {
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/fd", (int)pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno == EACCES && pid != session;
+
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+        char target[sizeof(_PATH_TTY) + 1] = "";
+        found = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
+                streq(target, _PATH_TTY);
+    }
+    closedir(folder);
+    return found;
+}
+
+bool session_has_tty_open(int master) {
+    return any_process(master, has_tty_open);
+}

@@ -1,0 +1,39 @@
+#include "cli/foreground/signals.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "base/macro.h"
+
+int signals_watch(const int *numbers) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (; *numbers; numbers++) {
+        struct sigaction action;
+        if (sigaction(*numbers, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, *numbers);
+    }
+
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return fd;
+}
+
+int signals_next(int fd) {
+    struct signalfd_siginfo info;
+    return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+}
+
+void signals_die_of(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    fflush(stdout);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+    _exit(128 + number);
+}

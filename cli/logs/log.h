@@ -1,0 +1,52 @@
+/* One stream of one attempt of a task, read from where it was left. Memory stays flat. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "cli/args/command.h"
+#include "protocol/state.h"
+
+#define LOG_CHUNK 65536
+
+typedef struct Log {
+    uint64_t id;
+    int fd; /* -1 while there is no output */
+    off_t offset;
+    int64_t attempt;
+    State state;     /* of the task, when the log was last opened */
+    char *path;      /* of a file that the user named */
+    int path_error;  /* a positive errno, if that cannot be read */
+    bool replaced;   /* a later attempt has emptied that file */
+    bool foreground; /* the task wrote to the descriptors of `run`, so there is no log */
+
+    /* The bytes just before the offset. If they change, the task has truncated the file. */
+    char recent[64];
+    size_t n_recent;
+    bool told_of_cap, told_of_truncation;
+
+    /* The state of an unfinished progress bar that was last printed, and when. */
+    struct {
+        off_t start, end;
+        usec_t time;
+    } shown;
+} Log;
+
+#define LOG_OF(id_) ((Log){.id = (id_), .fd = -1})
+
+void log_clear(Log *log);
+/* Opens it, or asks again: for a file that was not there or was closed, and for the task's state.
+ * `attempt` is 0 for the latest. Returns a negative errno from the client. */
+int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attempt);
+/* 0 if it is not open. */
+off_t log_size(const Log *log);
+/* What there is to read past the offset. */
+off_t log_size_left(const Log *log);
+/* Whether two streams of a task go to one file that the user named. */
+bool log_is_same_file(const Log *a, const Log *b);
+/* Moves to the start of the last lines, or to at most `most_bytes` before the end. */
+void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes);
+/* Reads at the offset, and returns the size or a negative errno. It first moves past what the cap
+ * on a log's size has dropped, or back to the start of a truncated file, and says so once. */
+ssize_t log_peek(Log *log, char chunk[LOG_CHUNK]);
+/* Moves past the first `size` bytes of what log_peek() gave. */
+void log_consume(Log *log, const char *chunk, size_t size);

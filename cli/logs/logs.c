@@ -1,0 +1,132 @@
+#include "cli/logs/logs.h"
+
+#include "cli/logs/hints.h"
+#include "cli/output/format.h"
+#include "cli/output/message.h"
+
+/* So that a large sweep is neither slowed nor drowned. */
+#define MOST_LOOKS 20
+#define MOST_HINTS 3
+
+TaskLogs *task_logs_new(uint64_t id) {
+    TaskLogs *task = xnew(TaskLogs);
+    for (size_t i = 0; i < MOST_STREAMS; i++)
+        task->of[i] = LOG_OF(id);
+    return task;
+}
+
+void task_logs_free(TaskLogs *task) {
+    for (size_t i = 0; task && i < MOST_STREAMS; i++)
+        log_clear(&task->of[i]);
+    free(task);
+}
+
+static size_t count_streams(const Logs *logs) {
+    return logs->streams[1] ? 2 : 1;
+}
+
+/* With -o and no --error, the first has the output of both. */
+static size_t count_files(const Logs *logs, const TaskLogs *task) {
+    return log_is_same_file(&task->of[0], &task->of[1]) ? 1 : count_streams(logs);
+}
+
+int logs_open(const Logs *logs, TaskLogs *task, int64_t attempt) {
+    int r = 0;
+    for (size_t i = 0; i < count_streams(logs) && r >= 0; i++) {
+        r = log_open(&task->of[i], logs->invocation->client, logs->streams[i], attempt);
+        attempt = task->of[i].attempt;
+    }
+    return r;
+}
+
+int logs_open_at_tail(const Logs *logs, TaskLogs *task) {
+    int r = logs_open(logs, task, logs->attempt);
+    for (size_t i = 0; i < count_streams(logs) && r >= 0 && logs->tail >= 0; i++)
+        log_seek_tail(&task->of[i], (uint64_t)logs->tail, INT64_MAX);
+    return r;
+}
+
+/* A log that mixes with no other is printed byte for byte, but for the lines that --tail finds. */
+static int print_stream(Log *log, LinePrinter *printer, bool has_tail, bool last) {
+    if (printer->mixes)
+        return log_print_lines(log, printer, last);
+    if (!has_tail || log->n_recent > 0)
+        return log_print_bytes(log, printer->out);
+    int r = log_print_lines(log, printer, true);
+    printer->open_line = NULL;
+    return r;
+}
+
+static void report_problem(Logs *logs, const Log *log, int r, bool last) {
+    if (last && log->replaced) {
+        message("the output of attempt %" PRId64 " of task %" PRIu64 " was replaced: "
+                "a later attempt wrote over %s\nwithout -o, each attempt keeps its own log",
+                log->attempt, log->id, log->path);
+        if (logs->attempt > 0)
+            logs->code = logs->code ?: EXIT_TASK_FAILED;
+    } else if (last && log->foreground && logs->printer.id_width == 0)
+        message("task %" PRIu64 " has no log: its output went to 'cgsched run'", log->id);
+    else if (last && log->path_error == ESPIPE)
+        message("task %" PRIu64 " wrote to %s, which keeps nothing", log->id, log->path);
+    else if (r < 0 || (last && log->path_error != 0 && log->state >= STATE_RUNNING)) {
+        message("cannot read %s of task %" PRIu64 ": %s", log->path ?: "the log", log->id,
+                strerror(r < 0 ? -r : log->path_error));
+        logs->code = EXIT_BROKEN;
+    }
+}
+
+static json_t *stream_as_json(Logs *logs, Log *log) {
+    _cleanup_free_ char *text = NULL;
+    size_t size = 0;
+    if (log_size_left(log) > INT32_MAX) {
+        logs->code =
+            usage_error("cannot hold the log of task %" PRIu64 " as JSON: add --tail", log->id);
+        return json_null();
+    }
+
+    LinePrinter printer = {.out = open_memstream(&text, &size)};
+    if (!printer.out)
+        out_of_memory();
+    report_problem(logs, log, print_stream(log, &printer, logs->tail >= 0, true), true);
+    if (fclose(printer.out) != 0)
+        out_of_memory();
+    return log->replaced ? json_null() : json_from_bytes(text, size);
+}
+
+static void print_as_json(Logs *logs, TaskLogs *task) {
+    json_t *object = json_pack("{s:I,s:I}", "id", (json_int_t)task->of[0].id, "attempt",
+                               (json_int_t)task->of[0].attempt);
+    for (size_t i = 0; i < count_streams(logs); i++)
+        must(json_object_set_new(object, logs->streams[i],
+                                 i < count_files(logs, task) ? stream_as_json(logs, &task->of[i])
+                                                             : json_from_text("")));
+    json_stream_add(&logs->json, object);
+}
+
+void logs_print(Logs *logs, TaskLogs *task, bool last) {
+    if (logs->invocation->json) {
+        print_as_json(logs, task);
+        return;
+    }
+    for (size_t i = 0; i < count_files(logs, task); i++) {
+        int r = print_stream(&task->of[i], &logs->printer, logs->tail >= 0, last);
+        report_problem(logs, &task->of[i], r, last);
+    }
+}
+
+void logs_hint(Logs *logs, const TaskLogs *task, State state) {
+    const Log *log = &task->of[0];
+    bool is_silent = log->offset == 0 && !log->foreground && log->path_error == 0 &&
+                     (state == STATE_RUNNING || state == STATE_FAILED || state == STATE_CANCELLED);
+    if (logs->invocation->json || logs->attempt > 0 || !streq(logs->streams[0], "stdout") ||
+        !(is_silent || (logs->follows && state == STATE_FAILED)))
+        return;
+
+    /* That a task is silent so far is said of one task of a sweep, not of each. */
+    bool has_room = logs->hints < (state == STATE_FAILED ? MOST_HINTS : 1);
+    if (has_room && logs->looks++ < MOST_LOOKS &&
+        hint_about_logs(logs->invocation->client, log->id, count_streams(logs) > 1))
+        logs->hints++;
+    else if (state == STATE_FAILED)
+        ids_add(&logs->failed, log->id);
+}

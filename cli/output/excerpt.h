@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/args/command.h"
+
+/* Users' bytes as one printable line of at most `width` columns. NULL is empty. The caller frees
+ * it. */
+char *text_excerpt(const char *text, size_t width);
+/* The same for a task's or a submit's command. */
+char *command_excerpt(const cgsched_record *task, size_t width);
+/* The same for its name, or else its command. */
+char *title_excerpt(const cgsched_record *task, size_t width);

@@ -1,0 +1,59 @@
+#include "cli/output/explain.h"
+
+#include "cli/output/format.h"
+#include "cli/output/message.h"
+
+/* Formatting rounds, so twice the limit is rounded up to a unit that prints exactly. */
+static void suggest_memory(double limit, uint64_t id, Buffer *out) {
+    uint64_t mebibytes = DIV_ROUND_UP((uint64_t)(2 * limit), 1 << 20);
+    bool large = mebibytes >= 1024;
+    buffer_printf(out, "to run it again with more: cgsched retry --mem %" PRIu64 "%c %" PRIu64,
+                  large ? DIV_ROUND_UP(mebibytes, 1024) : mebibytes, large ? 'G' : 'M', id);
+}
+
+void explain_next_step(const cgsched_record *task, Buffer *out) {
+    const cgsched_record *limits = cgsched_record_child(task, "limits");
+    double memory = cgsched_record_double(limits, "memory", 0);
+    double time = cgsched_record_double(limits, "time", 0);
+    int64_t cause = cgsched_record_int(task, "cause", 0);
+    const char *kind = cgsched_record_string(task, "kind");
+    Reason reason = task_reason(task);
+    uint64_t id = task_id(task);
+    if (task_state(task) != STATE_FAILED)
+        return;
+
+    /* A limit that is held by sampling can be passed by far. */
+    memory = MAX(memory, 0.75 * cgsched_record_double(task, "peak_memory", 0));
+    if (reason == REASON_OOM && memory > 0)
+        suggest_memory(memory, id, out);
+    else if (reason == REASON_TIMEOUT && time > 0)
+        buffer_printf(out, "to run it again for longer: cgsched retry --time %s %" PRIu64,
+                      format_seconds(2 * time).text, id);
+    else if (reason == REASON_DEPENDENCY && cause > 0)
+        buffer_printf(out, "to see where it began: cgsched show %" PRId64, cause);
+    else if (streq(kind ? kind : "", "worker"))
+        buffer_puts(out, "once that is put right, start its actor again");
+    else if (reason == REASON_START)
+        buffer_printf(out, "once that is put right: cgsched retry %" PRIu64, id);
+    else
+        buffer_printf(out, "to run it again: cgsched retry %" PRIu64, id);
+}
+
+void explain_state(const cgsched_record *task, const char *joint, Buffer *out) {
+    const char *state = state_names[task_state(task)];
+    const char *why = cgsched_record_string(task, "message") ?: "";
+    if (!startswith(why, state))
+        buffer_printf(out, "%s%s", state, *why ? joint : "");
+    buffer_append(out, why, strcspn(why, "\n"));
+}
+
+void explain_failure(const cgsched_record *task, bool with_next_step) {
+    _cleanup_buffer_ Buffer text = {0};
+    const char *more = strchrnul(cgsched_record_string(task, "message") ?: "", '\n');
+    explain_state(task, ": ", &text);
+    buffer_puts(&text, *more ? more : "\n");
+    if (with_next_step && !*more)
+        explain_next_step(task, &text);
+    message("task %" PRIu64 " %s%s", task_id(task),
+            task_state(task) == STATE_CANCELLED ? "was " : "", buffer_string(&text));
+}

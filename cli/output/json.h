@@ -1,0 +1,33 @@
+/* JSON on stdout. Bytes that are not UTF-8 become U+FFFD, so that it is always valid. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/args/command.h"
+
+json_t *json_from_bytes(const char *data, size_t size);
+json_t *json_from_text(const char *text);
+/* A whole number is written without a fraction. */
+json_t *json_from_double(double value);
+/* One key of a record: null if it is absent, and ids as the command line takes them ("3,7-9"). */
+json_t *json_from_key(const cgsched_record *record, const char *key);
+json_t *json_from_record(const cgsched_record *record);
+/* A task's record, with every key that scripts can count on. */
+json_t *json_from_task(const cgsched_record *task);
+/* Adds null for each of the keys, which end in NULL, that the object lacks. */
+void json_fill(json_t *object, const char *const *keys);
+
+/* These take the value. The first indents it on a terminal; the second always prints one line. */
+void json_print(json_t *value);
+void json_print_line(json_t *value);
+
+/* An array that is printed an item at a time. Start from a zeroed one. */
+typedef struct JsonStream {
+    bool started;
+} JsonStream;
+
+void json_stream_add(JsonStream *stream, json_t *value);
+void json_stream_end(JsonStream *stream);
+
+/* Prints the ids under a key as an array of numbers. */
+void json_print_ids(const cgsched_record *record, const char *key);

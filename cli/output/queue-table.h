@@ -1,0 +1,10 @@
+/* The queue as a table. Both return a negative errno from the client. */
+#pragma once
+
+#include "cli/args/command.h"
+
+/* A row for each task. */
+int print_tasks(cgsched_client *client, const cgsched_options *selection);
+/* A row for each submit that is unfinished or recent, at a cost that the queue's length does not
+ * change. */
+int print_overview(cgsched_client *client);

@@ -1,0 +1,51 @@
+/* `cgsched report`: what ran, as data for one page. report.c reads the tasks, findings.c
+ * draws conclusions, and page.c puts both into the page in cli/report/. */
+#pragma once
+
+#include "cli/output/format.h"
+#include "cli/output/json.h"
+
+/* A task that has started or ended. Times are Unix seconds, and what is not known is 0. */
+typedef struct Entry {
+    TaskId id, batch;
+    State state;
+    Reason reason;
+    int64_t status;                   /* its exit code or signal */
+    double submitted, started, ended; /* one that still runs has ended just now */
+    double cpus, memory, time;        /* what it asked for; `cpus` only if it said so */
+    double cpu_seconds, peak_memory;
+    /* The longest chain of prerequisites that ends with it: its run time, and the entry before. */
+    double chain;
+    size_t previous;
+    size_t longest; /* see longest_chain() */
+} Entry;
+
+typedef struct Report {
+    cgsched_client *client;
+    double now;
+    VECTOR(Entry) entries; /* by id, and numbered from 1 so that 0 is none */
+    json_t *runs;
+    uint64_t n_runs; /* also those that `runs` had no room for */
+} Report;
+
+static inline const Entry *entry_at(const Report *report, size_t number) {
+    return &report->entries.items[number - 1];
+}
+
+static inline double entry_duration(const Entry *entry) {
+    return entry->started > 0 ? MAX(entry->ended - entry->started, 0) : 0;
+}
+
+/* report.c */
+/* Returns a negative errno from the client. */
+int report_gather(cgsched_client *client, const cgsched_options *selection, json_t **ret);
+/* Takes text, and frees it. */
+json_t *json_take_text(char *text);
+
+/* findings.c */
+json_t *report_critical_path(const Report *report);
+json_t *report_failures(const Report *report);
+json_t *report_sizing(const Report *report);
+
+/* page.c */
+void report_render(const json_t *data, Buffer *out);

@@ -1,0 +1,274 @@
+#include "daemon/core/stored-row.h"
+
+#include "daemon/core/attempt.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/idempotency.h"
+#include "daemon/core/result.h"
+#include "daemon/core/task.h"
+
+/* Most members are 0 most of the time, and are left out then. */
+static void add_nonzero(Dict *dict, const char *key, uint64_t value) {
+    if (value != 0)
+        dict_add_uint(dict, key, value);
+}
+
+static void save_stop(const Attempt *attempt, Dict *out) {
+    dict_add_uint(out, "stop", attempt->stop);
+    dict_add_uint(out, "reason", attempt->stop_reason);
+    dict_add_text(out, "message", attempt->stop_message);
+    add_nonzero(out, "cause", attempt->stop_cause);
+    add_nonzero(out, "released", attempt->released);
+    add_nonzero(out, "requeue", attempt->requeue);
+    add_nonzero(out, "deferred", attempt->deferred);
+    add_nonzero(out, "grace", attempt->grace);
+    dict_add_uint(out, "step_at", attempt->step_at);
+}
+
+static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
+    dict_add_uint(out, "monotonic", attempt->started.monotonic);
+    dict_add_uint(out, "realtime", attempt->started.realtime);
+    add_nonzero(out, "cpus", attempt->cpus);
+    add_nonzero(out, "capped", attempt->cpus_capped);
+    add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
+    add_nonzero(out, "provisional", attempt->provisional);
+    add_nonzero(out, "paused_for", attempt->paused_for);
+    if (attempt->place == PLACE_ACTOR && attempt->partner)
+        dict_add_uint(out, "worker", attempt->partner->id);
+    if (attempt->handle.bytes.size > 0)
+        dict_add_dict(out, "handle", &attempt->handle);
+    if (attempt->stop != STOP_NONE)
+        save_stop(attempt, out);
+    if (attempt->gpu_mask == 0)
+        return;
+
+    /* By UUID, as the next daemon may find the GPUs in another order. */
+    _cleanup_buffer_ Buffer uuids = {0};
+    pool_list_gpus(&core->machine, attempt->gpu_mask, &uuids);
+    dict_add_list(out, "gpus", string_list_of(&uuids));
+    dict_add_uint(out, "gpu_share", attempt->gpu_share);
+}
+
+static void save_extra(const Core *core, const TaskExtra *extra, Dict *out) {
+    const Result *result = extra->result;
+    if (extra->detail.bytes.size > 0)
+        dict_add_dict(out, "detail", &extra->detail);
+    if (extra->last.n > 0 && extra->task->attempt)
+        dict_add_ids(out, "last", &extra->last);
+    if (extra->retry_at > 0) {
+        usec_t left = saturating_sub(extra->retry_at, core->now.monotonic);
+        dict_add_uint(out, "retry_in", left);
+        dict_add_uint(out, "retry_at", core->now.realtime + left);
+    }
+    if (!result)
+        return;
+    dict_add_uint(out, "size", result->size);
+    dict_add_uint(out, "checksum", result->checksum);
+    dict_add_uint(out, "used_at", result->used_at);
+    add_nonzero(out, "gone", result->gone);
+    if (result->embedded)
+        dict_add_bytes(out, "bytes", result->bytes.data, result->bytes.size);
+}
+
+void core_task_image(const Core *core, const Task *task, TaskImage *ret) {
+    *ret = (TaskImage){
+        .spec = task->spec->number,
+        .state = task_has_ended(task) ? task->state : STATE_WAITING,
+        .flags = (task->held ? TASK_HELD : 0) | (task->kept ? TASK_KEPT : 0) |
+                 (task->forgotten ? TASK_FORGOTTEN : 0) | (task->dormant ? TASK_DORMANT : 0),
+        .n_attempts = task->n_attempts,
+        .n_failures = task->n_failures,
+        .cause = task->cause,
+        .outcome = task->outcome,
+    };
+    if (task->extra)
+        save_extra(core, task->extra, &ret->more);
+    if (task->attempt) {
+        _cleanup_dict_ Dict attempt = {0};
+        save_attempt(core, task->attempt, &attempt);
+        dict_add_dict(&ret->more, "attempt", &attempt);
+    }
+    must(dict_status(&ret->more));
+}
+
+int core_restore_batch(Core *core, const BatchPlan *plan, uint32_t max_running, bool notified,
+                       Batch **ret) {
+    int r = batch_new(core, plan, ret);
+    if (r < 0)
+        return r;
+    (*ret)->max_running = max_running;
+    (*ret)->notified = notified;
+    (*ret)->stored = true;
+    return 0;
+}
+
+static void restore_stop(const Core *core, Attempt *attempt, const Dict *from) {
+    const char *message = dict_get_string(from, "message");
+    attempt->stop = MIN(dict_get_uint(from, "stop", STOP_NONE), STOP_KILL);
+    attempt->stop_reason = MIN(dict_get_uint(from, "reason", REASON_NONE), REASON_COUNT - 1);
+    attempt->stop_message = message ? xstrdup(message) : NULL;
+    attempt->stop_cause = dict_get_uint(from, "cause", 0);
+    attempt->released = dict_get_bool(from, "released");
+    attempt->requeue = dict_get_bool(from, "requeue");
+    attempt->deferred = dict_get_bool(from, "deferred");
+    attempt->grace = dict_get_uint(from, "grace", 0);
+    if (attempt->stop <= STOP_SOFT)
+        return;
+
+    /* After a reboot the stored time means nothing, so it is bounded by what it could have been. */
+    usec_t longest = attempt->deferred                 ? core->policy.kill_delay
+                     : attempt->stop == STOP_TERMINATE ? attempt->grace
+                                                       : 0;
+    attempt->step_at = MIN(dict_get_uint(from, "step_at", 0), core->now.monotonic + longest);
+}
+
+static void restore_attempt(Core *core, Task *task, const Dict *from) {
+    Attempt *attempt = attempt_new(core, task);
+    Dict handle = dict_get_dict(from, "handle");
+    dict_assign(&attempt->handle, &handle);
+    attempt->started.monotonic = MIN(dict_get_uint(from, "monotonic", 0), core->now.monotonic);
+    attempt->started.realtime = dict_get_uint(from, "realtime", 0);
+    attempt->cpus = dict_get_uint(from, "cpus", 0);
+    attempt->cpus_capped = dict_get_bool(from, "capped");
+    attempt->paused_since = dict_get_uint(from, "paused_since", 0);
+    attempt->paused = attempt->paused_since > 0;
+    attempt->paused_for = dict_get_uint(from, "paused_for", 0);
+    attempt->provisional = dict_get_bool(from, "provisional");
+    restore_stop(core, attempt, from);
+
+    attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
+    STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus"))
+        for (size_t i = 0; i < core->machine.n_gpus; i++)
+            attempt->gpu_mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
+    attempt_take_place(core, attempt);
+    attempt->worker_id = dict_get_uint(from, "worker", 0);
+}
+
+static void restore_more(Core *core, Task *task, const Dict *more) {
+    Dict detail = dict_get_dict(more, "detail"), attempt = dict_get_dict(more, "attempt");
+    if (detail.bytes.size > 0)
+        dict_assign(&task_extra(task)->detail, &detail);
+    if (dict_has(more, "last"))
+        dict_get_ids(more, "last", &task_extra(task)->last);
+    /* One that is over still goes by its timer, so that its end is stored. */
+    usec_t left = saturating_sub(dict_get_uint(more, "retry_at", 0), core->now.realtime);
+    if (dict_has(more, "retry_at"))
+        task_set_back_off(core, task, MAX(MIN(left, dict_get_uint(more, "retry_in", 0)), 1));
+    if (attempt.bytes.size > 0 && !task_has_ended(task))
+        restore_attempt(core, task, &attempt);
+    if (!dict_has(more, "size"))
+        return;
+
+    DictEntry bytes;
+    bool embedded = dict_find(more, "bytes", &bytes);
+    result_set(core, task,
+               &(Result){.size = dict_get_uint(more, "size", 0),
+                         .checksum = dict_get_uint(more, "checksum", 0),
+                         .bytes = {.data = (char *)bytes.value, .size = bytes.size},
+                         .embedded = embedded,
+                         .gone = dict_get_bool(more, "gone"),
+                         .used_at = dict_get_uint(more, "used_at", 0)});
+}
+
+static int restore_task(Core *core, Task *task, const TaskImage *image) {
+    Batch *batch = task_batch(task);
+    if (image->spec >= batch->specs.n)
+        return -EBADMSG;
+    if (task->restored)
+        return 0;
+
+    task->restored = true;
+    task->spec = batch->specs.items[image->spec];
+    task->held = image->flags & TASK_HELD;
+    task->dormant = image->flags & TASK_DORMANT;
+    task->kept = image->flags & TASK_KEPT;
+    batch->n_kept += task->kept;
+    task->n_attempts = image->n_attempts;
+    task->n_failures = (uint16_t)image->n_failures;
+    task->cause = image->cause;
+    task->outcome = image->outcome;
+    task_set_state(core, task, image->state);
+
+    if (image->more.bytes.size > 0)
+        restore_more(core, task, &image->more);
+    if (image->flags & TASK_FORGOTTEN) {
+        task->forgotten = true;
+        batch_count_forgotten(core, batch, task->state);
+    }
+    return 0;
+}
+
+static bool image_is_valid(const TaskImage *image) {
+    for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
+        if (image->outcome.usage.enforced[limit] >= ENFORCED_COUNT)
+            return false;
+    if (image->state >= STATE_COUNT || image->outcome.reason >= REASON_COUNT)
+        return false;
+    return state_has_ended(image->state) ||
+           (image->state == STATE_WAITING && !(image->flags & TASK_FORGOTTEN));
+}
+
+int core_restore_tasks(Core *core, IdRange range, const TaskImage *image) {
+    const Task *last = core_find(core, range.last);
+    if (!last || range.first > range.last || !core_find(core, range.first) ||
+        !image_is_valid(image))
+        return -EBADMSG;
+
+    TASK_FOREACH (task, core, (&(Ids){.ranges = &range, .n = 1})) {
+        int r = restore_task(core, task, image);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int compare_links(const void *a, const void *b, void *time_offset) {
+    const char *x = *(char *const *)a, *y = *(char *const *)b;
+    ptrdiff_t offset = *(ptrdiff_t *)time_offset;
+    return CMP(*(const usec_t *)(x + offset), *(const usec_t *)(y + offset));
+}
+
+/* Sorts a list by the time that lies `time_offset` bytes from each link. */
+static void sort_by_time(Link *head, ptrdiff_t time_offset) {
+    _cleanup_vector_ VECTOR(Link *) links = {0};
+    for (Link *link; (link = list_pop_entry(head, 0));)
+        VECTOR_PUSH(&links, link);
+    if (links.n > 1)
+        qsort_r(links.items, links.n, sizeof(Link *), compare_links, &time_offset);
+    for (size_t i = 0; i < links.n; i++)
+        list_append(head, links.items[i]);
+}
+
+static void finish_batch(Core *core, Batch *batch) {
+    batch->n_stored_specs = (uint32_t)batch->specs.n;
+    batch->ended_at = 0;
+    if (batch_n_unfinished(batch) > 0) {
+        list_append(&core->unsettled.batches, &batch->review);
+        return;
+    }
+    BATCH_FOREACH (task, batch)
+        batch->ended_at = MAX(batch->ended_at, task->outcome.ended_at);
+}
+
+void core_restore_finish(Core *core) {
+    for (size_t i = 0; i < core->batches.n; i++)
+        finish_batch(core, core->batches.items[i]);
+    sort_by_time(&core->finished,
+                 (ptrdiff_t)offsetof(Batch, ended_at) - (ptrdiff_t)offsetof(Batch, link));
+    sort_by_time(&core->results,
+                 (ptrdiff_t)offsetof(Result, used_at) - (ptrdiff_t)offsetof(Result, link));
+
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
+        const Task *worker = core_find(core, attempt->worker_id);
+        if (worker && worker->attempt && task_batch(worker)->is_pool) {
+            attempt->partner = worker->attempt;
+            worker->attempt->partner = attempt;
+        }
+        attempt_add_effect(core, attempt, EFFECT_ADOPT);
+        attempt_update(core, attempt);
+    }
+
+    core->dirty.receipts_from = receipts_end(core->receipts);
+    core_settle(core);
+    for (News news = 0; news < NEWS_COUNT; news++)
+        ids_clear(&core->news[news]);
+}

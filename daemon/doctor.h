@@ -1,9 +1,0 @@
-/* `cgsched doctor`: checks what a scheduler needs of this machine, and says how to fix what lacks.
- */
-#pragma once
-
-#include "base/location.h"
-
-/* Prints every check to stdout. Needs no daemon, and disturbs none. Returns the exit status: 1 if a
- * scheduler could not run here, else 0. */
-int doctor_run(const Location *location, bool json);

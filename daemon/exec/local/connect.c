@@ -1,0 +1,262 @@
+/* A new keeper goes where the last one's tasks still run. If there are none, it gets a unit from
+ * systemd, or without systemd a cgroup below the daemon's own. */
+
+#include "daemon/exec/local/connect.h"
+
+#include <paths.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/socket.h"
+#include "cgroup/fork.h"
+#include "daemon/exec/local/systemd.h"
+#include "protocol/keeper.h"
+
+#define EXIT_WAIT_MSEC 5000
+#define MAX_PAUSE_MSEC 50
+
+int reach_find_program(Buffer *path, Error *error) {
+    static const char *const places[] = {"", "/../libexec/cgsched"};
+    _cleanup_free_ char *folder = xcalloc(PATH_MAX, 1);
+    if (readlink("/proc/self/exe", folder, PATH_MAX - 1) < 0)
+        return error_set_errno(error, errno, "cannot find " KEEPER_PROGRAM " from /proc/self/exe");
+    *strrchr(folder, '/') = '\0';
+
+    for (size_t i = 0; i < ELEMENTSOF(places); i++) {
+        buffer_truncate(path, 0);
+        buffer_printf(path, "%s%s/" KEEPER_PROGRAM, folder, places[i]);
+        if (access(buffer_string(path), X_OK) == 0)
+            return 0;
+    }
+    return error_set(error, ERROR_FAILED,
+                     KEEPER_PROGRAM " is neither in %s nor at %s: install cgsched again", folder,
+                     buffer_string(path));
+}
+
+static bool child_has_exited(const Reach *reach, int timeout_msec) {
+    /* Without a child, this only sleeps. */
+    return poll(&(struct pollfd){.fd = reach->child_fd, .events = POLLIN}, 1, timeout_msec) > 0;
+}
+
+static void reap_child(Reach *reach) {
+    siginfo_t status;
+    if (reach->child_fd >= 0 && child_has_exited(reach, EXIT_WAIT_MSEC))
+        waitid(P_PIDFD, (id_t)reach->child_fd, &status, WEXITED | WNOHANG);
+    closep(&reach->child_fd);
+}
+
+/* With a gate, the child waits for a byte from it. */
+static _Noreturn void become_keeper(const Reach *reach, char *const *argv, int gate_fd,
+                                    int log_fd) {
+    char byte;
+    /* By way of a copy above 2, in case the daemon had closed one of its standard three. */
+    int fds[] = {gate_fd >= 0 ? gate_fd : log_fd, log_fd, log_fd};
+    for (int i = 0; i < 3; i++)
+        fds[i] = fcntl(fds[i], F_DUPFD, 3);
+    for (int i = 0; i < 3; i++)
+        if (dup2(fds[i], i) < 0)
+            _exit(EXIT_FAILURE);
+    syscall(SYS_close_range, 3, ~0U, 0);
+    setsid();
+    setrlimit(RLIMIT_NOFILE, &reach->descriptor_limit);
+    if (gate_fd < 0 || read(STDIN_FILENO, &byte, 1) == 1)
+        execv(argv[0], argv);
+    _exit(EXIT_FAILURE);
+}
+
+static pid_t fork_keeper(Reach *reach, int cgroup_fd, int gate_fd) {
+    _cleanup_buffer_ Buffer program = {0};
+    int r = reach_find_program(&program, &reach->error);
+    if (r < 0)
+        return r;
+    char *socket = reach->location->keeper_socket;
+    char *const placed[] = {program.data, socket, NULL};
+    char *const delegated[] = {program.data, (char *)"--delegated", socket, NULL};
+
+    _cleanup_free_ char *log = xasprintf("%s/daemon.log", reach->location->state);
+    _cleanup_close_ int log_fd = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log_fd < 0)
+        log_fd = open(_PATH_DEVNULL, O_WRONLY | O_CLOEXEC);
+
+    pid_t pid = log_fd < 0 ? -errno : cgroup_fork(cgroup_fd, &reach->child_fd);
+    if (pid == 0)
+        become_keeper(reach, cgroup_fd >= 0 ? placed : delegated, gate_fd, log_fd);
+    if (pid == -ENOSYS)
+        return error_set(&reach->error, ERROR_FAILED,
+                         "clone3 is not allowed here: allow it in the container's seccomp profile");
+    return pid < 0 ? error_set_errno(&reach->error, pid, "cannot start the keeper") : pid;
+}
+
+/* A keeper that still lives there has lost its socket, and nobody can reach it again. */
+static int vacate(Reach *reach, const char *root) {
+    _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, root);
+    Cgroup cgroup = cgroup_at(AT_FDCWD, folder);
+    int r = cgroup_is_populated(cgroup);
+    if (r > 0 && (r = cgroup_kill(cgroup)) >= 0)
+        r = cgroup_wait_empty(cgroup, EXIT_WAIT_MSEC * USEC_PER_MSEC);
+    if (r >= 0)
+        r = cgroup_remove(cgroup);
+    if (r < 0 && r != -ENOENT && r != -ENODEV)
+        return error_set_errno(&reach->error, r, "cannot clear the last keeper's cgroup %s",
+                               folder);
+    return 0;
+}
+
+static int start_in(Reach *reach, const char *root) {
+    _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, root);
+    int r = site_make(folder, &reach->error);
+    if (r < 0)
+        return r;
+    _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, folder));
+    if (fd < 0)
+        return error_set_errno(&reach->error, fd, "cannot open cgroup %s", folder);
+    return fork_keeper(reach, fd, -1);
+}
+
+static int start_in_scope(Reach *reach) {
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+        return error_set_errno(&reach->error, errno, "cannot start the keeper");
+    _cleanup_buffer_ Buffer name = {0};
+    site_name(reach->location, &name);
+
+    int r = fork_keeper(reach, -1, gate[0]);
+    if (r >= 0)
+        r = systemd_start_scope(buffer_string(&name), "cgsched tasks", r, true, &reach->error);
+    if (r >= 0)
+        send(gate[1], "", 1, MSG_NOSIGNAL);
+    close(gate[0]);
+    close(gate[1]);
+    return r;
+}
+
+static int start_below_caller(Reach *reach) {
+    _cleanup_buffer_ Buffer root = {0}, name = {0};
+    int r = site_find_caller(&root, &reach->error);
+    if (r < 0)
+        return r;
+    buffer_putc(&name, '/');
+    site_name(reach->location, &name);
+    /* The caller may be inside it already, if one of its tasks started the daemon. */
+    const char *inside = strstr(buffer_string(&root), buffer_string(&name));
+    if (inside)
+        buffer_truncate(&root, (size_t)(inside - root.data));
+    buffer_puts(&root, buffer_string(&name));
+    must(buffer_status(&root));
+
+    if ((r = site_make(root.data, &reach->error)) < 0 || (r = vacate(reach, root.data)) < 0)
+        return r;
+    r = start_in(reach, root.data);
+    if (r < 0 && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) == 0)
+        (void)cgroup_remove(cgroup_at(AT_FDCWD, root.data));
+    return r;
+}
+
+static int start_keeper(Reach *reach) {
+    _cleanup_buffer_ Buffer root = {0};
+    bool known = site_recall(reach->location, &root);
+    int r = known ? vacate(reach, root.data) : 0;
+    if (r < 0)
+        return r;
+    reach->vacant = known;
+    reap_child(reach);
+
+    if (known && site_is_own(root.data))
+        return start_in(reach, root.data);
+    /* systemd takes a unit's cgroup away once it is empty, and waits for that when it stops one. */
+    if (known && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) != 0)
+        return systemd_is_stopping(basename(root.data))
+                   ? error_set(&reach->error, ERROR_FAILED, "the keeper's unit %s is stopping",
+                               basename(root.data))
+                   : start_in(reach, root.data);
+    if (!systemd_is_at_hand())
+        return start_below_caller(reach);
+    if (reach->location->kind == LOCATION_SYSTEM)
+        return systemd_start_unit(KEEPER_UNIT, &reach->error);
+    return start_in_scope(reach);
+}
+
+void reach_dismiss(Reach *reach, Channel *channel) {
+    _cleanup_dict_ Dict quit = {0};
+    dict_add_text(&quit, "op", KEEPER_QUIT);
+    must(channel_queue(channel, &quit, NULL));
+    for (Message message; channel_wait(channel, EXIT_WAIT_MSEC, &message) >= 0;)
+        message_clear(&message);
+    reap_child(reach);
+}
+
+/* A keeper of another version that holds nothing is replaced: -ECONNRESET. */
+static int check_version(Reach *reach, Channel *channel, const Dict *hello) {
+    int64_t protocol = dict_get_int(hello, "protocol", -1);
+    bool is_idle = dict_get_int(hello, "attempts", -1) == 0;
+    reach->is_outdated = !dict_get_bool(hello, "inherits");
+    if (protocol >= KEEPER_OLDEST_PROTOCOL && protocol <= KEEPER_PROTOCOL &&
+        !(reach->is_outdated && is_idle))
+        return 0;
+    const char *version = dict_get_string(hello, "version");
+    int r = error_set(&reach->error, ERROR_NOT_SUPPORTED,
+                      "the keeper (pid %d) is too %s for this daemon: it speaks protocol %lld, "
+                      "not %d\nits tasks run on: let cgschedd %s see them to their end",
+                      reach->pid, protocol > KEEPER_PROTOCOL ? "new" : "old", (long long)protocol,
+                      KEEPER_PROTOCOL, version ? version : "of its release");
+    if (!is_idle)
+        return r;
+    log_info("replacing an idle keeper of another release");
+    reach_dismiss(reach, channel);
+    if (!reach->started)
+        return -ECONNRESET;
+    return error_set(&reach->error, ERROR_NOT_SUPPORTED,
+                     KEEPER_PROGRAM " is of another release than cgschedd: install both again");
+}
+
+/* -ECONNREFUSED if none listens; -ECONNRESET if it is worth another try. */
+static int greet(Reach *reach) {
+    const char *socket = reach->location->keeper_socket;
+    int fd = socket_connect(socket);
+    if (fd < 0)
+        return error_set_errno(&reach->error, fd == -ENOENT ? -ECONNREFUSED : fd,
+                               "cannot reach the keeper at %s", socket);
+    _cleanup_(channel_freep) Channel *channel = channel_new(fd);
+    struct ucred peer;
+    must(channel ? 0 : -ENOMEM);
+    if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
+        return error_set(&reach->error, ERROR_FAILED, "the keeper at %s is another user's", socket);
+    reach->pid = peer.pid;
+
+    _cleanup_(message_clear) Message hello = {0};
+    int r = channel_wait(channel, KEEPER_PATIENCE_MSEC, &hello);
+    if (r < 0)
+        return error_set_errno(&reach->error, r, "the keeper (pid %d) does not answer", peer.pid);
+    if ((r = check_version(reach, channel, &hello.dict)) < 0)
+        return r;
+    reach->has_lines = dict_get_bool(&hello.dict, "lines");
+    const char *root = dict_get_string(&hello.dict, "root");
+    r = site_open(reach->location, root ? root : "", &reach->site, &reach->error);
+    if (r >= 0)
+        reach->channel = TAKE_PTR(channel);
+    return r;
+}
+
+int reach_keeper(Reach *reach) {
+    reach->started = reach->vacant = false;
+    for (int pause = 1, waited = 0;; waited += pause, pause = MIN(2 * pause, MAX_PAUSE_MSEC)) {
+        int r = greet(reach);
+        if ((r != -ECONNREFUSED && r != -ECONNRESET) || waited > KEEPER_PATIENCE_MSEC)
+            return r;
+        if (r == -ECONNREFUSED && !TAKE(reach->started, true) && (r = start_keeper(reach)) < 0)
+            return r;
+        /* One that exits at once may have lost the race to a keeper that is about to listen. */
+        if (child_has_exited(reach, pause) && reach->started) {
+            reap_child(reach);
+            poll(NULL, 0, MAX_PAUSE_MSEC);
+            return greet(reach) >= 0
+                       ? 0
+                       : error_set(&reach->error, ERROR_FAILED,
+                                   "the keeper exited as it started: see %s/daemon.log",
+                                   reach->location->state);
+        }
+    }
+}

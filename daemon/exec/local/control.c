@@ -1,0 +1,111 @@
+/* Pauses, signals and kills a run. A tree is frozen while it is signalled, so that no process can
+ * fork past the signal. */
+
+#include <signal.h>
+
+#include "base/crash.h"
+#include "base/log.h"
+#include "cgroup/process.h"
+#include "daemon/exec/local/private.h"
+
+#define FIRST_LOOK_USEC 100
+/* A process in an uninterruptible sleep never freezes. The waits add up to twice this. */
+#define LONGEST_WAIT_TO_FREEZE (200 * USEC_PER_MSEC)
+
+/* A note on the cgroup keeps a later daemon from sending SIGTERM a second time. */
+static int begin_termination(Run *run) {
+    char note;
+    int r = run->terminated ? 0 : cgroup_recall(run_cgroup(run), TERMINATED_ATTRIBUTE, &note, 1);
+    if (is_shortage(r))
+        return r;
+    if (r < 0) /* SIGCONT, since a stopped process cannot run its handler */
+        run->signals |= signal_bit(SIGTERM) | signal_bit(SIGCONT);
+    run->terminated = true;
+    run->effects |= EFFECT_SIGNAL | EFFECT_FREEZE;
+    return 0;
+}
+
+static int signal_main_process(Run *run) {
+    if (run->main_signals != 0 && run->pid > 0 && run->phase < PHASE_DRAINING) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", run->local->site->tasks_path, run->name);
+        int r = cgroup_signal_member(path, run->pid, run->main_signals);
+        if (r < 0)
+            return r;
+    }
+    run->main_signals = 0;
+    return 0;
+}
+
+static int send_signals(Run *run) {
+    int r = signal_main_process(run);
+    if (r < 0 || run->signals == 0)
+        return r;
+    Cgroup cgroup = run_cgroup(run);
+    CgroupEvents events = {0};
+    run->effects |= EFFECT_FREEZE;
+    r = cgroup_freeze(cgroup, true);
+    if (r < 0 || (r = cgroup_events(cgroup, &events)) < 0)
+        return r;
+    if (events.populated && !events.frozen && run->control_backoff.wait < LONGEST_WAIT_TO_FREEZE)
+        return -EAGAIN;
+
+    crash_point("local-while-frozen");
+    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->site->tasks_path, run->name);
+    r = cgroup_signal(cgroup, path, run->signals);
+    if (r < 0)
+        return r;
+    run->signals = 0;
+    if (run->terminated)
+        (void)cgroup_note(cgroup, TERMINATED_ATTRIBUTE, "", 1);
+    return 0;
+}
+
+static int match_pause(Run *run) {
+    return cgroup_freeze(run_cgroup(run), run->attempt && run->attempt->paused && !run->terminated);
+}
+
+static int kill_all(Run *run) {
+    run->signals = run->main_signals = 0;
+    if (run->phase == PHASE_DRAINING)
+        run->backoff.wait = 0;
+    int r = cgroup_kill(run_cgroup(run));
+    crash_point("local-after-kill");
+    return r;
+}
+
+static int change_limits(Run *run) {
+    if (run->attempt)
+        limits_change(run);
+    return 0;
+}
+
+static void on_due(void *userdata) {
+    control_apply(userdata);
+}
+
+void control_apply(Run *run) {
+    /* A kill waits for nothing, and makes the signals moot. */
+    static const struct {
+        Effect effect;
+        int (*apply)(Run *run);
+    } steps[] = {
+        {EFFECT_KILL, kill_all},
+        {EFFECT_LIMIT, change_limits},
+        {EFFECT_TERMINATE, begin_termination},
+        {EFFECT_SIGNAL, send_signals},
+        {EFFECT_FREEZE, match_pause},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(steps); i++) {
+        int r = run->effects & steps[i].effect ? steps[i].apply(run) : 0;
+        if (is_shortage(r)) {
+            backoff_start(&run->control_backoff, run->local->config.loop, FIRST_LOOK_USEC, on_due,
+                          run);
+            return;
+        }
+        if (r < 0 && r != -ENOENT && r != -ENODEV)
+            log_warning("cannot signal or pause attempt %s: %s", run->name, strerror(-r));
+        run->effects &= ~(unsigned)steps[i].effect;
+    }
+    timer_stop(&run->control_backoff.timer);
+    run->control_backoff.wait = 0;
+}

@@ -1,0 +1,68 @@
+/* Chooses cores for the runs that are kept to some: those that are pinned, and those whose cap no
+ * controller holds. The choice is kept in the attempt's handle, for the next daemon. */
+
+#include "daemon/exec/local/private.h"
+
+static void count_load(Run *run, bool add) {
+    for (int core = 0; run->cores && core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, run->cores))
+            run->local->core_loads[core] += add ? run->core_load : -run->core_load;
+}
+
+void cores_yield(Run *run) {
+    count_load(run, false);
+    run->core_load = 0;
+}
+
+void cores_release(Run *run) {
+    cores_yield(run);
+    free(TAKE_PTR(run->cores));
+}
+
+void cores_adopt(Run *run) {
+    DictEntry cores;
+    if (!dict_find(&run->attempt->handle, "cores", &cores) || cores.size != sizeof(cpu_set_t))
+        return;
+    run->cores = memcpy(xnew(cpu_set_t), cores.value, sizeof(cpu_set_t));
+    run->core_load = dict_get_uint(&run->attempt->handle, "core_load", 0);
+    count_load(run, true);
+}
+
+static int least_loaded(const Local *local, const cpu_set_t *taken) {
+    int best = -1;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &local->cores) && !CPU_ISSET(core, taken) &&
+            (best < 0 || local->core_loads[core] < local->core_loads[best]))
+            best = core;
+    return best;
+}
+
+static void store_choice(Run *run) {
+    Dict *handle = &run->attempt->handle;
+    dict_remove(handle, "cores");
+    dict_remove(handle, "core_load");
+    if (run->cores) {
+        dict_add_bytes(handle, "cores", run->cores, sizeof(cpu_set_t));
+        dict_add_uint(handle, "core_load", run->core_load);
+    }
+    runner_report_handle(run->local->executor.runner, run->attempt);
+}
+
+bool cores_assign(Run *run, uint64_t cpus) {
+    int wanted = (int)MIN(DIV_ROUND_UP(cpus, MILLI), (uint64_t)CPU_COUNT(&run->local->cores));
+    uint64_t load = wanted > 0 ? cpus / (uint64_t)wanted : 0;
+    if (wanted == (run->cores ? CPU_COUNT(run->cores) : 0) && load == run->core_load)
+        return false;
+
+    cores_release(run);
+    if (wanted > 0)
+        run->cores = xnew(cpu_set_t);
+    for (int n = 0; n < wanted; n++) {
+        int core = least_loaded(run->local, run->cores);
+        CPU_SET(core, run->cores);
+    }
+    run->core_load = load;
+    count_load(run, true);
+    store_choice(run);
+    return true;
+}

@@ -1,0 +1,168 @@
+/* Says how a run ended, from its main process's status and from what its cgroup counted. */
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "cgroup/usage.h"
+#include "daemon/exec/local/private.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+/* Reading pressure is a twentieth of the cost of a trivial task, which has none to speak of. */
+#define SHORTEST_WITH_PRESSURE (20 * USEC_PER_MSEC)
+
+static bool counts_memory(const Run *run) {
+    return controllers_have(run->local->site->controllers, CONTROLLER_MEMORY);
+}
+
+void end_measure(const Run *run, Usage *usage) {
+    static const char *const files[PRESSURE_COUNT] = {
+        [PRESSURE_CPU] = "cpu.pressure",
+        [PRESSURE_MEMORY] = "memory.pressure",
+        [PRESSURE_IO] = "io.pressure",
+    };
+    Cgroup cgroup = run_cgroup(run);
+    memcpy(usage->enforced, run->enforced, sizeof(usage->enforced));
+    usage->cpu = cgroup_cpu_time(cgroup);
+    if (!counts_memory(run) || cgroup_read_number(cgroup, "memory.peak", &usage->peak_memory) < 0)
+        usage->peak_memory = run->peak_memory;
+
+    if (clock_now(CLOCK_MONOTONIC) - run->started.monotonic < SHORTEST_WITH_PRESSURE)
+        return;
+    for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
+        usage->stalled_msec[pressure] =
+            (uint32_t)MIN(cgroup_stall_time(cgroup, files[pressure]) / USEC_PER_MSEC, UINT32_MAX);
+}
+
+/* An exec that finds no memory has met the task's own limit, which no wait will lift. */
+static bool start_may_succeed_later(const Exit *exit) {
+    if (exit->failed_step == STEP_OPEN_LOG &&
+        (exit->cause == ENOSPC || exit->cause == EDQUOT || exit->cause == EROFS))
+        return true;
+    if (exit->failed_step == STEP_CGROUP && exit->cause == EEXIST)
+        return true;
+    if (exit->failed_step == STEP_CGROUP || exit->failed_step == STEP_FORK)
+        return is_shortage(-exit->cause);
+    return exit->cause == ENFILE || (exit->failed_step == STEP_EXEC && exit->cause == EAGAIN);
+}
+
+static void explain_start(const Exit *exit, Outcome *outcome, Buffer *message) {
+    static const char *const steps[STEP_COUNT] = {
+        [STEP_CGROUP] = "set up its cgroup",
+        [STEP_FORK] = "make its process",
+        [STEP_AFFINITY] = "keep it to its cores",
+        [STEP_USER] = "become its user",
+        [STEP_FOLDER] = "enter its folder",
+        [STEP_OPEN] = "open",
+        [STEP_OPEN_LOG] = "open its log",
+        [STEP_TERMINAL] = "take its terminal",
+        [STEP_EXEC] = "run",
+        [STEP_INHERIT] = "give it the descriptors and limits of its submitter",
+    };
+    const char *step = exit->failed_step < STEP_COUNT ? steps[exit->failed_step] : NULL;
+    const char *subject = exit->subject ? exit->subject : "";
+    bool exec = exit->failed_step == STEP_EXEC;
+    bool missing = exit->cause == ENOENT || exit->cause == ENOTDIR;
+    outcome->reason = REASON_START;
+    if (exec)
+        outcome->exit_code = missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+
+    buffer_printf(message, "cannot %s", step ? step : "prepare its process");
+    if (exec || *subject)
+        buffer_printf(message, " '%s'", subject);
+    buffer_printf(message, ": %s",
+                  exec && missing && !strchr(subject, '/') ? "not found in the task's PATH"
+                                                           : strerror(exit->cause));
+}
+
+static void explain_status(int status, Outcome *outcome) {
+    outcome->reason = WIFEXITED(status) ? REASON_EXIT : REASON_SIGNAL;
+    if (WIFEXITED(status))
+        outcome->exit_code = (int16_t)WEXITSTATUS(status);
+    else
+        outcome->signal = (uint8_t)WTERMSIG(status);
+}
+
+static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
+    outcome->reason = REASON_LOST;
+    buffer_puts(message, run->site == run->local->site->identity
+                             ? "the keeper died, and its exit status could not be learnt"
+                             : "its cgroup is gone, as after a reboot or a logout");
+    if (run->attempt->provisional)
+        buffer_puts(message, "; it had been sent ahead, and may never have begun");
+}
+
+static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
+    outcome->reason = REASON_OOM;
+    buffer_truncate(message, 0);
+    if (limit > 0)
+        buffer_printf(message, "it passed its memory limit of %s", format_size(limit).text);
+    else
+        buffer_puts(message, "the memory that all tasks share ran out");
+    if (outcome->usage.peak_memory > 0)
+        buffer_printf(message, " (peak %s)", format_size(outcome->usage.peak_memory).text);
+}
+
+/* Then an exit code of 0 does not show that the work was finished before a kill. */
+static bool has_lingered(const Run *run) {
+    return run->attempt->exited;
+}
+
+/* A main process that sees its child killed may exit by itself before the kernel gets to it. One
+ * that meets its limit before its exec is not killed, but fails to start. */
+static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
+    bool succeeded = outcome->exit_code == 0 && !has_lingered(run);
+    if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
+        return;
+    CgroupOom oom = cgroup_oom(run_cgroup(run));
+    if (oom.lost_all || (oom.lost_process && !succeeded) ||
+        (oom.hit_own_limit && outcome->exit_code != 0))
+        explain_oom(oom.hit_own_limit ? run->memory_limit : 0, outcome, message);
+}
+
+/* The sampler notes its kills in the handle, so that a later daemon still knows of them. */
+static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
+    const Dict *handle = &run->attempt->handle;
+    if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 && !has_lingered(run))
+        return;
+    if (dict_has(handle, "passed_memory")) {
+        outcome->usage.peak_memory =
+            MAX(outcome->usage.peak_memory, dict_get_uint(handle, "peak_memory", 0));
+        explain_oom(dict_get_uint(handle, "passed_memory", 0), outcome, message);
+    } else if (dict_has(handle, "passed_pids") && message->size == 0)
+        buffer_printf(message, "it passed its limit of %" PRIu64 " processes",
+                      dict_get_uint(handle, "passed_pids", 0));
+}
+
+void end_report(Run *run) {
+    Local *local = run->local;
+    Attempt *attempt = run->attempt;
+    if (run->exit.failed_step != STEP_NONE && start_may_succeed_later(&run->exit)) {
+        int cause = run->exit.cause;
+        run_discard(run);
+        start_delay(local, attempt, cause);
+        return;
+    }
+
+    _cleanup_buffer_ Buffer message = {0};
+    Ending ending = {.outcome = {.ended_at = run->exit.at, .exit_code = -1}};
+    Outcome *outcome = &ending.outcome;
+    outcome->started_at = run->started.realtime;
+    if (has_lingered(run))
+        outcome->ended_at = 0; /* now */
+    end_measure(run, &outcome->usage);
+    if (run->exit.failed_step != STEP_NONE)
+        explain_start(&run->exit, outcome, &message);
+    else if (run->exit.known)
+        explain_status(run->exit.status, outcome);
+    else
+        explain_loss(run, outcome, &message);
+    blame_kernel(run, outcome, &message);
+    blame_sampler(run, outcome, &message);
+    _cleanup_dict_ Dict detail = {0};
+    leftovers_describe(run, outcome, &detail, &message);
+
+    ending.detail = &detail;
+    ending.message = message.size > 0 ? message.data : NULL;
+    runner_report_ended(local->executor.runner, attempt, &ending);
+}

@@ -1,0 +1,226 @@
+/* Decides how each of a run's limits is held: by a controller where there is one, else by affinity
+ * or by sampling. The run's record says which. */
+
+#include "base/log.h"
+#include "cgroup/modify.h"
+#include "cgroup/process.h"
+#include "daemon/exec/enforcement.h"
+#include "daemon/exec/local/private.h"
+
+/* A change to a cgroup that is in use. Lowering its memory waits for reclaim, so a worker does it.
+ */
+typedef struct Change {
+    char *folder;
+    size_t mount_size;
+    CgroupLimits limits;
+    cpu_set_t cores;
+    unsigned controllers;
+    int result;
+} Change;
+
+static bool has(const Local *local, Controller controller) {
+    return controllers_have(local->site->controllers, controller);
+}
+
+/* How a limit is held when a task asks for it. */
+static Enforcement enforcement(const Local *local, Limit limit) {
+    switch (limit) {
+    case LIMIT_ON_CPU:
+        return has(local, CONTROLLER_CPU) ? ENFORCED_CGROUP : ENFORCED_AFFINITY;
+    case LIMIT_ON_MEMORY:
+        return has(local, CONTROLLER_MEMORY) ? ENFORCED_CGROUP : ENFORCED_SAMPLED;
+    case LIMIT_ON_PIDS:
+        return has(local, CONTROLLER_PIDS) ? ENFORCED_CGROUP : ENFORCED_SAMPLED;
+    default:
+        if (local->confining)
+            return ENFORCED_BPF;
+        return gpus_count(local->config.gpus) > 0 ? ENFORCED_ENV : ENFORCED_NONE;
+    }
+}
+
+void limits_describe(const Local *local, Dict *enforced) {
+    uint8_t ways[LIMIT_ON_COUNT];
+    for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
+        ways[limit] = enforcement(local, limit);
+    enforcement_describe(ways, enforced);
+}
+
+static int refuse(Error *error, const char *option, const char *lack) {
+    return error_set(error, ERROR_NOT_SUPPORTED,
+                     "--%s cannot be enforced here, as tasks have no %s\nthe settings say "
+                     "'strict = yes'; 'cgsched doctor' tells how to get it",
+                     option, lack);
+}
+
+int limits_check(const Local *local, const Dict *options, Error *error) {
+    static const struct {
+        const char *option, *lack;
+        Controller controller;
+    } needs[] = {
+        {"cpus", "cpu controller", CONTROLLER_CPU},
+        {"pin", "cpuset controller", CONTROLLER_CPUSET},
+        {"mem", "memory controller", CONTROLLER_MEMORY},
+        {"pids", "pids controller", CONTROLLER_PIDS},
+    };
+    const Settings *settings = local->config.settings;
+    if (!settings->strict)
+        return 0;
+    for (size_t i = 0; i < ELEMENTSOF(needs); i++) {
+        bool by_default = needs[i].controller == CONTROLLER_MEMORY &&
+                          settings->default_memory > 0 && dict_has(options, "argv");
+        if (dict_get_int(options, needs[i].option, by_default) > 0 &&
+            !has(local, needs[i].controller))
+            return refuse(error, needs[i].option, needs[i].lack);
+    }
+    bool wants_gpus =
+        dict_get_int(options, "gpus", 0) > 0 || dict_get_int(options, "gpu-mem", 0) > 0;
+    if (wants_gpus && enforcement(local, LIMIT_ON_GPU) == ENFORCED_ENV)
+        return refuse(error, "gpus", "device filter");
+    return 0;
+}
+
+/* The CPUs that the run is kept to cores for. Pinned, it fills each of them. */
+static uint64_t cpus_on_cores(const Run *run) {
+    const Attempt *attempt = run->attempt;
+    if (attempt->task->spec->pin)
+        return DIV_ROUND_UP(attempt->cpus, MILLI) * MILLI;
+    return attempt->cpus_capped && !has(run->local, CONTROLLER_CPU) ? attempt->cpus : 0;
+}
+
+static bool uses_affinity(const Run *run) {
+    return run->cores && !has(run->local, CONTROLLER_CPUSET);
+}
+
+static Enforcement cpu_enforcement(const Run *run) {
+    if (uses_affinity(run))
+        return ENFORCED_AFFINITY;
+    bool weighted = run->attempt->cpus > 0 && has(run->local, CONTROLLER_CPU);
+    return run->cores || weighted ? ENFORCED_CGROUP : ENFORCED_NONE;
+}
+
+uint64_t limits_most_pids(const Run *run) {
+    return run->pids_limit +
+           (run->pids_limit > 0 && dict_get_bool(&run->attempt->handle, "session_leader"));
+}
+
+/* Sampling every task for the default number of processes would keep an idle daemon awake. */
+static CgroupLimits plan(Run *run) {
+    const Local *local = run->local;
+    const Attempt *attempt = run->attempt;
+    const Spec *spec = attempt->task->spec;
+    run->memory_limit = spec->need.amounts.of[RESOURCE_MEMORY];
+    run->pids_limit = spec->pids;
+    if (spec->pids == 0 && has(local, CONTROLLER_PIDS))
+        run->pids_limit = local->config.settings->default_pids;
+
+    run->enforced[LIMIT_ON_CPU] = cpu_enforcement(run);
+    run->enforced[LIMIT_ON_MEMORY] =
+        run->memory_limit > 0 ? enforcement(local, LIMIT_ON_MEMORY) : ENFORCED_NONE;
+    run->enforced[LIMIT_ON_PIDS] =
+        run->pids_limit > 0 ? enforcement(local, LIMIT_ON_PIDS) : ENFORCED_NONE;
+    run->enforced[LIMIT_ON_GPU] = enforcement(local, LIMIT_ON_GPU);
+    sample_watch(run);
+
+    return (CgroupLimits){
+        .cpus = attempt->cpus,
+        .cpus_capped = attempt->cpus_capped,
+        .idle = attempt->released,
+        .cores = run->cores,
+        .memory = run->memory_limit,
+        .oom_group = true,
+        .pids = limits_most_pids(run),
+    };
+}
+
+int limits_set(Run *run, Dict *request) {
+    const Local *local = run->local;
+    cores_assign(run, cpus_on_cores(run));
+    CgroupLimits limits = plan(run);
+    if (uses_affinity(run))
+        dict_add_bytes(request, "cores", run->cores, sizeof(cpu_set_t));
+
+    int r = cgroup_limit(run_cgroup(run), &limits, local->site->controllers);
+    if (r < 0 || !local->confining)
+        return r;
+    _cleanup_close_ int fd = cgroup_open(run_cgroup(run));
+    if (fd < 0)
+        return fd;
+    return gpus_confine(local->config.gpus, fd, run->attempt->gpu_mask, run->attempt->gpu_share);
+}
+
+void limits_adopt(Run *run) {
+    cores_adopt(run);
+    (void)plan(run);
+}
+
+void limits_release(Run *run) {
+    cores_release(run);
+    list_remove(&run->sampled);
+}
+
+static void make_change(void *userdata) {
+    Change *change = userdata;
+    change->result =
+        cgroup_modify(change->folder, change->mount_size, &change->limits, change->controllers);
+}
+
+static void on_changed(void *userdata) {
+    Change *change = userdata;
+    if (change->result < 0 && change->result != -ENOENT && change->result != -ENODEV)
+        log_warning("cannot change the limits of cgroup %s: %s", change->folder,
+                    strerror(-change->result));
+    free(change->folder);
+    free(change);
+}
+
+/* `child` is a run's name, or "" for the tasks' cgroup itself. */
+static void queue_change(Local *local, const char *child, const CgroupLimits *limits,
+                         unsigned controllers) {
+    if (controllers == 0)
+        return;
+    Change *change = xnew(Change);
+    *change = (Change){.limits = *limits, .controllers = controllers};
+    change->folder = xasprintf("%s/%s", local->site->tasks_folder, child);
+    change->mount_size = local->site->mount_size;
+    if (limits->cores) {
+        change->cores = *limits->cores;
+        change->limits.cores = &change->cores;
+    }
+    workers_run(local->modifier, make_change, on_changed, change);
+}
+
+static int move_thread(pid_t thread, void *cores) {
+    sched_setaffinity(thread, sizeof(cpu_set_t), cores);
+    return 0;
+}
+
+static int idle_thread(pid_t thread, _unused_ void *userdata) {
+    sched_setscheduler(thread, SCHED_IDLE, &(struct sched_param){0});
+    return 0;
+}
+
+void limits_change(Run *run) {
+    Local *local = run->local;
+    if (run->attempt->released)
+        cores_yield(run);
+    else if (cores_assign(run, cpus_on_cores(run)) && !has(local, CONTROLLER_CPUSET))
+        (void)cgroup_each_thread(run_cgroup(run), move_thread,
+                                 run->cores ? run->cores : &local->cores);
+    CgroupLimits limits = plan(run);
+    if (limits.idle && !has(local, CONTROLLER_CPU) && !TAKE(run->idle, true))
+        (void)cgroup_each_thread(run_cgroup(run), idle_thread, NULL);
+    /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
+    if (!limits.cores)
+        limits.cores = &local->cores;
+    queue_change(local, run->name, &limits, local->site->controllers);
+}
+
+void limits_cap_pool(Local *local) {
+    uint64_t peak;
+    local->kernel_counts_peak =
+        has(local, CONTROLLER_MEMORY) &&
+        cgroup_read_number(site_tasks(local->site), "memory.peak", &peak) >= 0;
+    if (local->pool_memory > 0)
+        queue_change(local, "", &(CgroupLimits){.memory = local->pool_memory},
+                     local->site->controllers & 1U << CONTROLLER_MEMORY);
+}

@@ -1,0 +1,250 @@
+/* The connection to the keeper.
+ *
+ * Every connection begins with the keeper telling all that it holds. A run that it leaves out has
+ * no keeper, so the first connection, a dropped one and a keeper's death are all handled alike. */
+
+#include "base/crash.h"
+#include "base/log.h"
+#include "daemon/exec/local/private.h"
+#include "daemon/loop/fd-reserve.h"
+
+/* A release is in no hurry: it rides with the next start, which spares the keeper a wake-up. */
+#define RELEASE_DELAY (20 * USEC_PER_MSEC)
+#define FIRST_RECONNECT (50 * USEC_PER_MSEC)
+
+static void reconnect(void *userdata);
+
+static void read_exit(Run *run, const Dict *state) {
+    const char *subject = dict_get_string(state, "subject");
+    run->exit = (Exit){
+        .known = true,
+        .status = (int)dict_get_int(state, "status", 0),
+        .at = dict_get_uint(state, "ended_at", 0),
+        .empty = dict_get_bool(state, "empty"),
+        .failed_step = (StartStep)dict_get_int(state, "step", STEP_NONE),
+        .cause = (int)dict_get_int(state, "errno", 0),
+        .subject = subject ? xstrdup(subject) : NULL,
+    };
+    run->peak_memory = MAX(run->peak_memory, dict_get_uint(state, "peak_memory", 0));
+}
+
+static void read_state(Local *local, Message *message) {
+    const Dict *state = &message->dict;
+    const char *name = dict_get_string(state, "name");
+    if (!name || strlen(name) >= KEEPER_NAME_SIZE)
+        return;
+    Run *run = run_find(local, name);
+    if (!run)
+        run = run_new(local, name, PHASE_SENT);
+    run->warded = true;
+    if (run->phase >= PHASE_DRAINING)
+        return;
+
+    run->pid = (pid_t)dict_get_int(state, "pid", 0);
+    run->started = (Instant){dict_get_uint(state, "started_monotonic", 0),
+                             dict_get_uint(state, "started_at", 0)};
+    if (dict_has(state, "pidfd") && fd_reserve_allows(FD_USE_OPTIONAL))
+        run_keep_pidfd(run, message_take_fd(message, "pidfd"));
+    bool wants_held = !run->announced && (run->adopted || !run->attempt);
+    for (int i = 0; i < LAUNCH_HELD && wants_held; i++)
+        if (run->held[i] < 0)
+            run->held[i] = message_take_fd(message, KEEPER_HELD_KEY(i));
+
+    bool ended = dict_has(state, "status");
+    if (ended) {
+        read_exit(run, state);
+        crash_point("local-after-exit");
+    } else
+        crash_point("local-after-started");
+    run_enter(run, ended ? PHASE_DRAINING : PHASE_RUNNING);
+    run_advance(run);
+}
+
+static void read_recalled(Local *local, const Dict *message) {
+    const char *name = dict_get_string(message, "name");
+    Run *run = name ? run_find(local, name) : NULL;
+    if (run && run->attempt && run->phase == PHASE_SENT)
+        start_give_up(run);
+}
+
+static void disown_the_rest(Local *local) {
+    LIST_FOREACH (run, &local->runs, Run, link)
+        if (!run->warded && run->phase <= PHASE_RUNNING) {
+            run_enter(run, PHASE_UNKNOWN);
+            run_advance(run);
+        }
+}
+
+static void read_message(Local *local, Message *message) {
+    const char *op = dict_get_string(&message->dict, "op");
+    if (op && streq(op, KEEPER_STATE))
+        read_state(local, message);
+    else if (op && streq(op, KEEPER_RECALLED))
+        read_recalled(local, &message->dict);
+    else if (op && streq(op, KEEPER_READY)) {
+        disown_the_rest(local);
+        local->ready = true;
+        start_resume(local);
+    }
+    message_clear(message);
+}
+
+static int read_messages(Local *local) {
+    Message message;
+    int r;
+    while ((r = channel_next(local->channel, &message)) > 0)
+        read_message(local, &message);
+    return r;
+}
+
+static void hang_up(Local *local) {
+    watch_stop(&local->watch);
+    timer_stop(&local->lazy_flush);
+    channel_free(TAKE_PTR(local->channel));
+    local->ready = false;
+    local->keeper_pid = 0;
+}
+
+static void lose(Local *local, int cause) {
+    log_warning("lost the keeper (pid %d): %s", local->keeper_pid, strerror(-cause));
+    hang_up(local);
+    LIST_FOREACH (run, &local->runs, Run, link)
+        run->warded = false;
+    /* One that is lost again and again is tried ever less often. */
+    if (clock_now(CLOCK_MONOTONIC) - local->connected_at > USEC_PER_SEC)
+        local->reconnect.wait = 0;
+    backoff_start(&local->reconnect, local->config.loop, USEC_PER_MSEC, reconnect, local);
+}
+
+/* A write that fails is left for the read to find, so that no exit status is dropped unread. */
+static void send_queue(void *userdata) {
+    Local *local = userdata;
+    timer_stop(&local->lazy_flush);
+    local->urgent = false;
+    int r = channel_flush(local->channel);
+    bool blocked = r >= 0 && channel_backlog(local->channel) > 0;
+    watch_set_events(&local->watch, blocked ? POLLIN | POLLOUT : POLLIN);
+    if (r < 0)
+        timer_start(&local->lazy_flush, local->config.loop,
+                    clock_now(CLOCK_MONOTONIC) + RELEASE_DELAY, send_queue, local);
+}
+
+static void on_socket(void *userdata, unsigned revents) {
+    Local *local = userdata;
+    if (revents & POLLOUT)
+        send_queue(local);
+    int r = revents & ~(unsigned)POLLOUT ? channel_receive(local->channel) : -EAGAIN;
+    if (r >= 0)
+        r = read_messages(local);
+    if (r < 0 && r != -EAGAIN)
+        lose(local, r);
+}
+
+static void take_connection(Local *local) {
+    Site *site = TAKE_PTR(local->reach.site);
+    if (local->site && local->site->identity == site->identity)
+        site_free(site);
+    else {
+        site_free(TAKE(local->site, site));
+        local->confining = gpus_can_confine(local->config.gpus, site->tasks_fd);
+        limits_cap_pool(local);
+    }
+    local->channel = TAKE_PTR(local->reach.channel);
+    local->keeper_pid = local->reach.pid;
+    local->has_lines = local->reach.has_lines;
+    local->connected_at = clock_now(CLOCK_MONOTONIC);
+    watch_start(&local->watch, local->config.loop, channel_fd(local->channel), POLLIN, on_socket,
+                local);
+}
+
+static void reach_on_worker(void *userdata) {
+    Local *local = userdata;
+    local->reach_result = reach_keeper(&local->reach);
+}
+
+static void on_reached(void *userdata) {
+    Local *local = userdata;
+    if (local->closing)
+        return;
+    if (local->reach_result >= 0) {
+        take_connection(local);
+        local->complained = false;
+        int r = read_messages(local);
+        if (r < 0)
+            lose(local, r);
+        return;
+    }
+
+    if (!TAKE(local->complained, true))
+        log_error("%s; trying on", local->reach.error.message);
+    if (local->reach.vacant)
+        disown_the_rest(local);
+    backoff_start(&local->reconnect, local->config.loop, FIRST_RECONNECT, reconnect, local);
+}
+
+static void reconnect(void *userdata) {
+    Local *local = userdata;
+    workers_run(local->reacher, reach_on_worker, on_reached, local);
+}
+
+int link_open(Local *local, Error *error) {
+    int r = reach_keeper(&local->reach);
+    if (r < 0) {
+        *error = local->reach.error;
+        return r;
+    }
+    take_connection(local);
+    for (Message message; r >= 0 && !local->ready;)
+        if ((r = channel_wait(local->channel, KEEPER_PATIENCE_MSEC, &message)) >= 0)
+            read_message(local, &message);
+    /* What came behind the greeting is out of the socket, where no poll would find it. */
+    if (r >= 0)
+        r = read_messages(local);
+    if (r < 0)
+        lose(local, r);
+    return 0;
+}
+
+void link_close(Local *local) {
+    local->closing = true;
+    timer_stop(&local->reconnect.timer);
+    if (local->reacher)
+        workers_free(TAKE_PTR(local->reacher));
+    if (local->channel)
+        (void)channel_flush(local->channel);
+    hang_up(local);
+    channel_free(TAKE_PTR(local->reach.channel));
+    site_free(TAKE_PTR(local->reach.site));
+}
+
+int link_start(Local *local, const Dict *request, Descriptors *descriptors) {
+    local->urgent = true;
+    return channel_queue(local->channel, request, descriptors);
+}
+
+static bool queue_request(Local *local, const char *op, const char *name) {
+    if (!local->channel)
+        return false;
+    _cleanup_dict_ Dict request = {0};
+    dict_add_text(&request, "op", op);
+    dict_add_text(&request, "name", name);
+    must(channel_queue(local->channel, &request, NULL));
+    return true;
+}
+
+void link_steer(Local *local, const char *op, const char *name) {
+    local->urgent |= queue_request(local, op, name);
+}
+
+void link_release(Local *local, const char *name) {
+    if (queue_request(local, KEEPER_RELEASE, name) && !timer_is_started(&local->lazy_flush))
+        timer_start(&local->lazy_flush, local->config.loop,
+                    clock_now(CLOCK_MONOTONIC) + RELEASE_DELAY, send_queue, local);
+}
+
+void link_flush(Local *local) {
+    if (!local->urgent || !local->channel)
+        return;
+    send_queue(local);
+    crash_point("local-after-start-sent");
+}

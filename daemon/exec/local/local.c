@@ -1,0 +1,288 @@
+/* The local executor's operations. private.h maps the files that do the work. */
+
+#include "base/log.h"
+#include "cgroup/usage.h"
+#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/systemd.h"
+
+#define MAX_FDS_FOR_RUNS 1024
+#define HALT_WAIT (5 * USEC_PER_SEC)
+
+static Local *local_of(Executor *executor) {
+    return container_of(executor, Local, executor);
+}
+
+static int check(Executor *executor, const Dict *options, Error *error) {
+    return limits_check(local_of(executor), options, error);
+}
+
+static void prepare(Executor *executor, Attempt *attempt) {
+    dict_clear(&attempt->handle);
+    dict_add_uint(&attempt->handle, "site", local_of(executor)->site->identity);
+    const Batch *batch = task_batch(attempt->task);
+    if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
+                              (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
+        dict_add_bool(&attempt->handle, "session_leader", true);
+}
+
+static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
+    start_attempt(local_of(executor), attempt, launch);
+}
+
+/* An earlier daemon may have died between storing a wish and carrying it out. */
+static unsigned effects_to_repeat(const Attempt *attempt) {
+    unsigned effects = EFFECT_LIMIT | EFFECT_FREEZE;
+    if (attempt->stop == STOP_TERMINATE && !attempt->deferred)
+        effects |= EFFECT_TERMINATE;
+    if (attempt->stop == STOP_KILL && !attempt->deferred)
+        effects |= EFFECT_KILL;
+    return effects;
+}
+
+static void adopt(Executor *executor, Attempt *attempt) {
+    Local *local = local_of(executor);
+    AttemptName name = attempt_name(attempt);
+    Run *run = run_find(local, name.text);
+    if (!run) /* until a keeper has told all that it holds, it may yet hold this */
+        run = run_new(local, name.text, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
+    run->attempt = attempt;
+    attempt->executor_data = run;
+    run->adopted = true;
+    run->site = dict_get_uint(&attempt->handle, "site", 0);
+    run->effects = effects_to_repeat(attempt);
+    limits_adopt(run);
+    sample_adopt(run);
+    run_advance(run);
+}
+
+static int note_stray(Cgroup cgroup, void *userdata) {
+    Local *local = userdata;
+    if (strlen(cgroup.name) < KEEPER_NAME_SIZE && !run_find(local, cgroup.name))
+        run_new(local, cgroup.name, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
+    return 0;
+}
+
+static void adopted_all(Executor *executor) {
+    Local *local = local_of(executor);
+    int r = cgroup_each_child(site_tasks(local->site), note_stray, local);
+    if (r < 0)
+        log_warning("cannot look for stray cgroups: %s", strerror(-r));
+    local->adopted_all = true;
+    LIST_FOREACH (run, &local->runs, Run, link)
+        if (!run->attempt)
+            run_advance(run);
+}
+
+static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effects) {
+    Run *run = attempt->executor_data;
+    if (!run || run->phase == PHASE_ENDED)
+        return;
+    if (run->phase == PHASE_DELAYED) {
+        if (effects & (EFFECT_TERMINATE | EFFECT_KILL))
+            start_give_up(run);
+        return;
+    }
+    if (run->phase == PHASE_SENT && (effects & (EFFECT_PROCEED | EFFECT_RECALL)))
+        link_steer(run->local, effects & EFFECT_PROCEED ? KEEPER_PROCEED : KEEPER_RECALL,
+                   run->name);
+    /* These wait while the keeper has yet to fork: a cgroup that was killed is not to be used. */
+    run->effects |= effects & ~(unsigned)(EFFECT_PROCEED | EFFECT_RECALL);
+    if (effects & EFFECT_SIGNAL) {
+        run->signals |= attempt->signals;
+        run->main_signals |= attempt->main_signals;
+    }
+    run_advance(run);
+}
+
+static void release(_unused_ Executor *executor, Attempt *attempt) {
+    if (attempt->executor_data)
+        run_discard(attempt->executor_data);
+}
+
+static void inspect_memory(Run *run, Inspection *ret) {
+    uint64_t memory = 0;
+    if (controllers_have(run->local->site->controllers, CONTROLLER_MEMORY))
+        (void)cgroup_read_number(run_cgroup(run), "memory.current", &memory);
+    else
+        memory = sample_memory(run);
+    run->peak_memory = MAX(run->peak_memory, memory);
+    ret->usage.peak_memory = MAX(ret->usage.peak_memory, memory);
+    dict_add_uint(&ret->detail, "memory", memory);
+}
+
+static void inspect(Executor *executor, const Attempt *attempt, bool measure, Inspection *ret) {
+    Run *run = attempt->executor_data;
+    if (!run)
+        return;
+    if (run->phase == PHASE_DELAYED) {
+        _cleanup_free_ char *message =
+            xasprintf("its start is delayed: %s",
+                      run->exit.cause == ENOTCONN ? "the keeper is restarting"
+                      : run->exit.cause == EAGAIN ? "no more processes can be made for now"
+                                                  : strerror(run->exit.cause));
+        dict_add_text(&ret->detail, "message", message);
+        return;
+    }
+
+    _cleanup_free_ char *folder =
+        xasprintf("%s/%s", local_of(executor)->site->tasks_folder, run->name);
+    dict_add_text(&ret->detail, "cgroup", folder);
+    if (run->pid > 0 && run->phase < PHASE_DRAINING)
+        dict_add_int(&ret->detail, "pid", run->pid);
+    if (run->phase == PHASE_DRAINING && attempt->exited && attempt->stop == STOP_NONE)
+        dict_add_text(&ret->detail, "message",
+                      "its main process has exited, and what it left may still finish");
+    memcpy(ret->usage.enforced, run->enforced, sizeof(run->enforced));
+    if (measure) {
+        end_measure(run, &ret->usage);
+        inspect_memory(run, ret);
+    }
+}
+
+static void flush(Executor *executor) {
+    link_flush(local_of(executor));
+}
+
+static void local_free(Executor *executor) {
+    Local *local = local_of(executor);
+    link_close(local);
+    if (local->modifier)
+        workers_free(local->modifier);
+    if (local->sampler)
+        workers_free(local->sampler);
+    timer_stop(&local->sample_timer);
+    timer_stop(&local->delay.timer);
+    LIST_DRAIN (run, &local->runs, Run, link)
+        run_free(run);
+    LIST_DRAIN (run, &local->delayed, Run, link)
+        run_free(run);
+    safe_close(local->reach.child_fd);
+    site_free(local->site);
+    free(local->linger_file);
+    free(local);
+}
+
+static const ExecutorOps local_ops = {
+    .check = check,
+    .prepare = prepare,
+    .start = start,
+    .adopt = adopt,
+    .adopted_all = adopted_all,
+    .control = control,
+    .release = release,
+    .inspect = inspect,
+    .flush = flush,
+    .free = local_free,
+};
+
+/* Tasks get the limit that the daemon was given; runs share a quarter of the raised one. */
+static void raise_descriptor_limit(Local *local) {
+    struct rlimit *given = &local->reach.descriptor_limit;
+    getrlimit(RLIMIT_NOFILE, given);
+    (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){given->rlim_max, given->rlim_max});
+    local->max_fds = MIN(given->rlim_max / 4, MAX_FDS_FOR_RUNS);
+}
+
+/* In a scope of its own, the daemon outlives the login or the task that happened to start it. */
+static void leave_session(const Location *location) {
+    if (location->kind == LOCATION_SYSTEM || systemd_runs_us() || !systemd_is_at_hand())
+        return;
+    Error error;
+    if (systemd_start_scope("cgschedd", "cgsched daemon", getpid(), false, &error) < 0)
+        log_warning("%s", error.message);
+}
+
+static int set_up(Local *local, Error *error) {
+    Loop *loop = local->config.loop;
+    raise_descriptor_limit(local);
+    leave_session(local->config.location);
+    int r;
+    if ((r = workers_new(loop, 1, &local->reacher, error)) < 0 ||
+        (r = workers_new(loop, 1, &local->modifier, error)) < 0 ||
+        (r = workers_new(loop, 1, &local->sampler, error)) < 0 || (r = link_open(local, error)) < 0)
+        return r;
+
+    r = site_leave_task(local->site);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot leave the task that started the daemon");
+    if (sched_getaffinity(local->reach.pid, sizeof(local->cores), &local->cores) < 0 &&
+        sched_getaffinity(0, sizeof(local->cores), &local->cores) < 0)
+        return error_set_errno(error, errno, "cannot count the cores");
+    local->linger_file = systemd_linger_file(local->site->tasks_path);
+    return 0;
+}
+
+int local_new(const LocalConfig *config, Executor **ret, Error *error) {
+    Local *local = xnew(Local);
+    local->executor = (Executor){&local_ops, config->runner};
+    local->config = *config;
+    local->reach = (Reach){.location = config->location, .child_fd = -1};
+    list_init(&local->runs);
+    list_init(&local->delayed);
+    list_init(&local->sampled);
+    list_init(&local->measured);
+
+    int r = set_up(local, error);
+    if (r < 0) {
+        local_free(&local->executor);
+        return r;
+    }
+    *ret = &local->executor;
+    return 0;
+}
+
+void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory) {
+    const Local *local = local_of(executor);
+    *ret_cpus = (uint64_t)CPU_COUNT(&local->cores) * MILLI;
+    *ret_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    cgroup_narrow_capacity(local->site->root_folder, ret_cpus, ret_memory);
+}
+
+void local_cap_pool(Executor *executor, uint64_t memory) {
+    Local *local = local_of(executor);
+    local->pool_memory = memory;
+    limits_cap_pool(local);
+}
+
+/* Without the cpu controller, a cap is held by a choice of cores. */
+bool local_runs_lines(Executor *executor, const Spec *spec) {
+    const Local *local = local_of(executor);
+    return local->ready && local->has_lines && local->config.settings->send_ahead > 0 &&
+           (!spec->cpus_capped || controllers_have(local->site->controllers, CONTROLLER_CPU));
+}
+
+const char *local_tasks_path(Executor *executor) {
+    return local_of(executor)->site->tasks_path;
+}
+
+void local_describe(Executor *executor, Dict *info) {
+    const Local *local = local_of(executor);
+    _cleanup_dict_ Dict enforced = {0};
+    limits_describe(local, &enforced);
+    if (local->keeper_pid > 0)
+        dict_add_int(info, "keeper_pid", local->keeper_pid);
+    if (local->keeper_pid > 0 && local->reach.is_outdated)
+        dict_add_bool(info, "keeper_outdated", true);
+    dict_add_text(info, "cgroup", local->site->root_folder);
+    dict_add_dict(info, "enforced", &enforced);
+    if (local->linger_file && access(local->linger_file, F_OK) < 0)
+        dict_add_text(info, "warning", LINGER_WARNING);
+}
+
+/* A keeper that was being replaced has to be reached before it can be dismissed. */
+void local_halt(Executor *executor) {
+    Local *local = local_of(executor);
+    _cleanup_(channel_freep) Channel *channel = TAKE_PTR(local->channel);
+    link_close(local);
+    if (!channel && reach_keeper(&local->reach) >= 0) {
+        channel = TAKE_PTR(local->reach.channel);
+        site_free(local->site);
+        local->site = TAKE_PTR(local->reach.site);
+    }
+    if (channel)
+        reach_dismiss(&local->reach, channel);
+
+    _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, local->site->root_folder);
+    (void)cgroup_wait_empty(cgroup_at(AT_FDCWD, folder), HALT_WAIT);
+    site_remove(local->config.location, local->site);
+}

@@ -1,0 +1,38 @@
+/* Runs attempts on this machine: each in a fresh cgroup, as a child of the keeper. */
+#pragma once
+
+#include "daemon/exec/executor.h"
+#include "daemon/gpu/gpus.h"
+#include "daemon/loop/loop.h"
+#include "protocol/location.h"
+
+typedef struct LocalConfig {
+    Loop *loop;
+    Runner *runner;
+    const Location *location;
+    const Settings *settings;
+    Gpus *gpus;
+    bool shared; /* tasks run as their submitters */
+} LocalConfig;
+
+/* Connects to the keeper, starting one if there is none. May block, so it runs before the loop
+ * does. Everything in the config must outlast the executor. */
+int local_new(const LocalConfig *config, Executor **ret, Error *error);
+
+/* What tasks could use here at most: the CPUs (in thousandths) and the memory of the machine, or of
+ * the cgroups above, if those allow less. */
+void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory);
+/* Caps the memory of all tasks together, where the kernel can. */
+void local_cap_pool(Executor *executor, uint64_t memory);
+
+/* For Policy.runs_lines. */
+bool local_runs_lines(Executor *executor, const Spec *spec);
+
+/* The tasks' cgroup, as /proc/PID/cgroup spells it. Changes if the keeper comes back elsewhere. */
+const char *local_tasks_path(Executor *executor);
+/* Adds "keeper_pid", "cgroup", "enforced" (how each limit would be held) and, if logging out would
+ * end the tasks, "warning". */
+void local_describe(Executor *executor, Dict *info);
+
+/* With no attempt left: ends the keeper and removes its cgroups. May block briefly. */
+void local_halt(Executor *executor);

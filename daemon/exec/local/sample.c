@@ -1,0 +1,185 @@
+/* Counts memory and processes where no controller does, by looking at each process on a worker.
+ *
+ * The runs that have such a limit are all in every round, and one that is over it is killed. The
+ * others take turns, only so that their peak is known. The timer runs only while there are runs. */
+
+#include "cgroup/usage.h"
+#include "daemon/exec/local/private.h"
+
+#define SHORTEST_INTERVAL (50 * USEC_PER_MSEC)
+#define REST_PER_WORK 20 /* so sampling takes at most a twentieth of a core */
+
+/* For the runs that are only measured. They are looked at less often as the youngest grows old. */
+#define MEASURED_AT_ONCE 32
+#define MEASURE_SOONEST (100 * USEC_PER_MSEC)
+#define MEASURE_LATEST (2 * USEC_PER_SEC)
+#define MEASURES_PER_AGE 50
+#define REST_PER_MEASURE 100
+
+/* On the cgroup, so that the peak outlives the daemon. */
+#define PEAK_ATTRIBUTE "user.cgsched.peak"
+
+typedef struct Specimen {
+    char name[KEEPER_NAME_SIZE];
+    uint64_t memory_limit; /* UINT64_MAX for none */
+    uint64_t peak_memory;
+    bool only_measured;
+    CgroupSample sample;
+} Specimen;
+
+/* A copy of all that the worker needs, as runs may end meanwhile. */
+typedef struct Round {
+    Local *local;
+    char *tasks_folder;
+    VECTOR(Specimen) specimens;
+    usec_t cost, cost_of_measuring; /* CPU time; the first leaves the second out */
+} Round;
+
+static void schedule(Local *local, usec_t interval);
+
+static bool is_sampled(const Run *run, Limit limit) {
+    return run->enforced[limit] == ENFORCED_SAMPLED;
+}
+
+static void take_sample(int tasks_fd, Specimen *specimen) {
+    Cgroup cgroup = cgroup_at(tasks_fd, specimen->name);
+    CgroupSample *sample = &specimen->sample;
+    int r = cgroup_sample(cgroup, specimen->memory_limit, sample);
+    /* Forked workers share most of their pages, which must count once in a new peak. */
+    if (r >= 0 && specimen->only_measured && sample->processes > 1 &&
+        sample->memory > specimen->peak_memory)
+        r = cgroup_sample(cgroup, specimen->peak_memory, sample);
+    if (r < 0)
+        *sample = (CgroupSample){0};
+    if (sample->memory > specimen->peak_memory)
+        (void)cgroup_note(cgroup, PEAK_ATTRIBUTE, &sample->memory, sizeof(sample->memory));
+}
+
+static void take_samples(void *userdata) {
+    Round *round = userdata;
+    usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, round->tasks_folder));
+    for (size_t i = 0; fd >= 0 && i < round->specimens.n; i++) {
+        Specimen *specimen = &round->specimens.items[i];
+        take_sample(fd, specimen);
+        usec_t now = clock_now(CLOCK_THREAD_CPUTIME_ID);
+        *(specimen->only_measured ? &round->cost_of_measuring : &round->cost) +=
+            now - TAKE(before, now);
+    }
+}
+
+static void condemn(Run *run, const char *key, uint64_t limit) {
+    Dict *handle = &run->attempt->handle;
+    if (!dict_has(handle, key)) {
+        dict_add_uint(handle, key, limit);
+        dict_add_uint(handle, "peak_memory", run->peak_memory);
+        runner_report_handle(run->local->executor.runner, run->attempt);
+    }
+    run->effects |= EFFECT_KILL;
+    run_advance(run);
+}
+
+static void judge(Run *run, const Specimen *specimen) {
+    const CgroupSample *sample = &specimen->sample;
+    run->memory = sample->memory;
+    run->peak_memory = MAX(run->peak_memory, sample->memory);
+    if (specimen->only_measured)
+        return;
+    /* A sample is exact only above the limit that it was taken for. */
+    if (is_sampled(run, LIMIT_ON_MEMORY) &&
+        sample->memory > MAX(run->memory_limit, specimen->memory_limit))
+        condemn(run, "passed_memory", run->memory_limit);
+    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > limits_most_pids(run))
+        condemn(run, "passed_pids", run->pids_limit);
+}
+
+static void on_sampled(void *userdata) {
+    Round *round = userdata;
+    Local *local = round->local;
+    local->sampling = false;
+    for (size_t i = 0; !local->closing && i < round->specimens.n; i++) {
+        Run *run = run_find(local, round->specimens.items[i].name);
+        if (run && run->attempt && list_is_linked(&run->sampled))
+            judge(run, &round->specimens.items[i]);
+    }
+    local->measure_at += round->cost_of_measuring * REST_PER_MEASURE;
+    schedule(local, MAX(SHORTEST_INTERVAL, round->cost * REST_PER_WORK));
+    free(round->specimens.items);
+    free(round->tasks_folder);
+    free(round);
+}
+
+static void add_specimen(Round *round, const Run *run, bool only_measured) {
+    Specimen specimen = {.peak_memory = run->peak_memory, .only_measured = only_measured};
+    specimen.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
+    memcpy(specimen.name, run->name, sizeof(specimen.name));
+    VECTOR_PUSH(&round->specimens, specimen);
+}
+
+static void add_measured(Round *round, usec_t now) {
+    Local *local = round->local;
+    Link taken;
+    list_init(&taken);
+    for (unsigned n = 0; n < MEASURED_AT_ONCE && !list_is_empty(&local->measured); n++)
+        list_append(&taken, &LIST_POP(&local->measured, Run, sampled)->sampled);
+    LIST_DRAIN (run, &taken, Run, sampled) {
+        add_specimen(round, run, true);
+        list_append(&local->measured, &run->sampled);
+    }
+    local->measure_at =
+        now +
+        MIN(MAX((now - local->last_start) / MEASURES_PER_AGE, MEASURE_SOONEST), MEASURE_LATEST);
+}
+
+static void on_due(void *userdata) {
+    Local *local = userdata;
+    if (list_is_empty(&local->sampled) && list_is_empty(&local->measured))
+        return;
+    Round *round = xnew(Round);
+    *round = (Round){.local = local, .tasks_folder = xstrdup(local->site->tasks_folder)};
+    LIST_FOREACH (run, &local->sampled, Run, sampled)
+        add_specimen(round, run, false);
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    if (now >= local->measure_at)
+        add_measured(round, now);
+    local->sampling = true;
+    workers_run(local->sampler, take_samples, on_sampled, round);
+}
+
+static void schedule(Local *local, usec_t interval) {
+    usec_t at = clock_now(CLOCK_MONOTONIC) + interval;
+    if (list_is_empty(&local->sampled))
+        at = list_is_empty(&local->measured) ? USEC_INFINITY : MAX(at, local->measure_at);
+    if (local->closing || local->sampling || at == USEC_INFINITY ||
+        (timer_is_started(&local->sample_timer) && local->sample_timer.deadline <= at))
+        return;
+    timer_start(&local->sample_timer, local->config.loop, at, on_due, local);
+}
+
+void sample_watch(Run *run) {
+    Local *local = run->local;
+    list_remove(&run->sampled);
+    if (is_sampled(run, LIMIT_ON_MEMORY) || is_sampled(run, LIMIT_ON_PIDS))
+        list_append(&local->sampled, &run->sampled);
+    else if (!local->kernel_counts_peak) {
+        list_append(&local->measured, &run->sampled);
+        local->last_start = clock_now(CLOCK_MONOTONIC);
+        local->measure_at = MIN(local->measure_at, local->last_start + MEASURE_SOONEST);
+    }
+    schedule(local, SHORTEST_INTERVAL);
+}
+
+void sample_adopt(Run *run) {
+    uint64_t peak;
+    if (cgroup_recall(run_cgroup(run), PEAK_ATTRIBUTE, &peak, sizeof(peak)) >= 0)
+        run->peak_memory = MAX(run->peak_memory, peak);
+}
+
+/* The loop cannot wait for a walk of page tables, and without one it can count a single process. */
+uint64_t sample_memory(Run *run) {
+    CgroupSample sample;
+    if (!is_sampled(run, LIMIT_ON_MEMORY) &&
+        cgroup_sample(run_cgroup(run), UINT64_MAX, &sample) >= 0 && sample.processes == 1)
+        run->memory = sample.memory;
+    return run->memory;
+}

@@ -1,0 +1,165 @@
+/* Makes an attempt's cgroup and asks the keeper to start it there.
+ *
+ * A start that must wait keeps no copy of its command. When its time comes it is reported as
+ * unstarted, and the runner offers it again. */
+
+#include "base/crash.h"
+#include "base/file.h"
+#include "daemon/exec/local/private.h"
+
+#define FIRST_DELAY (10 * USEC_PER_MSEC)
+#define STANDSTILL_FACTOR 5 /* a line is recalled when it has stood still for this many tasks */
+#define RETRIES_AT_ONCE 64  /* so that a long shortage costs little, however many wait */
+
+void start_give_up(Run *run) {
+    Runner *runner = run->local->executor.runner;
+    Attempt *attempt = run->attempt;
+    run_discard(run);
+    runner_report_unstarted(runner, attempt);
+}
+
+static void on_delay_over(void *userdata) {
+    Local *local = userdata;
+    if (!local->ready)
+        return;
+    if (!TAKE(local->delayed_again, false))
+        local->delay.wait = 0;
+
+    Link due;
+    list_init(&due);
+    for (unsigned n = 0; n < RETRIES_AT_ONCE && !list_is_empty(&local->delayed); n++)
+        list_append(&due, &LIST_POP(&local->delayed, Run, link)->link);
+    LIST_DRAIN (run, &due, Run, link)
+        start_give_up(run);
+    /* Once more even if none is left, to learn whether these came back. */
+    if (local->delay.wait > 0 || !list_is_empty(&local->delayed))
+        backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
+}
+
+void start_resume(Local *local) {
+    if (!list_is_empty(&local->delayed))
+        timer_start(&local->delay.timer, local->config.loop, 0, on_delay_over, local);
+}
+
+void start_delay(Local *local, Attempt *attempt, int cause) {
+    Run *run = run_new(local, "", PHASE_DELAYED);
+    run->attempt = attempt;
+    run->exit.cause = cause;
+    attempt->start_sent = false;
+    attempt->executor_data = run;
+    local->delayed_again = true;
+    if (attempt->stop >= STOP_TERMINATE || attempt->provisional)
+        start_give_up(run);
+    else if (!timer_is_started(&local->delay.timer))
+        backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
+}
+
+static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
+    _cleanup_dict_ Dict positions = {0};
+    DICT_FOREACH (entry, fds) {
+        int r = descriptors_add_copy(descriptors, &positions, entry.key,
+                                     (int)dict_entry_int(&entry, -1));
+        if (r < 0)
+            return r;
+    }
+    dict_add_dict(request, "fds", &positions);
+    return 0;
+}
+
+static int add_streams(const Launch *launch, Dict *request, Descriptors *descriptors) {
+    if (launch->stdin_data) {
+        int fd = memory_file("cgsched-stdin", launch->stdin_data, launch->stdin_size);
+        if (fd < 0)
+            return fd;
+        descriptors_add(descriptors, request, KEEPER_FD_KEY(STDIN_FILENO), fd);
+    }
+
+    int r = 0;
+    for (int i = 0; i < 3 && r >= 0; i++) {
+        r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), launch->fds[i]);
+        dict_add_string(request, KEEPER_PATH_KEY(i), launch->paths[i]);
+        dict_add_string(request, KEEPER_SPARE_KEY(i), launch->spares[i]);
+        if (launch->paths_are_logs[i])
+            dict_add_bool(request, KEEPER_LOG_KEY(i), true);
+    }
+    for (int i = 0; i < LAUNCH_HELD && r >= 0; i++)
+        r = descriptors_add_copy(descriptors, request, KEEPER_HELD_KEY(i), launch->held[i]);
+    if (launch->terminal)
+        dict_add_bool(request, "terminal", true);
+    return r;
+}
+
+static void add_environment(const Run *run, const Launch *launch, Dict *request) {
+    const Gpus *gpus = run->local->config.gpus;
+    _cleanup_buffer_ Buffer variables = {0};
+    STRING_LIST_FOREACH (variable, string_list_of(&launch->environ))
+        if (!gpus_own_variable(gpus, variable))
+            string_list_add(&variables, variable);
+    gpus_add_environment(gpus, run->attempt->gpu_mask, run->local->confining, &variables);
+    must(buffer_status(&variables));
+    dict_add_list(request, "environ", string_list_of(&variables));
+}
+
+static void add_command(const Run *run, const Launch *launch, Dict *request) {
+    dict_add_list(request, "argv", string_list_of(&launch->argv));
+    add_environment(run, launch, request);
+    dict_add_string(request, "cwd", launch->cwd);
+    dict_add_uint(request, "umask", launch->umask);
+    dict_add_uint(request, "linger", launch->linger);
+    if (launch->inheritance)
+        inheritance_to_dict(launch->inheritance, request);
+
+    const Credentials *user = launch->credentials;
+    if (!user)
+        return;
+    dict_add_uint(request, "uid", user->uid);
+    dict_add_uint(request, "gid", user->gid);
+    dict_add_bytes(request, "groups", user->groups, user->n_groups * sizeof(gid_t));
+}
+
+static int request_start(Run *run, const Launch *launch) {
+    _cleanup_dict_ Dict request = {0};
+    _cleanup_(descriptors_close) Descriptors descriptors = {0};
+    dict_add_text(&request, "op", KEEPER_START);
+    dict_add_text(&request, "name", run->name);
+    if (run->attempt->line > 0)
+        dict_add_uint(&request, "line", run->attempt->line);
+    if (run->attempt->standby)
+        dict_add_uint(&request, "standby",
+                      STANDSTILL_FACTOR * run->local->config.settings->send_ahead);
+    add_command(run, launch, &request);
+
+    int r = cgroup_make(run_cgroup(run));
+    if (r < 0 || (r = limits_set(run, &request)) < 0 ||
+        (r = add_streams(launch, &request, &descriptors)) < 0)
+        return r;
+    /* An older keeper takes no more descriptors than it has a use for. */
+    if (launch->extra_fds && !run->local->reach.is_outdated &&
+        (r = add_extra_fds(launch->extra_fds, &request, &descriptors)) < 0)
+        return r;
+    crash_point("local-after-cgroup");
+    return link_start(run->local, &request, &descriptors);
+}
+
+void start_attempt(Local *local, Attempt *attempt, const Launch *launch) {
+    AttemptName name = attempt_name(attempt);
+    bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is on its way out */
+    if (!local->ready || name_is_taken || (attempt->standby && !local->has_lines)) {
+        start_delay(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
+        return;
+    }
+
+    Run *run = run_new(local, name.text, PHASE_SENT);
+    run->attempt = attempt;
+    attempt->executor_data = run;
+    int r = request_start(run, launch);
+    if (r >= 0) {
+        run->warded = true;
+        attempt->start_sent = true;
+        run->effects = attempt->paused ? EFFECT_FREEZE : 0;
+        return;
+    }
+    run->exit = (Exit){.known = true, .failed_step = STEP_CGROUP, .cause = -r};
+    run_enter(run, PHASE_DRAINING);
+    run_advance(run);
+}

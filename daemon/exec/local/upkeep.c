@@ -1,0 +1,54 @@
+#include "daemon/exec/local/upkeep.h"
+
+#include <libgen.h>
+#include <signal.h>
+
+#include "base/log.h"
+#include "cgroup/process.h"
+#include "daemon/exec/local/private.h"
+
+#define KILL_WAIT (5 * USEC_PER_SEC)
+
+/* Opening a site notes it in a file. */
+static void remember_site(const Local *local) {
+    _cleanup_(site_freep) Site *again = NULL;
+    _cleanup_free_ char *tasks_path = xstrdup(local->site->tasks_path);
+    (void)site_open(local->config.location, dirname(tasks_path), &again, NULL);
+}
+
+void local_restore_files(Executor *executor) {
+    Local *local = container_of(executor, Local, executor);
+    const Location *location = local->config.location;
+    if (!local->channel) /* whoever reaches the keeper next makes both */
+        return;
+    remember_site(local);
+    if (access(location->keeper_socket, F_OK) == 0)
+        return;
+    log_warning("the keeper's socket %s was removed; asking it to listen again",
+                location->keeper_socket);
+    link_steer(local, KEEPER_LISTEN, NULL);
+    link_flush(local);
+}
+
+static void kill_and_wait(Cgroup cgroup) {
+    if (cgroup_kill(cgroup) >= 0)
+        (void)cgroup_wait_empty(cgroup, KILL_WAIT);
+}
+
+void local_abandon(Executor *executor, usec_t grace) {
+    Local *local = container_of(executor, Local, executor);
+    const Site *site = local->site;
+    link_close(local); /* so the keeper drops the starts that were sent ahead */
+
+    (void)cgroup_signal(site_tasks(site), site->tasks_path,
+                        signal_bit(SIGTERM) | signal_bit(SIGCONT));
+    LIST_FOREACH (run, &local->runs, Run, link)
+        (void)cgroup_freeze(run_cgroup(run), false);
+    (void)cgroup_wait_empty(site_tasks(site), grace);
+
+    /* Told to quit, the keeper would remove its socket by path. */
+    _cleanup_free_ char *keeper = xasprintf("%s/" KEEPER_CGROUP_NAME, site->root_folder);
+    kill_and_wait(cgroup_at(AT_FDCWD, keeper));
+    kill_and_wait(site_tasks(site));
+    site_remove(local->config.location, site);
+}

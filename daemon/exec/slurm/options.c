@@ -1,0 +1,183 @@
+/* Which of a task's options carry over to Slurm, and as which flags of sbatch. */
+
+#include <ctype.h>
+
+#include "daemon/exec/slurm/private.h"
+
+#define MIB ((uint64_t)1 << 20)
+/* It goes into the batch script at up to four times its size, and Slurm takes 4 MiB of that. */
+#define MOST_STDIN (MIB / 2)
+#define MINUTE (60 * USEC_PER_SEC)
+
+/* The core refuses actors itself. */
+static const struct {
+    const char *key, *what, *instead;
+} local_only[] = {
+    {"foreground", "a task in the foreground", "submit it, and follow it with: cgsched logs -f ID"},
+    {"gpu-mem", "--gpu-mem", "ask for a kind of GPU, as in --sbatch=--constraint=a100"},
+    {"pin", "--pin", "Slurm binds a job to its cores where it is set up to"},
+    {"pids", "--pids", "Slurm has no such limit"},
+    {"resource", "--resource", "ask for one of Slurm's, as in --sbatch=--licenses=NAME:1"},
+};
+
+/* Flags that would take the job away from us, or hide it. */
+static const struct {
+    const char *name;
+    char letter;
+    const char *instead; /* or NULL */
+} reserved[] = {
+    {"array", 'a', "--array"},
+    {"chdir", 'D', "--cwd"},
+    {"error", 'e', "--error"},
+    {"export", 0, "--env"},
+    {"export-file", 0, "--env"},
+    {"input", 'i', "--stdin"},
+    {"job-name", 'J', "--name"},
+    {"output", 'o', "--output"},
+    {"requeue", 0, "--retries"},
+    {"cluster", 0, NULL},
+    {"clusters", 'M', "the variable SLURM_CLUSTERS"},
+    {"gid", 0, NULL},
+    {"help", 'h', NULL},
+    {"open-mode", 0, NULL},
+    {"quiet", 'Q', NULL},
+    {"test-only", 0, NULL},
+    {"uid", 0, NULL},
+    {"usage", 0, NULL},
+    {"version", 'V', NULL},
+    {"wait", 'W', NULL},
+    {"wrap", 0, NULL},
+};
+
+/* Flags that would replace what one of the task's own options asks for. */
+static const struct {
+    const char *name;
+    char letter;
+    const char *key;
+} overlapping[] = {
+    {"account", 'A', "account"}, {"cpus-per-gpu", 0, "cpus"},  {"cpus-per-task", 'c', "cpus"},
+    {"gpus", 'G', "gpus"},       {"gpus-per-node", 0, "gpus"}, {"gres", 0, "gpus"},
+    {"mem", 0, "mem"},           {"mem-per-cpu", 0, "mem"},    {"mem-per-gpu", 0, "mem"},
+    {"nodefile", 'F', "node"},   {"nodelist", 'w', "node"},    {"partition", 'p', "partition"},
+    {"time", 't', "time"},
+};
+
+/* sbatch takes any unambiguous beginning of a name, and a letter after those that have no value. */
+static bool spells(const char *argument, const char *name, char letter) {
+    const char *rest = startswith(argument, "--");
+    if (rest)
+        return strncmp(rest, name, strcspn(rest, "=")) == 0;
+    return letter && argument[1 + strspn(argument + 1, "HOsv")] == letter;
+}
+
+static bool is_asked_for(const Dict *options, const char *key) {
+    DictEntry entry;
+    return dict_find(options, key, &entry) && entry.size > 0 && dict_entry_int(&entry, 1) != 0;
+}
+
+int sbatch_check_signal(const char *value, Error *error) {
+    const char *colon = strchr(value, ':');
+    if (!colon || strcspn(value, "Bb") > (size_t)(colon - value))
+        return 0;
+    return error_set(error, ERROR_NOT_SUPPORTED,
+                     "sbatch's --signal=%s would reach only cgsched's batch script, not the task\n"
+                     "leave out the B, and start the program with srun",
+                     value);
+}
+
+static int check_reserved(const char *argument, Error *error) {
+    for (size_t i = 0; i < ELEMENTSOF(reserved); i++)
+        if (spells(argument, reserved[i].name, reserved[i].letter))
+            return error_set(error, ERROR_NOT_SUPPORTED,
+                             "sbatch's --%s cannot be passed through, as cgsched has to keep "
+                             "track of the job%s%s",
+                             reserved[i].name, reserved[i].instead ? "\nuse this instead: " : "",
+                             reserved[i].instead ?: "");
+    return 0;
+}
+
+static int check_argument(const Dict *options, const char *argument, Error *error) {
+    if (argument[0] != '-' || !isalpha((unsigned char)argument[strspn(argument, "-")]))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is not an option of sbatch\n"
+                         "give an option and its value as one word: --sbatch=--qos=high",
+                         argument);
+
+    for (size_t i = 0; i < ELEMENTSOF(overlapping); i++)
+        if (spells(argument, overlapping[i].name, overlapping[i].letter) &&
+            is_asked_for(options, overlapping[i].key))
+            return error_set(error, ERROR_INVALID,
+                             "--sbatch=%s would override --%s: give only one of them", argument,
+                             overlapping[i].key);
+    if (spells(argument, "dependency", 'd') && strcasestr(argument, "singleton"))
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "sbatch's singleton would have no effect, as no two of cgsched's jobs "
+                         "share a name\nuse --after-any, or --max-running 1 for a sweep");
+    if (spells(argument, "signal", 0) && strchr(argument, '='))
+        return sbatch_check_signal(strchr(argument, '=') + 1, error);
+    return check_reserved(argument, error);
+}
+
+/* "remote" is what the core makes of "auto". */
+int sbatch_check(const Dict *options, Error *error) {
+    const char *on = dict_get_string(options, "on") ?: "";
+    if (!streq(on, "slurm") && !streq(on, "remote"))
+        return error_set(error, ERROR_INVALID,
+                         "tasks cannot run on '%s': the places are local, slurm and auto", on);
+    const char *why = streq(on, "remote") ? "it does not fit this machine, and " : "";
+
+    for (size_t i = 0; i < ELEMENTSOF(local_only); i++)
+        if (is_asked_for(options, local_only[i].key))
+            return error_set(error, ERROR_NOT_SUPPORTED, "%s%s does not carry over to Slurm\n%s",
+                             why, local_only[i].what, local_only[i].instead);
+    if (dict_get_uint(options, "gpus", 0) % MILLI != 0)
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "%sa share of a GPU does not carry over to Slurm\n"
+                         "ask for whole GPUs, or for --sbatch=--gres=shard:1 where there are such",
+                         why);
+
+    DictEntry input;
+    if (dict_find(options, "stdin-data", &input) && input.size > MOST_STDIN)
+        return error_set(error, ERROR_LIMIT,
+                         "%sinput of more than %s does not carry over to Slurm\n"
+                         "put it in a file that the nodes can read, and give --stdin FILE",
+                         why, format_size(MOST_STDIN).text);
+
+    const char *node = dict_get_string(options, "node");
+    if (node && strpbrk(node, ",[/"))
+        return error_set(error, ERROR_INVALID, "'%s' is not the name of one node", node);
+
+    STRING_LIST_FOREACH (argument, dict_get_list(options, "sbatch")) {
+        int r = check_argument(options, argument, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+usec_t sbatch_time_limit(const Dict *options) {
+    return DIV_ROUND_UP(dict_get_uint(options, "time", 0), MINUTE) * MINUTE;
+}
+
+/* Amounts round up. Zero is left out: to sbatch, --mem=0 is all of a node's memory. */
+void sbatch_add_options(const Dict *options, Buffer *arguments) {
+    static const struct {
+        const char *key, *flag;
+        uint64_t unit; /* 0 for a string */
+    } flags[] = {
+        {"cpus", "--cpus-per-task=", MILLI}, {"mem", "--mem=", MIB},
+        {"gpus", "--gres=gpu:", MILLI},      {"time", "--time=", MINUTE},
+        {"partition", "--partition=", 0},    {"account", "--account=", 0},
+        {"node", "--nodelist=", 0},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(flags); i++) {
+        const char *key = flags[i].key, *text = dict_get_string(options, key);
+        uint64_t unit = flags[i].unit, amount = dict_get_uint(options, key, 0);
+        if (text)
+            argument_add(arguments, "%s%s", flags[i].flag, text);
+        else if (unit > 0 && amount > 0)
+            argument_add(arguments, "%s%" PRIu64, flags[i].flag, DIV_ROUND_UP(amount, unit));
+    }
+    STRING_LIST_FOREACH (argument, dict_get_list(options, "sbatch"))
+        string_list_add(arguments, argument);
+}

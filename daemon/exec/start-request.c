@@ -1,0 +1,250 @@
+#include "daemon/exec/start-request.h"
+
+#include <search.h>
+
+#include "daemon/core/actor.h"
+#include "daemon/core/expansion.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/notification.h"
+#include "daemon/core/task.h"
+#include "daemon/files/file-job.h"
+
+#define PREFIX "CGSCHED_"
+#define DEFAULT_UMASK 022
+/* The kernel takes a quarter of the stack's limit for the environment, and each exec copies it. */
+#define INPUT_VARIABLES 1000
+
+/* Whether a variable speaks of one task, or of its scheduler, and so is not to be inherited. */
+static bool is_ours(const char *variable) {
+    static const char *const names[] = {
+        "TASK_ID=", "ATTEMPT=", "CPUS=",   "RESULT=",   "INDEX=", "INPUTS=",
+        "DRIVER=",  "ACTOR=",   "WORKER=", "PROTOCOL=", "DIR="};
+    const char *name = startswith(variable, PREFIX);
+    if (!name)
+        return false;
+    for (size_t i = 0; i < ELEMENTSOF(names); i++)
+        if (startswith(name, names[i]))
+            return true;
+    const char *number = startswith(name, "INPUT_") ?: startswith(variable, SWEEP_VALUE_VARIABLE);
+    return number && *number != '=' && number[strspn(number, "0123456789")] == '=';
+}
+
+static _printf_(2, 3) void add_variable(Buffer *list, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(list, format, args);
+    va_end(args);
+    buffer_putc(list, '\0');
+}
+
+static void add_inputs(LaunchPlan *plan, const Core *core, const Attempt *attempt,
+                       const Area *area) {
+    _cleanup_ids_ Ids inputs = {0};
+    graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
+    plan->has_inputs = inputs.n > 0;
+    if (!plan->has_inputs)
+        return;
+
+    _cleanup_free_ char *list =
+        area_path(area, FILE_INPUTS, (FileKey){attempt->id, attempt->number});
+    add_variable(&plan->launch.environ, PREFIX "INPUTS=%s", list);
+    unsigned n = 0;
+    TASK_FOREACH (input, core, &inputs) {
+        if (n == INPUT_VARIABLES)
+            return;
+        _cleanup_free_ char *path = data_input_path(area, input);
+        add_variable(&plan->launch.environ, PREFIX "INPUT_%u=%s", n++, path);
+    }
+}
+
+static void add_row(const Task *task, Buffer *list) {
+    const Sweep *sweep = &task_batch(task)->sweep;
+    if (sweep->n_rows == 0)
+        return;
+    add_variable(list, PREFIX "INDEX=%" PRIu64, sweep_index(sweep, task_row(task)));
+    if (sweep->runs.n > 0 || sweep->commands || !dict_get_bool(&task->spec->options, "shell"))
+        return;
+    for (size_t i = 0; i < sweep->columns.n; i++)
+        add_variable(list, SWEEP_VALUE_VARIABLE "%zu=%s", i, sweep_value(sweep, task_row(task), i));
+}
+
+static void add_identity(LaunchPlan *plan, const Attempt *attempt, const char *folder) {
+    const Batch *batch = task_batch(attempt->task);
+    Buffer *list = &plan->launch.environ;
+    uint64_t cpus = attempt->place == PLACE_LOCAL
+                        ? attempt->cpus
+                        : dict_get_uint(&attempt->task->spec->options, "cpus", MILLI);
+    add_variable(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
+    add_variable(list, PREFIX "ATTEMPT=%" PRIu32, attempt->number);
+    add_variable(list, PREFIX "CPUS=%s", format_milli(cpus).text);
+    if (folder)
+        add_variable(list, PREFIX "DIR=%s", folder);
+    if (!batch->actor) {
+        add_variable(list, PREFIX "RESULT=%s", plan->result_path);
+        return;
+    }
+    add_variable(list, PREFIX "ACTOR=%s", batch->actor->name);
+    add_variable(list, PREFIX "WORKER=%td", attempt->task - batch->tasks);
+    add_variable(list, PREFIX "PROTOCOL=%s", protocol_names[batch->actor->protocol]);
+}
+
+/* The submitter's variables, in their order. */
+static void add_inherited(LaunchPlan *plan, const Batch *batch) {
+    Buffer *list = &plan->launch.environ;
+    STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
+        if (startswith(variable, "PWD=/") && *plan->launch.cwd == '/')
+            add_variable(list, "PWD=%s", plan->launch.cwd);
+        else if (!is_ours(variable))
+            string_list_add(list, variable);
+    }
+}
+
+static int compare_names(const void *a, const void *b) {
+    size_t length = strcspn(a, "="), other = strcspn(b, "=");
+    return CMP(length, other) ?: memcmp(a, b, length);
+}
+
+static void leave_alone(_unused_ void *variable) {
+}
+
+static void add_overrides(const Core *core, const Task *task, Buffer *list) {
+    /* These two keep buffers of their own, which stdbuf does not reach. */
+    static const char unbuffered[] = "PYTHONUNBUFFERED=1\0GFORTRAN_UNBUFFERED_PRECONNECTED=y";
+    if (dict_get_bool(&task->spec->options, "unbuffered"))
+        buffer_append(list, unbuffered, sizeof(unbuffered));
+    STRING_LIST_FOREACH (pattern, dict_get_list(&task->spec->options, "env")) {
+        sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, list);
+        buffer_putc(list, '\0');
+    }
+    notification_add_variables(core, task, list);
+}
+
+/* An override replaces any variable of the same name, ours too; of several, the last counts. */
+static void apply_overrides(const Core *core, const Task *task, Buffer *list) {
+    _cleanup_buffer_ Buffer all = TAKE(*list, (Buffer){0});
+    size_t n_before = all.size;
+    add_overrides(core, task, &all);
+    if (all.size == n_before) {
+        *list = TAKE(all, (Buffer){0});
+        return;
+    }
+    must(buffer_status(&all));
+
+    void *winners = NULL;
+    const StringList given = {all.data + n_before, all.size - n_before};
+    STRING_LIST_FOREACH (variable, given) {
+        const char **winner = tsearch(variable, &winners, compare_names);
+        if (!winner)
+            out_of_memory();
+        *winner = variable;
+    }
+    STRING_LIST_FOREACH (variable, string_list_of(&all)) {
+        const char **winner = tfind(variable, &winners, compare_names);
+        if (!winner || *winner == variable)
+            string_list_add(list, variable);
+    }
+    tdestroy(winners, leave_alone);
+}
+
+static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *area) {
+    const Task *task = attempt->task;
+    const Batch *batch = task_batch(task);
+    Launch *launch = &plan->launch;
+    bool has_output = task_expand(task, "output", &plan->outputs[0]);
+    bool has_error = task_expand(task, "error", &plan->outputs[1]) ||
+                     task_expand(task, "output", &plan->outputs[1]);
+    if (batch->foreground) {
+        memcpy(launch->fds, batch->stdio, sizeof(launch->fds));
+        launch->extra_fds = batch->extra_fds;
+        launch->terminal = dict_get_bool(&task->spec->options, "terminal");
+    }
+
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        Buffer *path = &plan->outputs[stream - 1];
+        if (stream == STDOUT_FILENO ? has_output : has_error)
+            launch->fds[stream] = -1;
+        else if (batch->foreground)
+            continue;
+        else {
+            _cleanup_free_ char *log =
+                area_path(area, stream == STDOUT_FILENO ? FILE_STDOUT : FILE_STDERR,
+                          (FileKey){attempt->id, attempt->number});
+            buffer_puts(path, log);
+            launch->paths_are_logs[stream] = plan->has_logs = true;
+        }
+        must(buffer_status(path));
+        launch->paths[stream] = buffer_string(path);
+    }
+    plan->takes_spares = attempt->place == PLACE_LOCAL && !batch->is_pool &&
+                         launch->paths_are_logs[STDOUT_FILENO] &&
+                         launch->paths_are_logs[STDERR_FILENO];
+}
+
+static void add_stdin(LaunchPlan *plan, const Task *task) {
+    Launch *launch = &plan->launch;
+    DictEntry data;
+    if (dict_find(&task->spec->options, "stdin-data", &data)) {
+        launch->stdin_data = data.value;
+        launch->stdin_size = data.size;
+    } else if (task_expand(task, "stdin-file", &plan->input))
+        launch->paths[STDIN_FILENO] = buffer_string(&plan->input);
+    else
+        return;
+    launch->fds[STDIN_FILENO] = -1;
+}
+
+static void add_command(LaunchPlan *plan, const Task *task) {
+    static const char line_buffered[] = "/usr/bin/stdbuf\0-oL\0--";
+    const Dict *options = &task->spec->options;
+    if (dict_get_bool(options, "unbuffered"))
+        buffer_append(&plan->launch.argv, line_buffered, sizeof(line_buffered));
+    sweep_command(&task_batch(task)->sweep, task_row(task), options, SWEEP_SHELL,
+                  &plan->launch.argv);
+}
+
+void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt, const Area *area,
+                      const char *folder) {
+    const Task *task = attempt->task;
+    const Batch *batch = task_batch(task);
+    Launch *launch = &plan->launch;
+    *plan = (LaunchPlan){
+        .launch = {.fds = {-1, -1, -1}, .held = {-1, -1, -1}},
+        .result_path = area_path(area, FILE_DRAFT, (FileKey){attempt->id, attempt->number}),
+    };
+
+    launch->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
+    launch->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
+    launch->credentials = area->shared ? &batch->credentials : NULL;
+    launch->linger = task->spec->linger;
+    launch->result_path = plan->result_path;
+    if (inheritance_from_dict(&task->spec->options, &plan->inheritance))
+        launch->inheritance = &plan->inheritance;
+    add_command(plan, task);
+
+    add_inherited(plan, batch);
+    add_identity(plan, attempt, folder);
+    add_row(task, &launch->environ);
+    add_inputs(plan, core, attempt, area);
+    apply_overrides(core, task, &launch->environ);
+    add_streams(plan, attempt, area);
+    add_stdin(plan, task);
+    if (plan->cwd.failed || plan->input.failed || launch->argv.failed || launch->environ.failed)
+        out_of_memory();
+}
+
+void launch_plan_add_spares(LaunchPlan *plan, const Area *area, FileKey key) {
+    plan->launch.spares[STDOUT_FILENO] = plan->spares[0] = area_path(area, FILE_STDOUT, key);
+    plan->launch.spares[STDERR_FILENO] = plan->spares[1] = area_path(area, FILE_STDERR, key);
+}
+
+void launch_plan_clear(LaunchPlan *plan) {
+    buffer_clear(&plan->launch.argv);
+    buffer_clear(&plan->launch.environ);
+    buffer_clear(&plan->cwd);
+    buffer_clear(&plan->input);
+    buffer_clear(&plan->outputs[0]);
+    buffer_clear(&plan->outputs[1]);
+    free(plan->result_path);
+    free(plan->spares[0]);
+    free(plan->spares[1]);
+}

@@ -1,0 +1,61 @@
+/* The data folder, where logs and results are kept.
+ *
+ * Its files are touched on threads. Each `done` is called exactly once, on the loop, and never from
+ * inside the call that names it. By then any task may be gone, so hold ids and not pointers. */
+#pragma once
+
+#include "daemon/config/settings.h"
+#include "daemon/core/core.h"
+#include "daemon/loop/loop.h"
+
+typedef struct Data Data;
+
+typedef struct DataConfig {
+    Loop *loop;
+    const char *folder; /* absolute; made if it is missing */
+    const Settings *settings;
+    bool shared; /* each user's part is theirs */
+} DataConfig;
+
+int data_new(const DataConfig *config, Data **ret, Error *error);
+/* Cuts its work short, and calls every `done`. Comes before core_free(); runner_free() does not
+ * need it any more. */
+void data_free(Data *data);
+const char *data_folder(const Data *data);
+
+/* Once, before any file is touched. `stored` is what this function last gave; if that has to
+ * change, it returns true and fills in `ret`, which must be stored before any task starts. */
+bool data_identify(Data *data, const Core *core, const Dict *stored, Dict *ret);
+/* The paths may now be another scheduler's: from here on, no file is touched. */
+void data_disown(Data *data);
+
+/* Bytes that are free only because the store gave its reserved space up. They count as used. */
+void data_discount_room(Data *data, uint64_t size);
+/* Why tasks wait for the disk; or NULL. */
+const char *data_obstacle(const Data *data);
+
+/* The runner calls these two, from runner_set_core() and runner_apply(). */
+void data_set_core(Data *data, Core *core);
+/* After each write: removes core->garbage, and evicts what is over the quota. */
+void data_collect(Data *data);
+
+/* Gets a descriptor, which it takes over, or a negative errno. */
+typedef void (*DataOpened)(void *userdata, int fd);
+
+/* `stream` is STDOUT_FILENO or STDERR_FILENO. -ENOENT if there is no output. The descriptor is
+ * positioned past what `log-size` has dropped. */
+void data_open_log(Data *data, const Task *task, uint32_t attempt, int stream, DataOpened done,
+                   void *userdata);
+
+/* For a result that is neither embedded nor gone. It counts as used, and is not evicted while the
+ * descriptor or a copy is open. -ENODATA if it is missing or damaged; core_result_gone() has then
+ * been called, so look at the task again. */
+void data_open_result(Data *data, Task *task, DataOpened done, void *userdata);
+
+/* Evicts those of the tasks' results that may go; `spared` are the others. Both are normalized, and
+ * leave out the tasks that have no result to lose. */
+typedef void (*DataEvicted)(void *userdata, const Ids *evicted, const Ids *spared);
+void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata);
+
+/* A result's checksum, XXH3-64. That of a task without one is data_checksum("", 0). */
+uint64_t data_checksum(const void *bytes, size_t size);

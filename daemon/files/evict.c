@@ -1,0 +1,156 @@
+/* Eviction, on request and over the quota.
+ *
+ * A descriptor that a client holds carries a shared lock, which outlives the daemon. So the core's
+ * guards are asked first, then a thread tries the locks, and then the guards are asked again. */
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "daemon/core/result.h"
+#include "daemon/files/data-private.h"
+
+#define SHORTEST_REST (50 * USEC_PER_MSEC)
+#define LONGEST_REST (5 * USEC_PER_SEC)
+#define REST_PER_SEARCH 50 /* so that searching takes a fiftieth of the loop's time at most */
+
+typedef struct Candidate {
+    uid_t uid;
+    FileKey key;
+    usec_t used_at;
+    bool has_file, locked;
+} Candidate;
+
+typedef struct Eviction {
+    Data *data;
+    VECTOR(Candidate) candidates;
+    Ids evicted, spared;
+    DataEvicted done; /* NULL for the quota's */
+    void *userdata;
+    usec_t searched_for;
+} Eviction;
+
+static bool may_go(const Data *data, const Task *task) {
+    return !result_guard(task) && !data_is_opening(data, task_id(task));
+}
+
+static void add_candidate(Eviction *eviction, const Task *task) {
+    const Result *result = task_result(task);
+    VECTOR_PUSH(&eviction->candidates, (Candidate){.uid = task_batch(task)->owner->uid,
+                                                   .key = {task_id(task), task->n_attempts},
+                                                   .used_at = result->used_at,
+                                                   .has_file = !result->embedded});
+}
+
+static bool is_locked(const Data *data, const Candidate *candidate) {
+    const Area area = data_area_of_user(data, candidate->uid);
+    _cleanup_free_ char *path = area_path(&area, FILE_RESULT, candidate->key);
+    AREA_ENTER(&area);
+    _cleanup_close_ int fd = area_open(&area, path, O_RDONLY);
+    /* On NFS an exclusive lock needs a descriptor for writing, so nothing can be learnt there. */
+    return fd < 0 ? fd == -EMFILE || fd == -ENFILE
+                  : flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+static uint64_t excess(const Data *data) {
+    uint64_t quota = data->config.settings->result_quota;
+    return quota > 0 ? saturating_sub(data->core->result_bytes, quota) : 0;
+}
+
+static void on_thread(void *userdata) {
+    Eviction *eviction = userdata;
+    for (size_t i = 0; i < eviction->candidates.n; i++) {
+        Candidate *candidate = &eviction->candidates.items[i];
+        candidate->locked = atomic_load(&eviction->data->closing) ||
+                            (candidate->has_file && is_locked(eviction->data, candidate));
+    }
+}
+
+static void decide(Eviction *eviction, const Candidate *candidate) {
+    Data *data = eviction->data;
+    Task *task = core_find(data->core, candidate->key.id);
+    const Result *result = task ? task_result(task) : NULL;
+    if (!result || result->gone || (!eviction->done && excess(data) == 0))
+        return;
+
+    if (candidate->locked || result->used_at != candidate->used_at ||
+        task->n_attempts != candidate->key.attempt || !may_go(data, task)) {
+        ids_add(&eviction->spared, candidate->key.id);
+        return;
+    }
+    core_result_gone(data->core, task);
+    ids_add(&eviction->evicted, candidate->key.id);
+}
+
+static void on_rested(void *userdata) {
+    evict_over_quota(userdata);
+}
+
+/* One that is open is in use, so the next search gets past it. Nothing tells of a descriptor that
+ * is closed, so while too much is left the search is repeated, ever more rarely. */
+static void conclude_quota(const Eviction *eviction) {
+    Data *data = eviction->data;
+    TASK_FOREACH (task, data->core, &eviction->spared)
+        core_result_used(data->core, task);
+
+    data->quota_busy = false;
+    bool in_vain = eviction->evicted.n == 0;
+    data->quota_rest = in_vain ? MIN(MAX(2 * data->quota_rest, SHORTEST_REST), LONGEST_REST) : 0;
+    usec_t rest = MAX(data->quota_rest, eviction->searched_for * REST_PER_SEARCH);
+    if (excess(data) > 0)
+        timer_start(&data->quota_timer, data->config.loop, clock_now(CLOCK_MONOTONIC) + rest,
+                    on_rested, data);
+}
+
+static void on_loop(void *userdata) {
+    Eviction *eviction = userdata;
+    for (size_t i = 0; i < eviction->candidates.n; i++)
+        decide(eviction, &eviction->candidates.items[i]);
+    ids_normalize(&eviction->evicted);
+    ids_normalize(&eviction->spared);
+    if (eviction->done)
+        eviction->done(eviction->userdata, &eviction->evicted, &eviction->spared);
+    else if (!atomic_load(&eviction->data->closing))
+        conclude_quota(eviction);
+
+    free(eviction->candidates.items);
+    ids_clear(&eviction->evicted);
+    ids_clear(&eviction->spared);
+    free(eviction);
+}
+
+void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata) {
+    Eviction *eviction = xnew(Eviction);
+    *eviction = (Eviction){.data = data, .done = done, .userdata = userdata};
+    TASK_FOREACH (task, data->core, ids) {
+        if (!task_result(task) || task_result(task)->gone)
+            continue;
+        if (may_go(data, task))
+            add_candidate(eviction, task);
+        else
+            ids_add(&eviction->spared, task_id(task));
+    }
+    workers_run(data->quick, on_thread, on_loop, eviction);
+}
+
+void evict_over_quota(Data *data) {
+    uint64_t wanted = excess(data);
+    if (wanted == 0)
+        data->quota_rest = 0;
+    if (wanted == 0 || data->quota_busy || timer_is_started(&data->quota_timer) ||
+        list_is_empty(&data->core->results))
+        return;
+
+    Eviction *eviction = xnew(Eviction);
+    eviction->data = data;
+    usec_t began = clock_now(CLOCK_MONOTONIC);
+    LIST_FOREACH (result, &data->core->results, Result, link) {
+        if (result->size == 0 || !may_go(data, result->task))
+            continue;
+        add_candidate(eviction, result->task);
+        if ((wanted = saturating_sub(wanted, result->size)) == 0)
+            break;
+    }
+    eviction->searched_for = clock_now(CLOCK_MONOTONIC) - began;
+    data->quota_busy = true;
+    workers_run(data->quick, on_thread, on_loop, eviction);
+}

@@ -1,0 +1,51 @@
+/* What file-job.c, which runs chores and seals results, shares with file-job-stage.c. */
+#pragma once
+
+#include "daemon/files/data-private.h"
+#include "daemon/files/output-check.h"
+
+typedef enum InputKind {
+    INPUT_EMPTY,
+    INPUT_EMBEDDED,
+    INPUT_FILE,
+    INPUT_GONE, /* a file that the thread found missing or damaged */
+} InputKind;
+
+typedef struct Input {
+    InputKind kind;
+    Sealed sealed;
+    Buffer bytes;
+} Input;
+
+struct Chore {
+    Data *data;
+    Area area;
+    Workers *workers;
+    int (*work)(Chore *chore);    /* on a thread, perhaps several times */
+    void (*finish)(Chore *chore); /* on the loop, before `done`; or NULL */
+    ChoreDone done;               /* or NULL */
+    void *userdata;
+    atomic_bool interrupted;
+    bool discard;
+
+    Sealed sealed;
+    VECTOR(Input) inputs;
+    bool needs_room; /* for logs */
+    OutputCheck check;
+    usec_t resume_since;
+    int fd;
+    Buffer bytes;
+
+    bool waits_for_room; /* a fault of the disk is waited out, and not reported */
+    DiskFault fault;     /* that the last try met */
+    bool stalled;        /* it is counted in data->n_stalled */
+    usec_t retry_delay;
+    Timer retry;
+    Link link; /* in data->retrying */
+
+    int r; /* 1 if it sealed a result */
+    Error error;
+};
+
+Chore *chore_new(Data *data, const Attempt *attempt, ChoreDone done, void *userdata);
+Chore *chore_run(Chore *chore, Workers *workers, int (*work)(Chore *chore));

@@ -1,0 +1,86 @@
+#include "daemon/files/output-check.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* A write that meets a full disk fills the file's last block first. */
+#define BLOCK_SIZE 4096
+
+static int open_work_folder(const Area *area, FileKey key) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
+    AREA_ENTER(area);
+    return area_open_folder(area, draft, O_PATH);
+}
+
+/* Whether it is the folder that the task was told to write its result to. */
+static bool is_original(int folder_fd, const OutputCheck *check) {
+    struct statx status;
+    if (folder_fd < 0 || check->has_moved)
+        return false;
+    if (check->started_at == 0 || statx(folder_fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return true;
+    usec_t born = (usec_t)status.stx_btime.tv_sec * USEC_PER_SEC + status.stx_btime.tv_nsec / 1000;
+    /* A time in the future only shows that the clock was set back. */
+    return born <= check->started_at || born > clock_now(CLOCK_REALTIME);
+}
+
+bool output_is_plainly_fine(const Area *area, FileKey key, const OutputCheck *check) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
+    _cleanup_close_ int draft_fd = area_find(area, draft);
+    if (draft_fd != -ENOENT)
+        return false;
+    _cleanup_close_ int folder_fd = open_work_folder(area, key);
+    return is_original(folder_fd, check) &&
+           disk_count_room(folder_fd, area->uid, check->margin) == DISK_FINE;
+}
+
+static DiskFault probe(const Area *area, int folder_fd, const OutputCheck *check) {
+    AREA_ENTER(area);
+    return folder_fd < 0 ? DISK_FINE : disk_probe(folder_fd, area->uid, check->margin);
+}
+
+static bool log_looks_cut(const Area *area, FileKind kind, FileKey key) {
+    _cleanup_free_ char *path = area_path(area, kind, key);
+    _cleanup_close_ int fd = area_find(area, path);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_size > 0 &&
+           status.st_size % BLOCK_SIZE == 0;
+}
+
+/* Fails if there is a result, as nothing shows whether that is whole, or a log that was cut. */
+static int distrust(const Area *area, FileKey key, DiskFault fault, Error *error) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
+    _cleanup_close_ int fd = area_find(area, draft);
+    if (fd < 0 && !log_looks_cut(area, FILE_STDOUT, key) && !log_looks_cut(area, FILE_STDERR, key))
+        return 0;
+    return error_set(error, ERROR_FAILED,
+                     "it exited with code 0, but its %s may be cut short: the disk of %s %s",
+                     fd >= 0 ? "result" : "log", area->root, disk_fault_text(fault));
+}
+
+int output_seal(const Area *area, Sealed *sealed, const OutputCheck *check, usec_t resume_since,
+                Interrupt interrupt, Error *error) {
+    _cleanup_close_ int folder_fd = open_work_folder(area, sealed->key);
+    if (folder_fd < 0 && folder_fd != -ENOENT)
+        return error_set_errno(error, folder_fd, "cannot store its result in %s", area->root);
+
+    /* A lack of inodes keeps files from being made, but cuts none short. */
+    DiskFault fault = probe(area, folder_fd, check);
+    int r = fault == DISK_FINE || fault == DISK_NO_INODES
+                ? 0
+                : distrust(area, sealed->key, fault, error);
+    if (r < 0 || (r = seal_draft(area, sealed, resume_since, interrupt, error)) != 0)
+        return r;
+
+    if (!is_original(folder_fd, check))
+        return error_set(error, ERROR_FAILED,
+                         "it exited with code 0, but any result that it wrote is lost: the data "
+                         "folder %s was removed or moved while it ran",
+                         area->root);
+    if (fault != DISK_FINE)
+        error_format(error, ERROR_NO_SPACE, 0,
+                     "it exited with code 0, but some output may be missing: the disk of %s %s",
+                     area->root, disk_fault_text(fault));
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* Whether what a task wrote to the data folder can be trusted, once it has exited with code 0.
+ *
+ * Tasks write their logs and results themselves, and many do not notice a write that fails. So the
+ * daemon looks for what makes writes fail: a disk that is full, or a folder that has gone. */
+#pragma once
+
+#include "daemon/files/disk.h"
+#include "daemon/files/sealed.h"
+
+typedef struct OutputCheck {
+    usec_t started_at; /* of the attempt, by the clock that stamps the files; or 0 if by another */
+    bool has_moved;    /* the data folder has, since the attempt started */
+    uint64_t margin;   /* see disk_count_room() */
+} OutputCheck;
+
+/* A quick look, for a disk that answers at once: true if it wrote no result and nothing is amiss.
+ */
+bool output_is_plainly_fine(const Area *area, FileKey key, const OutputCheck *check);
+
+/* Checks the output, and then does as seal_draft(). After a success, `error` may have been given a
+ * message all the same: a doubt, for the task's record. */
+int output_seal(const Area *area, Sealed *sealed, const OutputCheck *check, usec_t resume_since,
+                Interrupt interrupt, Error *error);

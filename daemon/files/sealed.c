@@ -1,0 +1,271 @@
+#include "daemon/files/sealed.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/crash.h"
+#include "base/file-identity.h"
+#include "base/file.h"
+#include "daemon/files/data.h"
+
+#define PIECE ((size_t)256 * 1024)
+#define COPY_PIECE ((size_t)16 << 20)
+#define SEALED_MODE 0400
+
+uint64_t data_checksum(const void *bytes, size_t size) {
+    return XXH3_64bits(bytes, size);
+}
+
+static uint64_t stamp_of(const struct stat *status) {
+    const int64_t facts[] = {(int64_t)status->st_ino, status->st_size,
+                             status->st_mtim.tv_sec,  status->st_mtim.tv_nsec,
+                             status->st_ctim.tv_sec,  status->st_ctim.tv_nsec};
+    return data_checksum(facts, sizeof(facts));
+}
+
+static bool is_interrupted(Interrupt interrupt) {
+    return interrupt && atomic_load(interrupt);
+}
+
+DEFINE_CLEANUP(XXH3_state_t *, XXH3_freeState)
+
+static int measure(int fd, Interrupt interrupt, uint64_t *ret_size, uint64_t *ret_checksum) {
+    _cleanup_(XXH3_freeStatep) XXH3_state_t *state = XXH3_createState();
+    _cleanup_free_ char *piece = malloc(PIECE);
+    if (!state || !piece)
+        return -ENOMEM;
+    XXH3_64bits_reset(state);
+
+    *ret_size = 0;
+    for (ssize_t n; (n = pread(fd, piece, PIECE, (off_t)*ret_size)) != 0; *ret_size += (size_t)n) {
+        if (n < 0 || is_interrupted(interrupt))
+            return n < 0 ? -errno : -ECANCELED;
+        XXH3_64bits_update(state, piece, (size_t)n);
+    }
+    *ret_checksum = XXH3_64bits_digest(state);
+    return 0;
+}
+
+static int copy_by_hand(int from, int to, off_t at, Interrupt interrupt) {
+    _cleanup_free_ char *piece = malloc(PIECE);
+    if (!piece)
+        return -ENOMEM;
+    for (ssize_t n; (n = pread(from, piece, PIECE, at)) != 0; at += n) {
+        int r = n < 0 ? -errno : fd_write_all(to, piece, (size_t)n);
+        if (r < 0 || is_interrupted(interrupt))
+            return r < 0 ? r : -ECANCELED;
+    }
+    return 0;
+}
+
+/* The position of `from` is left alone: a client shares it. */
+static int copy_contents(int from, int to, Interrupt interrupt) {
+    if (ioctl(to, FICLONE, from) == 0)
+        return 0;
+    off_t at = 0;
+    while (copy_file_range(from, &at, to, NULL, COPY_PIECE, 0) > 0)
+        if (is_interrupted(interrupt))
+            return -ECANCELED;
+    /* Whatever stopped that, a real error or the end, shows here too. */
+    return copy_by_hand(from, to, at, interrupt);
+}
+
+/* -ETXTBSY if the file was written meanwhile, so that the copy may be of no state that it had. */
+static int copy(int from, int to, Interrupt interrupt) {
+    struct stat before, after;
+    int r = fstat(from, &before) < 0 ? -errno : copy_contents(from, to, interrupt);
+    if (r < 0 || fstat(from, &after) < 0)
+        return r < 0 ? r : -errno;
+    return file_looks_unchanged(&before, &after) ? 0 : -ETXTBSY;
+}
+
+static int create(const Area *area, const char *path) {
+    (void)area_remove(area, path);
+    return area_open(area, path, O_RDWR | O_CREAT | O_EXCL);
+}
+
+/* File times are coarse. Set back, they differ after even the promptest write. */
+static int freeze(int fd) {
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
+                                {.tv_sec = (time_t)(clock_now(CLOCK_REALTIME) / USEC_PER_SEC) - 1}};
+    return fchmod(fd, SEALED_MODE) < 0 || futimens(fd, times) < 0 || fsync(fd) < 0 ? -errno : 0;
+}
+
+/* Seals the open file that is at `from`, which may be its final place already. */
+static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Interrupt interrupt) {
+    _cleanup_free_ char *path = area_path(area, FILE_RESULT, sealed->key);
+    crash_point("runner-before-seal");
+    int r = measure(fd, interrupt, &sealed->size, &sealed->checksum);
+    if (r < 0 || (r = freeze(fd)) < 0)
+        return r;
+    crash_point("runner-before-rename");
+
+    /* Both are opened first, so that taking the rename back needs no descriptor. */
+    _cleanup_close_ int from_fd = area_open_folder(area, from, O_PATH);
+    _cleanup_close_ int to_fd = from_fd < 0 ? from_fd : area_open_folder(area, path, O_RDONLY);
+    if (to_fd < 0)
+        return to_fd;
+    if (renameat(from_fd, basename(from), to_fd, basename(path)) < 0)
+        return -errno;
+
+    struct stat status;
+    if (fsync(to_fd) < 0 || fstat(fd, &status) < 0) {
+        r = -errno;
+        renameat(to_fd, basename(path), from_fd, basename(from));
+        return r;
+    }
+    sealed->stamp = stamp_of(&status);
+    crash_point("runner-after-seal");
+    return 0;
+}
+
+/* Seals a new file, with the contents of `from_fd` or else `bytes`. */
+static int seal_new(const Area *area, Sealed *sealed, int from_fd, const Buffer *bytes,
+                    Interrupt interrupt) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, sealed->key);
+    _cleanup_free_ char *path = xasprintf("%s.new", draft);
+    _cleanup_close_ int fd = create(area, path);
+    if (fd < 0)
+        return fd;
+    int r = bytes ? fd_write_all(fd, bytes->data, bytes->size) : copy(from_fd, fd, interrupt);
+    if (r < 0 || (r = seal(area, fd, path, sealed, interrupt)) < 0)
+        (void)area_remove(area, path);
+    return r;
+}
+
+static int make_folders_for(const Area *area, const Sealed *sealed) {
+    int r = area_make_folders(area, FILE_DRAFT, sealed->key.id);
+    return r < 0 ? r : area_make_folders(area, FILE_RESULT, sealed->key.id);
+}
+
+static int complain(const Area *area, int r, Error *error) {
+    if (r == -ETXTBSY)
+        return error_set(error, ERROR_CONFLICT,
+                         "the file changed while it was being copied: wait until it is complete");
+    return r < 0 ? error_set_errno(error, r, "cannot store its result in %s", area->root) : 0;
+}
+
+char *draft_set_aside(const Area *area, FileKey key) {
+    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
+    _cleanup_free_ char *aside = area_path(area, FILE_REJECTED, key);
+    AREA_ENTER(area);
+    return area_rename(area, draft, aside) < 0 ? NULL : TAKE_PTR(aside);
+}
+
+static int reject(mode_t mode, Error *error) {
+    const char *what = S_ISDIR(mode)    ? "a folder (pack it with tar)"
+                       : S_ISLNK(mode)  ? "a symbolic link (copy the file instead)"
+                       : S_ISFIFO(mode) ? "a FIFO"
+                                        : "a socket or a device";
+    return error_set(error, ERROR_INVALID, "$CGSCHED_RESULT must be a regular file, but is %s",
+                     what);
+}
+
+static int seal_found(const Area *area, Sealed *sealed, const char *path, int path_fd,
+                      Interrupt interrupt, Error *error) {
+    struct stat status;
+    if (path_fd < 0 || fstat(path_fd, &status) < 0)
+        return complain(area, path_fd < 0 ? path_fd : -errno, error);
+    if (!S_ISREG(status.st_mode))
+        return reject(status.st_mode, error);
+
+    /* A file that has another name, or another owner, could still change. */
+    bool is_ours = status.st_nlink == 1 && status.st_uid == area->uid;
+    if (is_ours && !(status.st_mode & S_IRUSR)) {
+        _cleanup_free_ char *link = xasprintf("/proc/self/fd/%d", path_fd);
+        (void)chmod(link, SEALED_MODE);
+    }
+    _cleanup_close_ int fd = area_open(area, path, O_RDONLY);
+    int r = fd < 0    ? fd
+            : is_ours ? seal(area, fd, path, sealed, interrupt)
+                      : seal_new(area, sealed, fd, NULL, interrupt);
+    if (r >= 0 && !is_ours)
+        (void)area_remove(area, path);
+    return r < 0 ? complain(area, r, error) : 1;
+}
+
+/* A store that was restored from a backup gives out ids again, whose old results may still be
+ * there. freeze() has set the time back by a second. */
+static bool was_sealed_before(int path_fd, usec_t time) {
+    struct stat status;
+    return fstat(path_fd, &status) == 0 &&
+           status.st_mtim.tv_sec + 1 < (time_t)(time / USEC_PER_SEC);
+}
+
+int seal_draft(const Area *area, Sealed *sealed, usec_t resume_since, Interrupt interrupt,
+               Error *error) {
+    for (FileKind kind = FILE_DRAFT;; kind = FILE_RESULT) {
+        _cleanup_free_ char *path = area_path(area, kind, sealed->key);
+        _cleanup_close_ int fd = area_find(area, path);
+        if (fd == -ENOENT && resume_since > 0 && kind == FILE_DRAFT)
+            continue;
+        if (fd == -ENOENT || (kind == FILE_RESULT && was_sealed_before(fd, resume_since)))
+            return 0;
+
+        int r = area_make_folders(area, FILE_RESULT, sealed->key.id);
+        if (r < 0)
+            return complain(area, r, error);
+        AREA_ENTER(area);
+        return seal_found(area, sealed, path, fd, interrupt, error);
+    }
+}
+
+int seal_copy(const Area *area, Sealed *sealed, int from_fd, Interrupt interrupt, Error *error) {
+    int r = make_folders_for(area, sealed);
+    AREA_ENTER(area);
+    return complain(area, r < 0 ? r : seal_new(area, sealed, from_fd, NULL, interrupt), error);
+}
+
+int seal_bytes(const Area *area, Sealed *sealed, const Buffer *bytes, Error *error) {
+    int r = make_folders_for(area, sealed);
+    AREA_ENTER(area);
+    return complain(area, r < 0 ? r : seal_new(area, sealed, -1, bytes, NULL), error);
+}
+
+static int open_checked(const Area *area, const char *path, Sealed *sealed, Interrupt interrupt) {
+    AREA_ENTER(area);
+    _cleanup_close_ int fd = area_open(area, path, O_RDONLY);
+    if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -ENXIO)
+        return -ENODATA;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fd < 0 ? fd : -errno;
+    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size != sealed->size)
+        return -ENODATA;
+    if (stamp_of(&status) == sealed->stamp)
+        return TAKE_FD(fd);
+
+    uint64_t size = 0, checksum = 0;
+    int r = measure(fd, interrupt, &size, &checksum);
+    if (r < 0 || size != sealed->size || checksum != sealed->checksum)
+        return r < 0 ? r : -ENODATA;
+    sealed->stamp = stamp_of(&status);
+    return TAKE_FD(fd);
+}
+
+int sealed_open(const Area *area, Sealed *sealed, Interrupt interrupt) {
+    _cleanup_free_ char *path = area_path(area, FILE_RESULT, sealed->key);
+    return open_checked(area, path, sealed, interrupt);
+}
+
+/* Other threads may be at it too, and other tasks reading it: it appears whole, by a rename. */
+int sealed_write_out(const Area *area, const char *path, const Buffer *bytes) {
+    Sealed wanted = {.size = bytes->size, .checksum = data_checksum(bytes->data, bytes->size)};
+    _cleanup_close_ int fd = open_checked(area, path, &wanted, NULL);
+    if (fd >= 0)
+        return 0;
+
+    AREA_ENTER(area);
+    _cleanup_free_ char *temporary = xasprintf("%s.%d", path, gettid());
+    fd = create(area, temporary);
+    int r = fd < 0 ? fd : fd_write_all(fd, bytes->data, bytes->size);
+    if (r >= 0)
+        r = fchmod(fd, SEALED_MODE) < 0 ? -errno : area_rename(area, temporary, path);
+    if (r < 0)
+        (void)area_remove(area, temporary);
+    return r;
+}

@@ -1,0 +1,123 @@
+/* Removes the files that nothing needs. What a crash makes it forget, the next survey finds.
+ *
+ * Empty logs take no room, so they wait for a lull. Until then they are spares: a task that starts
+ * renames them to its own logs, and a burst of silent tasks neither makes nor removes a file. */
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/crash.h"
+#include "daemon/files/data-private.h"
+
+#define LULL (50 * USEC_PER_MSEC)
+#define LONGEST_WAIT (10 * USEC_PER_SEC)
+#define SPARES_SEARCHED 16
+#define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
+
+typedef struct Round {
+    const Data *data;
+    Removals removals;
+} Round;
+
+static bool is_empty(const Area *area, const char *path) {
+    struct stat status;
+    if (!area->shared)
+        return lstat(path, &status) == 0 && status.st_size == 0;
+    _cleanup_close_ int fd = area_open(area, path, O_PATH);
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_size == 0;
+}
+
+static void remove_files(const Data *data, const Removal *removal) {
+    const Area area = data_area_of_user(data, removal->uid);
+    AREA_ENTER(&area);
+    for (FileKind kind = 0; kind < FILE_EMPTY; kind++) {
+        if (!((removal->kinds | removal->if_empty) >> kind & 1))
+            continue;
+        _cleanup_free_ char *path = area_path(&area, kind, removal->key);
+        if (removal->kinds >> kind & 1 || is_empty(&area, path))
+            (void)area_remove(&area, path);
+        else if (data->config.settings->log_size > 0)
+            trim_log(&area, path, data->config.settings->log_size);
+    }
+}
+
+static void on_thread(void *userdata) {
+    const Round *round = userdata;
+    for (size_t i = 0; i < round->removals.n; i++)
+        remove_files(round->data, &round->removals.items[i]);
+}
+
+static void on_loop(void *userdata) {
+    Round *round = userdata;
+    free(round->removals.items);
+    free(round);
+}
+
+void tidy_flush(Data *data) {
+    timer_stop(&data->removal_timer);
+    if (data->removals.n == 0)
+        return;
+    Round *round = xnew(Round);
+    *round = (Round){data, TAKE(data->removals, (Removals){0})};
+    workers_run(data->sweeper, on_thread, on_loop, round);
+}
+
+static void on_due(void *userdata) {
+    tidy_flush(userdata);
+}
+
+bool data_take_spare(Data *data, uid_t uid, FileKey *ret) {
+    Removals *removals = &data->removals;
+    /* With a cap on logs, those that are not empty have yet to be trimmed. */
+    size_t searched = data->config.settings->log_size > 0 ? 0 : MIN(removals->n, SPARES_SEARCHED);
+    for (size_t i = 1; i <= searched; i++) {
+        Removal *removal = &removals->items[removals->n - i];
+        if (removal->uid == uid && removal->kinds == 0) {
+            *ret = removal->key;
+            *removal = removals->items[--removals->n];
+            return true;
+        }
+    }
+    return false;
+}
+
+void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
+    if (leftovers == 0)
+        return;
+    unsigned kinds = (leftovers & LEFT_DRAFT ? 1U << FILE_DRAFT : 0) |
+                     (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0);
+    VECTOR_PUSH(&data->removals,
+                (Removal){uid, key, (uint8_t)kinds, leftovers & LEFT_LOGS ? LOGS : 0});
+
+    usec_t now = data->core->now.monotonic;
+    bool frees_room = (leftovers & LEFT_DRAFT) || data->config.settings->log_size > 0;
+    if (data->removals.n == 1)
+        data->removals_due = now + LONGEST_WAIT;
+    if (frees_room)
+        data->removals_due = MIN(data->removals_due, now + LULL);
+    timer_start(&data->removal_timer, data->config.loop, MIN(data->removals_due, now + LULL),
+                on_due, data);
+}
+
+void tidy_garbage(Data *data) {
+    Core *core = data->core;
+    if (core->garbage.n == 0 && data->surveyed.n == 0)
+        return;
+    crash_point("runner-before-removal");
+    for (size_t i = 0; i < data->surveyed.n; i++)
+        VECTOR_PUSH(&data->removals, data->surveyed.items[i]);
+    VECTOR_CLEAR(&data->surveyed);
+    for (size_t i = 0; i < core->garbage.n; i++) {
+        const Garbage *garbage = &core->garbage.items[i];
+        for (uint32_t attempt = 1; attempt <= garbage->n_logs; attempt++)
+            VECTOR_PUSH(
+                &data->removals,
+                (Removal){garbage->uid, {garbage->id, attempt}, LOGS | 1U << FILE_REJECTED, 0});
+        if (garbage->result > 0)
+            VECTOR_PUSH(
+                &data->removals,
+                (Removal){garbage->uid, {garbage->id, garbage->result}, 1U << FILE_RESULT, 0});
+    }
+    VECTOR_CLEAR(&core->garbage);
+    tidy_flush(data);
+}

@@ -1,0 +1,83 @@
+/* Holds logs to `log-size`, by keeping their ends.
+ *
+ * A task writes straight to its log, so the beginning is dropped by punching a hole: that cannot
+ * race with a write, and the offsets of whoever follows the log stay right. */
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "daemon/files/data-private.h"
+
+#define SHORTEST_PAUSE (100 * USEC_PER_MSEC)
+#define PAUSE_PER_ROUND 50 /* so that thousands of running tasks cost a fiftieth of a core */
+/* Marks a log whose hole is ours. On a regular file this bit means nothing else. */
+#define TRIMMED S_ISVTX
+
+typedef struct Round {
+    Data *data;
+    Removals logs;
+    usec_t took;
+} Round;
+
+void trim_log(const Area *area, const char *path, uint64_t most) {
+    _cleanup_close_ int fd = area_open(area, path, O_WRONLY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    off_t hole = (off_t)saturating_sub((uint64_t)status.st_size, most);
+    hole -= hole % status.st_blksize;
+    if (hole == 0 || ((status.st_mode & TRIMMED) && lseek(fd, 0, SEEK_DATA) >= hole))
+        return;
+
+    (void)fchmod(fd, (status.st_mode & ALLPERMS) | TRIMMED);
+    /* Where there are no holes, the log begins anew. */
+    if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, hole) < 0 &&
+        errno == EOPNOTSUPP)
+        (void)!ftruncate(fd, 0);
+}
+
+void trim_seek(int fd, const struct stat *status) {
+    if (status->st_mode & TRIMMED)
+        (void)lseek(fd, 0, SEEK_DATA);
+}
+
+static void on_thread(void *userdata) {
+    Round *round = userdata;
+    usec_t began = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < round->logs.n; i++) {
+        const Area area = data_area_of_user(round->data, round->logs.items[i].uid);
+        AREA_ENTER(&area);
+        for (FileKind kind = FILE_STDOUT; kind <= FILE_STDERR; kind++) {
+            _cleanup_free_ char *path = area_path(&area, kind, round->logs.items[i].key);
+            trim_log(&area, path, round->data->config.settings->log_size);
+        }
+    }
+    round->took = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
+}
+
+static void on_loop(void *userdata) {
+    _cleanup_free_ Round *round = userdata;
+    round->data->trim_busy = false;
+    round->data->trim_pause = round->took * PAUSE_PER_ROUND;
+    free(round->logs.items);
+}
+
+static void on_due(void *userdata) {
+    Data *data = userdata;
+    Round *round = xnew(Round);
+    round->data = data;
+    LIST_FOREACH (attempt, &data->core->attempts, Attempt, link)
+        if (attempt->running && attempt->place <= PLACE_REMOTE)
+            VECTOR_PUSH(&round->logs,
+                        (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
+    data->trim_busy = true;
+    workers_run(data->quick, on_thread, on_loop, round);
+}
+
+void trim_watch(Data *data) {
+    if (data->config.settings->log_size > 0 && !data->trim_busy &&
+        !timer_is_started(&data->trim_timer) && !list_is_empty(&data->core->attempts))
+        timer_start(&data->trim_timer, data->config.loop,
+                    data->core->now.monotonic + MAX(data->trim_pause, SHORTEST_PAUSE), on_due,
+                    data);
+}

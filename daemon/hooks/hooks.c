@@ -1,0 +1,296 @@
+/* Each cancel goes through its hooks by itself. Ends wait in one queue, which keeps them in order,
+ * and a run of on-end takes as many jobs from its front as fit. A long table takes several runs. */
+
+#include "daemon/hooks/hooks.h"
+
+#include <signal.h>
+
+#include "base/crash.h"
+#include "base/log.h"
+#include "daemon/core/attempt.h"
+#include "daemon/hooks/job.h"
+#include "daemon/loop/child.h"
+#include "daemon/loop/fd-reserve.h"
+
+#define TASKS_PER_TURN 1000 /* that are described, so that a bulk does not hold up the loop */
+#define TASKS_PER_RUN 10000
+#define MOST_CHILDREN 16
+#define RETRY_DELAY (100 * USEC_PER_MSEC)
+
+/* Jobs that have their hook run one after another: one cancel's, or all the ends. */
+typedef struct Lane {
+    Hooks *hooks;
+    Link jobs;
+    Ids dying; /* a cancel's tasks that had an attempt */
+    Child *child;
+    size_t n_served; /* the first jobs, whose descriptions the last run was given */
+    Link link;
+} Lane;
+
+struct Hooks {
+    HooksConfig with;
+    Link lanes;
+    Lane *ends; /* or NULL */
+    uint64_t next_number;
+    size_t n_described; /* tasks that wait in memory for on-end */
+    unsigned n_children;
+    Timer retry;
+};
+
+static const char *const hook_names[HOOK_COUNT] = {"pre-kill", "post-kill", "on-end"};
+
+static HookJob *first_job(const Lane *lane) {
+    return LIST_FIRST(&lane->jobs, HookJob, link);
+}
+
+static Lane *lane_new(Hooks *hooks) {
+    Lane *lane = xnew(Lane);
+    lane->hooks = hooks;
+    list_init(&lane->jobs);
+    list_append(&hooks->lanes, &lane->link);
+    return lane;
+}
+
+static void lane_free(Lane *lane) {
+    if (lane->hooks->ends == lane)
+        lane->hooks->ends = NULL;
+    child_abandon(lane->child);
+    LIST_DRAIN (job, &lane->jobs, HookJob, link)
+        hook_job_free(job);
+    list_remove(&lane->link);
+    ids_clear(&lane->dying);
+    free(lane);
+}
+
+static void enqueue(Hooks *hooks, HookJob *job) {
+    if (job->hook == HOOK_ON_END) {
+        hooks->ends = hooks->ends ?: lane_new(hooks);
+        hooks->n_described += json_array_size(job->described);
+        list_append(&hooks->ends->jobs, &job->link);
+        return;
+    }
+
+    Lane *lane = lane_new(hooks);
+    list_append(&lane->jobs, &job->link);
+    for (size_t i = 0; i < job->table.n; i++) {
+        TASK_FOREACH (task, hooks->with.core,
+                      (&(Ids){.ranges = &job->table.items[i].range, .n = 1}))
+            if (task->attempt)
+                ids_add(&lane->dying, task_id(task));
+    }
+}
+
+Hooks *hooks_new(const HooksConfig *config, const Extras *extras) {
+    Hooks *hooks = xnew(Hooks);
+    *hooks = (Hooks){.with = *config, .next_number = EXTRA_FIRST_HOOK};
+    list_init(&hooks->lanes);
+    for (size_t i = extras->n; i-- > 0;) {
+        const Extra *extra = &extras->items[i];
+        if (extra->number < EXTRA_FIRST_HOOK)
+            continue;
+        enqueue(hooks, hook_job_load(extra->number, &extra->dict));
+        hooks->next_number = extra->number + 1;
+    }
+    return hooks;
+}
+
+void hooks_free(Hooks *hooks) {
+    if (!hooks)
+        return;
+    LIST_DRAIN (lane, &hooks->lanes, Lane, link)
+        lane_free(lane);
+    timer_stop(&hooks->retry);
+    free(hooks);
+}
+
+bool hooks_are_busy(const Hooks *hooks) {
+    return !list_is_empty(&hooks->lanes);
+}
+
+static void save(const Hooks *hooks, const HookJob *job) {
+    _cleanup_dict_ Dict saved = {0};
+    hook_job_save(job, &saved);
+    store_put_extra(hooks->with.store, job->number, &saved);
+}
+
+static void discard(const Hooks *hooks, HookJob *job) {
+    store_put_extra(hooks->with.store, job->number, &(Dict){0});
+    hook_job_free(job);
+}
+
+static void add_end(CancelTable *table, const Task *task) {
+    CancelRow *last = table->n > 0 ? &table->items[table->n - 1] : NULL;
+    TaskId id = task_id(task);
+    if (last && last->was == task->state && last->range.last + 1 == id)
+        last->range.last = id;
+    else
+        VECTOR_PUSH(table, (CancelRow){{id, id}, task->state});
+}
+
+/* A task is described as early as can be, before it is cleaned or retried. Only a bulk that would
+ * hold up the loop, or fill the memory behind a slow hook, is left for later. */
+static void collect_ends(Hooks *hooks, const Ids *ended) {
+    HookJob *job = hook_job_new(hooks->next_number++, HOOK_ON_END);
+    TASK_FOREACH (task, hooks->with.core, ended) {
+        bool was_withdrawn = task->forgotten && !task_batch(task)->stored; /* on a full disk */
+        if (task_has_ended(task) && !was_withdrawn)
+            add_end(&job->table, task);
+    }
+    if (job->table.n == 0) {
+        hook_job_free(job);
+        return;
+    }
+    hook_job_describe(job, hooks->with.core, hooks->with.runner,
+                      MIN(saturating_sub(TASKS_PER_RUN, hooks->n_described), TASKS_PER_TURN));
+    save(hooks, job);
+    enqueue(hooks, job);
+}
+
+void hooks_collect(Hooks *hooks) {
+    Core *core = hooks->with.core;
+    Ids *ended = &core->news[NEWS_ENDED];
+    if (ended->n > 0 && hooks->with.settings->hooks[HOOK_ON_END])
+        collect_ends(hooks, ended);
+    ids_clear(ended);
+
+    if (core->cancels.n == 0)
+        return;
+    HookJob *job = hook_job_new(hooks->next_number++, HOOK_PRE_KILL);
+    job->table = TAKE(core->cancels, (CancelTable){0});
+    save(hooks, job);
+    enqueue(hooks, job);
+}
+
+/* The hook has had the descriptions of the lane's first jobs. */
+static void conclude_run(Lane *lane) {
+    Hooks *hooks = lane->hooks;
+    for (; lane->n_served > 0; lane->n_served--) {
+        HookJob *job = first_job(lane);
+        bool is_end = job->hook == HOOK_ON_END;
+        hooks->n_described -= is_end ? json_array_size(job->described) : 0;
+        json_array_clear(job->described);
+        if (is_end && hook_job_is_described(job))
+            discard(hooks, job);
+        else if (is_end)
+            save(hooks, job);
+    }
+}
+
+static void on_hook_exit(void *userdata, const ChildResult *result) {
+    Lane *lane = userdata;
+    const char *name = hook_names[first_job(lane)->hook];
+    lane->child = NULL;
+    lane->hooks->n_children--;
+    if (result->timed_out)
+        log_warning("the %s hook took too long, and was killed", name);
+    else if (result->exit_code != 0)
+        log_warning("the %s hook exited with code %d: %.500s", name, result->exit_code,
+                    buffer_string(&result->errors));
+
+    /* A service manager that stops the daemon sends SIGTERM to its hooks too. That run is left to
+     * hooks_run(), which a daemon that is stopping no longer calls. */
+    if (result->exit_code != 128 + SIGTERM)
+        conclude_run(lane);
+}
+
+/* Returns how many of the lane's jobs have a part in the input. */
+static size_t gather_input(Lane *lane, json_t *input) {
+    Hooks *hooks = lane->hooks;
+    size_t n_jobs = 0, budget = TASKS_PER_TURN;
+    LIST_FOREACH (job, &lane->jobs, HookJob, link) {
+        size_t n = hook_job_describe(job, hooks->with.core, hooks->with.runner,
+                                     saturating_sub(budget, json_array_size(job->described)));
+        budget -= n;
+        hooks->n_described += job->hook == HOOK_ON_END ? n : 0;
+        json_array_extend(input, job->described);
+        n_jobs++;
+        if (!hook_job_is_described(job) || json_array_size(input) >= TASKS_PER_RUN)
+            break;
+    }
+    return n_jobs;
+}
+
+/* This timer only wakes the loop, so that hooks_run() is called again. */
+static void on_retry_due(_unused_ void *userdata) {
+}
+
+static void start_run(Lane *lane, Hook hook) {
+    Hooks *hooks = lane->hooks;
+    json_auto_t *tasks = json_array();
+    size_t n_jobs = gather_input(lane, tasks);
+    _cleanup_free_ char *text = json_dumps(tasks, JSON_COMPACT);
+    if (!text)
+        out_of_memory();
+    _cleanup_buffer_ Buffer input = {0};
+    buffer_printf(&input, "%s\n", text);
+    must(buffer_status(&input));
+
+    const ChildRequest request = {
+        .argv = (char *[]){"/bin/sh", "-c", hooks->with.settings->hooks[hook],
+                           (char *)hook_names[hook], NULL},
+        .input = &input,
+        .timeout = hooks->with.settings->hook_timeout,
+    };
+    int r = child_start(hooks->with.loop, &request, on_hook_exit, lane, &lane->child);
+    bool may_succeed_later = is_passing_shortage(r) || r == -EAGAIN;
+    lane->n_served = may_succeed_later ? 0 : n_jobs;
+    hooks->n_children += r >= 0;
+    if (r < 0)
+        timer_start(&hooks->retry, hooks->with.loop, clock_now(CLOCK_MONOTONIC) + RETRY_DELAY,
+                    on_retry_due, NULL);
+    if (r < 0 && !may_succeed_later)
+        log_warning("cannot start the %s hook: %s", hook_names[hook], strerror(-r));
+}
+
+/* Returns false once the hook has had the whole of the lane's first job. */
+static bool run_hook(Lane *lane) {
+    Hooks *hooks = lane->hooks;
+    const HookJob *job = first_job(lane);
+    if (!hooks->with.settings->hooks[job->hook] ||
+        (hook_job_is_described(job) && json_array_size(job->described) == 0))
+        return false;
+    /* One that runs wakes the loop as it exits. */
+    if (hooks->n_children == 0 ||
+        (hooks->n_children < MOST_CHILDREN && fd_reserve_allows(FD_USE_BRIEF)))
+        start_run(lane, job->hook);
+    return true;
+}
+
+static bool some_still_die(const Lane *lane) {
+    TASK_FOREACH (task, lane->hooks->with.core, &lane->dying)
+        if (task->attempt && task->attempt->stop > STOP_SOFT && !task->attempt->stuck)
+            return true;
+    return false;
+}
+
+static void finish_pre_kill(Lane *lane, HookJob *job) {
+    Core *core = lane->hooks->with.core;
+    TASK_FOREACH (task, core, &lane->dying)
+        if (task->attempt)
+            core_attempt_proceed(core, task->attempt);
+    job->hook = HOOK_POST_KILL;
+    job->row = job->next = 0;
+    save(lane->hooks, job);
+}
+
+static void advance(Lane *lane) {
+    if (lane->child)
+        return;
+    conclude_run(lane);
+    for (HookJob *job; (job = first_job(lane));) {
+        if ((job->hook == HOOK_POST_KILL && some_still_die(lane)) || run_hook(lane))
+            return;
+        if (job->hook == HOOK_PRE_KILL)
+            finish_pre_kill(lane, job);
+        else
+            discard(lane->hooks, job);
+    }
+    lane_free(lane);
+}
+
+void hooks_run(Hooks *hooks) {
+    if (hooks_are_busy(hooks))
+        crash_point("daemon-before-hooks");
+    LIST_FOREACH (lane, &hooks->lanes, Lane, link)
+        advance(lane);
+}

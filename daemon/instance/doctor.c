@@ -1,0 +1,316 @@
+/* Each check does what a daemon would do, with the daemon's own code, so that the two cannot
+ * disagree. Those that need a cgroup use a throwaway one, where the scheduler's is or would be. */
+
+#include "daemon/instance/doctor.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cgroup/fork.h"
+#include "cgroup/modify.h"
+#include "daemon/exec/local/connect.h"
+#include "daemon/exec/local/systemd.h"
+#include "daemon/files/disk.h"
+#include "daemon/gpu/filter.h"
+#include "daemon/gpu/gpus.h"
+#include "daemon/loop/loop.h"
+#include "daemon/store/reserved-space.h"
+
+typedef enum Finding {
+    FINDING_OK,
+    FINDING_WARNING, /* a scheduler runs, with less */
+    FINDING_FAILED,
+} Finding;
+
+typedef struct Doctor {
+    const Location *location;
+    json_t *checks; /* NULL if they are printed as they come */
+    bool failed;
+    Settings settings;
+    Buffer parent; /* the folder of the cgroup that the probe is made in; or empty */
+    char *probe;   /* or NULL */
+    unsigned controllers;
+} Doctor;
+
+static json_t *json_text(const char *text, size_t size) {
+    _cleanup_buffer_ Buffer valid = {0};
+    text_append_utf8(&valid, text, size);
+    return json_string(buffer_string(&valid));
+}
+
+static void print_line(const char *finding, const char *name, const char *text, size_t size) {
+    _cleanup_buffer_ Buffer safe = {0};
+    text_append_printable(&safe, text, size);
+    printf("%-8s %-12s %s\n", finding, name, buffer_string(&safe));
+}
+
+/* As in an Error, a second line of the text gives the way out. */
+_printf_(4, 5) static void report(Doctor *doctor, const char *name, Finding finding,
+                                  const char *format, ...) {
+    static const char *const findings[] = {"ok", "warning", "failed"};
+    _cleanup_buffer_ Buffer text = {0};
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&text, format, args);
+    va_end(args);
+    const char *detail = buffer_string(&text), *fix = strchr(detail, '\n');
+    size_t size = strcspn(detail, "\n");
+    fix = fix ? fix + 1 : NULL;
+
+    doctor->failed |= finding == FINDING_FAILED;
+    if (doctor->checks) {
+        json_array_append_new(doctor->checks,
+                              json_pack("{ss ss so so}", "check", name, "status", findings[finding],
+                                        "detail", json_text(detail, size), "fix",
+                                        fix ? json_text(fix, strlen(fix)) : json_null()));
+        return;
+    }
+    print_line(findings[finding], name, detail, size);
+    if (fix)
+        print_line("", "", fix, strlen(fix));
+}
+
+static void report_result(Doctor *doctor, const char *name, int r, const Error *error,
+                          const char *success) {
+    report(doctor, name, r < 0 ? FINDING_FAILED : FINDING_OK, "%s",
+           r < 0 ? error->message : success);
+}
+
+static void check_kernel(Doctor *doctor) {
+    struct utsname system;
+    char *rest;
+    uname(&system);
+    long major = strtol(system.release, &rest, 10);
+    long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    /* Vendors add features to old kernels, so it is the other checks that decide. */
+    bool old = major < 5 || (major == 5 && minor < 14);
+    report(doctor, "kernel", old ? FINDING_WARNING : FINDING_OK, "Linux %s%s", system.release,
+           old ? "\ncgsched needs what Linux 5.14 added: upgrade the kernel" : "");
+}
+
+static void check_programs(Doctor *doctor) {
+    Error error;
+    _cleanup_(loop_freep) Loop *loop = NULL;
+    report_result(doctor, "io_uring", loop_new(&loop, &error), &error, "allowed");
+
+    _cleanup_buffer_ Buffer keeper = {0};
+    int r = reach_find_program(&keeper, &error);
+    report_result(doctor, "keeper", r, &error, buffer_string(&keeper));
+}
+
+static void check_settings(Doctor *doctor) {
+    Error error;
+    const char *path = doctor->location->settings;
+    if (settings_load(&doctor->settings, path, &error) < 0)
+        report(doctor, "settings", FINDING_FAILED, "%s", error.message);
+    else
+        report(doctor, "settings", FINDING_OK, "%s%s", path,
+               access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
+}
+
+/* A folder that is not there yet would be made on the disk of the nearest one above. */
+static DiskFault examine_disk(const char *folder, uint64_t margin) {
+    _cleanup_free_ char *path = xstrdup(folder);
+    _cleanup_close_ int fd = -1;
+    bool is_own = true;
+    for (char *slash; (fd = open(*path ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 &&
+                      (slash = strrchr(path, '/'));
+         is_own = false)
+        *slash = '\0';
+    return is_own ? disk_probe(fd, geteuid(), margin) : disk_count_room(fd, geteuid(), margin);
+}
+
+static void check_disk(Doctor *doctor) {
+    const Location *location = doctor->location;
+    const char *const folders[] = {location->state, doctor->settings.data ?: location->data};
+    uint64_t margin = DISK_MARGIN + ballast_spent_in(location->state);
+    for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
+        DiskFault fault = examine_disk(folders[i], margin);
+        if (fault == DISK_FINE)
+            continue;
+        report(doctor, "disk", FINDING_FAILED, "the disk of %s %s\n%s", folders[i],
+               disk_fault_text(fault), disk_fault_remedy(fault));
+        return;
+    }
+    report(doctor, "disk", FINDING_OK, "there is room for the store, logs and results");
+}
+
+/* Returns whether the parent is a root, rather than the cgroup that one would be made in. */
+static int find_parent(Doctor *doctor, Error *error) {
+    /* Like the daemon, it leaves the login session, from where a user cannot fork into a scope. */
+    bool scoped = systemd_is_at_hand();
+    int r =
+        scoped ? systemd_start_scope("cgsched-doctor", "cgsched doctor", getpid(), true, error) : 0;
+    if (r < 0)
+        return r;
+    if (site_recall(doctor->location, &doctor->parent))
+        return true;
+    r = site_find_caller(&doctor->parent, error);
+    return r < 0 ? r : scoped;
+}
+
+static int kill_in(Cgroup probe) {
+    _cleanup_close_ int fd = cgroup_open(probe), pidfd = -1;
+    pid_t pid = fd < 0 ? fd : cgroup_fork(fd, &pidfd);
+    if (pid == 0) {
+        alarm(10); /* in case the kill fails */
+        pause();
+        _exit(EXIT_FAILURE);
+    }
+    int r = pid < 0 ? pid : cgroup_kill(probe);
+    siginfo_t status;
+    if (pid > 0)
+        waitid(P_PIDFD, (id_t)pidfd, &status, WEXITED);
+    return r < 0 ? r : cgroup_wait_empty(probe, 5 * USEC_PER_SEC);
+}
+
+static void check_kill(Doctor *doctor) {
+    int r = kill_in(cgroup_at(AT_FDCWD, doctor->probe));
+    if (r == -ENOSYS)
+        report(doctor, "cgroup.kill", FINDING_FAILED,
+               "clone3 is not allowed here\nallow it in the container's seccomp profile");
+    else if (r < 0)
+        report(doctor, "cgroup.kill", FINDING_FAILED,
+               "cannot start and kill a process in %s: %s\n"
+               "run from a cgroup that is yours, or as root",
+               doctor->probe, strerror(-r));
+    else
+        report(doctor, "cgroup.kill", FINDING_OK, "ended a process that was born in a new cgroup");
+}
+
+/* Only root can try what the shared service would. */
+static bool check_service(Doctor *doctor) {
+    if (!site_recall(doctor->location, &doctor->parent)) {
+        report(doctor, "cgroup", FINDING_WARNING,
+               "the shared service has not started\nrun this as root for all checks");
+        return false;
+    }
+    doctor->controllers = cgroup_controllers(cgroup_at(AT_FDCWD, doctor->parent.data));
+    report(doctor, "cgroup", FINDING_OK, "the shared service has %s", doctor->parent.data);
+    return true;
+}
+
+/* Returns whether the controllers are known. */
+static bool check_cgroup(Doctor *doctor) {
+    if (doctor->location->kind == LOCATION_SYSTEM && geteuid() != 0)
+        return check_service(doctor);
+
+    Error error;
+    int is_root = find_parent(doctor, &error);
+    const char *parent = buffer_string(&doctor->parent);
+    _cleanup_free_ char *probe = xasprintf("%s/cgsched-doctor-%d", parent, getpid());
+    if (is_root < 0 || site_make(probe, &error) < 0) {
+        report(doctor, "cgroup", FINDING_FAILED, "%s", error.message);
+        return false;
+    }
+    report(doctor, "cgroup", FINDING_OK, "v2, writable below %s", parent);
+    doctor->controllers = cgroup_controllers(cgroup_at(AT_FDCWD, is_root ? parent : probe));
+    doctor->probe = TAKE_PTR(probe);
+    check_kill(doctor);
+    return true;
+}
+
+static const char *why_missing(Controller controller) {
+    int version = controller_version(controller);
+    if (version == 1)
+        return "it is on cgroup v1: boot with systemd.unified_cgroup_hierarchy=1";
+    if (version != 2)
+        return "the kernel or the container does not offer it: look for cgroup_disable= in "
+               "/proc/cmdline, or at the container's settings";
+    if (systemd_is_at_hand())
+        return "it is not delegated to you: root can add it to Delegate= with "
+               "'systemctl edit user@.service'";
+    return "the cgroup above does not hand it on: add it to that one's cgroup.subtree_control";
+}
+
+static void check_controllers(Doctor *doctor) {
+    static const struct {
+        Controller controller;
+        const char *option, *fallback;
+    } uses[] = {
+        {CONTROLLER_CPU, "--cpus", "keeps a task to whole cores by affinity"},
+        {CONTROLLER_CPUSET, "--pin", "falls back to affinity, which a task can undo"},
+        {CONTROLLER_MEMORY, "--mem", "is held by sampling, and all tasks together have no cap"},
+        {CONTROLLER_PIDS, "--pids", "is held by sampling, and has no default"},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(uses); i++) {
+        const char *name = controller_names[uses[i].controller];
+        if (controllers_have(doctor->controllers, uses[i].controller))
+            report(doctor, name, FINDING_OK, "the controller holds %s", uses[i].option);
+        else
+            report(doctor, name, FINDING_WARNING, "no controller, so %s %s\n%s", uses[i].option,
+                   doctor->settings.strict ? "is refused (strict = yes)" : uses[i].fallback,
+                   why_missing(uses[i].controller));
+    }
+}
+
+static void check_filter(Doctor *doctor, Gpus *gpus) {
+    _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, doctor->probe));
+    bool needed = gpus_count(gpus) > 0;
+    if (needed ? gpus_can_confine(gpus, fd) : device_filter_works(fd))
+        report(doctor, "bpf", FINDING_OK, "a device filter can keep tasks to their own GPUs");
+    else if (!needed)
+        report(doctor, "bpf", FINDING_OK, "no device filter, and no GPU that would need one");
+    else
+        report(doctor, "bpf", FINDING_WARNING,
+               "no device filter, so GPUs are assigned by environment alone\n%s",
+               geteuid() != 0 ? "it takes root: use the shared service, cgsched.service"
+                              : "it takes CAP_BPF, CAP_NET_ADMIN and a device node for each GPU");
+}
+
+static void check_gpus(Doctor *doctor) {
+    Error error;
+    Gpus *gpus;
+    if (gpus_new(&doctor->settings, &gpus, &error) < 0) {
+        report(doctor, "gpus", FINDING_FAILED, "%s", error.message);
+        return;
+    }
+    _cleanup_buffer_ Buffer list = {0};
+    for (size_t i = 0; i < gpus_count(gpus); i++) {
+        const GpuInfo *gpu = gpus_get(gpus, i);
+        buffer_printf(&list, "%s%s", i > 0 ? ", " : "", gpu->name);
+        if (gpu->memory > 0)
+            buffer_printf(&list, " (%s)", format_size(gpu->memory).text);
+    }
+    report(doctor, "gpus", FINDING_OK, "%s", list.size > 0 ? list.data : "none found");
+    if (doctor->probe)
+        check_filter(doctor, gpus);
+    gpus_free(gpus);
+}
+
+static void check_linger(Doctor *doctor) {
+    _cleanup_free_ char *file = systemd_linger_file(buffer_string(&doctor->parent));
+    if (file && access(file, F_OK) < 0)
+        report(doctor, "linger", FINDING_WARNING, LINGER_WARNING);
+    else if (doctor->parent.size > 0)
+        report(doctor, "linger", FINDING_OK, "tasks run on after you log out");
+}
+
+int doctor_run(const Location *location, bool json) {
+    Doctor doctor = {.location = location, .checks = json ? json_array() : NULL};
+    check_kernel(&doctor);
+    check_programs(&doctor);
+    check_settings(&doctor);
+    check_disk(&doctor);
+    if (check_cgroup(&doctor))
+        check_controllers(&doctor);
+    check_gpus(&doctor);
+    check_linger(&doctor);
+
+    if (doctor.probe)
+        (void)cgroup_remove(cgroup_at(AT_FDCWD, doctor.probe));
+    if (doctor.checks) {
+        json_dumpf(doctor.checks, stdout, JSON_INDENT(2));
+        putchar('\n');
+    }
+    json_decref(doctor.checks);
+    settings_clear(&doctor.settings);
+    buffer_clear(&doctor.parent);
+    free(doctor.probe);
+    return fflush(stdout) != 0 || doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

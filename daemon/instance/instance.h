@@ -1,0 +1,28 @@
+/* Being the one daemon of a scheduler: its folders, its lock and its socket, and leaving the
+ * command that started it. */
+#pragma once
+
+#include "protocol/location.h"
+
+/* A scheduler that was once shared stays so: a private daemon would run other users' queued tasks
+ * as itself. */
+bool instance_was_shared(const Location *location);
+
+/* Earlier releases know only the lock file. The folder's lock holds even if that is removed. */
+typedef struct InstanceLock {
+    int file_fd, folder_fd;
+} InstanceLock;
+
+void instance_unlock(InstanceLock *lock);
+/* Fails with ERROR_CONFLICT once another daemon accepts on the socket. Unlock after a failure too.
+ */
+int instance_claim(const Location *location, bool shared, bool has_socket, InstanceLock *lock,
+                   Error *error);
+/* The socket that the service manager has passed, or -1. */
+int instance_inherited_socket(void);
+
+/* Forks. The parent exits with the status that the child reports, or 1 if it dies first. In the
+ * child it returns the descriptor to report on, with no other open but stderr. */
+int instance_detach(Error *error);
+/* Lets the parent exit. From then on stderr is the log file, or nothing if `log` is NULL. */
+void instance_report(int fd, int status, const char *log);

@@ -1,8 +1,0 @@
-/* The keeper's loop. It serves one daemon at a time: the last one that connected. */
-#pragma once
-
-#include "daemon/keeper/wards.h"
-
-/* Returns when told to quit, or on SIGTERM, and the process must then end.
- * `root` is the path of the scheduler's root cgroup. */
-int serve(Wards *wards, const char *socket, const char *root);

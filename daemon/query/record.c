@@ -1,0 +1,295 @@
+#include "daemon/query/record.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "daemon/core/expansion.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/task.h"
+#include "daemon/exec/enforcement.h"
+#include "daemon/files/data.h"
+#include "daemon/query/explain.h"
+
+/* A million prerequisites would not fit in a page of records. */
+#define MOST_RANGES 10000
+
+typedef struct View {
+    const Core *core;
+    const Task *task;
+    const Batch *batch;
+    const Dict *options;
+    Inspection live; /* zeroed if it has no attempt */
+} View;
+
+static void add_expanded(const View *view, const char *key, DictType type, Dict *out) {
+    _cleanup_buffer_ Buffer text = {0};
+    if (task_expand(view->task, key, &text))
+        dict_add(out, &(DictEntry){type, key, text.data, text.size});
+}
+
+static void add_time(Dict *out, const char *key, usec_t time) {
+    if (time > 0)
+        dict_add_double(out, key, usec_to_seconds(time));
+}
+
+static void add_positive(Dict *out, const char *key, uint64_t value) {
+    if (value > 0)
+        dict_add_uint(out, key, value);
+}
+
+static void describe_identity(const View *view, Dict *out) {
+    dict_add_uint(out, "id", task_id(view->task));
+    add_expanded(view, "name", DICT_TEXT, out);
+    dict_add_text(out, "group", view->task->spec->group);
+    add_positive(out, "parent", view->batch->parent);
+    dict_add_uint(out, "uid", view->batch->owner->uid);
+    dict_add_uint(out, "batch", view->batch->first);
+    if (view->batch->sweep.n_rows > 0)
+        dict_add_uint(out, "index", sweep_index(&view->batch->sweep, task_row(view->task)));
+}
+
+/* A task that waits to run again is on its next attempt already. */
+static void describe_state(const View *view, Dict *out) {
+    const Task *task = view->task;
+    const Outcome *outcome = &task->outcome;
+    bool ended = task_has_ended(task);
+
+    dict_add_uint(out, "attempt",
+                  ended || task->attempt ? MAX(task->n_attempts, 1) : task->n_attempts + 1);
+    dict_add_text(out, "state", state_names[task->state]);
+    add_time(out, "submitted_at", view->batch->submitted_at);
+    if (task->attempt && task->attempt->running)
+        add_time(out, "started_at", task->attempt->started.realtime);
+    if (!ended)
+        return;
+
+    dict_add_text(out, "reason", reason_names[outcome->reason]);
+    if (outcome->exit_code >= 0)
+        dict_add_int(out, "exit_code", outcome->exit_code);
+    add_positive(out, "signal", outcome->signal);
+    add_positive(out, "cause", task->cause);
+    add_time(out, "started_at", outcome->started_at);
+    add_time(out, "ended_at", outcome->ended_at);
+}
+
+static void describe_message(const View *view, Dict *out) {
+    _cleanup_buffer_ Buffer message = {0};
+    const char *live = dict_get_string(&view->live.detail, "message");
+    if (!live)
+        core_explain(view->core, view->task, &message);
+    dict_add_text(out, "message", live ? live : message.data);
+}
+
+static void describe_command(const View *view, Dict *out) {
+    const Sweep *sweep = &view->batch->sweep;
+    _cleanup_buffer_ Buffer argv = {0};
+    sweep_command(sweep, task_row(view->task), view->options, SWEEP_SHELL_SHOWN, &argv);
+    dict_add_list(out, "argv", string_list_of(&argv));
+    add_expanded(view, "cwd", DICT_BYTES, out);
+    add_expanded(view, "output", DICT_BYTES, out);
+    add_expanded(view, "key", DICT_TEXT, out);
+    add_expanded(view, "error", DICT_BYTES, out);
+    _cleanup_buffer_ Buffer input = {0};
+    if (task_expand(view->task, "stdin-file", &input))
+        dict_add_string(out, "stdin", buffer_string(&input));
+    if (dict_get_bool(view->options, "unbuffered"))
+        dict_add_bool(out, "unbuffered", true);
+}
+
+static void describe_parameters(const View *view, Dict *out) {
+    const Sweep *sweep = &view->batch->sweep;
+    if (sweep->rows.n == 0 || sweep->commands || view->task->spec->need.place == PLACE_ACTOR)
+        return;
+
+    _cleanup_dict_ Dict parameters = {0};
+    for (size_t i = 0; i < sweep->columns.n; i++) {
+        _cleanup_buffer_ Buffer key = {0};
+        const char *name = *sweep->columns.items[i] ? sweep->columns.items[i] : "value";
+        text_append_utf8(&key, name, strnlen(name, UINT8_MAX / 4));
+        dict_add_text(&parameters, key.data, sweep_value(sweep, task_row(view->task), i));
+    }
+    dict_add_dict(out, "parameters", &parameters);
+}
+
+static void describe_kind(const View *view, Dict *out) {
+    static const char *const kinds[PLACE_COUNT] = {"command", "command", "call", "file"};
+    const Task *task = view->task;
+    Place place = task->spec->need.place;
+
+    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : kinds[place]);
+    dict_add_text(out, "on", place == PLACE_REMOTE ? "slurm" : "local");
+    dict_add_int(out, "priority", task->spec->priority);
+    dict_add_bool(out, "pure", view->batch->pure);
+    dict_add_bool(out, "kept", task->kept);
+    dict_add_text(out, "actor", dict_get_string(view->options, "actor"));
+
+    const Task *worker = view->batch->is_pool                      ? task
+                         : task->attempt && task->attempt->partner ? task->attempt->partner->task
+                                                                   : NULL;
+    if (worker)
+        dict_add_int(out, "worker", worker - task_batch(worker)->tasks);
+    else if (dict_has(view->options, "worker"))
+        dict_add_int(out, "worker", dict_get_int(view->options, "worker", 0));
+}
+
+static void describe_limits(const View *view, Dict *out) {
+    const Spec *spec = view->task->spec;
+    const Attempt *attempt = view->task->attempt;
+    const Dict *options = view->options;
+    bool here = attempt && attempt->place == PLACE_LOCAL;
+    uint64_t cpus = dict_get_uint(options, "cpus", spec->need.place <= PLACE_REMOTE ? MILLI : 0);
+
+    _cleanup_dict_ Dict limits = {0};
+    dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : cpus) / MILLI);
+    dict_add_bool(&limits, "cpus_capped", here ? attempt->cpus_capped : spec->cpus_capped);
+    dict_add_bool(&limits, "pin", spec->pin);
+    add_positive(&limits, "memory", dict_get_uint(options, "mem", 0));
+    add_positive(&limits, "pids", spec->pids);
+    if (dict_get_uint(options, "gpus", 0) > 0)
+        dict_add_double(&limits, "gpus", (double)dict_get_uint(options, "gpus", 0) / MILLI);
+    add_positive(&limits, "gpu_memory", dict_get_uint(options, "gpu-mem", 0));
+    add_time(&limits, "time", spec->need.time_limit);
+    dict_add_double(&limits, "grace", usec_to_seconds(spec->grace));
+    dict_add_double(&limits, "linger", usec_to_seconds(spec->linger));
+    dict_add_uint(&limits, "retries", spec->retries);
+    if (dict_has(options, "resource"))
+        dict_add_list(&limits, "resources", dict_get_list(options, "resource"));
+    dict_add_dict(out, "limits", &limits);
+}
+
+static void describe_usage(const View *view, Dict *out) {
+    static const char *const pressures[PRESSURE_COUNT] = {"cpu", "memory", "io"};
+    const Task *task = view->task;
+    const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
+    _cleanup_dict_ Dict enforced = {0};
+    enforcement_describe(usage->enforced, &enforced);
+    dict_add_dict(out, "enforced", &enforced);
+    if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
+        task->spec->need.place > PLACE_REMOTE)
+        return;
+
+    _cleanup_dict_ Dict pressure = {0};
+    for (Pressure kind = 0; kind < PRESSURE_COUNT; kind++)
+        dict_add_double(&pressure, pressures[kind], usage->stalled_msec[kind] / 1000.0);
+    dict_add_double(out, "cpu_seconds", usec_to_seconds(usage->cpu));
+    add_positive(out, "peak_memory", usage->peak_memory);
+    dict_add_dict(out, "pressure", &pressure);
+}
+
+static void describe_detail(const View *view, Dict *out) {
+    const Attempt *attempt = view->task->attempt;
+    const Dict *sources[] = {&view->live.detail, task_detail(view->task)};
+    for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
+        DICT_FOREACH (entry, sources[i])
+            if (!streq(entry.key, "message") && !dict_has(out, entry.key))
+                dict_add(out, &entry);
+    }
+    if (!attempt || attempt->gpu_mask == 0)
+        return;
+    _cleanup_buffer_ Buffer uuids = {0};
+    pool_list_gpus(&view->core->machine, attempt->gpu_mask, &uuids);
+    dict_add_list(out, "gpus", string_list_of(&uuids));
+}
+
+static void describe_edges(const View *view, Dict *out) {
+    static const struct {
+        const char *key;
+        unsigned kinds;
+    } groups[] = {
+        {"after", 1U << EDGE_AFTER | 1U << EDGE_AFTER_EACH},
+        {"after_any", 1U << EDGE_AFTER_ANY},
+        {"after_fail", 1U << EDGE_AFTER_FAIL},
+        {"inputs", EDGES_INPUT},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(groups) && view->batch->edges.n > 0; i++) {
+        _cleanup_ids_ Ids ids = {0};
+        graph_prerequisites(view->task, groups[i].kinds, &ids);
+        ids.n = MIN(ids.n, MOST_RANGES);
+        if (ids.n > 0)
+            dict_add_ids(out, groups[i].key, &ids);
+    }
+}
+
+void record_add_result(Dict *dict, const Result *result) {
+    char checksum[sizeof(uint64_t) * 2 + 1];
+    snprintf(checksum, sizeof(checksum), "%016" PRIx64,
+             result ? result->checksum : data_checksum("", 0));
+    dict_add_uint(dict, "size", result ? result->size : 0);
+    dict_add_text(dict, "checksum", checksum);
+}
+
+static void describe_result(const View *view, Dict *out) {
+    const Result *result = task_result(view->task);
+    if (!result)
+        return;
+    _cleanup_dict_ Dict value = {0};
+    record_add_result(&value, result);
+    dict_add_bool(&value, "present", !result->gone);
+    dict_add_dict(out, "result", &value);
+}
+
+typedef enum Look {
+    LOOK_NONE,
+    LOOK_INSPECT,
+    LOOK_MEASURE,
+} Look;
+
+/* The last part takes every key that no other has, as executors add their own. */
+static const struct {
+    void (*describe)(const View *view, Dict *out);
+    Look look;
+    const char *keys[10];
+} parts[] = {
+    {describe_identity, LOOK_NONE, {"id", "name", "group", "parent", "uid", "batch", "index"}},
+    {describe_state,
+     LOOK_NONE,
+     {"attempt", "state", "submitted_at", "started_at", "reason", "exit_code", "signal", "cause",
+      "ended_at"}},
+    {describe_message, LOOK_INSPECT, {"message"}},
+    {describe_command, LOOK_NONE, {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered"}},
+    {describe_parameters, LOOK_NONE, {"parameters"}},
+    {describe_kind, LOOK_NONE, {"kind", "on", "priority", "pure", "kept", "actor", "worker"}},
+    {describe_limits, LOOK_NONE, {"limits"}},
+    {describe_usage,
+     LOOK_MEASURE,
+     {"enforced", "cpu_seconds", "peak_memory", "pressure", "memory"}},
+    {describe_edges, LOOK_NONE, {"after", "after_any", "after_fail", "inputs"}},
+    {describe_result, LOOK_NONE, {"result"}},
+    {describe_detail, LOOK_INSPECT, {0}},
+};
+
+RecordFields record_fields(StringList keys) {
+    RecordFields fields = {keys, keys.size == 0 ? ~0U : 0};
+    STRING_LIST_FOREACH (key, keys) {
+        size_t part = 0;
+        while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
+            part++;
+        fields.parts |= 1U << part;
+        if (streq(key, "memory")) /* measured, but it comes with the executor's detail */
+            fields.parts |= 1U << (ELEMENTSOF(parts) - 1);
+    }
+    return fields;
+}
+
+void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
+                  Dict *out) {
+    View view = {
+        .core = core, .task = task, .batch = task_batch(task), .options = &task->spec->options};
+    Look look = LOOK_NONE;
+    for (size_t i = 0; i < ELEMENTSOF(parts); i++)
+        if (fields->parts >> i & 1)
+            look = MAX(look, parts[i].look);
+    if (task->attempt && look != LOOK_NONE)
+        runner_inspect(runner, task->attempt, look == LOOK_MEASURE, &view.live);
+
+    _cleanup_dict_ Dict all = {0};
+    for (size_t i = 0; i < ELEMENTSOF(parts); i++)
+        if (fields->parts >> i & 1)
+            parts[i].describe(&view, fields->keys.size > 0 ? &all : out);
+    dict_clear(&view.live.detail);
+
+    DictEntry entry;
+    STRING_LIST_FOREACH (key, fields->keys)
+        if (dict_find(&all, key, &entry) && !dict_has(out, key))
+            dict_add(out, &entry);
+}

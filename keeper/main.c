@@ -1,0 +1,110 @@
+/* cgsched-keeper: the parent of every task. It outlives the daemon, and keeps each exit status
+ * until a daemon has stored it. It stays small, because a fork costs more the larger its parent. */
+
+#include <paths.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cgroup/cgroup.h"
+#include "cgroup/tree.h"
+#include "keeper/serve.h"
+#include "protocol/location.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "usage: " KEEPER_PROGRAM " [--delegated] SOCKET\n"
+    "Starts tasks for cgschedd, which runs it when it is needed.\n"
+    "With --delegated, the cgroup that it starts in is its own to divide.\n";
+
+/* Tasks share stdin, and no descriptor that is meant for one may land on 0, 1 or 2. */
+static int settle(void) {
+    int fd;
+    do
+        fd = open(_PATH_DEVNULL, O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd < 0 || dup2(fd, STDIN_FILENO) < 0 || close(fd) < 0 || chdir("/") < 0 ||
+        prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return -errno;
+    return 0;
+}
+
+/* A record lock, as that does not pass to a child. Returns its descriptor. */
+static int lock(const char *socket, Error *error) {
+    _cleanup_buffer_ Buffer path = {0};
+    buffer_printf(&path, "%s.lock", socket);
+    _cleanup_close_ int fd = open(buffer_string(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open %s.lock", socket);
+    if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
+        return errno == EAGAIN || errno == EACCES
+                   ? error_set(error, ERROR_CONFLICT, "another keeper serves %s", socket)
+                   : error_set_errno(error, errno, "cannot lock %s.lock", socket);
+    return TAKE_FD(fd);
+}
+
+static int find_root(bool delegated, Buffer *root, Error *error) {
+    int r = cgroup_path_of(0, root);
+    if (r < 0)
+        return error_set_errno(error, r, "cannot find the keeper's cgroup");
+    if (delegated)
+        return 0;
+    const char *name = strrchr(buffer_string(root), '/');
+    if (!name || name == root->data || !streq(name + 1, KEEPER_CGROUP_NAME))
+        return error_set(error, ERROR_INVALID, "cgroup %s was not made for a keeper", root->data);
+    buffer_truncate(root, (size_t)(name - root->data));
+    return 0;
+}
+
+/* Returns the tasks' cgroup. A cgroup that holds a process cannot hand controllers on, so in a
+ * delegated one the keeper steps down a level. */
+static int divide_root(const char *root, bool delegated) {
+    _cleanup_buffer_ Buffer folder = {0};
+    int r = cgroup_folder_of(root, &folder, NULL);
+    _cleanup_close_ int fd = r < 0 ? r : cgroup_open(cgroup_at(AT_FDCWD, folder.data));
+    if (fd < 0)
+        return fd;
+
+    Cgroup own = cgroup_at(fd, KEEPER_CGROUP_NAME), tasks = cgroup_at(fd, TASKS_CGROUP_NAME);
+    if (delegated &&
+        ((r = cgroup_ensure(own)) < 0 || (r = cgroup_write(own, "cgroup.procs", "0")) < 0))
+        return r;
+    r = cgroup_ensure(tasks);
+    return r < 0 ? r : cgroup_open(tasks);
+}
+
+static int keep(const char *socket, bool delegated, Error *error) {
+    int r = settle();
+    if (r < 0)
+        return error_set_errno(error, r, "cannot set the keeper up");
+    _cleanup_close_ int lock_fd = lock(socket, error);
+    _cleanup_buffer_ Buffer root = {0};
+    r = lock_fd < 0 ? lock_fd : find_root(delegated, &root, error);
+    if (r < 0)
+        return r;
+    int tasks_fd = divide_root(root.data, delegated);
+    if (tasks_fd < 0)
+        return error_set_errno(error, tasks_fd, "cannot divide cgroup %s", root.data);
+
+    Wards wards;
+    r = wards_init(&wards, tasks_fd);
+    if (r >= 0)
+        r = serve(&wards, socket, root.data);
+    wards_clear(&wards);
+    return r < 0 ? error_set_errno(error, r, "cannot serve %s", socket) : 0;
+}
+
+int main(int argc, char **argv) {
+    bool delegated = argc > 1 && streq(argv[1], "--delegated");
+    if (argc != 2 + delegated || *argv[argc - 1] != '/') {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    Error error;
+    if (keep(argv[argc - 1], delegated, &error) >= 0)
+        return EXIT_SUCCESS;
+    log_error("%s", error.message);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,332 @@
+/* Whatever goes wrong with a connection, the keeper drops it. The daemon connects again and is told
+ * the state of every ward, so there is no other recovery to get right.
+ *
+ * Events are edge-triggered, so that each wakes only one of the threads. */
+
+#include "keeper/serve.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/timerfd.h>
+
+#include "base/log.h"
+#include "base/socket.h"
+#include "keeper/events.h"
+#include "keeper/prefetch.h"
+
+#define NEWS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
+#define READS_AT_ONCE 2
+#define ACCEPT_RETRY (100 * USEC_PER_MSEC)
+/* In a burst of short tasks, the timer would fire for starts that have long ended. */
+#define TIMER_REST (10 * USEC_PER_MSEC)
+
+typedef enum Source {
+    SOURCE_CHILDREN,
+    SOURCE_FAILURES,
+    SOURCE_TIMER,
+    SOURCE_NUDGE,
+    SOURCE_LISTENER,
+    SOURCE_DAEMON,
+    SOURCE_COUNT,
+} Source;
+
+typedef struct Server {
+    Wards *wards;
+    const char *root, *socket;
+    struct stat bound; /* the socket's file, as it was made */
+    Crew crew;
+    int poll_fd, fds[SOURCE_COUNT];
+    usec_t timer_at, timer_rests_until; /* monotonic */
+    /* Given up for a moment, so that a daemon gets in when descriptors have run out. */
+    int spare_fd;
+    bool cannot_accept;
+
+    Channel *daemon;
+    bool greeting;
+    bool unread; /* its socket may hold more */
+    bool behind; /* its socket is full */
+} Server;
+
+static int watch(const Server *server, int operation, Source source, unsigned events) {
+    struct epoll_event event = {.events = events | EPOLLET, .data.u32 = source};
+    return epoll_ctl(server->poll_fd, operation, server->fds[source], &event) < 0 ? -errno : 0;
+}
+
+/* Makes the socket; again, if the daemon has found it removed. */
+static int listen_at_path(Server *server) {
+    int fd = socket_listen(server->socket, 0600);
+    if (fd < 0)
+        return fd;
+    (void)stat(server->socket, &server->bound);
+    if (server->fds[SOURCE_LISTENER] >= 0)
+        (void)watch(server, EPOLL_CTL_DEL, SOURCE_LISTENER, 0);
+    safe_close(TAKE(server->fds[SOURCE_LISTENER], fd));
+    return watch(server, EPOLL_CTL_ADD, SOURCE_LISTENER, EPOLLIN);
+}
+
+/* If the folder has been replaced, the path is another keeper's. */
+static void remove_socket(const Server *server) {
+    struct stat found;
+    if (stat(server->socket, &found) == 0 && found.st_dev == server->bound.st_dev &&
+        found.st_ino == server->bound.st_ino)
+        unlink(server->socket);
+}
+
+/* A child before its exec has the socket open too, so closing would not end the watch. */
+static void hang_up(Server *server) {
+    if (server->daemon)
+        (void)watch(server, EPOLL_CTL_DEL, SOURCE_DAEMON, 0);
+    channel_free(TAKE_PTR(server->daemon));
+    server->unread = server->behind = false;
+}
+
+static void disconnect(Server *server, int cause) {
+    if (cause != -ECONNRESET && cause != -EPIPE)
+        log_warning("dropped the daemon's connection: %s", strerror(-cause));
+    hang_up(server);
+    wards_attend(server->wards, false);
+}
+
+static int greet(Server *server) {
+    server->fds[SOURCE_DAEMON] = channel_fd(server->daemon);
+    wards_attend(server->wards, true);
+    server->greeting = true;
+
+    _cleanup_dict_ Dict hello = {0};
+    dict_add_text(&hello, "op", KEEPER_HELLO);
+    dict_add_int(&hello, "protocol", KEEPER_PROTOCOL);
+    dict_add_text(&hello, "version", CGSCHED_VERSION);
+    dict_add_int(&hello, "pid", getpid());
+    dict_add_string(&hello, "root", server->root);
+    dict_add_uint(&hello, "attempts", server->wards->n);
+    dict_add_bool(&hello, "lines", true);
+    dict_add_bool(&hello, "inherits", true);
+    int r = channel_queue(server->daemon, &hello, NULL);
+    return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
+}
+
+/* Returns whether someone was there. */
+static bool admit(Server *server) {
+    safe_close(server->spare_fd);
+    int fd = accept4(server->fds[SOURCE_LISTENER], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    server->cannot_accept = fd < 0 && errno != EAGAIN;
+
+    struct ucred peer;
+    if (fd >= 0 && socket_peer(fd, &peer) >= 0 && peer.uid == geteuid()) {
+        hang_up(server);
+        server->daemon = channel_new(fd);
+        int r = server->daemon ? greet(server) : -ENOMEM;
+        if (r < 0)
+            disconnect(server, r);
+    } else
+        safe_close(fd);
+    server->spare_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    return fd >= 0;
+}
+
+static void admit_all(Server *server) {
+    while (admit(server)) {
+    }
+}
+
+static int queue_news(Server *server) {
+    for (unsigned n = 0; n < NEWS_AT_ONCE; n++) {
+        _cleanup_dict_ Dict message = {0};
+        Descriptors descriptors = {0};
+        if (!news_next(server->wards, &message, &descriptors)) {
+            if (!TAKE(server->greeting, false))
+                return 0;
+            dict_add_text(&message, "op", KEEPER_READY);
+        }
+        int r = channel_queue(server->daemon, &message, &descriptors);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int send_news(Server *server) {
+    for (;;) {
+        int r = channel_backlog(server->daemon) == 0 ? queue_news(server) : 0;
+        if (r < 0 || channel_backlog(server->daemon) == 0)
+            return r;
+        r = channel_flush(server->daemon);
+        if (r < 0 || channel_backlog(server->daemon) > 0)
+            return r;
+    }
+}
+
+static int tell(Server *server) {
+    int r = send_news(server);
+    bool behind = channel_backlog(server->daemon) > 0;
+    if (r < 0 || TAKE(server->behind, behind) == behind)
+        return r;
+    return watch(server, EPOLL_CTL_MOD, SOURCE_DAEMON, behind ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+static int obey(Server *server, Message *message) {
+    const char *op = dict_get_string(&message->dict, "op");
+    const char *name = dict_get_string(&message->dict, "name");
+    if (!op)
+        return -EBADMSG;
+    if (streq(op, KEEPER_START))
+        return wards_start(server->wards, message);
+    if (streq(op, KEEPER_PROCEED))
+        line_proceed(server->wards, wards_find(server->wards, name));
+    else if (streq(op, KEEPER_RECALL))
+        line_recall(server->wards);
+    else if (streq(op, KEEPER_RELEASE))
+        wards_release(server->wards, name);
+    else if (streq(op, KEEPER_LISTEN))
+        (void)listen_at_path(server);
+    else if (streq(op, KEEPER_QUIT))
+        crew_dismiss(&server->crew);
+    return 0;
+}
+
+/* It reads no further ahead than the threads can fork, as each start holds memory and descriptors.
+ */
+static int listen_to_daemon(Server *server) {
+    for (unsigned n = 0; n < READS_AT_ONCE; n++) {
+        int r = channel_receive(server->daemon);
+        server->unread = r >= 0;
+        while (r >= 0) {
+            _cleanup_(message_clear) Message message = {0};
+            r = channel_next(server->daemon, &message);
+            if (r <= 0)
+                break;
+            r = obey(server, &message);
+        }
+        if (r < 0)
+            return r == -EAGAIN ? 0 : r;
+    }
+    return 0;
+}
+
+static void on_daemon(Server *server) {
+    int r = server->daemon ? listen_to_daemon(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+}
+
+static void on_children(Server *server) {
+    struct signalfd_siginfo signal;
+    _unused_ ssize_t size = read(server->fds[SOURCE_CHILDREN], &signal, sizeof(signal));
+
+    while (wards_reap(server->wards)) {
+        /* A recall that was sent before this end must count: its cause may have been acknowledged.
+         */
+        for (bool more = server->wards->n_standby > 0; more; more = server->unread)
+            on_daemon(server);
+        wards_conclude(server->wards);
+    }
+}
+
+static void on_timer(Server *server) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    server->timer_at = USEC_INFINITY;
+    server->timer_rests_until = now + TIMER_REST;
+    wards_ripen(server->wards);
+    line_expire(server->wards);
+    if (server->cannot_accept)
+        admit_all(server);
+}
+
+static void set_timer(Server *server) {
+    usec_t at = wards_deadline(server->wards);
+    if (server->cannot_accept)
+        at = MIN(at, clock_now(CLOCK_MONOTONIC) + ACCEPT_RETRY);
+    at = MAX(at, server->timer_rests_until);
+    if (at >= server->timer_at)
+        return;
+    server->timer_at = at;
+    const struct itimerspec value = {.it_value = usec_to_timespec(at)};
+    timerfd_settime(server->fds[SOURCE_TIMER], TFD_TIMER_ABSTIME, &value, NULL);
+}
+
+/* Returns a bit for each Source that has an event. */
+static unsigned wait_for_events(Server *server) {
+    struct epoll_event events[SOURCE_COUNT];
+    int timeout = server->unread ? 0 : -1;
+    pthread_mutex_unlock(&server->crew.lock);
+    int n = epoll_wait(server->poll_fd, events, SOURCE_COUNT, timeout);
+    pthread_mutex_lock(&server->crew.lock);
+
+    unsigned sources = 0;
+    for (int i = 0; i < n; i++)
+        sources |= 1U << events[i].data.u32;
+    return server->crew.dismissed ? 0 : sources;
+}
+
+static void handle_events(Server *server, unsigned sources) {
+    if (server->unread || sources & 1U << SOURCE_DAEMON)
+        on_daemon(server);
+    if (sources & 1U << SOURCE_FAILURES)
+        wards_read_failures(server->wards);
+    if (sources & 1U << SOURCE_CHILDREN)
+        on_children(server);
+    if (sources & 1U << SOURCE_TIMER)
+        on_timer(server);
+    if (sources & 1U << SOURCE_LISTENER)
+        admit_all(server);
+}
+
+static void turn(void *userdata) {
+    Server *server = userdata;
+    const Link *due = &server->wards->due;
+    int r = server->daemon ? tell(server) : 0;
+    if (r < 0)
+        disconnect(server, r);
+    set_timer(server);
+
+    if (list_is_empty(due)) {
+        handle_events(server, wait_for_events(server));
+        return;
+    }
+    if (due->next != due->prev || server->unread) /* that is for another thread */
+        eventfd_write(server->fds[SOURCE_NUDGE], 1);
+    wards_fork(server->wards, &server->crew);
+}
+
+/* Signals are blocked rather than ignored, as a child has only its mask to undo. */
+static int open_signals(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigaddset(&set, SIGHUP);
+    sigaddset(&set, SIGPIPE);
+    sigaddset(&set, SIGXFSZ);
+    return sigprocmask(SIG_SETMASK, &set, NULL) < 0 ? -1 : fd;
+}
+
+static int open_sources(Server *server) {
+    int *fds = server->fds;
+    if ((server->poll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (fds[SOURCE_CHILDREN] = open_signals()) < 0 ||
+        (fds[SOURCE_TIMER] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
+        (fds[SOURCE_NUDGE] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return -errno;
+    int r = 0;
+    for (Source source = 0; r >= 0 && source < SOURCE_LISTENER; source++)
+        r = watch(server, EPOLL_CTL_ADD, source, EPOLLIN);
+    return r < 0 ? r : listen_at_path(server);
+}
+
+int serve(Wards *wards, const char *socket, const char *root) {
+    static Server server; /* its threads wait on it until the process ends */
+    server = (Server){
+        .wards = wards, .root = root, .socket = socket, .spare_fd = -1, .timer_at = USEC_INFINITY};
+    server.fds[SOURCE_LISTENER] = -1;
+    server.fds[SOURCE_FAILURES] = wards->failures_fd;
+    int r = open_sources(&server);
+    if (r >= 0)
+        r = crew_run(&server.crew, turn, &server);
+    remove_socket(&server);
+    channel_free(TAKE_PTR(server.daemon));
+    return r;
+}

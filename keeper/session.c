@@ -1,0 +1,77 @@
+/* As in child.c, the new processes may only make system calls. */
+
+#include "keeper/session.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "cgroup/fork.h"
+
+static int take_terminal(int fd) {
+    /* Root could take a terminal that its user may only write to. */
+    if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY)
+        return -EPERM;
+    return setsid() < 0 || ioctl(fd, TIOCSCTTY, 0) < 0 ? -errno : 0;
+}
+
+static pid_t fork_sibling(int *ret_pidfd) {
+    struct clone_args args = {.flags = CLONE_PARENT | CLONE_PIDFD, .pidfd = (uintptr_t)ret_pidfd};
+    return (pid_t)syscall(SYS_clone3, &args, sizeof(args));
+}
+
+/* It takes the foreground back before it exits, so that the SIGHUP goes to nobody else. */
+static _Noreturn void lead_until_exit(const Child *child, int main_pidfd) {
+    dup2(child->terminal_fd, STDIN_FILENO);
+    dup2(main_pidfd, STDOUT_FILENO);
+    syscall(SYS_close_range, STDERR_FILENO, ~0U, 0);
+    if (dict_has(child->request, "uid"))
+        (void)credentials_assume(&child->credentials);
+
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLIN}, 1, -1));
+    tcsetpgrp(STDIN_FILENO, getpid());
+    _exit(EXIT_SUCCESS);
+}
+
+/* Returns in the main process. If that cannot be made, the leader is it. */
+static int open_session(const Child *child) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    int r = take_terminal(child->terminal_fd), pidfd = -1;
+    if (r < 0)
+        return r;
+
+    pid_t pid = fork_sibling(&pidfd);
+    if (pid > 0)
+        lead_until_exit(child, pidfd);
+    if (pid == 0 && (setpgid(0, 0) < 0 || tcsetpgrp(child->terminal_fd, getpid()) < 0))
+        return -errno;
+    return 0;
+}
+
+/* The wait for the pid is short: nothing before it touches a path. */
+pid_t session_start(Child *child) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    pid_t pid = cgroup_fork(child->cgroup_fd, NULL), main_pid;
+    if (pid == 0) {
+        child->terminal_error = -open_session(child);
+        main_pid = getpid();
+        (void)fd_write_all(ends[1], &main_pid, sizeof(main_pid));
+        child_run(child);
+    }
+
+    close(ends[1]);
+    /* Without an answer the leader was killed, and its end is the task's. */
+    if (pid > 0 &&
+        TEMP_FAILURE_RETRY(read(ends[0], &main_pid, sizeof(main_pid))) == sizeof(main_pid))
+        pid = main_pid;
+    close(ends[0]);
+    return pid;
+}

@@ -1,0 +1,313 @@
+/* The child may only make system calls. It may share its memory with the keeper, so it writes
+ * nothing but its own Child, and the stack and errno of the thread that waits for it.
+ *
+ * The order of the child's steps matters. It closes the keeper's descriptors before anything that
+ * can hang, and becomes the user before it touches any path that the user named. */
+
+#include "keeper/setup.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <paths.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
+#include "protocol/inheritance.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
+#define LOG_MODE 0600
+#define OUTPUT_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC)
+#define EXIT_CANNOT_START 127
+
+static_assert(sizeof(ChildFailure) <= PIPE_BUF, "a failure must be written in one piece");
+
+/* Only a signal that is ignored stays so across an exec. The C library refuses to touch the two
+ * that it keeps for itself, and those may be ignored too. */
+static void default_all_signals(void) {
+    static const uint64_t default_action[8];
+    for (int number = 1; number < _NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, _NSIG / 8);
+}
+
+int child_context_init(ChildContext *context, int *ret_failures_fd) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ||
+        getrlimit(RLIMIT_NOFILE, &context->descriptor_limit) < 0)
+        return -errno;
+    *ret_failures_fd = ends[0];
+    context->failure_fd = ends[1];
+
+    rlim_t most = context->descriptor_limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+
+    _cleanup_buffer_ Buffer score = {0};
+    context->shielded =
+        file_read_at(AT_FDCWD, OOM_SCORE_FILE, 16, &score) >= 0 && *buffer_string(&score) == '-';
+    default_all_signals();
+    return 0;
+}
+
+static _Noreturn void fail(const Child *child, StartStep step, int cause, const char *subject) {
+    ChildFailure failure = {.pid = getpid(), .step = step, .cause = cause};
+    memcpy(failure.subject, subject, strnlen(subject, sizeof(failure.subject) - 1));
+    signal(SIGPIPE, SIG_IGN);
+    (void)fd_write_all(child->context.failure_fd, &failure, sizeof(failure));
+    _exit(EXIT_CANNOT_START);
+}
+
+static void check(const Child *child, long result, StartStep step, const char *subject) {
+    if (result < 0)
+        fail(child, step, errno, subject);
+}
+
+static void note_birth(const Child *child) {
+    Birth birth = {getpid(), clock_now(CLOCK_BOOTTIME), clock_now(CLOCK_MONOTONIC),
+                   clock_now(CLOCK_REALTIME)};
+    check(child, fsetxattr(child->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
+          STEP_PREPARE, "");
+}
+
+static void move_away(const Child *child, int *fd, int number) {
+    if (*fd != number)
+        return;
+    int moved = fcntl(*fd, F_DUPFD_CLOEXEC, 3);
+    check(child, moved, STEP_INHERIT, "");
+    *fd = moved;
+}
+
+/* A number that the task wants may be held by another of its descriptors, which must move first.
+ * One above the keeper's hard limit cannot be had; the submit has warned of that limit. */
+static void place_extra_fds(Child *child) {
+    for (size_t i = 0; i < child->n_extra_fds; i++) {
+        int number = child->extra_fds[i].number;
+        if ((rlim_t)number >= child->context.descriptor_limit.rlim_max)
+            continue;
+        move_away(child, &child->context.failure_fd, number);
+        for (size_t k = i; k < child->n_extra_fds; k++)
+            move_away(child, &child->extra_fds[k].fd, number);
+        check(child, dup2(child->extra_fds[i].fd, number), STEP_INHERIT, "");
+    }
+}
+
+/* The lowest descriptor from `from` on that stays open; or INT_MAX. */
+static int next_kept(const Child *child, int from) {
+    int next = child->context.failure_fd >= from ? child->context.failure_fd : INT_MAX;
+    for (size_t i = 0; i < child->n_extra_fds; i++)
+        if (child->extra_fds[i].number >= from)
+            next = MIN(next, child->extra_fds[i].number);
+    return next;
+}
+
+/* The keeper's own 0, 1 and 2 are open, so none of those that move is among them. */
+static void arrange_descriptors(Child *child) {
+    /* Otherwise a path that leads to /proc/self/fd would open the keeper's log. */
+    for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
+        if (!dict_get_bool(child->request, KEEPER_LOG_KEY(i)))
+            check(child, dup2(STDIN_FILENO, i), STEP_PREPARE, "");
+    for (int i = 0; i < 3; i++)
+        if (child->fds[i] >= 0)
+            check(child, dup2(child->fds[i], i), STEP_PREPARE, "");
+    place_extra_fds(child);
+    for (int kept = STDERR_FILENO; kept != INT_MAX;) {
+        int from = kept + 1;
+        kept = next_kept(child, from);
+        if (from < kept)
+            check(child, syscall(SYS_close_range, from, kept - 1, 0), STEP_PREPARE, "");
+    }
+}
+
+static void shed_inheritance(const Child *child) {
+    if (child->terminal_error != 0)
+        fail(child, STEP_TERMINAL, child->terminal_error, "");
+    if (child->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
+        check(child, setsid(), STEP_PREPARE, "");
+    if (child->context.shielded) {
+        _cleanup_close_ int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
+        check(child, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Before it becomes the user, who could not raise a limit to what their own shell has. */
+static void inherit_from_submitter(const Child *child) {
+    Inheritance inheritance;
+    if (!inheritance_from_dict(child->request, &inheritance)) {
+        check(child, setrlimit(RLIMIT_NOFILE, &child->context.descriptor_limit), STEP_PREPARE, "");
+        return;
+    }
+    int r = inheritance_assume(&inheritance);
+    if (r < 0)
+        fail(child, STEP_INHERIT, -r, "");
+}
+
+static void take_cores(const Child *child) {
+    DictEntry cores;
+    if (dict_find(child->request, "cores", &cores))
+        check(child, syscall(SYS_sched_setaffinity, 0, cores.size, cores.value), STEP_AFFINITY, "");
+}
+
+static void become_user(const Child *child) {
+    int r = dict_has(child->request, "uid") ? credentials_assume(&child->credentials) : 0;
+    if (r < 0)
+        fail(child, STEP_USER, -r, "");
+}
+
+/* A lease can be had only while nobody else has the file open. Its signal, if someone tries, is one
+ * that does nothing. */
+static bool claim_spare(int fd) {
+    return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
+}
+
+static bool is_empty(int fd, struct stat *ret) {
+    return fstat(fd, ret) == 0 && ret->st_size == 0;
+}
+
+/* Renames an earlier attempt's log if that is empty, which costs far less than making a file and
+ * removing another. Returns a descriptor, or -1. */
+static int reuse_log(const Child *child, int stream, const char *path) {
+    const char *spare = dict_get_string(child->request, KEEPER_SPARE_KEY(stream));
+    _cleanup_close_ int fd =
+        spare ? open(spare, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC) : -1;
+    struct stat status;
+    if (fd < 0 || !is_empty(fd, &status))
+        return -1;
+
+    bool claimed =
+        status.st_mode == (S_IFREG | LOG_MODE) && status.st_nlink == 1 && claim_spare(fd);
+    if (!is_empty(fd, &status))
+        return -1;
+    if (claimed && rename(spare, path) == 0)
+        return fcntl(fd, F_SETLEASE, F_UNLCK) == 0 ? TAKE_FD(fd) : -1;
+    unlink(spare);
+    return -1;
+}
+
+static int open_log(const Child *child, int stream, const char *path, mode_t mask) {
+    int fd = reuse_log(child, stream, path);
+    if (fd >= 0)
+        return fd;
+    bool too_strict = mask & S_IRWXU;
+    if (too_strict)
+        umask(0);
+    fd = open(path, OUTPUT_FLAGS | O_APPEND, LOG_MODE);
+    if (too_strict)
+        umask(mask);
+    return fd;
+}
+
+static bool is_stdout(int fd) {
+    struct stat a, b;
+    return fstat(fd, &a) == 0 && fstat(STDOUT_FILENO, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* `echo >/dev/stderr` empties the file, and only appending then avoids a hole of NULs. But programs
+ * that write archives seek in stdout, so that is not appended to while it has a file to itself. */
+static int open_output(const Child *child, int stream, const char *path) {
+    const char *other = dict_get_string(child->request, KEEPER_PATH_KEY(STDOUT_FILENO));
+    bool follows = stream == STDERR_FILENO && child->fds[STDOUT_FILENO] < 0 && other;
+    int fd = STDOUT_FILENO;
+    if (!follows || !streq(other, path)) {
+        fd = open(path, OUTPUT_FLAGS, 0666);
+        if (fd < 0 && errno == ENOENT) {
+            int r = make_folders_above(path, 0777);
+            if (r < 0)
+                fail(child, STEP_OPEN, -r, path);
+            fd = open(path, OUTPUT_FLAGS, 0666);
+        }
+        if (fd >= 0 && follows && is_stdout(fd)) {
+            close(fd);
+            fd = STDOUT_FILENO;
+        }
+    }
+    return fd >= 0 && stream == STDERR_FILENO && fcntl(fd, F_SETFL, O_APPEND) < 0 ? -1 : fd;
+}
+
+static void open_stream(const Child *child, int stream, mode_t mask) {
+    const char *path = dict_get_string(child->request, KEEPER_PATH_KEY(stream));
+    bool is_log = dict_get_bool(child->request, KEEPER_LOG_KEY(stream));
+    StartStep step = is_log ? STEP_OPEN_LOG : STEP_OPEN;
+    if (!path && stream == STDIN_FILENO) /* the keeper's is /dev/null */
+        return;
+    if (!path)
+        path = _PATH_DEVNULL;
+
+    int fd = stream == STDIN_FILENO ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC)
+             : is_log               ? open_log(child, stream, path, mask)
+                                    : open_output(child, stream, path);
+    check(child, fd, step, path);
+    check(child, dup2(fd, stream), step, path);
+}
+
+/* Returns the errno. As a shell does, it takes a file of no known format for a script. */
+static int execute(const Child *child, const char *file) {
+    execve(file, child->argv, child->environ);
+    if (errno != ENOEXEC)
+        return errno;
+    child->strings[0] = (char *)_PATH_BSHELL;
+    child->strings[1] = (char *)file;
+    execve(_PATH_BSHELL, child->strings, child->environ);
+    return ENOEXEC;
+}
+
+static const char *search_path(const Child *child) {
+    for (char **variable = child->environ; *variable; variable++)
+        if (startswith(*variable, "PATH="))
+            return *variable + strlen("PATH=");
+    return DEFAULT_PATH;
+}
+
+static _Noreturn void run_program(const Child *child) {
+    const char *program = child->argv[0];
+    size_t program_size = strlen(program) + 1;
+    if (!*program || strchr(program, '/'))
+        fail(child, STEP_EXEC, execute(child, program), program);
+
+    int cause = ENOENT;
+    for (const char *folder = search_path(child), *end;; folder = end + 1) {
+        char file[PATH_MAX];
+        end = strchrnul(folder, ':');
+        size_t length = (size_t)(end - folder);
+        if (length + 2 + program_size <= sizeof(file)) {
+            char *name = length > 0 ? mempcpy(file, folder, length) : stpcpy(file, ".");
+            *name = '/';
+            memcpy(name + 1, program, program_size);
+            int r = execute(child, file);
+            /* A folder that cannot be searched does not hold the program, for all we know. */
+            if (r == EACCES && access(file, F_OK) == 0)
+                cause = r;
+            else if (r != EACCES && r != ENOENT && r != ENOTDIR && r != ESTALE && r != ELOOP)
+                fail(child, STEP_EXEC, r, file);
+        }
+        if (!*end)
+            fail(child, STEP_EXEC, cause, program);
+    }
+}
+
+void child_run(Child *child) {
+    note_birth(child);
+    arrange_descriptors(child);
+    shed_inheritance(child);
+    take_cores(child);
+    inherit_from_submitter(child);
+    become_user(child);
+
+    const char *folder = dict_get_string(child->request, "cwd");
+    if (folder)
+        check(child, chdir(folder), STEP_FOLDER, folder);
+    mode_t mask = (mode_t)dict_get_uint(child->request, "umask", 022);
+    umask(mask);
+    for (int stream = 0; stream < 3; stream++)
+        if (child->fds[stream] < 0)
+            open_stream(child, stream, mask);
+    run_program(child);
+}

@@ -1,0 +1,144 @@
+#include "protocol/location.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+void location_clear(Location *location) {
+    free(location->state);
+    free(location->runtime);
+    free(location->data);
+    free(location->settings);
+    free(location->socket);
+    free(location->keeper_socket);
+    *location = (Location){0};
+}
+
+static char *join(const char *folder, const char *name) {
+    char *path;
+    return folder && asprintf(&path, "%s/%s", folder, name) >= 0 ? path : NULL;
+}
+
+static int append_xdg_folder(Buffer *path, const char *variable, const char *fallback,
+                             Error *error) {
+    const char *set = getenv(variable), *home = getenv("HOME");
+    if (set && *set == '/') {
+        buffer_puts(path, set);
+        return 0;
+    }
+    if (!home || *home != '/') {
+        const struct passwd *user = getpwuid(geteuid());
+        if (!user)
+            return error_set(error, ERROR_UNREACHABLE, "no home folder: set HOME or CGSCHED_DIR");
+        home = user->pw_dir;
+    }
+    buffer_printf(path, "%s/%s", home, fallback);
+    return 0;
+}
+
+/* Homes are often shared between hosts, so each machine has a state folder of its own. */
+static void append_machine(Buffer *path) {
+    _cleanup_buffer_ Buffer id = {0};
+    char host[HOST_NAME_MAX + 1] = "";
+    if (file_read_at(AT_FDCWD, "/etc/machine-id", 64, &id) >= 0 &&
+        strspn(id.data, "0123456789abcdef") == 32)
+        buffer_append(path, id.data, 32);
+    else
+        buffer_puts(path, gethostname(host, sizeof(host) - 1) == 0 && *host ? host : "localhost");
+}
+
+static int find_user_paths(Buffer *state, Buffer *settings, Error *error) {
+    if (state->size == 0) {
+        int r = append_xdg_folder(state, "XDG_STATE_HOME", ".local/state", error);
+        if (r < 0)
+            return r;
+        buffer_puts(state, "/cgsched/");
+        append_machine(state);
+    }
+    int r = append_xdg_folder(settings, "XDG_CONFIG_HOME", ".config", error);
+    buffer_puts(settings, "/cgsched/cgsched.conf");
+    return r;
+}
+
+static int append_absolute(Buffer *path, const char *folder, Error *error) {
+    if (*folder != '/') {
+        _cleanup_free_ char *cwd = getcwd(NULL, 0);
+        if (!cwd)
+            return error_set_errno(error, errno, "cannot find '%s' from the current folder",
+                                   folder);
+        buffer_printf(path, "%s/", streq(cwd, "/") ? "" : cwd);
+    }
+    buffer_puts(path, folder);
+    while (path->size > 1 && path->data[path->size - 1] == '/')
+        buffer_truncate(path, path->size - 1);
+    return 0;
+}
+
+int location_init(Location *location, LocationKind kind, const char *folder, Error *error) {
+    _cleanup_buffer_ Buffer state = {0}, settings = {0};
+    bool system = kind == LOCATION_SYSTEM;
+    *location = (Location){.kind = kind};
+
+    int r = folder && !system ? append_absolute(&state, folder, error) : 0;
+    if (r >= 0 && kind == LOCATION_USER)
+        r = find_user_paths(&state, &settings, error);
+    if (r < 0)
+        return r;
+    if (kind == LOCATION_FOLDER)
+        buffer_printf(&settings, "%s/cgsched.conf", buffer_string(&state));
+    if (system) {
+        buffer_puts(&state, "/var/lib/cgsched/state");
+        buffer_puts(&settings, "/etc/cgsched/cgsched.conf");
+    }
+
+    location->runtime = strdup(system ? "/run/cgsched" : buffer_string(&state));
+    location->state = buffer_steal(&state);
+    location->settings = buffer_steal(&settings);
+    location->data = join(system ? "/var/lib/cgsched" : location->state, "data");
+    location->socket = join(location->runtime, "socket");
+    location->keeper_socket = join(location->runtime, "keeper");
+    if (!location->state || !location->settings || !location->data || !location->socket ||
+        !location->keeper_socket)
+        return error_set_errno(error, ENOMEM, "cannot hold the scheduler's paths");
+    return 0;
+}
+
+static bool parse_attempt_name(const char *p, uint64_t *ret_id, unsigned *ret_number) {
+    char *end;
+    if (!isdigit((unsigned char)*p))
+        return false;
+    uint64_t id = strtoull(p, &end, 10);
+    if (*end != '.' || !isdigit((unsigned char)end[1]))
+        return false;
+    unsigned long number = strtoul(end + 1, &end, 10);
+    if (*end != '\0' && *end != '\n' && *end != '/')
+        return false;
+    *ret_id = id;
+    *ret_number = (unsigned)number;
+    return true;
+}
+
+size_t location_find_attempt(const char *contents, const char *tasks_path, const char **ret_path,
+                             uint64_t *ret_id, unsigned *ret_number) {
+    static const char marker[] = "/" TASKS_CGROUP_NAME "/";
+    const char *path = startswith(contents, "0::");
+    if (!path && (path = strstr(contents, "\n0::")))
+        path += strlen("\n0::");
+    if (!path)
+        return 0;
+
+    size_t found = 0;
+    const char *end = strchrnul(path, '\n');
+    for (const char *p = path; (p = strstr(p, marker)) && p < end; p++) {
+        size_t length = (size_t)(p - path) + strlen(marker) - 1;
+        if (tasks_path && (strlen(tasks_path) != length || !startswith(path, tasks_path)))
+            continue;
+        if (parse_attempt_name(path + length + 1, ret_id, ret_number))
+            found = length;
+    }
+    *ret_path = path;
+    return found;
+}

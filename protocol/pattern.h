@@ -1,0 +1,26 @@
+/* Slurm's patterns in the names of output files, such as "logs/%x-%A_%3a.out". */
+#pragma once
+
+#include "protocol/sweep.h"
+
+/* What the patterns stand for. One whose value is 0 or NULL stays as it is. */
+typedef struct PatternValues {
+    TaskId id;        /* %j */
+    TaskId first_id;  /* %A */
+    const char *name; /* %x */
+    const char *user; /* %u */
+} PatternValues;
+
+/* Finds the next '%' that is outside a placeholder's braces, or returns NULL. `ret_letter` gets the
+ * character that follows it and its width, and `ret_end` what comes after that. */
+const char *pattern_next(const char *text, char *ret_letter, const char **ret_end);
+bool pattern_is_known(char letter);
+/* Whether the text, which may be NULL, has a '%' that the sweep does not claim as its marker. */
+bool pattern_applies(const Sweep *sweep, const char *text);
+/* Whether the text has a pattern with one of these letters. */
+bool pattern_uses(const char *text, const char *letters);
+
+/* Appends text with its patterns and its sweep's placeholders replaced. What replaces one is never
+ * read as the other. %a is the row's index. */
+void pattern_expand(const char *text, const PatternValues *values, const Sweep *sweep, uint64_t row,
+                    Buffer *out);
