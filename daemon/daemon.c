@@ -31,7 +31,7 @@ struct Daemon {
 
     Settings settings;
     Capacity capacity;
-    Chores chores;
+    Timers timers;
     Loop *loop;
     Gpus *gpus;
     Data *data;
@@ -66,12 +66,13 @@ static void configure_owner(void *userdata, Owner *owner) {
     owner->max_unfinished = user->queued;
 }
 
-static int check_options(void *userdata, Place place, const Dict *options, Error *error) {
-    return runner_check(((Daemon *)userdata)->runner, place, options, error);
+static int check_options(void *userdata, ExecutorKind executor_kind, const Dict *options,
+                         Error *error) {
+    return runner_check(((Daemon *)userdata)->runner, executor_kind, options, error);
 }
 
-static bool runs_lines(void *userdata, const Spec *spec) {
-    return local_runs_lines(((Daemon *)userdata)->local, spec);
+static bool can_prefetch(void *userdata, const Spec *spec) {
+    return local_can_prefetch(((Daemon *)userdata)->local, spec);
 }
 
 static const char *tasks_path(void *userdata) {
@@ -137,7 +138,7 @@ static int start_runner(Daemon *daemon, Error *error) {
         (r = slurm_new(&(SlurmConfig){loop, daemon->runner, location, settings, folder, shared},
                        &slurm, error)) < 0)
         return r;
-    runner_set_executor(daemon->runner, PLACE_REMOTE, slurm);
+    runner_set_executor(daemon->runner, EXECUTOR_REMOTE, slurm);
     return 0;
 }
 
@@ -181,7 +182,7 @@ static int restore_core(Daemon *daemon, Error *error) {
         .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
         .brief = settings->send_ahead,
         .configure_owner = configure_owner,
-        .runs_lines = runs_lines,
+        .can_prefetch = can_prefetch,
         .check = check_options,
         .userdata = daemon,
     };
@@ -206,7 +207,7 @@ static int take_over_tasks(Daemon *daemon, Error *error) {
     int r = local_new(&config, &daemon->local, error);
     if (r < 0)
         return r;
-    runner_set_executor(daemon->runner, PLACE_LOCAL, daemon->local);
+    runner_set_executor(daemon->runner, EXECUTOR_LOCAL, daemon->local);
 
     uint64_t cpus, memory;
     local_capacity(daemon->local, &cpus, &memory);
@@ -242,12 +243,12 @@ static int start_services(Daemon *daemon, Error *error) {
                                    .core = daemon->core,
                                    .runner = daemon->runner,
                                    .store = daemon->store};
-    daemon->chores = (Chores){.loop = daemon->loop,
+    daemon->timers = (Timers){.loop = daemon->loop,
                               .core = daemon->core,
                               .gpus = daemon->gpus,
                               .local = daemon->local,
                               .keep_history = daemon->settings.keep_history};
-    int r = chores_start(&daemon->chores, error);
+    int r = timers_start(&daemon->timers, error);
     return r < 0 ? r : server_new(&config, &daemon->server, error);
 }
 
@@ -277,7 +278,7 @@ static bool write_last(Daemon *daemon) {
 
 static bool has_local_attempts(const Core *core) {
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (attempt->place == PLACE_LOCAL)
+        if (attempt->executor_kind == EXECUTOR_LOCAL)
             return true;
     return !list_is_empty(&core->effects);
 }
@@ -298,7 +299,7 @@ void daemon_free(Daemon *daemon) {
     if (!daemon)
         return;
     server_close(daemon->server);
-    chores_stop(&daemon->chores);
+    timers_stop(&daemon->timers);
     last_seen_stop(&daemon->last_seen);
 
     if (daemon->lost_store)
@@ -369,7 +370,7 @@ static int advance(Daemon *daemon, Error *error) {
          i++) {
         hooks_collect(daemon->hooks); /* before the core drops a batch that was cleaned */
         if (daemon->server->closing)
-            core_break_line(daemon->core);
+            core_stop_prefetch(daemon->core);
         else
             core_advance(daemon->core);
         runner_prepare(daemon->runner);
@@ -462,7 +463,7 @@ int daemon_run(Daemon *daemon, Error *error) {
                                      : data_obstacle(daemon->data);
         last_seen_arm(&daemon->last_seen);
         if (!daemon->server->closing)
-            chores_arm(&daemon->chores);
+            timers_arm(&daemon->timers);
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
             !server_owes_replies(daemon->server) && !awaits_recall(daemon))
             return daemon->lost_log ? -ERESTART : 0;

@@ -4,4 +4,4 @@
 #include "keeper/children.h"
 
 /* Describes the next ward that is news; false if there is none, or if all of it can wait. */
-bool news_next(Wards *wards, Dict *state, Descriptors *descriptors);
+bool events_next(Children *children, Dict *state, Descriptors *descriptors);

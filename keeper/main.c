@@ -88,11 +88,11 @@ static int keep(const char *socket, bool delegated, Error *error) {
     if (tasks_fd < 0)
         return error_set_errno(error, tasks_fd, "cannot divide cgroup %s", root.data);
 
-    Wards wards;
-    r = wards_init(&wards, tasks_fd);
+    Children children;
+    r = children_init(&children, tasks_fd);
     if (r >= 0)
-        r = serve(&wards, socket, root.data);
-    wards_clear(&wards);
+        r = serve(&children, socket, root.data);
+    children_clear(&children);
     return r < 0 ? error_set_errno(error, r, "cannot serve %s", socket) : 0;
 }
 

@@ -1,58 +1,59 @@
 #include "keeper/prefetch.h"
 
-void line_join(Wards *wards, Ward *ward, usec_t patience) {
-    wards->line_patience = patience;
-    if (wards->n_standby == 0)
-        wards->line_moved_at = clock_now(CLOCK_MONOTONIC);
-    ward->standby = true;
-    ward_move(ward, &wards->standby);
-    wards->most_standby = ++wards->n_standby;
-    if (ward->line <= wards->broken_line)
-        line_recall(wards);
+void prefetch_join(Children *children, Child *child, usec_t patience) {
+    children->prefetch_patience = patience;
+    if (children->n_prefetched == 0)
+        children->prefetch_moved_at = clock_now(CLOCK_MONOTONIC);
+    child->prefetched = true;
+    child_move(child, &children->prefetched);
+    children->most_prefetched = ++children->n_prefetched;
+    if (child->prefetch_group <= children->broken_group)
+        prefetch_recall(children);
 }
 
-void line_leave(Wards *wards, Ward *ward) {
-    wards->n_standby -= TAKE(ward->standby, false);
+void prefetch_leave(Children *children, Child *child) {
+    children->n_prefetched -= TAKE(child->prefetched, false);
 }
 
-void line_proceed(Wards *wards, Ward *ward) {
-    if (!ward || !ward->standby)
+void prefetch_proceed(Children *children, Child *child) {
+    if (!child || !child->prefetched)
         return;
-    line_leave(wards, ward);
-    ward_move(ward, &wards->due);
-    wards->line_moved_at = clock_now(CLOCK_MONOTONIC);
+    prefetch_leave(children, child);
+    child_move(child, &children->due);
+    children->prefetch_moved_at = clock_now(CLOCK_MONOTONIC);
 }
 
-bool line_pass_on(Wards *wards, const Ward *ward) {
-    Ward *next = LIST_FIRST(&wards->standby, Ward, stage);
-    bool failed = ward->status != 0 || ward->failed_step != STEP_NONE;
+bool prefetch_pass_on(Children *children, const Child *child) {
+    Child *next = LIST_FIRST(&children->prefetched, Child, stage);
+    bool failed = child->status != 0 || child->failed_step != STEP_NONE;
     if (failed)
-        wards->broken_line = MAX(wards->broken_line, ward->line);
-    if (!next || next->line != ward->line)
+        children->broken_group = MAX(children->broken_group, child->prefetch_group);
+    if (!next || next->prefetch_group != child->prefetch_group)
         return false;
     if (failed)
-        line_recall(wards);
-    else if (ward->empty)
-        line_proceed(wards, next);
-    return ward->empty && wards->n_standby > wards->most_standby / 2;
+        prefetch_recall(children);
+    else if (child->empty)
+        prefetch_proceed(children, next);
+    return child->empty && children->n_prefetched > children->most_prefetched / 2;
 }
 
-void line_recall(Wards *wards) {
-    LIST_DRAIN (ward, &wards->standby, Ward, stage) {
-        line_leave(wards, ward);
-        spawn_free(TAKE_PTR(ward->spawn));
-        ward->recalled = true;
-        wards->broken_line = MAX(wards->broken_line, ward->line);
-        ward_make_news(wards, ward);
+void prefetch_recall(Children *children) {
+    LIST_DRAIN (child, &children->prefetched, Child, stage) {
+        prefetch_leave(children, child);
+        spawn_free(TAKE_PTR(child->spawn));
+        child->recalled = true;
+        children->broken_group = MAX(children->broken_group, child->prefetch_group);
+        child_queue_event(children, child);
     }
 }
 
-usec_t line_deadline(const Wards *wards) {
-    return wards->n_standby > 0 ? saturating_add(wards->line_moved_at, wards->line_patience)
-                                : USEC_INFINITY;
+usec_t prefetch_deadline(const Children *children) {
+    return children->n_prefetched > 0
+               ? saturating_add(children->prefetch_moved_at, children->prefetch_patience)
+               : USEC_INFINITY;
 }
 
-void line_expire(Wards *wards) {
-    if (line_deadline(wards) <= clock_now(CLOCK_MONOTONIC))
-        line_recall(wards);
+void prefetch_expire(Children *children) {
+    if (prefetch_deadline(children) <= clock_now(CLOCK_MONOTONIC))
+        prefetch_recall(children);
 }

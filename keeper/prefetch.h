@@ -8,16 +8,16 @@
 #include "keeper/children.h"
 
 /* `patience` is how long the line may stand still. */
-void line_join(Wards *wards, Ward *ward, usec_t patience);
+void prefetch_join(Children *children, Child *child, usec_t patience);
 /* Does nothing unless the ward is on standby. */
-void line_leave(Wards *wards, Ward *ward);
+void prefetch_leave(Children *children, Child *child);
 /* Makes it due, if it is on standby. */
-void line_proceed(Wards *wards, Ward *ward);
+void prefetch_proceed(Children *children, Child *child);
 /* For a ward that has ended. Returns whether the line is so long that the daemon need not hear of
  * that at once. */
-bool line_pass_on(Wards *wards, const Ward *ward);
+bool prefetch_pass_on(Children *children, const Child *child);
 
-void line_recall(Wards *wards);
+void prefetch_recall(Children *children);
 /* Recalls a line that has stood still. */
-void line_expire(Wards *wards);
-usec_t line_deadline(const Wards *wards);
+void prefetch_expire(Children *children);
+usec_t prefetch_deadline(const Children *children);

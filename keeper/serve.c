@@ -18,7 +18,7 @@
 #include "keeper/events.h"
 #include "keeper/prefetch.h"
 
-#define NEWS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
+#define EVENTS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
 #define READS_AT_ONCE 2
 #define ACCEPT_RETRY (100 * USEC_PER_MSEC)
 /* In a burst of short tasks, the timer would fire for starts that have long ended. */
@@ -35,10 +35,10 @@ typedef enum Source {
 } Source;
 
 typedef struct Server {
-    Wards *wards;
+    Children *children;
     const char *root, *socket;
     struct stat bound; /* the socket's file, as it was made */
-    Crew crew;
+    SpawnThreads threads;
     int poll_fd, fds[SOURCE_COUNT];
     usec_t timer_at, timer_rests_until; /* monotonic */
     /* Given up for a moment, so that a daemon gets in when descriptors have run out. */
@@ -88,12 +88,12 @@ static void disconnect(Server *server, int cause) {
     if (cause != -ECONNRESET && cause != -EPIPE)
         log_warning("dropped the daemon's connection: %s", strerror(-cause));
     hang_up(server);
-    wards_attend(server->wards, false);
+    children_set_connected(server->children, false);
 }
 
 static int greet(Server *server) {
     server->fds[SOURCE_DAEMON] = channel_fd(server->daemon);
-    wards_attend(server->wards, true);
+    children_set_connected(server->children, true);
     server->greeting = true;
 
     _cleanup_dict_ Dict hello = {0};
@@ -102,7 +102,7 @@ static int greet(Server *server) {
     dict_add_text(&hello, "version", CGSCHED_VERSION);
     dict_add_int(&hello, "pid", getpid());
     dict_add_string(&hello, "root", server->root);
-    dict_add_uint(&hello, "attempts", server->wards->n);
+    dict_add_uint(&hello, "attempts", server->children->n);
     dict_add_bool(&hello, "lines", true);
     dict_add_bool(&hello, "inherits", true);
     int r = channel_queue(server->daemon, &hello, NULL);
@@ -133,11 +133,11 @@ static void admit_all(Server *server) {
     }
 }
 
-static int queue_news(Server *server) {
-    for (unsigned n = 0; n < NEWS_AT_ONCE; n++) {
+static int queue_events(Server *server) {
+    for (unsigned n = 0; n < EVENTS_AT_ONCE; n++) {
         _cleanup_dict_ Dict message = {0};
         Descriptors descriptors = {0};
-        if (!news_next(server->wards, &message, &descriptors)) {
+        if (!events_next(server->children, &message, &descriptors)) {
             if (!TAKE(server->greeting, false))
                 return 0;
             dict_add_text(&message, "op", KEEPER_READY);
@@ -149,9 +149,9 @@ static int queue_news(Server *server) {
     return 0;
 }
 
-static int send_news(Server *server) {
+static int send_events(Server *server) {
     for (;;) {
-        int r = channel_backlog(server->daemon) == 0 ? queue_news(server) : 0;
+        int r = channel_backlog(server->daemon) == 0 ? queue_events(server) : 0;
         if (r < 0 || channel_backlog(server->daemon) == 0)
             return r;
         r = channel_flush(server->daemon);
@@ -161,7 +161,7 @@ static int send_news(Server *server) {
 }
 
 static int tell(Server *server) {
-    int r = send_news(server);
+    int r = send_events(server);
     bool behind = channel_backlog(server->daemon) > 0;
     if (r < 0 || TAKE(server->behind, behind) == behind)
         return r;
@@ -174,17 +174,17 @@ static int obey(Server *server, Message *message) {
     if (!op)
         return -EBADMSG;
     if (streq(op, KEEPER_START))
-        return wards_start(server->wards, message);
+        return children_start(server->children, message);
     if (streq(op, KEEPER_PROCEED))
-        line_proceed(server->wards, wards_find(server->wards, name));
+        prefetch_proceed(server->children, children_find(server->children, name));
     else if (streq(op, KEEPER_RECALL))
-        line_recall(server->wards);
+        prefetch_recall(server->children);
     else if (streq(op, KEEPER_RELEASE))
-        wards_release(server->wards, name);
+        children_release(server->children, name);
     else if (streq(op, KEEPER_LISTEN))
         (void)listen_at_path(server);
     else if (streq(op, KEEPER_QUIT))
-        crew_dismiss(&server->crew);
+        spawn_threads_dismiss(&server->threads);
     return 0;
 }
 
@@ -213,16 +213,16 @@ static void on_daemon(Server *server) {
         disconnect(server, r);
 }
 
-static void on_children(Server *server) {
+static void on_child_exit(Server *server) {
     struct signalfd_siginfo signal;
     _unused_ ssize_t size = read(server->fds[SOURCE_CHILDREN], &signal, sizeof(signal));
 
-    while (wards_reap(server->wards)) {
+    while (children_reap(server->children)) {
         /* A recall that was sent before this end must count: its cause may have been acknowledged.
          */
-        for (bool more = server->wards->n_standby > 0; more; more = server->unread)
+        for (bool more = server->children->n_prefetched > 0; more; more = server->unread)
             on_daemon(server);
-        wards_conclude(server->wards);
+        children_conclude(server->children);
     }
 }
 
@@ -230,14 +230,14 @@ static void on_timer(Server *server) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
     server->timer_at = USEC_INFINITY;
     server->timer_rests_until = now + TIMER_REST;
-    wards_ripen(server->wards);
-    line_expire(server->wards);
+    children_handle_timers(server->children);
+    prefetch_expire(server->children);
     if (server->cannot_accept)
         admit_all(server);
 }
 
 static void set_timer(Server *server) {
-    usec_t at = wards_deadline(server->wards);
+    usec_t at = children_deadline(server->children);
     if (server->cannot_accept)
         at = MIN(at, clock_now(CLOCK_MONOTONIC) + ACCEPT_RETRY);
     at = MAX(at, server->timer_rests_until);
@@ -252,23 +252,23 @@ static void set_timer(Server *server) {
 static unsigned wait_for_events(Server *server) {
     struct epoll_event events[SOURCE_COUNT];
     int timeout = server->unread ? 0 : -1;
-    pthread_mutex_unlock(&server->crew.lock);
+    pthread_mutex_unlock(&server->threads.lock);
     int n = epoll_wait(server->poll_fd, events, SOURCE_COUNT, timeout);
-    pthread_mutex_lock(&server->crew.lock);
+    pthread_mutex_lock(&server->threads.lock);
 
     unsigned sources = 0;
     for (int i = 0; i < n; i++)
         sources |= 1U << events[i].data.u32;
-    return server->crew.dismissed ? 0 : sources;
+    return server->threads.dismissed ? 0 : sources;
 }
 
 static void handle_events(Server *server, unsigned sources) {
     if (server->unread || sources & 1U << SOURCE_DAEMON)
         on_daemon(server);
     if (sources & 1U << SOURCE_FAILURES)
-        wards_read_failures(server->wards);
+        children_read_failures(server->children);
     if (sources & 1U << SOURCE_CHILDREN)
-        on_children(server);
+        on_child_exit(server);
     if (sources & 1U << SOURCE_TIMER)
         on_timer(server);
     if (sources & 1U << SOURCE_LISTENER)
@@ -277,7 +277,7 @@ static void handle_events(Server *server, unsigned sources) {
 
 static void turn(void *userdata) {
     Server *server = userdata;
-    const Link *due = &server->wards->due;
+    const Link *due = &server->children->due;
     int r = server->daemon ? tell(server) : 0;
     if (r < 0)
         disconnect(server, r);
@@ -289,7 +289,7 @@ static void turn(void *userdata) {
     }
     if (due->next != due->prev || server->unread) /* that is for another thread */
         eventfd_write(server->fds[SOURCE_NUDGE], 1);
-    wards_fork(server->wards, &server->crew);
+    children_fork(server->children, &server->threads);
 }
 
 /* Signals are blocked rather than ignored, as a child has only its mask to undo. */
@@ -317,15 +317,18 @@ static int open_sources(Server *server) {
     return r < 0 ? r : listen_at_path(server);
 }
 
-int serve(Wards *wards, const char *socket, const char *root) {
+int serve(Children *children, const char *socket, const char *root) {
     static Server server; /* its threads wait on it until the process ends */
-    server = (Server){
-        .wards = wards, .root = root, .socket = socket, .spare_fd = -1, .timer_at = USEC_INFINITY};
+    server = (Server){.children = children,
+                      .root = root,
+                      .socket = socket,
+                      .spare_fd = -1,
+                      .timer_at = USEC_INFINITY};
     server.fds[SOURCE_LISTENER] = -1;
-    server.fds[SOURCE_FAILURES] = wards->failures_fd;
+    server.fds[SOURCE_FAILURES] = children->failures_fd;
     int r = open_sources(&server);
     if (r >= 0)
-        r = crew_run(&server.crew, turn, &server);
+        r = spawn_threads_run(&server.threads, turn, &server);
     remove_socket(&server);
     channel_free(TAKE_PTR(server.daemon));
     return r;

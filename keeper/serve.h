@@ -5,4 +5,4 @@
 
 /* Returns when told to quit, or on SIGTERM, and the process must then end.
  * `root` is the path of the scheduler's root cgroup. */
-int serve(Wards *wards, const char *socket, const char *root);
+int serve(Children *children, const char *socket, const char *root);

@@ -25,12 +25,12 @@ static pid_t fork_sibling(int *ret_pidfd) {
 }
 
 /* It takes the foreground back before it exits, so that the SIGHUP goes to nobody else. */
-static _Noreturn void lead_until_exit(const Child *child, int main_pidfd) {
-    dup2(child->terminal_fd, STDIN_FILENO);
+static _Noreturn void lead_until_exit(const Setup *setup, int main_pidfd) {
+    dup2(setup->terminal_fd, STDIN_FILENO);
     dup2(main_pidfd, STDOUT_FILENO);
     syscall(SYS_close_range, STDERR_FILENO, ~0U, 0);
-    if (dict_has(child->request, "uid"))
-        (void)credentials_assume(&child->credentials);
+    if (dict_has(setup->request, "uid"))
+        (void)credentials_assume(&setup->credentials);
 
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLIN}, 1, -1));
     tcsetpgrp(STDIN_FILENO, getpid());
@@ -38,33 +38,33 @@ static _Noreturn void lead_until_exit(const Child *child, int main_pidfd) {
 }
 
 /* Returns in the main process. If that cannot be made, the leader is it. */
-static int open_session(const Child *child) {
+static int open_session(const Setup *setup) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    int r = take_terminal(child->terminal_fd), pidfd = -1;
+    int r = take_terminal(setup->terminal_fd), pidfd = -1;
     if (r < 0)
         return r;
 
     pid_t pid = fork_sibling(&pidfd);
     if (pid > 0)
-        lead_until_exit(child, pidfd);
-    if (pid == 0 && (setpgid(0, 0) < 0 || tcsetpgrp(child->terminal_fd, getpid()) < 0))
+        lead_until_exit(setup, pidfd);
+    if (pid == 0 && (setpgid(0, 0) < 0 || tcsetpgrp(setup->terminal_fd, getpid()) < 0))
         return -errno;
     return 0;
 }
 
 /* The wait for the pid is short: nothing before it touches a path. */
-pid_t session_start(Child *child) {
+pid_t session_start(Setup *setup) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
-    pid_t pid = cgroup_fork(child->cgroup_fd, NULL), main_pid;
+    pid_t pid = cgroup_fork(setup->cgroup_fd, NULL), main_pid;
     if (pid == 0) {
-        child->terminal_error = -open_session(child);
+        setup->terminal_error = -open_session(setup);
         main_pid = getpid();
         (void)fd_write_all(ends[1], &main_pid, sizeof(main_pid));
-        child_run(child);
+        setup_run(setup);
     }
 
     close(ends[1]);

@@ -8,5 +8,5 @@
 
 #include "keeper/setup.h"
 
-/* Returns the pid of the main process, which calls child_run(), or a negative errno. */
-pid_t session_start(Child *child);
+/* Returns the pid of the main process, which calls setup_run(), or a negative errno. */
+pid_t session_start(Setup *setup);

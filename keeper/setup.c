@@ -26,7 +26,7 @@
 #define OUTPUT_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC)
 #define EXIT_CANNOT_START 127
 
-static_assert(sizeof(ChildFailure) <= PIPE_BUF, "a failure must be written in one piece");
+static_assert(sizeof(SetupFailure) <= PIPE_BUF, "a failure must be written in one piece");
 
 /* Only a signal that is ignored stays so across an exec. The C library refuses to touch the two
  * that it keeps for itself, and those may be ignored too. */
@@ -36,7 +36,7 @@ static void default_all_signals(void) {
         syscall(SYS_rt_sigaction, number, default_action, NULL, _NSIG / 8);
 }
 
-int child_context_init(ChildContext *context, int *ret_failures_fd) {
+int setup_context_init(SetupContext *context, int *ret_failures_fd) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ||
         getrlimit(RLIMIT_NOFILE, &context->descriptor_limit) < 0)
@@ -54,83 +54,83 @@ int child_context_init(ChildContext *context, int *ret_failures_fd) {
     return 0;
 }
 
-static _Noreturn void fail(const Child *child, StartStep step, int cause, const char *subject) {
-    ChildFailure failure = {.pid = getpid(), .step = step, .cause = cause};
+static _Noreturn void fail(const Setup *setup, StartStep step, int cause, const char *subject) {
+    SetupFailure failure = {.pid = getpid(), .step = step, .cause = cause};
     memcpy(failure.subject, subject, strnlen(subject, sizeof(failure.subject) - 1));
     signal(SIGPIPE, SIG_IGN);
-    (void)fd_write_all(child->context.failure_fd, &failure, sizeof(failure));
+    (void)fd_write_all(setup->context.failure_fd, &failure, sizeof(failure));
     _exit(EXIT_CANNOT_START);
 }
 
-static void check(const Child *child, long result, StartStep step, const char *subject) {
+static void check(const Setup *setup, long result, StartStep step, const char *subject) {
     if (result < 0)
-        fail(child, step, errno, subject);
+        fail(setup, step, errno, subject);
 }
 
-static void note_birth(const Child *child) {
+static void note_birth(const Setup *setup) {
     Birth birth = {getpid(), clock_now(CLOCK_BOOTTIME), clock_now(CLOCK_MONOTONIC),
                    clock_now(CLOCK_REALTIME)};
-    check(child, fsetxattr(child->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
+    check(setup, fsetxattr(setup->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
           STEP_PREPARE, "");
 }
 
-static void move_away(const Child *child, int *fd, int number) {
+static void move_away(const Setup *setup, int *fd, int number) {
     if (*fd != number)
         return;
     int moved = fcntl(*fd, F_DUPFD_CLOEXEC, 3);
-    check(child, moved, STEP_INHERIT, "");
+    check(setup, moved, STEP_INHERIT, "");
     *fd = moved;
 }
 
 /* A number that the task wants may be held by another of its descriptors, which must move first.
  * One above the keeper's hard limit cannot be had; the submit has warned of that limit. */
-static void place_extra_fds(Child *child) {
-    for (size_t i = 0; i < child->n_extra_fds; i++) {
-        int number = child->extra_fds[i].number;
-        if ((rlim_t)number >= child->context.descriptor_limit.rlim_max)
+static void place_extra_fds(Setup *setup) {
+    for (size_t i = 0; i < setup->n_extra_fds; i++) {
+        int number = setup->extra_fds[i].number;
+        if ((rlim_t)number >= setup->context.descriptor_limit.rlim_max)
             continue;
-        move_away(child, &child->context.failure_fd, number);
-        for (size_t k = i; k < child->n_extra_fds; k++)
-            move_away(child, &child->extra_fds[k].fd, number);
-        check(child, dup2(child->extra_fds[i].fd, number), STEP_INHERIT, "");
+        move_away(setup, &setup->context.failure_fd, number);
+        for (size_t k = i; k < setup->n_extra_fds; k++)
+            move_away(setup, &setup->extra_fds[k].fd, number);
+        check(setup, dup2(setup->extra_fds[i].fd, number), STEP_INHERIT, "");
     }
 }
 
 /* The lowest descriptor from `from` on that stays open; or INT_MAX. */
-static int next_kept(const Child *child, int from) {
-    int next = child->context.failure_fd >= from ? child->context.failure_fd : INT_MAX;
-    for (size_t i = 0; i < child->n_extra_fds; i++)
-        if (child->extra_fds[i].number >= from)
-            next = MIN(next, child->extra_fds[i].number);
+static int next_kept(const Setup *setup, int from) {
+    int next = setup->context.failure_fd >= from ? setup->context.failure_fd : INT_MAX;
+    for (size_t i = 0; i < setup->n_extra_fds; i++)
+        if (setup->extra_fds[i].number >= from)
+            next = MIN(next, setup->extra_fds[i].number);
     return next;
 }
 
 /* The keeper's own 0, 1 and 2 are open, so none of those that move is among them. */
-static void arrange_descriptors(Child *child) {
+static void arrange_descriptors(Setup *setup) {
     /* Otherwise a path that leads to /proc/self/fd would open the keeper's log. */
     for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
-        if (!dict_get_bool(child->request, KEEPER_LOG_KEY(i)))
-            check(child, dup2(STDIN_FILENO, i), STEP_PREPARE, "");
+        if (!dict_get_bool(setup->request, KEEPER_LOG_KEY(i)))
+            check(setup, dup2(STDIN_FILENO, i), STEP_PREPARE, "");
     for (int i = 0; i < 3; i++)
-        if (child->fds[i] >= 0)
-            check(child, dup2(child->fds[i], i), STEP_PREPARE, "");
-    place_extra_fds(child);
+        if (setup->fds[i] >= 0)
+            check(setup, dup2(setup->fds[i], i), STEP_PREPARE, "");
+    place_extra_fds(setup);
     for (int kept = STDERR_FILENO; kept != INT_MAX;) {
         int from = kept + 1;
-        kept = next_kept(child, from);
+        kept = next_kept(setup, from);
         if (from < kept)
-            check(child, syscall(SYS_close_range, from, kept - 1, 0), STEP_PREPARE, "");
+            check(setup, syscall(SYS_close_range, from, kept - 1, 0), STEP_PREPARE, "");
     }
 }
 
-static void shed_inheritance(const Child *child) {
-    if (child->terminal_error != 0)
-        fail(child, STEP_TERMINAL, child->terminal_error, "");
-    if (child->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
-        check(child, setsid(), STEP_PREPARE, "");
-    if (child->context.shielded) {
+static void shed_inheritance(const Setup *setup) {
+    if (setup->terminal_error != 0)
+        fail(setup, STEP_TERMINAL, setup->terminal_error, "");
+    if (setup->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
+        check(setup, setsid(), STEP_PREPARE, "");
+    if (setup->context.shielded) {
         _cleanup_close_ int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
-        check(child, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
+        check(setup, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
     }
     sigset_t none;
     sigemptyset(&none);
@@ -138,27 +138,27 @@ static void shed_inheritance(const Child *child) {
 }
 
 /* Before it becomes the user, who could not raise a limit to what their own shell has. */
-static void inherit_from_submitter(const Child *child) {
+static void inherit_from_submitter(const Setup *setup) {
     Inheritance inheritance;
-    if (!inheritance_from_dict(child->request, &inheritance)) {
-        check(child, setrlimit(RLIMIT_NOFILE, &child->context.descriptor_limit), STEP_PREPARE, "");
+    if (!inheritance_from_dict(setup->request, &inheritance)) {
+        check(setup, setrlimit(RLIMIT_NOFILE, &setup->context.descriptor_limit), STEP_PREPARE, "");
         return;
     }
     int r = inheritance_assume(&inheritance);
     if (r < 0)
-        fail(child, STEP_INHERIT, -r, "");
+        fail(setup, STEP_INHERIT, -r, "");
 }
 
-static void take_cores(const Child *child) {
+static void take_cores(const Setup *setup) {
     DictEntry cores;
-    if (dict_find(child->request, "cores", &cores))
-        check(child, syscall(SYS_sched_setaffinity, 0, cores.size, cores.value), STEP_AFFINITY, "");
+    if (dict_find(setup->request, "cores", &cores))
+        check(setup, syscall(SYS_sched_setaffinity, 0, cores.size, cores.value), STEP_AFFINITY, "");
 }
 
-static void become_user(const Child *child) {
-    int r = dict_has(child->request, "uid") ? credentials_assume(&child->credentials) : 0;
+static void become_user(const Setup *setup) {
+    int r = dict_has(setup->request, "uid") ? credentials_assume(&setup->credentials) : 0;
     if (r < 0)
-        fail(child, STEP_USER, -r, "");
+        fail(setup, STEP_USER, -r, "");
 }
 
 /* A lease can be had only while nobody else has the file open. Its signal, if someone tries, is one
@@ -173,8 +173,8 @@ static bool is_empty(int fd, struct stat *ret) {
 
 /* Renames an earlier attempt's log if that is empty, which costs far less than making a file and
  * removing another. Returns a descriptor, or -1. */
-static int reuse_log(const Child *child, int stream, const char *path) {
-    const char *spare = dict_get_string(child->request, KEEPER_SPARE_KEY(stream));
+static int reuse_log(const Setup *setup, int stream, const char *path) {
+    const char *spare = dict_get_string(setup->request, KEEPER_SPARE_KEY(stream));
     _cleanup_close_ int fd =
         spare ? open(spare, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC) : -1;
     struct stat status;
@@ -191,8 +191,8 @@ static int reuse_log(const Child *child, int stream, const char *path) {
     return -1;
 }
 
-static int open_log(const Child *child, int stream, const char *path, mode_t mask) {
-    int fd = reuse_log(child, stream, path);
+static int open_log(const Setup *setup, int stream, const char *path, mode_t mask) {
+    int fd = reuse_log(setup, stream, path);
     if (fd >= 0)
         return fd;
     bool too_strict = mask & S_IRWXU;
@@ -212,16 +212,16 @@ static bool is_stdout(int fd) {
 
 /* `echo >/dev/stderr` empties the file, and only appending then avoids a hole of NULs. But programs
  * that write archives seek in stdout, so that is not appended to while it has a file to itself. */
-static int open_output(const Child *child, int stream, const char *path) {
-    const char *other = dict_get_string(child->request, KEEPER_PATH_KEY(STDOUT_FILENO));
-    bool follows = stream == STDERR_FILENO && child->fds[STDOUT_FILENO] < 0 && other;
+static int open_output(const Setup *setup, int stream, const char *path) {
+    const char *other = dict_get_string(setup->request, KEEPER_PATH_KEY(STDOUT_FILENO));
+    bool follows = stream == STDERR_FILENO && setup->fds[STDOUT_FILENO] < 0 && other;
     int fd = STDOUT_FILENO;
     if (!follows || !streq(other, path)) {
         fd = open(path, OUTPUT_FLAGS, 0666);
         if (fd < 0 && errno == ENOENT) {
             int r = make_folders_above(path, 0777);
             if (r < 0)
-                fail(child, STEP_OPEN, -r, path);
+                fail(setup, STEP_OPEN, -r, path);
             fd = open(path, OUTPUT_FLAGS, 0666);
         }
         if (fd >= 0 && follows && is_stdout(fd)) {
@@ -232,9 +232,9 @@ static int open_output(const Child *child, int stream, const char *path) {
     return fd >= 0 && stream == STDERR_FILENO && fcntl(fd, F_SETFL, O_APPEND) < 0 ? -1 : fd;
 }
 
-static void open_stream(const Child *child, int stream, mode_t mask) {
-    const char *path = dict_get_string(child->request, KEEPER_PATH_KEY(stream));
-    bool is_log = dict_get_bool(child->request, KEEPER_LOG_KEY(stream));
+static void open_stream(const Setup *setup, int stream, mode_t mask) {
+    const char *path = dict_get_string(setup->request, KEEPER_PATH_KEY(stream));
+    bool is_log = dict_get_bool(setup->request, KEEPER_LOG_KEY(stream));
     StartStep step = is_log ? STEP_OPEN_LOG : STEP_OPEN;
     if (!path && stream == STDIN_FILENO) /* the keeper's is /dev/null */
         return;
@@ -242,38 +242,38 @@ static void open_stream(const Child *child, int stream, mode_t mask) {
         path = _PATH_DEVNULL;
 
     int fd = stream == STDIN_FILENO ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC)
-             : is_log               ? open_log(child, stream, path, mask)
-                                    : open_output(child, stream, path);
-    check(child, fd, step, path);
-    check(child, dup2(fd, stream), step, path);
+             : is_log               ? open_log(setup, stream, path, mask)
+                                    : open_output(setup, stream, path);
+    check(setup, fd, step, path);
+    check(setup, dup2(fd, stream), step, path);
 }
 
 /* Returns the errno. As a shell does, it takes a file of no known format for a script. */
-static int execute(const Child *child, const char *file) {
-    execve(file, child->argv, child->environ);
+static int execute(const Setup *setup, const char *file) {
+    execve(file, setup->argv, setup->environ);
     if (errno != ENOEXEC)
         return errno;
-    child->strings[0] = (char *)_PATH_BSHELL;
-    child->strings[1] = (char *)file;
-    execve(_PATH_BSHELL, child->strings, child->environ);
+    setup->strings[0] = (char *)_PATH_BSHELL;
+    setup->strings[1] = (char *)file;
+    execve(_PATH_BSHELL, setup->strings, setup->environ);
     return ENOEXEC;
 }
 
-static const char *search_path(const Child *child) {
-    for (char **variable = child->environ; *variable; variable++)
+static const char *search_path(const Setup *setup) {
+    for (char **variable = setup->environ; *variable; variable++)
         if (startswith(*variable, "PATH="))
             return *variable + strlen("PATH=");
     return DEFAULT_PATH;
 }
 
-static _Noreturn void run_program(const Child *child) {
-    const char *program = child->argv[0];
+static _Noreturn void run_program(const Setup *setup) {
+    const char *program = setup->argv[0];
     size_t program_size = strlen(program) + 1;
     if (!*program || strchr(program, '/'))
-        fail(child, STEP_EXEC, execute(child, program), program);
+        fail(setup, STEP_EXEC, execute(setup, program), program);
 
     int cause = ENOENT;
-    for (const char *folder = search_path(child), *end;; folder = end + 1) {
+    for (const char *folder = search_path(setup), *end;; folder = end + 1) {
         char file[PATH_MAX];
         end = strchrnul(folder, ':');
         size_t length = (size_t)(end - folder);
@@ -281,33 +281,33 @@ static _Noreturn void run_program(const Child *child) {
             char *name = length > 0 ? mempcpy(file, folder, length) : stpcpy(file, ".");
             *name = '/';
             memcpy(name + 1, program, program_size);
-            int r = execute(child, file);
+            int r = execute(setup, file);
             /* A folder that cannot be searched does not hold the program, for all we know. */
             if (r == EACCES && access(file, F_OK) == 0)
                 cause = r;
             else if (r != EACCES && r != ENOENT && r != ENOTDIR && r != ESTALE && r != ELOOP)
-                fail(child, STEP_EXEC, r, file);
+                fail(setup, STEP_EXEC, r, file);
         }
         if (!*end)
-            fail(child, STEP_EXEC, cause, program);
+            fail(setup, STEP_EXEC, cause, program);
     }
 }
 
-void child_run(Child *child) {
-    note_birth(child);
-    arrange_descriptors(child);
-    shed_inheritance(child);
-    take_cores(child);
-    inherit_from_submitter(child);
-    become_user(child);
+void setup_run(Setup *setup) {
+    note_birth(setup);
+    arrange_descriptors(setup);
+    shed_inheritance(setup);
+    take_cores(setup);
+    inherit_from_submitter(setup);
+    become_user(setup);
 
-    const char *folder = dict_get_string(child->request, "cwd");
+    const char *folder = dict_get_string(setup->request, "cwd");
     if (folder)
-        check(child, chdir(folder), STEP_FOLDER, folder);
-    mode_t mask = (mode_t)dict_get_uint(child->request, "umask", 022);
+        check(setup, chdir(folder), STEP_FOLDER, folder);
+    mode_t mask = (mode_t)dict_get_uint(setup->request, "umask", 022);
     umask(mask);
     for (int stream = 0; stream < 3; stream++)
-        if (child->fds[stream] < 0)
-            open_stream(child, stream, mask);
-    run_program(child);
+        if (setup->fds[stream] < 0)
+            open_stream(setup, stream, mask);
+    run_program(setup);
 }

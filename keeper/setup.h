@@ -9,19 +9,19 @@
 
 /* What a child that could not run its command writes to the pipe that all children share. It is
  * small enough to be written whole or not at all. */
-typedef struct ChildFailure {
+typedef struct SetupFailure {
     pid_t pid;
     StartStep step;
     int cause;
     char subject[756]; /* the path or the program, cut short if need be */
-} ChildFailure;
+} SetupFailure;
 
 /* What the keeper has that its children must not inherit. */
-typedef struct ChildContext {
+typedef struct SetupContext {
     int failure_fd;
     struct rlimit descriptor_limit; /* as it was before the keeper raised it */
     bool shielded;                  /* from the OOM killer */
-} ChildContext;
+} SetupContext;
 
 /* A descriptor that the task gets besides its standard three. */
 typedef struct ExtraFd {
@@ -29,8 +29,8 @@ typedef struct ExtraFd {
     int number; /* in the task */
 } ExtraFd;
 
-typedef struct Child {
-    ChildContext context; /* a copy, as the child may outlive the keeper's main() */
+typedef struct Setup {
+    SetupContext context; /* a copy, as the child may outlive the keeper's main() */
     const Dict *request;
     int cgroup_fd;
     int fds[3]; /* or -1 */
@@ -41,10 +41,10 @@ typedef struct Child {
     char **strings;     /* room for the shell, then `argv`, then `environ` */
     char **argv, **environ;
     Credentials credentials;
-} Child;
+} Setup;
 
 /* Readies the calling process to be the parent of tasks. *ret_failures_fd is the pipe's other end,
  * which does not block. */
-int child_context_init(ChildContext *context, int *ret_failures_fd);
+int setup_context_init(SetupContext *context, int *ret_failures_fd);
 
-_Noreturn void child_run(Child *child);
+_Noreturn void setup_run(Setup *setup);

@@ -9,31 +9,32 @@
 #define STACK_SIZE ((size_t)256 * 1024)
 
 static void *work(void *userdata) {
-    Crew *crew = userdata;
-    pthread_mutex_lock(&crew->lock);
-    while (!crew->dismissed)
-        crew->turn(crew->userdata);
-    pthread_mutex_unlock(&crew->lock);
+    SpawnThreads *threads = userdata;
+    pthread_mutex_lock(&threads->lock);
+    while (!threads->dismissed)
+        threads->turn(threads->userdata);
+    pthread_mutex_unlock(&threads->lock);
     for (;;)
         pause();
     return NULL;
 }
 
-static int hire(Crew *crew) {
-    if (crew->n_threads == MOST_THREADS)
+static int hire(SpawnThreads *threads) {
+    if (threads->n_threads == MOST_THREADS)
         return -EAGAIN;
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    int r = -pthread_create(&thread, &attributes, work, crew);
+    int r = -pthread_create(&thread, &attributes, work, threads);
     pthread_attr_destroy(&attributes);
-    crew->n_threads += r == 0;
+    threads->n_threads += r == 0;
     return r;
 }
 
-int crew_run(Crew *crew, void (*turn)(void *userdata), void *userdata) {
-    *crew = (Crew){.lock = PTHREAD_MUTEX_INITIALIZER, .turn = turn, .userdata = userdata};
+int spawn_threads_run(SpawnThreads *threads, void (*turn)(void *userdata), void *userdata) {
+    *threads =
+        (SpawnThreads){.lock = PTHREAD_MUTEX_INITIALIZER, .turn = turn, .userdata = userdata};
     mallopt(M_ARENA_MAX, 1); /* each would add to what a fork copies */
 
     sigset_t set;
@@ -41,30 +42,30 @@ int crew_run(Crew *crew, void (*turn)(void *userdata), void *userdata) {
     sigaddset(&set, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 
-    pthread_mutex_lock(&crew->lock);
-    int r = hire(crew);
+    pthread_mutex_lock(&threads->lock);
+    int r = hire(threads);
     if (r < 0)
         return r;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&threads->lock);
     TEMP_FAILURE_RETRY(sigwaitinfo(&set, NULL));
-    pthread_mutex_lock(&crew->lock);
+    pthread_mutex_lock(&threads->lock);
     return 0;
 }
 
-void crew_dismiss(Crew *crew) {
-    crew->dismissed = true;
+void spawn_threads_dismiss(SpawnThreads *threads) {
+    threads->dismissed = true;
     kill(getpid(), SIGTERM);
 }
 
-bool crew_leave(Crew *crew) {
-    if (crew->n_away + 1 == crew->n_threads && hire(crew) < 0)
+bool spawn_threads_leave(SpawnThreads *threads) {
+    if (threads->n_away + 1 == threads->n_threads && hire(threads) < 0)
         return false;
-    crew->n_away++;
-    pthread_mutex_unlock(&crew->lock);
+    threads->n_away++;
+    pthread_mutex_unlock(&threads->lock);
     return true;
 }
 
-void crew_return(Crew *crew) {
-    pthread_mutex_lock(&crew->lock);
-    crew->n_away--;
+void spawn_threads_return(SpawnThreads *threads) {
+    pthread_mutex_lock(&threads->lock);
+    threads->n_away--;
 }

@@ -7,20 +7,20 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-typedef struct Crew {
+typedef struct SpawnThreads {
     pthread_mutex_t lock;
     void (*turn)(void *userdata); /* called again and again, with the lock */
     void *userdata;
     unsigned n_threads, n_away;
     bool dismissed;
-} Crew;
+} SpawnThreads;
 
-/* Works until SIGTERM or crew_dismiss(). It returns with the lock, so no thread does anything more
- * before the process ends; `crew` must last until then. */
-int crew_run(Crew *crew, void (*turn)(void *userdata), void *userdata);
-void crew_dismiss(Crew *crew);
+/* Works until SIGTERM or spawn_threads_dismiss(). It returns with the lock, so no thread does
+ * anything more before the process ends; `threads` must last until then. */
+int spawn_threads_run(SpawnThreads *threads, void (*turn)(void *userdata), void *userdata);
+void spawn_threads_dismiss(SpawnThreads *threads);
 
 /* Gives up the lock for what may take any time. False, with the lock still held, if no thread would
  * be left. */
-bool crew_leave(Crew *crew);
-void crew_return(Crew *crew);
+bool spawn_threads_leave(SpawnThreads *threads);
+void spawn_threads_return(SpawnThreads *threads);

@@ -15,30 +15,30 @@ static char **point_at(char **pointers, StringList list) {
     return pointers + 1;
 }
 
-static int prepare_command(Child *child) {
-    StringList argv = dict_get_list(child->request, "argv");
-    StringList variables = dict_get_list(child->request, "environ");
-    child->strings =
+static int prepare_command(Setup *setup) {
+    StringList argv = dict_get_list(setup->request, "argv");
+    StringList variables = dict_get_list(setup->request, "environ");
+    setup->strings =
         calloc(string_list_count(argv) + string_list_count(variables) + 3, sizeof(char *));
-    if (!child->strings)
+    if (!setup->strings)
         return -ENOMEM;
-    child->argv = child->strings + 1;
-    child->environ = point_at(child->argv, argv);
-    point_at(child->environ, variables);
-    return child->argv[0] ? 0 : -EINVAL;
+    setup->argv = setup->strings + 1;
+    setup->environ = point_at(setup->argv, argv);
+    point_at(setup->environ, variables);
+    return setup->argv[0] ? 0 : -EINVAL;
 }
 
-static int prepare_credentials(Child *child) {
-    Credentials *credentials = &child->credentials;
-    credentials->uid = (uid_t)dict_get_int(child->request, "uid", -1);
-    credentials->gid = (gid_t)dict_get_int(child->request, "gid", -1);
+static int prepare_credentials(Setup *setup) {
+    Credentials *credentials = &setup->credentials;
+    credentials->uid = (uid_t)dict_get_int(setup->request, "uid", -1);
+    credentials->gid = (gid_t)dict_get_int(setup->request, "gid", -1);
     /* To the kernel, -1 means to stay who the keeper is. */
-    if (dict_has(child->request, "uid") &&
+    if (dict_has(setup->request, "uid") &&
         (credentials->uid == (uid_t)-1 || credentials->gid == (gid_t)-1))
         return -EINVAL;
 
     DictEntry groups;
-    if (!dict_find(child->request, "groups", &groups) || groups.size == 0)
+    if (!dict_find(setup->request, "groups", &groups) || groups.size == 0)
         return 0;
     credentials->groups = malloc(groups.size);
     if (!credentials->groups)
@@ -52,31 +52,31 @@ static int descriptor_at(const Descriptors *descriptors, uint64_t position) {
     return position < descriptors->n ? descriptors->fds[position] : -1;
 }
 
-static int prepare_descriptors(Child *child, const Descriptors *descriptors) {
-    bool wants_terminal = dict_get_bool(child->request, "terminal");
-    child->terminal_fd = -1;
+static int prepare_descriptors(Setup *setup, const Descriptors *descriptors) {
+    bool wants_terminal = dict_get_bool(setup->request, "terminal");
+    setup->terminal_fd = -1;
     for (int i = 3; i-- > 0;) {
-        child->fds[i] =
-            descriptor_at(descriptors, dict_get_uint(child->request, KEEPER_FD_KEY(i), UINT64_MAX));
-        if (wants_terminal && isatty(child->fds[i]))
-            child->terminal_fd = child->fds[i];
+        setup->fds[i] =
+            descriptor_at(descriptors, dict_get_uint(setup->request, KEEPER_FD_KEY(i), UINT64_MAX));
+        if (wants_terminal && isatty(setup->fds[i]))
+            setup->terminal_fd = setup->fds[i];
     }
 
-    Dict extra = dict_get_dict(child->request, "fds");
-    if (extra.bytes.size > 0 && !(child->extra_fds = calloc(CHANNEL_MAX_FDS, sizeof(ExtraFd))))
+    Dict extra = dict_get_dict(setup->request, "fds");
+    if (extra.bytes.size > 0 && !(setup->extra_fds = calloc(CHANNEL_MAX_FDS, sizeof(ExtraFd))))
         return -ENOMEM;
     DICT_FOREACH (entry, &extra) {
         int fd = descriptor_at(descriptors, (uint64_t)dict_entry_int(&entry, -1));
         if (streq(entry.key, KEEPER_TTY_KEY))
-            child->terminal_fd = fd;
-        else if (child->n_extra_fds < CHANNEL_MAX_FDS)
-            child->extra_fds[child->n_extra_fds++] =
+            setup->terminal_fd = fd;
+        else if (setup->n_extra_fds < CHANNEL_MAX_FDS)
+            setup->extra_fds[setup->n_extra_fds++] =
                 (ExtraFd){fd, (int)strtol(entry.key, NULL, 10)};
     }
     return 0;
 }
 
-int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
+int spawn_new(const SetupContext *context, Message *start, Spawn **ret) {
     if (start->incomplete)
         return -EMFILE;
     _cleanup_(spawn_freep) Spawn *spawn = calloc(1, sizeof(Spawn));
@@ -85,13 +85,13 @@ int spawn_new(const ChildContext *context, Message *start, Spawn **ret) {
     spawn->start.descriptors = TAKE(start->descriptors, (Descriptors){0});
     dict_assign(&spawn->start.dict, &start->dict);
 
-    Child *child = &spawn->child;
-    *child = (Child){.context = *context, .request = &spawn->start.dict};
+    Setup *setup = &spawn->setup;
+    *setup = (Setup){.context = *context, .request = &spawn->start.dict};
 
     int r;
-    if ((r = dict_status(child->request)) < 0 || (r = prepare_command(child)) < 0 ||
-        (r = prepare_credentials(child)) < 0 ||
-        (r = prepare_descriptors(child, &spawn->start.descriptors)) < 0)
+    if ((r = dict_status(setup->request)) < 0 || (r = prepare_command(setup)) < 0 ||
+        (r = prepare_credentials(setup)) < 0 ||
+        (r = prepare_descriptors(setup, &spawn->start.descriptors)) < 0)
         return r;
     *ret = TAKE_PTR(spawn);
     return 0;
@@ -102,9 +102,9 @@ void spawn_free(Spawn *spawn) {
         return;
     dict_clear(&spawn->start.dict);
     message_clear(&spawn->start);
-    free(spawn->child.strings);
-    free(spawn->child.extra_fds);
-    free(spawn->child.credentials.groups);
+    free(spawn->setup.strings);
+    free(spawn->setup.extra_fds);
+    free(spawn->setup.credentials.groups);
     free(spawn);
 }
 
@@ -113,29 +113,29 @@ bool spawn_may_vfork(const Spawn *spawn) {
     static int possible = -1;
     if (possible < 0)
         possible = cgroup_can_vfork();
-    return possible && !dict_has(spawn->child.request, "uid") && spawn->child.terminal_fd < 0;
+    return possible && !dict_has(spawn->setup.request, "uid") && spawn->setup.terminal_fd < 0;
 }
 
 void spawn_fork(Spawn *spawn, int cgroup_fd) {
-    spawn->child.cgroup_fd = cgroup_fd;
+    spawn->setup.cgroup_fd = cgroup_fd;
     if (cgroup_fd < 0)
         spawn->pid = cgroup_fd;
-    else if (spawn->child.terminal_fd >= 0)
-        spawn->pid = session_start(&spawn->child);
+    else if (spawn->setup.terminal_fd >= 0)
+        spawn->pid = session_start(&spawn->setup);
     else
         spawn->pid = cgroup_fork(cgroup_fd, NULL);
     if (spawn->pid == 0)
-        child_run(&spawn->child);
+        setup_run(&spawn->setup);
     safe_close(cgroup_fd);
 }
 
-static void run_child(void *child) {
-    child_run(child);
+static void run_child(void *setup) {
+    setup_run(setup);
 }
 
 void spawn_vfork(Spawn *spawn, int cgroup_fd) {
-    spawn->child.cgroup_fd = cgroup_fd;
+    spawn->setup.cgroup_fd = cgroup_fd;
     spawn->pid =
-        cgroup_fd < 0 ? cgroup_fd : cgroup_vfork(cgroup_fd, run_child, &spawn->child, &spawn->pid);
+        cgroup_fd < 0 ? cgroup_fd : cgroup_vfork(cgroup_fd, run_child, &spawn->setup, &spawn->pid);
     safe_close(cgroup_fd);
 }

@@ -7,14 +7,14 @@
 
 typedef struct Spawn {
     Message start; /* with a dictionary of its own */
-    Child child;
+    Setup setup;
     /* 0 until there is a child, or a negative errno. Any thread may read it while spawn_vfork()
      * has yet to return. */
     _Atomic pid_t pid;
 } Spawn;
 
 /* Takes the message's descriptors. */
-int spawn_new(const ChildContext *context, Message *start, Spawn **ret);
+int spawn_new(const SetupContext *context, Message *start, Spawn **ret);
 void spawn_free(Spawn *spawn);
 
 /* Whether the child may use the keeper's memory until its exec, which spares copying it. */

@@ -60,7 +60,7 @@ static void answer(Call *call, int r) {
         error_format(&call->error, ERROR_FAILED, -r, "cannot send the reply");
     if (r < 0)
         message_reply_error(call->message, &call->error);
-    connection_stir(call->peer->connection);
+    connection_mark_dirty(call->peer->connection);
     call_free(call);
 }
 
@@ -120,7 +120,8 @@ static int check_descriptors(Call *call) {
         !(dict_get_bool(&call->request, "foreground") || dict_has(&call->request, "fd")))
         return 0;
     if (!fd_reserve_allows(FD_USE_LASTING) &&
-        !(token && receipts_find(call->core->receipts, call->caller.credentials.uid, token)))
+        !(token &&
+          idempotency_log_find(call->core->idempotency_log, call->caller.credentials.uid, token)))
         return fd_reserve_refuse(&call->error);
     call->peer->may_stay = true;
     return 0;
@@ -189,7 +190,7 @@ static void withdraw(Call *call) {
     core_cancel(call->core, &call->added, &CANCEL_DEFAULT, NULL);
     core_clean(call->core, &call->added, &cleaned, &spared);
     if (token)
-        receipts_revoke(call->core->receipts, call->caller.credentials.uid, token);
+        idempotency_log_revoke(call->core->idempotency_log, call->caller.credentials.uid, token);
 }
 
 /* A cancel must work on a full disk, so it is answered though it is not stored yet. */
@@ -273,17 +274,19 @@ void call_add_fd(Call *call, Dict *dict, int fd) {
 
 bool call_is_repeat(Call *call) {
     const char *token = dict_get_string(&call->request, "token");
-    const Receipt *receipt =
-        token ? receipts_find(call->core->receipts, call->caller.credentials.uid, token) : NULL;
-    if (receipt)
-        dict_assign(&call->reply, &receipt->reply);
-    return receipt != NULL;
+    const IdempotencyRecord *idempotency_record =
+        token
+            ? idempotency_log_find(call->core->idempotency_log, call->caller.credentials.uid, token)
+            : NULL;
+    if (idempotency_record)
+        dict_assign(&call->reply, &idempotency_record->reply);
+    return idempotency_record != NULL;
 }
 
 void call_record_reply(Call *call) {
-    Receipts *receipts = call->core->receipts;
+    IdempotencyLog *idempotency_log = call->core->idempotency_log;
     const char *token = dict_get_string(&call->request, "token");
     if (token)
-        receipts_add(receipts, receipts_end(receipts), call->caller.credentials.uid, token,
-                     &call->reply);
+        idempotency_log_add(idempotency_log, idempotency_log_end(idempotency_log),
+                            call->caller.credentials.uid, token, &call->reply);
 }

@@ -8,8 +8,8 @@
 #define MOST_REFUSED 128
 #define DBUS_INTERFACE "org.freedesktop.DBus"
 
-void connection_stir(Connection *connection) {
-    list_append(&connection->server->stirred, &connection->stirred);
+void connection_mark_dirty(Connection *connection) {
+    list_append(&connection->server->dirty, &connection->dirty);
 }
 
 /* A client that does not read its replies is not read either. */
@@ -21,7 +21,7 @@ static bool is_backed_up(const Connection *connection) {
 
 static void process(void *userdata) {
     Connection *connection = userdata;
-    connection_stir(connection);
+    connection_mark_dirty(connection);
 
     int r = 0;
     for (unsigned i = 0; i < STEPS_PER_TURN && !connection->doomed; i++) {
@@ -39,13 +39,13 @@ static void on_ready(void *userdata, _unused_ unsigned revents) {
 static void doom(void *userdata) {
     Connection *connection = userdata;
     connection->doomed = true;
-    connection_stir(connection);
+    connection_mark_dirty(connection);
 }
 
 bool connection_flush(Connection *connection) {
     uint64_t deadline = USEC_INFINITY;
     int events = sd_bus_get_events(connection->bus);
-    list_remove(&connection->stirred);
+    list_remove(&connection->dirty);
     if (connection->doomed || events < 0 || sd_bus_get_timeout(connection->bus, &deadline) < 0) {
         connection_free(connection);
         return true;
@@ -61,7 +61,7 @@ bool connection_flush(Connection *connection) {
                     connection);
     else if (deadline == 0)
         process(connection);
-    return list_is_linked(&connection->stirred);
+    return list_is_linked(&connection->dirty);
 }
 
 Connection *connection_new(Server *server, sd_bus *bus) {
@@ -71,7 +71,7 @@ Connection *connection_new(Server *server, sd_bus *bus) {
     list_append(&server->connections, &connection->link);
     watch_start(&connection->watch, server->with.loop, sd_bus_get_fd(bus), POLLIN, on_ready,
                 connection);
-    connection_stir(connection);
+    connection_mark_dirty(connection);
     return connection;
 }
 
@@ -93,7 +93,7 @@ void connection_free(Connection *connection) {
     watch_stop(&connection->watch);
     timer_stop(&connection->timer);
     list_remove(&connection->link);
-    list_remove(&connection->stirred);
+    list_remove(&connection->dirty);
     sd_bus_close_unref(connection->bus); /* flushing could block */
     free(connection);
 }

@@ -13,7 +13,7 @@ typedef struct Connection {
     Timer timer;
     bool doomed;   /* closed at the end of the turn */
     bool exported; /* see connection_export() */
-    Link link, stirred;
+    Link link, dirty;
 } Connection;
 
 /* Takes the descriptor over. Without `has_room`, the client is only told that descriptors lack. */
@@ -25,6 +25,6 @@ void connection_free(Connection *connection);
 int connection_export(Connection *connection);
 
 /* Something was sent on it. */
-void connection_stir(Connection *connection);
+void connection_mark_dirty(Connection *connection);
 /* Returns whether it has more to do without waiting. */
 bool connection_flush(Connection *connection);

@@ -25,7 +25,7 @@ static uint64_t amount_used(const Core *core, Resource resource) {
     uint64_t used = core->load.amounts.of[resource];
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
         if (attempt_is_recalled(attempt))
-            used -= attempt->drawn.of[resource];
+            used -= attempt->allocated.of[resource];
     return used;
 }
 
@@ -94,7 +94,7 @@ int method_undrain(Call *call) {
 int method_stop(Call *call) {
     uint64_t n_running = 0;
     LIST_FOREACH (attempt, &call->core->attempts, Attempt, link)
-        n_running += !attempt->standby;
+        n_running += !attempt->prefetched;
     dict_add_uint(&call->reply, "running", n_running);
     call->server->closing = true;
     return CALL_DONE;

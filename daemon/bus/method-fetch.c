@@ -91,7 +91,7 @@ static int wait_or_fail(Call *call, TaskId id) {
         r = core_result_rebuild(call->core, task, &call->error);
     if (r < 0)
         return r;
-    if (task->told != VERDICT_PENDING)
+    if (task->told != DEPENDENCY_PENDING)
         return fetch_error(call, task);
 
     ids_clear(&call->waiter.ids);

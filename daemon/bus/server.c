@@ -26,7 +26,7 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
         return r;
     }
 
-    Link *lists[] = {&server->connections, &server->stirred,   &server->peers,
+    Link *lists[] = {&server->connections, &server->dirty,     &server->peers,
                      &server->subscribers, &server->unwritten, &server->unsynced,
                      &server->foregrounds};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
@@ -134,7 +134,7 @@ void server_answer(Server *server, const Error *failure) {
 
 bool server_flush(Server *server) {
     bool more = TAKE(server->core_is_stale, false);
-    LIST_FOREACH (connection, &server->stirred, Connection, stirred)
+    LIST_FOREACH (connection, &server->dirty, Connection, dirty)
         more |= connection_flush(connection);
     return more || !list_is_empty(&server->with.core->woken);
 }

@@ -38,9 +38,9 @@ typedef struct Server {
     void *names;          /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 
-    Link connections, stirred; /* of Connection; the latter have something to read or write */
-    Link peers, subscribers;   /* of Peer */
-    Link unwritten, unsynced;  /* of Call, whose replies wait for the store */
+    Link connections, dirty;  /* of Connection; the latter have something to read or write */
+    Link peers, subscribers;  /* of Peer */
+    Link unwritten, unsynced; /* of Call, whose replies wait for the store */
     Link foregrounds;
     size_t n_refused;
     bool closing;       /* new calls are turned away */

@@ -46,7 +46,7 @@ static void broadcast(Server *server, Signal signal, const char *detail, const I
                 peer->connection->doomed = true;
                 list_remove(&peer->subscription);
             }
-            connection_stir(peer->connection);
+            connection_mark_dirty(peer->connection);
         }
     }
 }
@@ -76,13 +76,13 @@ static void send_restarts(Server *server, const Ids *workers) {
 }
 
 void signals_send(Server *server) {
-    Ids *news = server->with.core->news;
+    Ids *events = server->with.core->events;
     if (!list_is_empty(&server->subscribers)) {
-        broadcast(server, SIGNAL_RESULTS_SEALED, "", &news[NEWS_SEALED]);
-        send_changes(server, &news[NEWS_CHANGED]);
-        send_restarts(server, &news[NEWS_RESTARTED]);
+        broadcast(server, SIGNAL_RESULTS_SEALED, "", &events[EVENT_SEALED]);
+        send_changes(server, &events[EVENT_CHANGED]);
+        send_restarts(server, &events[EVENT_RESTARTED]);
     }
-    ids_clear(&news[NEWS_SEALED]);
-    ids_clear(&news[NEWS_CHANGED]);
-    ids_clear(&news[NEWS_RESTARTED]);
+    ids_clear(&events[EVENT_SEALED]);
+    ids_clear(&events[EVENT_CHANGED]);
+    ids_clear(&events[EVENT_RESTARTED]);
 }

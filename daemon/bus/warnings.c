@@ -245,13 +245,13 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
         return;
 
     const Batch *batch = task_batch(core_find(call->core, first));
-    Place place = batch->specs.items[0]->need.place;
+    ExecutorKind executor_kind = batch->specs.items[0]->need.executor_kind;
     check_pairs(call, batch, request);
-    if (place == PLACE_ACTOR)
+    if (executor_kind == EXECUTOR_ACTOR)
         check_call(call, request);
     else
         check_files(call, batch, request);
-    if (place == PLACE_LOCAL)
+    if (executor_kind == EXECUTOR_LOCAL)
         check_local(call, request);
 }
 

@@ -22,7 +22,7 @@ Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
     LIST_FOREACH (batch, &core->unfinished, Batch, link) {
         const Spec *spec = batch->specs.items[0];
-        if (spec->need.place != PLACE_ACTOR || batch->owner != actor->pool->owner ||
+        if (spec->need.executor_kind != EXECUTOR_ACTOR || batch->owner != actor->pool->owner ||
             !streq(dict_get_string(&spec->options, "actor"), actor->name))
             continue;
         BATCH_FOREACH (task, batch)

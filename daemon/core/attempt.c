@@ -16,7 +16,7 @@ Attempt *attempt_new(Core *core, Task *task) {
         .id = task_id(task),
         .number = task->n_attempts,
         .uid = batch->owner->uid,
-        .place = task->spec->need.place,
+        .executor_kind = task->spec->need.executor_kind,
         .cpus = task->spec->need.amounts.of[RESOURCE_CPUS],
         .cpus_capped = task->spec->cpus_capped,
         .started = core->now,
@@ -26,7 +26,7 @@ Attempt *attempt_new(Core *core, Task *task) {
     list_append(&core->attempts, &attempt->link);
 
     task->attempt = attempt;
-    core->n_remote += attempt->place == PLACE_REMOTE;
+    core->n_remote += attempt->executor_kind == EXECUTOR_REMOTE;
     queue_remove_task(core, task);
     return attempt;
 }
@@ -46,41 +46,41 @@ void attempt_add_effect(Core *core, Attempt *attempt, Effect effect) {
 static void give_back(Core *core, Attempt *attempt) {
     core->nothing_fits = false;
     load_subtract(&core->load, attempt);
-    amounts_subtract(&task_batch(attempt->task)->owner->used, &attempt->drawn);
-    if (attempt->parked)
-        load_subtract(&core->parked, attempt);
-    if (attempt->jumped > 0 && attempt->jumped == core->reservation.number)
-        amounts_subtract(&core->reservation.ahead, &attempt->drawn);
+    amounts_subtract(&task_batch(attempt->task)->owner->used, &attempt->allocated);
+    if (attempt->held_indefinitely)
+        load_subtract(&core->held_indefinitely, attempt);
+    if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
+        amounts_subtract(&core->reservation.ahead, &attempt->allocated);
 }
 
 static void draw(Core *core, Attempt *attempt) {
     const Task *task = attempt->task;
     bool idle = attempt->n_waits > 0 || attempt->released;
-    attempt->drawn = task->spec->need.amounts;
-    attempt->drawn.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
-    attempt->drawn.of[RESOURCE_GPUS] =
+    attempt->allocated = task->spec->need.amounts;
+    attempt->allocated.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
+    attempt->allocated.of[RESOURCE_GPUS] =
         (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
-    attempt->parked =
+    attempt->held_indefinitely =
         attempt->n_waits > 0 || attempt->paused || attempt->stuck || task_batch(task)->is_pool;
 
     load_add(&core->load, attempt);
-    amounts_add(&task_batch(task)->owner->used, &attempt->drawn);
-    if (attempt->parked)
-        load_add(&core->parked, attempt);
-    if (attempt->jumped > 0 && attempt->jumped == core->reservation.number)
-        amounts_add(&core->reservation.ahead, &attempt->drawn);
+    amounts_add(&task_batch(task)->owner->used, &attempt->allocated);
+    if (attempt->held_indefinitely)
+        load_add(&core->held_indefinitely, attempt);
+    if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
+        amounts_add(&core->reservation.ahead, &attempt->allocated);
 }
 
 static usec_t time_limit_at(const Attempt *attempt) {
     usec_t limit = attempt->task->spec->need.time_limit;
     if (limit == 0 || !attempt->running || attempt->exited || attempt->paused ||
-        attempt->stop > STOP_SOFT || attempt->place == PLACE_REMOTE)
+        attempt->stop > STOP_SOFT || attempt->executor_kind == EXECUTOR_REMOTE)
         return USEC_INFINITY;
     return attempt->started.monotonic + attempt->paused_for + limit;
 }
 
 void attempt_update(Core *core, Attempt *attempt) {
-    line_check(core, attempt);
+    prefetch_check(core, attempt);
     give_back(core, attempt);
     draw(core, attempt);
 
@@ -92,7 +92,7 @@ void attempt_update(Core *core, Attempt *attempt) {
     task_refresh(core, attempt->task);
 }
 
-void attempt_take_place(Core *core, Attempt *attempt) {
+void attempt_take_slot(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
     draw(core, attempt);
     batch->n_attempts++;
@@ -100,10 +100,10 @@ void attempt_take_place(Core *core, Attempt *attempt) {
         queue_update_batch(core, batch);
 }
 
-void attempt_give_up_place(Core *core, Attempt *attempt) {
+void attempt_give_up_slot(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
     give_back(core, attempt);
-    attempt->drawn = (Amounts){0};
+    attempt->allocated = (Amounts){0};
     batch->n_attempts--;
     if (batch->max_running > 0)
         queue_update_batch(core, batch);
@@ -119,7 +119,7 @@ static Attempt *begin(Core *core, Task *task) {
     return attempt;
 }
 
-Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped) {
+Attempt *attempt_begin(Core *core, Task *task, uint64_t backfilled) {
     GpuChoice gpus = {0};
     if (need_wants_gpu(&task->spec->need)) {
         bool found = pool_choose_gpus(&core->machine, &core->load, &task->spec->need, true, &gpus);
@@ -127,23 +127,23 @@ Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped) {
     }
 
     Attempt *attempt = begin(core, task);
-    attempt->jumped = jumped;
+    attempt->backfilled = backfilled;
     attempt->gpu_mask = gpus.mask;
     attempt->gpu_share = gpus.share;
-    attempt_take_place(core, attempt);
+    attempt_take_slot(core, attempt);
     return attempt;
 }
 
-Attempt *attempt_begin_standby(Core *core, Task *task) {
+Attempt *attempt_begin_prefetched(Core *core, Task *task) {
     Attempt *attempt = begin(core, task);
-    attempt->standby = attempt->provisional = true;
+    attempt->prefetched = attempt->provisional = true;
     return attempt;
 }
 
-void attempt_end_standby(Core *core, Attempt *attempt, uint64_t jumped) {
-    attempt->standby = false;
-    attempt->jumped = jumped;
-    attempt_take_place(core, attempt);
+void attempt_promote_prefetched(Core *core, Attempt *attempt, uint64_t backfilled) {
+    attempt->prefetched = false;
+    attempt->backfilled = backfilled;
+    attempt_take_slot(core, attempt);
 }
 
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started) {
@@ -186,7 +186,7 @@ void attempt_set_paused(Core *core, Attempt *attempt, bool paused) {
 }
 
 /* Sends what its stop calls for, and sets the time of the next step. */
-static void strike(Core *core, Attempt *attempt) {
+static void send_stop_signal(Core *core, Attempt *attempt) {
     attempt->deferred = false;
     if (attempt->stop == STOP_TERMINATE) {
         attempt_add_effect(core, attempt, EFFECT_TERMINATE);
@@ -199,7 +199,8 @@ static void strike(Core *core, Attempt *attempt) {
     attempt_set_paused(core, attempt, false);
 
     /* A call is stopped by stopping its worker. */
-    if (attempt->place == PLACE_ACTOR && attempt->partner && !(attempt->effects & EFFECT_START))
+    if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner &&
+        !(attempt->effects & EFFECT_START))
         worker_restart(core, attempt->partner, attempt->stop, NULL);
 }
 
@@ -219,7 +220,7 @@ void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
     } else if (attempt->stop > old || attempt->stuck) {
         attempt->stuck = false;
         attempt->n_kills = 0;
-        strike(core, attempt);
+        send_stop_signal(core, attempt);
     } else if (stop == STOP_TERMINATE && old == STOP_TERMINATE)
         attempt->step_at = MIN(attempt->step_at, core->now.monotonic + grace);
 
@@ -230,7 +231,7 @@ void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
 void core_attempt_proceed(Core *core, Attempt *attempt) {
     if (!attempt->deferred)
         return;
-    strike(core, attempt);
+    send_stop_signal(core, attempt);
     task_touch(core, attempt->task);
     attempt_update(core, attempt);
     core_settle(core);
@@ -255,7 +256,7 @@ void attempt_timer_due(Core *core, Attempt *attempt) {
     } else {
         if (!attempt->deferred)
             attempt->stop = STOP_KILL;
-        strike(core, attempt);
+        send_stop_signal(core, attempt);
     }
     task_touch(core, attempt->task);
     attempt_update(core, attempt);

@@ -22,13 +22,13 @@ void attempt_free(Attempt *attempt);
 /* Makes an attempt for the task. It holds nothing yet. */
 Attempt *attempt_new(Core *core, Task *task);
 /* Takes its place: what it draws, and one of those under its batch's `max_running`. */
-void attempt_take_place(Core *core, Attempt *attempt);
-void attempt_give_up_place(Core *core, Attempt *attempt);
+void attempt_take_slot(Core *core, Attempt *attempt);
+void attempt_give_up_slot(Core *core, Attempt *attempt);
 /* Starts a task that is ready and fits. */
-Attempt *attempt_begin(Core *core, Task *task, uint64_t jumped);
-/* The same for one that draws nothing until attempt_end_standby(). */
-Attempt *attempt_begin_standby(Core *core, Task *task);
-void attempt_end_standby(Core *core, Attempt *attempt, uint64_t jumped);
+Attempt *attempt_begin(Core *core, Task *task, uint64_t backfilled);
+/* The same for one that draws nothing until attempt_promote_prefetched(). */
+Attempt *attempt_begin_prefetched(Core *core, Task *task);
+void attempt_promote_prefetched(Core *core, Attempt *attempt, uint64_t backfilled);
 void attempt_add_effect(Core *core, Attempt *attempt, Effect effect);
 /* Brings what it draws, its timer and its task's state in line with its other members. */
 void attempt_update(Core *core, Attempt *attempt);

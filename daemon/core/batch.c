@@ -126,8 +126,8 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
     if (parent)
         list_append(&task_extra(parent)->children, &batch->sibling);
     if (parent && !batch->detached) {
-        batch->elder = task_batch(parent);
-        batch->elder->n_referrers++;
+        batch->parent_batch = task_batch(parent);
+        batch->parent_batch->n_referrers++;
     }
     graph_connect(core, batch);
     VECTOR_PUSH(&core->batches, batch);
@@ -148,8 +148,8 @@ void batch_free(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->specs.n; i++)
         spec_free(core, batch->specs.items[i]);
     actor_free(core, batch->actor);
-    if (batch->elder)
-        batch_unref(core, batch->elder);
+    if (batch->parent_batch)
+        batch_unref(core, batch->parent_batch);
 
     batch->owner->n_unfinished -= batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
@@ -225,8 +225,8 @@ void batches_drop_unreferenced(Core *core) {
     LIST_DRAIN (batch, &core->droppable, Batch, droppable) {
         if (!is_unreferenced(batch))
             continue;
-        if (batch->elder)
-            batch_unref(core, TAKE_PTR(batch->elder));
+        if (batch->parent_batch)
+            batch_unref(core, TAKE_PTR(batch->parent_batch));
         n_kept = MIN(n_kept, core_batch_position(core, batch->first));
     }
 

@@ -24,7 +24,7 @@ static void table_add(CancelTable *table, TaskId id, State was) {
 
 static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
     Task *task = attempt->task;
-    bool comes_back = task->told == VERDICT_LEAVING && cancel->requeue;
+    bool comes_back = task->told == DEPENDENCY_LEAVING && cancel->requeue;
     if (attempt->stop_reason != REASON_CANCEL || attempt->requeue) {
         attempt->stop_reason = cancel->reason;
         attempt->stop_cause = cancel->cause;
@@ -47,7 +47,7 @@ static void cancel_one(Sweeper *sweeper, Task *task, const Cancel *cancel) {
     task->mark = sweeper->mark;
     if (task->extra && !list_is_empty(&task->extra->children))
         VECTOR_PUSH(&sweeper->parents, task);
-    if (task_has_ended(task) || (sweeper->spares_leaving && task->told == VERDICT_LEAVING))
+    if (task_has_ended(task) || (sweeper->spares_leaving && task->told == DEPENDENCY_LEAVING))
         return;
 
     if (sweeper->table)

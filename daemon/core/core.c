@@ -36,14 +36,24 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
     core->attempt_timers.before = attempt_due_before;
     core->retry_timers.before = retry_due_before;
     core->begin_timers.before = begins_before;
-    core->receipts = receipts_new();
+    core->idempotency_log = idempotency_log_new();
 
-    Link *lists[] = {&core->unfinished,        &core->finished,        &core->droppable,
-                     &core->drivers,           &core->actors,          &core->contenders,
-                     &core->attempts,          &core->waiting_for_any, &core->waiting_for_cpus,
-                     &core->results,           &core->effects,         &core->woken,
-                     &core->unsettled.batches, &core->dirty.batches,   &core->line.members,
-                     &core->line.standby};
+    Link *lists[] = {&core->unfinished,
+                     &core->finished,
+                     &core->droppable,
+                     &core->drivers,
+                     &core->actors,
+                     &core->contenders,
+                     &core->attempts,
+                     &core->waiting_for_any,
+                     &core->waiting_for_cpus,
+                     &core->results,
+                     &core->effects,
+                     &core->woken,
+                     &core->unsettled.batches,
+                     &core->dirty.batches,
+                     &core->prefetch_group.members,
+                     &core->prefetch_group.prefetched};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     return core;
@@ -74,13 +84,13 @@ void core_free(Core *core) {
         driver_free(driver);
     assert(!core->environments && !core->keys && list_is_empty(&core->actors));
     tdestroy(core->owners, owner_free);
-    receipts_free(core->receipts);
+    idempotency_log_free(core->idempotency_log);
 
     heap_clear(&core->attempt_timers);
     heap_clear(&core->retry_timers);
     heap_clear(&core->begin_timers);
-    for (News news = 0; news < NEWS_COUNT; news++)
-        ids_clear(&core->news[news]);
+    for (EventKind events = 0; events < EVENT_KIND_COUNT; events++)
+        ids_clear(&core->events[events]);
     ids_clear(&core->dirty.tasks);
     dict_clear(&core->overrides);
     free(core->batches.items);
@@ -186,7 +196,7 @@ bool core_is_dirty(const Core *core) {
     const Dirty *dirty = &core->dirty;
     return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
            dirty->owners.n > 0 || dirty->drivers || dirty->settings ||
-           dirty->receipts_from != receipts_end(core->receipts);
+           dirty->idempotency_log_from != idempotency_log_end(core->idempotency_log);
 }
 
 void core_stored(Core *core) {
@@ -204,7 +214,7 @@ void core_stored(Core *core) {
 
     dirty->tasks.n = dirty->dropped_batches.n = dirty->dropped_environments.n = dirty->owners.n = 0;
     dirty->drivers = dirty->settings = false;
-    dirty->receipts_from = receipts_end(core->receipts);
+    dirty->idempotency_log_from = idempotency_log_end(core->idempotency_log);
 }
 
 Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects) {

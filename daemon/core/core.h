@@ -17,16 +17,16 @@ typedef struct Policy {
     uint64_t default_memory;
     usec_t default_time, default_grace;
     usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
-    uint64_t remote_slots; /* attempts that may be at PLACE_REMOTE at once */
+    uint64_t remote_slots; /* attempts that may be at EXECUTOR_REMOTE at once */
     bool reports_cancels;
     usec_t brief; /* tasks that take no longer than this may form a line */
 
     /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
     void (*configure_owner)(void *userdata, Owner *owner);
     /* Optional. Refuses options that cannot be honoured at a place. */
-    int (*check)(void *userdata, Place place, const Dict *options, Error *error);
+    int (*check)(void *userdata, ExecutorKind executor_kind, const Dict *options, Error *error);
     /* Optional. Whether the executor can keep the spec's tasks on standby. */
-    bool (*runs_lines)(void *userdata, const Spec *spec);
+    bool (*can_prefetch)(void *userdata, const Spec *spec);
     void *userdata;
 } Policy;
 
@@ -37,13 +37,13 @@ typedef struct Caller {
     Attempt *attempt; /* that the calling process belongs to; or NULL */
 } Caller;
 
-typedef enum News {
-    NEWS_CHANGED,
-    NEWS_ENDED,
-    NEWS_SEALED,
-    NEWS_RESTARTED, /* workers */
-    NEWS_COUNT,
-} News;
+typedef enum EventKind {
+    EVENT_CHANGED,
+    EVENT_ENDED,
+    EVENT_SEALED,
+    EVENT_RESTARTED, /* workers */
+    EVENT_KIND_COUNT,
+} EventKind;
 
 typedef struct CancelRow {
     IdRange range;
@@ -69,13 +69,13 @@ typedef struct Reservation {
 } Reservation;
 
 /* See prefetch.h. */
-typedef struct Line {
+typedef struct PrefetchGroup {
     Spec *spec; /* NULL while it has no member */
     uint64_t number;
-    Link members, standby; /* of Attempt */
-    size_t n_members, n_standby;
-    uint64_t jumped; /* for the next member */
-} Line;
+    Link members, prefetched; /* of Attempt */
+    size_t n_members, n_prefetched;
+    uint64_t backfilled; /* for the next member */
+} PrefetchGroup;
 
 /* What has changed since core_stored(). */
 typedef struct Dirty {
@@ -86,7 +86,7 @@ typedef struct Dirty {
     VECTOR(Owner *) owners;
     bool drivers;
     bool settings; /* next_id, next_driver, drained, halting, overrides */
-    uint64_t receipts_from;
+    uint64_t idempotency_log_from;
 } Dirty;
 
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
@@ -118,15 +118,15 @@ struct Core {
     uint64_t n_in[STATE_COUNT];
     void *owners, *environments, *keys; /* tsearch() trees */
     Link drivers, actors;
-    struct Receipts *receipts;
+    struct IdempotencyLog *idempotency_log;
 
     Link contenders;   /* of Owner */
     bool nothing_fits; /* until something is queued or given back, or the machine changes */
     Link attempts;
-    Load load, parked;
+    Load load, held_indefinitely;
     uint64_t n_remote, n_starts;
     Reservation reservation;
-    Line line;
+    PrefetchGroup prefetch_group;
     usec_t gpus_checked_at; /* monotonic; 0 for never */
     bool wants_gpu_check;
     usec_t kill_landed_at; /* monotonic: when an attempt that was killed last ended; or 0 */
@@ -142,7 +142,7 @@ struct Core {
     Dirty dirty;
     Link effects; /* of Attempt */
     Link woken;   /* of Waiter */
-    Ids news[NEWS_COUNT];
+    Ids events[EVENT_KIND_COUNT];
     CancelTable cancels; /* if Policy.reports_cancels */
     VECTOR(Garbage) garbage;
 };

@@ -67,14 +67,14 @@ static void visit_only_worker(Search *search, const Task *call, size_t from) {
 static void visit_needs(Search *search, size_t at) {
     Task *task = search->steps.items[at].task;
     const Attempt *attempt = task->attempt;
-    if (attempt && attempt->place == PLACE_ACTOR && attempt->partner)
+    if (attempt && attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         visit(search, attempt->partner->task, at, true);
     if (attempt) {
         visit_awaited(search, attempt, at);
         return;
     }
 
-    if (task->spec->need.place == PLACE_ACTOR)
+    if (task->spec->need.executor_kind == EXECUTOR_ACTOR)
         visit_only_worker(search, task, at);
     if (task->state == STATE_READY)
         return;
@@ -135,7 +135,7 @@ static void held_sum(Held *held) {
         const Attempt *attempt = held->attempts.items[i];
         load_add(&held->load, attempt);
         if (attempt->uid == held->owner->uid)
-            amounts_add(&held->by_owner, &attempt->drawn);
+            amounts_add(&held->by_owner, &attempt->allocated);
     }
     held->load.amounts.of[RESOURCE_CPUS] = held->by_owner.of[RESOURCE_CPUS] = 0;
 }

@@ -13,10 +13,10 @@ static void detach(Core *core, Attempt *attempt) {
     Task *task = attempt->task;
 
     waiters_abandon(core, attempt);
-    attempt_give_up_place(core, attempt);
+    attempt_give_up_slot(core, attempt);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
-    core->n_remote -= attempt->place == PLACE_REMOTE;
+    core->n_remote -= attempt->executor_kind == EXECUTOR_REMOTE;
     if (attempt->partner)
         TAKE_PTR(attempt->partner)->partner = NULL;
     attempt->task = NULL;
@@ -92,7 +92,7 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
     }
 
     if (is_worker && !task->dormant)
-        ids_add(&core->news[NEWS_RESTARTED], attempt->id);
+        ids_add(&core->events[EVENT_RESTARTED], attempt->id);
     if (cancelled && !is_worker)
         task->n_failures = 0;
     task_set_back_off(core, task, delay);
@@ -102,7 +102,7 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
 static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
     Task *task = attempt->task;
     record_outcome(core, attempt, ending, task);
-    line_leave(core, attempt, &task->outcome);
+    prefetch_leave(core, attempt, &task->outcome);
     detach(core, attempt);
     decide(core, attempt, ending, task);
 }
@@ -143,7 +143,7 @@ static void abandon(Core *core, Attempt *attempt) {
         return;
     }
     task->held |= attempt->paused;
-    line_leave(core, attempt, NULL);
+    prefetch_leave(core, attempt, NULL);
     detach(core, attempt);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);
@@ -153,7 +153,7 @@ void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending) {
     Attempt *partner = attempt->partner;
     if (attempt->stop == STOP_KILL)
         core->kill_landed_at = core->now.monotonic;
-    if (partner && attempt->place == PLACE_ACTOR)
+    if (partner && attempt->executor_kind == EXECUTOR_ACTOR)
         actor_call_ended(core, partner, ending->outcome.reason == REASON_EXIT);
     else if (partner && (partner->effects & EFFECT_START))
         abandon(core, partner);
@@ -165,7 +165,7 @@ void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending) {
 }
 
 void core_attempt_abandoned(Core *core, Attempt *attempt) {
-    if (attempt->partner && attempt->place != PLACE_ACTOR)
+    if (attempt->partner && attempt->executor_kind != EXECUTOR_ACTOR)
         abandon(core, attempt->partner);
     abandon(core, attempt);
     core_settle(core);

@@ -51,11 +51,11 @@ int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_
     return 0;
 }
 
-static uint32_t *gate_counts(const Edge *edge) {
-    Gate *gate = &edge->target->gate;
+static uint32_t *counts_for_edge(const Edge *edge) {
+    DependencyCounts *dependency_counts = &edge->target->dependency_counts;
     if (edge->kind == EDGE_AFTER_ANY)
-        return gate->any;
-    return edge->kind == EDGE_AFTER_FAIL ? gate->fail : gate->after;
+        return dependency_counts->any;
+    return edge->kind == EDGE_AFTER_FAIL ? dependency_counts->fail : dependency_counts->after;
 }
 
 static void link_edge(Edge *edge) {
@@ -68,7 +68,7 @@ static void link_edge(Edge *edge) {
 
     if (edge_is_elementwise(edge))
         return;
-    uint32_t *counts = gate_counts(edge);
+    uint32_t *counts = counts_for_edge(edge);
     for (TaskId id = edge->range.first; id <= edge->range.last; id++)
         counts[batch_task(edge->source, id)->told]++;
 }
@@ -146,43 +146,48 @@ Edge *graph_next_dependent(const Task *task, const Edge *previous) {
     return NULL;
 }
 
-static Verdict verdict_of(const Task *task) {
+static DependencyStatus dependency_status_of(const Task *task) {
     if (task->state == STATE_DONE)
-        return VERDICT_DONE;
+        return DEPENDENCY_DONE;
     if (task->state == STATE_FAILED)
-        return VERDICT_FAILED;
+        return DEPENDENCY_FAILED;
     if (task->state == STATE_CANCELLED)
-        return task->outcome.reason == REASON_SKIPPED ? VERDICT_SKIPPED : VERDICT_CANCELLED;
+        return task->outcome.reason == REASON_SKIPPED ? DEPENDENCY_SKIPPED : DEPENDENCY_CANCELLED;
     const Attempt *attempt = task->attempt;
-    return attempt && attempt->released && !attempt->requeue ? VERDICT_LEAVING : VERDICT_PENDING;
+    return attempt && attempt->released && !attempt->requeue ? DEPENDENCY_LEAVING
+                                                             : DEPENDENCY_PENDING;
 }
 
-static bool verdict_breaks(Verdict verdict) {
-    return verdict == VERDICT_FAILED || verdict == VERDICT_CANCELLED || verdict == VERDICT_LEAVING;
+static bool breaks_dependents(DependencyStatus dependency_status) {
+    return dependency_status == DEPENDENCY_FAILED || dependency_status == DEPENDENCY_CANCELLED ||
+           dependency_status == DEPENDENCY_LEAVING;
 }
 
-static Readiness gate_readiness(const Gate *gate) {
+static Readiness counts_readiness(const DependencyCounts *dependency_counts) {
     uint32_t n_handled = 0;
-    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
-        if (verdict_breaks(verdict) && gate->after[verdict] > 0)
+    for (DependencyStatus dependency_status = 0; dependency_status < DEPENDENCY_STATUS_COUNT;
+         dependency_status++) {
+        if (breaks_dependents(dependency_status) && dependency_counts->after[dependency_status] > 0)
             return READINESS_BROKEN;
-        n_handled += gate->fail[verdict];
+        n_handled += dependency_counts->fail[dependency_status];
     }
 
-    bool awaits_failure = n_handled > 0 && gate->fail[VERDICT_FAILED] == 0;
-    if (gate->after[VERDICT_SKIPPED] > 0 || (awaits_failure && gate->fail[VERDICT_PENDING] == 0))
+    bool awaits_failure = n_handled > 0 && dependency_counts->fail[DEPENDENCY_FAILED] == 0;
+    if (dependency_counts->after[DEPENDENCY_SKIPPED] > 0 ||
+        (awaits_failure && dependency_counts->fail[DEPENDENCY_PENDING] == 0))
         return READINESS_NEEDLESS;
-    if (awaits_failure || gate->after[VERDICT_PENDING] > 0 || gate->any[VERDICT_PENDING] > 0 ||
-        gate->any[VERDICT_LEAVING] > 0)
+    if (awaits_failure || dependency_counts->after[DEPENDENCY_PENDING] > 0 ||
+        dependency_counts->any[DEPENDENCY_PENDING] > 0 ||
+        dependency_counts->any[DEPENDENCY_LEAVING] > 0)
         return READINESS_PENDING;
     return READINESS_MET;
 }
 
 void graph_tell(Core *core, Task *task) {
-    Verdict old = task->told, verdict = verdict_of(task);
-    if (verdict == old)
+    DependencyStatus old = task->told, dependency_status = dependency_status_of(task);
+    if (dependency_status == old)
         return;
-    task->told = verdict;
+    task->told = dependency_status;
 
     DEPENDENT_FOREACH (edge, task) {
         Batch *target = edge->target;
@@ -193,18 +198,18 @@ void graph_tell(Core *core, Task *task) {
             continue;
         }
 
-        Readiness before = gate_readiness(&target->gate);
-        gate_counts(edge)[old]--;
-        gate_counts(edge)[verdict]++;
-        if (gate_readiness(&target->gate) != before)
+        Readiness before = counts_readiness(&target->dependency_counts);
+        counts_for_edge(edge)[old]--;
+        counts_for_edge(edge)[dependency_status]++;
+        if (counts_readiness(&target->dependency_counts) != before)
             list_append(&core->unsettled.batches, &target->review);
     }
 }
 
 /* The answer is remembered, so that a sweep does not search once for each of its tasks. */
-static const Task *find_gate_breaker(const Core *core, Batch *batch) {
+static const Task *find_broken_prerequisite(const Core *core, Batch *batch) {
     const Task *known = batch->broken_by ? core_find(core, batch->broken_by) : NULL;
-    if (known && verdict_breaks(known->told))
+    if (known && breaks_dependents(known->told))
         return known;
 
     for (const Edge *edge = batch->edges.items;; edge++) {
@@ -212,7 +217,7 @@ static const Task *find_gate_breaker(const Core *core, Batch *batch) {
         if (edge->kind != EDGE_AFTER && edge->kind != EDGE_INPUT)
             continue;
         for (TaskId id = edge->range.first; id <= edge->range.last; id++)
-            if (verdict_breaks(batch_task(edge->source, id)->told)) {
+            if (breaks_dependents(batch_task(edge->source, id)->told)) {
                 batch->broken_by = id;
                 return batch_task(edge->source, id);
             }
@@ -224,15 +229,16 @@ Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause) {
     if (batch->edges.n == 0)
         return READINESS_MET;
 
-    Readiness readiness = gate_readiness(&batch->gate);
-    const Task *breaker = readiness == READINESS_BROKEN ? find_gate_breaker(core, batch) : NULL;
+    Readiness readiness = counts_readiness(&batch->dependency_counts);
+    const Task *breaker =
+        readiness == READINESS_BROKEN ? find_broken_prerequisite(core, batch) : NULL;
     for (EdgeKind kind = EDGE_AFTER_EACH; !breaker && kind <= EDGE_INPUT_EACH; kind++) {
         const Task *source = elementwise_source(task, kind);
-        if (!source || source->told == VERDICT_DONE)
+        if (!source || source->told == DEPENDENCY_DONE)
             continue;
-        if (verdict_breaks(source->told))
+        if (breaks_dependents(source->told))
             breaker = source;
-        Readiness own = source->told == VERDICT_SKIPPED ? READINESS_NEEDLESS : READINESS_PENDING;
+        Readiness own = source->told == DEPENDENCY_SKIPPED ? READINESS_NEEDLESS : READINESS_PENDING;
         readiness = MAX(readiness, own);
     }
     if (!breaker)

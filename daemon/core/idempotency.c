@@ -2,67 +2,73 @@
 
 #include <search.h>
 
-struct Receipts {
-    Receipt *ring[RECEIPTS_KEPT];
+struct IdempotencyLog {
+    IdempotencyRecord *ring[IDEMPOTENCY_RECORDS_KEPT];
     void *by_token; /* a tsearch() tree */
     uint64_t end;
 };
 
 static int compare_tokens(const void *a, const void *b) {
-    const Receipt *x = a, *y = b;
+    const IdempotencyRecord *x = a, *y = b;
     return x->uid != y->uid ? CMP(x->uid, y->uid) : strcmp(x->token, y->token);
 }
 
-Receipts *receipts_new(void) {
-    return xnew(Receipts);
+IdempotencyLog *idempotency_log_new(void) {
+    return xnew(IdempotencyLog);
 }
 
-static void drop(Receipts *receipts, uint64_t number) {
-    Receipt *receipt = TAKE_PTR(receipts->ring[number % RECEIPTS_KEPT]);
-    if (!receipt)
+static void drop(IdempotencyLog *idempotency_log, uint64_t number) {
+    IdempotencyRecord *idempotency_record =
+        TAKE_PTR(idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT]);
+    if (!idempotency_record)
         return;
-    tdelete(receipt, &receipts->by_token, compare_tokens);
-    dict_clear(&receipt->reply);
-    free(receipt->token);
-    free(receipt);
+    tdelete(idempotency_record, &idempotency_log->by_token, compare_tokens);
+    dict_clear(&idempotency_record->reply);
+    free(idempotency_record->token);
+    free(idempotency_record);
 }
 
-void receipts_free(Receipts *receipts) {
-    for (uint64_t i = 0; receipts && i < RECEIPTS_KEPT; i++)
-        drop(receipts, i);
-    free(receipts);
+void idempotency_log_free(IdempotencyLog *idempotency_log) {
+    for (uint64_t i = 0; idempotency_log && i < IDEMPOTENCY_RECORDS_KEPT; i++)
+        drop(idempotency_log, i);
+    free(idempotency_log);
 }
 
-uint64_t receipts_end(const Receipts *receipts) {
-    return receipts->end;
+uint64_t idempotency_log_end(const IdempotencyLog *idempotency_log) {
+    return idempotency_log->end;
 }
 
-const Receipt *receipts_get(const Receipts *receipts, uint64_t number) {
-    const Receipt *receipt = receipts->ring[number % RECEIPTS_KEPT];
-    return receipt && receipt->number == number ? receipt : NULL;
+const IdempotencyRecord *idempotency_log_get(const IdempotencyLog *idempotency_log,
+                                             uint64_t number) {
+    const IdempotencyRecord *idempotency_record =
+        idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT];
+    return idempotency_record && idempotency_record->number == number ? idempotency_record : NULL;
 }
 
-const Receipt *receipts_find(const Receipts *receipts, uid_t uid, const char *token) {
-    const Receipt wanted = {.uid = uid, .token = (char *)token};
-    Receipt **found = tfind(&wanted, &receipts->by_token, compare_tokens);
+const IdempotencyRecord *idempotency_log_find(const IdempotencyLog *idempotency_log, uid_t uid,
+                                              const char *token) {
+    const IdempotencyRecord wanted = {.uid = uid, .token = (char *)token};
+    IdempotencyRecord **found = tfind(&wanted, &idempotency_log->by_token, compare_tokens);
     return found ? *found : NULL;
 }
 
-void receipts_revoke(Receipts *receipts, uid_t uid, const char *token) {
-    const Receipt *receipt = receipts_find(receipts, uid, token);
-    if (receipt)
-        drop(receipts, receipt->number);
+void idempotency_log_revoke(IdempotencyLog *idempotency_log, uid_t uid, const char *token) {
+    const IdempotencyRecord *idempotency_record = idempotency_log_find(idempotency_log, uid, token);
+    if (idempotency_record)
+        drop(idempotency_log, idempotency_record->number);
 }
 
-void receipts_add(Receipts *receipts, uint64_t number, uid_t uid, const char *token,
-                  const Dict *reply) {
-    receipts_revoke(receipts, uid, token);
-    drop(receipts, number);
+void idempotency_log_add(IdempotencyLog *idempotency_log, uint64_t number, uid_t uid,
+                         const char *token, const Dict *reply) {
+    idempotency_log_revoke(idempotency_log, uid, token);
+    drop(idempotency_log, number);
 
-    Receipt *receipt = receipts->ring[number % RECEIPTS_KEPT] = xnew(Receipt);
-    *receipt = (Receipt){.number = number, .uid = uid, .token = xstrdup(token)};
-    dict_assign(&receipt->reply, reply);
-    if (!tsearch(receipt, &receipts->by_token, compare_tokens))
+    IdempotencyRecord *idempotency_record =
+        idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT] = xnew(IdempotencyRecord);
+    *idempotency_record =
+        (IdempotencyRecord){.number = number, .uid = uid, .token = xstrdup(token)};
+    dict_assign(&idempotency_record->reply, reply);
+    if (!tsearch(idempotency_record, &idempotency_log->by_token, compare_tokens))
         out_of_memory();
-    receipts->end = number + 1;
+    idempotency_log->end = number + 1;
 }

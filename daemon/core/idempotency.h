@@ -1,31 +1,35 @@
 /* The replies to the latest requests that had a token, so that one which is sent again after a lost
- * reply is not carried out twice. They form a ring: receipt N replaces receipt N - RECEIPTS_KEPT.
+ * reply is not carried out twice. They form a ring: receipt N replaces receipt N -
+ * IDEMPOTENCY_RECORDS_KEPT.
  */
 #pragma once
 
 #include "daemon/core/core.h"
 
-#define RECEIPTS_KEPT 4096
+#define IDEMPOTENCY_RECORDS_KEPT 4096
 
-typedef struct Receipt {
+typedef struct IdempotencyRecord {
     uint64_t number;
     uid_t uid;
     char *token;
     Dict reply;
-} Receipt;
+} IdempotencyRecord;
 
-typedef struct Receipts Receipts;
+typedef struct IdempotencyLog IdempotencyLog;
 
-Receipts *receipts_new(void);
-void receipts_free(Receipts *receipts);
+IdempotencyLog *idempotency_log_new(void);
+void idempotency_log_free(IdempotencyLog *idempotency_log);
 
-/* The number that the next receipt gets. Those from core->dirty.receipts_from on are not stored. */
-uint64_t receipts_end(const Receipts *receipts);
+/* The number that the next receipt gets. Those from core->dirty.idempotency_log_from on are not
+ * stored. */
+uint64_t idempotency_log_end(const IdempotencyLog *idempotency_log);
 /* NULL if it has been replaced or revoked. */
-const Receipt *receipts_get(const Receipts *receipts, uint64_t number);
-const Receipt *receipts_find(const Receipts *receipts, uid_t uid, const char *token);
+const IdempotencyRecord *idempotency_log_get(const IdempotencyLog *idempotency_log,
+                                             uint64_t number);
+const IdempotencyRecord *idempotency_log_find(const IdempotencyLog *idempotency_log, uid_t uid,
+                                              const char *token);
 
-/* `number` is receipts_end(), or for stored ones any rising numbers. */
-void receipts_add(Receipts *receipts, uint64_t number, uid_t uid, const char *token,
-                  const Dict *reply);
-void receipts_revoke(Receipts *receipts, uid_t uid, const char *token);
+/* `number` is idempotency_log_end(), or for stored ones any rising numbers. */
+void idempotency_log_add(IdempotencyLog *idempotency_log, uint64_t number, uid_t uid,
+                         const char *token, const Dict *reply);
+void idempotency_log_revoke(IdempotencyLog *idempotency_log, uid_t uid, const char *token);

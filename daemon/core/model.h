@@ -37,21 +37,22 @@ typedef struct Amounts {
     uint64_t of[RESOURCE_COUNT];
 } Amounts;
 
-typedef enum Place {
-    PLACE_LOCAL,  /* a process here, drawing on the pool */
-    PLACE_REMOTE, /* handed to another scheduler, which has resources and time limits of its own */
-    PLACE_ACTOR,  /* a call that a worker answers */
-    PLACE_STORED, /* no command: a file that was put */
-    PLACE_COUNT,
-} Place;
+typedef enum ExecutorKind {
+    EXECUTOR_LOCAL,  /* a process here, drawing on the pool */
+    EXECUTOR_REMOTE, /* handed to another scheduler, which has resources and time limits of its own
+                      */
+    EXECUTOR_ACTOR,  /* a call that a worker answers */
+    EXECUTOR_STORED, /* no command: a file that was put */
+    EXECUTOR_KIND_COUNT,
+} ExecutorKind;
 
 /* All that decides whether a task can start now. Tasks with equal needs queue together. */
 typedef struct Need {
     Amounts amounts;
     uint64_t gpu_memory;
-    usec_t time_limit; /* 0 for none */
-    uint32_t place;    /* a Place */
-    uint32_t missing;  /* it names a counted resource that the machine no longer has */
+    usec_t time_limit;      /* 0 for none */
+    uint32_t executor_kind; /* a Place */
+    uint32_t missing;       /* it names a counted resource that the machine no longer has */
 } Need;
 
 typedef struct Owner {
@@ -118,20 +119,21 @@ struct Edge {
 };
 
 /* How a task stands, as its dependents see it. */
-typedef enum Verdict {
-    VERDICT_PENDING,
-    VERDICT_DONE,
-    VERDICT_FAILED,
-    VERDICT_CANCELLED,
-    VERDICT_SKIPPED,
-    VERDICT_LEAVING, /* cancelled softly, and not yet gone */
-    VERDICT_COUNT,
-} Verdict;
+typedef enum DependencyStatus {
+    DEPENDENCY_PENDING,
+    DEPENDENCY_DONE,
+    DEPENDENCY_FAILED,
+    DEPENDENCY_CANCELLED,
+    DEPENDENCY_SKIPPED,
+    DEPENDENCY_LEAVING, /* cancelled softly, and not yet gone */
+    DEPENDENCY_STATUS_COUNT,
+} DependencyStatus;
 
 /* The whole-batch edges, summed: how many prerequisites of each kind stand how. */
-typedef struct Gate {
-    uint32_t after[VERDICT_COUNT], any[VERDICT_COUNT], fail[VERDICT_COUNT];
-} Gate;
+typedef struct DependencyCounts {
+    uint32_t after[DEPENDENCY_STATUS_COUNT], any[DEPENDENCY_STATUS_COUNT],
+        fail[DEPENDENCY_STATUS_COUNT];
+} DependencyCounts;
 
 /* A process whose end cancels what it submitted. */
 typedef struct Driver {
@@ -160,7 +162,7 @@ struct Batch {
     Sweep sweep;
     uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
     VECTOR(Edge) edges;
-    Gate gate;
+    DependencyCounts dependency_counts;
     TaskId broken_by;     /* a hint: the prerequisite that last broke the gate */
     Link dependents;      /* of Edge, for those from more than one task */
     uint32_t n_referrers; /* edges that start here, waits that name it, and children */
@@ -169,7 +171,7 @@ struct Batch {
     uint32_t depth;
     bool detached, pure;
     Link sibling;
-    Batch *elder; /* its parent's, held so that a cancel gets here through cleaned tasks */
+    Batch *parent_batch; /* its parent's, held so that a cancel gets here through cleaned tasks */
 
     Actor *actor;    /* that its tasks are the workers of, until it has stopped */
     bool is_pool;    /* its tasks are workers */
@@ -315,21 +317,22 @@ struct Attempt {
     TaskId id;
     uint32_t number; /* from 1 */
     uid_t uid;
-    Place place;
+    ExecutorKind executor_kind;
 
-    Amounts drawn; /* from the pool, at present */
-    uint64_t cpus; /* what it holds when it is not blocked */
+    Amounts allocated; /* from the pool, at present */
+    uint64_t cpus;     /* what it holds when it is not blocked */
     bool cpus_capped;
     uint64_t gpu_mask;
-    uint32_t gpu_share; /* thousandths of each GPU in the mask */
-    bool parked;        /* it is not expected to end soon, so nothing is reserved on its account */
-    uint64_t jumped;    /* the reservation that it started ahead of; or 0 */
-    TaskId worker_id;   /* a restored call's, until `partner` can be found */
-    Attempt *partner;   /* a call's worker, or a worker's call */
+    uint32_t gpu_share;     /* thousandths of each GPU in the mask */
+    bool held_indefinitely; /* it is not expected to end soon, so nothing is reserved on its account
+                             */
+    uint64_t backfilled;    /* the reservation that it started ahead of; or 0 */
+    TaskId worker_id;       /* a restored call's, until `partner` can be found */
+    Attempt *partner;       /* a call's worker, or a worker's call */
 
-    uint64_t line; /* the number of the line that it is in; or 0 */
-    Link line_link;
-    bool standby;
+    uint64_t prefetch_group; /* the number of the line that it is in; or 0 */
+    Link prefetch_link;
+    bool prefetched;
     bool provisional; /* begun on standby, and not yet running: it is abandoned if it never began */
 
     bool running; /* the executor has said so */
@@ -397,7 +400,7 @@ static inline Result *task_result(const Task *task) {
 }
 
 static inline bool attempt_is_recalled(const Attempt *attempt) {
-    return attempt->provisional && attempt->line == 0;
+    return attempt->provisional && attempt->prefetch_group == 0;
 }
 
 static inline TaskId batch_last(const Batch *batch) {

@@ -7,7 +7,7 @@
 /* A line is as long as the run of brief tasks before it, so a break wastes little. */
 #define SHORTEST_STREAK 8
 #define LONGEST_STREAK 256
-#define STANDBY_PER_MEMBER 4
+#define PREFETCHED_PER_MEMBER 4
 
 static bool has_inputs(const Batch *batch) {
     for (size_t i = 0; i < batch->edges.n; i++)
@@ -17,91 +17,96 @@ static bool has_inputs(const Batch *batch) {
 }
 
 /* Which GPU or core a task gets depends on who ended, and an input may go while it stands by. */
-bool line_suits(const Core *core, const Spec *spec) {
+bool prefetch_suits(const Core *core, const Spec *spec) {
     const Policy *policy = &core->policy;
-    return spec->streak >= SHORTEST_STREAK && spec->need.place == PLACE_LOCAL &&
+    return spec->streak >= SHORTEST_STREAK && spec->need.executor_kind == EXECUTOR_LOCAL &&
            !need_wants_gpu(&spec->need) && !spec->pin && !spec->batch->is_pool &&
-           policy->runs_lines && policy->runs_lines(policy->userdata, spec) &&
+           policy->can_prefetch && policy->can_prefetch(policy->userdata, spec) &&
            !has_inputs(spec->batch);
 }
 
-static void enlist(Line *line, Attempt *attempt) {
-    attempt->line = line->number;
-    list_append(attempt->standby ? &line->standby : &line->members, &attempt->line_link);
-    *(attempt->standby ? &line->n_standby : &line->n_members) += 1;
+static void enlist(PrefetchGroup *prefetch_group, Attempt *attempt) {
+    attempt->prefetch_group = prefetch_group->number;
+    list_append(attempt->prefetched ? &prefetch_group->prefetched : &prefetch_group->members,
+                &attempt->prefetch_link);
+    *(attempt->prefetched ? &prefetch_group->n_prefetched : &prefetch_group->n_members) += 1;
 }
 
-static void delist(Line *line, Attempt *attempt) {
-    attempt->line = 0;
-    list_remove(&attempt->line_link);
-    *(attempt->standby ? &line->n_standby : &line->n_members) -= 1;
+static void delist(PrefetchGroup *prefetch_group, Attempt *attempt) {
+    attempt->prefetch_group = 0;
+    list_remove(&attempt->prefetch_link);
+    *(attempt->prefetched ? &prefetch_group->n_prefetched : &prefetch_group->n_members) -= 1;
 }
 
 /* The executor may have started it already, or may have had nobody on standby at that moment. */
 static void promote(Core *core) {
-    Line *line = &core->line;
-    Attempt *attempt = LIST_FIRST(&line->standby, Attempt, line_link);
-    delist(line, attempt);
-    attempt_end_standby(core, attempt, line->jumped);
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    Attempt *attempt = LIST_FIRST(&prefetch_group->prefetched, Attempt, prefetch_link);
+    delist(prefetch_group, attempt);
+    attempt_promote_prefetched(core, attempt, prefetch_group->backfilled);
     attempt_add_effect(core, attempt, EFFECT_PROCEED);
-    enlist(line, attempt);
+    enlist(prefetch_group, attempt);
 }
 
-void core_break_line(Core *core) {
-    Line *line = &core->line;
-    if (line->n_standby > 0)
-        line->spec->streak /= 4;
-    LIST_FOREACH (attempt, &line->standby, Attempt, line_link) {
-        delist(line, attempt);
-        attempt_end_standby(core, attempt, line->jumped);
+void core_stop_prefetch(Core *core) {
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    if (prefetch_group->n_prefetched > 0)
+        prefetch_group->spec->streak /= 4;
+    LIST_FOREACH (attempt, &prefetch_group->prefetched, Attempt, prefetch_link) {
+        delist(prefetch_group, attempt);
+        attempt_promote_prefetched(core, attempt, prefetch_group->backfilled);
         attempt_add_effect(core, attempt, EFFECT_RECALL);
     }
-    LIST_FOREACH (attempt, &line->members, Attempt, line_link)
-        delist(line, attempt);
-    line->spec = NULL;
+    LIST_FOREACH (attempt, &prefetch_group->members, Attempt, prefetch_link)
+        delist(prefetch_group, attempt);
+    prefetch_group->spec = NULL;
 }
 
-void line_start(Core *core, Spec *spec, uint64_t jumped) {
-    Line *line = &core->line;
-    if (line->spec == spec && line->n_standby > 0) {
-        line->jumped = jumped;
+void prefetch_start(Core *core, Spec *spec, uint64_t backfilled) {
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    if (prefetch_group->spec == spec && prefetch_group->n_prefetched > 0) {
+        prefetch_group->backfilled = backfilled;
         promote(core);
         return;
     }
 
-    Attempt *attempt = attempt_begin(core, spec_first_ready(spec), jumped);
-    if (line->spec != spec && line->n_standby == 0 && line_suits(core, spec)) {
-        core_break_line(core);
-        line->spec = spec;
-        line->number++;
+    Attempt *attempt = attempt_begin(core, spec_first_ready(spec), backfilled);
+    if (prefetch_group->spec != spec && prefetch_group->n_prefetched == 0 &&
+        prefetch_suits(core, spec)) {
+        core_stop_prefetch(core);
+        prefetch_group->spec = spec;
+        prefetch_group->number++;
     }
-    if (line->spec == spec)
-        enlist(line, attempt);
+    if (prefetch_group->spec == spec)
+        enlist(prefetch_group, attempt);
 }
 
 /* The spec's last task stays in the queue, where it keeps the spec's rank. */
-void line_extend(Core *core, uint64_t jumped) {
-    Line *line = &core->line;
-    const Link *ready = &line->spec->ready;
-    line->jumped = jumped;
-    while (line->n_standby < MIN(line->spec->streak, line->n_members * STANDBY_PER_MEMBER) &&
+void prefetch_extend(Core *core, uint64_t backfilled) {
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    const Link *ready = &prefetch_group->spec->ready;
+    prefetch_group->backfilled = backfilled;
+    while (prefetch_group->n_prefetched < MIN(prefetch_group->spec->streak,
+                                              prefetch_group->n_members * PREFETCHED_PER_MEMBER) &&
            ready->next != ready->prev)
-        enlist(line, attempt_begin_standby(core, spec_first_ready(line->spec)));
+        enlist(prefetch_group,
+               attempt_begin_prefetched(core, spec_first_ready(prefetch_group->spec)));
 }
 
-static bool is_plain_member(const Line *line, const Attempt *attempt) {
-    return !attempt->standby && attempt->task->spec == line->spec && attempt->stop == STOP_NONE &&
-           !attempt->paused && !attempt->exited && attempt->n_waits == 0 &&
-           attempt->cpus == line->spec->need.amounts.of[RESOURCE_CPUS];
+static bool is_plain_member(const PrefetchGroup *prefetch_group, const Attempt *attempt) {
+    return !attempt->prefetched && attempt->task->spec == prefetch_group->spec &&
+           attempt->stop == STOP_NONE && !attempt->paused && !attempt->exited &&
+           attempt->n_waits == 0 &&
+           attempt->cpus == prefetch_group->spec->need.amounts.of[RESOURCE_CPUS];
 }
 
-void line_check(Core *core, const Attempt *attempt) {
-    if (attempt->line > 0 && !is_plain_member(&core->line, attempt))
-        core_break_line(core);
+void prefetch_check(Core *core, const Attempt *attempt) {
+    if (attempt->prefetch_group > 0 && !is_plain_member(&core->prefetch_group, attempt))
+        core_stop_prefetch(core);
 }
 
-void line_leave(Core *core, Attempt *attempt, const Outcome *outcome) {
-    Line *line = &core->line;
+void prefetch_leave(Core *core, Attempt *attempt, const Outcome *outcome) {
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
     Spec *spec = attempt->task->spec;
     /* One that has exited before its end had a result to seal, and kept its place meanwhile. */
     bool clean =
@@ -111,15 +116,15 @@ void line_leave(Core *core, Attempt *attempt, const Outcome *outcome) {
     else if (outcome)
         spec->streak /= 2;
 
-    if (attempt->line == 0)
+    if (attempt->prefetch_group == 0)
         return;
-    if (!clean || attempt->standby) {
-        core_break_line(core);
+    if (!clean || attempt->prefetched) {
+        core_stop_prefetch(core);
         return;
     }
-    delist(line, attempt);
-    if (line->n_standby > 0)
+    delist(prefetch_group, attempt);
+    if (prefetch_group->n_prefetched > 0)
         promote(core);
-    else if (line->n_members == 0)
-        line->spec = NULL;
+    else if (prefetch_group->n_members == 0)
+        prefetch_group->spec = NULL;
 }

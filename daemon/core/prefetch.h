@@ -12,16 +12,16 @@
 #include "daemon/core/core.h"
 
 /* Asks the executor to give back all that are on standby. */
-void core_break_line(Core *core);
+void core_stop_prefetch(Core *core);
 
 /* Whether the line may be one of this spec. */
-bool line_suits(const Core *core, const Spec *spec);
+bool prefetch_suits(const Core *core, const Spec *spec);
 /* Starts the spec's next task, which fits. */
-void line_start(Core *core, Spec *spec, uint64_t jumped);
-/* Puts more tasks on standby. `jumped` is as for a start in a member's place. */
-void line_extend(Core *core, uint64_t jumped);
+void prefetch_start(Core *core, Spec *spec, uint64_t backfilled);
+/* Puts more tasks on standby. `backfilled` is as for a start in a member's place. */
+void prefetch_extend(Core *core, uint64_t backfilled);
 
 /* An attempt has changed. */
-void line_check(Core *core, const Attempt *attempt);
+void prefetch_check(Core *core, const Attempt *attempt);
 /* Before an attempt is detached from its task. `outcome` is NULL if it never began. */
-void line_leave(Core *core, Attempt *attempt, const Outcome *outcome);
+void prefetch_leave(Core *core, Attempt *attempt, const Outcome *outcome);

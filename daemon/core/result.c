@@ -26,7 +26,7 @@ void result_set(Core *core, Task *task, const Result *from) {
     core->result_bytes += result->size;
     if (task_batch(task)->pure)
         list_append(&core->results, &result->link);
-    ids_add(&core->news[NEWS_SEALED], task_id(task));
+    ids_add(&core->events[EVENT_SEALED], task_id(task));
 }
 
 void result_free(Core *core, Task *task) {
@@ -156,7 +156,7 @@ static int rebuild(Core *core, Task *task, Error *error) {
     const char *why = NULL;
     if (task->forgotten)
         why = "the task has been cleaned away";
-    else if (task->spec->need.place == PLACE_STORED)
+    else if (task->spec->need.executor_kind == EXECUTOR_STORED)
         why = "it was put, so no command makes it";
     else if (!task_batch(task)->pure || task_batch(task)->foreground)
         why = "the task was not submitted with --pure, so it is not run again unasked";

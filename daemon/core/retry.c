@@ -10,7 +10,7 @@
 /* Why it can never run again; or NULL. */
 static const char *obstacle(const Task *task) {
     const Batch *batch = task_batch(task);
-    if (task->spec->need.place == PLACE_STORED)
+    if (task->spec->need.executor_kind == EXECUTOR_STORED)
         return "is a stored file: put it again";
     if (batch->foreground)
         return "ran in the foreground: run it again";

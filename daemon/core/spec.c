@@ -36,20 +36,21 @@ static int add_counted(const Machine *machine, const char *text, Amounts *amount
 }
 
 /* "on" is "local" or the name of another scheduler by now: submit.c has settled "auto". */
-static Place place_of(const Dict *options) {
+static ExecutorKind executor_kind_of(const Dict *options) {
     const char *on = dict_get_string(options, "on");
     if (on && !streq(on, "local"))
-        return PLACE_REMOTE;
+        return EXECUTOR_REMOTE;
     if (dict_has(options, "replicas"))
-        return PLACE_LOCAL;
+        return EXECUTOR_LOCAL;
     if (dict_has(options, "actor"))
-        return PLACE_ACTOR;
-    return dict_get_bool(options, "put") ? PLACE_STORED : PLACE_LOCAL;
+        return EXECUTOR_ACTOR;
+    return dict_get_bool(options, "put") ? EXECUTOR_STORED : EXECUTOR_LOCAL;
 }
 
 static int read_need(const Machine *machine, const Dict *options, Need *need, Error *error) {
-    *need = (Need){.place = place_of(options), .time_limit = dict_get_uint(options, "time", 0)};
-    if (need->place == PLACE_LOCAL) {
+    *need = (Need){.executor_kind = executor_kind_of(options),
+                   .time_limit = dict_get_uint(options, "time", 0)};
+    if (need->executor_kind == EXECUTOR_LOCAL) {
         need->amounts.of[RESOURCE_CPUS] = dict_get_uint(options, "cpus", MILLI);
         need->amounts.of[RESOURCE_MEMORY] = dict_get_uint(options, "mem", 0);
         need->amounts.of[RESOURCE_GPUS] = dict_get_uint(options, "gpus", 0);
@@ -120,14 +121,14 @@ void specs_resolve_missing(Core *core, Batch *batch) {
 
 static int check_shares(const Need *need, const Dict *options, Error *error) {
     uint64_t cpus = need->amounts.of[RESOURCE_CPUS], gpus = need->amounts.of[RESOURCE_GPUS];
-    if (need->place == PLACE_ACTOR && dict_has(options, "resource"))
+    if (need->executor_kind == EXECUTOR_ACTOR && dict_has(options, "resource"))
         return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
     if (gpus > MILLI && gpus % MILLI != 0)
         return error_set(
             error, ERROR_INVALID,
             "%s GPUs would split a share over two: ask for whole GPUs, or less than one",
             format_milli(gpus).text);
-    if (need->place == PLACE_LOCAL && dict_get_bool(options, "pin") &&
+    if (need->executor_kind == EXECUTOR_LOCAL && dict_get_bool(options, "pin") &&
         (cpus == 0 || cpus % MILLI != 0))
         return error_set(error, ERROR_INVALID,
                          "only whole cores can be pinned, not %s: give --cpus a whole number",
@@ -178,6 +179,6 @@ int spec_check(const Core *core, const Owner *owner, const Dict *options, Error 
     if (r >= 0)
         r = check_fit(&core->machine, owner, &need, error);
     if (r >= 0 && core->policy.check)
-        r = core->policy.check(core->policy.userdata, need.place, options, error);
+        r = core->policy.check(core->policy.userdata, need.executor_kind, options, error);
     return r;
 }

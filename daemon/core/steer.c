@@ -12,7 +12,7 @@ static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
     if (attempt && attempt->stop == STOP_NONE) {
         /* A call or a file has no process of its own. */
-        if (attempt->paused == paused || attempt->place > PLACE_REMOTE ||
+        if (attempt->paused == paused || attempt->executor_kind > EXECUTOR_REMOTE ||
             (paused && attempt->exited))
             return false;
         attempt_set_paused(core, attempt, paused);
@@ -36,10 +36,10 @@ void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
 
 /* The news of a start comes some milliseconds late, and the task may be at work before it. */
 static bool has_process(const Attempt *attempt) {
-    if (attempt->place > PLACE_REMOTE || attempt->exited)
+    if (attempt->executor_kind > EXECUTOR_REMOTE || attempt->exited)
         return false;
     return attempt->running ||
-           (attempt->start_sent && !attempt->standby && !attempt_is_recalled(attempt));
+           (attempt->start_sent && !attempt->prefetched && !attempt_is_recalled(attempt));
 }
 
 void core_signal(Core *core, const Ids *ids, int signal, bool only_main, Ids *changed) {
@@ -77,31 +77,33 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
     static const char *const fixed_here[] = {"gpus", "gpu-mem", "pin", "resource", NULL};
     static const char *const fixed_there[] = {"gpus", "gpu-mem", "pin",  "resource", "cpus",
                                               "mem",  "pids",    "time", "linger",   NULL};
-    for (const char *const *key = attempt->place == PLACE_REMOTE ? fixed_there : fixed_here; *key;
-         key++)
+    for (const char *const *key = attempt->executor_kind == EXECUTOR_REMOTE ? fixed_there
+                                                                            : fixed_here;
+         *key; key++)
         if (dict_has(changes, *key))
             return error_set(error, ERROR_CONFLICT,
                              "task %" PRIu64 " %s, so its '%s' cannot change\n"
                              "take it back first: cgsched cancel --requeue --hold %" PRIu64,
                              attempt->id,
-                             attempt->place == PLACE_REMOTE ? "is with Slurm" : "has started", *key,
-                             attempt->id);
+                             attempt->executor_kind == EXECUTOR_REMOTE ? "is with Slurm"
+                                                                       : "has started",
+                             *key, attempt->id);
     /* It is still `ready`, so these look as if they could hold it back. */
-    if (attempt->place == PLACE_REMOTE && !attempt->running &&
+    if (attempt->executor_kind == EXECUTOR_REMOTE && !attempt->running &&
         (dict_has(changes, "begin") || dict_has(changes, "priority")))
         return error_set(error, ERROR_CONFLICT,
                          "task %" PRIu64
                          " is in Slurm's queue, where Slurm decides when it starts\n"
                          "take it back first: cgsched cancel --requeue --hold %" PRIu64,
                          attempt->id, attempt->id);
-    if (attempt->place != PLACE_LOCAL)
+    if (attempt->executor_kind != EXECUTOR_LOCAL)
         return 0;
 
     Need growth = {0};
     uint64_t *more = growth.amounts.of;
     more[RESOURCE_CPUS] = saturating_sub(dict_get_uint(changes, "cpus", 0), attempt->cpus);
     more[RESOURCE_MEMORY] =
-        saturating_sub(dict_get_uint(changes, "mem", 0), attempt->drawn.of[RESOURCE_MEMORY]);
+        saturating_sub(dict_get_uint(changes, "mem", 0), attempt->allocated.of[RESOURCE_MEMORY]);
 
     const Owner *owner = task_batch(attempt->task)->owner;
     Amounts used = owner->used;
@@ -172,7 +174,7 @@ void core_set(Core *core, const Ids *ids, const Dict *changes, Ids *changed) {
         ids_add(changed, task_id(task));
 
         Attempt *attempt = task->attempt;
-        if (attempt && attempt->place == PLACE_LOCAL && dict_has(changes, "cpus"))
+        if (attempt && attempt->executor_kind == EXECUTOR_LOCAL && dict_has(changes, "cpus"))
             attempt_set_cpus(core, attempt, new->need.amounts.of[RESOURCE_CPUS]);
         else if (attempt) {
             attempt_add_effect(core, attempt, EFFECT_LIMIT);
@@ -190,7 +192,7 @@ static void clean_one(Core *core, Task *task, Ids *changed, Ids *spared) {
     }
 
     /* Calls and stored files have no logs. */
-    if (task->n_attempts > 0 && task->spec->need.place <= PLACE_REMOTE)
+    if (task->n_attempts > 0 && task->spec->need.executor_kind <= EXECUTOR_REMOTE)
         VECTOR_PUSH(&core->garbage,
                     (Garbage){task_id(task), task_batch(task)->owner->uid, task->n_attempts, 0});
     task_forget(core, task);

@@ -32,7 +32,7 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
     add_nonzero(out, "provisional", attempt->provisional);
     add_nonzero(out, "paused_for", attempt->paused_for);
-    if (attempt->place == PLACE_ACTOR && attempt->partner)
+    if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
     if (attempt->handle.bytes.size > 0)
         dict_add_dict(out, "handle", &attempt->handle);
@@ -69,8 +69,8 @@ static void save_extra(const Core *core, const TaskExtra *extra, Dict *out) {
         dict_add_bytes(out, "bytes", result->bytes.data, result->bytes.size);
 }
 
-void core_task_image(const Core *core, const Task *task, TaskImage *ret) {
-    *ret = (TaskImage){
+void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret) {
+    *ret = (StoredRow){
         .spec = task->spec->number,
         .state = task_has_ended(task) ? task->state : STATE_WAITING,
         .flags = (task->held ? TASK_HELD : 0) | (task->kept ? TASK_KEPT : 0) |
@@ -139,7 +139,7 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus"))
         for (size_t i = 0; i < core->machine.n_gpus; i++)
             attempt->gpu_mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
-    attempt_take_place(core, attempt);
+    attempt_take_slot(core, attempt);
     attempt->worker_id = dict_get_uint(from, "worker", 0);
 }
 
@@ -169,52 +169,52 @@ static void restore_more(Core *core, Task *task, const Dict *more) {
                          .used_at = dict_get_uint(more, "used_at", 0)});
 }
 
-static int restore_task(Core *core, Task *task, const TaskImage *image) {
+static int restore_task(Core *core, Task *task, const StoredRow *stored_row) {
     Batch *batch = task_batch(task);
-    if (image->spec >= batch->specs.n)
+    if (stored_row->spec >= batch->specs.n)
         return -EBADMSG;
     if (task->restored)
         return 0;
 
     task->restored = true;
-    task->spec = batch->specs.items[image->spec];
-    task->held = image->flags & TASK_HELD;
-    task->dormant = image->flags & TASK_DORMANT;
-    task->kept = image->flags & TASK_KEPT;
+    task->spec = batch->specs.items[stored_row->spec];
+    task->held = stored_row->flags & TASK_HELD;
+    task->dormant = stored_row->flags & TASK_DORMANT;
+    task->kept = stored_row->flags & TASK_KEPT;
     batch->n_kept += task->kept;
-    task->n_attempts = image->n_attempts;
-    task->n_failures = (uint16_t)image->n_failures;
-    task->cause = image->cause;
-    task->outcome = image->outcome;
-    task_set_state(core, task, image->state);
+    task->n_attempts = stored_row->n_attempts;
+    task->n_failures = (uint16_t)stored_row->n_failures;
+    task->cause = stored_row->cause;
+    task->outcome = stored_row->outcome;
+    task_set_state(core, task, stored_row->state);
 
-    if (image->more.bytes.size > 0)
-        restore_more(core, task, &image->more);
-    if (image->flags & TASK_FORGOTTEN) {
+    if (stored_row->more.bytes.size > 0)
+        restore_more(core, task, &stored_row->more);
+    if (stored_row->flags & TASK_FORGOTTEN) {
         task->forgotten = true;
         batch_count_forgotten(core, batch, task->state);
     }
     return 0;
 }
 
-static bool image_is_valid(const TaskImage *image) {
+static bool stored_row_is_valid(const StoredRow *stored_row) {
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        if (image->outcome.usage.enforced[limit] >= ENFORCED_COUNT)
+        if (stored_row->outcome.usage.enforced[limit] >= ENFORCED_COUNT)
             return false;
-    if (image->state >= STATE_COUNT || image->outcome.reason >= REASON_COUNT)
+    if (stored_row->state >= STATE_COUNT || stored_row->outcome.reason >= REASON_COUNT)
         return false;
-    return state_has_ended(image->state) ||
-           (image->state == STATE_WAITING && !(image->flags & TASK_FORGOTTEN));
+    return state_has_ended(stored_row->state) ||
+           (stored_row->state == STATE_WAITING && !(stored_row->flags & TASK_FORGOTTEN));
 }
 
-int core_restore_tasks(Core *core, IdRange range, const TaskImage *image) {
+int core_restore_tasks(Core *core, IdRange range, const StoredRow *stored_row) {
     const Task *last = core_find(core, range.last);
     if (!last || range.first > range.last || !core_find(core, range.first) ||
-        !image_is_valid(image))
+        !stored_row_is_valid(stored_row))
         return -EBADMSG;
 
     TASK_FOREACH (task, core, (&(Ids){.ranges = &range, .n = 1})) {
-        int r = restore_task(core, task, image);
+        int r = restore_task(core, task, stored_row);
         if (r < 0)
             return r;
     }
@@ -267,8 +267,8 @@ void core_restore_finish(Core *core) {
         attempt_update(core, attempt);
     }
 
-    core->dirty.receipts_from = receipts_end(core->receipts);
+    core->dirty.idempotency_log_from = idempotency_log_end(core->idempotency_log);
     core_settle(core);
-    for (News news = 0; news < NEWS_COUNT; news++)
-        ids_clear(&core->news[news]);
+    for (EventKind events = 0; events < EVENT_KIND_COUNT; events++)
+        ids_clear(&core->events[events]);
 }

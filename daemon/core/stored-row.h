@@ -7,8 +7,8 @@
  *  1. environment_intern() with each stored id;
  *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
  *  3. core_restore_tasks() for all that differs from its batch; a task keeps its first image;
- *  4. core_driver_new() and its `tasks`, receipts_add(), each owner's `last`, and the members that
- *     Dirty.settings names (next_id and next_driver only ever rise);
+ *  4. core_driver_new() and its `tasks`, idempotency_log_add(), each owner's `last`, and the
+ * members that Dirty.settings names (next_id and next_driver only ever rise);
  *  5. environment_unref() for those of step 1, then core_restore_finish(). */
 #pragma once
 
@@ -22,7 +22,7 @@ typedef enum TaskFlag {
     TASK_DORMANT = 1 << 3,
 } TaskFlag;
 
-typedef struct TaskImage {
+typedef struct StoredRow {
     uint32_t spec;
     State state; /* STATE_WAITING for any that has not ended */
     unsigned flags;
@@ -30,15 +30,15 @@ typedef struct TaskImage {
     TaskId cause;
     Outcome outcome;
     Dict more; /* its live attempt, result, detail and back-off; mostly empty */
-} TaskImage;
+} StoredRow;
 
 /* The caller clears ret->more. */
-void core_task_image(const Core *core, const Task *task, TaskImage *ret);
+void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret);
 
 /* Each returns -EBADMSG for what does not agree with itself or with what came before. A batch's
  * `max_running` and `notified` can change, so they are stored beside its plan. */
 int core_restore_batch(Core *core, const BatchPlan *plan, uint32_t max_running, bool notified,
                        Batch **ret);
-int core_restore_tasks(Core *core, IdRange range, const TaskImage *image);
+int core_restore_tasks(Core *core, IdRange range, const StoredRow *stored_row);
 /* Every live attempt gets EFFECT_ADOPT. */
 void core_restore_finish(Core *core);

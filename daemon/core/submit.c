@@ -20,11 +20,12 @@ static int check_assignments(StringList assignments, Error *error) {
     return 0;
 }
 
-static int check_command(const Dict *options, const Sweep *sweep, Place place, Error *error) {
+static int check_command(const Dict *options, const Sweep *sweep, ExecutorKind executor_kind,
+                         Error *error) {
     bool has_argv = dict_get_list(options, "argv").size > 0;
     const char *cwd = dict_get_string(options, "cwd");
 
-    if (place == PLACE_ACTOR || place == PLACE_STORED)
+    if (executor_kind == EXECUTOR_ACTOR || executor_kind == EXECUTOR_STORED)
         return has_argv ? error_set(error, ERROR_INVALID, "a call has a payload, not a command")
                         : 0;
     if (dict_has(options, "payload") || dict_has(options, "worker"))
@@ -121,7 +122,7 @@ static int settle_streams(Dict *options, Error *error) {
 }
 
 /* "auto" stays here if it could ever fit here. */
-static void settle_place(const Core *core, const Owner *owner, Dict *options) {
+static void settle_executor_kind(const Core *core, const Owner *owner, Dict *options) {
     const char *on = dict_get_string(options, "on");
     if (!on || !streq(on, "auto"))
         return;
@@ -132,7 +133,7 @@ static void settle_place(const Core *core, const Owner *owner, Dict *options) {
 
 /* Defaults are stored with the task, so that a change of settings does not change the queue. */
 static void add_defaults(const Core *core, Dict *options) {
-    if (spec_need(core, options).place != PLACE_LOCAL)
+    if (spec_need(core, options).executor_kind != EXECUTOR_LOCAL)
         return;
     if (core->policy.default_memory > 0 && !dict_has(options, "mem"))
         dict_add_uint(options, "mem", core->policy.default_memory);
@@ -156,10 +157,10 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     _cleanup_ids_ Ids own = {0}, picks = {0};
     const Owner *owner = core_owner(core, plan->credentials.uid);
     uint64_t n_rows = dict_get_uint(plan->options, "replicas", MAX(sweep->n_rows, 1));
-    Place place = spec_need(core, plan->options).place;
+    ExecutorKind executor_kind = spec_need(core, plan->options).executor_kind;
 
     int r;
-    if ((r = check_command(plan->options, sweep, place, error)) < 0 ||
+    if ((r = check_command(plan->options, sweep, executor_kind, error)) < 0 ||
         (r = actor_check(core, owner, sweep, plan->options, error)) < 0 ||
         (r = spec_check(core, owner, plan->options, error)) < 0 ||
         (r = graph_check(core, owner, record, n_rows, error)) < 0)
@@ -212,7 +213,7 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
     int r;
     if ((r = imply_slurm(&options, error)) < 0 || (r = settle_streams(&options, error)) < 0)
         return r;
-    settle_place(core, core_owner(core, caller->credentials.uid), &options);
+    settle_executor_kind(core, core_owner(core, caller->credentials.uid), &options);
     add_defaults(core, &options);
 
     /* It points into the request, as the record will grow. */
@@ -255,7 +256,7 @@ void core_commit_staged(Core *core, const Caller *caller, const Ids *ids) {
         batch->staged = false;
         batch_touch(core, batch);
         list_append(&core->unsettled.batches, &batch->review);
-        ids_add_range(&core->news[NEWS_CHANGED], batch->first, batch_last(batch));
+        ids_add_range(&core->events[EVENT_CHANGED], batch->first, batch_last(batch));
     }
     if (ids->n == 0)
         return;

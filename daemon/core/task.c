@@ -49,7 +49,7 @@ void task_set_state(Core *core, Task *task, State state) {
     if (state != old) {
         task->state = state;
         batch_count(core, task_batch(task), old, state);
-        ids_add(&core->news[NEWS_CHANGED], task_id(task));
+        ids_add(&core->events[EVENT_CHANGED], task_id(task));
     }
     graph_tell(core, task);
     waiters_review(core, task);
@@ -86,7 +86,7 @@ static void make_ready(Core *core, Task *task) {
         task_set_state(core, task, STATE_WAITING);
         return;
     }
-    if (spec->need.place == PLACE_ACTOR && actor_refuse_call(core, task))
+    if (spec->need.executor_kind == EXECUTOR_ACTOR && actor_refuse_call(core, task))
         return;
 
     /* One that is queued already keeps its place. */
@@ -130,7 +130,7 @@ void task_finish(Core *core, Task *task, State state) {
     task_set_back_off(core, task, 0);
     task->held = task->dormant = false;
     task_touch(core, task);
-    ids_add(&core->news[NEWS_ENDED], task_id(task));
+    ids_add(&core->events[EVENT_ENDED], task_id(task));
     task_set_state(core, task, state);
 
     if (state == STATE_FAILED && batch->max_failures > 0 &&

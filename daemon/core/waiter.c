@@ -12,7 +12,7 @@ bool waiter_is_done_with(const Waiter *waiter, const Task *task) {
     const Attempt *attempt = task->attempt;
     switch (waiter->what) {
     case WAIT_ANSWER:
-        return task->told != VERDICT_PENDING;
+        return task->told != DEPENDENCY_PENDING;
     case WAIT_GONE:
         return !attempt || attempt->stop <= STOP_SOFT || attempt->stuck;
     case WAIT_STOP:

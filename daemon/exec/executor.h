@@ -12,10 +12,10 @@
 typedef struct Executor Executor;
 typedef struct Runner Runner;
 
-#define LAUNCH_HELD 3
+#define START_HELD 3
 
 /* A command, ready to run. Everything in it lasts only for the call to start(). */
-typedef struct Launch {
+typedef struct StartRequest {
     Buffer argv, environ; /* lists; the program is looked up in this PATH, from this folder */
     const char *cwd;
     mode_t umask;
@@ -38,9 +38,9 @@ typedef struct Launch {
     bool terminal;         /* the first of `fds` that is a terminal becomes the controlling one */
     const Dict *extra_fds; /* as in Batch; or NULL */
 
-    int held[LAUNCH_HELD];   /* descriptors to keep open while it runs, across restarts; or -1 */
+    int held[START_HELD];    /* descriptors to keep open while it runs, across restarts; or -1 */
     const char *result_path; /* $CGSCHED_RESULT */
-} Launch;
+} StartRequest;
 
 /* A look at a live attempt. */
 typedef struct Inspection {
@@ -54,7 +54,7 @@ typedef struct ExecutorOps {
     int (*check)(Executor *executor, const Dict *options, Error *error);
     /* Optional. Fills in attempt->handle, which is stored before start() is called. */
     void (*prepare)(Executor *executor, Attempt *attempt);
-    void (*start)(Executor *executor, Attempt *attempt, const Launch *launch);
+    void (*start)(Executor *executor, Attempt *attempt, const StartRequest *start_request);
     /* Finds an attempt that an earlier daemon stored. Sooner or later it is reported as running,
      * ended or unstarted. */
     void (*adopt)(Executor *executor, Attempt *attempt);
@@ -82,7 +82,7 @@ struct Executor {
 /* It runs, since `started`, which may be NULL if that is not known. After adopt(), `held` hands
  * over copies of Launch.held; otherwise it is NULL. */
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
-                           const int held[LAUNCH_HELD]);
+                           const int held[START_HELD]);
 /* Its main process has exited, and others linger. It can no longer time out or be paused. */
 void runner_report_exited(Runner *runner, Attempt *attempt);
 /* Nothing of it is left alive. An exit is REASON_EXIT whatever its code, and a kill that the core

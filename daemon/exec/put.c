@@ -4,34 +4,36 @@
 
 #include "daemon/exec/runner-private.h"
 
-static void start(Executor *executor, Attempt *attempt, _unused_ const Launch *launch) {
+static void start(Executor *executor, Attempt *attempt,
+                  _unused_ const StartRequest *start_request) {
     Runner *runner = executor->runner;
-    Flight *flight = attempt->run;
+    Execution *execution = attempt->run;
     int fd = fcntl(task_batch(attempt->task)->stdio[0], F_DUPFD_CLOEXEC, 3);
     if (fd < 0) {
         Error error;
-        flight_fail_start(flight, error_set_errno(&error, errno, "cannot read the file"), &error);
+        execution_fail_start(execution, error_set_errno(&error, errno, "cannot read the file"),
+                             &error);
         return;
     }
     runner_report_running(runner, attempt, NULL, NULL);
-    flight_await_seal(flight,
-                      chore_seal_copy(runner->config.data, attempt, fd, flight_on_sealed, flight));
+    execution_await_seal(execution, file_job_seal_copy(runner->config.data, attempt, fd,
+                                                       execution_on_sealed, execution));
 }
 
 static void on_resumed(void *userdata, int r, const Result *result, const Error *error) {
-    Flight *flight = userdata;
+    Execution *execution = userdata;
     if (result) {
-        flight_on_sealed(flight, r, result, error);
+        execution_on_sealed(execution, r, result, error);
         return;
     }
-    flight->chore = NULL;
-    runner_report_unstarted(flight->runner, flight->attempt);
+    execution->file_job = NULL;
+    runner_report_unstarted(execution->runner, execution->attempt);
 }
 
 /* A copy has its final name only once it is whole. */
 static void adopt(Executor *executor, Attempt *attempt) {
-    flight_await_seal(attempt->run, chore_seal_draft(executor->runner->config.data, attempt, true,
-                                                     on_resumed, attempt->run));
+    execution_await_seal(attempt->run, file_job_seal_draft(executor->runner->config.data, attempt,
+                                                           true, on_resumed, attempt->run));
 }
 
 /* There is no control(): an attempt is being sealed from its start, which the runner can stop. */

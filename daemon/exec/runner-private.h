@@ -15,14 +15,14 @@ typedef enum Stage {
 } Stage;
 
 /* An attempt's way through the runner; attempt->run. */
-typedef struct Flight {
+typedef struct Execution {
     Runner *runner;
     Attempt *attempt;
     Stage stage;
     bool adopted;
     unsigned leftovers; /* of Leftover */
     FileKey spare;      /* logs that it may not have taken over yet; or zeroed */
-    Chore *chore;       /* or NULL */
+    FileJob *file_job;  /* or NULL */
     Pipes *pipes;       /* a worker's; or NULL */
 
     usec_t seen_at;   /* of one that was adopted: when an earlier daemon last knew it to run */
@@ -36,7 +36,7 @@ typedef struct Flight {
     Timer retry; /* of its start */
     Link link;   /* among all */
     Link again;  /* while it waits to be started once more, or to be released */
-} Flight;
+} Execution;
 
 typedef struct Due {
     Attempt *attempt;
@@ -46,31 +46,31 @@ typedef struct Due {
 struct Runner {
     RunnerConfig config;
     Core *core;
-    Executor *executors[PLACE_COUNT];
-    Link flights;
+    Executor *executors[EXECUTOR_KIND_COUNT];
+    Link executions;
     Link unstarted, restarting; /* of Flight: to be prepared, and then to be started */
     Link spent;                 /* of Flight: they have run, and their ends are stored */
     VECTOR(Due) due;
     Timer wake;
 };
 
-static inline Executor *flight_executor(const Flight *flight) {
-    return flight->runner->executors[flight->attempt->place];
+static inline Executor *execution_executor(const Execution *execution) {
+    return execution->runner->executors[execution->attempt->executor_kind];
 }
 
-Flight *flight_new(Runner *runner, Attempt *attempt);
-void flight_free(Flight *flight);
-void flight_start(Flight *flight);
-void flight_control(Flight *flight, unsigned effects);
+Execution *execution_new(Runner *runner, Attempt *attempt);
+void execution_free(Execution *execution);
+void execution_start(Execution *execution);
+void execution_control(Execution *execution, unsigned effects);
 /* Gives back an attempt that has not begun. */
-void flight_abandon(Flight *flight);
+void execution_abandon(Execution *execution);
 /* Tries the start again later if `r` is a passing shortage; otherwise fails it with the error. */
-void flight_fail_start(Flight *flight, int r, const Error *error);
+void execution_fail_start(Execution *execution, int r, const Error *error);
 /* Ends an attempt that has no outcome of its own. */
-void flight_fail(Flight *flight, Reason reason, const char *message);
-/* Ends an attempt well once `chore`, which has this for its `done`, has sealed its result. */
-void flight_on_sealed(void *userdata, int r, const Result *result, const Error *error);
-void flight_await_seal(Flight *flight, Chore *chore);
+void execution_fail(Execution *execution, Reason reason, const char *message);
+/* Ends an attempt well once `file_job`, which has this for its `done`, has sealed its result. */
+void execution_on_sealed(void *userdata, int r, const Result *result, const Error *error);
+void execution_await_seal(Execution *execution, FileJob *file_job);
 
 /* Gives the flights that were adopted their `seen_at` and `seen_usage`. */
 void runner_recall_seen(Runner *runner, const Dict *last_seen);

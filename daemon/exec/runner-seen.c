@@ -23,7 +23,7 @@ void runner_describe_running(Runner *runner, Dict *ret) {
     _cleanup_dict_ Dict usages = {0};
     unsigned n = 0;
     LIST_FOREACH (attempt, &runner->core->attempts, Attempt, link)
-        if (attempt->place == PLACE_LOCAL && attempt->running && n++ < MOST_MEASURED)
+        if (attempt->executor_kind == EXECUTOR_LOCAL && attempt->running && n++ < MOST_MEASURED)
             add_usage(runner, attempt, &usages);
     dict_add_uint(ret, "at", runner->core->now.realtime);
     dict_add_array(ret, "usages", &usages);
@@ -31,8 +31,8 @@ void runner_describe_running(Runner *runner, Dict *ret) {
 
 void runner_recall_seen(Runner *runner, const Dict *last_seen) {
     usec_t at = dict_get_uint(last_seen, "at", 0);
-    LIST_FOREACH (flight, &runner->flights, Flight, link)
-        flight->seen_at = at;
+    LIST_FOREACH (execution, &runner->executions, Execution, link)
+        execution->seen_at = at;
 
     const Dict usages = dict_get_dict(last_seen, "usages");
     DICT_FOREACH (entry, &usages) {
@@ -40,8 +40,8 @@ void runner_recall_seen(Runner *runner, const Dict *last_seen) {
         const Task *task = core_find(runner->core, dict_get_uint(&item, "id", 0));
         if (!task || !task->attempt || task->n_attempts != dict_get_uint(&item, "attempt", 0))
             continue;
-        Flight *flight = task->attempt->run;
-        flight->seen_usage = (Usage){.cpu = dict_get_uint(&item, "cpu", 0),
-                                     .peak_memory = dict_get_uint(&item, "peak_memory", 0)};
+        Execution *execution = task->attempt->run;
+        execution->seen_usage = (Usage){.cpu = dict_get_uint(&item, "cpu", 0),
+                                        .peak_memory = dict_get_uint(&item, "peak_memory", 0)};
     }
 }

@@ -19,12 +19,12 @@ void executor_free(Executor *executor) {
 int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) {
     Runner *runner = xnew(Runner);
     runner->config = *config;
-    list_init(&runner->flights);
+    list_init(&runner->executions);
     list_init(&runner->unstarted);
     list_init(&runner->restarting);
     list_init(&runner->spent);
-    runner->executors[PLACE_ACTOR] = calls_executor_new(runner);
-    runner->executors[PLACE_STORED] = put_executor_new(runner);
+    runner->executors[EXECUTOR_ACTOR] = calls_executor_new(runner);
+    runner->executors[EXECUTOR_STORED] = put_executor_new(runner);
     *ret = runner;
     return 0;
 }
@@ -34,26 +34,26 @@ void runner_set_core(Runner *runner, Core *core) {
     data_set_core(runner->config.data, core);
 }
 
-void runner_set_executor(Runner *runner, Place place, Executor *executor) {
-    assert(!runner->executors[place]);
-    runner->executors[place] = executor;
+void runner_set_executor(Runner *runner, ExecutorKind executor_kind, Executor *executor) {
+    assert(!runner->executors[executor_kind]);
+    runner->executors[executor_kind] = executor;
 }
 
 void runner_free(Runner *runner) {
     if (!runner)
         return;
-    for (Place place = 0; place < PLACE_COUNT; place++)
-        if (runner->executors[place])
-            runner->executors[place]->ops->free(runner->executors[place]);
-    LIST_DRAIN (flight, &runner->flights, Flight, link)
-        flight_free(flight);
+    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++)
+        if (runner->executors[executor_kind])
+            runner->executors[executor_kind]->ops->free(runner->executors[executor_kind]);
+    LIST_DRAIN (execution, &runner->executions, Execution, link)
+        execution_free(execution);
     timer_stop(&runner->wake);
     free(runner->due.items);
     free(runner);
 }
 
-int runner_check(Runner *runner, Place place, const Dict *options, Error *error) {
-    Executor *executor = runner->executors[place];
+int runner_check(Runner *runner, ExecutorKind executor_kind, const Dict *options, Error *error) {
+    Executor *executor = runner->executors[executor_kind];
     if (!executor)
         return error_set(error, ERROR_NOT_SUPPORTED, "this scheduler cannot run tasks there");
     return executor->ops->check ? executor->ops->check(executor, options, error) : 0;
@@ -67,8 +67,8 @@ void runner_wake(Runner *runner) {
 }
 
 static void flush(Runner *runner) {
-    for (Place place = 0; place < PLACE_COUNT; place++) {
-        Executor *executor = runner->executors[place];
+    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++) {
+        Executor *executor = runner->executors[executor_kind];
         if (executor && executor->ops->flush)
             executor->ops->flush(executor);
     }
@@ -85,32 +85,32 @@ static void take_effects(Runner *runner, unsigned mask) {
     for (Due *item = (runner)->due.items; item && item < (runner)->due.items + (runner)->due.n;    \
          item++)
 
-static void adopt(Flight *flight) {
-    Executor *executor = flight_executor(flight);
+static void adopt(Execution *execution) {
+    Executor *executor = execution_executor(execution);
     if (executor)
-        executor->ops->adopt(executor, flight->attempt);
+        executor->ops->adopt(executor, execution->attempt);
     else
-        flight_fail(flight, REASON_LOST,
-                    "the scheduler can no longer reach the place where it ran");
+        execution_fail(execution, REASON_LOST,
+                       "the scheduler can no longer reach the place where it ran");
 }
 
 void runner_adopt(Runner *runner, const Dict *last_seen) {
     data_sweep(runner->config.data);
     take_effects(runner, EFFECT_ADOPT);
     DUE_FOREACH(due, runner) {
-        Flight *flight = flight_new(runner, due->attempt);
-        flight->stage = STAGE_HANDED;
-        flight->adopted = true;
-        if (due->attempt->place <= PLACE_REMOTE)
-            flight->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
+        Execution *execution = execution_new(runner, due->attempt);
+        execution->stage = STAGE_HANDED;
+        execution->adopted = true;
+        if (due->attempt->executor_kind <= EXECUTOR_REMOTE)
+            execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
     }
     runner_recall_seen(runner, last_seen);
     DUE_FOREACH(due, runner)
     if (due->attempt->task)
         adopt(due->attempt->run);
 
-    for (Place place = 0; place < PLACE_COUNT; place++) {
-        Executor *executor = runner->executors[place];
+    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++) {
+        Executor *executor = runner->executors[executor_kind];
         if (executor && executor->ops->adopted_all)
             executor->ops->adopted_all(executor);
     }
@@ -118,43 +118,43 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
     runner_wake(runner);
 }
 
-static void prepare(Flight *flight) {
-    Executor *executor = flight_executor(flight);
-    if (!executor || !executor->ops->prepare || !flight->attempt->task)
+static void prepare(Execution *execution) {
+    Executor *executor = execution_executor(execution);
+    if (!executor || !executor->ops->prepare || !execution->attempt->task)
         return;
-    executor->ops->prepare(executor, flight->attempt);
-    core_attempt_touch(flight->runner->core, flight->attempt);
+    executor->ops->prepare(executor, execution->attempt);
+    core_attempt_touch(execution->runner->core, execution->attempt);
 }
 
 void runner_prepare(Runner *runner) {
     LIST_FOREACH (attempt, &runner->core->effects, Attempt, effect_link)
         if ((attempt->effects & EFFECT_START) && !attempt->run)
-            prepare(flight_new(runner, attempt));
-    LIST_DRAIN (flight, &runner->unstarted, Flight, again) {
-        prepare(flight);
-        list_append(&runner->restarting, &flight->again);
+            prepare(execution_new(runner, attempt));
+    LIST_DRAIN (execution, &runner->unstarted, Execution, again) {
+        prepare(execution);
+        list_append(&runner->restarting, &execution->again);
     }
 }
 
 static bool has_run(const Attempt *attempt) {
-    const Flight *flight = attempt->run;
-    return flight && flight->stage == STAGE_ENDED;
+    const Execution *execution = attempt->run;
+    return execution && execution->stage == STAGE_ENDED;
 }
 
 static void release(Runner *runner, Attempt *attempt) {
-    Executor *executor = runner->executors[attempt->place];
-    Flight *flight = attempt->run;
+    Executor *executor = runner->executors[attempt->executor_kind];
+    Execution *execution = attempt->run;
     crash_point("runner-before-release");
     if (executor && executor->ops->release)
         executor->ops->release(executor, attempt);
     if (has_run(attempt))
         data_tidy(runner->config.data, attempt->uid, (FileKey){attempt->id, attempt->number},
-                  flight->leftovers);
-    if (flight && flight->spare.id > 0)
-        data_tidy(runner->config.data, attempt->uid, flight->spare, LEFT_LOGS);
-    if (flight) {
-        chore_forget(TAKE_PTR(flight->chore), true);
-        flight_free(flight);
+                  execution->leftovers);
+    if (execution && execution->spare.id > 0)
+        data_tidy(runner->config.data, attempt->uid, execution->spare, LEFT_LOGS);
+    if (execution) {
+        file_job_forget(TAKE_PTR(execution->file_job), true);
+        execution_free(execution);
     }
     attempt_free(attempt);
 }
@@ -162,9 +162,9 @@ static void release(Runner *runner, Attempt *attempt) {
 static void carry_out(const Due *due) {
     Attempt *attempt = due->attempt;
     if (attempt && attempt->task && (due->effects & EFFECT_START))
-        flight_start(attempt->run);
+        execution_start(attempt->run);
     else if (attempt && attempt->task && (due->effects & EFFECTS_CONTROL))
-        flight_control(attempt->run, due->effects & EFFECTS_CONTROL);
+        execution_control(attempt->run, due->effects & EFFECTS_CONTROL);
 }
 
 void runner_apply(Runner *runner, bool stored) {
@@ -177,16 +177,16 @@ void runner_apply(Runner *runner, bool stored) {
     DUE_FOREACH(due, runner)
     carry_out(due);
     if (stored)
-        LIST_DRAIN (flight, &runner->restarting, Flight, again)
-            if (flight->attempt->task)
-                flight_start(flight);
+        LIST_DRAIN (execution, &runner->restarting, Execution, again)
+            if (execution->attempt->task)
+                execution_start(execution);
     flush(runner);
 
     DUE_FOREACH(due, runner)
     if (due->attempt && (due->effects & EFFECT_RELEASE)) {
-        Flight *flight = due->attempt->run;
-        list_remove(&flight->again);
-        list_append(&runner->spent, &flight->again);
+        Execution *execution = due->attempt->run;
+        list_remove(&execution->again);
+        list_append(&runner->spent, &execution->again);
     }
     if (!stored)
         return;
@@ -196,22 +196,22 @@ void runner_apply(Runner *runner, bool stored) {
 }
 
 void runner_release(Runner *runner) {
-    LIST_DRAIN (flight, &runner->spent, Flight, again)
-        release(runner, flight->attempt);
+    LIST_DRAIN (execution, &runner->spent, Execution, again)
+        release(runner, execution->attempt);
     flush(runner);
 }
 
 void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret) {
-    const Flight *flight = attempt->run;
-    Executor *executor = runner->executors[attempt->place];
-    if (!flight)
+    const Execution *execution = attempt->run;
+    Executor *executor = runner->executors[attempt->executor_kind];
+    if (!execution)
         return;
     const char *obstacle = data_obstacle(runner->config.data);
-    if (flight->stage == STAGE_STAGING)
+    if (execution->stage == STAGE_STAGING)
         dict_add_text(&ret->detail, "message", obstacle ?: "its inputs are being checked");
-    else if (flight->stage == STAGE_SEALING) {
+    else if (execution->stage == STAGE_SEALING) {
         dict_add_text(&ret->detail, "message", obstacle ?: "its result is being stored");
-        ret->usage = flight->outcome.usage;
-    } else if (flight->stage == STAGE_HANDED && executor && executor->ops->inspect)
+        ret->usage = execution->outcome.usage;
+    } else if (execution->stage == STAGE_HANDED && executor && executor->ops->inspect)
         executor->ops->inspect(executor, attempt, measure, ret);
 }

@@ -16,17 +16,17 @@ typedef struct RunnerConfig {
     bool shared; /* tasks run as their submitters */
 } RunnerConfig;
 
-/* It makes the executors for PLACE_ACTOR and PLACE_STORED itself. The core comes later, as the
- * local executor must first say what the machine has. */
+/* It makes the executors for EXECUTOR_ACTOR and EXECUTOR_STORED itself. The core comes later, as
+ * the local executor must first say what the machine has. */
 int runner_new(const RunnerConfig *config, Runner **ret, Error *error);
 void runner_set_core(Runner *runner, Core *core);
 /* Takes the executor over. */
-void runner_set_executor(Runner *runner, Place place, Executor *executor);
+void runner_set_executor(Runner *runner, ExecutorKind executor_kind, Executor *executor);
 /* Leaves all attempts running. Comes before core_free(). */
 void runner_free(Runner *runner);
 
 /* For Policy.check. A place without an executor is refused. */
-int runner_check(Runner *runner, Place place, const Dict *options, Error *error);
+int runner_check(Runner *runner, ExecutorKind executor_kind, const Dict *options, Error *error);
 
 /* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT.
  * `last_seen` is what runner_describe_running() gave an earlier daemon last; it may be empty. */

@@ -37,8 +37,8 @@ static _printf_(2, 3) void add_variable(Buffer *list, const char *format, ...) {
     buffer_putc(list, '\0');
 }
 
-static void add_inputs(LaunchPlan *plan, const Core *core, const Attempt *attempt,
-                       const Area *area) {
+static void add_inputs(StartPlan *plan, const Core *core, const Attempt *attempt,
+                       const UserFolder *user_folder) {
     _cleanup_ids_ Ids inputs = {0};
     graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
     plan->has_inputs = inputs.n > 0;
@@ -46,14 +46,14 @@ static void add_inputs(LaunchPlan *plan, const Core *core, const Attempt *attemp
         return;
 
     _cleanup_free_ char *list =
-        area_path(area, FILE_INPUTS, (FileKey){attempt->id, attempt->number});
-    add_variable(&plan->launch.environ, PREFIX "INPUTS=%s", list);
+        user_folder_path(user_folder, FILE_INPUTS, (FileKey){attempt->id, attempt->number});
+    add_variable(&plan->start_request.environ, PREFIX "INPUTS=%s", list);
     unsigned n = 0;
     TASK_FOREACH (input, core, &inputs) {
         if (n == INPUT_VARIABLES)
             return;
-        _cleanup_free_ char *path = data_input_path(area, input);
-        add_variable(&plan->launch.environ, PREFIX "INPUT_%u=%s", n++, path);
+        _cleanup_free_ char *path = data_input_path(user_folder, input);
+        add_variable(&plan->start_request.environ, PREFIX "INPUT_%u=%s", n++, path);
     }
 }
 
@@ -68,10 +68,10 @@ static void add_row(const Task *task, Buffer *list) {
         add_variable(list, SWEEP_VALUE_VARIABLE "%zu=%s", i, sweep_value(sweep, task_row(task), i));
 }
 
-static void add_identity(LaunchPlan *plan, const Attempt *attempt, const char *folder) {
+static void add_identity(StartPlan *plan, const Attempt *attempt, const char *folder) {
     const Batch *batch = task_batch(attempt->task);
-    Buffer *list = &plan->launch.environ;
-    uint64_t cpus = attempt->place == PLACE_LOCAL
+    Buffer *list = &plan->start_request.environ;
+    uint64_t cpus = attempt->executor_kind == EXECUTOR_LOCAL
                         ? attempt->cpus
                         : dict_get_uint(&attempt->task->spec->options, "cpus", MILLI);
     add_variable(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
@@ -89,11 +89,11 @@ static void add_identity(LaunchPlan *plan, const Attempt *attempt, const char *f
 }
 
 /* The submitter's variables, in their order. */
-static void add_inherited(LaunchPlan *plan, const Batch *batch) {
-    Buffer *list = &plan->launch.environ;
+static void add_inherited(StartPlan *plan, const Batch *batch) {
+    Buffer *list = &plan->start_request.environ;
     STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
-        if (startswith(variable, "PWD=/") && *plan->launch.cwd == '/')
-            add_variable(list, "PWD=%s", plan->launch.cwd);
+        if (startswith(variable, "PWD=/") && *plan->start_request.cwd == '/')
+            add_variable(list, "PWD=%s", plan->start_request.cwd);
         else if (!is_ours(variable))
             string_list_add(list, variable);
     }
@@ -146,100 +146,104 @@ static void apply_overrides(const Core *core, const Task *task, Buffer *list) {
     tdestroy(winners, leave_alone);
 }
 
-static void add_streams(LaunchPlan *plan, const Attempt *attempt, const Area *area) {
+static void add_streams(StartPlan *plan, const Attempt *attempt, const UserFolder *user_folder) {
     const Task *task = attempt->task;
     const Batch *batch = task_batch(task);
-    Launch *launch = &plan->launch;
+    StartRequest *start_request = &plan->start_request;
     bool has_output = task_expand(task, "output", &plan->outputs[0]);
     bool has_error = task_expand(task, "error", &plan->outputs[1]) ||
                      task_expand(task, "output", &plan->outputs[1]);
     if (batch->foreground) {
-        memcpy(launch->fds, batch->stdio, sizeof(launch->fds));
-        launch->extra_fds = batch->extra_fds;
-        launch->terminal = dict_get_bool(&task->spec->options, "terminal");
+        memcpy(start_request->fds, batch->stdio, sizeof(start_request->fds));
+        start_request->extra_fds = batch->extra_fds;
+        start_request->terminal = dict_get_bool(&task->spec->options, "terminal");
     }
 
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         Buffer *path = &plan->outputs[stream - 1];
         if (stream == STDOUT_FILENO ? has_output : has_error)
-            launch->fds[stream] = -1;
+            start_request->fds[stream] = -1;
         else if (batch->foreground)
             continue;
         else {
             _cleanup_free_ char *log =
-                area_path(area, stream == STDOUT_FILENO ? FILE_STDOUT : FILE_STDERR,
-                          (FileKey){attempt->id, attempt->number});
+                user_folder_path(user_folder, stream == STDOUT_FILENO ? FILE_STDOUT : FILE_STDERR,
+                                 (FileKey){attempt->id, attempt->number});
             buffer_puts(path, log);
-            launch->paths_are_logs[stream] = plan->has_logs = true;
+            start_request->paths_are_logs[stream] = plan->has_logs = true;
         }
         must(buffer_status(path));
-        launch->paths[stream] = buffer_string(path);
+        start_request->paths[stream] = buffer_string(path);
     }
-    plan->takes_spares = attempt->place == PLACE_LOCAL && !batch->is_pool &&
-                         launch->paths_are_logs[STDOUT_FILENO] &&
-                         launch->paths_are_logs[STDERR_FILENO];
+    plan->takes_spares = attempt->executor_kind == EXECUTOR_LOCAL && !batch->is_pool &&
+                         start_request->paths_are_logs[STDOUT_FILENO] &&
+                         start_request->paths_are_logs[STDERR_FILENO];
 }
 
-static void add_stdin(LaunchPlan *plan, const Task *task) {
-    Launch *launch = &plan->launch;
+static void add_stdin(StartPlan *plan, const Task *task) {
+    StartRequest *start_request = &plan->start_request;
     DictEntry data;
     if (dict_find(&task->spec->options, "stdin-data", &data)) {
-        launch->stdin_data = data.value;
-        launch->stdin_size = data.size;
+        start_request->stdin_data = data.value;
+        start_request->stdin_size = data.size;
     } else if (task_expand(task, "stdin-file", &plan->input))
-        launch->paths[STDIN_FILENO] = buffer_string(&plan->input);
+        start_request->paths[STDIN_FILENO] = buffer_string(&plan->input);
     else
         return;
-    launch->fds[STDIN_FILENO] = -1;
+    start_request->fds[STDIN_FILENO] = -1;
 }
 
-static void add_command(LaunchPlan *plan, const Task *task) {
+static void add_command(StartPlan *plan, const Task *task) {
     static const char line_buffered[] = "/usr/bin/stdbuf\0-oL\0--";
     const Dict *options = &task->spec->options;
     if (dict_get_bool(options, "unbuffered"))
-        buffer_append(&plan->launch.argv, line_buffered, sizeof(line_buffered));
+        buffer_append(&plan->start_request.argv, line_buffered, sizeof(line_buffered));
     sweep_command(&task_batch(task)->sweep, task_row(task), options, SWEEP_SHELL,
-                  &plan->launch.argv);
+                  &plan->start_request.argv);
 }
 
-void launch_plan_init(LaunchPlan *plan, const Core *core, const Attempt *attempt, const Area *area,
-                      const char *folder) {
+void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
+                     const UserFolder *user_folder, const char *folder) {
     const Task *task = attempt->task;
     const Batch *batch = task_batch(task);
-    Launch *launch = &plan->launch;
-    *plan = (LaunchPlan){
-        .launch = {.fds = {-1, -1, -1}, .held = {-1, -1, -1}},
-        .result_path = area_path(area, FILE_DRAFT, (FileKey){attempt->id, attempt->number}),
+    StartRequest *start_request = &plan->start_request;
+    *plan = (StartPlan){
+        .start_request = {.fds = {-1, -1, -1}, .held = {-1, -1, -1}},
+        .result_path =
+            user_folder_path(user_folder, FILE_DRAFT, (FileKey){attempt->id, attempt->number}),
     };
 
-    launch->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
-    launch->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
-    launch->credentials = area->shared ? &batch->credentials : NULL;
-    launch->linger = task->spec->linger;
-    launch->result_path = plan->result_path;
+    start_request->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
+    start_request->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
+    start_request->credentials = user_folder->shared ? &batch->credentials : NULL;
+    start_request->linger = task->spec->linger;
+    start_request->result_path = plan->result_path;
     if (inheritance_from_dict(&task->spec->options, &plan->inheritance))
-        launch->inheritance = &plan->inheritance;
+        start_request->inheritance = &plan->inheritance;
     add_command(plan, task);
 
     add_inherited(plan, batch);
     add_identity(plan, attempt, folder);
-    add_row(task, &launch->environ);
-    add_inputs(plan, core, attempt, area);
-    apply_overrides(core, task, &launch->environ);
-    add_streams(plan, attempt, area);
+    add_row(task, &start_request->environ);
+    add_inputs(plan, core, attempt, user_folder);
+    apply_overrides(core, task, &start_request->environ);
+    add_streams(plan, attempt, user_folder);
     add_stdin(plan, task);
-    if (plan->cwd.failed || plan->input.failed || launch->argv.failed || launch->environ.failed)
+    if (plan->cwd.failed || plan->input.failed || start_request->argv.failed ||
+        start_request->environ.failed)
         out_of_memory();
 }
 
-void launch_plan_add_spares(LaunchPlan *plan, const Area *area, FileKey key) {
-    plan->launch.spares[STDOUT_FILENO] = plan->spares[0] = area_path(area, FILE_STDOUT, key);
-    plan->launch.spares[STDERR_FILENO] = plan->spares[1] = area_path(area, FILE_STDERR, key);
+void start_plan_add_spares(StartPlan *plan, const UserFolder *user_folder, FileKey key) {
+    plan->start_request.spares[STDOUT_FILENO] = plan->spares[0] =
+        user_folder_path(user_folder, FILE_STDOUT, key);
+    plan->start_request.spares[STDERR_FILENO] = plan->spares[1] =
+        user_folder_path(user_folder, FILE_STDERR, key);
 }
 
-void launch_plan_clear(LaunchPlan *plan) {
-    buffer_clear(&plan->launch.argv);
-    buffer_clear(&plan->launch.environ);
+void start_plan_clear(StartPlan *plan) {
+    buffer_clear(&plan->start_request.argv);
+    buffer_clear(&plan->start_request.environ);
     buffer_clear(&plan->cwd);
     buffer_clear(&plan->input);
     buffer_clear(&plan->outputs[0]);

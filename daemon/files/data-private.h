@@ -56,8 +56,8 @@ struct Data {
     Removals removals;
     usec_t removals_due; /* monotonic; even without a lull */
     Timer removal_timer;
-    Removals surveyed; /* like core->garbage, they wait for this turn to be stored */
-    Timer survey_timer;
+    Removals scanned; /* like core->garbage, they wait for this turn to be stored */
+    Timer garbage_scan_timer;
 
     Timer trim_timer;
     bool trim_busy;
@@ -68,15 +68,15 @@ struct Data {
     usec_t quota_rest; /* how long it waits after a search that found too little */
 };
 
-Area data_area_of_user(const Data *data, uid_t uid);
+UserFolder data_user_folder_of_user(const Data *data, uid_t uid);
 /* Steps through the users' parts. `root` is the opened data folder, and may be NULL. */
-bool data_next_area(const Data *data, DIR *root, Area *ret);
+bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret);
 /* Passes on what a thread found when it opened a result, unless that has been replaced since. */
 void data_note_check(Data *data, const Sealed *sealed, bool whole);
 bool data_is_opening(const Data *data, TaskId id);
 
 /* Ends the chores that wait to be tried again. */
-void chores_give_up(Data *data);
+void timers_give_up(Data *data);
 
 void tidy_garbage(Data *data);
 void tidy_flush(Data *data);
@@ -85,6 +85,6 @@ void evict_over_quota(Data *data);
 /* Sees to it that the logs of running tasks are trimmed before long. */
 void trim_watch(Data *data);
 /* Inside the area. */
-void trim_log(const Area *area, const char *path, uint64_t most);
+void trim_log(const UserFolder *user_folder, const char *path, uint64_t most);
 /* Moves a log's descriptor to the first byte that is kept. */
 void trim_seek(int fd, const struct stat *status);

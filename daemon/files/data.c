@@ -21,7 +21,7 @@
 
 typedef struct Opening {
     Data *data;
-    Area area;
+    UserFolder user_folder;
     FileKind kind;
     Sealed sealed;
     int fd;
@@ -93,15 +93,15 @@ void data_free(Data *data) {
     if (!data)
         return;
     atomic_store(&data->closing, true);
-    chores_give_up(data);
+    timers_give_up(data);
     workers_free(data->bulk);
     workers_free(data->quick);
     tidy_flush(data);
     workers_free(data->sweeper);
     timer_stop(&data->quota_timer);
-    timer_stop(&data->survey_timer);
+    timer_stop(&data->garbage_scan_timer);
     timer_stop(&data->trim_timer);
-    free(data->surveyed.items);
+    free(data->scanned.items);
     free(data->root);
     free(data);
 }
@@ -132,23 +132,23 @@ void data_collect(Data *data) {
     trim_watch(data);
 }
 
-Area data_area(const Data *data, const Batch *batch) {
-    Area area = data_area_of_user(data, batch->owner->uid);
-    area.gid = batch->credentials.gid;
-    return area;
+UserFolder data_user_folder(const Data *data, const Batch *batch) {
+    UserFolder user_folder = data_user_folder_of_user(data, batch->owner->uid);
+    user_folder.gid = batch->credentials.gid;
+    return user_folder;
 }
 
 /* Its group will do for all but making files. */
-Area data_area_of_user(const Data *data, uid_t uid) {
-    return (Area){data->root, data->config.shared, uid, NOBODY, data->tag, &data->disowned};
+UserFolder data_user_folder_of_user(const Data *data, uid_t uid) {
+    return (UserFolder){data->root, data->config.shared, uid, NOBODY, data->tag, &data->disowned};
 }
 
-bool data_next_area(const Data *data, DIR *root, Area *ret) {
+bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret) {
     for (const struct dirent *entry; root && (entry = readdir(root));) {
         int64_t uid;
         if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX)
             continue;
-        *ret = data_area_of_user(data, (uid_t)uid);
+        *ret = data_user_folder_of_user(data, (uid_t)uid);
         return true;
     }
     return false;
@@ -177,11 +177,12 @@ bool data_is_opening(const Data *data, TaskId id) {
 
 static void open_log(void *userdata) {
     Opening *opening = userdata;
-    _cleanup_free_ char *path = area_path(&opening->area, opening->kind, opening->sealed.key);
-    AREA_ENTER(&opening->area);
-    _cleanup_close_ int fd = area_open(&opening->area, path, O_RDONLY);
+    _cleanup_free_ char *path =
+        user_folder_path(&opening->user_folder, opening->kind, opening->sealed.key);
+    USER_FOLDER_ENTER(&opening->user_folder);
+    _cleanup_close_ int fd = user_folder_open(&opening->user_folder, path, O_RDONLY);
     /* An empty log may be going to another task: it is leased, or has lost its name meanwhile. */
-    _cleanup_close_ int named = area_open(&opening->area, path, O_PATH);
+    _cleanup_close_ int named = user_folder_open(&opening->user_folder, path, O_PATH);
     struct stat status;
     if (fd < 0 || named == -ENOENT || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
         opening->fd = fd < 0 && fd != -EWOULDBLOCK ? fd : -ENOENT;
@@ -194,7 +195,7 @@ static void open_log(void *userdata) {
 /* An eviction's test holds the lock for an instant. Whoever holds it longer guards it as well. */
 static void open_result(void *userdata) {
     Opening *opening = userdata;
-    opening->fd = sealed_open(&opening->area, &opening->sealed, &opening->data->closing);
+    opening->fd = sealed_open(&opening->user_folder, &opening->sealed, &opening->data->closing);
     for (unsigned i = 0; opening->fd >= 0 && i < LOCK_TRIES; i++) {
         if (flock(opening->fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
             return;
@@ -214,7 +215,7 @@ static Opening *opening_new(Data *data, const Task *task, DataOpened done, void 
     Opening *opening = xnew(Opening);
     *opening = (Opening){
         .data = data,
-        .area = data_area(data, task_batch(task)),
+        .user_folder = data_user_folder(data, task_batch(task)),
         .done = done,
         .userdata = userdata,
     };

@@ -42,10 +42,10 @@ static void add_candidate(Eviction *eviction, const Task *task) {
 }
 
 static bool is_locked(const Data *data, const Candidate *candidate) {
-    const Area area = data_area_of_user(data, candidate->uid);
-    _cleanup_free_ char *path = area_path(&area, FILE_RESULT, candidate->key);
-    AREA_ENTER(&area);
-    _cleanup_close_ int fd = area_open(&area, path, O_RDONLY);
+    const UserFolder user_folder = data_user_folder_of_user(data, candidate->uid);
+    _cleanup_free_ char *path = user_folder_path(&user_folder, FILE_RESULT, candidate->key);
+    USER_FOLDER_ENTER(&user_folder);
+    _cleanup_close_ int fd = user_folder_open(&user_folder, path, O_RDONLY);
     /* On NFS an exclusive lock needs a descriptor for writing, so nothing can be learnt there. */
     return fd < 0 ? fd == -EMFILE || fd == -ENFILE
                   : flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;

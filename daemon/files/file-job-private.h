@@ -17,13 +17,13 @@ typedef struct Input {
     Buffer bytes;
 } Input;
 
-struct Chore {
+struct FileJob {
     Data *data;
-    Area area;
+    UserFolder user_folder;
     Workers *workers;
-    int (*work)(Chore *chore);    /* on a thread, perhaps several times */
-    void (*finish)(Chore *chore); /* on the loop, before `done`; or NULL */
-    ChoreDone done;               /* or NULL */
+    int (*work)(FileJob *file_job);    /* on a thread, perhaps several times */
+    void (*finish)(FileJob *file_job); /* on the loop, before `done`; or NULL */
+    FileJobDone done;                  /* or NULL */
     void *userdata;
     atomic_bool interrupted;
     bool discard;
@@ -47,5 +47,5 @@ struct Chore {
     Error error;
 };
 
-Chore *chore_new(Data *data, const Attempt *attempt, ChoreDone done, void *userdata);
-Chore *chore_run(Chore *chore, Workers *workers, int (*work)(Chore *chore));
+FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata);
+FileJob *file_job_run(FileJob *file_job, Workers *workers, int (*work)(FileJob *file_job));

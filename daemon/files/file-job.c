@@ -11,34 +11,34 @@
 #define LONGEST_RETRY USEC_PER_SEC
 
 /* ENOSPC does not tell blocks from inodes. */
-static DiskFault find_fault(const Chore *chore) {
-    if (chore->r != -ENOSPC)
-        return disk_fault_of(chore->r);
-    _cleanup_close_ int fd = open(chore->area.root, O_PATH | O_CLOEXEC);
-    return disk_count_room(fd, chore->area.uid, DISK_MARGIN) ?: DISK_FULL;
+static DiskFault find_fault(const FileJob *file_job) {
+    if (file_job->r != -ENOSPC)
+        return disk_fault_of(file_job->r);
+    _cleanup_close_ int fd = open(file_job->user_folder.root, O_PATH | O_CLOEXEC);
+    return disk_count_room(fd, file_job->user_folder.uid, DISK_MARGIN) ?: DISK_FULL;
 }
 
 static void on_thread(void *userdata) {
-    Chore *chore = userdata;
-    chore->error.kind = ERROR_NONE;
-    chore->fault = DISK_FINE;
-    chore->r = atomic_load(&chore->interrupted)
-                   ? error_set_errno(&chore->error, ECANCELED, "cannot finish with its files")
-                   : chore->work(chore);
-    if (chore->fault == DISK_FINE)
-        chore->fault = find_fault(chore);
+    FileJob *file_job = userdata;
+    file_job->error.kind = ERROR_NONE;
+    file_job->fault = DISK_FINE;
+    file_job->r = atomic_load(&file_job->interrupted)
+                      ? error_set_errno(&file_job->error, ECANCELED, "cannot finish with its files")
+                      : file_job->work(file_job);
+    if (file_job->fault == DISK_FINE)
+        file_job->fault = find_fault(file_job);
 }
 
 static void on_loop(void *userdata);
 
 /* The log gets one line when tasks begin to wait for the disk, and one when the last has stopped.
  */
-static void set_stalled(Chore *chore, bool stalled) {
-    Data *data = chore->data;
+static void set_stalled(FileJob *file_job, bool stalled) {
+    Data *data = file_job->data;
     if (stalled)
         snprintf(data->obstacle, sizeof(data->obstacle), "the disk of %s %s: %s", data->root,
-                 disk_fault_text(chore->fault), disk_fault_remedy(chore->fault));
-    if (TAKE(chore->stalled, stalled) == stalled)
+                 disk_fault_text(file_job->fault), disk_fault_remedy(file_job->fault));
+    if (TAKE(file_job->stalled, stalled) == stalled)
         return;
     if (stalled && data->n_stalled++ == 0)
         log_warning("tasks wait, as %s", data->obstacle);
@@ -47,150 +47,154 @@ static void set_stalled(Chore *chore, bool stalled) {
 }
 
 static void try_again(void *userdata) {
-    Chore *chore = userdata;
-    timer_stop(&chore->retry);
-    list_remove(&chore->link);
-    workers_run(chore->workers, on_thread, on_loop, chore);
+    FileJob *file_job = userdata;
+    timer_stop(&file_job->retry);
+    list_remove(&file_job->link);
+    workers_run(file_job->workers, on_thread, on_loop, file_job);
 }
 
 /* Returns whether the chore will be tried again. */
-static bool arrange_retry(Chore *chore) {
-    Data *data = chore->data;
-    bool wanted = !atomic_load(&chore->interrupted) && !atomic_load(&data->closing);
-    bool stalled = wanted && chore->waits_for_room && chore->fault != DISK_FINE;
-    set_stalled(chore, stalled);
-    if (!stalled && !(wanted && is_passing_shortage(chore->r)))
+static bool arrange_retry(FileJob *file_job) {
+    Data *data = file_job->data;
+    bool wanted = !atomic_load(&file_job->interrupted) && !atomic_load(&data->closing);
+    bool stalled = wanted && file_job->waits_for_room && file_job->fault != DISK_FINE;
+    set_stalled(file_job, stalled);
+    if (!stalled && !(wanted && is_passing_shortage(file_job->r)))
         return false;
 
-    chore->retry_delay = MIN(MAX(2 * chore->retry_delay, FIRST_RETRY), LONGEST_RETRY);
-    list_append(&data->retrying, &chore->link);
-    timer_start(&chore->retry, data->config.loop, clock_now(CLOCK_MONOTONIC) + chore->retry_delay,
-                try_again, chore);
+    file_job->retry_delay = MIN(MAX(2 * file_job->retry_delay, FIRST_RETRY), LONGEST_RETRY);
+    list_append(&data->retrying, &file_job->link);
+    timer_start(&file_job->retry, data->config.loop,
+                clock_now(CLOCK_MONOTONIC) + file_job->retry_delay, try_again, file_job);
     return true;
 }
 
-void chores_give_up(Data *data) {
-    LIST_DRAIN (chore, &data->retrying, Chore, link) {
-        atomic_store(&chore->interrupted, true);
-        try_again(chore);
+void timers_give_up(Data *data) {
+    LIST_DRAIN (file_job, &data->retrying, FileJob, link) {
+        atomic_store(&file_job->interrupted, true);
+        try_again(file_job);
     }
 }
 
 static void on_loop(void *userdata) {
-    Chore *chore = userdata;
-    if (arrange_retry(chore))
+    FileJob *file_job = userdata;
+    if (arrange_retry(file_job))
         return;
 
-    Data *data = chore->data;
-    const Sealed *sealed = &chore->sealed;
-    uid_t uid = chore->area.uid;
-    if (chore->finish)
-        chore->finish(chore);
+    Data *data = file_job->data;
+    const Sealed *sealed = &file_job->sealed;
+    uid_t uid = file_job->user_folder.uid;
+    if (file_job->finish)
+        file_job->finish(file_job);
 
     const Result result = {
         .size = sealed->size, .checksum = sealed->checksum, .stamp = sealed->stamp};
-    if (chore->done)
-        chore->done(chore->userdata, MIN(chore->r, 0), chore->r > 0 ? &result : NULL,
-                    &chore->error);
-    if (chore->discard && chore->r > 0)
+    if (file_job->done)
+        file_job->done(file_job->userdata, MIN(file_job->r, 0), file_job->r > 0 ? &result : NULL,
+                       &file_job->error);
+    if (file_job->discard && file_job->r > 0)
         VECTOR_PUSH(&data->core->garbage, (Garbage){sealed->key.id, uid, 0, sealed->key.attempt});
 
-    safe_close(chore->fd);
-    buffer_clear(&chore->bytes);
-    free(chore);
+    safe_close(file_job->fd);
+    buffer_clear(&file_job->bytes);
+    free(file_job);
 }
 
-Chore *chore_new(Data *data, const Attempt *attempt, ChoreDone done, void *userdata) {
-    Chore *chore = xnew(Chore);
-    chore->data = data;
-    chore->area = data_area(data, task_batch(attempt->task));
-    chore->sealed.key = (FileKey){attempt->id, attempt->number};
-    chore->done = done;
-    chore->userdata = userdata;
-    chore->fd = -1;
-    chore->check.margin = data->margin;
-    return chore;
+FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
+    FileJob *file_job = xnew(FileJob);
+    file_job->data = data;
+    file_job->user_folder = data_user_folder(data, task_batch(attempt->task));
+    file_job->sealed.key = (FileKey){attempt->id, attempt->number};
+    file_job->done = done;
+    file_job->userdata = userdata;
+    file_job->fd = -1;
+    file_job->check.margin = data->margin;
+    return file_job;
 }
 
-Chore *chore_run(Chore *chore, Workers *workers, int (*work)(Chore *chore)) {
-    chore->workers = workers;
-    chore->work = work;
-    workers_run(workers, on_thread, on_loop, chore);
-    return chore;
+FileJob *file_job_run(FileJob *file_job, Workers *workers, int (*work)(FileJob *file_job)) {
+    file_job->workers = workers;
+    file_job->work = work;
+    workers_run(workers, on_thread, on_loop, file_job);
+    return file_job;
 }
 
-void chore_interrupt(Chore *chore) {
-    if (!chore)
+void file_job_interrupt(FileJob *file_job) {
+    if (!file_job)
         return;
-    atomic_store(&chore->interrupted, true);
-    if (timer_is_started(&chore->retry))
-        try_again(chore);
+    atomic_store(&file_job->interrupted, true);
+    if (timer_is_started(&file_job->retry))
+        try_again(file_job);
 }
 
-void chore_forget(Chore *chore, bool discard) {
-    if (!chore)
+void file_job_forget(FileJob *file_job, bool discard) {
+    if (!file_job)
         return;
-    chore_interrupt(chore);
-    chore->done = NULL;
-    chore->discard = discard;
+    file_job_interrupt(file_job);
+    file_job->done = NULL;
+    file_job->discard = discard;
 }
 
-static int take_draft(Chore *chore) {
-    int r = output_seal(&chore->area, &chore->sealed, &chore->check, chore->resume_since,
-                        &chore->interrupted, &chore->error);
+static int take_draft(FileJob *file_job) {
+    int r = output_seal(&file_job->user_folder, &file_job->sealed, &file_job->check,
+                        file_job->resume_since, &file_job->interrupted, &file_job->error);
     if (r >= 0 || is_passing_shortage(r) || disk_fault_of(r) != DISK_FINE ||
-        atomic_load(&chore->interrupted))
+        atomic_load(&file_job->interrupted))
         return r;
 
-    _cleanup_free_ char *aside = draft_set_aside(&chore->area, chore->sealed.key);
-    const Error cause = chore->error;
+    _cleanup_free_ char *aside = draft_set_aside(&file_job->user_folder, file_job->sealed.key);
+    const Error cause = file_job->error;
     if (aside)
-        error_format(&chore->error, cause.kind, 0, "%s; it is now at %s", cause.message, aside);
+        error_format(&file_job->error, cause.kind, 0, "%s; it is now at %s", cause.message, aside);
     return r;
 }
 
-Chore *chore_seal_draft(Data *data, const Attempt *attempt, bool resume, ChoreDone done,
-                        void *userdata) {
+FileJob *file_job_seal_draft(Data *data, const Attempt *attempt, bool resume, FileJobDone done,
+                             void *userdata) {
     const Batch *batch = task_batch(attempt->task);
-    const Area area = data_area(data, batch);
-    bool has_one_clock = data->is_local && attempt->place == PLACE_LOCAL && attempt->running;
+    const UserFolder user_folder = data_user_folder(data, batch);
+    bool has_one_clock =
+        data->is_local && attempt->executor_kind == EXECUTOR_LOCAL && attempt->running;
     const OutputCheck check = {
         .started_at = has_one_clock ? attempt->started.realtime : 0,
         .has_moved = resume && attempt->started.realtime < data->moved_at,
         .margin = data->margin,
     };
     if (data->is_local && !resume &&
-        output_is_plainly_fine(&area, (FileKey){attempt->id, attempt->number}, &check))
+        output_is_plainly_fine(&user_folder, (FileKey){attempt->id, attempt->number}, &check))
         return NULL;
 
-    Chore *chore = chore_new(data, attempt, done, userdata);
-    chore->check = check;
-    chore->resume_since = resume ? batch->submitted_at : 0;
-    chore->waits_for_room = true;
-    return chore_run(chore, data->bulk, take_draft);
+    FileJob *file_job = file_job_new(data, attempt, done, userdata);
+    file_job->check = check;
+    file_job->resume_since = resume ? batch->submitted_at : 0;
+    file_job->waits_for_room = true;
+    return file_job_run(file_job, data->bulk, take_draft);
 }
 
-static int take_copy(Chore *chore) {
-    int r = seal_copy(&chore->area, &chore->sealed, chore->fd, &chore->interrupted, &chore->error);
+static int take_copy(FileJob *file_job) {
+    int r = seal_copy(&file_job->user_folder, &file_job->sealed, file_job->fd,
+                      &file_job->interrupted, &file_job->error);
     if (!is_passing_shortage(r))
-        closep(&chore->fd); /* on a network file system even this may block */
+        closep(&file_job->fd); /* on a network file system even this may block */
     return r < 0 ? r : 1;
 }
 
-Chore *chore_seal_copy(Data *data, const Attempt *attempt, int fd, ChoreDone done, void *userdata) {
-    Chore *chore = chore_new(data, attempt, done, userdata);
-    chore->fd = fd;
-    return chore_run(chore, data->bulk, take_copy);
+FileJob *file_job_seal_copy(Data *data, const Attempt *attempt, int fd, FileJobDone done,
+                            void *userdata) {
+    FileJob *file_job = file_job_new(data, attempt, done, userdata);
+    file_job->fd = fd;
+    return file_job_run(file_job, data->bulk, take_copy);
 }
 
-static int take_bytes(Chore *chore) {
-    int r = seal_bytes(&chore->area, &chore->sealed, &chore->bytes, &chore->error);
+static int take_bytes(FileJob *file_job) {
+    int r =
+        seal_bytes(&file_job->user_folder, &file_job->sealed, &file_job->bytes, &file_job->error);
     return r < 0 ? r : 1;
 }
 
-Chore *chore_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, ChoreDone done,
-                        void *userdata) {
-    Chore *chore = chore_new(data, attempt, done, userdata);
-    chore->bytes = TAKE(*bytes, (Buffer){0});
-    return chore_run(chore, data->bulk, take_bytes);
+FileJob *file_job_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, FileJobDone done,
+                             void *userdata) {
+    FileJob *file_job = file_job_new(data, attempt, done, userdata);
+    file_job->bytes = TAKE(*bytes, (Buffer){0});
+    return file_job_run(file_job, data->bulk, take_bytes);
 }

@@ -4,37 +4,38 @@
 #include "daemon/files/data.h"
 #include "daemon/files/sealed.h"
 
-Area data_area(const Data *data, const Batch *batch);
+UserFolder data_user_folder(const Data *data, const Batch *batch);
 
 /* Work on a thread. It is freed once its `done` has returned. */
-typedef struct Chore Chore;
+typedef struct FileJob FileJob;
 
 /* `r` is 0, or a negative errno with an error. After a 0, an error of a kind other than ERROR_NONE
  * is a doubt for the task's record. `result` is NULL unless one was sealed.
  *
  * A lack of descriptors or memory is never reported: the work is tried again until that has passed.
  * Staging, and sealing a draft, also wait for a disk that has no room. */
-typedef void (*ChoreDone)(void *userdata, int r, const Result *result, const Error *error);
+typedef void (*FileJobDone)(void *userdata, int r, const Result *result, const Error *error);
 
 /* Makes the attempt's folders, checks its inputs and lists them in its FILE_INPUTS. Returns NULL,
  * and calls nothing, if all is ready. -ENODATA if an input is not there, which the core knows. */
-Chore *chore_stage(Data *data, const Attempt *attempt, ChoreDone done, void *userdata);
+FileJob *file_job_stage(Data *data, const Attempt *attempt, FileJobDone done, void *userdata);
 /* Seals what it wrote. Returns NULL, and calls nothing, if that is plainly nothing. With `resume`,
  * an earlier daemon may have begun to. Fails if its writes may have: see output-check.h. */
-Chore *chore_seal_draft(Data *data, const Attempt *attempt, bool resume, ChoreDone done,
-                        void *userdata);
+FileJob *file_job_seal_draft(Data *data, const Attempt *attempt, bool resume, FileJobDone done,
+                             void *userdata);
 /* These take over the descriptor, and the bytes. */
-Chore *chore_seal_copy(Data *data, const Attempt *attempt, int fd, ChoreDone done, void *userdata);
-Chore *chore_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, ChoreDone done,
-                        void *userdata);
+FileJob *file_job_seal_copy(Data *data, const Attempt *attempt, int fd, FileJobDone done,
+                            void *userdata);
+FileJob *file_job_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, FileJobDone done,
+                             void *userdata);
 
 /* Has it end soon, with -ECANCELED unless it was nearly through. Both accept NULL. */
-void chore_interrupt(Chore *chore);
+void file_job_interrupt(FileJob *file_job);
 /* The same, and `done` is not called. What it sealed is removed if `discard` is set. */
-void chore_forget(Chore *chore, bool discard);
+void file_job_forget(FileJob *file_job, bool discard);
 
 /* The path at which a task finds this input. */
-char *data_input_path(const Area *area, const Task *input);
+char *data_input_path(const UserFolder *user_folder, const Task *input);
 /* Returns whether the attempt's folders were there a moment ago. Has them, and those of the next
  * tasks, made sure of before that is too long ago. */
 bool data_keep_folders_ready(Data *data, const Attempt *attempt);

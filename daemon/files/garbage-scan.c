@@ -5,36 +5,39 @@
 
 #include "daemon/files/data-private.h"
 
-#define SURVEYS_PER_LIFE 8 /* so a log stays an eighth too long at most */
+#define SCANS_PER_LIFE 8 /* so a log stays an eighth too long at most */
 #define LONGEST_PAUSE (3600 * USEC_PER_SEC)
 
-typedef struct Survey {
+typedef struct GarbageScan {
     Data *data;
     bool with_results;
     Removals found;
-} Survey;
+} GarbageScan;
 
-typedef void (*Visit)(Survey *survey, const Area *area, const char *folder, const char *name);
+typedef void (*Visit)(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+                      const char *name);
 
 /* Every name of ours begins with a number. `folder` ends in a slash. */
-static void visit_folder(Survey *survey, const Area *area, const char *folder, Visit visit) {
-    int fd = area_open_folder(area, folder, O_RDONLY);
+static void visit_folder(GarbageScan *garbage_scan, const UserFolder *user_folder,
+                         const char *folder, Visit visit) {
+    int fd = user_folder_open_folder(user_folder, folder, O_RDONLY);
     _cleanup_(closedirp) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)
         safe_close(fd);
     for (const struct dirent *entry;
-         entries && !atomic_load(&survey->data->closing) && (entry = readdir(entries));)
+         entries && !atomic_load(&garbage_scan->data->closing) && (entry = readdir(entries));)
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-            visit(survey, area, folder, entry->d_name);
+            visit(garbage_scan, user_folder, folder, entry->d_name);
 }
 
-static void visit_each_user(Survey *survey, const char *subfolder, Visit visit) {
-    const Data *data = survey->data;
+static void visit_each_user(GarbageScan *garbage_scan, const char *subfolder, Visit visit) {
+    const Data *data = garbage_scan->data;
     _cleanup_(closedirp) DIR *root = opendir(data->root);
-    for (Area area; data_next_area(data, root, &area);) {
-        _cleanup_free_ char *folder = xasprintf("%s/%u/%s/", area.root, area.uid, subfolder);
-        AREA_ENTER(&area);
-        visit_folder(survey, &area, folder, visit);
+    for (UserFolder user_folder; data_next_user_folder(data, root, &user_folder);) {
+        _cleanup_free_ char *folder =
+            xasprintf("%s/%u/%s/", user_folder.root, user_folder.uid, subfolder);
+        USER_FOLDER_ENTER(&user_folder);
+        visit_folder(garbage_scan, &user_folder, folder, visit);
     }
 }
 
@@ -45,36 +48,40 @@ static FileKey key_of(const char *name) {
 }
 
 /* This covers the names that a task makes up from ours, such as "$CGSCHED_RESULT.tmp". */
-static void sweep_work(Survey *survey, const Area *area, const char *folder, const char *name) {
+static void sweep_work(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+                       const char *name) {
     FileKey key = key_of(name);
-    const Task *task = core_find(survey->data->core, key.id);
+    const Task *task = core_find(garbage_scan->data->core, key.id);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     if (!task || !task->attempt || task->n_attempts != key.attempt)
-        (void)area_remove(area, path);
+        (void)user_folder_remove(user_folder, path);
 }
 
-static void note_file(Survey *survey, const Area *area, const char *folder, const char *name) {
+static void note_file(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+                      const char *name) {
     FileKey key = key_of(name);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     for (FileKind kind = 0; kind <= FILE_RESULT; kind++) {
-        _cleanup_free_ char *expected = area_path(area, kind, key);
+        _cleanup_free_ char *expected = user_folder_path(user_folder, kind, key);
         if (streq(path, expected)) {
-            VECTOR_PUSH(&survey->found, (Removal){area->uid, key, (uint8_t)(1U << kind), 0});
+            VECTOR_PUSH(&garbage_scan->found,
+                        (Removal){user_folder->uid, key, (uint8_t)(1U << kind), 0});
             return;
         }
     }
 }
 
-static void note_bucket(Survey *survey, const Area *area, const char *folder, const char *name) {
+static void note_bucket(GarbageScan *garbage_scan, const UserFolder *user_folder,
+                        const char *folder, const char *name) {
     _cleanup_free_ char *bucket = xasprintf("%s%s/", folder, name);
-    visit_folder(survey, area, bucket, note_file);
+    visit_folder(garbage_scan, user_folder, bucket, note_file);
 }
 
 static void on_thread(void *userdata) {
-    Survey *survey = userdata;
-    visit_each_user(survey, "logs", note_bucket);
-    if (survey->with_results)
-        visit_each_user(survey, "results", note_bucket);
+    GarbageScan *garbage_scan = userdata;
+    visit_each_user(garbage_scan, "logs", note_bucket);
+    if (garbage_scan->with_results)
+        visit_each_user(garbage_scan, "results", note_bucket);
 }
 
 /* Never one whose name could be given out again before the removal. */
@@ -102,28 +109,28 @@ static void on_due(void *userdata) {
 }
 
 static void on_loop(void *userdata) {
-    _cleanup_free_ Survey *survey = userdata;
-    Data *data = survey->data;
+    _cleanup_free_ GarbageScan *garbage_scan = userdata;
+    Data *data = garbage_scan->data;
     bool closing = atomic_load(&data->closing);
-    for (size_t i = 0; i < survey->found.n && !closing; i++)
-        if (is_obsolete(data, &survey->found.items[i]))
-            VECTOR_PUSH(&data->surveyed, survey->found.items[i]);
-    free(survey->found.items);
+    for (size_t i = 0; i < garbage_scan->found.n && !closing; i++)
+        if (is_obsolete(data, &garbage_scan->found.items[i]))
+            VECTOR_PUSH(&data->scanned, garbage_scan->found.items[i]);
+    free(garbage_scan->found.items);
 
     usec_t life = data->config.settings->keep_logs;
-    usec_t pause = MAX(MIN(life / SURVEYS_PER_LIFE, LONGEST_PAUSE), USEC_PER_SEC);
+    usec_t pause = MAX(MIN(life / SCANS_PER_LIFE, LONGEST_PAUSE), USEC_PER_SEC);
     if (life > 0 && !closing)
-        timer_start(&data->survey_timer, data->config.loop, clock_now(CLOCK_MONOTONIC) + pause,
-                    on_due, data);
+        timer_start(&data->garbage_scan_timer, data->config.loop,
+                    clock_now(CLOCK_MONOTONIC) + pause, on_due, data);
 }
 
 static void begin(Data *data, bool with_results) {
-    Survey *survey = xnew(Survey);
-    *survey = (Survey){.data = data, .with_results = with_results};
-    workers_run(data->sweeper, on_thread, on_loop, survey);
+    GarbageScan *garbage_scan = xnew(GarbageScan);
+    *garbage_scan = (GarbageScan){.data = data, .with_results = with_results};
+    workers_run(data->sweeper, on_thread, on_loop, garbage_scan);
 }
 
 void data_sweep(Data *data) {
-    visit_each_user(&(Survey){.data = data}, "work", sweep_work);
+    visit_each_user(&(GarbageScan){.data = data}, "work", sweep_work);
     begin(data, true);
 }

@@ -15,11 +15,11 @@ static void make_tag(Data *data) {
     snprintf(data->tag, sizeof(data->tag), ".%08" PRIx32, bits);
 }
 
-static void set_aside(const Area *area, const char *name) {
-    _cleanup_free_ char *from = xasprintf("%s/%u/%s", area->root, area->uid, name);
-    _cleanup_free_ char *to = xasprintf("%s.before%s", from, area->tag);
-    AREA_ENTER(area);
-    int r = area_rename(area, from, to);
+static void set_aside(const UserFolder *user_folder, const char *name) {
+    _cleanup_free_ char *from = xasprintf("%s/%u/%s", user_folder->root, user_folder->uid, name);
+    _cleanup_free_ char *to = xasprintf("%s.before%s", from, user_folder->tag);
+    USER_FOLDER_ENTER(user_folder);
+    int r = user_folder_rename(user_folder, from, to);
     if (r >= 0)
         log_warning("the queue is new, so an earlier one's %s were moved to %s", name, to);
     else if (r != -ENOENT)
@@ -28,9 +28,9 @@ static void set_aside(const Area *area, const char *name) {
 
 static void set_aside_all(const Data *data) {
     _cleanup_(closedirp) DIR *root = opendir(data->root);
-    for (Area area; data_next_area(data, root, &area);) {
-        set_aside(&area, "logs");
-        set_aside(&area, "results");
+    for (UserFolder user_folder; data_next_user_folder(data, root, &user_folder);) {
+        set_aside(&user_folder, "logs");
+        set_aside(&user_folder, "results");
     }
 }
 

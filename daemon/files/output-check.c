@@ -6,10 +6,10 @@
 /* A write that meets a full disk fills the file's last block first. */
 #define BLOCK_SIZE 4096
 
-static int open_work_folder(const Area *area, FileKey key) {
-    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
-    AREA_ENTER(area);
-    return area_open_folder(area, draft, O_PATH);
+static int open_work_folder(const UserFolder *user_folder, FileKey key) {
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, key);
+    USER_FOLDER_ENTER(user_folder);
+    return user_folder_open_folder(user_folder, draft, O_PATH);
 }
 
 /* Whether it is the folder that the task was told to write its result to. */
@@ -25,62 +25,64 @@ static bool is_original(int folder_fd, const OutputCheck *check) {
     return born <= check->started_at || born > clock_now(CLOCK_REALTIME);
 }
 
-bool output_is_plainly_fine(const Area *area, FileKey key, const OutputCheck *check) {
-    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
-    _cleanup_close_ int draft_fd = area_find(area, draft);
+bool output_is_plainly_fine(const UserFolder *user_folder, FileKey key, const OutputCheck *check) {
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, key);
+    _cleanup_close_ int draft_fd = user_folder_find(user_folder, draft);
     if (draft_fd != -ENOENT)
         return false;
-    _cleanup_close_ int folder_fd = open_work_folder(area, key);
+    _cleanup_close_ int folder_fd = open_work_folder(user_folder, key);
     return is_original(folder_fd, check) &&
-           disk_count_room(folder_fd, area->uid, check->margin) == DISK_FINE;
+           disk_count_room(folder_fd, user_folder->uid, check->margin) == DISK_FINE;
 }
 
-static DiskFault probe(const Area *area, int folder_fd, const OutputCheck *check) {
-    AREA_ENTER(area);
-    return folder_fd < 0 ? DISK_FINE : disk_probe(folder_fd, area->uid, check->margin);
+static DiskFault probe(const UserFolder *user_folder, int folder_fd, const OutputCheck *check) {
+    USER_FOLDER_ENTER(user_folder);
+    return folder_fd < 0 ? DISK_FINE : disk_probe(folder_fd, user_folder->uid, check->margin);
 }
 
-static bool log_looks_cut(const Area *area, FileKind kind, FileKey key) {
-    _cleanup_free_ char *path = area_path(area, kind, key);
-    _cleanup_close_ int fd = area_find(area, path);
+static bool log_looks_cut(const UserFolder *user_folder, FileKind kind, FileKey key) {
+    _cleanup_free_ char *path = user_folder_path(user_folder, kind, key);
+    _cleanup_close_ int fd = user_folder_find(user_folder, path);
     struct stat status;
     return fd >= 0 && fstat(fd, &status) == 0 && status.st_size > 0 &&
            status.st_size % BLOCK_SIZE == 0;
 }
 
 /* Fails if there is a result, as nothing shows whether that is whole, or a log that was cut. */
-static int distrust(const Area *area, FileKey key, DiskFault fault, Error *error) {
-    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
-    _cleanup_close_ int fd = area_find(area, draft);
-    if (fd < 0 && !log_looks_cut(area, FILE_STDOUT, key) && !log_looks_cut(area, FILE_STDERR, key))
+static int distrust(const UserFolder *user_folder, FileKey key, DiskFault fault, Error *error) {
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, key);
+    _cleanup_close_ int fd = user_folder_find(user_folder, draft);
+    if (fd < 0 && !log_looks_cut(user_folder, FILE_STDOUT, key) &&
+        !log_looks_cut(user_folder, FILE_STDERR, key))
         return 0;
     return error_set(error, ERROR_FAILED,
                      "it exited with code 0, but its %s may be cut short: the disk of %s %s",
-                     fd >= 0 ? "result" : "log", area->root, disk_fault_text(fault));
+                     fd >= 0 ? "result" : "log", user_folder->root, disk_fault_text(fault));
 }
 
-int output_seal(const Area *area, Sealed *sealed, const OutputCheck *check, usec_t resume_since,
-                Interrupt interrupt, Error *error) {
-    _cleanup_close_ int folder_fd = open_work_folder(area, sealed->key);
+int output_seal(const UserFolder *user_folder, Sealed *sealed, const OutputCheck *check,
+                usec_t resume_since, Interrupt interrupt, Error *error) {
+    _cleanup_close_ int folder_fd = open_work_folder(user_folder, sealed->key);
     if (folder_fd < 0 && folder_fd != -ENOENT)
-        return error_set_errno(error, folder_fd, "cannot store its result in %s", area->root);
+        return error_set_errno(error, folder_fd, "cannot store its result in %s",
+                               user_folder->root);
 
     /* A lack of inodes keeps files from being made, but cuts none short. */
-    DiskFault fault = probe(area, folder_fd, check);
+    DiskFault fault = probe(user_folder, folder_fd, check);
     int r = fault == DISK_FINE || fault == DISK_NO_INODES
                 ? 0
-                : distrust(area, sealed->key, fault, error);
-    if (r < 0 || (r = seal_draft(area, sealed, resume_since, interrupt, error)) != 0)
+                : distrust(user_folder, sealed->key, fault, error);
+    if (r < 0 || (r = seal_draft(user_folder, sealed, resume_since, interrupt, error)) != 0)
         return r;
 
     if (!is_original(folder_fd, check))
         return error_set(error, ERROR_FAILED,
                          "it exited with code 0, but any result that it wrote is lost: the data "
                          "folder %s was removed or moved while it ran",
-                         area->root);
+                         user_folder->root);
     if (fault != DISK_FINE)
         error_format(error, ERROR_NO_SPACE, 0,
                      "it exited with code 0, but some output may be missing: the disk of %s %s",
-                     area->root, disk_fault_text(fault));
+                     user_folder->root, disk_fault_text(fault));
     return 0;
 }

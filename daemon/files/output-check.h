@@ -15,9 +15,9 @@ typedef struct OutputCheck {
 
 /* A quick look, for a disk that answers at once: true if it wrote no result and nothing is amiss.
  */
-bool output_is_plainly_fine(const Area *area, FileKey key, const OutputCheck *check);
+bool output_is_plainly_fine(const UserFolder *user_folder, FileKey key, const OutputCheck *check);
 
 /* Checks the output, and then does as seal_draft(). After a success, `error` may have been given a
  * message all the same: a doubt, for the task's record. */
-int output_seal(const Area *area, Sealed *sealed, const OutputCheck *check, usec_t resume_since,
-                Interrupt interrupt, Error *error);
+int output_seal(const UserFolder *user_folder, Sealed *sealed, const OutputCheck *check,
+                usec_t resume_since, Interrupt interrupt, Error *error);

@@ -83,9 +83,9 @@ static int copy(int from, int to, Interrupt interrupt) {
     return file_looks_unchanged(&before, &after) ? 0 : -ETXTBSY;
 }
 
-static int create(const Area *area, const char *path) {
-    (void)area_remove(area, path);
-    return area_open(area, path, O_RDWR | O_CREAT | O_EXCL);
+static int create(const UserFolder *user_folder, const char *path) {
+    (void)user_folder_remove(user_folder, path);
+    return user_folder_open(user_folder, path, O_RDWR | O_CREAT | O_EXCL);
 }
 
 /* File times are coarse. Set back, they differ after even the promptest write. */
@@ -96,8 +96,9 @@ static int freeze(int fd) {
 }
 
 /* Seals the open file that is at `from`, which may be its final place already. */
-static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Interrupt interrupt) {
-    _cleanup_free_ char *path = area_path(area, FILE_RESULT, sealed->key);
+static int seal(const UserFolder *user_folder, int fd, const char *from, Sealed *sealed,
+                Interrupt interrupt) {
+    _cleanup_free_ char *path = user_folder_path(user_folder, FILE_RESULT, sealed->key);
     crash_point("runner-before-seal");
     int r = measure(fd, interrupt, &sealed->size, &sealed->checksum);
     if (r < 0 || (r = freeze(fd)) < 0)
@@ -105,8 +106,9 @@ static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Inte
     crash_point("runner-before-rename");
 
     /* Both are opened first, so that taking the rename back needs no descriptor. */
-    _cleanup_close_ int from_fd = area_open_folder(area, from, O_PATH);
-    _cleanup_close_ int to_fd = from_fd < 0 ? from_fd : area_open_folder(area, path, O_RDONLY);
+    _cleanup_close_ int from_fd = user_folder_open_folder(user_folder, from, O_PATH);
+    _cleanup_close_ int to_fd =
+        from_fd < 0 ? from_fd : user_folder_open_folder(user_folder, path, O_RDONLY);
     if (to_fd < 0)
         return to_fd;
     if (renameat(from_fd, basename(from), to_fd, basename(path)) < 0)
@@ -124,36 +126,37 @@ static int seal(const Area *area, int fd, const char *from, Sealed *sealed, Inte
 }
 
 /* Seals a new file, with the contents of `from_fd` or else `bytes`. */
-static int seal_new(const Area *area, Sealed *sealed, int from_fd, const Buffer *bytes,
+static int seal_new(const UserFolder *user_folder, Sealed *sealed, int from_fd, const Buffer *bytes,
                     Interrupt interrupt) {
-    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, sealed->key);
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, sealed->key);
     _cleanup_free_ char *path = xasprintf("%s.new", draft);
-    _cleanup_close_ int fd = create(area, path);
+    _cleanup_close_ int fd = create(user_folder, path);
     if (fd < 0)
         return fd;
     int r = bytes ? fd_write_all(fd, bytes->data, bytes->size) : copy(from_fd, fd, interrupt);
-    if (r < 0 || (r = seal(area, fd, path, sealed, interrupt)) < 0)
-        (void)area_remove(area, path);
+    if (r < 0 || (r = seal(user_folder, fd, path, sealed, interrupt)) < 0)
+        (void)user_folder_remove(user_folder, path);
     return r;
 }
 
-static int make_folders_for(const Area *area, const Sealed *sealed) {
-    int r = area_make_folders(area, FILE_DRAFT, sealed->key.id);
-    return r < 0 ? r : area_make_folders(area, FILE_RESULT, sealed->key.id);
+static int make_folders_for(const UserFolder *user_folder, const Sealed *sealed) {
+    int r = user_folder_make_folders(user_folder, FILE_DRAFT, sealed->key.id);
+    return r < 0 ? r : user_folder_make_folders(user_folder, FILE_RESULT, sealed->key.id);
 }
 
-static int complain(const Area *area, int r, Error *error) {
+static int complain(const UserFolder *user_folder, int r, Error *error) {
     if (r == -ETXTBSY)
         return error_set(error, ERROR_CONFLICT,
                          "the file changed while it was being copied: wait until it is complete");
-    return r < 0 ? error_set_errno(error, r, "cannot store its result in %s", area->root) : 0;
+    return r < 0 ? error_set_errno(error, r, "cannot store its result in %s", user_folder->root)
+                 : 0;
 }
 
-char *draft_set_aside(const Area *area, FileKey key) {
-    _cleanup_free_ char *draft = area_path(area, FILE_DRAFT, key);
-    _cleanup_free_ char *aside = area_path(area, FILE_REJECTED, key);
-    AREA_ENTER(area);
-    return area_rename(area, draft, aside) < 0 ? NULL : TAKE_PTR(aside);
+char *draft_set_aside(const UserFolder *user_folder, FileKey key) {
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, key);
+    _cleanup_free_ char *aside = user_folder_path(user_folder, FILE_REJECTED, key);
+    USER_FOLDER_ENTER(user_folder);
+    return user_folder_rename(user_folder, draft, aside) < 0 ? NULL : TAKE_PTR(aside);
 }
 
 static int reject(mode_t mode, Error *error) {
@@ -165,27 +168,27 @@ static int reject(mode_t mode, Error *error) {
                      what);
 }
 
-static int seal_found(const Area *area, Sealed *sealed, const char *path, int path_fd,
+static int seal_found(const UserFolder *user_folder, Sealed *sealed, const char *path, int path_fd,
                       Interrupt interrupt, Error *error) {
     struct stat status;
     if (path_fd < 0 || fstat(path_fd, &status) < 0)
-        return complain(area, path_fd < 0 ? path_fd : -errno, error);
+        return complain(user_folder, path_fd < 0 ? path_fd : -errno, error);
     if (!S_ISREG(status.st_mode))
         return reject(status.st_mode, error);
 
     /* A file that has another name, or another owner, could still change. */
-    bool is_ours = status.st_nlink == 1 && status.st_uid == area->uid;
+    bool is_ours = status.st_nlink == 1 && status.st_uid == user_folder->uid;
     if (is_ours && !(status.st_mode & S_IRUSR)) {
         _cleanup_free_ char *link = xasprintf("/proc/self/fd/%d", path_fd);
         (void)chmod(link, SEALED_MODE);
     }
-    _cleanup_close_ int fd = area_open(area, path, O_RDONLY);
+    _cleanup_close_ int fd = user_folder_open(user_folder, path, O_RDONLY);
     int r = fd < 0    ? fd
-            : is_ours ? seal(area, fd, path, sealed, interrupt)
-                      : seal_new(area, sealed, fd, NULL, interrupt);
+            : is_ours ? seal(user_folder, fd, path, sealed, interrupt)
+                      : seal_new(user_folder, sealed, fd, NULL, interrupt);
     if (r >= 0 && !is_ours)
-        (void)area_remove(area, path);
-    return r < 0 ? complain(area, r, error) : 1;
+        (void)user_folder_remove(user_folder, path);
+    return r < 0 ? complain(user_folder, r, error) : 1;
 }
 
 /* A store that was restored from a backup gives out ids again, whose old results may still be
@@ -196,39 +199,42 @@ static bool was_sealed_before(int path_fd, usec_t time) {
            status.st_mtim.tv_sec + 1 < (time_t)(time / USEC_PER_SEC);
 }
 
-int seal_draft(const Area *area, Sealed *sealed, usec_t resume_since, Interrupt interrupt,
-               Error *error) {
+int seal_draft(const UserFolder *user_folder, Sealed *sealed, usec_t resume_since,
+               Interrupt interrupt, Error *error) {
     for (FileKind kind = FILE_DRAFT;; kind = FILE_RESULT) {
-        _cleanup_free_ char *path = area_path(area, kind, sealed->key);
-        _cleanup_close_ int fd = area_find(area, path);
+        _cleanup_free_ char *path = user_folder_path(user_folder, kind, sealed->key);
+        _cleanup_close_ int fd = user_folder_find(user_folder, path);
         if (fd == -ENOENT && resume_since > 0 && kind == FILE_DRAFT)
             continue;
         if (fd == -ENOENT || (kind == FILE_RESULT && was_sealed_before(fd, resume_since)))
             return 0;
 
-        int r = area_make_folders(area, FILE_RESULT, sealed->key.id);
+        int r = user_folder_make_folders(user_folder, FILE_RESULT, sealed->key.id);
         if (r < 0)
-            return complain(area, r, error);
-        AREA_ENTER(area);
-        return seal_found(area, sealed, path, fd, interrupt, error);
+            return complain(user_folder, r, error);
+        USER_FOLDER_ENTER(user_folder);
+        return seal_found(user_folder, sealed, path, fd, interrupt, error);
     }
 }
 
-int seal_copy(const Area *area, Sealed *sealed, int from_fd, Interrupt interrupt, Error *error) {
-    int r = make_folders_for(area, sealed);
-    AREA_ENTER(area);
-    return complain(area, r < 0 ? r : seal_new(area, sealed, from_fd, NULL, interrupt), error);
+int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interrupt interrupt,
+              Error *error) {
+    int r = make_folders_for(user_folder, sealed);
+    USER_FOLDER_ENTER(user_folder);
+    return complain(user_folder,
+                    r < 0 ? r : seal_new(user_folder, sealed, from_fd, NULL, interrupt), error);
 }
 
-int seal_bytes(const Area *area, Sealed *sealed, const Buffer *bytes, Error *error) {
-    int r = make_folders_for(area, sealed);
-    AREA_ENTER(area);
-    return complain(area, r < 0 ? r : seal_new(area, sealed, -1, bytes, NULL), error);
+int seal_bytes(const UserFolder *user_folder, Sealed *sealed, const Buffer *bytes, Error *error) {
+    int r = make_folders_for(user_folder, sealed);
+    USER_FOLDER_ENTER(user_folder);
+    return complain(user_folder, r < 0 ? r : seal_new(user_folder, sealed, -1, bytes, NULL), error);
 }
 
-static int open_checked(const Area *area, const char *path, Sealed *sealed, Interrupt interrupt) {
-    AREA_ENTER(area);
-    _cleanup_close_ int fd = area_open(area, path, O_RDONLY);
+static int open_checked(const UserFolder *user_folder, const char *path, Sealed *sealed,
+                        Interrupt interrupt) {
+    USER_FOLDER_ENTER(user_folder);
+    _cleanup_close_ int fd = user_folder_open(user_folder, path, O_RDONLY);
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -ENXIO)
         return -ENODATA;
     struct stat status;
@@ -247,25 +253,25 @@ static int open_checked(const Area *area, const char *path, Sealed *sealed, Inte
     return TAKE_FD(fd);
 }
 
-int sealed_open(const Area *area, Sealed *sealed, Interrupt interrupt) {
-    _cleanup_free_ char *path = area_path(area, FILE_RESULT, sealed->key);
-    return open_checked(area, path, sealed, interrupt);
+int sealed_open(const UserFolder *user_folder, Sealed *sealed, Interrupt interrupt) {
+    _cleanup_free_ char *path = user_folder_path(user_folder, FILE_RESULT, sealed->key);
+    return open_checked(user_folder, path, sealed, interrupt);
 }
 
 /* Other threads may be at it too, and other tasks reading it: it appears whole, by a rename. */
-int sealed_write_out(const Area *area, const char *path, const Buffer *bytes) {
+int sealed_write_out(const UserFolder *user_folder, const char *path, const Buffer *bytes) {
     Sealed wanted = {.size = bytes->size, .checksum = data_checksum(bytes->data, bytes->size)};
-    _cleanup_close_ int fd = open_checked(area, path, &wanted, NULL);
+    _cleanup_close_ int fd = open_checked(user_folder, path, &wanted, NULL);
     if (fd >= 0)
         return 0;
 
-    AREA_ENTER(area);
+    USER_FOLDER_ENTER(user_folder);
     _cleanup_free_ char *temporary = xasprintf("%s.%d", path, gettid());
-    fd = create(area, temporary);
+    fd = create(user_folder, temporary);
     int r = fd < 0 ? fd : fd_write_all(fd, bytes->data, bytes->size);
     if (r >= 0)
-        r = fchmod(fd, SEALED_MODE) < 0 ? -errno : area_rename(area, temporary, path);
+        r = fchmod(fd, SEALED_MODE) < 0 ? -errno : user_folder_rename(user_folder, temporary, path);
     if (r < 0)
-        (void)area_remove(area, temporary);
+        (void)user_folder_remove(user_folder, temporary);
     return r;
 }

@@ -26,16 +26,17 @@ static inline Sealed sealed_of(const Task *task) {
 /* Takes what the attempt wrote. Returns 1, or 0 if it wrote nothing. A failure leaves the file
  * where it was. Given the time of the task's submit in `resume_since`, it also finishes what a
  * crash cut short. */
-int seal_draft(const Area *area, Sealed *sealed, usec_t resume_since, Interrupt interrupt,
-               Error *error);
-int seal_copy(const Area *area, Sealed *sealed, int from_fd, Interrupt interrupt, Error *error);
-int seal_bytes(const Area *area, Sealed *sealed, const Buffer *bytes, Error *error);
+int seal_draft(const UserFolder *user_folder, Sealed *sealed, usec_t resume_since,
+               Interrupt interrupt, Error *error);
+int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interrupt interrupt,
+              Error *error);
+int seal_bytes(const UserFolder *user_folder, Sealed *sealed, const Buffer *bytes, Error *error);
 
 /* Moves what an attempt wrote to beside its logs: it cannot be sealed, but may have taken days to
  * make. Returns the new path, or NULL. */
-char *draft_set_aside(const Area *area, FileKey key);
+char *draft_set_aside(const UserFolder *user_folder, FileKey key);
 
 /* Returns a descriptor, and brings the stamp up to date. -ENODATA if it is missing or damaged. */
-int sealed_open(const Area *area, Sealed *sealed, Interrupt interrupt);
+int sealed_open(const UserFolder *user_folder, Sealed *sealed, Interrupt interrupt);
 /* Makes sure of a file with these bytes at `path`. It can be made again, so it is not synced. */
-int sealed_write_out(const Area *area, const char *path, const Buffer *bytes);
+int sealed_write_out(const UserFolder *user_folder, const char *path, const Buffer *bytes);

@@ -14,41 +14,41 @@
 #define SPARES_SEARCHED 16
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
-typedef struct Round {
+typedef struct TidyPass {
     const Data *data;
     Removals removals;
-} Round;
+} TidyPass;
 
-static bool is_empty(const Area *area, const char *path) {
+static bool is_empty(const UserFolder *user_folder, const char *path) {
     struct stat status;
-    if (!area->shared)
+    if (!user_folder->shared)
         return lstat(path, &status) == 0 && status.st_size == 0;
-    _cleanup_close_ int fd = area_open(area, path, O_PATH);
+    _cleanup_close_ int fd = user_folder_open(user_folder, path, O_PATH);
     return fd >= 0 && fstat(fd, &status) == 0 && status.st_size == 0;
 }
 
 static void remove_files(const Data *data, const Removal *removal) {
-    const Area area = data_area_of_user(data, removal->uid);
-    AREA_ENTER(&area);
+    const UserFolder user_folder = data_user_folder_of_user(data, removal->uid);
+    USER_FOLDER_ENTER(&user_folder);
     for (FileKind kind = 0; kind < FILE_EMPTY; kind++) {
         if (!((removal->kinds | removal->if_empty) >> kind & 1))
             continue;
-        _cleanup_free_ char *path = area_path(&area, kind, removal->key);
-        if (removal->kinds >> kind & 1 || is_empty(&area, path))
-            (void)area_remove(&area, path);
+        _cleanup_free_ char *path = user_folder_path(&user_folder, kind, removal->key);
+        if (removal->kinds >> kind & 1 || is_empty(&user_folder, path))
+            (void)user_folder_remove(&user_folder, path);
         else if (data->config.settings->log_size > 0)
-            trim_log(&area, path, data->config.settings->log_size);
+            trim_log(&user_folder, path, data->config.settings->log_size);
     }
 }
 
 static void on_thread(void *userdata) {
-    const Round *round = userdata;
+    const TidyPass *round = userdata;
     for (size_t i = 0; i < round->removals.n; i++)
         remove_files(round->data, &round->removals.items[i]);
 }
 
 static void on_loop(void *userdata) {
-    Round *round = userdata;
+    TidyPass *round = userdata;
     free(round->removals.items);
     free(round);
 }
@@ -57,8 +57,8 @@ void tidy_flush(Data *data) {
     timer_stop(&data->removal_timer);
     if (data->removals.n == 0)
         return;
-    Round *round = xnew(Round);
-    *round = (Round){data, TAKE(data->removals, (Removals){0})};
+    TidyPass *round = xnew(TidyPass);
+    *round = (TidyPass){data, TAKE(data->removals, (Removals){0})};
     workers_run(data->sweeper, on_thread, on_loop, round);
 }
 
@@ -101,12 +101,12 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
 
 void tidy_garbage(Data *data) {
     Core *core = data->core;
-    if (core->garbage.n == 0 && data->surveyed.n == 0)
+    if (core->garbage.n == 0 && data->scanned.n == 0)
         return;
     crash_point("runner-before-removal");
-    for (size_t i = 0; i < data->surveyed.n; i++)
-        VECTOR_PUSH(&data->removals, data->surveyed.items[i]);
-    VECTOR_CLEAR(&data->surveyed);
+    for (size_t i = 0; i < data->scanned.n; i++)
+        VECTOR_PUSH(&data->removals, data->scanned.items[i]);
+    VECTOR_CLEAR(&data->scanned);
     for (size_t i = 0; i < core->garbage.n; i++) {
         const Garbage *garbage = &core->garbage.items[i];
         for (uint32_t attempt = 1; attempt <= garbage->n_logs; attempt++)

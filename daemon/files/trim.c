@@ -13,14 +13,14 @@
 /* Marks a log whose hole is ours. On a regular file this bit means nothing else. */
 #define TRIMMED S_ISVTX
 
-typedef struct Round {
+typedef struct TrimPass {
     Data *data;
     Removals logs;
     usec_t took;
-} Round;
+} TrimPass;
 
-void trim_log(const Area *area, const char *path, uint64_t most) {
-    _cleanup_close_ int fd = area_open(area, path, O_WRONLY);
+void trim_log(const UserFolder *user_folder, const char *path, uint64_t most) {
+    _cleanup_close_ int fd = user_folder_open(user_folder, path, O_WRONLY);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
         return;
@@ -42,21 +42,23 @@ void trim_seek(int fd, const struct stat *status) {
 }
 
 static void on_thread(void *userdata) {
-    Round *round = userdata;
+    TrimPass *round = userdata;
     usec_t began = clock_now(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < round->logs.n; i++) {
-        const Area area = data_area_of_user(round->data, round->logs.items[i].uid);
-        AREA_ENTER(&area);
+        const UserFolder user_folder =
+            data_user_folder_of_user(round->data, round->logs.items[i].uid);
+        USER_FOLDER_ENTER(&user_folder);
         for (FileKind kind = FILE_STDOUT; kind <= FILE_STDERR; kind++) {
-            _cleanup_free_ char *path = area_path(&area, kind, round->logs.items[i].key);
-            trim_log(&area, path, round->data->config.settings->log_size);
+            _cleanup_free_ char *path =
+                user_folder_path(&user_folder, kind, round->logs.items[i].key);
+            trim_log(&user_folder, path, round->data->config.settings->log_size);
         }
     }
     round->took = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
 static void on_loop(void *userdata) {
-    _cleanup_free_ Round *round = userdata;
+    _cleanup_free_ TrimPass *round = userdata;
     round->data->trim_busy = false;
     round->data->trim_pause = round->took * PAUSE_PER_ROUND;
     free(round->logs.items);
@@ -64,10 +66,10 @@ static void on_loop(void *userdata) {
 
 static void on_due(void *userdata) {
     Data *data = userdata;
-    Round *round = xnew(Round);
+    TrimPass *round = xnew(TrimPass);
     round->data = data;
     LIST_FOREACH (attempt, &data->core->attempts, Attempt, link)
-        if (attempt->running && attempt->place <= PLACE_REMOTE)
+        if (attempt->running && attempt->executor_kind <= EXECUTOR_REMOTE)
             VECTOR_PUSH(&round->logs,
                         (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
     data->trim_busy = true;

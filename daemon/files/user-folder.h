@@ -9,7 +9,8 @@
  * path, and that must not become the result of a new task with the same id.
  *
  * The user can put anything there. So a shared scheduler acts with their file system ids, between
- * area_enter() and area_leave(), and follows no link. All of it may be called from any thread. */
+ * user_folder_enter() and user_folder_leave(), and follows no link. All of it may be called from
+ * any thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,14 +18,14 @@
 
 #include "protocol/ids.h"
 
-typedef struct Area {
+typedef struct UserFolder {
     const char *root;
     bool shared;
     uid_t uid;
     gid_t gid;
     const char *tag;             /* with its dot; or empty */
     const atomic_bool *disowned; /* once set, the paths are another scheduler's: all fails */
-} Area;
+} UserFolder;
 
 typedef enum FileKind {
     FILE_STDOUT,
@@ -42,27 +43,29 @@ typedef struct FileKey {
     uint32_t attempt;
 } FileKey;
 
-unsigned area_bucket(TaskId id);
-char *area_path(const Area *area, FileKind kind, FileKey key);
+unsigned user_folder_bucket(TaskId id);
+char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key);
 
-const Area *area_enter(const Area *area);
-void area_leave(const Area **area);
+const UserFolder *user_folder_enter(const UserFolder *user_folder);
+void user_folder_leave(const UserFolder **user_folder);
 /* Until the end of the block. */
-#define AREA_ENTER(area) _cleanup_(area_leave) _unused_ const Area *entered_ = area_enter(area)
+#define USER_FOLDER_ENTER(user_folder)                                                             \
+    _cleanup_(user_folder_leave) _unused_ const UserFolder *entered_ =                             \
+        user_folder_enter(user_folder)
 
 /* These two enter the area themselves. */
 
 /* Makes what is missing above a file of this kind. */
-int area_make_folders(const Area *area, FileKind kind, TaskId id);
+int user_folder_make_folders(const UserFolder *user_folder, FileKind kind, TaskId id);
 /* An O_PATH descriptor of whatever is there. */
-int area_find(const Area *area, const char *path);
+int user_folder_find(const UserFolder *user_folder, const char *path);
 
 /* The rest are called inside it. */
 
 /* Never blocks on a FIFO and never follows the last link. Makes files with mode 0600. */
-int area_open(const Area *area, const char *path, int flags);
+int user_folder_open(const UserFolder *user_folder, const char *path, int flags);
 /* Opens the folder that holds `path`. */
-int area_open_folder(const Area *area, const char *path, int flags);
-int area_rename(const Area *area, const char *from, const char *to);
+int user_folder_open_folder(const UserFolder *user_folder, const char *path, int flags);
+int user_folder_rename(const UserFolder *user_folder, const char *from, const char *to);
 /* Removes a file, or a folder with all that is in it. */
-int area_remove(const Area *area, const char *path);
+int user_folder_remove(const UserFolder *user_folder, const char *path);

@@ -148,7 +148,7 @@ static void collect_ends(Hooks *hooks, const Ids *ended) {
 
 void hooks_collect(Hooks *hooks) {
     Core *core = hooks->with.core;
-    Ids *ended = &core->news[NEWS_ENDED];
+    Ids *ended = &core->events[EVENT_ENDED];
     if (ended->n > 0 && hooks->with.settings->hooks[HOOK_ON_END])
         collect_ends(hooks, ended);
     ids_clear(ended);

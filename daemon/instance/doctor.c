@@ -99,7 +99,7 @@ static void check_programs(Doctor *doctor) {
     report_result(doctor, "io_uring", loop_new(&loop, &error), &error, "allowed");
 
     _cleanup_buffer_ Buffer keeper = {0};
-    int r = reach_find_program(&keeper, &error);
+    int r = keeper_find_program(&keeper, &error);
     report_result(doctor, "keeper", r, &error, buffer_string(&keeper));
 }
 
@@ -128,7 +128,7 @@ static DiskFault examine_disk(const char *folder, uint64_t margin) {
 static void check_disk(Doctor *doctor) {
     const Location *location = doctor->location;
     const char *const folders[] = {location->state, doctor->settings.data ?: location->data};
-    uint64_t margin = DISK_MARGIN + ballast_spent_in(location->state);
+    uint64_t margin = DISK_MARGIN + reserved_space_spent_in(location->state);
     for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
         DiskFault fault = examine_disk(folders[i], margin);
         if (fault == DISK_FINE)
@@ -148,9 +148,9 @@ static int find_parent(Doctor *doctor, Error *error) {
         scoped ? systemd_start_scope("cgsched-doctor", "cgsched doctor", getpid(), true, error) : 0;
     if (r < 0)
         return r;
-    if (site_recall(doctor->location, &doctor->parent))
+    if (cgroup_root_recall(doctor->location, &doctor->parent))
         return true;
-    r = site_find_caller(&doctor->parent, error);
+    r = cgroup_root_find_caller(&doctor->parent, error);
     return r < 0 ? r : scoped;
 }
 
@@ -185,7 +185,7 @@ static void check_kill(Doctor *doctor) {
 
 /* Only root can try what the shared service would. */
 static bool check_service(Doctor *doctor) {
-    if (!site_recall(doctor->location, &doctor->parent)) {
+    if (!cgroup_root_recall(doctor->location, &doctor->parent)) {
         report(doctor, "cgroup", FINDING_WARNING,
                "the shared service has not started\nrun this as root for all checks");
         return false;
@@ -204,7 +204,7 @@ static bool check_cgroup(Doctor *doctor) {
     int is_root = find_parent(doctor, &error);
     const char *parent = buffer_string(&doctor->parent);
     _cleanup_free_ char *probe = xasprintf("%s/cgsched-doctor-%d", parent, getpid());
-    if (is_root < 0 || site_make(probe, &error) < 0) {
+    if (is_root < 0 || cgroup_root_make(probe, &error) < 0) {
         report(doctor, "cgroup", FINDING_FAILED, "%s", error.message);
         return false;
     }

@@ -8,12 +8,12 @@
 #define STACK_SIZE ((size_t)512 * 1024)
 #define RETRY_AFTER (100 * USEC_PER_MSEC)
 
-typedef struct Job {
+typedef struct WorkItem {
     void (*work)(void *userdata);
     void (*done)(void *userdata);
     void *userdata;
     Link link;
-} Job;
+} WorkItem;
 
 struct Workers {
     Watch watch; /* an eventfd: jobs have finished */
@@ -32,7 +32,7 @@ static void *thread_main(void *userdata) {
     Workers *workers = userdata;
     pthread_mutex_lock(&workers->lock);
     while (!workers->closing || !list_is_empty(&workers->queued)) {
-        Job *job = LIST_POP(&workers->queued, Job, link);
+        WorkItem *job = LIST_POP(&workers->queued, WorkItem, link);
         if (!job) {
             pthread_cond_wait(&workers->wake, &workers->lock);
             continue;
@@ -57,7 +57,7 @@ static void collect(void *userdata, _unused_ unsigned revents) {
 
     for (;;) {
         pthread_mutex_lock(&workers->lock);
-        _cleanup_free_ Job *job = LIST_POP(&workers->finished, Job, link);
+        _cleanup_free_ WorkItem *job = LIST_POP(&workers->finished, WorkItem, link);
         pthread_mutex_unlock(&workers->lock);
         if (!job)
             return;
@@ -101,8 +101,8 @@ static void add_thread(void *userdata) {
 
 void workers_run(Workers *workers, void (*work)(void *userdata), void (*done)(void *userdata),
                  void *userdata) {
-    Job *job = xnew(Job);
-    *job = (Job){.work = work, .done = done, .userdata = userdata};
+    WorkItem *job = xnew(WorkItem);
+    *job = (WorkItem){.work = work, .done = done, .userdata = userdata};
     workers->n_jobs++;
 
     pthread_mutex_lock(&workers->lock);

@@ -11,7 +11,7 @@
 static const Attempt *youngest_local(const Core *core) {
     for (const Link *link = core->attempts.prev; link != &core->attempts; link = link->prev) {
         const Attempt *attempt = container_of(link, Attempt, link);
-        if (attempt->place == PLACE_LOCAL && attempt->running)
+        if (attempt->executor_kind == EXECUTOR_LOCAL && attempt->running)
             return attempt;
     }
     return NULL;

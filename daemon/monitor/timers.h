@@ -6,7 +6,7 @@
 #include "daemon/gpu/gpus.h"
 #include "daemon/loop/workers.h"
 
-typedef struct Chores {
+typedef struct Timers {
     Loop *loop;
     Core *core;
     Gpus *gpus;
@@ -22,11 +22,11 @@ typedef struct Chores {
     Timer next_probe;
     char *probed_path; /* while a probe runs */
     uint64_t foreign;
-} Chores;
+} Timers;
 
 /* The first five members are filled in. */
-int chores_start(Chores *chores, Error *error);
-void chores_stop(Chores *chores);
+int timers_start(Timers *timers, Error *error);
+void timers_stop(Timers *timers);
 
 /* Last in each turn: arranges to wake when the core next has something to do. */
-void chores_arm(Chores *chores);
+void timers_arm(Timers *timers);

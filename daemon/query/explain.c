@@ -10,11 +10,11 @@
 
 static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     const Task *cause = core_find(core, task->cause);
-    Verdict verdict = cause ? cause->told : VERDICT_PENDING;
+    DependencyStatus dependency_status = cause ? cause->told : DEPENDENCY_PENDING;
     const char *fate = "did not succeed"; /* it has been reset or cleaned since */
-    if (verdict == VERDICT_FAILED)
+    if (dependency_status == DEPENDENCY_FAILED)
         fate = "failed";
-    else if (verdict == VERDICT_CANCELLED || verdict == VERDICT_LEAVING)
+    else if (dependency_status == DEPENDENCY_CANCELLED || dependency_status == DEPENDENCY_LEAVING)
         fate = "was cancelled";
     buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause, fate);
 }
@@ -74,7 +74,7 @@ static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *ou
     else if (!attempt->running && core->obstacle)
         buffer_puts(out, core->obstacle);
     else if (!attempt->running)
-        buffer_puts(out, attempt->standby ? "next in line" : "starting");
+        buffer_puts(out, attempt->prefetched ? "next in line" : "starting");
     else if (attempt->n_waits > 0)
         buffer_puts(out, "waiting for other tasks, with its CPUs given back");
 }
@@ -150,7 +150,7 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
 
     if (core->drained)
         buffer_puts(out, "the scheduler is drained");
-    else if (core->obstacle && need->place <= PLACE_REMOTE)
+    else if (core->obstacle && need->executor_kind <= EXECUTOR_REMOTE)
         buffer_puts(out, core->obstacle);
     else if (batch->max_running > 0 && batch->n_attempts >= batch->max_running)
         buffer_printf(out, "its submit may run only %" PRIu32 " at once", batch->max_running);
@@ -161,10 +161,10 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
     else if (capped != RESOURCE_COUNT) {
         buffer_puts(out, "its owner is at their cap of ");
         pool_describe(&core->machine, capped, batch->owner->cap.of[capped], out);
-    } else if (need->place == PLACE_ACTOR)
+    } else if (need->executor_kind == EXECUTOR_ACTOR)
         buffer_printf(out, "waits for a worker of '%s'",
                       dict_get_string(&task->spec->options, "actor"));
-    else if (need->place == PLACE_REMOTE)
+    else if (need->executor_kind == EXECUTOR_REMOTE)
         buffer_printf(out, "%" PRIu64 " tasks are on the cluster already", core->n_remote);
     else if (reserved && reserved != task->spec)
         buffer_printf(out, "what is free is held for task %" PRIu64,

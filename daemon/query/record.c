@@ -98,7 +98,8 @@ static void describe_command(const View *view, Dict *out) {
 
 static void describe_parameters(const View *view, Dict *out) {
     const Sweep *sweep = &view->batch->sweep;
-    if (sweep->rows.n == 0 || sweep->commands || view->task->spec->need.place == PLACE_ACTOR)
+    if (sweep->rows.n == 0 || sweep->commands ||
+        view->task->spec->need.executor_kind == EXECUTOR_ACTOR)
         return;
 
     _cleanup_dict_ Dict parameters = {0};
@@ -112,12 +113,12 @@ static void describe_parameters(const View *view, Dict *out) {
 }
 
 static void describe_kind(const View *view, Dict *out) {
-    static const char *const kinds[PLACE_COUNT] = {"command", "command", "call", "file"};
+    static const char *const kinds[EXECUTOR_KIND_COUNT] = {"command", "command", "call", "file"};
     const Task *task = view->task;
-    Place place = task->spec->need.place;
+    ExecutorKind executor_kind = task->spec->need.executor_kind;
 
-    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : kinds[place]);
-    dict_add_text(out, "on", place == PLACE_REMOTE ? "slurm" : "local");
+    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : kinds[executor_kind]);
+    dict_add_text(out, "on", executor_kind == EXECUTOR_REMOTE ? "slurm" : "local");
     dict_add_int(out, "priority", task->spec->priority);
     dict_add_bool(out, "pure", view->batch->pure);
     dict_add_bool(out, "kept", task->kept);
@@ -136,8 +137,9 @@ static void describe_limits(const View *view, Dict *out) {
     const Spec *spec = view->task->spec;
     const Attempt *attempt = view->task->attempt;
     const Dict *options = view->options;
-    bool here = attempt && attempt->place == PLACE_LOCAL;
-    uint64_t cpus = dict_get_uint(options, "cpus", spec->need.place <= PLACE_REMOTE ? MILLI : 0);
+    bool here = attempt && attempt->executor_kind == EXECUTOR_LOCAL;
+    uint64_t cpus =
+        dict_get_uint(options, "cpus", spec->need.executor_kind <= EXECUTOR_REMOTE ? MILLI : 0);
 
     _cleanup_dict_ Dict limits = {0};
     dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : cpus) / MILLI);
@@ -165,7 +167,7 @@ static void describe_usage(const View *view, Dict *out) {
     enforcement_describe(usage->enforced, &enforced);
     dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
-        task->spec->need.place > PLACE_REMOTE)
+        task->spec->need.executor_kind > EXECUTOR_REMOTE)
         return;
 
     _cleanup_dict_ Dict pressure = {0};

@@ -18,11 +18,11 @@ typedef struct Candidate {
 } Candidate;
 
 /* One search for the next start. */
-typedef struct Round {
+typedef struct Search {
     Core *core;
     bool cpus_promised;    /* to a running task that asked for more */
     usec_t reserved_start; /* when the reserved task should fit; 0 until it is worked out */
-} Round;
+} Search;
 
 static double dominant_share(const Core *core, const Owner *owner) {
     double share = 0;
@@ -45,14 +45,14 @@ static bool ranks_before(const Candidate *a, const Candidate *b) {
                   : a->spec->batch->first < b->spec->batch->first;
 }
 
-static Candidate best_where(Round *round, bool (*accept)(Round *round, const Spec *spec)) {
+static Candidate best_where(Search *search, bool (*accept)(Search *search, const Spec *spec)) {
     Candidate best = {0};
-    LIST_FOREACH (owner, &round->core->contenders, Owner, link) {
-        double share = dominant_share(round->core, owner);
+    LIST_FOREACH (owner, &search->core->contenders, Owner, link) {
+        double share = dominant_share(search->core, owner);
         LIST_FOREACH (queue, &owner->active, Queue, link) {
             Candidate candidate = {queue_first(queue), share};
             assert(candidate.spec);
-            if (ranks_before(&candidate, &best) && accept(round, candidate.spec))
+            if (ranks_before(&candidate, &best) && accept(search, candidate.spec))
                 best = candidate;
         }
     }
@@ -70,13 +70,13 @@ static bool gpu_check_is_stale(const Core *core) {
            core->now.monotonic >= core->gpus_checked_at + GPU_CHECK_LASTS;
 }
 
-static bool fits_now(Round *round, const Spec *spec) {
-    Core *core = round->core;
+static bool fits_now(Search *search, const Spec *spec) {
+    Core *core = search->core;
     const Need *need = &spec->need;
     if (pool_shortage(&core->machine, &core->load, need, false) != RESOURCE_COUNT ||
-        !is_allowed(spec) || (round->cpus_promised && need_uses(need, RESOURCE_CPUS)))
+        !is_allowed(spec) || (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
         return false;
-    if (need->place == PLACE_REMOTE)
+    if (need->executor_kind == EXECUTOR_REMOTE)
         return core->n_remote < core->policy.remote_slots;
     if (!need_wants_gpu(need))
         return true;
@@ -90,11 +90,11 @@ static bool fits_now(Round *round, const Spec *spec) {
 
 /* Reserving for a task that waits on paused or blocked tasks, or on workers, could stop them all.
  */
-static bool deserves_reservation(Round *round, const Spec *spec) {
-    const Core *core = round->core;
-    return spec->need.place == PLACE_LOCAL && is_allowed(spec) &&
-           pool_shortage(&core->machine, &core->parked, &spec->need, !gpu_check_is_stale(core)) ==
-               RESOURCE_COUNT;
+static bool deserves_reservation(Search *search, const Spec *spec) {
+    const Core *core = search->core;
+    return spec->need.executor_kind == EXECUTOR_LOCAL && is_allowed(spec) &&
+           pool_shortage(&core->machine, &core->held_indefinitely, &spec->need,
+                         !gpu_check_is_stale(core)) == RESOURCE_COUNT;
 }
 
 /* A task without a time limit is expected to run as long again as it has so far. */
@@ -112,7 +112,7 @@ static int compare_ends(const void *a, const void *b, void *core) {
 static usec_t expected_start(Core *core, const Need *need) {
     _cleanup_vector_ VECTOR(Attempt *) ending = {0};
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (!attempt->parked)
+        if (!attempt->held_indefinitely)
             VECTOR_PUSH(&ending, attempt);
     if (ending.n > 1)
         qsort_r(ending.items, ending.n, sizeof(Attempt *), compare_ends, core);
@@ -146,39 +146,39 @@ static bool leaves_room(const Core *core, const Need *need) {
     return true;
 }
 
-static bool ends_in_time(Round *round, const Need *need) {
-    Core *core = round->core;
+static bool ends_in_time(Search *search, const Need *need) {
+    Core *core = search->core;
     if (need->time_limit == 0)
         return false;
-    if (round->reserved_start == 0)
-        round->reserved_start = expected_start(core, &core->reservation.spec->need);
-    return core->now.monotonic + need->time_limit <= round->reserved_start;
+    if (search->reserved_start == 0)
+        search->reserved_start = expected_start(core, &core->reservation.spec->need);
+    return core->now.monotonic + need->time_limit <= search->reserved_start;
 }
 
 /* A parent may be waiting for its child in some way that we cannot see. */
 static bool parent_is_in_the_way(const Core *core, const Spec *spec) {
     const Task *parent = spec->batch->parent ? core_find(core, spec->batch->parent) : NULL;
-    if (!parent || !parent->attempt || parent->attempt->parked)
+    if (!parent || !parent->attempt || parent->attempt->held_indefinitely)
         return false;
-    Load load = core->parked;
+    Load load = core->held_indefinitely;
     load_add(&load, parent->attempt);
     return pool_shortage(&core->machine, &load, &core->reservation.spec->need, true) !=
            RESOURCE_COUNT;
 }
 
-static bool may_go_ahead(Round *round, const Spec *spec) {
-    return fits_now(round, spec) &&
-           (leaves_room(round->core, &spec->need) || ends_in_time(round, &spec->need) ||
-            parent_is_in_the_way(round->core, spec));
+static bool may_go_ahead(Search *search, const Spec *spec) {
+    return fits_now(search, spec) &&
+           (leaves_room(search->core, &spec->need) || ends_in_time(search, &spec->need) ||
+            parent_is_in_the_way(search->core, spec));
 }
 
 /* A reservation outlasts changes in the owners' ranks, or two owners could take it in turns and
  * neither be served. Only its own owner can displace it, with a task that goes before it. */
-static void update_reservation(Round *round, const Candidate *fitting) {
-    Reservation *reservation = &round->core->reservation;
-    Candidate first = best_where(round, deserves_reservation);
+static void update_reservation(Search *search, const Candidate *fitting) {
+    Reservation *reservation = &search->core->reservation;
+    Candidate first = best_where(search, deserves_reservation);
     const Spec *old = reservation->spec;
-    if (old && first.spec && deserves_reservation(round, old) &&
+    if (old && first.spec && deserves_reservation(search, old) &&
         (first.spec == old || first.spec->batch->owner != old->batch->owner))
         return;
 
@@ -187,64 +187,64 @@ static void update_reservation(Round *round, const Candidate *fitting) {
         *reservation = (Reservation){.spec = first.spec, .number = reservation->number + 1};
 }
 
-/* NULL if nothing may start. *ret_jumped is for the attempt. */
-static Spec *choose(Round *round, uint64_t *ret_jumped) {
-    Core *core = round->core;
+/* NULL if nothing may start. *ret_backfilled is for the attempt. */
+static Spec *choose(Search *search, uint64_t *ret_backfilled) {
+    Core *core = search->core;
     Reservation *reservation = &core->reservation;
     if (core->nothing_fits)
         return NULL;
-    Candidate next = best_where(round, fits_now);
-    core->nothing_fits = !next.spec && !round->cpus_promised && !core->wants_gpu_check;
+    Candidate next = best_where(search, fits_now);
+    core->nothing_fits = !next.spec && !search->cpus_promised && !core->wants_gpu_check;
     if (!next.spec)
         return NULL;
 
-    update_reservation(round, &next);
-    if (reservation->spec && fits_now(round, reservation->spec))
+    update_reservation(search, &next);
+    if (reservation->spec && fits_now(search, reservation->spec))
         next.spec = TAKE_PTR(reservation->spec);
     else if (reservation->spec)
-        next = best_where(round, may_go_ahead);
+        next = best_where(search, may_go_ahead);
 
-    bool jumps = next.spec && reservation->spec && !ends_in_time(round, &next.spec->need);
-    *ret_jumped = jumps ? reservation->number : 0;
+    bool jumps = next.spec && reservation->spec && !ends_in_time(search, &next.spec->need);
+    *ret_backfilled = jumps ? reservation->number : 0;
     return next.spec;
 }
 
-static bool start_next(Round *round) {
-    uint64_t jumped;
-    Spec *spec = choose(round, &jumped);
+static bool start_next(Search *search) {
+    uint64_t backfilled;
+    Spec *spec = choose(search, &backfilled);
     if (spec)
-        line_start(round->core, spec, jumped);
+        prefetch_start(search->core, spec, backfilled);
     return spec != NULL;
 }
 
 /* What choose() would say if the attempt had ended. The core is left as it was. */
-static Spec *choose_successor(Round *round, Attempt *attempt, uint64_t *ret_jumped) {
-    Core *core = round->core;
+static Spec *choose_successor(Search *search, Attempt *attempt, uint64_t *ret_backfilled) {
+    Core *core = search->core;
     const Reservation reservation = core->reservation;
     bool wants_gpu_check = core->wants_gpu_check;
 
-    attempt_give_up_place(core, attempt);
-    Spec *spec = choose(round, ret_jumped);
+    attempt_give_up_slot(core, attempt);
+    Spec *spec = choose(search, ret_backfilled);
     /* That takes a real dispatch: a look at the GPUs, or a new reservation. */
     if (core->wants_gpu_check || core->reservation.number != reservation.number)
         spec = NULL;
-    attempt_take_place(core, attempt);
+    attempt_take_slot(core, attempt);
 
     core->reservation = reservation;
     core->wants_gpu_check = wants_gpu_check;
     return spec;
 }
 
-static void review_line(Round *round) {
-    Core *core = round->core;
-    Line *line = &core->line;
-    Attempt *member = LIST_FIRST(&line->members, Attempt, line_link);
-    uint64_t jumped = 0;
-    if (member && line_suits(core, line->spec) &&
-        choose_successor(round, member, &jumped) == line->spec)
-        line_extend(core, jumped);
-    else if (line->n_standby > 0)
-        core_break_line(core);
+static void review_prefetch(Search *search) {
+    Core *core = search->core;
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    Attempt *member = LIST_FIRST(&prefetch_group->members, Attempt, prefetch_link);
+    uint64_t backfilled = 0;
+    if (member && prefetch_suits(core, prefetch_group->spec) &&
+        choose_successor(search, member, &backfilled) == prefetch_group->spec)
+        prefetch_extend(core, backfilled);
+    else if (prefetch_group->n_prefetched > 0)
+        core_stop_prefetch(core);
 }
 
 /* Returns whether one still waits. */
@@ -253,7 +253,7 @@ static bool serve_growing_tasks(Core *core) {
         const Owner *owner = task_batch(waiter->caller->task)->owner;
         const Need need = {.amounts.of[RESOURCE_CPUS] = waiter->cpus};
         if (cap_shortage(&owner->cap, &owner->used, &need) != RESOURCE_COUNT ||
-            pool_shortage(&core->machine, &core->parked, &need, false) != RESOURCE_COUNT)
+            pool_shortage(&core->machine, &core->held_indefinitely, &need, false) != RESOURCE_COUNT)
             continue;
         if (pool_shortage(&core->machine, &core->load, &need, false) != RESOURCE_COUNT)
             return true;
@@ -267,10 +267,10 @@ void dispatch(Core *core) {
     bool cpus_promised = serve_growing_tasks(core);
     core->wants_gpu_check = false;
     if (core->drained || core->halting) {
-        core_break_line(core);
+        core_stop_prefetch(core);
         return;
     }
-    while (start_next(&(Round){.core = core, .cpus_promised = cpus_promised})) {
+    while (start_next(&(Search){.core = core, .cpus_promised = cpus_promised})) {
     }
-    review_line(&(Round){.core = core, .cpus_promised = cpus_promised});
+    review_prefetch(&(Search){.core = core, .cpus_promised = cpus_promised});
 }

@@ -13,13 +13,13 @@ void amounts_subtract(Amounts *amounts, const Amounts *less) {
 }
 
 void load_add(Load *load, const Attempt *attempt) {
-    amounts_add(&load->amounts, &attempt->drawn);
+    amounts_add(&load->amounts, &attempt->allocated);
     for (uint64_t mask = attempt->gpu_mask; mask; mask &= mask - 1)
         load->gpus[__builtin_ctzll(mask)] += attempt->gpu_share;
 }
 
 void load_subtract(Load *load, const Attempt *attempt) {
-    amounts_subtract(&load->amounts, &attempt->drawn);
+    amounts_subtract(&load->amounts, &attempt->allocated);
     for (uint64_t mask = attempt->gpu_mask; mask; mask &= mask - 1)
         load->gpus[__builtin_ctzll(mask)] -= attempt->gpu_share;
 }

@@ -10,7 +10,8 @@ bool spec_goes_before(const Spec *a, const Spec *b) {
     if (a->priority != b->priority)
         return a->priority > b->priority;
     /* Going deep first keeps the number of parents that wait small. Calls stay in order. */
-    bool both_calls = a->need.place == PLACE_ACTOR && b->need.place == PLACE_ACTOR;
+    bool both_calls =
+        a->need.executor_kind == EXECUTOR_ACTOR && b->need.executor_kind == EXECUTOR_ACTOR;
     if (a->batch->depth != b->batch->depth && !both_calls)
         return a->batch->depth > b->batch->depth;
     if (a->batch != b->batch)
@@ -77,8 +78,9 @@ void queue_update(Core *core, Spec *spec) {
         return;
 
     core->nothing_fits = false;
-    spec->queue = spec->need.place == PLACE_ACTOR ? actor_queue_for(core, spec)
-                                                  : owner_queue(core, batch->owner, &spec->need);
+    spec->queue = spec->need.executor_kind == EXECUTOR_ACTOR
+                      ? actor_queue_for(core, spec)
+                      : owner_queue(core, batch->owner, &spec->need);
     if (spec->queue)
         heap_put(&spec->queue->specs, &spec->queue_node);
     else /* its actor stopped while it was throttled */

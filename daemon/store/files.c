@@ -87,20 +87,21 @@ static int explain(const StoreFiles *files, int r, Error *error) {
 
 /* The last daemon may have left a log that was never synced, and its replies are given again. */
 static int begin_writing(StoreFiles *files, const char *folder) {
-    _cleanup_free_ char *ballast_path = xasprintf("%s/" BALLAST_FILE, folder);
+    _cleanup_free_ char *reserved_space_path = xasprintf("%s/" RESERVED_SPACE_FILE, folder);
     _cleanup_close_ int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder_fd < 0 || (files->path_fd = open(files->path, O_PATH | O_CLOEXEC)) < 0 ||
         (files->mark_fd = open_private(files->mark_path, 0)) < 0 ||
-        (files->ballast.fd = open_private(ballast_path, 0)) < 0 || fsync(folder_fd) < 0)
+        (files->reserved_space.fd = open_private(reserved_space_path, 0)) < 0 ||
+        fsync(folder_fd) < 0)
         return fail_errno(files);
 
     int r = database_checkpoint(&files->db);
-    if (r == -ENOSPC && ballast_release(&files->ballast))
+    if (r == -ENOSPC && reserved_space_release(&files->reserved_space))
         r = database_checkpoint(&files->db);
     store_files_note_checkpoint(files, r);
     if (r == -ENOSPC) /* what is there can still be listed */
         return fdatasync(files->log_fd) < 0 ? fail_errno(files) : 0;
-    ballast_has_room(&files->ballast, 0);
+    reserved_space_has_room(&files->reserved_space, 0);
     return r;
 }
 
@@ -112,7 +113,7 @@ int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *e
         .log_fd = -1,
         .mark_fd = -1,
         .path_fd = -1,
-        .ballast.fd = -1,
+        .reserved_space.fd = -1,
     };
     int r = open_database(files);
     if (r < 0)
@@ -137,7 +138,7 @@ void store_files_close(StoreFiles *files) {
     safe_close(files->log_fd);
     safe_close(files->mark_fd);
     safe_close(files->path_fd);
-    safe_close(files->ballast.fd);
+    safe_close(files->reserved_space.fd);
     free(files->path);
     free(files->log_path);
     free(files->mark_path);

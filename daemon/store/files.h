@@ -11,7 +11,7 @@ typedef struct StoreFiles {
     char *path, *log_path, *mark_path;
     Database db;
     int log_fd, mark_fd;
-    Ballast ballast;
+    ReservedSpace reserved_space;
 
     /* For displaced.c. */
     int path_fd;      /* O_PATH, as closing any other kind would drop SQLite's lock */

@@ -102,44 +102,45 @@ static int load_spec(void *userdata, const Value *row) {
     return 0;
 }
 
-static int image_from_columns(const Value *columns, TaskImage *ret) {
-    *ret = (TaskImage){
-        .spec = (uint32_t)columns[IMAGE_SPEC].number,
-        .state = (State)columns[IMAGE_STATE].number,
-        .flags = (unsigned)columns[IMAGE_FLAGS].number,
-        .n_attempts = (uint32_t)columns[IMAGE_ATTEMPTS].number,
-        .n_failures = (uint32_t)columns[IMAGE_FAILURES].number,
-        .cause = columns[IMAGE_CAUSE].number,
-        .outcome.started_at = columns[IMAGE_STARTED_AT].number,
-        .outcome.ended_at = columns[IMAGE_ENDED_AT].number,
-        .outcome.exit_code = (int16_t)columns[IMAGE_EXIT_CODE].number,
-        .outcome.signal = (uint8_t)columns[IMAGE_SIGNAL].number,
-        .outcome.reason = (uint8_t)columns[IMAGE_REASON].number,
-        .outcome.usage.cpu = columns[IMAGE_CPU].number,
-        .outcome.usage.peak_memory = columns[IMAGE_PEAK_MEMORY].number,
+static int stored_row_from_columns(const Value *columns, StoredRow *ret) {
+    *ret = (StoredRow){
+        .spec = (uint32_t)columns[STORED_ROW_SPEC].number,
+        .state = (State)columns[STORED_ROW_STATE].number,
+        .flags = (unsigned)columns[STORED_ROW_FLAGS].number,
+        .n_attempts = (uint32_t)columns[STORED_ROW_ATTEMPTS].number,
+        .n_failures = (uint32_t)columns[STORED_ROW_FAILURES].number,
+        .cause = columns[STORED_ROW_CAUSE].number,
+        .outcome.started_at = columns[STORED_ROW_STARTED_AT].number,
+        .outcome.ended_at = columns[STORED_ROW_ENDED_AT].number,
+        .outcome.exit_code = (int16_t)columns[STORED_ROW_EXIT_CODE].number,
+        .outcome.signal = (uint8_t)columns[STORED_ROW_SIGNAL].number,
+        .outcome.reason = (uint8_t)columns[STORED_ROW_REASON].number,
+        .outcome.usage.cpu = columns[STORED_ROW_CPU].number,
+        .outcome.usage.peak_memory = columns[STORED_ROW_PEAK_MEMORY].number,
     };
     Usage *usage = &ret->outcome.usage;
     for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-        usage->stalled_msec[pressure] = (uint32_t)columns[IMAGE_STALLED + pressure].number;
+        usage->stalled_msec[pressure] = (uint32_t)columns[STORED_ROW_STALLED + pressure].number;
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        usage->enforced[limit] = (uint8_t)(columns[IMAGE_ENFORCED].number >> (8 * limit));
-    return read_dict(columns[IMAGE_MORE], &ret->more);
+        usage->enforced[limit] = (uint8_t)(columns[STORED_ROW_ENFORCED].number >> (8 * limit));
+    return read_dict(columns[STORED_ROW_MORE], &ret->more);
 }
 
 /* A task keeps its first image, so rows are loaded before spans, and later spans before earlier. */
-static int load_image(Loader *loader, IdRange range, const Value *columns) {
-    TaskImage image;
-    return image_from_columns(columns, &image) ?: core_restore_tasks(loader->core, range, &image);
+static int load_stored_row(Loader *loader, IdRange range, const Value *columns) {
+    StoredRow stored_row;
+    return stored_row_from_columns(columns, &stored_row)
+               ?: core_restore_tasks(loader->core, range, &stored_row);
 }
 
 static int load_task(void *userdata, const Value *row) {
-    return load_image(userdata, (IdRange){row[0].number, row[0].number}, row + 1);
+    return load_stored_row(userdata, (IdRange){row[0].number, row[0].number}, row + 1);
 }
 
 static int load_span(void *userdata, const Value *row) {
     Loader *loader = userdata;
     loader->db->next_span = MAX(loader->db->next_span, row[1].number + 1);
-    return load_image(loader, (IdRange){row[0].number, row[2].number}, row + 3);
+    return load_stored_row(loader, (IdRange){row[0].number, row[2].number}, row + 3);
 }
 
 static int load_driver(void *userdata, const Value *row) {
@@ -151,12 +152,13 @@ static int load_driver(void *userdata, const Value *row) {
     return read_ids(row[3], &driver->tasks);
 }
 
-static int load_receipt(void *userdata, const Value *row) {
+static int load_idempotency_record(void *userdata, const Value *row) {
     Loader *loader = userdata;
     Dict reply;
     if (!ends_with_nul(row[3]) || read_dict(row[4], &reply) < 0)
         return -EBADMSG;
-    receipts_add(loader->core->receipts, row[1].number, (uid_t)row[2].number, row[3].data, &reply);
+    idempotency_log_add(loader->core->idempotency_log, row[1].number, (uid_t)row[2].number,
+                        row[3].data, &reply);
     return 0;
 }
 
@@ -192,7 +194,7 @@ int database_load(Database *db, Core *core) {
         [TABLE_TASKS] = load_task,
         [TABLE_SPANS] = load_span,
         [TABLE_DRIVERS] = load_driver,
-        [TABLE_RECEIPTS] = load_receipt,
+        [TABLE_IDEMPOTENCY_LOG] = load_idempotency_record,
         [TABLE_OWNERS] = load_owner,
         [TABLE_SETTINGS] = load_settings,
     };

@@ -16,27 +16,28 @@ static uint64_t free_bytes(int fd) {
     return (uint64_t)(geteuid() == 0 ? fs.f_bfree : fs.f_bavail) * fs.f_frsize;
 }
 
-bool ballast_has_room(Ballast *ballast, uint64_t size) {
-    if (!ballast->held) {
-        bool there = lseek(ballast->fd, 0, SEEK_END) == BALLAST_SIZE;
-        if (!there && free_bytes(ballast->fd) < BALLAST_SIZE + MARGIN)
+bool reserved_space_has_room(ReservedSpace *reserved_space, uint64_t size) {
+    if (!reserved_space->held) {
+        bool there = lseek(reserved_space->fd, 0, SEEK_END) == RESERVED_SPACE_SIZE;
+        if (!there && free_bytes(reserved_space->fd) < RESERVED_SPACE_SIZE + MARGIN)
             return false;
-        ballast->held = there || posix_fallocate(ballast->fd, 0, BALLAST_SIZE) == 0;
+        reserved_space->held =
+            there || posix_fallocate(reserved_space->fd, 0, RESERVED_SPACE_SIZE) == 0;
     }
-    if (!ballast->held) { /* a quota */
-        ballast_release(ballast);
+    if (!reserved_space->held) { /* a quota */
+        reserved_space_release(reserved_space);
         return false;
     }
-    return free_bytes(ballast->fd) >= saturating_add(size, MARGIN);
+    return free_bytes(reserved_space->fd) >= saturating_add(size, MARGIN);
 }
 
-bool ballast_release(Ballast *ballast) {
-    ballast->held = false;
-    return lseek(ballast->fd, 0, SEEK_END) > 0 && ftruncate(ballast->fd, 0) == 0;
+bool reserved_space_release(ReservedSpace *reserved_space) {
+    reserved_space->held = false;
+    return lseek(reserved_space->fd, 0, SEEK_END) > 0 && ftruncate(reserved_space->fd, 0) == 0;
 }
 
-uint64_t ballast_spent_in(const char *folder) {
-    _cleanup_free_ char *path = xasprintf("%s/" BALLAST_FILE, folder);
+uint64_t reserved_space_spent_in(const char *folder) {
+    _cleanup_free_ char *path = xasprintf("%s/" RESERVED_SPACE_FILE, folder);
     struct stat status;
-    return stat(path, &status) == 0 && status.st_size == 0 ? BALLAST_SIZE : 0;
+    return stat(path, &status) == 0 && status.st_size == 0 ? RESERVED_SPACE_SIZE : 0;
 }

@@ -3,18 +3,18 @@
 
 #include "base/macro.h"
 
-#define BALLAST_FILE "store.db-ballast"
-#define BALLAST_SIZE ((off_t)4 << 20)
+#define RESERVED_SPACE_FILE "store.db-ballast"
+#define RESERVED_SPACE_SIZE ((off_t)4 << 20)
 
-typedef struct Ballast {
+typedef struct ReservedSpace {
     int fd;
     bool held;
-} Ballast;
+} ReservedSpace;
 
 /* Whether `size` more bytes fit beside the ballast, which is taken again if there is room. */
-bool ballast_has_room(Ballast *ballast, uint64_t size);
+bool reserved_space_has_room(ReservedSpace *reserved_space, uint64_t size);
 /* False if it held nothing. */
-bool ballast_release(Ballast *ballast);
+bool reserved_space_release(ReservedSpace *reserved_space);
 /* The bytes that the ballast in a state folder has given up, for a caller that has not opened it.
  */
-uint64_t ballast_spent_in(const char *folder);
+uint64_t reserved_space_spent_in(const char *folder);

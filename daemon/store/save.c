@@ -53,37 +53,37 @@ static void save_batches(Database *db, const Core *core) {
     }
 }
 
-static void image_to_columns(const TaskImage *image, Value *columns) {
-    const Outcome *outcome = &image->outcome;
+static void stored_row_to_columns(const StoredRow *stored_row, Value *columns) {
+    const Outcome *outcome = &stored_row->outcome;
     uint64_t enforced = 0;
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
         enforced |= (uint64_t)outcome->usage.enforced[limit] << (8 * limit);
 
-    columns[IMAGE_SPEC] = NUMBER(image->spec);
-    columns[IMAGE_STATE] = NUMBER(image->state);
-    columns[IMAGE_FLAGS] = NUMBER(image->flags);
-    columns[IMAGE_ATTEMPTS] = NUMBER(image->n_attempts);
-    columns[IMAGE_FAILURES] = NUMBER(image->n_failures);
-    columns[IMAGE_CAUSE] = NUMBER(image->cause);
-    columns[IMAGE_STARTED_AT] = NUMBER(outcome->started_at);
-    columns[IMAGE_ENDED_AT] = NUMBER(outcome->ended_at);
-    columns[IMAGE_EXIT_CODE] = NUMBER(outcome->exit_code);
-    columns[IMAGE_SIGNAL] = NUMBER(outcome->signal);
-    columns[IMAGE_REASON] = NUMBER(outcome->reason);
-    columns[IMAGE_CPU] = NUMBER(outcome->usage.cpu);
-    columns[IMAGE_PEAK_MEMORY] = NUMBER(outcome->usage.peak_memory);
+    columns[STORED_ROW_SPEC] = NUMBER(stored_row->spec);
+    columns[STORED_ROW_STATE] = NUMBER(stored_row->state);
+    columns[STORED_ROW_FLAGS] = NUMBER(stored_row->flags);
+    columns[STORED_ROW_ATTEMPTS] = NUMBER(stored_row->n_attempts);
+    columns[STORED_ROW_FAILURES] = NUMBER(stored_row->n_failures);
+    columns[STORED_ROW_CAUSE] = NUMBER(stored_row->cause);
+    columns[STORED_ROW_STARTED_AT] = NUMBER(outcome->started_at);
+    columns[STORED_ROW_ENDED_AT] = NUMBER(outcome->ended_at);
+    columns[STORED_ROW_EXIT_CODE] = NUMBER(outcome->exit_code);
+    columns[STORED_ROW_SIGNAL] = NUMBER(outcome->signal);
+    columns[STORED_ROW_REASON] = NUMBER(outcome->reason);
+    columns[STORED_ROW_CPU] = NUMBER(outcome->usage.cpu);
+    columns[STORED_ROW_PEAK_MEMORY] = NUMBER(outcome->usage.peak_memory);
     for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-        columns[IMAGE_STALLED + pressure] = NUMBER(outcome->usage.stalled_msec[pressure]);
-    columns[IMAGE_ENFORCED] = NUMBER(enforced);
-    columns[IMAGE_MORE] = value_of_dict(&image->more);
+        columns[STORED_ROW_STALLED + pressure] = NUMBER(outcome->usage.stalled_msec[pressure]);
+    columns[STORED_ROW_ENFORCED] = NUMBER(enforced);
+    columns[STORED_ROW_MORE] = value_of_dict(&stored_row->more);
 }
 
 static bool columns_are_equal(const Value *a, const Value *b) {
-    for (size_t i = 0; i < IMAGE_MORE; i++)
+    for (size_t i = 0; i < STORED_ROW_MORE; i++)
         if (a[i].number != b[i].number)
             return false;
-    return a[IMAGE_MORE].size == b[IMAGE_MORE].size &&
-           memcmp(a[IMAGE_MORE].data, b[IMAGE_MORE].data, a[IMAGE_MORE].size) == 0;
+    return a[STORED_ROW_MORE].size == b[STORED_ROW_MORE].size &&
+           memcmp(a[STORED_ROW_MORE].data, b[STORED_ROW_MORE].data, a[STORED_ROW_MORE].size) == 0;
 }
 
 /* A row overrides every span, and a span the earlier ones. `row` has three columns to spare before
@@ -92,7 +92,7 @@ static void save_equal_tasks(Database *db, IdRange range, Value *row) {
     if (range.last - range.first + 1 < SHORTEST_SPAN) {
         for (TaskId id = range.first; id <= range.last; id++) {
             row[2] = NUMBER(id);
-            database_put(db, TABLE_TASKS, row + 2, 1 + IMAGE_COLUMNS);
+            database_put(db, TABLE_TASKS, row + 2, 1 + STORED_ROW_COLUMNS);
         }
         return;
     }
@@ -102,25 +102,25 @@ static void save_equal_tasks(Database *db, IdRange range, Value *row) {
     row[0] = NUMBER(range.first);
     row[1] = NUMBER(db->next_span++);
     row[2] = NUMBER(range.last);
-    database_put(db, TABLE_SPANS, row, 3 + IMAGE_COLUMNS);
+    database_put(db, TABLE_SPANS, row, 3 + STORED_ROW_COLUMNS);
 }
 
 static void save_tasks(Database *db, const Core *core, const Span *span) {
-    TaskImage held = {0}; /* of the tasks from `first` on, and what `row` points into */
-    Value row[3 + IMAGE_COLUMNS];
+    StoredRow held = {0}; /* of the tasks from `first` on, and what `row` points into */
+    Value row[3 + STORED_ROW_COLUMNS];
     TaskId first = span->range.first;
-    core_task_image(core, batch_task(span->batch, first), &held);
-    image_to_columns(&held, row + 3);
+    core_task_stored_row(core, batch_task(span->batch, first), &held);
+    stored_row_to_columns(&held, row + 3);
 
     for (TaskId id = first + 1; id <= span->range.last && db->status >= 0; id++) {
-        TaskImage image;
-        Value columns[IMAGE_COLUMNS];
-        core_task_image(core, batch_task(span->batch, id), &image);
-        image_to_columns(&image, columns);
+        StoredRow stored_row;
+        Value columns[STORED_ROW_COLUMNS];
+        core_task_stored_row(core, batch_task(span->batch, id), &stored_row);
+        stored_row_to_columns(&stored_row, columns);
         if (!columns_are_equal(row + 3, columns))
             save_equal_tasks(db, (IdRange){TAKE(first, id), id - 1}, row);
         dict_clear(&held.more);
-        held = image;
+        held = stored_row;
         memcpy(row + 3, columns, sizeof(columns));
     }
     save_equal_tasks(db, (IdRange){first, span->range.last}, row);
@@ -156,18 +156,22 @@ static void save_drivers(Database *db, const Core *core) {
     }
 }
 
-static void save_receipts(Database *db, const Core *core) {
-    uint64_t end = receipts_end(core->receipts);
-    for (uint64_t number = MAX(core->dirty.receipts_from, saturating_sub(end, RECEIPTS_KEPT));
+static void save_idempotency_log(Database *db, const Core *core) {
+    uint64_t end = idempotency_log_end(core->idempotency_log);
+    for (uint64_t number =
+             MAX(core->dirty.idempotency_log_from, saturating_sub(end, IDEMPOTENCY_RECORDS_KEPT));
          number < end; number++) {
-        const Receipt *receipt = receipts_get(core->receipts, number);
-        uint64_t slot = number % RECEIPTS_KEPT;
-        if (receipt)
-            DATABASE_PUT(db, TABLE_RECEIPTS, NUMBER(slot), NUMBER(number), NUMBER(receipt->uid),
-                         value_of_bytes(receipt->token, strlen(receipt->token) + 1),
-                         value_of_dict(&receipt->reply));
+        const IdempotencyRecord *idempotency_record =
+            idempotency_log_get(core->idempotency_log, number);
+        uint64_t slot = number % IDEMPOTENCY_RECORDS_KEPT;
+        if (idempotency_record)
+            DATABASE_PUT(
+                db, TABLE_IDEMPOTENCY_LOG, NUMBER(slot), NUMBER(number),
+                NUMBER(idempotency_record->uid),
+                value_of_bytes(idempotency_record->token, strlen(idempotency_record->token) + 1),
+                value_of_dict(&idempotency_record->reply));
         else
-            database_delete(db, TABLE_RECEIPTS, slot, slot);
+            database_delete(db, TABLE_IDEMPOTENCY_LOG, slot, slot);
     }
 }
 
@@ -203,7 +207,7 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
         save_tasks(db, core, &span);
     if (dirty->drivers)
         save_drivers(db, core);
-    save_receipts(db, core);
+    save_idempotency_log(db, core);
     for (size_t i = 0; i < dirty->owners.n; i++)
         save_owner(db, dirty->owners.items[i]);
     if (dirty->settings)

@@ -1,6 +1,6 @@
 #include "daemon/store/schema.h"
 
-#define IMAGE                                                                                      \
+#define STORED_ROW                                                                                 \
     "spec INTEGER, state INTEGER, flags INTEGER, attempts INTEGER, failures INTEGER, "             \
     "cause INTEGER, started_at INTEGER, ended_at INTEGER, exit_code INTEGER, signal INTEGER, "     \
     "reason INTEGER, cpu INTEGER, peak_memory INTEGER, stalled_cpu INTEGER, "                      \
@@ -19,14 +19,14 @@ const Schema schemas[TABLE_COUNT] = {
                              "batch"},
     [TABLE_SPECS] = {"specs", "batch INTEGER, number INTEGER, options BLOB", "batch", "number",
                      "batch, number"},
-    [TABLE_TASKS] = {"tasks", "id INTEGER, " IMAGE, "id", NULL, "id"},
-    [TABLE_SPANS] = {"spans", "first INTEGER, number INTEGER, last INTEGER, " IMAGE, "first",
+    [TABLE_TASKS] = {"tasks", "id INTEGER, " STORED_ROW, "id", NULL, "id"},
+    [TABLE_SPANS] = {"spans", "first INTEGER, number INTEGER, last INTEGER, " STORED_ROW, "first",
                      "number", "number DESC"},
     [TABLE_DRIVERS] = {"drivers", "id INTEGER, uid INTEGER, process BLOB, tasks BLOB", "id", NULL,
                        "id"},
-    [TABLE_RECEIPTS] = {"receipts",
-                        "slot INTEGER, number INTEGER, uid INTEGER, token BLOB, reply BLOB", "slot",
-                        NULL, "number"},
+    [TABLE_IDEMPOTENCY_LOG] = {"receipts",
+                               "slot INTEGER, number INTEGER, uid INTEGER, token BLOB, reply BLOB",
+                               "slot", NULL, "number"},
     [TABLE_OWNERS] = {"owners", "uid INTEGER, last BLOB", "uid", NULL, "uid"},
     [TABLE_SETTINGS] = {"settings",
                         "id INTEGER, next_id INTEGER, next_driver INTEGER, drained INTEGER, "

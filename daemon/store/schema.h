@@ -14,7 +14,7 @@ typedef enum Table {
     TABLE_TASKS,
     TABLE_SPANS,
     TABLE_DRIVERS,
-    TABLE_RECEIPTS,
+    TABLE_IDEMPOTENCY_LOG,
     TABLE_OWNERS,
     TABLE_SETTINGS,
     TABLE_JOURNAL,
@@ -23,26 +23,26 @@ typedef enum Table {
 
 /* The columns of a task's image, which end the rows of both tasks and spans. */
 enum {
-    IMAGE_SPEC,
-    IMAGE_STATE,
-    IMAGE_FLAGS,
-    IMAGE_ATTEMPTS,
-    IMAGE_FAILURES,
-    IMAGE_CAUSE,
-    IMAGE_STARTED_AT,
-    IMAGE_ENDED_AT,
-    IMAGE_EXIT_CODE,
-    IMAGE_SIGNAL,
-    IMAGE_REASON,
-    IMAGE_CPU,
-    IMAGE_PEAK_MEMORY,
-    IMAGE_STALLED,                      /* one for each Pressure */
-    IMAGE_ENFORCED = IMAGE_STALLED + 3, /* a byte for each Limit */
-    IMAGE_MORE,
-    IMAGE_COLUMNS,
+    STORED_ROW_SPEC,
+    STORED_ROW_STATE,
+    STORED_ROW_FLAGS,
+    STORED_ROW_ATTEMPTS,
+    STORED_ROW_FAILURES,
+    STORED_ROW_CAUSE,
+    STORED_ROW_STARTED_AT,
+    STORED_ROW_ENDED_AT,
+    STORED_ROW_EXIT_CODE,
+    STORED_ROW_SIGNAL,
+    STORED_ROW_REASON,
+    STORED_ROW_CPU,
+    STORED_ROW_PEAK_MEMORY,
+    STORED_ROW_STALLED,                           /* one for each Pressure */
+    STORED_ROW_ENFORCED = STORED_ROW_STALLED + 3, /* a byte for each Limit */
+    STORED_ROW_MORE,
+    STORED_ROW_COLUMNS,
 };
 
-#define MAX_COLUMNS (3 + IMAGE_COLUMNS)
+#define MAX_COLUMNS (3 + STORED_ROW_COLUMNS)
 
 /* Each table has one more column, last: "sum", a checksum of the others. */
 typedef struct Schema {

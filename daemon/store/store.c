@@ -16,12 +16,12 @@
 #define CHECKPOINT_FRAMES_WHEN_FULL 64
 
 /* The thread's alone, from start_job() until job_done(). */
-typedef struct Job {
+typedef struct SyncJob {
     bool checkpoint; /* it has the database too */
     uint64_t written;
     Mark mark;
     int sync_result, checkpoint_result;
-} Job;
+} SyncJob;
 
 struct Store {
     Loop *loop;
@@ -32,7 +32,7 @@ struct Store {
     Error failure;  /* of the last write, if it failed */
     int sync_error; /* for good: the kernel may have dropped the pages */
 
-    Job job;
+    SyncJob job;
     bool busy;
     bool lent; /* the database, to a checkpoint */
     sem_t returned;
@@ -45,7 +45,7 @@ static void start_job(Store *store);
 
 static void job_work(void *userdata) {
     Store *store = userdata;
-    Job *job = &store->job;
+    SyncJob *job = &store->job;
     journal_pad(store->files.log_fd, job->mark);
     crash_point("store-before-sync");
     job->sync_result = journal_sync(store->files.log_fd, store->files.mark_fd, job->mark);
@@ -66,9 +66,9 @@ void store_settle(Store *store) {
     store->n_frames_kept = store->files.db.n_frames;
     store_files_note_checkpoint(&store->files, store->job.checkpoint_result);
     if (store->job.checkpoint_result == -ENOSPC)
-        store->wants_checkpoint = ballast_release(&store->files.ballast);
+        store->wants_checkpoint = reserved_space_release(&store->files.reserved_space);
     else
-        ballast_has_room(&store->files.ballast, 0);
+        reserved_space_has_room(&store->files.reserved_space, 0);
 }
 
 static void job_done(void *userdata) {
@@ -88,9 +88,9 @@ static void start_job(Store *store) {
         return;
 
     const Database *db = &store->files.db;
-    store->job = (Job){.checkpoint = store->wants_checkpoint,
-                       .written = store->written,
-                       .mark = {db->generation, db->n_frames}};
+    store->job = (SyncJob){.checkpoint = store->wants_checkpoint,
+                           .written = store->written,
+                           .mark = {db->generation, db->n_frames}};
     store->lent = TAKE(store->wants_checkpoint, false);
     store->busy = true;
     timer_stop(&store->sync_timer);
@@ -166,7 +166,8 @@ static void note_written(Store *store) {
         timer_start(&store->sync_timer, store->loop, clock_now(CLOCK_MONOTONIC) + SYNC_DELAY,
                     sync_due, store);
 
-    unsigned most = store->files.ballast.held ? CHECKPOINT_FRAMES : CHECKPOINT_FRAMES_WHEN_FULL;
+    unsigned most =
+        store->files.reserved_space.held ? CHECKPOINT_FRAMES : CHECKPOINT_FRAMES_WHEN_FULL;
     store->wants_checkpoint |= store->files.db.n_frames >= store->n_frames_kept + most;
 }
 
@@ -200,7 +201,7 @@ int store_write(Store *store, Core *core, Error *error) {
 
     crash_point("store-before-write");
     int r = database_save_with(&store->files.db, core, &store->extras);
-    if (r == -ENOSPC && ballast_release(&store->files.ballast))
+    if (r == -ENOSPC && reserved_space_release(&store->files.reserved_space))
         r = database_save_with(&store->files.db, core, &store->extras);
     crash_point("store-after-write");
 
@@ -229,7 +230,7 @@ void store_put_extra(Store *store, uint64_t number, const Dict *dict) {
 }
 
 uint64_t store_reserve_spent(const Store *store) {
-    return store->files.ballast.held ? 0 : BALLAST_SIZE;
+    return store->files.reserved_space.held ? 0 : RESERVED_SPACE_SIZE;
 }
 
 uint64_t store_written(const Store *store) {
@@ -244,7 +245,7 @@ int store_check_room(Store *store, size_t size, Error *error) {
     if (store_is_failing(store))
         return report_failure(store, error);
     /* It is written twice: to the log, and from there to the file. */
-    if (ballast_has_room(&store->files.ballast, saturating_add(size, size)))
+    if (reserved_space_has_room(&store->files.reserved_space, saturating_add(size, size)))
         return 0;
     return error_set(error, ERROR_NO_SPACE,
                      "no new task is taken, as the disk of the store %s is full\n"

@@ -21,7 +21,7 @@ write_every_setting() {
 
 @test "every one of its keys loads, and means what it meant" {
     write_every_setting
-    sed -nE 's/^ *\{"([a-z-]+)", setting_.*/\1/p' "$RELEASE_SOURCE/daemon/settings.c" >known
+    sed -nE 's/^ *\{"([a-z-]+)", setting_.*/\1/p' "$(find "$RELEASE_SOURCE/daemon" -name settings.c)" >known
     sed -nE 's/^([a-z-]+) = .*/\1/p' "$CGSCHED_DIR/cgsched.conf" >given
     has_all_lines known given
 

@@ -103,8 +103,8 @@ upgrade_by() {
 }
 
 @test "today's CLI tells the user of its daemon to restart it, and that works" {
-    if cmp -s {"$RELEASE_SOURCE","$SOURCE_ROOT"}/base/revision.h; then
-        # Otherwise base/revision.h has to be raised.
+    if cmp -s {"$RELEASE_SOURCE","$SOURCE_ROOT"}/protocol/revision.h; then
+        # Otherwise protocol/revision.h has to be raised.
         diff -rq {"$RELEASE_SOURCE","$SOURCE_ROOT"}/daemon
         skip "the daemon has not changed since this release"
     fi
@@ -125,7 +125,7 @@ upgrade_by() {
 }
 
 @test "a request that its daemon does not know fails with the same advice" {
-    if grep -q '"linger"' "$RELEASE_SOURCE/base/options.c"; then
+    if grep -rq --include=options.c '"linger"' "$RELEASE_SOURCE"; then
         skip "this release knows --linger, the option that is tried here"
     fi
     released start

@@ -18,7 +18,7 @@ static void audit_batch(Sim *sim, const Batch *batch, Totals *totals) {
         totals->n_in[task->state] += !task->forgotten;
         n_forgotten += task->forgotten;
         n_kept += task->kept;
-        n_attempts += task->attempt && !task->attempt->standby;
+        n_attempts += task->attempt && !task->attempt->prefetched;
         n_gone += result && result->gone;
         totals->result_bytes += result && !result->gone ? result->size : 0;
         EXPECT(sim, task_id(task), !task->unsettled && (!result || task->state == STATE_DONE));
@@ -37,16 +37,17 @@ void audit_counts(Sim *sim) {
     EXPECT(sim, 0,
            SAME_BYTES(totals.n_in, core->n_in) && totals.result_bytes == core->result_bytes);
 
-    Load load = {0}, parked = {0};
+    Load load = {0}, held_indefinitely = {0};
     Amounts used[N_USERS] = {0};
     LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
         load_add(&load, attempt);
-        amounts_add(&used[attempt->uid - FIRST_UID], &attempt->drawn);
-        if (attempt->parked)
-            load_add(&parked, attempt);
+        amounts_add(&used[attempt->uid - FIRST_UID], &attempt->allocated);
+        if (attempt->held_indefinitely)
+            load_add(&held_indefinitely, attempt);
         EXPECT(sim, attempt->id, !attempt->partner || attempt->partner->partner == attempt);
     }
-    EXPECT(sim, 0, SAME_BYTES(load, core->load) && SAME_BYTES(parked, core->parked));
+    EXPECT(sim, 0,
+           SAME_BYTES(load, core->load) && SAME_BYTES(held_indefinitely, core->held_indefinitely));
     for (uid_t i = 0; i < N_USERS; i++) {
         const Owner *owner = core_owner(core, FIRST_UID + i);
         EXPECT(sim, 0, SAME_BYTES(used[i], owner->used));

@@ -17,7 +17,7 @@ static void configure_owner(void *userdata, Owner *owner) {
         owner->cap = (Amounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}};
 }
 
-static bool runs_lines(void *userdata, _unused_ const Spec *spec) {
+static bool can_prefetch(void *userdata, _unused_ const Spec *spec) {
     return sim_uses(userdata, "lines");
 }
 
@@ -39,7 +39,7 @@ void daemon_begin(Sim *sim) {
         .reports_cancels = true,
         .brief = 2 * USEC_PER_SEC,
         .configure_owner = configure_owner,
-        .runs_lines = runs_lines,
+        .can_prefetch = can_prefetch,
         .userdata = sim,
     };
     must(database_create(&sim->db, NULL));
@@ -63,7 +63,7 @@ void daemon_end(Sim *sim) {
 static void advance_once(Sim *sim) {
     Core *core = sim->core;
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        sim->was_on_standby[attempt->id] = attempt->standby;
+        sim->was_prefetched[attempt->id] = attempt->prefetched;
     core_advance(core);
     model_check_starts(sim);
 
@@ -114,7 +114,8 @@ static void check_effects_arrived(Sim *sim) {
         const Process *process = attempt->run;
         if (attempt->effects != 0)
             continue;
-        EXPECT(sim, attempt->id, process && (process->stage != STAGE_STANDBY || attempt->standby));
+        EXPECT(sim, attempt->id,
+               process && (process->stage != STAGE_PREFETCHED || attempt->prefetched));
         EXPECT(sim, attempt->id, process->frozen == attempt->paused);
         if (attempt->stop > STOP_SOFT && !attempt->deferred)
             EXPECT(sim, attempt->id,
@@ -122,7 +123,7 @@ static void check_effects_arrived(Sim *sim) {
     }
 }
 
-static void read_news(Sim *sim) {
+static void read_events(Sim *sim) {
     Core *core = sim->core;
     LIST_DRAIN (waiter, &core->woken, Waiter, link)
         core_wait_end(core, waiter);
@@ -137,8 +138,8 @@ static void read_news(Sim *sim) {
     }
 
     core->garbage.n = core->cancels.n = 0;
-    for (News news = 0; news < NEWS_COUNT; news++)
-        core->news[news].n = 0;
+    for (EventKind events = 0; events < EVENT_KIND_COUNT; events++)
+        core->events[events].n = 0;
 }
 
 void step_turn(Sim *sim) {
@@ -147,7 +148,7 @@ void step_turn(Sim *sim) {
     save(sim);
     apply_effects(sim, ~0U);
     check_effects_arrived(sim);
-    read_news(sim);
+    read_events(sim);
 
     /* The daemon exits here, and the next one takes work again. */
     if (sim->core->halting && core_n_unfinished(sim->core) == 0) {

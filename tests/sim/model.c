@@ -144,7 +144,7 @@ static void check_task(Sim *sim, const Task *task, TaskId id) {
 void model_check(Sim *sim) {
     const Core *core = sim->core;
     EXPECT(sim, 0, core->next_id >= sim->model.end);
-    EXPECT(sim, 0, receipts_end(core->receipts) == sim->model.n_receipts);
+    EXPECT(sim, 0, idempotency_log_end(core->idempotency_log) == sim->model.n_idempotency_records);
     while (sim->model.end < core->next_id) { /* the core's own, for --notify */
         EXPECT(sim, sim->model.end, core_find(core, sim->model.end)->spec->name);
         model_add(sim, &(Origin){0}, (uint16_t[4]){0});
@@ -163,7 +163,7 @@ void model_check(Sim *sim) {
 static Amounts held_by(const Sim *sim, const Attempt *attempt) {
     const uint16_t *needs = sim->model.tasks[attempt->id].needs;
     Amounts held = {.of[RESOURCE_COUNTED] = needs[RESOURCE_COUNTED]};
-    if (attempt->place != PLACE_LOCAL)
+    if (attempt->executor_kind != EXECUTOR_LOCAL)
         return held;
 
     bool idle = attempt->released;
@@ -183,7 +183,7 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
     uint32_t n_siblings = 0;
     LIST_FOREACH (other, &sim->core->attempts, Attempt, link) {
         /* A line breaks after the starts of its turn, and then overdraws the pool. */
-        if (other->standby || (attempt_is_recalled(other) && sim->was_on_standby[other->id]))
+        if (other->prefetched || (attempt_is_recalled(other) && sim->was_prefetched[other->id]))
             continue;
         n_siblings += task_batch(other->task) == batch;
         Amounts held = held_by(sim, other);
@@ -198,7 +198,7 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
     }
     EXPECT(sim, attempt->id, batch->max_running == 0 || n_siblings <= batch->max_running);
     EXPECT(sim, attempt->id, sim->core->n_remote <= sim->policy.remote_slots);
-    if (attempt->place != PLACE_LOCAL)
+    if (attempt->executor_kind != EXECUTOR_LOCAL)
         return;
 
     uint64_t gpus = (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
@@ -213,7 +213,7 @@ void model_check_starts(Sim *sim) {
     const Core *core = sim->core;
     LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
         const Task *task = attempt->task;
-        usec_t limit = attempt->place == PLACE_REMOTE ? 0 : task->spec->need.time_limit;
+        usec_t limit = attempt->executor_kind == EXECUTOR_REMOTE ? 0 : task->spec->need.time_limit;
         if (limit > 0 && task->state == STATE_RUNNING)
             EXPECT(sim, attempt->id,
                    sim->now.monotonic < attempt->started.monotonic + attempt->paused_for + limit);

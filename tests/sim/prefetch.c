@@ -3,41 +3,41 @@
 
 #include "tests/sim/sim.h"
 
-static Process *first_on_standby(const Sim *sim) {
+static Process *first_prefetched(const Sim *sim) {
     Process *first = NULL;
     for (size_t i = 0; i < sim->processes.n; i++) {
         Process *process = sim->processes.items[i];
-        if (process->stage == STAGE_STANDBY && (!first || process->sent < first->sent))
+        if (process->stage == STAGE_PREFETCHED && (!first || process->sent < first->sent))
             first = process;
     }
     return first;
 }
 
 void keeper_recall(Sim *sim) {
-    for (Process *process; (process = first_on_standby(sim));) {
+    for (Process *process; (process = first_prefetched(sim));) {
         sim_trace(sim, "  %" PRIu64 " is recalled", process->id);
         process->stage = STAGE_RECALLED;
-        sim->broken_line = MAX(sim->broken_line, process->line);
+        sim->broken_line = MAX(sim->broken_line, process->prefetch_group);
         tally.recalls++;
     }
 }
 
 void keeper_take(Sim *sim, Process *process) {
-    process->line = process->attempt->line;
+    process->prefetch_group = process->attempt->prefetch_group;
     process->sent = ++sim->n_sent;
-    if (!process->attempt->standby)
+    if (!process->attempt->prefetched)
         return;
-    process->stage = STAGE_STANDBY;
-    if (process->line <= sim->broken_line)
+    process->stage = STAGE_PREFETCHED;
+    if (process->prefetch_group <= sim->broken_line)
         keeper_recall(sim);
 }
 
 void keeper_pass_on(Sim *sim, const Process *ended) {
-    Process *next = first_on_standby(sim);
+    Process *next = first_prefetched(sim);
     bool clean = ended->outcome.exit_code == 0;
     if (!clean)
-        sim->broken_line = MAX(sim->broken_line, ended->line);
-    if (!next || next->line != ended->line)
+        sim->broken_line = MAX(sim->broken_line, ended->prefetch_group);
+    if (!next || next->prefetch_group != ended->prefetch_group)
         return;
     if (!clean) {
         keeper_recall(sim);
@@ -52,23 +52,25 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
 
 /* What runs on standby, and so draws nothing, runs in the place of a member that has ended. */
 void audit_line(Sim *sim) {
-    const Line *line = &sim->core->line;
-    size_t n_running = 0, n_members = 0, n_standby = 0;
-    for (size_t i = 0; line->spec && i < sim->processes.n; i++) {
+    const PrefetchGroup *prefetch_group = &sim->core->prefetch_group;
+    size_t n_running = 0, n_members = 0, n_prefetched = 0;
+    for (size_t i = 0; prefetch_group->spec && i < sim->processes.n; i++) {
         const Process *process = sim->processes.items[i];
-        n_running += process->line == line->number &&
+        n_running += process->prefetch_group == prefetch_group->number &&
                      (process->stage == STAGE_SENT || process->stage == STAGE_ALIVE);
     }
     LIST_FOREACH (attempt, &sim->core->attempts, Attempt, link) {
-        bool in_line = attempt->line > 0;
-        n_members += in_line && !attempt->standby;
-        n_standby += attempt->standby;
-        EXPECT(sim, attempt->id, in_line ? attempt->line == line->number : !attempt->standby);
-        EXPECT(sim, attempt->id, !in_line || attempt->task->spec == line->spec);
-        EXPECT(sim, attempt->id, !attempt->standby || attempt->task->state == STATE_READY);
+        bool in_line = attempt->prefetch_group > 0;
+        n_members += in_line && !attempt->prefetched;
+        n_prefetched += attempt->prefetched;
+        EXPECT(sim, attempt->id,
+               in_line ? attempt->prefetch_group == prefetch_group->number : !attempt->prefetched);
+        EXPECT(sim, attempt->id, !in_line || attempt->task->spec == prefetch_group->spec);
+        EXPECT(sim, attempt->id, !attempt->prefetched || attempt->task->state == STATE_READY);
     }
-    EXPECT(sim, 0, n_members == line->n_members && n_standby == line->n_standby);
-    EXPECT(sim, 0, n_running <= n_members && (n_members > 0) == (line->spec != NULL));
+    EXPECT(sim, 0,
+           n_members == prefetch_group->n_members && n_prefetched == prefetch_group->n_prefetched);
+    EXPECT(sim, 0, n_running <= n_members && (n_members > 0) == (prefetch_group->spec != NULL));
 }
 
 /* The sweeps here are too short to earn a line by themselves. */

@@ -37,7 +37,7 @@ Attempt *sim_pick_caller(Sim *sim) {
     if (sim->processes.n == 0)
         return NULL;
     const Process *process = sim->processes.items[sim_below(sim, sim->processes.n)];
-    bool can_call = process->stage == STAGE_ALIVE && process->place == PLACE_LOCAL &&
+    bool can_call = process->stage == STAGE_ALIVE && process->executor_kind == EXECUTOR_LOCAL &&
                     process->attempt->task && !process->frozen;
     return can_call ? process->attempt : NULL;
 }

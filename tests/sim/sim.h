@@ -42,7 +42,7 @@ typedef struct Known {
 /* A crash takes it back to its copy from the last commit. */
 typedef struct Model {
     TaskId end;
-    uint64_t n_receipts;
+    uint64_t n_idempotency_records;
     Known tasks[MAX_TASKS];
 } Model;
 
@@ -55,7 +55,7 @@ typedef struct Ledger {
 
 typedef enum Stage {
     STAGE_FREE,
-    STAGE_STANDBY,
+    STAGE_PREFETCHED,
     STAGE_RECALLED,
     STAGE_SENT, /* it is about to be born */
     STAGE_ALIVE,
@@ -66,7 +66,7 @@ typedef struct Process {
     Stage stage;
     TaskId id;
     uint32_t number;
-    Place place;
+    ExecutorKind executor_kind;
     Attempt *attempt; /* NULL while there is no daemon */
     Instant started;
     const char *gpus[2];
@@ -93,7 +93,7 @@ typedef struct Sim {
     Ledger ledger[MAX_TASKS];
     VECTOR(Process *) processes;
     uint64_t n_sent, broken_line;
-    bool was_on_standby[MAX_TASKS]; /* before the last core_advance() */
+    bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */
     Waiter waiters[MAX_WAITERS];
     bool may_deadlock; /* something has changed under a wait since it was let through */
 } Sim;

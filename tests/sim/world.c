@@ -27,7 +27,7 @@ void world_start(Sim *sim, Attempt *attempt) {
     *process = (Process){.stage = STAGE_SENT,
                          .id = attempt->id,
                          .number = attempt->number,
-                         .place = attempt->place,
+                         .executor_kind = attempt->executor_kind,
                          .attempt = attempt,
                          .gpu_share = attempt->gpu_share,
                          .frozen = attempt->paused};
@@ -44,7 +44,7 @@ void world_control(Sim *sim, Attempt *attempt, unsigned effects) {
         EXPECT(sim, attempt->id, attempt->stop > STOP_SOFT);
     if (!process)
         return;
-    if ((effects & EFFECT_PROCEED) && process->stage == STAGE_STANDBY)
+    if ((effects & EFFECT_PROCEED) && process->stage == STAGE_PREFETCHED)
         process->stage = STAGE_SENT;
     if (effects & EFFECT_RECALL)
         keeper_recall(sim);
@@ -60,7 +60,8 @@ void world_release(Sim *sim, Attempt *attempt) {
         const Process *process = sim->processes.items[i];
         if (process != attempt->run)
             continue;
-        EXPECT(sim, process->id, process->stage != STAGE_ALIVE || process->place == PLACE_ACTOR);
+        EXPECT(sim, process->id,
+               process->stage != STAGE_ALIVE || process->executor_kind == EXECUTOR_ACTOR);
         drop_process(sim, i);
         break;
     }
@@ -80,7 +81,7 @@ static uint32_t gpu_load(const Sim *sim, const char *uuid) {
 static void be_born(Sim *sim, Process *process) {
     TaskId id = process->id;
     sim_trace(sim, "%" PRIu64 ".%" PRIu32 " is born", id, process->number);
-    for (size_t i = 0; process->place != PLACE_ACTOR && i < sim->processes.n; i++)
+    for (size_t i = 0; process->executor_kind != EXECUTOR_ACTOR && i < sim->processes.n; i++)
         EXPECT(sim, id,
                sim->processes.items[i]->id != id || sim->processes.items[i]->stage != STAGE_ALIVE);
     EXPECT(sim, id, process->number > sim->ledger[id].number);
@@ -116,7 +117,7 @@ static bool live(Sim *sim, Process *process) {
                                      REASON_START};
     const Attempt *attempt = process->attempt;
     bool serves = sim->origins[process->id].is_worker && !sim_one_in(sim, 8);
-    bool stalled = process->place == PLACE_ACTOR && attempt->partner &&
+    bool stalled = process->executor_kind == EXECUTOR_ACTOR && attempt->partner &&
                    (attempt->partner->paused || attempt->partner->n_waits > 0);
 
     if (!process->killed && (process->frozen || stalled))
@@ -152,7 +153,7 @@ bool world_move(Sim *sim, Process *process) {
     Attempt *attempt = process->attempt;
     if (!attempt->task)
         return false;
-    if (process->stage == STAGE_STANDBY) {
+    if (process->stage == STAGE_PREFETCHED) {
         if (sim_one_in(sim, 16)) /* the line has stood still */
             keeper_recall(sim);
         return false;
@@ -196,7 +197,7 @@ void world_lose_all(Sim *sim) {
 static void attach(Process *process, Attempt *attempt) {
     process->attempt = attempt;
     attempt->run = process;
-    process->line = 0;
+    process->prefetch_group = 0;
     process->frozen = attempt->paused;
     process->terminated |= attempt->stop == STOP_TERMINATE && !attempt->deferred;
     process->killed |= attempt->stop == STOP_KILL && !attempt->deferred;
@@ -213,7 +214,8 @@ void world_adopt(Sim *sim) {
             attach(process, attempt);
             continue;
         }
-        EXPECT(sim, process->id, process->stage != STAGE_ALIVE || process->place == PLACE_ACTOR);
+        EXPECT(sim, process->id,
+               process->stage != STAGE_ALIVE || process->executor_kind == EXECUTOR_ACTOR);
         drop_process(sim, i);
     }
 

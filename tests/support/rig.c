@@ -72,8 +72,8 @@ void rig_turn(Core *core) {
     for (Attempt *attempt; (attempt = core_next_effect(core, ~0U, &effects));)
         if (effects & EFFECT_RELEASE)
             attempt_free(attempt);
-        else if ((effects & (EFFECT_START | EFFECT_ADOPT | EFFECT_PROCEED)) && !attempt->standby &&
-                 !attempt_is_recalled(attempt))
+        else if ((effects & (EFFECT_START | EFFECT_ADOPT | EFFECT_PROCEED)) &&
+                 !attempt->prefetched && !attempt_is_recalled(attempt))
             core_attempt_running(core, attempt, NULL);
 }
 

@@ -34,7 +34,7 @@ int sandbox_setup(void **state) {
 }
 
 static int remove_entry(const char *path, _unused_ const struct stat *status, _unused_ int type,
-                        _unused_ struct FTW *place) {
+                        _unused_ struct FTW *executor_kind) {
     return remove(path);
 }
 

@@ -33,7 +33,7 @@ static Report report;
 static Outcome outcome;
 
 void runner_report_running(_unused_ Runner *runner, _unused_ Attempt *attempt,
-                           _unused_ const Instant *started, _unused_ const int held[LAUNCH_HELD]) {
+                           _unused_ const Instant *started, _unused_ const int held[START_HELD]) {
     report = REPORT_RUNNING;
 }
 
@@ -115,13 +115,14 @@ static int teardown(void **state) {
 }
 
 static void start(const char *script) {
-    Launch launch = {.cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1, -1}};
-    string_list_add(&launch.argv, "sh");
-    string_list_add(&launch.argv, "-c");
-    string_list_add(&launch.argv, script);
+    StartRequest start_request = {
+        .cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1, -1}};
+    string_list_add(&start_request.argv, "sh");
+    string_list_add(&start_request.argv, "-c");
+    string_list_add(&start_request.argv, script);
     report = REPORT_NONE;
-    executor->ops->start(executor, &subject, &launch);
-    buffer_clear(&launch.argv);
+    executor->ops->start(executor, &subject, &start_request);
+    buffer_clear(&start_request.argv);
 }
 
 /* Until the script has written to its ledger. */

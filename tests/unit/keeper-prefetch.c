@@ -8,14 +8,14 @@
 #define NOTE(text) "echo " text " >>ledger"
 
 /* Queues it; the next say() sends all at once. */
-static void queue_start(const char *name, uint64_t line, usec_t standby, const char *script) {
+static void queue_start(const char *name, uint64_t line, usec_t prefetched, const char *script) {
     _cleanup_dict_ Dict start = {0};
     assert_int_equal(cgroup_ensure(cgroup_of(name)), 0);
     dict_add_text(&start, "op", KEEPER_START);
     dict_add_text(&start, "name", name);
     dict_add_uint(&start, "line", line);
-    if (standby > 0)
-        dict_add_uint(&start, "standby", standby);
+    if (prefetched > 0)
+        dict_add_uint(&start, "standby", prefetched);
     dict_add_strv(&start, "argv", (char *[]){"sh", "-c", (char *)script, NULL});
     dict_add_string(&start, "cwd", sandbox->folder);
     assert_int_equal(channel_queue(keeper, &start, NULL), 0);

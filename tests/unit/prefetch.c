@@ -11,12 +11,12 @@ static bool always(_unused_ void *userdata, _unused_ const Spec *spec) {
 }
 
 static Attempt *first_of(const Link *list) {
-    return LIST_FIRST(list, Attempt, line_link);
+    return LIST_FIRST(list, Attempt, prefetch_link);
 }
 
 /* Runs a sweep until twenty of its tasks have taken `time` each. Returns the next to end. */
 static TaskId warm_up(const char *options, usec_t time) {
-    core->policy.runs_lines = always;
+    core->policy.can_prefetch = always;
     core->policy.brief = USEC_PER_MSEC;
     TaskId id = rig_submit(core, "array=1-100 %s", options);
     rig_turn(core);
@@ -37,29 +37,29 @@ static void give_back_all(void) {
 
 static void standby_draws_nothing_and_takes_places_in_order(_unused_ void **state) {
     for (TaskId id = warm_up("cpus=2 mem=1G", 0); id <= 100; id++) {
-        assert_int_equal(core->line.n_standby, MIN(8, saturating_sub(98, id)));
+        assert_int_equal(core->prefetch_group.n_prefetched, MIN(8, saturating_sub(98, id)));
         assert_int_equal(core->load.amounts.of[RESOURCE_MEMORY], (id < 100 ? 2ULL : 1ULL) << 30);
         assert_int_equal(core_find(core, id)->state, STATE_RUNNING);
         rig_exit(core, id, 0);
     }
-    assert_null(core->line.spec);
+    assert_null(core->prefetch_group.spec);
 }
 
 static void a_throttle_counts_only_the_members(_unused_ void **state) {
     TaskId id = warm_up("cpus=0 max-running=1", 0);
-    assert_int_equal(core->line.n_standby, 4);
-    assert_int_equal(first_of(&core->line.standby)->id, id + 1);
+    assert_int_equal(core->prefetch_group.n_prefetched, 4);
+    assert_int_equal(first_of(&core->prefetch_group.prefetched)->id, id + 1);
     assert_int_equal(core->n_in[STATE_RUNNING], 1);
 }
 
 static void slow_tasks_form_no_line(_unused_ void **state) {
     warm_up("cpus=4", 2 * USEC_PER_MSEC);
-    assert_int_equal(core->line.n_standby, 0);
+    assert_int_equal(core->prefetch_group.n_prefetched, 0);
 }
 
 static void tasks_with_a_gpu_form_no_line(_unused_ void **state) {
     warm_up("gpus=1", 0);
-    assert_int_equal(core->line.n_standby, 0);
+    assert_int_equal(core->prefetch_group.n_prefetched, 0);
 }
 
 static void a_task_that_comes_first_gets_the_next_place(_unused_ void **state) {
@@ -83,15 +83,15 @@ static void a_task_that_cannot_use_the_place_leaves_the_line_alone(_unused_ void
     rig_submit(core, "resource=licence=2");
     rig_submit(core, "resource=licence=2");
     warm_up("", 0);
-    assert_int_equal(core->line.n_members, 3);
-    assert_int_equal(core->line.n_standby, 12);
+    assert_int_equal(core->prefetch_group.n_members, 3);
+    assert_int_equal(core->prefetch_group.n_prefetched, 12);
     assert_int_equal(core->reservation.ahead.of[RESOURCE_CPUS], 3 * MILLI);
 }
 
 static void a_place_that_another_task_frees_goes_to_the_first_on_standby(_unused_ void **state) {
     TaskId other = rig_submit(core, "cpus=2"), id = warm_up("cpus=2", 0);
     rig_exit(core, other, 0);
-    assert_int_equal(core->line.n_members, 2);
+    assert_int_equal(core->prefetch_group.n_members, 2);
     assert_int_equal(core_find(core, id + 1)->state, STATE_RUNNING);
 }
 
@@ -127,7 +127,7 @@ static void tasks_come_back_in_order_across_gaps(_unused_ void **state) {
     give_back_all();
     for (TaskId end = id + 4; id < end; id++)
         rig_exit(core, id, 0);
-    assert_true(core->line.n_standby > 2);
+    assert_true(core->prefetch_group.n_prefetched > 2);
 
     core_set_drained(core, true);
     rig_turn(core);

@@ -14,7 +14,7 @@
 
 static void test_ends(_unused_ void **state) {
     static const struct {
-        Sighting sighting;
+        JobStatus job_status;
         bool in_touch;
         Reason reason;
         int exit_code;
@@ -66,9 +66,9 @@ static void test_ends(_unused_ void **state) {
     for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
         _cleanup_buffer_ Buffer message = {0};
         Outcome outcome;
-        assert_false(sighting_is_live(&cases[i].sighting));
-        sighting_judge(&cases[i].sighting, SECONDS(60), cases[i].in_touch, "/x", &outcome,
-                       &message);
+        assert_false(job_status_is_live(&cases[i].job_status));
+        job_status_judge(&cases[i].job_status, SECONDS(60), cases[i].in_touch, "/x", &outcome,
+                         &message);
         if (outcome.reason != cases[i].reason || outcome.exit_code != cases[i].exit_code)
             fail_msg("case %zu: %s, %d", i, reason_names[outcome.reason], outcome.exit_code);
         assert_int_equal(message.size > 0, outcome.reason > REASON_SIGNAL);
@@ -76,23 +76,23 @@ static void test_ends(_unused_ void **state) {
 }
 
 static int compare_jobs(const void *a, const void *b) {
-    return CMP(((const Job *)a)->ticket, ((const Job *)b)->ticket);
+    return CMP(((const SlurmJob *)a)->ticket, ((const SlurmJob *)b)->ticket);
 }
 
 /* How the job with ticket 1 ended, by a query's output. A ";" ends the rows, and each record. */
 static Outcome judge_answer(const char *answer) {
     Slurm slurm = {0};
     Cluster cluster = {.slurm = &slurm};
-    Job job = {.ticket = 1, .cluster = &cluster, .asked = true};
+    SlurmJob job = {.ticket = 1, .cluster = &cluster, .asked = true};
     _cleanup_buffer_ Buffer output = {0}, message = {0};
     assert_non_null(tsearch(&job, &slurm.jobs, compare_jobs));
     for (; *answer; answer++)
         buffer_putc(&output, *answer == ';' ? '\0' : *answer);
 
     Outcome outcome;
-    sightings_read(&cluster, &output);
-    assert_false(sighting_is_live(&job.sighting));
-    sighting_judge(&job.sighting, 0, true, "/x", &outcome, &message);
+    job_statuses_read(&cluster, &output);
+    assert_false(job_status_is_live(&job.job_status));
+    job_status_judge(&job.job_status, 0, true, "/x", &outcome, &message);
     tdelete(&job, &slurm.jobs, compare_jobs);
     return outcome;
 }
@@ -143,7 +143,7 @@ static void test_answers(_unused_ void **state) {
 static void test_live_states(_unused_ void **state) {
     static const char *const names[] = {"PENDING", "SUSPENDED", "COMPLETING", "SOMETHING_NEW"};
     for (size_t i = 0; i < ELEMENTSOF(names); i++)
-        assert_true(sighting_is_live(&(Sighting){.state = names[i], EXITED(0)}));
+        assert_true(job_status_is_live(&(JobStatus){.state = names[i], EXITED(0)}));
 }
 
 static int check_argument(const char *argument) {

@@ -143,7 +143,7 @@ static void fill(void) {
     core_attempt_ended(
         core, core_find(core, 3)->attempt,
         &(Ending){.outcome = {.reason = REASON_EXIT, .usage.cpu = 42}, .result = &result});
-    receipts_add(core->receipts, 0, RIG_UID, "token", &changes);
+    idempotency_log_add(core->idempotency_log, 0, RIG_UID, "token", &changes);
     core_set_drained(core, true);
     save();
 }
@@ -166,7 +166,7 @@ static void assert_filled(void) {
     assert_int_equal(core->n_in[STATE_CANCELLED], 31);
     assert_int_equal(core_find(core, 101)->outcome.reason, REASON_DEPENDENCY);
     assert_int_equal(core_find_driver(core, 1)->tasks.ranges[0].first, 2);
-    assert_non_null(receipts_find(core->receipts, RIG_UID, "token"));
+    assert_non_null(idempotency_log_find(core->idempotency_log, RIG_UID, "token"));
     assert_int_equal(core_owner(core, RIG_UID)->last.ranges[0].first, 101);
     assert_int_equal(core->next_id, 102);
     assert_true(core->drained);

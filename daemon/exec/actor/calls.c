@@ -20,8 +20,8 @@ const char *call_input(const Attempt *call, size_t *ret_size) {
 }
 
 void call_conclude(Attempt *call, Answer *answer) {
-    Flight *flight = call->run;
-    Runner *runner = flight->runner;
+    Execution *execution = call->run;
+    Runner *runner = execution->runner;
     Buffer *bytes = &answer->bytes;
     Ending ending = {.outcome.reason = REASON_EXIT};
     must(buffer_status(bytes));
@@ -34,8 +34,8 @@ void call_conclude(Attempt *call, Answer *answer) {
         ending.message = buffer_string(&message);
         runner_report_ended(runner, call, &ending);
     } else if (bytes->size > MOST_EMBEDDED)
-        flight_await_seal(
-            flight, chore_seal_bytes(runner->config.data, call, bytes, flight_on_sealed, flight));
+        execution_await_seal(execution, file_job_seal_bytes(runner->config.data, call, bytes,
+                                                            execution_on_sealed, execution));
     else {
         ending.result = &(Result){
             .size = bytes->size,
@@ -47,10 +47,10 @@ void call_conclude(Attempt *call, Answer *answer) {
     }
 }
 
-static void start(Executor *executor, Attempt *call, _unused_ const Launch *launch) {
-    Flight *worker = call->partner ? call->partner->run : NULL;
+static void start(Executor *executor, Attempt *call, _unused_ const StartRequest *start_request) {
+    Execution *worker = call->partner ? call->partner->run : NULL;
     if (!worker || worker->attempt->stop != STOP_NONE) {
-        flight_abandon(call->run);
+        execution_abandon(call->run);
         return;
     }
     runner_report_running(executor->runner, call, NULL, NULL);
@@ -60,7 +60,7 @@ static void start(Executor *executor, Attempt *call, _unused_ const Launch *laun
 /* It goes on when its worker is found. */
 static void adopt(Executor *executor, Attempt *call) {
     if (!call->partner)
-        flight_fail(call->run, REASON_LOST, "its worker ended while the daemon was down");
+        execution_fail(call->run, REASON_LOST, "its worker ended while the daemon was down");
     else
         runner_report_running(executor->runner, call, NULL, NULL);
 }

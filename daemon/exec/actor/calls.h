@@ -11,11 +11,11 @@ const char *call_input(const Attempt *call, size_t *ret_size);
 /* Ends a call with its worker's answer, whose bytes it may take. */
 void call_conclude(Attempt *call, Answer *answer);
 
-/* Makes a worker's pipes, and puts them into its launch. pipes_launched() follows the start. */
-int pipes_open(Flight *worker, Launch *launch);
-void pipes_launched(const Launch *launch);
+/* Makes a worker's pipes, and puts them into its launch. pipes_handed_over() follows the start. */
+int pipes_open(Execution *worker, StartRequest *start_request);
+void pipes_handed_over(const StartRequest *start_request);
 /* Takes over what the keeper held, and goes on with the call in flight or resets the worker. */
-void pipes_adopt(Flight *worker, const int held[LAUNCH_HELD]);
+void pipes_adopt(Execution *worker, const int held[START_HELD]);
 /* The rest accept NULL. */
 void pipes_free(Pipes *pipes);
 

@@ -34,7 +34,7 @@ typedef struct Note {
 } Note;
 
 struct Pipes {
-    Flight *worker;
+    Execution *worker;
     Protocol protocol;
     Watch stdin_watch, stdout_watch;
     Note *note;
@@ -49,7 +49,7 @@ static void on_stdout(void *userdata, unsigned revents);
 static void on_patience_over(void *userdata);
 
 /* Takes the two descriptors of the pipes, if it succeeds. */
-static int pipes_new(Flight *worker, const int held[LAUNCH_HELD]) {
+static int pipes_new(Execution *worker, const int held[START_HELD]) {
     struct stat status;
     if (held[HELD_STDIN] < 0 || held[HELD_STDOUT] < 0 || fstat(held[HELD_NOTE], &status) < 0 ||
         status.st_size != sizeof(Note))
@@ -79,7 +79,7 @@ void pipes_free(Pipes *pipes) {
     free(pipes);
 }
 
-int pipes_open(Flight *worker, Launch *launch) {
+int pipes_open(Execution *worker, StartRequest *start_request) {
     int in[2] = {-1, -1}, out[2] = {-1, -1};
     int note_fd = memfd_create("cgsched-call", MFD_CLOEXEC);
     int r = note_fd < 0 || ftruncate(note_fd, sizeof(Note)) < 0 || pipe2(in, O_CLOEXEC) < 0 ||
@@ -88,31 +88,31 @@ int pipes_open(Flight *worker, Launch *launch) {
                 ? -errno
                 : 0;
 
-    launch->fds[STDIN_FILENO] = in[0];
-    launch->fds[STDOUT_FILENO] = out[1];
-    launch->paths[STDOUT_FILENO] = NULL;
-    launch->held[HELD_STDIN] = in[1];
-    launch->held[HELD_STDOUT] = out[0];
-    launch->held[HELD_NOTE] = note_fd;
-    if (r < 0 || (r = pipes_new(worker, launch->held)) < 0) {
+    start_request->fds[STDIN_FILENO] = in[0];
+    start_request->fds[STDOUT_FILENO] = out[1];
+    start_request->paths[STDOUT_FILENO] = NULL;
+    start_request->held[HELD_STDIN] = in[1];
+    start_request->held[HELD_STDOUT] = out[0];
+    start_request->held[HELD_NOTE] = note_fd;
+    if (r < 0 || (r = pipes_new(worker, start_request->held)) < 0) {
         safe_close(in[1]);
         safe_close(out[0]);
-        pipes_launched(launch);
+        pipes_handed_over(start_request);
     }
     return r;
 }
 
-void pipes_launched(const Launch *launch) {
-    safe_close(launch->fds[STDIN_FILENO]);
-    safe_close(launch->fds[STDOUT_FILENO]);
-    safe_close(launch->held[HELD_NOTE]);
+void pipes_handed_over(const StartRequest *start_request) {
+    safe_close(start_request->fds[STDIN_FILENO]);
+    safe_close(start_request->fds[STDOUT_FILENO]);
+    safe_close(start_request->held[HELD_NOTE]);
 }
 
 /* The worker's call, once that is stored and until it is answered. */
-static Attempt *due_call(const Flight *worker) {
+static Attempt *due_call(const Execution *worker) {
     Attempt *call = worker->attempt->partner;
-    const Flight *flight = call ? call->run : NULL;
-    return flight && flight->stage == STAGE_HANDED ? call : NULL;
+    const Execution *execution = call ? call->run : NULL;
+    return execution && execution->stage == STAGE_HANDED ? call : NULL;
 }
 
 static Attempt *sent_call(const Pipes *pipes) {
@@ -292,7 +292,7 @@ void pipes_serve(Pipes *pipes) {
     size_t size;
     const char *input = call_input(call, &size);
     if (actor_check_input(pipes->protocol, input, size, &error) < 0) {
-        flight_fail(call->run, REASON_START, error.message);
+        execution_fail(call->run, REASON_START, error.message);
         return;
     }
     protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
@@ -306,9 +306,9 @@ void pipes_serve(Pipes *pipes) {
         examine(pipes, call, 0);
 }
 
-void pipes_adopt(Flight *worker, const int held[LAUNCH_HELD]) {
+void pipes_adopt(Execution *worker, const int held[START_HELD]) {
     int r = pipes_new(worker, held);
-    for (int i = r < 0 ? 0 : HELD_NOTE; i < LAUNCH_HELD; i++)
+    for (int i = r < 0 ? 0 : HELD_NOTE; i < START_HELD; i++)
         safe_close(held[i]);
     if (r >= 0 && !worker->pipes->note->in_transfer) {
         pipes_serve(worker->pipes);
@@ -317,9 +317,9 @@ void pipes_adopt(Flight *worker, const int held[LAUNCH_HELD]) {
 
     pipes_free(TAKE_PTR(worker->pipes));
     if (due_call(worker))
-        flight_fail(due_call(worker)->run, REASON_LOST,
-                    r < 0 ? "the keeper died, and its worker's pipes went with it"
-                          : "the daemon died in the middle of talking to its worker");
+        execution_fail(due_call(worker)->run, REASON_LOST,
+                       r < 0 ? "the keeper died, and its worker's pipes went with it"
+                             : "the daemon died in the middle of talking to its worker");
     core_worker_reset(worker->runner->core, worker->attempt);
 }
 
@@ -335,5 +335,5 @@ void pipes_drain(Pipes *pipes) {
     const Note *note = pipes->note;
     if (note->has_answered && note->n_read == 0 &&
         bytes_in_pipe(&pipes->stdin_watch) == note->n_written)
-        flight_abandon(call->run);
+        execution_abandon(call->run);
 }

@@ -127,11 +127,11 @@ static bool take_members(Cursor *cursor, Members *members) {
         Member member = name && take_mark(cursor, ':') ? take_value(cursor) : (Member){0};
         if (!member.value)
             return false;
-        Member *place = streq(name, "id")       ? &members->id
-                        : streq(name, "output") ? &members->output
-                        : streq(name, "error")  ? &members->error
-                                                : NULL;
-        json_decref(place ? TAKE(*place, member).value : member.value);
+        Member *executor_kind = streq(name, "id")       ? &members->id
+                                : streq(name, "output") ? &members->output
+                                : streq(name, "error")  ? &members->error
+                                                        : NULL;
+        json_decref(executor_kind ? TAKE(*executor_kind, member).value : member.value);
     } while (take_mark(cursor, ','));
     return take_mark(cursor, '}') && take_mark(cursor, '\n');
 }

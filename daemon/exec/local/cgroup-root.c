@@ -17,14 +17,14 @@
 #define DAEMON_CGROUP_NAME "daemon"
 #define ROOT_PREFIX "cgsched-"
 
-void site_free(Site *site) {
-    if (!site)
+void cgroup_root_free(CgroupRoot *cgroup_root) {
+    if (!cgroup_root)
         return;
-    safe_close(site->tasks_fd);
-    free(site->root_folder);
-    free(site->tasks_path);
-    free(site->tasks_folder);
-    free(site);
+    safe_close(cgroup_root->tasks_fd);
+    free(cgroup_root->root_folder);
+    free(cgroup_root->tasks_path);
+    free(cgroup_root->tasks_folder);
+    free(cgroup_root);
 }
 
 static int identify(const char *root_folder, uint64_t *ret) {
@@ -60,7 +60,7 @@ static bool is_copy(const Location *location, const char *root_folder, const cha
            streq(buffer_string(&other), text);
 }
 
-bool site_recall(const Location *location, Buffer *root_folder) {
+bool cgroup_root_recall(const Location *location, Buffer *root_folder) {
     _cleanup_free_ char *path = memory_path(location);
     _cleanup_buffer_ Buffer text = {0};
     if (file_read_at(AT_FDCWD, path, 2 * (size_t)PATH_MAX, &text) < 0)
@@ -76,55 +76,58 @@ bool site_recall(const Location *location, Buffer *root_folder) {
 }
 
 /* It only matters until the next boot, so it is not synced. */
-static int remember(const Location *location, const Site *site) {
+static int remember(const Location *location, const CgroupRoot *cgroup_root) {
     _cleanup_buffer_ Buffer known = {0};
-    if (site_recall(location, &known) && streq(buffer_string(&known), site->root_folder))
+    if (cgroup_root_recall(location, &known) &&
+        streq(buffer_string(&known), cgroup_root->root_folder))
         return 0;
 
     _cleanup_free_ char *path = memory_path(location);
-    _cleanup_free_ char *text = xasprintf("%" PRIx64 " %s", site->identity, site->root_folder);
+    _cleanup_free_ char *text =
+        xasprintf("%" PRIx64 " %s", cgroup_root->identity, cgroup_root->root_folder);
     _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
 }
 
-static int label(const Location *location, const Site *site) {
+static int label(const Location *location, const CgroupRoot *cgroup_root) {
     char kind = (char)('0' + location->kind);
-    int r = cgroup_note(site_tasks(site), LOCATION_KIND_ATTRIBUTE, &kind, 1);
+    int r = cgroup_note(cgroup_root_tasks(cgroup_root), LOCATION_KIND_ATTRIBUTE, &kind, 1);
     if (r < 0)
         return r;
-    return cgroup_note(site_tasks(site), LOCATION_FOLDER_ATTRIBUTE, location->state,
+    return cgroup_note(cgroup_root_tasks(cgroup_root), LOCATION_FOLDER_ATTRIBUTE, location->state,
                        strlen(location->state));
 }
 
-int site_open(const Location *location, const char *root_path, Site **ret, Error *error) {
-    _cleanup_(site_freep) Site *site = xnew(Site);
+int cgroup_root_open(const Location *location, const char *root_path, CgroupRoot **ret,
+                     Error *error) {
+    _cleanup_(cgroup_root_freep) CgroupRoot *cgroup_root = xnew(CgroupRoot);
     _cleanup_buffer_ Buffer folder = {0};
-    site->tasks_fd = -1;
-    int r = cgroup_folder_of(root_path, &folder, &site->mount_size);
+    cgroup_root->tasks_fd = -1;
+    int r = cgroup_folder_of(root_path, &folder, &cgroup_root->mount_size);
     if (r < 0)
         return error_set_errno(error, r, "cannot find the keeper's cgroup %s", root_path);
 
-    site->root_folder = xstrdup(folder.data);
-    site->tasks_folder = xasprintf("%s/" TASKS_CGROUP_NAME, folder.data);
-    site->tasks_path = xasprintf("%s/" TASKS_CGROUP_NAME, root_path);
-    r = site->tasks_fd = cgroup_open(cgroup_at(AT_FDCWD, site->tasks_folder));
-    if (r < 0 || (r = identify(site->root_folder, &site->identity)) < 0 ||
-        (r = label(location, site)) < 0)
-        return error_set_errno(error, r, "cannot use cgroup %s", site->tasks_folder);
+    cgroup_root->root_folder = xstrdup(folder.data);
+    cgroup_root->tasks_folder = xasprintf("%s/" TASKS_CGROUP_NAME, folder.data);
+    cgroup_root->tasks_path = xasprintf("%s/" TASKS_CGROUP_NAME, root_path);
+    r = cgroup_root->tasks_fd = cgroup_open(cgroup_at(AT_FDCWD, cgroup_root->tasks_folder));
+    if (r < 0 || (r = identify(cgroup_root->root_folder, &cgroup_root->identity)) < 0 ||
+        (r = label(location, cgroup_root)) < 0)
+        return error_set_errno(error, r, "cannot use cgroup %s", cgroup_root->tasks_folder);
 
-    cgroup_share_controllers(cgroup_at(AT_FDCWD, site->root_folder));
-    site->controllers = cgroup_share_controllers(site_tasks(site));
+    cgroup_share_controllers(cgroup_at(AT_FDCWD, cgroup_root->root_folder));
+    cgroup_root->controllers = cgroup_share_controllers(cgroup_root_tasks(cgroup_root));
     /* A full disk must not keep the daemon from listing and cancelling. */
-    r = remember(location, site);
+    r = remember(location, cgroup_root);
     if (r < 0)
         log_warning("cannot write %s.cgroup: %s", location->keeper_socket, strerror(-r));
-    *ret = TAKE_PTR(site);
+    *ret = TAKE_PTR(cgroup_root);
     return 0;
 }
 
 /* The path alone would be shared with another container's scheduler; the inode alone, with the next
  * folder that happens to get it. */
-void site_name(const Location *location, Buffer *name) {
+void cgroup_root_name(const Location *location, Buffer *name) {
     _cleanup_free_ char *real = realpath(location->state, NULL);
     const char *path = real ? real : location->state;
     struct stat status = {0};
@@ -134,12 +137,12 @@ void site_name(const Location *location, Buffer *name) {
 }
 
 /* The hash is not compared, as the state folder may have been renamed. A unit's name has a dot. */
-bool site_is_own(const char *root_folder) {
+bool cgroup_root_is_own(const char *root_folder) {
     const char *name = basename(root_folder);
     return startswith(name, ROOT_PREFIX) && !strchr(name, '.');
 }
 
-int site_find_caller(Buffer *folder, Error *error) {
+int cgroup_root_find_caller(Buffer *folder, Error *error) {
     _cleanup_buffer_ Buffer path = {0};
     int r = cgroup_path_of(0, &path);
     if (r >= 0)
@@ -151,7 +154,7 @@ int site_find_caller(Buffer *folder, Error *error) {
     return r < 0 ? error_set_errno(error, r, "cannot find this process's cgroup") : 0;
 }
 
-int site_make(const char *folder, Error *error) {
+int cgroup_root_make(const char *folder, Error *error) {
     Cgroup cgroup = cgroup_at(AT_FDCWD, folder);
     int r = cgroup_ensure(cgroup);
     if (r == -EROFS)
@@ -176,33 +179,33 @@ int site_make(const char *folder, Error *error) {
                      "this kernel has no cgroup.kill: use Linux 5.14 or later");
 }
 
-int site_leave_task(const Site *site) {
+int cgroup_root_leave_task(const CgroupRoot *cgroup_root) {
     _cleanup_buffer_ Buffer path = {0};
     int r = cgroup_path_of(0, &path);
-    if (r < 0 || !cgroup_path_is_within(buffer_string(&path), site->tasks_path))
+    if (r < 0 || !cgroup_path_is_within(buffer_string(&path), cgroup_root->tasks_path))
         return r;
 
-    _cleanup_free_ char *folder = xasprintf("%s/" DAEMON_CGROUP_NAME, site->root_folder);
+    _cleanup_free_ char *folder = xasprintf("%s/" DAEMON_CGROUP_NAME, cgroup_root->root_folder);
     r = cgroup_ensure(cgroup_at(AT_FDCWD, folder));
     return r < 0 ? r : cgroup_write(cgroup_at(AT_FDCWD, folder), "cgroup.procs", "0");
 }
 
-void site_remove(const Location *location, const Site *site) {
+void cgroup_root_remove(const Location *location, const CgroupRoot *cgroup_root) {
     static const char *const children[] = {TASKS_CGROUP_NAME, KEEPER_CGROUP_NAME,
                                            DAEMON_CGROUP_NAME};
     for (size_t i = 0; i < ELEMENTSOF(children); i++) {
-        _cleanup_free_ char *folder = xasprintf("%s/%s", site->root_folder, children[i]);
+        _cleanup_free_ char *folder = xasprintf("%s/%s", cgroup_root->root_folder, children[i]);
         if (cgroup_is_populated(cgroup_at(AT_FDCWD, folder)) == 0)
             (void)cgroup_remove(cgroup_at(AT_FDCWD, folder));
     }
-    if (site_is_own(site->root_folder))
-        rmdir(site->root_folder);
+    if (cgroup_root_is_own(cgroup_root->root_folder))
+        rmdir(cgroup_root->root_folder);
 
     /* If the state folder was replaced, the file is another scheduler's. */
     _cleanup_free_ char *path = memory_path(location);
     _cleanup_buffer_ Buffer text = {0};
-    if (access(site->tasks_folder, F_OK) < 0 &&
+    if (access(cgroup_root->tasks_folder, F_OK) < 0 &&
         file_read_at(AT_FDCWD, path, 2 * (size_t)PATH_MAX, &text) >= 0 &&
-        strtoull(buffer_string(&text), NULL, 16) == site->identity)
+        strtoull(buffer_string(&text), NULL, 16) == cgroup_root->identity)
         unlink(path);
 }

@@ -18,7 +18,7 @@
 #define EXIT_WAIT_MSEC 5000
 #define MAX_PAUSE_MSEC 50
 
-int reach_find_program(Buffer *path, Error *error) {
+int keeper_find_program(Buffer *path, Error *error) {
     static const char *const places[] = {"", "/../libexec/cgsched"};
     _cleanup_free_ char *folder = xcalloc(PATH_MAX, 1);
     if (readlink("/proc/self/exe", folder, PATH_MAX - 1) < 0)
@@ -36,20 +36,20 @@ int reach_find_program(Buffer *path, Error *error) {
                      buffer_string(path));
 }
 
-static bool child_has_exited(const Reach *reach, int timeout_msec) {
+static bool child_has_exited(const Connector *connector, int timeout_msec) {
     /* Without a child, this only sleeps. */
-    return poll(&(struct pollfd){.fd = reach->child_fd, .events = POLLIN}, 1, timeout_msec) > 0;
+    return poll(&(struct pollfd){.fd = connector->child_fd, .events = POLLIN}, 1, timeout_msec) > 0;
 }
 
-static void reap_child(Reach *reach) {
+static void reap_child(Connector *connector) {
     siginfo_t status;
-    if (reach->child_fd >= 0 && child_has_exited(reach, EXIT_WAIT_MSEC))
-        waitid(P_PIDFD, (id_t)reach->child_fd, &status, WEXITED | WNOHANG);
-    closep(&reach->child_fd);
+    if (connector->child_fd >= 0 && child_has_exited(connector, EXIT_WAIT_MSEC))
+        waitid(P_PIDFD, (id_t)connector->child_fd, &status, WEXITED | WNOHANG);
+    closep(&connector->child_fd);
 }
 
 /* With a gate, the child waits for a byte from it. */
-static _Noreturn void become_keeper(const Reach *reach, char *const *argv, int gate_fd,
+static _Noreturn void become_keeper(const Connector *connector, char *const *argv, int gate_fd,
                                     int log_fd) {
     char byte;
     /* By way of a copy above 2, in case the daemon had closed one of its standard three. */
@@ -61,37 +61,37 @@ static _Noreturn void become_keeper(const Reach *reach, char *const *argv, int g
             _exit(EXIT_FAILURE);
     syscall(SYS_close_range, 3, ~0U, 0);
     setsid();
-    setrlimit(RLIMIT_NOFILE, &reach->descriptor_limit);
+    setrlimit(RLIMIT_NOFILE, &connector->descriptor_limit);
     if (gate_fd < 0 || read(STDIN_FILENO, &byte, 1) == 1)
         execv(argv[0], argv);
     _exit(EXIT_FAILURE);
 }
 
-static pid_t fork_keeper(Reach *reach, int cgroup_fd, int gate_fd) {
+static pid_t fork_keeper(Connector *connector, int cgroup_fd, int gate_fd) {
     _cleanup_buffer_ Buffer program = {0};
-    int r = reach_find_program(&program, &reach->error);
+    int r = keeper_find_program(&program, &connector->error);
     if (r < 0)
         return r;
-    char *socket = reach->location->keeper_socket;
+    char *socket = connector->location->keeper_socket;
     char *const placed[] = {program.data, socket, NULL};
     char *const delegated[] = {program.data, (char *)"--delegated", socket, NULL};
 
-    _cleanup_free_ char *log = xasprintf("%s/daemon.log", reach->location->state);
+    _cleanup_free_ char *log = xasprintf("%s/daemon.log", connector->location->state);
     _cleanup_close_ int log_fd = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (log_fd < 0)
         log_fd = open(_PATH_DEVNULL, O_WRONLY | O_CLOEXEC);
 
-    pid_t pid = log_fd < 0 ? -errno : cgroup_fork(cgroup_fd, &reach->child_fd);
+    pid_t pid = log_fd < 0 ? -errno : cgroup_fork(cgroup_fd, &connector->child_fd);
     if (pid == 0)
-        become_keeper(reach, cgroup_fd >= 0 ? placed : delegated, gate_fd, log_fd);
+        become_keeper(connector, cgroup_fd >= 0 ? placed : delegated, gate_fd, log_fd);
     if (pid == -ENOSYS)
-        return error_set(&reach->error, ERROR_FAILED,
+        return error_set(&connector->error, ERROR_FAILED,
                          "clone3 is not allowed here: allow it in the container's seccomp profile");
-    return pid < 0 ? error_set_errno(&reach->error, pid, "cannot start the keeper") : pid;
+    return pid < 0 ? error_set_errno(&connector->error, pid, "cannot start the keeper") : pid;
 }
 
 /* A keeper that still lives there has lost its socket, and nobody can reach it again. */
-static int vacate(Reach *reach, const char *root) {
+static int vacate(Connector *connector, const char *root) {
     _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, root);
     Cgroup cgroup = cgroup_at(AT_FDCWD, folder);
     int r = cgroup_is_populated(cgroup);
@@ -100,32 +100,32 @@ static int vacate(Reach *reach, const char *root) {
     if (r >= 0)
         r = cgroup_remove(cgroup);
     if (r < 0 && r != -ENOENT && r != -ENODEV)
-        return error_set_errno(&reach->error, r, "cannot clear the last keeper's cgroup %s",
+        return error_set_errno(&connector->error, r, "cannot clear the last keeper's cgroup %s",
                                folder);
     return 0;
 }
 
-static int start_in(Reach *reach, const char *root) {
+static int start_in(Connector *connector, const char *root) {
     _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, root);
-    int r = site_make(folder, &reach->error);
+    int r = cgroup_root_make(folder, &connector->error);
     if (r < 0)
         return r;
     _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, folder));
     if (fd < 0)
-        return error_set_errno(&reach->error, fd, "cannot open cgroup %s", folder);
-    return fork_keeper(reach, fd, -1);
+        return error_set_errno(&connector->error, fd, "cannot open cgroup %s", folder);
+    return fork_keeper(connector, fd, -1);
 }
 
-static int start_in_scope(Reach *reach) {
+static int start_in_scope(Connector *connector) {
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
-        return error_set_errno(&reach->error, errno, "cannot start the keeper");
+        return error_set_errno(&connector->error, errno, "cannot start the keeper");
     _cleanup_buffer_ Buffer name = {0};
-    site_name(reach->location, &name);
+    cgroup_root_name(connector->location, &name);
 
-    int r = fork_keeper(reach, -1, gate[0]);
+    int r = fork_keeper(connector, -1, gate[0]);
     if (r >= 0)
-        r = systemd_start_scope(buffer_string(&name), "cgsched tasks", r, true, &reach->error);
+        r = systemd_start_scope(buffer_string(&name), "cgsched tasks", r, true, &connector->error);
     if (r >= 0)
         send(gate[1], "", 1, MSG_NOSIGNAL);
     close(gate[0]);
@@ -133,13 +133,13 @@ static int start_in_scope(Reach *reach) {
     return r;
 }
 
-static int start_below_caller(Reach *reach) {
+static int start_below_caller(Connector *connector) {
     _cleanup_buffer_ Buffer root = {0}, name = {0};
-    int r = site_find_caller(&root, &reach->error);
+    int r = cgroup_root_find_caller(&root, &connector->error);
     if (r < 0)
         return r;
     buffer_putc(&name, '/');
-    site_name(reach->location, &name);
+    cgroup_root_name(connector->location, &name);
     /* The caller may be inside it already, if one of its tasks started the daemon. */
     const char *inside = strstr(buffer_string(&root), buffer_string(&name));
     if (inside)
@@ -147,116 +147,121 @@ static int start_below_caller(Reach *reach) {
     buffer_puts(&root, buffer_string(&name));
     must(buffer_status(&root));
 
-    if ((r = site_make(root.data, &reach->error)) < 0 || (r = vacate(reach, root.data)) < 0)
+    if ((r = cgroup_root_make(root.data, &connector->error)) < 0 ||
+        (r = vacate(connector, root.data)) < 0)
         return r;
-    r = start_in(reach, root.data);
+    r = start_in(connector, root.data);
     if (r < 0 && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) == 0)
         (void)cgroup_remove(cgroup_at(AT_FDCWD, root.data));
     return r;
 }
 
-static int start_keeper(Reach *reach) {
+static int start_keeper(Connector *connector) {
     _cleanup_buffer_ Buffer root = {0};
-    bool known = site_recall(reach->location, &root);
-    int r = known ? vacate(reach, root.data) : 0;
+    bool known = cgroup_root_recall(connector->location, &root);
+    int r = known ? vacate(connector, root.data) : 0;
     if (r < 0)
         return r;
-    reach->vacant = known;
-    reap_child(reach);
+    connector->vacant = known;
+    reap_child(connector);
 
-    if (known && site_is_own(root.data))
-        return start_in(reach, root.data);
+    if (known && cgroup_root_is_own(root.data))
+        return start_in(connector, root.data);
     /* systemd takes a unit's cgroup away once it is empty, and waits for that when it stops one. */
     if (known && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) != 0)
         return systemd_is_stopping(basename(root.data))
-                   ? error_set(&reach->error, ERROR_FAILED, "the keeper's unit %s is stopping",
+                   ? error_set(&connector->error, ERROR_FAILED, "the keeper's unit %s is stopping",
                                basename(root.data))
-                   : start_in(reach, root.data);
+                   : start_in(connector, root.data);
     if (!systemd_is_at_hand())
-        return start_below_caller(reach);
-    if (reach->location->kind == LOCATION_SYSTEM)
-        return systemd_start_unit(KEEPER_UNIT, &reach->error);
-    return start_in_scope(reach);
+        return start_below_caller(connector);
+    if (connector->location->kind == LOCATION_SYSTEM)
+        return systemd_start_unit(KEEPER_UNIT, &connector->error);
+    return start_in_scope(connector);
 }
 
-void reach_dismiss(Reach *reach, Channel *channel) {
+void keeper_dismiss(Connector *connector, Channel *channel) {
     _cleanup_dict_ Dict quit = {0};
     dict_add_text(&quit, "op", KEEPER_QUIT);
     must(channel_queue(channel, &quit, NULL));
     for (Message message; channel_wait(channel, EXIT_WAIT_MSEC, &message) >= 0;)
         message_clear(&message);
-    reap_child(reach);
+    reap_child(connector);
 }
 
 /* A keeper of another version that holds nothing is replaced: -ECONNRESET. */
-static int check_version(Reach *reach, Channel *channel, const Dict *hello) {
+static int check_version(Connector *connector, Channel *channel, const Dict *hello) {
     int64_t protocol = dict_get_int(hello, "protocol", -1);
     bool is_idle = dict_get_int(hello, "attempts", -1) == 0;
-    reach->is_outdated = !dict_get_bool(hello, "inherits");
+    connector->is_outdated = !dict_get_bool(hello, "inherits");
     if (protocol >= KEEPER_OLDEST_PROTOCOL && protocol <= KEEPER_PROTOCOL &&
-        !(reach->is_outdated && is_idle))
+        !(connector->is_outdated && is_idle))
         return 0;
     const char *version = dict_get_string(hello, "version");
-    int r = error_set(&reach->error, ERROR_NOT_SUPPORTED,
+    int r = error_set(&connector->error, ERROR_NOT_SUPPORTED,
                       "the keeper (pid %d) is too %s for this daemon: it speaks protocol %lld, "
                       "not %d\nits tasks run on: let cgschedd %s see them to their end",
-                      reach->pid, protocol > KEEPER_PROTOCOL ? "new" : "old", (long long)protocol,
-                      KEEPER_PROTOCOL, version ? version : "of its release");
+                      connector->pid, protocol > KEEPER_PROTOCOL ? "new" : "old",
+                      (long long)protocol, KEEPER_PROTOCOL, version ? version : "of its release");
     if (!is_idle)
         return r;
     log_info("replacing an idle keeper of another release");
-    reach_dismiss(reach, channel);
-    if (!reach->started)
+    keeper_dismiss(connector, channel);
+    if (!connector->started)
         return -ECONNRESET;
-    return error_set(&reach->error, ERROR_NOT_SUPPORTED,
+    return error_set(&connector->error, ERROR_NOT_SUPPORTED,
                      KEEPER_PROGRAM " is of another release than cgschedd: install both again");
 }
 
 /* -ECONNREFUSED if none listens; -ECONNRESET if it is worth another try. */
-static int greet(Reach *reach) {
-    const char *socket = reach->location->keeper_socket;
+static int greet(Connector *connector) {
+    const char *socket = connector->location->keeper_socket;
     int fd = socket_connect(socket);
     if (fd < 0)
-        return error_set_errno(&reach->error, fd == -ENOENT ? -ECONNREFUSED : fd,
+        return error_set_errno(&connector->error, fd == -ENOENT ? -ECONNREFUSED : fd,
                                "cannot reach the keeper at %s", socket);
     _cleanup_(channel_freep) Channel *channel = channel_new(fd);
     struct ucred peer;
     must(channel ? 0 : -ENOMEM);
     if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
-        return error_set(&reach->error, ERROR_FAILED, "the keeper at %s is another user's", socket);
-    reach->pid = peer.pid;
+        return error_set(&connector->error, ERROR_FAILED, "the keeper at %s is another user's",
+                         socket);
+    connector->pid = peer.pid;
 
     _cleanup_(message_clear) Message hello = {0};
     int r = channel_wait(channel, KEEPER_PATIENCE_MSEC, &hello);
     if (r < 0)
-        return error_set_errno(&reach->error, r, "the keeper (pid %d) does not answer", peer.pid);
-    if ((r = check_version(reach, channel, &hello.dict)) < 0)
+        return error_set_errno(&connector->error, r, "the keeper (pid %d) does not answer",
+                               peer.pid);
+    if ((r = check_version(connector, channel, &hello.dict)) < 0)
         return r;
-    reach->has_lines = dict_get_bool(&hello.dict, "lines");
+    connector->can_prefetch = dict_get_bool(&hello.dict, "lines");
     const char *root = dict_get_string(&hello.dict, "root");
-    r = site_open(reach->location, root ? root : "", &reach->site, &reach->error);
+    r = cgroup_root_open(connector->location, root ? root : "", &connector->cgroup_root,
+                         &connector->error);
     if (r >= 0)
-        reach->channel = TAKE_PTR(channel);
+        connector->channel = TAKE_PTR(channel);
     return r;
 }
 
-int reach_keeper(Reach *reach) {
-    reach->started = reach->vacant = false;
+int connect_to_keeper(Connector *connector) {
+    connector->started = connector->vacant = false;
     for (int pause = 1, waited = 0;; waited += pause, pause = MIN(2 * pause, MAX_PAUSE_MSEC)) {
-        int r = greet(reach);
+        int r = greet(connector);
         if ((r != -ECONNREFUSED && r != -ECONNRESET) || waited > KEEPER_PATIENCE_MSEC)
             return r;
-        if (r == -ECONNREFUSED && !TAKE(reach->started, true) && (r = start_keeper(reach)) < 0)
+        if (r == -ECONNREFUSED && !TAKE(connector->started, true) &&
+            (r = start_keeper(connector)) < 0)
             return r;
         /* One that exits at once may have lost the race to a keeper that is about to listen. */
-        if (child_has_exited(reach, pause) && reach->started) {
-            reap_child(reach);
+        if (child_has_exited(connector, pause) && connector->started) {
+            reap_child(connector);
             poll(NULL, 0, MAX_PAUSE_MSEC);
-            return greet(reach) >= 0
+            return greet(connector) >= 0
                        ? 0
-                       : error_set(&reach->error, ERROR_FAILED,
+                       : error_set(&connector->error, ERROR_FAILED,
                                    "the keeper exited as it started: see %s/daemon.log",
-                                   reach->location->state);
+                                   connector->location->state);
         }
     }
 }

@@ -8,27 +8,27 @@
 
 #define KEEPER_PATIENCE_MSEC 20000
 
-typedef struct Reach {
+typedef struct Connector {
     const Location *location;
     struct rlimit descriptor_limit; /* for a new keeper, and so for its tasks */
     int child_fd;                   /* a pidfd, if the last keeper is our child; or -1 */
 
-    /* What reach_keeper() found. The caller takes the first two. */
+    /* What connect_to_keeper() found. The caller takes the first two. */
     Channel *channel; /* whose hello has been read */
-    Site *site;
+    CgroupRoot *cgroup_root;
     pid_t pid;
     /* It is of a release that ignores a start's "inheritance", "linger" and "fds". The loop may
      * read this while a worker reaches another keeper. */
     _Atomic bool is_outdated;
-    bool has_lines;
+    bool can_prefetch;
     bool started; /* a new one */
     bool vacant;  /* even after a failure: the last keeper is gone for certain */
     Error error;
-} Reach;
+} Connector;
 
-int reach_keeper(Reach *reach);
+int connect_to_keeper(Connector *connector);
 /* Tells the keeper to exit, and waits a little until it has. */
-void reach_dismiss(Reach *reach, Channel *channel);
+void keeper_dismiss(Connector *connector, Channel *channel);
 
 /* Appends the path of the keeper's program. */
-int reach_find_program(Buffer *path, Error *error);
+int keeper_find_program(Buffer *path, Error *error);

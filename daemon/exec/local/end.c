@@ -12,7 +12,7 @@
 #define SHORTEST_WITH_PRESSURE (20 * USEC_PER_MSEC)
 
 static bool counts_memory(const Run *run) {
-    return controllers_have(run->local->site->controllers, CONTROLLER_MEMORY);
+    return controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY);
 }
 
 void end_measure(const Run *run, Usage *usage) {
@@ -85,7 +85,7 @@ static void explain_status(int status, Outcome *outcome) {
 
 static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
     outcome->reason = REASON_LOST;
-    buffer_puts(message, run->site == run->local->site->identity
+    buffer_puts(message, run->cgroup_root == run->local->cgroup_root->identity
                              ? "the keeper died, and its exit status could not be learnt"
                              : "its cgroup is gone, as after a reboot or a logout");
     if (run->attempt->provisional)

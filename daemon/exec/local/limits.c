@@ -19,7 +19,7 @@ typedef struct Change {
 } Change;
 
 static bool has(const Local *local, Controller controller) {
-    return controllers_have(local->site->controllers, controller);
+    return controllers_have(local->cgroup_root->controllers, controller);
 }
 
 /* How a limit is held when a task asks for it. */
@@ -139,7 +139,7 @@ int limits_set(Run *run, Dict *request) {
     if (uses_affinity(run))
         dict_add_bytes(request, "cores", run->cores, sizeof(cpu_set_t));
 
-    int r = cgroup_limit(run_cgroup(run), &limits, local->site->controllers);
+    int r = cgroup_limit(run_cgroup(run), &limits, local->cgroup_root->controllers);
     if (r < 0 || !local->confining)
         return r;
     _cleanup_close_ int fd = cgroup_open(run_cgroup(run));
@@ -180,8 +180,8 @@ static void queue_change(Local *local, const char *child, const CgroupLimits *li
         return;
     Change *change = xnew(Change);
     *change = (Change){.limits = *limits, .controllers = controllers};
-    change->folder = xasprintf("%s/%s", local->site->tasks_folder, child);
-    change->mount_size = local->site->mount_size;
+    change->folder = xasprintf("%s/%s", local->cgroup_root->tasks_folder, child);
+    change->mount_size = local->cgroup_root->mount_size;
     if (limits->cores) {
         change->cores = *limits->cores;
         change->limits.cores = &change->cores;
@@ -212,15 +212,15 @@ void limits_change(Run *run) {
     /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
     if (!limits.cores)
         limits.cores = &local->cores;
-    queue_change(local, run->name, &limits, local->site->controllers);
+    queue_change(local, run->name, &limits, local->cgroup_root->controllers);
 }
 
 void limits_cap_pool(Local *local) {
     uint64_t peak;
     local->kernel_counts_peak =
         has(local, CONTROLLER_MEMORY) &&
-        cgroup_read_number(site_tasks(local->site), "memory.peak", &peak) >= 0;
+        cgroup_read_number(cgroup_root_tasks(local->cgroup_root), "memory.peak", &peak) >= 0;
     if (local->pool_memory > 0)
         queue_change(local, "", &(CgroupLimits){.memory = local->pool_memory},
-                     local->site->controllers & 1U << CONTROLLER_MEMORY);
+                     local->cgroup_root->controllers & 1U << CONTROLLER_MEMORY);
 }

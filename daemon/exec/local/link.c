@@ -36,7 +36,7 @@ static void read_state(Local *local, Message *message) {
     Run *run = run_find(local, name);
     if (!run)
         run = run_new(local, name, PHASE_SENT);
-    run->warded = true;
+    run->known_to_keeper = true;
     if (run->phase >= PHASE_DRAINING)
         return;
 
@@ -46,7 +46,7 @@ static void read_state(Local *local, Message *message) {
     if (dict_has(state, "pidfd") && fd_reserve_allows(FD_USE_OPTIONAL))
         run_keep_pidfd(run, message_take_fd(message, "pidfd"));
     bool wants_held = !run->announced && (run->adopted || !run->attempt);
-    for (int i = 0; i < LAUNCH_HELD && wants_held; i++)
+    for (int i = 0; i < START_HELD && wants_held; i++)
         if (run->held[i] < 0)
             run->held[i] = message_take_fd(message, KEEPER_HELD_KEY(i));
 
@@ -69,7 +69,7 @@ static void read_recalled(Local *local, const Dict *message) {
 
 static void disown_the_rest(Local *local) {
     LIST_FOREACH (run, &local->runs, Run, link)
-        if (!run->warded && run->phase <= PHASE_RUNNING) {
+        if (!run->known_to_keeper && run->phase <= PHASE_RUNNING) {
             run_enter(run, PHASE_UNKNOWN);
             run_advance(run);
         }
@@ -109,7 +109,7 @@ static void lose(Local *local, int cause) {
     log_warning("lost the keeper (pid %d): %s", local->keeper_pid, strerror(-cause));
     hang_up(local);
     LIST_FOREACH (run, &local->runs, Run, link)
-        run->warded = false;
+        run->known_to_keeper = false;
     /* One that is lost again and again is tried ever less often. */
     if (clock_now(CLOCK_MONOTONIC) - local->connected_at > USEC_PER_SEC)
         local->reconnect.wait = 0;
@@ -141,32 +141,32 @@ static void on_socket(void *userdata, unsigned revents) {
 }
 
 static void take_connection(Local *local) {
-    Site *site = TAKE_PTR(local->reach.site);
-    if (local->site && local->site->identity == site->identity)
-        site_free(site);
+    CgroupRoot *cgroup_root = TAKE_PTR(local->connector.cgroup_root);
+    if (local->cgroup_root && local->cgroup_root->identity == cgroup_root->identity)
+        cgroup_root_free(cgroup_root);
     else {
-        site_free(TAKE(local->site, site));
-        local->confining = gpus_can_confine(local->config.gpus, site->tasks_fd);
+        cgroup_root_free(TAKE(local->cgroup_root, cgroup_root));
+        local->confining = gpus_can_confine(local->config.gpus, cgroup_root->tasks_fd);
         limits_cap_pool(local);
     }
-    local->channel = TAKE_PTR(local->reach.channel);
-    local->keeper_pid = local->reach.pid;
-    local->has_lines = local->reach.has_lines;
+    local->channel = TAKE_PTR(local->connector.channel);
+    local->keeper_pid = local->connector.pid;
+    local->can_prefetch = local->connector.can_prefetch;
     local->connected_at = clock_now(CLOCK_MONOTONIC);
     watch_start(&local->watch, local->config.loop, channel_fd(local->channel), POLLIN, on_socket,
                 local);
 }
 
-static void reach_on_worker(void *userdata) {
+static void connect_on_worker(void *userdata) {
     Local *local = userdata;
-    local->reach_result = reach_keeper(&local->reach);
+    local->connect_result = connect_to_keeper(&local->connector);
 }
 
-static void on_reached(void *userdata) {
+static void on_connected(void *userdata) {
     Local *local = userdata;
     if (local->closing)
         return;
-    if (local->reach_result >= 0) {
+    if (local->connect_result >= 0) {
         take_connection(local);
         local->complained = false;
         int r = read_messages(local);
@@ -176,21 +176,21 @@ static void on_reached(void *userdata) {
     }
 
     if (!TAKE(local->complained, true))
-        log_error("%s; trying on", local->reach.error.message);
-    if (local->reach.vacant)
+        log_error("%s; trying on", local->connector.error.message);
+    if (local->connector.vacant)
         disown_the_rest(local);
     backoff_start(&local->reconnect, local->config.loop, FIRST_RECONNECT, reconnect, local);
 }
 
 static void reconnect(void *userdata) {
     Local *local = userdata;
-    workers_run(local->reacher, reach_on_worker, on_reached, local);
+    workers_run(local->connect_worker, connect_on_worker, on_connected, local);
 }
 
 int link_open(Local *local, Error *error) {
-    int r = reach_keeper(&local->reach);
+    int r = connect_to_keeper(&local->connector);
     if (r < 0) {
-        *error = local->reach.error;
+        *error = local->connector.error;
         return r;
     }
     take_connection(local);
@@ -208,13 +208,13 @@ int link_open(Local *local, Error *error) {
 void link_close(Local *local) {
     local->closing = true;
     timer_stop(&local->reconnect.timer);
-    if (local->reacher)
-        workers_free(TAKE_PTR(local->reacher));
+    if (local->connect_worker)
+        workers_free(TAKE_PTR(local->connect_worker));
     if (local->channel)
         (void)channel_flush(local->channel);
     hang_up(local);
-    channel_free(TAKE_PTR(local->reach.channel));
-    site_free(TAKE_PTR(local->reach.site));
+    channel_free(TAKE_PTR(local->connector.channel));
+    cgroup_root_free(TAKE_PTR(local->connector.cgroup_root));
 }
 
 int link_start(Local *local, const Dict *request, Descriptors *descriptors) {

@@ -18,15 +18,15 @@ static int check(Executor *executor, const Dict *options, Error *error) {
 
 static void prepare(Executor *executor, Attempt *attempt) {
     dict_clear(&attempt->handle);
-    dict_add_uint(&attempt->handle, "site", local_of(executor)->site->identity);
+    dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
     const Batch *batch = task_batch(attempt->task);
     if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
                               (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
         dict_add_bool(&attempt->handle, "session_leader", true);
 }
 
-static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
-    start_attempt(local_of(executor), attempt, launch);
+static void start(Executor *executor, Attempt *attempt, const StartRequest *start_request) {
+    start_attempt(local_of(executor), attempt, start_request);
 }
 
 /* An earlier daemon may have died between storing a wish and carrying it out. */
@@ -48,7 +48,7 @@ static void adopt(Executor *executor, Attempt *attempt) {
     run->attempt = attempt;
     attempt->executor_data = run;
     run->adopted = true;
-    run->site = dict_get_uint(&attempt->handle, "site", 0);
+    run->cgroup_root = dict_get_uint(&attempt->handle, "site", 0);
     run->effects = effects_to_repeat(attempt);
     limits_adopt(run);
     sample_adopt(run);
@@ -64,7 +64,7 @@ static int note_stray(Cgroup cgroup, void *userdata) {
 
 static void adopted_all(Executor *executor) {
     Local *local = local_of(executor);
-    int r = cgroup_each_child(site_tasks(local->site), note_stray, local);
+    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), note_stray, local);
     if (r < 0)
         log_warning("cannot look for stray cgroups: %s", strerror(-r));
     local->adopted_all = true;
@@ -101,7 +101,7 @@ static void release(_unused_ Executor *executor, Attempt *attempt) {
 
 static void inspect_memory(Run *run, Inspection *ret) {
     uint64_t memory = 0;
-    if (controllers_have(run->local->site->controllers, CONTROLLER_MEMORY))
+    if (controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY))
         (void)cgroup_read_number(run_cgroup(run), "memory.current", &memory);
     else
         memory = sample_memory(run);
@@ -125,7 +125,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     }
 
     _cleanup_free_ char *folder =
-        xasprintf("%s/%s", local_of(executor)->site->tasks_folder, run->name);
+        xasprintf("%s/%s", local_of(executor)->cgroup_root->tasks_folder, run->name);
     dict_add_text(&ret->detail, "cgroup", folder);
     if (run->pid > 0 && run->phase < PHASE_DRAINING)
         dict_add_int(&ret->detail, "pid", run->pid);
@@ -156,8 +156,8 @@ static void local_free(Executor *executor) {
         run_free(run);
     LIST_DRAIN (run, &local->delayed, Run, link)
         run_free(run);
-    safe_close(local->reach.child_fd);
-    site_free(local->site);
+    safe_close(local->connector.child_fd);
+    cgroup_root_free(local->cgroup_root);
     free(local->linger_file);
     free(local);
 }
@@ -177,7 +177,7 @@ static const ExecutorOps local_ops = {
 
 /* Tasks get the limit that the daemon was given; runs share a quarter of the raised one. */
 static void raise_descriptor_limit(Local *local) {
-    struct rlimit *given = &local->reach.descriptor_limit;
+    struct rlimit *given = &local->connector.descriptor_limit;
     getrlimit(RLIMIT_NOFILE, given);
     (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){given->rlim_max, given->rlim_max});
     local->max_fds = MIN(given->rlim_max / 4, MAX_FDS_FOR_RUNS);
@@ -197,18 +197,18 @@ static int set_up(Local *local, Error *error) {
     raise_descriptor_limit(local);
     leave_session(local->config.location);
     int r;
-    if ((r = workers_new(loop, 1, &local->reacher, error)) < 0 ||
+    if ((r = workers_new(loop, 1, &local->connect_worker, error)) < 0 ||
         (r = workers_new(loop, 1, &local->modifier, error)) < 0 ||
         (r = workers_new(loop, 1, &local->sampler, error)) < 0 || (r = link_open(local, error)) < 0)
         return r;
 
-    r = site_leave_task(local->site);
+    r = cgroup_root_leave_task(local->cgroup_root);
     if (r < 0)
         return error_set_errno(error, r, "cannot leave the task that started the daemon");
-    if (sched_getaffinity(local->reach.pid, sizeof(local->cores), &local->cores) < 0 &&
+    if (sched_getaffinity(local->connector.pid, sizeof(local->cores), &local->cores) < 0 &&
         sched_getaffinity(0, sizeof(local->cores), &local->cores) < 0)
         return error_set_errno(error, errno, "cannot count the cores");
-    local->linger_file = systemd_linger_file(local->site->tasks_path);
+    local->linger_file = systemd_linger_file(local->cgroup_root->tasks_path);
     return 0;
 }
 
@@ -216,7 +216,7 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     Local *local = xnew(Local);
     local->executor = (Executor){&local_ops, config->runner};
     local->config = *config;
-    local->reach = (Reach){.location = config->location, .child_fd = -1};
+    local->connector = (Connector){.location = config->location, .child_fd = -1};
     list_init(&local->runs);
     list_init(&local->delayed);
     list_init(&local->sampled);
@@ -235,7 +235,7 @@ void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory
     const Local *local = local_of(executor);
     *ret_cpus = (uint64_t)CPU_COUNT(&local->cores) * MILLI;
     *ret_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    cgroup_narrow_capacity(local->site->root_folder, ret_cpus, ret_memory);
+    cgroup_narrow_capacity(local->cgroup_root->root_folder, ret_cpus, ret_memory);
 }
 
 void local_cap_pool(Executor *executor, uint64_t memory) {
@@ -245,14 +245,15 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
 }
 
 /* Without the cpu controller, a cap is held by a choice of cores. */
-bool local_runs_lines(Executor *executor, const Spec *spec) {
+bool local_can_prefetch(Executor *executor, const Spec *spec) {
     const Local *local = local_of(executor);
-    return local->ready && local->has_lines && local->config.settings->send_ahead > 0 &&
-           (!spec->cpus_capped || controllers_have(local->site->controllers, CONTROLLER_CPU));
+    return local->ready && local->can_prefetch && local->config.settings->send_ahead > 0 &&
+           (!spec->cpus_capped ||
+            controllers_have(local->cgroup_root->controllers, CONTROLLER_CPU));
 }
 
 const char *local_tasks_path(Executor *executor) {
-    return local_of(executor)->site->tasks_path;
+    return local_of(executor)->cgroup_root->tasks_path;
 }
 
 void local_describe(Executor *executor, Dict *info) {
@@ -261,9 +262,9 @@ void local_describe(Executor *executor, Dict *info) {
     limits_describe(local, &enforced);
     if (local->keeper_pid > 0)
         dict_add_int(info, "keeper_pid", local->keeper_pid);
-    if (local->keeper_pid > 0 && local->reach.is_outdated)
+    if (local->keeper_pid > 0 && local->connector.is_outdated)
         dict_add_bool(info, "keeper_outdated", true);
-    dict_add_text(info, "cgroup", local->site->root_folder);
+    dict_add_text(info, "cgroup", local->cgroup_root->root_folder);
     dict_add_dict(info, "enforced", &enforced);
     if (local->linger_file && access(local->linger_file, F_OK) < 0)
         dict_add_text(info, "warning", LINGER_WARNING);
@@ -274,15 +275,16 @@ void local_halt(Executor *executor) {
     Local *local = local_of(executor);
     _cleanup_(channel_freep) Channel *channel = TAKE_PTR(local->channel);
     link_close(local);
-    if (!channel && reach_keeper(&local->reach) >= 0) {
-        channel = TAKE_PTR(local->reach.channel);
-        site_free(local->site);
-        local->site = TAKE_PTR(local->reach.site);
+    if (!channel && connect_to_keeper(&local->connector) >= 0) {
+        channel = TAKE_PTR(local->connector.channel);
+        cgroup_root_free(local->cgroup_root);
+        local->cgroup_root = TAKE_PTR(local->connector.cgroup_root);
     }
     if (channel)
-        reach_dismiss(&local->reach, channel);
+        keeper_dismiss(&local->connector, channel);
 
-    _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, local->site->root_folder);
+    _cleanup_free_ char *folder =
+        xasprintf("%s/" KEEPER_CGROUP_NAME, local->cgroup_root->root_folder);
     (void)cgroup_wait_empty(cgroup_at(AT_FDCWD, folder), HALT_WAIT);
-    site_remove(local->config.location, local->site);
+    cgroup_root_remove(local->config.location, local->cgroup_root);
 }

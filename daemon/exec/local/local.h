@@ -25,8 +25,8 @@ void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory
 /* Caps the memory of all tasks together, where the kernel can. */
 void local_cap_pool(Executor *executor, uint64_t memory);
 
-/* For Policy.runs_lines. */
-bool local_runs_lines(Executor *executor, const Spec *spec);
+/* For Policy.can_prefetch. */
+bool local_can_prefetch(Executor *executor, const Spec *spec);
 
 /* The tasks' cgroup, as /proc/PID/cgroup spells it. Changes if the keeper comes back elsewhere. */
 const char *local_tasks_path(Executor *executor);

@@ -19,10 +19,10 @@ void orphan_investigate(Run *run) {
         return;
     }
 
-    bool same_site = run->site == run->local->site->identity;
+    bool same_cgroup_root = run->cgroup_root == run->local->cgroup_root->identity;
     /* A cgroup that this daemon made was taken away, and its note with it. */
     bool never_made = r == -ENOENT && run->adopted && run->pid == 0 && !run->attempt->running;
-    if (same_site && (r == -ENODATA || never_made)) {
+    if (same_cgroup_root && (r == -ENODATA || never_made)) {
         start_give_up(run);
         return;
     }
@@ -40,7 +40,7 @@ void orphan_investigate(Run *run) {
 
 /* The pid is only a hint: the process must be in the cgroup, and older than the note. */
 static int open_main_process(const Run *run) {
-    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->site->tasks_path, run->name);
+    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->name);
     _cleanup_close_ int pidfd = cgroup_open_member(path, run->pid);
     usec_t birth = 0;
     int r = pidfd < 0 ? pidfd : process_birth(run->pid, &birth);

@@ -10,7 +10,7 @@
 #include "daemon/loop/workers.h"
 #include "protocol/keeper.h"
 
-static_assert(LAUNCH_HELD == KEEPER_HELD, "the keeper holds all that a launch hands over");
+static_assert(START_HELD == KEEPER_HELD, "the keeper holds all that a launch hands over");
 
 typedef struct Local Local;
 
@@ -46,13 +46,13 @@ typedef struct Run {
     Local *local;
     Attempt *attempt; /* NULL for a stray, or until it is adopted */
     Phase phase;
-    uint64_t site;         /* the identity of the tasks' cgroup that it was started in */
-    bool warded;           /* the present keeper has it */
-    bool adopted;          /* from an earlier daemon */
-    bool announced;        /* as running */
-    pid_t pid;             /* or 0 */
-    int pidfd;             /* or -1; a run can do without */
-    int held[LAUNCH_HELD]; /* from the keeper, until it is announced; or -1 */
+    uint64_t cgroup_root; /* the identity of the tasks' cgroup that it was started in */
+    bool known_to_keeper; /* the present keeper has it */
+    bool adopted;         /* from an earlier daemon */
+    bool announced;       /* as running */
+    pid_t pid;            /* or 0 */
+    int pidfd;            /* or -1; a run can do without */
+    int held[START_HELD]; /* from the keeper, until it is announced; or -1 */
     Instant started;
     usec_t born_by; /* of an orphan: a CLOCK_BOOTTIME after its main process was forked */
     Exit exit;
@@ -83,7 +83,7 @@ typedef struct Run {
 struct Local {
     Executor executor;
     LocalConfig config;
-    Site *site;
+    CgroupRoot *cgroup_root;
     char *linger_file; /* NULL if logging out ends nothing anyway */
     bool confining;    /* a device filter holds the GPUs */
     bool adopted_all, closing;
@@ -96,16 +96,16 @@ struct Local {
     bool delayed_again; /* since the last retry */
 
     /* link.c */
-    Reach reach; /* the worker's while there is no channel */
-    int reach_result;
-    Workers *reacher;
+    Connector connector; /* the worker's while there is no channel */
+    int connect_result;
+    Workers *connect_worker;
     Channel *channel;
     Watch watch;
     pid_t keeper_pid;
     usec_t connected_at; /* monotonic */
     bool complained;     /* of not reaching it, since it was last reached */
     bool ready;          /* the keeper has told all that it holds */
-    bool has_lines;      /* it can keep starts on standby */
+    bool can_prefetch;   /* it can keep starts on standby */
     bool urgent;         /* a start is queued */
     Timer lazy_flush;
     Backoff reconnect;
@@ -128,7 +128,7 @@ typedef struct AttemptName {
 } AttemptName;
 
 static inline Cgroup run_cgroup(const Run *run) {
-    return cgroup_at(run->local->site->tasks_fd, run->name);
+    return cgroup_at(run->local->cgroup_root->tasks_fd, run->name);
 }
 
 /* Whether an error is a want of something that others give back. */
@@ -155,7 +155,7 @@ void run_retry_by(Run *run, usec_t latest);
 void run_discard(Run *run);
 
 /* start.c */
-void start_attempt(Local *local, Attempt *attempt, const Launch *launch);
+void start_attempt(Local *local, Attempt *attempt, const StartRequest *start_request);
 /* Holds an attempt back that has no run, and later reports it as unstarted. */
 void start_delay(Local *local, Attempt *attempt, int cause);
 /* Discards a run that certainly never began, and says so. */

@@ -37,7 +37,7 @@ Run *run_find(Local *local, const char *name) {
 Run *run_new(Local *local, const char *name, Phase phase) {
     Run *run = xnew(Run);
     *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1, -1}};
-    run->site = local->site->identity;
+    run->cgroup_root = local->cgroup_root->identity;
     snprintf(run->name, sizeof(run->name), "%s", name);
     if (phase != PHASE_DELAYED && !tsearch(run, &local->by_name, compare_names))
         out_of_memory();
@@ -76,7 +76,7 @@ void run_free(Run *run) {
         tdelete(run, &run->local->by_name, compare_names);
     run_enter(run, PHASE_ENDED);
     list_remove(&run->link);
-    for (int i = 0; i < LAUNCH_HELD; i++)
+    for (int i = 0; i < START_HELD; i++)
         safe_close(run->held[i]);
     free(run->exit.subject);
     free(run);
@@ -121,7 +121,7 @@ void run_discard(Run *run) {
     if (r < 0)
         log_warning("cannot remove the cgroup of attempt %s: %s", run->name, strerror(-r));
     crash_point("local-after-rmdir");
-    if (run->warded)
+    if (run->known_to_keeper)
         link_release(run->local, run->name);
     run_free(run);
 }
@@ -166,8 +166,8 @@ static void announce(Run *run) {
     if (!run->attempt || run->pid == 0 || run->exit.failed_step != STEP_NONE ||
         TAKE(run->announced, true))
         return;
-    int held[LAUNCH_HELD];
-    for (int i = 0; i < LAUNCH_HELD; i++)
+    int held[START_HELD];
+    for (int i = 0; i < START_HELD; i++)
         held[i] = TAKE_FD(run->held[i]);
     runner_report_running(run->local->executor.runner, run->attempt, &run->started,
                           run->adopted ? held : NULL);

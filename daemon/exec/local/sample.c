@@ -19,21 +19,21 @@
 /* On the cgroup, so that the peak outlives the daemon. */
 #define PEAK_ATTRIBUTE "user.cgsched.peak"
 
-typedef struct Specimen {
+typedef struct RunSample {
     char name[KEEPER_NAME_SIZE];
     uint64_t memory_limit; /* UINT64_MAX for none */
     uint64_t peak_memory;
     bool only_measured;
     CgroupSample sample;
-} Specimen;
+} RunSample;
 
 /* A copy of all that the worker needs, as runs may end meanwhile. */
-typedef struct Round {
+typedef struct SampleRound {
     Local *local;
     char *tasks_folder;
-    VECTOR(Specimen) specimens;
+    VECTOR(RunSample) run_samples;
     usec_t cost, cost_of_measuring; /* CPU time; the first leaves the second out */
-} Round;
+} SampleRound;
 
 static void schedule(Local *local, usec_t interval);
 
@@ -41,29 +41,29 @@ static bool is_sampled(const Run *run, Limit limit) {
     return run->enforced[limit] == ENFORCED_SAMPLED;
 }
 
-static void take_sample(int tasks_fd, Specimen *specimen) {
-    Cgroup cgroup = cgroup_at(tasks_fd, specimen->name);
-    CgroupSample *sample = &specimen->sample;
-    int r = cgroup_sample(cgroup, specimen->memory_limit, sample);
+static void take_sample(int tasks_fd, RunSample *run_sample) {
+    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->name);
+    CgroupSample *sample = &run_sample->sample;
+    int r = cgroup_sample(cgroup, run_sample->memory_limit, sample);
     /* Forked workers share most of their pages, which must count once in a new peak. */
-    if (r >= 0 && specimen->only_measured && sample->processes > 1 &&
-        sample->memory > specimen->peak_memory)
-        r = cgroup_sample(cgroup, specimen->peak_memory, sample);
+    if (r >= 0 && run_sample->only_measured && sample->processes > 1 &&
+        sample->memory > run_sample->peak_memory)
+        r = cgroup_sample(cgroup, run_sample->peak_memory, sample);
     if (r < 0)
         *sample = (CgroupSample){0};
-    if (sample->memory > specimen->peak_memory)
+    if (sample->memory > run_sample->peak_memory)
         (void)cgroup_note(cgroup, PEAK_ATTRIBUTE, &sample->memory, sizeof(sample->memory));
 }
 
 static void take_samples(void *userdata) {
-    Round *round = userdata;
+    SampleRound *round = userdata;
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, round->tasks_folder));
-    for (size_t i = 0; fd >= 0 && i < round->specimens.n; i++) {
-        Specimen *specimen = &round->specimens.items[i];
-        take_sample(fd, specimen);
+    for (size_t i = 0; fd >= 0 && i < round->run_samples.n; i++) {
+        RunSample *run_sample = &round->run_samples.items[i];
+        take_sample(fd, run_sample);
         usec_t now = clock_now(CLOCK_THREAD_CPUTIME_ID);
-        *(specimen->only_measured ? &round->cost_of_measuring : &round->cost) +=
+        *(run_sample->only_measured ? &round->cost_of_measuring : &round->cost) +=
             now - TAKE(before, now);
     }
 }
@@ -79,51 +79,51 @@ static void condemn(Run *run, const char *key, uint64_t limit) {
     run_advance(run);
 }
 
-static void judge(Run *run, const Specimen *specimen) {
-    const CgroupSample *sample = &specimen->sample;
+static void judge(Run *run, const RunSample *run_sample) {
+    const CgroupSample *sample = &run_sample->sample;
     run->memory = sample->memory;
     run->peak_memory = MAX(run->peak_memory, sample->memory);
-    if (specimen->only_measured)
+    if (run_sample->only_measured)
         return;
     /* A sample is exact only above the limit that it was taken for. */
     if (is_sampled(run, LIMIT_ON_MEMORY) &&
-        sample->memory > MAX(run->memory_limit, specimen->memory_limit))
+        sample->memory > MAX(run->memory_limit, run_sample->memory_limit))
         condemn(run, "passed_memory", run->memory_limit);
     else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > limits_most_pids(run))
         condemn(run, "passed_pids", run->pids_limit);
 }
 
 static void on_sampled(void *userdata) {
-    Round *round = userdata;
+    SampleRound *round = userdata;
     Local *local = round->local;
     local->sampling = false;
-    for (size_t i = 0; !local->closing && i < round->specimens.n; i++) {
-        Run *run = run_find(local, round->specimens.items[i].name);
+    for (size_t i = 0; !local->closing && i < round->run_samples.n; i++) {
+        Run *run = run_find(local, round->run_samples.items[i].name);
         if (run && run->attempt && list_is_linked(&run->sampled))
-            judge(run, &round->specimens.items[i]);
+            judge(run, &round->run_samples.items[i]);
     }
     local->measure_at += round->cost_of_measuring * REST_PER_MEASURE;
     schedule(local, MAX(SHORTEST_INTERVAL, round->cost * REST_PER_WORK));
-    free(round->specimens.items);
+    free(round->run_samples.items);
     free(round->tasks_folder);
     free(round);
 }
 
-static void add_specimen(Round *round, const Run *run, bool only_measured) {
-    Specimen specimen = {.peak_memory = run->peak_memory, .only_measured = only_measured};
-    specimen.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
-    memcpy(specimen.name, run->name, sizeof(specimen.name));
-    VECTOR_PUSH(&round->specimens, specimen);
+static void add_run_sample(SampleRound *round, const Run *run, bool only_measured) {
+    RunSample run_sample = {.peak_memory = run->peak_memory, .only_measured = only_measured};
+    run_sample.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
+    memcpy(run_sample.name, run->name, sizeof(run_sample.name));
+    VECTOR_PUSH(&round->run_samples, run_sample);
 }
 
-static void add_measured(Round *round, usec_t now) {
+static void add_measured(SampleRound *round, usec_t now) {
     Local *local = round->local;
     Link taken;
     list_init(&taken);
     for (unsigned n = 0; n < MEASURED_AT_ONCE && !list_is_empty(&local->measured); n++)
         list_append(&taken, &LIST_POP(&local->measured, Run, sampled)->sampled);
     LIST_DRAIN (run, &taken, Run, sampled) {
-        add_specimen(round, run, true);
+        add_run_sample(round, run, true);
         list_append(&local->measured, &run->sampled);
     }
     local->measure_at =
@@ -135,10 +135,11 @@ static void on_due(void *userdata) {
     Local *local = userdata;
     if (list_is_empty(&local->sampled) && list_is_empty(&local->measured))
         return;
-    Round *round = xnew(Round);
-    *round = (Round){.local = local, .tasks_folder = xstrdup(local->site->tasks_folder)};
+    SampleRound *round = xnew(SampleRound);
+    *round =
+        (SampleRound){.local = local, .tasks_folder = xstrdup(local->cgroup_root->tasks_folder)};
     LIST_FOREACH (run, &local->sampled, Run, sampled)
-        add_specimen(round, run, false);
+        add_run_sample(round, run, false);
     usec_t now = clock_now(CLOCK_MONOTONIC);
     if (now >= local->measure_at)
         add_measured(round, now);

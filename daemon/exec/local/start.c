@@ -66,9 +66,9 @@ static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptor
     return 0;
 }
 
-static int add_streams(const Launch *launch, Dict *request, Descriptors *descriptors) {
-    if (launch->stdin_data) {
-        int fd = memory_file("cgsched-stdin", launch->stdin_data, launch->stdin_size);
+static int add_streams(const StartRequest *start_request, Dict *request, Descriptors *descriptors) {
+    if (start_request->stdin_data) {
+        int fd = memory_file("cgsched-stdin", start_request->stdin_data, start_request->stdin_size);
         if (fd < 0)
             return fd;
         descriptors_add(descriptors, request, KEEPER_FD_KEY(STDIN_FILENO), fd);
@@ -76,23 +76,23 @@ static int add_streams(const Launch *launch, Dict *request, Descriptors *descrip
 
     int r = 0;
     for (int i = 0; i < 3 && r >= 0; i++) {
-        r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), launch->fds[i]);
-        dict_add_string(request, KEEPER_PATH_KEY(i), launch->paths[i]);
-        dict_add_string(request, KEEPER_SPARE_KEY(i), launch->spares[i]);
-        if (launch->paths_are_logs[i])
+        r = descriptors_add_copy(descriptors, request, KEEPER_FD_KEY(i), start_request->fds[i]);
+        dict_add_string(request, KEEPER_PATH_KEY(i), start_request->paths[i]);
+        dict_add_string(request, KEEPER_SPARE_KEY(i), start_request->spares[i]);
+        if (start_request->paths_are_logs[i])
             dict_add_bool(request, KEEPER_LOG_KEY(i), true);
     }
-    for (int i = 0; i < LAUNCH_HELD && r >= 0; i++)
-        r = descriptors_add_copy(descriptors, request, KEEPER_HELD_KEY(i), launch->held[i]);
-    if (launch->terminal)
+    for (int i = 0; i < START_HELD && r >= 0; i++)
+        r = descriptors_add_copy(descriptors, request, KEEPER_HELD_KEY(i), start_request->held[i]);
+    if (start_request->terminal)
         dict_add_bool(request, "terminal", true);
     return r;
 }
 
-static void add_environment(const Run *run, const Launch *launch, Dict *request) {
+static void add_environment(const Run *run, const StartRequest *start_request, Dict *request) {
     const Gpus *gpus = run->local->config.gpus;
     _cleanup_buffer_ Buffer variables = {0};
-    STRING_LIST_FOREACH (variable, string_list_of(&launch->environ))
+    STRING_LIST_FOREACH (variable, string_list_of(&start_request->environ))
         if (!gpus_own_variable(gpus, variable))
             string_list_add(&variables, variable);
     gpus_add_environment(gpus, run->attempt->gpu_mask, run->local->confining, &variables);
@@ -100,16 +100,16 @@ static void add_environment(const Run *run, const Launch *launch, Dict *request)
     dict_add_list(request, "environ", string_list_of(&variables));
 }
 
-static void add_command(const Run *run, const Launch *launch, Dict *request) {
-    dict_add_list(request, "argv", string_list_of(&launch->argv));
-    add_environment(run, launch, request);
-    dict_add_string(request, "cwd", launch->cwd);
-    dict_add_uint(request, "umask", launch->umask);
-    dict_add_uint(request, "linger", launch->linger);
-    if (launch->inheritance)
-        inheritance_to_dict(launch->inheritance, request);
+static void add_command(const Run *run, const StartRequest *start_request, Dict *request) {
+    dict_add_list(request, "argv", string_list_of(&start_request->argv));
+    add_environment(run, start_request, request);
+    dict_add_string(request, "cwd", start_request->cwd);
+    dict_add_uint(request, "umask", start_request->umask);
+    dict_add_uint(request, "linger", start_request->linger);
+    if (start_request->inheritance)
+        inheritance_to_dict(start_request->inheritance, request);
 
-    const Credentials *user = launch->credentials;
+    const Credentials *user = start_request->credentials;
     if (!user)
         return;
     dict_add_uint(request, "uid", user->uid);
@@ -117,34 +117,34 @@ static void add_command(const Run *run, const Launch *launch, Dict *request) {
     dict_add_bytes(request, "groups", user->groups, user->n_groups * sizeof(gid_t));
 }
 
-static int request_start(Run *run, const Launch *launch) {
+static int request_start(Run *run, const StartRequest *start_request) {
     _cleanup_dict_ Dict request = {0};
     _cleanup_(descriptors_close) Descriptors descriptors = {0};
     dict_add_text(&request, "op", KEEPER_START);
     dict_add_text(&request, "name", run->name);
-    if (run->attempt->line > 0)
-        dict_add_uint(&request, "line", run->attempt->line);
-    if (run->attempt->standby)
+    if (run->attempt->prefetch_group > 0)
+        dict_add_uint(&request, "line", run->attempt->prefetch_group);
+    if (run->attempt->prefetched)
         dict_add_uint(&request, "standby",
                       STANDSTILL_FACTOR * run->local->config.settings->send_ahead);
-    add_command(run, launch, &request);
+    add_command(run, start_request, &request);
 
     int r = cgroup_make(run_cgroup(run));
     if (r < 0 || (r = limits_set(run, &request)) < 0 ||
-        (r = add_streams(launch, &request, &descriptors)) < 0)
+        (r = add_streams(start_request, &request, &descriptors)) < 0)
         return r;
     /* An older keeper takes no more descriptors than it has a use for. */
-    if (launch->extra_fds && !run->local->reach.is_outdated &&
-        (r = add_extra_fds(launch->extra_fds, &request, &descriptors)) < 0)
+    if (start_request->extra_fds && !run->local->connector.is_outdated &&
+        (r = add_extra_fds(start_request->extra_fds, &request, &descriptors)) < 0)
         return r;
     crash_point("local-after-cgroup");
     return link_start(run->local, &request, &descriptors);
 }
 
-void start_attempt(Local *local, Attempt *attempt, const Launch *launch) {
+void start_attempt(Local *local, Attempt *attempt, const StartRequest *start_request) {
     AttemptName name = attempt_name(attempt);
     bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is on its way out */
-    if (!local->ready || name_is_taken || (attempt->standby && !local->has_lines)) {
+    if (!local->ready || name_is_taken || (attempt->prefetched && !local->can_prefetch)) {
         start_delay(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
         return;
     }
@@ -152,9 +152,9 @@ void start_attempt(Local *local, Attempt *attempt, const Launch *launch) {
     Run *run = run_new(local, name.text, PHASE_SENT);
     run->attempt = attempt;
     attempt->executor_data = run;
-    int r = request_start(run, launch);
+    int r = request_start(run, start_request);
     if (r >= 0) {
-        run->warded = true;
+        run->known_to_keeper = true;
         attempt->start_sent = true;
         run->effects = attempt->paused ? EFFECT_FREEZE : 0;
         return;

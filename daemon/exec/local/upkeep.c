@@ -10,10 +10,10 @@
 #define KILL_WAIT (5 * USEC_PER_SEC)
 
 /* Opening a site notes it in a file. */
-static void remember_site(const Local *local) {
-    _cleanup_(site_freep) Site *again = NULL;
-    _cleanup_free_ char *tasks_path = xstrdup(local->site->tasks_path);
-    (void)site_open(local->config.location, dirname(tasks_path), &again, NULL);
+static void remember_cgroup_root(const Local *local) {
+    _cleanup_(cgroup_root_freep) CgroupRoot *again = NULL;
+    _cleanup_free_ char *tasks_path = xstrdup(local->cgroup_root->tasks_path);
+    (void)cgroup_root_open(local->config.location, dirname(tasks_path), &again, NULL);
 }
 
 void local_restore_files(Executor *executor) {
@@ -21,7 +21,7 @@ void local_restore_files(Executor *executor) {
     const Location *location = local->config.location;
     if (!local->channel) /* whoever reaches the keeper next makes both */
         return;
-    remember_site(local);
+    remember_cgroup_root(local);
     if (access(location->keeper_socket, F_OK) == 0)
         return;
     log_warning("the keeper's socket %s was removed; asking it to listen again",
@@ -37,18 +37,18 @@ static void kill_and_wait(Cgroup cgroup) {
 
 void local_abandon(Executor *executor, usec_t grace) {
     Local *local = container_of(executor, Local, executor);
-    const Site *site = local->site;
+    const CgroupRoot *cgroup_root = local->cgroup_root;
     link_close(local); /* so the keeper drops the starts that were sent ahead */
 
-    (void)cgroup_signal(site_tasks(site), site->tasks_path,
+    (void)cgroup_signal(cgroup_root_tasks(cgroup_root), cgroup_root->tasks_path,
                         signal_bit(SIGTERM) | signal_bit(SIGCONT));
     LIST_FOREACH (run, &local->runs, Run, link)
         (void)cgroup_freeze(run_cgroup(run), false);
-    (void)cgroup_wait_empty(site_tasks(site), grace);
+    (void)cgroup_wait_empty(cgroup_root_tasks(cgroup_root), grace);
 
     /* Told to quit, the keeper would remove its socket by path. */
-    _cleanup_free_ char *keeper = xasprintf("%s/" KEEPER_CGROUP_NAME, site->root_folder);
+    _cleanup_free_ char *keeper = xasprintf("%s/" KEEPER_CGROUP_NAME, cgroup_root->root_folder);
     kill_and_wait(cgroup_at(AT_FDCWD, keeper));
-    kill_and_wait(site_tasks(site));
-    site_remove(local->config.location, site);
+    kill_and_wait(cgroup_root_tasks(cgroup_root));
+    cgroup_root_remove(local->config.location, cgroup_root);
 }

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 
+#include "base/embed.h"
 #include "daemon/exec/slurm/private.h"
 
 #define COMMAND_TIMEOUT (120 * USEC_PER_SEC)
@@ -35,7 +36,7 @@ static bool is_passed(const Command *command, const char *variable) {
              startswith(variable, "SCONTROL_"));
 }
 
-static const Credentials *credentials_for(const Cluster *cluster, const Job *job) {
+static const Credentials *credentials_for(const Cluster *cluster, const SlurmJob *job) {
     if (!cluster->slurm->config.shared)
         return NULL;
     return job ? &task_batch(job->attempt->task)->credentials : &cluster->credentials;

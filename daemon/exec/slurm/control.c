@@ -21,7 +21,7 @@ typedef struct Wish {
     int signal;
 } Wish;
 
-void control_request(Job *job, unsigned effects) {
+void control_request(SlurmJob *job, unsigned effects) {
     const Attempt *attempt = job->attempt;
     if (effects & EFFECT_SIGNAL) {
         job->signals |= attempt->signals;
@@ -44,7 +44,7 @@ void control_request(Job *job, unsigned effects) {
     cluster_wake(job->cluster);
 }
 
-static Wish next_wish(const Job *job) {
+static Wish next_wish(const SlurmJob *job) {
     const Attempt *attempt = job->attempt;
     if (job->stop > job->stop_sent)
         return (Wish){!job->dequeued           ? ORDER_DEQUEUE
@@ -71,7 +71,7 @@ static Wish next_wish(const Job *job) {
     return (Wish){ORDER_NONE, 0};
 }
 
-static void note_done(Job *job, Order order, int signal) {
+static void note_done(SlurmJob *job, Order order, int signal) {
     job->n_failed_orders = 0;
     text_replace(&job->order_error, NULL);
     if (order == ORDER_DEQUEUE)
@@ -91,7 +91,7 @@ static void note_done(Job *job, Order order, int signal) {
     }
 }
 
-static void note_failed(Job *job, const char *complaint) {
+static void note_failed(SlurmJob *job, const char *complaint) {
     job->n_failed_orders = (job->n_failed_orders + 1) % TRIES;
     job->order_at =
         clock_now(CLOCK_MONOTONIC) + (job->n_failed_orders > 0 ? TRY_INTERVAL : REST_AFTER_TRIES);
@@ -122,7 +122,7 @@ static void on_ordered(void *userdata, const ChildResult *result) {
         log_warning("cannot steer the Slurm jobs of user %u: %s", cluster->credentials.uid,
                     complaint);
 
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (!TAKE(job->ordered, false) || job->phase != JOB_SUBMITTED)
             continue;
         if (complaint)
@@ -161,17 +161,17 @@ static const char *begin_command(Wish wish, Buffer *arguments) {
     }
 }
 
-static bool is_due(const Job *job, usec_t now) {
+static bool is_due(const SlurmJob *job, usec_t now) {
     return job->phase == JOB_SUBMITTED && job->order_at <= now;
 }
 
-static void start_order(Cluster *cluster, const Job *first, usec_t now) {
+static void start_order(Cluster *cluster, const SlurmJob *first, usec_t now) {
     _cleanup_buffer_ Buffer arguments = {0}, tickets = {0};
     Wish wish = next_wish(first);
     const char *verb = begin_command(wish, &arguments);
     size_t n = 0;
     bool all_run = true;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (!is_due(job, now) || n == MOST_JOBS_IN_ORDER)
             continue;
         Wish own = next_wish(job);
@@ -196,10 +196,10 @@ static void start_order(Cluster *cluster, const Job *first, usec_t now) {
 }
 
 usec_t control_advance(Cluster *cluster, usec_t now) {
-    const Job *first = NULL;
+    const SlurmJob *first = NULL;
     Order most_urgent = ORDER_NONE;
     usec_t next = USEC_INFINITY;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (job->phase == JOB_QUEUED && job->attempt->stop != STOP_NONE)
             job_end(job, &(Outcome){.reason = REASON_SIGNAL, .exit_code = -1}, NULL, NULL);
         if (job->phase != JOB_SUBMITTED)

@@ -6,9 +6,9 @@
 #include "daemon/exec/slurm/private.h"
 
 /* A user's files and job names can say anything, but only of that user's own jobs. */
-static Sighting *sighting_for(Cluster *cluster, uint64_t ticket) {
-    Job *job = job_find(cluster->slurm, ticket);
-    return job && job->cluster == cluster && job->asked ? &job->sighting : NULL;
+static JobStatus *job_status_for(Cluster *cluster, uint64_t ticket) {
+    SlurmJob *job = job_find(cluster->slurm, ticket);
+    return job && job->cluster == cluster && job->asked ? &job->job_status : NULL;
 }
 
 static bool is_job_id(const char *text) {
@@ -19,8 +19,9 @@ static bool is_job_id(const char *text) {
 static usec_t read_seconds(const char *text) {
     char *end;
     uint64_t whole = strtoull(text, &end, 10), fraction = 0;
-    for (usec_t place = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9'; place /= 10)
-        fraction += place * (usec_t)(*++end - '0');
+    for (usec_t executor_kind = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9';
+         executor_kind /= 10)
+        fraction += executor_kind * (usec_t)(*++end - '0');
     return whole * USEC_PER_SEC + fraction;
 }
 
@@ -51,20 +52,20 @@ static void read_row(Cluster *cluster, char *row) {
     if ((*end == '+') != (index != NULL))
         return;
 
-    Sighting *sighting =
-        sighting_for(cluster, ticket + (index ? strtoull(index + 1, NULL, 10) : 0));
-    if (!sighting || sighting_is_live(sighting))
+    JobStatus *job_status =
+        job_status_for(cluster, ticket + (index ? strtoull(index + 1, NULL, 10) : 0));
+    if (!job_status || job_status_is_live(job_status))
         return;
     /* Of two jobs with one ticket, only the one that ran the command can say how that ended. */
-    if (sighting->ran_as && !streq(sighting->ran_as, id) &&
-        !sighting_is_live(&(Sighting){.state = state}))
+    if (job_status->ran_as && !streq(job_status->ran_as, id) &&
+        !job_status_is_live(&(JobStatus){.state = state}))
         return;
-    sighting->id = id;
-    sighting->state = state;
-    sighting->wait_status = read_wait_status(status);
+    job_status->id = id;
+    job_status->state = state;
+    job_status->wait_status = read_wait_status(status);
     if (*node)
-        sighting->node = node;
-    sighting->reason = streq(row, "None") ? NULL : row;
+        job_status->node = node;
+    job_status->reason = streq(row, "None") ? NULL : row;
 }
 
 static const char *next_word(char **text) {
@@ -78,7 +79,7 @@ static usec_t read_cpu_time(const char *text) {
     return *end == 'm' ? minutes * 60 * USEC_PER_SEC + read_seconds(end + 1) : 0;
 }
 
-static void read_end(Sighting *sighting, char *fields) {
+static void read_end(JobStatus *job_status, char *fields) {
     usec_t at = read_seconds(next_word(&fields));
     const char *how = next_word(&fields), *digits = next_word(&fields);
     bool signalled = streq(how, "signal");
@@ -87,40 +88,40 @@ static void read_end(Sighting *sighting, char *fields) {
     if (!fields || (!signalled && !streq(how, "exit")) ||
         parse_integer(digits, &number, NULL) < 0 || number < signalled || number > UINT8_MAX)
         return;
-    sighting->ended_at = at;
-    sighting->exit_code = signalled ? -1 : (int)number;
-    sighting->signal = signalled ? (int)number : 0;
-    sighting->cpu = read_cpu_time(next_word(&fields));
-    sighting->cpu += read_cpu_time(next_word(&fields));
+    job_status->ended_at = at;
+    job_status->exit_code = signalled ? -1 : (int)number;
+    job_status->signal = signalled ? (int)number : 0;
+    job_status->cpu = read_cpu_time(next_word(&fields));
+    job_status->cpu += read_cpu_time(next_word(&fields));
 }
 
 static void read_record(Cluster *cluster, char *record) {
     uint64_t ticket = strtoull(next_word(&record), NULL, 16);
     const char *kind = next_word(&record);
-    Sighting *sighting = sighting_for(cluster, ticket);
-    if (!sighting) {
+    JobStatus *job_status = job_status_for(cluster, ticket);
+    if (!job_status) {
         /* An earlier daemon stored its end, and died. */
         if (!job_find(cluster->slurm, ticket) && streq(kind, "start"))
             query_forget(cluster, ticket);
     } else if (streq(kind, "start")) {
-        sighting->started_at = read_seconds(next_word(&record));
+        job_status->started_at = read_seconds(next_word(&record));
         const char *id = next_word(&record);
         if (is_job_id(id))
-            sighting->id = sighting->ran_as = id;
+            job_status->id = job_status->ran_as = id;
         if (record && *record)
-            sighting->node = record;
+            job_status->node = record;
     } else if (streq(kind, "fail")) {
-        sighting->failed_step = next_word(&record);
-        sighting->failed_path = record ?: "";
+        job_status->failed_step = next_word(&record);
+        job_status->failed_path = record ?: "";
     } else if (streq(kind, "term"))
-        sighting->termed_at = read_seconds(next_word(&record));
+        job_status->termed_at = read_seconds(next_word(&record));
     else if (streq(kind, "killed"))
-        sighting->killed = record;
+        job_status->killed = record;
     else if (streq(kind, "end"))
-        read_end(sighting, record);
+        read_end(job_status, record);
 }
 
-void sightings_read(Cluster *cluster, Buffer *output) {
+void job_statuses_read(Cluster *cluster, Buffer *output) {
     char *rows = output->data, *end = output->data + output->size;
     char *record = rows + strlen(rows) + 1;
     while (record < end) {

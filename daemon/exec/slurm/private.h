@@ -50,7 +50,7 @@ typedef enum Order {
 } Order;
 
 /* What one query showed of a job. The strings point into its output, and are NULL if unknown. */
-typedef struct Sighting {
+typedef struct JobStatus {
     const char *id, *node;
     const char *state, *reason; /* Slurm's, if it lists the job */
     int wait_status;            /* of the batch script, by Slurm */
@@ -62,11 +62,11 @@ typedef struct Sighting {
     usec_t cpu;
     const char *failed_step, *failed_path;
     const char *killed; /* the names of the processes that outstayed --linger, a line each */
-} Sighting;
+} JobStatus;
 
 typedef struct Cluster Cluster;
 
-typedef struct Job {
+typedef struct SlurmJob {
     uint64_t ticket; /* first, as the tree's key */
     Attempt *attempt;
     Cluster *cluster;
@@ -81,7 +81,7 @@ typedef struct Job {
     bool leaving;       /* it has exited, and Slurm is clearing up */
     bool requeued;      /* it has run, and is back in Slurm's queue */
     usec_t doubt_until; /* monotonic: so long it waits for a record that should be there; or 0 */
-    Sighting sighting;
+    JobStatus job_status;
 
     Stop stop, stop_sent;
     bool dequeued, held, frozen;
@@ -93,7 +93,7 @@ typedef struct Job {
     char *order_error;
 
     Link link;
-} Job;
+} SlurmJob;
 
 /* One user's jobs on one cluster. It has at most one command of each kind running, so a slow sbatch
  * holds up neither a cancel nor a query. All its times are monotonic. */
@@ -117,7 +117,7 @@ struct Cluster {
 
     Child *querier;
     usec_t queried_at, query_interval;
-    bool stirred;     /* something has happened since the last query began */
+    bool dirty;       /* something has happened since the last query began */
     Buffer forgotten; /* a line for each ticket whose files can go */
 
     Timer probe_timer;
@@ -132,13 +132,13 @@ struct Cluster {
 };
 
 /* slurm.c */
-Job *job_find(Slurm *slurm, uint64_t ticket);
-void job_free(Job *job);
-void job_store(Job *job);
+SlurmJob *job_find(Slurm *slurm, uint64_t ticket);
+void job_free(SlurmJob *job);
+void job_store(SlurmJob *job);
 /* Slurm has it, under this id. */
-void job_set_submitted(Job *job, const char *id);
+void job_set_submitted(SlurmJob *job, const char *id);
 /* `killed` is as in Sighting. It and `message` may be NULL. */
-void job_end(Job *job, const Outcome *outcome, const char *message, const char *killed);
+void job_end(SlurmJob *job, const Outcome *outcome, const char *message, const char *killed);
 /* Has it do whatever is due, in the next turn of the loop. */
 void cluster_wake(Cluster *cluster);
 /* Replaces a string by a copy of `text`, which may be NULL. Returns whether that changed it. */
@@ -160,18 +160,18 @@ void query_forget(Cluster *cluster, uint64_t ticket);
 void query_close(Cluster *cluster);
 
 /* job-status.c. Fills in the sightings of the jobs that were asked for; cuts `output` up. */
-void sightings_read(Cluster *cluster, Buffer *output);
+void job_statuses_read(Cluster *cluster, Buffer *output);
 
 /* control.c */
-void control_request(Job *job, unsigned effects);
+void control_request(SlurmJob *job, unsigned effects);
 
 /* end.c */
-bool sighting_is_live(const Sighting *sighting);
+bool job_status_is_live(const JobStatus *job_status);
 /* For one that is live: whether it waits for a node. */
-bool sighting_is_queued(const Sighting *sighting);
+bool job_status_is_queued(const JobStatus *job_status);
 /* For one that is not live. `time_limit` is 0 for none. */
-void sighting_judge(const Sighting *sighting, usec_t time_limit, bool in_touch, const char *folder,
-                    Outcome *ret, Buffer *message);
+void job_status_judge(const JobStatus *job_status, usec_t time_limit, bool in_touch,
+                      const char *folder, Outcome *ret, Buffer *message);
 
 /* options.c */
 int sbatch_check(const Dict *options, Error *error);
@@ -188,8 +188,8 @@ void script_begin(Buffer *script, const char *folder, StringList shared);
 void script_add_input(Buffer *script, const Dict *options);
 void script_add_sweep(Buffer *script, const Sweep *sweep);
 /* Fills in job->text. */
-void script_describe_job(Job *job, const Launch *launch);
-void script_add_jobs(Buffer *script, Job *const *jobs, size_t n);
+void script_describe_job(SlurmJob *job, const StartRequest *start_request);
+void script_add_jobs(Buffer *script, SlurmJob *const *jobs, size_t n);
 /* Whether a variable of `shared` travels through sbatch. */
 bool script_inherits(const char *variable);
 
@@ -197,7 +197,7 @@ bool script_inherits(const char *variable);
 typedef struct Command {
     const char *verb; /* of client.sh */
     StringList arguments;
-    const Job *job;      /* whose environment finds Slurm; NULL if Slurm is not needed */
+    const SlurmJob *job; /* whose environment finds Slurm; NULL if Slurm is not needed */
     const Buffer *input; /* or NULL */
     void (*done)(void *cluster, const ChildResult *result);
 } Command;
@@ -210,13 +210,6 @@ char *command_complaint(const ChildResult *result);
 bool text_mentions(const char *text, const char *const *phrases);
 void argument_add(Buffer *list, const char *format, ...) _printf_(2, 3);
 
-/* Declares a string that holds a file of the source tree. */
-#define EMBED_TEXT(name, path)                                                                     \
-    __asm__(".pushsection .rodata\n"                                                               \
-            ".globl " #name "\n.hidden " #name "\n" #name ":\n"                                    \
-            ".incbin \"" path "\"\n.byte 0\n.popsection");                                         \
-    extern const char name[] __attribute__((visibility("hidden")))
-
-static inline StringList job_environment(const Job *job) {
+static inline StringList job_environment(const SlurmJob *job) {
     return string_list_of(&task_batch(job->attempt->task)->environment->list);
 }

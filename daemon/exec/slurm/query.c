@@ -20,19 +20,19 @@ static usec_t longest_interval(const Cluster *cluster) {
     return cluster->slurm->config.settings->slurm_poll;
 }
 
-static bool is_in_slurm(const Job *job) {
+static bool is_in_slurm(const SlurmJob *job) {
     return job->phase == JOB_UNSURE || job->phase == JOB_SUBMITTED;
 }
 
 void query_soon(Cluster *cluster, bool urgent) {
     usec_t interval = 0;
     if (!urgent)
-        LIST_FOREACH (job, &cluster->jobs, Job, link)
+        LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
             interval += is_in_slurm(job) ? INTERVAL_FOR_EACH_JOB : 0;
     interval = MIN(MAX(interval, SHORTEST_INTERVAL), longest_interval(cluster));
     if (cluster->query_interval == 0 || interval < cluster->query_interval)
         cluster->query_interval = interval;
-    cluster->stirred = true;
+    cluster->dirty = true;
     cluster_wake(cluster);
 }
 
@@ -77,54 +77,54 @@ static void schedule_probe(Cluster *cluster, usec_t now) {
 }
 
 /* A node's clock need not agree with ours. */
-static usec_t plausible_time(const Job *job, usec_t time) {
+static usec_t plausible_time(const SlurmJob *job, usec_t time) {
     usec_t earliest = task_batch(job->attempt->task)->submitted_at;
     return time == 0 ? 0 : MIN(MAX(time, earliest), clock_now(CLOCK_REALTIME));
 }
 
-static bool note_live(Job *job) {
-    const Sighting *sighting = &job->sighting;
-    bool leaving = sighting->ended_at > 0 || streq(sighting->state, "COMPLETING");
+static bool note_live(SlurmJob *job) {
+    const JobStatus *job_status = &job->job_status;
+    bool leaving = job_status->ended_at > 0 || streq(job_status->state, "COMPLETING");
     bool changed = TAKE(job->leaving, leaving) != leaving;
     job->in_touch = true;
-    job->requeued = job->attempt->running && sighting_is_queued(sighting);
+    job->requeued = job->attempt->running && job_status_is_queued(job_status);
     /* It was still pending after the signals came. Kept, they would kill it as it starts. */
-    if (!job->newly_signalled && sighting_is_queued(sighting))
+    if (!job->newly_signalled && job_status_is_queued(job_status))
         job->signals = job->main_signals = 0;
-    text_replace(&job->reason, sighting->reason);
-    if (job->attempt->running || sighting->started_at == 0)
+    text_replace(&job->reason, job_status->reason);
+    if (job->attempt->running || job_status->started_at == 0)
         return changed;
 
-    Instant started = {.realtime = plausible_time(job, sighting->started_at)};
+    Instant started = {.realtime = plausible_time(job, job_status->started_at)};
     usec_t age = saturating_sub(clock_now(CLOCK_REALTIME), started.realtime);
     started.monotonic = saturating_sub(clock_now(CLOCK_MONOTONIC), age);
     runner_report_running(job->cluster->slurm->executor.runner, job->attempt, &started, NULL);
     return true;
 }
 
-static bool awaits_record(Job *job) {
-    const Sighting *sighting = &job->sighting;
+static bool awaits_record(SlurmJob *job) {
+    const JobStatus *job_status = &job->job_status;
     usec_t now = clock_now(CLOCK_MONOTONIC);
-    if (sighting->ended_at > 0 || job->attempt->stop != STOP_NONE ||
-        (sighting->state && !streq(sighting->state, "COMPLETED")))
+    if (job_status->ended_at > 0 || job->attempt->stop != STOP_NONE ||
+        (job_status->state && !streq(job_status->state, "COMPLETED")))
         return false;
     if (job->doubt_until == 0)
         job->doubt_until = now + RECORD_DELAY;
     return now < job->doubt_until;
 }
 
-static void conclude(Job *job) {
+static void conclude(SlurmJob *job) {
     _cleanup_buffer_ Buffer message = {0};
     Outcome outcome;
-    sighting_judge(&job->sighting, sbatch_time_limit(&job->attempt->task->spec->options),
-                   job->in_touch, job->cluster->folder, &outcome, &message);
+    job_status_judge(&job->job_status, sbatch_time_limit(&job->attempt->task->spec->options),
+                     job->in_touch, job->cluster->folder, &outcome, &message);
     outcome.started_at = plausible_time(job, outcome.started_at);
     outcome.ended_at = plausible_time(job, outcome.ended_at);
     job->cluster->submit_at = 0; /* there may be room again */
-    job_end(job, &outcome, message.size > 0 ? message.data : NULL, job->sighting.killed);
+    job_end(job, &outcome, message.size > 0 ? message.data : NULL, job->job_status.killed);
 }
 
-static void note_unsubmitted(Job *job) {
+static void note_unsubmitted(SlurmJob *job) {
     Runner *runner = job->cluster->slurm->executor.runner;
     Attempt *attempt = job->attempt;
     job->phase = JOB_QUEUED;
@@ -135,17 +135,17 @@ static void note_unsubmitted(Job *job) {
 }
 
 /* Returns whether the job has moved on. */
-static bool note_sighting(Job *job) {
-    const Sighting *sighting = &job->sighting;
-    if (!sighting->id && !*job->id) {
+static bool note_job_status(SlurmJob *job) {
+    const JobStatus *job_status = &job->job_status;
+    if (!job_status->id && !*job->id) {
         note_unsubmitted(job);
         return true;
     }
 
-    job_set_submitted(job, sighting->id);
-    if (sighting->node)
-        text_replace(&job->node, sighting->node);
-    if (sighting_is_live(sighting))
+    job_set_submitted(job, job_status->id);
+    if (job_status->node)
+        text_replace(&job->node, job_status->node);
+    if (job_status_is_live(job_status))
         return note_live(job);
     if (!awaits_record(job))
         conclude(job);
@@ -156,7 +156,7 @@ static void note_outage(Cluster *cluster, const ChildResult *result) {
     _cleanup_free_ char *complaint = command_complaint(result);
     if (text_replace(&cluster->outage, complaint))
         log_warning("squeue failed for user %u: %s", cluster->credentials.uid, complaint);
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
         job->in_touch = false;
 }
 
@@ -164,16 +164,16 @@ static void note_answer(Cluster *cluster, const ChildResult *result) {
     _cleanup_buffer_ Buffer output = {0};
     buffer_append(&output, result->output.data, result->output.size);
     must(buffer_status(&output));
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
-        job->sighting = (Sighting){0};
-    sightings_read(cluster, &output);
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
+        job->job_status = (JobStatus){0};
+    job_statuses_read(cluster, &output);
 
     bool is_back = text_replace(&cluster->outage, NULL), changed = is_back;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (is_back)
             job->order_at = 0;
         if (TAKE(job->asked, false))
-            changed |= note_sighting(job);
+            changed |= note_job_status(job);
     }
     if (changed)
         query_soon(cluster, false);
@@ -183,7 +183,7 @@ static void on_queried(void *userdata, const ChildResult *result) {
     Cluster *cluster = userdata;
     cluster->querier = NULL;
     cluster->queried_at = clock_now(CLOCK_MONOTONIC);
-    if (!cluster->stirred)
+    if (!cluster->dirty)
         cluster->query_interval = MIN(cluster->query_interval * 2, longest_interval(cluster));
     if (result->exit_code == 0 && result->output.size > 0)
         note_answer(cluster, result);
@@ -198,15 +198,15 @@ static void on_forgotten(void *userdata, _unused_ const ChildResult *result) {
     cluster_wake(cluster);
 }
 
-static void start_query(Cluster *cluster, const Job *witness) {
+static void start_query(Cluster *cluster, const SlurmJob *witness) {
     _cleanup_buffer_ Buffer arguments = {0}, tickets = TAKE(cluster->forgotten, (Buffer){0});
     bool unsure = false;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         job->asked = is_in_slurm(job);
         job->newly_signalled = false;
         unsure |= job->phase == JOB_UNSURE;
     }
-    cluster->stirred = false;
+    cluster->dirty = false;
     argument_add(&arguments, "%u", cluster->credentials.uid);
     must(buffer_status(&arguments));
 
@@ -225,9 +225,9 @@ void query_close(Cluster *cluster) {
 }
 
 /* The job whose environment is likeliest to find Slurm; NULL if there is nothing to ask. */
-static const Job *find_witness(const Cluster *cluster) {
-    const Job *witness = NULL;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+static const SlurmJob *find_witness(const Cluster *cluster) {
+    const SlurmJob *witness = NULL;
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (is_in_slurm(job))
             return job;
         if (job->phase == JOB_QUEUED && cluster->outage)
@@ -237,7 +237,7 @@ static const Job *find_witness(const Cluster *cluster) {
 }
 
 usec_t query_advance(Cluster *cluster, usec_t now) {
-    const Job *witness = find_witness(cluster);
+    const SlurmJob *witness = find_witness(cluster);
     if (witness)
         schedule_probe(cluster, now);
     if (cluster->querier || (!witness && cluster->forgotten.size == 0))

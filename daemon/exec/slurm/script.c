@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 
+#include "base/embed.h"
 #include "base/text.h"
 #include "daemon/exec/slurm/private.h"
 
@@ -142,18 +143,18 @@ static void add_difference(Buffer *text, Buffer *for_env, StringList own, String
         buffer_printf(text, "export%s\n", exports.data);
 }
 
-static void add_streams(Buffer *text, const Launch *launch) {
+static void add_streams(Buffer *text, const StartRequest *start_request) {
     const char *const streams[] = {
-        "stdin", launch->paths_are_logs[STDOUT_FILENO] ? "stdout-log" : "stdout", "stderr"};
-    if (launch->stdin_size > 0)
+        "stdin", start_request->paths_are_logs[STDOUT_FILENO] ? "stdout-log" : "stdout", "stderr"};
+    if (start_request->stdin_size > 0)
         buffer_puts(text, "cgsched_open_input\n");
-    for (int fd = launch->stdin_size > 0; fd < 3; fd++) {
+    for (int fd = start_request->stdin_size > 0; fd < 3; fd++) {
         buffer_printf(text, "umask %03o; cgsched_open %s",
-                      launch->paths_are_logs[fd] ? 077 : launch->umask, streams[fd]);
-        add_word(text, launch->paths[fd] ?: "/dev/null");
+                      start_request->paths_are_logs[fd] ? 077 : start_request->umask, streams[fd]);
+        add_word(text, start_request->paths[fd] ?: "/dev/null");
         buffer_putc(text, '\n');
     }
-    buffer_printf(text, "umask %03o\n", launch->umask);
+    buffer_printf(text, "umask %03o\n", start_request->umask);
 }
 
 static bool has_path(StringList environment) {
@@ -163,23 +164,24 @@ static bool has_path(StringList environment) {
     return false;
 }
 
-void script_describe_job(Job *job, const Launch *launch) {
+void script_describe_job(SlurmJob *job, const StartRequest *start_request) {
     Buffer *text = &job->text;
     const Task *task = job->attempt->task;
     const Sweep *sweep = &task_batch(task)->sweep;
     _cleanup_buffer_ Buffer for_env = {0};
-    const char *program = buffer_string(&launch->argv);
-    StringList environment = string_list_of(&launch->environ);
+    const char *program = buffer_string(&start_request->argv);
+    StringList environment = string_list_of(&start_request->environ);
 
     buffer_printf(text, "cgsched_ticket=" TICKET_FORMAT "\n", job->ticket);
-    buffer_printf(
-        text, "cgsched_linger_time=%" PRIu64 " cgsched_grace_time=%" PRIu64 " cgsched_result=",
-        DIV_ROUND_UP(launch->linger, CENTISECOND), DIV_ROUND_UP(task->spec->grace, CENTISECOND));
-    add_quoted(text, launch->result_path);
+    buffer_printf(text,
+                  "cgsched_linger_time=%" PRIu64 " cgsched_grace_time=%" PRIu64 " cgsched_result=",
+                  DIV_ROUND_UP(start_request->linger, CENTISECOND),
+                  DIV_ROUND_UP(task->spec->grace, CENTISECOND));
+    add_quoted(text, start_request->result_path);
     buffer_puts(text, "\ncgsched_launch() {\ncgsched_enter");
-    add_word(text, launch->cwd);
+    add_word(text, start_request->cwd);
     buffer_putc(text, '\n');
-    add_streams(text, launch);
+    add_streams(text, start_request);
     if (sweep->n_rows > 0)
         buffer_printf(text, "cgsched_set_index %" PRIu64 "\n", sweep_index(sweep, task_row(task)));
     add_difference(text, &for_env, environment, job_environment(job));
@@ -188,19 +190,19 @@ void script_describe_job(Job *job, const Launch *launch) {
     add_word(text, program);
     buffer_printf(text, " %s\ncgsched_exec%s", has_path(environment) ? "\"$PATH\"" : DEFAULT_PATH,
                   buffer_string(&for_env));
-    int nice = launch->inheritance ? launch->inheritance->nice : 0;
+    int nice = start_request->inheritance ? start_request->inheritance->nice : 0;
     /* Without nice(1) between, env(1) would take such a name for a variable, or for its own flag.
      */
     if (nice > 0 || strchr(program, '=') || streq(program, "-"))
         buffer_printf(text, " /usr/bin/nice -n \"$(cgsched_nice_step %d)\" --", nice);
-    STRING_LIST_FOREACH (argument, string_list_of(&launch->argv))
+    STRING_LIST_FOREACH (argument, string_list_of(&start_request->argv))
         add_word(text, argument);
     buffer_puts(text, "\n}\n");
     must(buffer_status(&for_env));
     must(buffer_status(text));
 }
 
-void script_add_jobs(Buffer *script, Job *const *jobs, size_t n) {
+void script_add_jobs(Buffer *script, SlurmJob *const *jobs, size_t n) {
     if (n == 1) {
         buffer_printf(script, "%scgsched_main \"$SLURM_JOB_ID\"\n", jobs[0]->text.data);
         return;

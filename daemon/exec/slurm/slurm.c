@@ -19,7 +19,7 @@ bool text_replace(char **string, const char *text) {
 }
 
 static void cluster_free(Cluster *cluster) {
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
         job_free(job);
     child_abandon(cluster->submitter);
     child_abandon(cluster->querier);
@@ -95,13 +95,13 @@ static int compare_tickets(const void *a, const void *b) {
     return CMP(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-Job *job_find(Slurm *slurm, uint64_t ticket) {
-    Job **node = tfind(&ticket, &slurm->jobs, compare_tickets);
+SlurmJob *job_find(Slurm *slurm, uint64_t ticket) {
+    SlurmJob **node = tfind(&ticket, &slurm->jobs, compare_tickets);
     return node ? *node : NULL;
 }
 
-static Job *job_new(Slurm *slurm, Attempt *attempt, JobPhase phase) {
-    Job *job = attempt->executor_data = xnew(Job);
+static SlurmJob *job_new(Slurm *slurm, Attempt *attempt, JobPhase phase) {
+    SlurmJob *job = attempt->executor_data = xnew(SlurmJob);
     job->ticket = dict_get_uint(&attempt->handle, "ticket", 0);
     job->attempt = attempt;
     job->cluster = cluster_for(slurm, task_batch(attempt->task));
@@ -112,7 +112,7 @@ static Job *job_new(Slurm *slurm, Attempt *attempt, JobPhase phase) {
     return job;
 }
 
-void job_free(Job *job) {
+void job_free(SlurmJob *job) {
     job->attempt->executor_data = NULL;
     tdelete(job, &job->cluster->slurm->jobs, compare_tickets);
     list_remove(&job->link);
@@ -124,7 +124,7 @@ void job_free(Job *job) {
     free(job);
 }
 
-void job_store(Job *job) {
+void job_store(SlurmJob *job) {
     Dict *handle = &job->attempt->handle;
     dict_clear(handle);
     dict_add_uint(handle, "ticket", job->ticket);
@@ -135,7 +135,7 @@ void job_store(Job *job) {
     runner_report_handle(job->cluster->slurm->executor.runner, job->attempt);
 }
 
-void job_set_submitted(Job *job, const char *id) {
+void job_set_submitted(SlurmJob *job, const char *id) {
     job->phase = JOB_SUBMITTED;
     job->attempt->start_sent = true;
     buffer_clear(&job->text);
@@ -146,7 +146,7 @@ void job_set_submitted(Job *job, const char *id) {
     }
 }
 
-static void describe_job(const Job *job, Dict *detail) {
+static void describe_job(const SlurmJob *job, Dict *detail) {
     dict_add_text(detail, "slurm_job_id", *job->id ? job->id : NULL);
     dict_add_text(detail, "node", job->node);
 }
@@ -163,7 +163,7 @@ static void describe_killed(const char *lines, Dict *detail, Buffer *message) {
     dict_add_list(detail, "killed", string_list_of(&names));
 }
 
-void job_end(Job *job, const Outcome *outcome, const char *message, const char *killed) {
+void job_end(SlurmJob *job, const Outcome *outcome, const char *message, const char *killed) {
     _cleanup_dict_ Dict detail = {0};
     _cleanup_buffer_ Buffer remark = {0};
     describe_job(job, &detail);
@@ -205,22 +205,22 @@ static int check_environment(StringList environment, Error *error) {
     return 0;
 }
 
-static void start(Executor *executor, Attempt *attempt, const Launch *launch) {
-    Job *job = job_new(slurm_of(executor), attempt, JOB_QUEUED);
+static void start(Executor *executor, Attempt *attempt, const StartRequest *start_request) {
+    SlurmJob *job = job_new(slurm_of(executor), attempt, JOB_QUEUED);
     Error error;
     if (check_environment(job_environment(job), &error) < 0) {
         _cleanup_free_ char *message = xasprintf("SBATCH_SIGNAL is set: %s", error.message);
         job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
         return;
     }
-    script_describe_job(job, launch);
-    buffer_puts(&job->folder, launch->cwd);
+    script_describe_job(job, start_request);
+    buffer_puts(&job->folder, start_request->cwd);
     must(buffer_status(&job->folder));
     submit_gather(job->cluster);
 }
 
 static void adopt(Executor *executor, Attempt *attempt) {
-    Job *job = job_new(slurm_of(executor), attempt, JOB_UNSURE);
+    SlurmJob *job = job_new(slurm_of(executor), attempt, JOB_UNSURE);
     snprintf(job->id, sizeof(job->id), "%s", dict_get_string(&attempt->handle, "job") ?: "");
     job->held = dict_get_bool(&attempt->handle, "held");
     job->frozen = dict_get_bool(&attempt->handle, "frozen");
@@ -237,7 +237,7 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
 }
 
 static void release(_unused_ Executor *executor, Attempt *attempt) {
-    Job *job = attempt->executor_data;
+    SlurmJob *job = attempt->executor_data;
     if (!job)
         return;
     if (*job->id)
@@ -247,7 +247,7 @@ static void release(_unused_ Executor *executor, Attempt *attempt) {
 }
 
 /* Returns NULL for a job that simply runs. */
-static char *explain(const Job *job) {
+static char *explain(const SlurmJob *job) {
     const Cluster *cluster = job->cluster;
     if (job->order_error)
         return xasprintf("Slurm did not do as asked, and will be asked again: %s",
@@ -274,7 +274,7 @@ static char *explain(const Job *job) {
 
 static void inspect(_unused_ Executor *executor, const Attempt *attempt, _unused_ bool measure,
                     Inspection *ret) {
-    const Job *job = attempt->executor_data;
+    const SlurmJob *job = attempt->executor_data;
     if (!job)
         return;
     _cleanup_free_ char *message = explain(job);

@@ -17,7 +17,7 @@
 #define SCRIPT_BYTES ((size_t)2 << 20)
 #define LONGEST_LABEL 32
 
-typedef VECTOR(Job *) Jobs;
+typedef VECTOR(SlurmJob *) Jobs;
 
 /* Slurm certainly does not have the job. */
 static const char *const full_phrases[] = {"MaxSubmit", "GrpSubmit", NULL};
@@ -37,20 +37,20 @@ void submit_gather(Cluster *cluster) {
     cluster_wake(cluster);
 }
 
-static bool is_ready(const Job *job) {
+static bool is_ready(const SlurmJob *job) {
     return job->phase == JOB_QUEUED && !job->attempt->paused && job->stop == STOP_NONE;
 }
 
 static int compare_jobs(const void *a, const void *b) {
-    return CMP((*(Job *const *)a)->ticket, (*(Job *const *)b)->ticket);
+    return CMP((*(SlurmJob *const *)a)->ticket, (*(SlurmJob *const *)b)->ticket);
 }
 
-static void find_alike(Cluster *cluster, const Job *first, Jobs *jobs) {
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
+static void find_alike(Cluster *cluster, const SlurmJob *first, Jobs *jobs) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
         if (is_ready(job) && job->attempt->task->spec == first->attempt->task->spec)
             VECTOR_PUSH(jobs, job);
     if (jobs->n > 1)
-        qsort(jobs->items, jobs->n, sizeof(Job *), compare_jobs);
+        qsort(jobs->items, jobs->n, sizeof(SlurmJob *), compare_jobs);
 }
 
 static size_t count_fitting(const Cluster *cluster, const Jobs *jobs) {
@@ -80,7 +80,7 @@ static void add_indices(const Jobs *jobs, Buffer *arguments) {
 
 /* The task's name comes first, for those who read squeue. */
 static void add_name(const Jobs *jobs, Buffer *arguments) {
-    const Job *job = jobs->items[0];
+    const SlurmJob *job = jobs->items[0];
     const char *name = job->attempt->task->spec->name ?: "";
     buffer_puts(arguments, "--job-name=");
     for (size_t i = 0; name[i] && i < LONGEST_LABEL; i++)
@@ -94,7 +94,7 @@ static void add_arguments(const Jobs *jobs, Buffer *arguments) {
     static const char *const fixed[] = {
         "--ignore-pbs",      "--parsable",         "--no-requeue",     "--export=ALL",
         "--input=/dev/null", "--output=/dev/null", "--error=/dev/null"};
-    const Job *first = jobs->items[0];
+    const SlurmJob *first = jobs->items[0];
     sbatch_add_options(&first->attempt->task->spec->options, arguments);
     for (size_t i = 0; i < ELEMENTSOF(fixed); i++)
         string_list_add(arguments, fixed[i]);
@@ -117,7 +117,7 @@ static unsigned long find_job_id(const char *output) {
 }
 
 static void on_accepted(Cluster *cluster, unsigned long number) {
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (job->phase != JOB_SUBMITTING)
             continue;
         char id[JOB_ID_SIZE];
@@ -133,7 +133,7 @@ static void on_accepted(Cluster *cluster, unsigned long number) {
 }
 
 static void move_offered(Cluster *cluster, JobPhase phase) {
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
         if (job->phase == JOB_SUBMITTING)
             job->phase = phase;
     if (phase == JOB_UNSURE)
@@ -165,7 +165,7 @@ static void on_outage(Cluster *cluster, const char *complaint, JobPhase phase) {
 
 static void on_refused(Cluster *cluster, const char *complaint) {
     _cleanup_free_ char *message = xasprintf("Slurm did not take it: %s", complaint);
-    LIST_FOREACH (job, &cluster->jobs, Job, link)
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link)
         if (job->phase == JOB_SUBMITTING)
             job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
 }
@@ -196,7 +196,7 @@ static void on_submitted(void *userdata, const ChildResult *result) {
 
 static void submit(Cluster *cluster, const Jobs *jobs) {
     _cleanup_buffer_ Buffer arguments = {0}, script = {0};
-    const Job *first = jobs->items[0];
+    const SlurmJob *first = jobs->items[0];
     add_arguments(jobs, &arguments);
     script_begin(&script, cluster->folder, job_environment(first));
     script_add_input(&script, &first->attempt->task->spec->options);
@@ -228,7 +228,7 @@ static void on_settings(void *userdata, const ChildResult *result) {
     cluster_wake(cluster);
 }
 
-static void ask_settings(Cluster *cluster, const Job *job) {
+static void ask_settings(Cluster *cluster, const SlurmJob *job) {
     static const char words[] = "show\0config";
     const Command command = {"scontrol", {words, sizeof(words)}, job, NULL, on_settings};
     command_start(cluster, &command, &cluster->submitter);
@@ -236,8 +236,8 @@ static void ask_settings(Cluster *cluster, const Job *job) {
 
 /* While a job is unsure, the query that looks for it waits for every sbatch. */
 usec_t submit_advance(Cluster *cluster, usec_t now) {
-    Job *first = NULL;
-    LIST_FOREACH (job, &cluster->jobs, Job, link) {
+    SlurmJob *first = NULL;
+    LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (job->phase == JOB_UNSURE)
             return USEC_INFINITY;
         if (!first && is_ready(job))
