@@ -1,7 +1,7 @@
 <!DOCTYPE node PUBLIC "-//freedesktop//DTD D-BUS Object Introspection 1.0//EN"
  "https://www.freedesktop.org/standards/dbus/1.0/introspect.dtd">
 
-<!-- docs/dbus.md lists the keys of each request and reply. -->
+<!-- docs/reference/dbus.md lists the keys of each request and reply. -->
 <node name="/org/cgsched/Scheduler1">
  <interface name="org.cgsched.Scheduler1">
   <method name="Submit">

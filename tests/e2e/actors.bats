@@ -250,7 +250,7 @@ fails_with() {
     contains "$output" "no word is near"
     equal "$(cgsched call spell demon) $(cgsched logs --stderr 1)" "daemon loaded 3 words"
     # The manual shows this very program.
-    contains "$(<"$SOURCE_ROOT/docs/actors.md")" "$(sed -n '/^import difflib/,$p' "$SOURCE_ROOT/examples/worker.py")"
+    contains "$(<"$SOURCE_ROOT/docs/guides/actors.md")" "$(sed -n '/^import difflib/,$p' "$SOURCE_ROOT/examples/worker.py")"
 }
 
 @test "the C example serves binary calls" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The D-Bus interface through other people's clients, with the examples of docs/dbus.md.
+# The D-Bus interface through other people's clients, with the examples of docs/reference/dbus.md.
 # shellcheck disable=SC2016,SC2154
 
 load helpers
@@ -10,7 +10,7 @@ OBJECT=/org/cgsched/Scheduler1
 
 # example LANGUAGE: that code block of the page.
 example() {
-    sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$SOURCE_ROOT/docs/dbus.md"
+    sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$SOURCE_ROOT/docs/reference/dbus.md"
 }
 
 # client SCRIPT: Python, with the example's `connection` and `scheduler`. Debian's modules are for
@@ -36,7 +36,7 @@ client() {
     busctl --address "unix:path=$CGSCHED_DIR/socket" introspect "$NAME" "$OBJECT" "$NAME" |
         awk '$2 == "method" || $2 == "signal" { print substr($1, 2) }' >members
     grep -qx TasksChanged members
-    page=$(<"$SOURCE_ROOT/docs/dbus.md")
+    page=$(<"$SOURCE_ROOT/docs/reference/dbus.md")
     while read -r member; do contains "$page" "\`$member\`"; done <members
 }
 

@@ -238,10 +238,10 @@ END
     equal "$(<code)" 124
 }
 
-@test "the split of docs/graphs.md applies only while task 7 is ready" {
+@test "the split of docs/guides/graphs.md applies only while task 7 is ready" {
     cgsched drain
     cgsched submit --array 1-7 true
-    sed -n '/^```json$/,/^```$/{/^```/!p}' "$SOURCE_ROOT/docs/graphs.md" >steps
+    sed -n '/^```json$/,/^```$/{/^```/!p}' "$SOURCE_ROOT/docs/guides/graphs.md" >steps
     cgsched apply steps
     run -2 cgsched apply steps
     equal "$(states 7-10) $(field 10 inputs)" "cancelled ready ready waiting 8-9"

@@ -64,11 +64,11 @@ flags_in() {
 }
 
 @test "the tutorial's commands run, and print what it says" {
-    python3 "$BATS_TEST_DIRNAME/transcript.py" "$SOURCE_ROOT/docs/tutorial.md" 3>&-
+    python3 "$BATS_TEST_DIRNAME/transcript.py" "$SOURCE_ROOT/docs/guides/tutorial.md" 3>&-
 }
 
 @test "the commands and options that coming-from.md gives for cgsched exist" {
-    mapfile -t cells < <(sed -nE 's/^\|[^|]*\| *([^|]*`[^|]*)\|.*/\1/p' "$SOURCE_ROOT/docs/coming-from.md" |
+    mapfile -t cells < <(sed -nE 's/^\|[^|]*\| *([^|]*`[^|]*)\|.*/\1/p' "$SOURCE_ROOT/docs/guides/coming-from.md" |
         grep -oE '`[^`]+`' | tr -d '`')
     ((${#cells[@]} > 30))
     for cell in "${cells[@]}"; do
