@@ -95,7 +95,7 @@ static void check(Sim *sim) {
     model_check(sim);
     audit_counts(sim);
     audit_waiters(sim);
-    audit_line(sim);
+    audit_prefetch(sim);
     if (sim->step++ % 64 == 0)
         explain_all(sim, false);
     tally.steps++;

@@ -17,7 +17,7 @@ void keeper_recall(Sim *sim) {
     for (Process *process; (process = first_prefetched(sim));) {
         sim_trace(sim, "  %" PRIu64 " is recalled", process->id);
         process->stage = STAGE_RECALLED;
-        sim->broken_line = MAX(sim->broken_line, process->prefetch_group);
+        sim->broken_group = MAX(sim->broken_line, process->prefetch_group);
         tally.recalls++;
     }
 }
@@ -28,7 +28,7 @@ void keeper_take(Sim *sim, Process *process) {
     if (!process->attempt->prefetched)
         return;
     process->stage = STAGE_PREFETCHED;
-    if (process->prefetch_group <= sim->broken_line)
+    if (process->prefetch_group <= sim->broken_group)
         keeper_recall(sim);
 }
 
@@ -36,7 +36,7 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
     Process *next = first_prefetched(sim);
     bool clean = ended->outcome.exit_code == 0;
     if (!clean)
-        sim->broken_line = MAX(sim->broken_line, ended->prefetch_group);
+        sim->broken_group = MAX(sim->broken_line, ended->prefetch_group);
     if (!next || next->prefetch_group != ended->prefetch_group)
         return;
     if (!clean) {
@@ -51,7 +51,7 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
 }
 
 /* What runs on standby, and so draws nothing, runs in the place of a member that has ended. */
-void audit_line(Sim *sim) {
+void audit_prefetch(Sim *sim) {
     const PrefetchGroup *prefetch_group = &sim->core->prefetch_group;
     size_t n_running = 0, n_members = 0, n_prefetched = 0;
     for (size_t i = 0; prefetch_group->spec && i < sim->processes.n; i++) {

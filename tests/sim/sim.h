@@ -71,7 +71,7 @@ typedef struct Process {
     Instant started;
     const char *gpus[2];
     uint32_t gpu_share;
-    uint64_t line, sent; /* the latter counts the starts */
+    uint64_t prefetch_group, sent; /* the latter counts the starts */
     bool frozen, terminated, killed;
     Outcome outcome;
 } Process;
@@ -92,7 +92,7 @@ typedef struct Sim {
     Model model, stored;
     Ledger ledger[MAX_TASKS];
     VECTOR(Process *) processes;
-    uint64_t n_sent, broken_line;
+    uint64_t n_sent, broken_group;
     bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */
     Waiter waiters[MAX_WAITERS];
     bool may_deadlock; /* something has changed under a wait since it was let through */
@@ -173,7 +173,7 @@ void step_process(Sim *sim);
 void keeper_take(Sim *sim, Process *process);
 void keeper_pass_on(Sim *sim, const Process *ended);
 void keeper_recall(Sim *sim);
-void audit_line(Sim *sim);
+void audit_prefetch(Sim *sim);
 void step_streak(Sim *sim);
 
 /* daemon.c */

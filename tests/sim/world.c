@@ -205,7 +205,7 @@ static void attach(Process *process, Attempt *attempt) {
 }
 
 void world_adopt(Sim *sim) {
-    sim->broken_line = 0;
+    sim->broken_group = 0;
     for (size_t i = sim->processes.n; i-- > 0;) {
         Process *process = sim->processes.items[i];
         const Task *task = core_find(sim->core, process->id);
