@@ -17,7 +17,7 @@ void keeper_recall(Sim *sim) {
     for (Process *process; (process = first_prefetched(sim));) {
         sim_trace(sim, "  %" PRIu64 " is recalled", process->id);
         process->stage = STAGE_RECALLED;
-        sim->broken_group = MAX(sim->broken_line, process->prefetch_group);
+        sim->broken_group = MAX(sim->broken_group, process->prefetch_group);
         tally.recalls++;
     }
 }
@@ -36,7 +36,7 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
     Process *next = first_prefetched(sim);
     bool clean = ended->outcome.exit_code == 0;
     if (!clean)
-        sim->broken_group = MAX(sim->broken_line, ended->prefetch_group);
+        sim->broken_group = MAX(sim->broken_group, ended->prefetch_group);
     if (!next || next->prefetch_group != ended->prefetch_group)
         return;
     if (!clean) {
