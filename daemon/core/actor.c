@@ -4,20 +4,9 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/task.h"
 
-#define RESET_GRACE (100 * USEC_PER_MSEC)
 #define DEFAULT_RESTARTS 10
 #define FIRST_RESTART_DELAY (10 * USEC_PER_MSEC)
 #define MOST_DOUBLINGS 9
-
-const char *const protocol_names[PROTOCOL_COUNT + 1] = {"lines", "json", "binary"};
-
-Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
-    LIST_FOREACH (actor, &core->actors, Actor, link)
-        if (actor->pool->owner->uid == uid && streq(actor->name, name) &&
-            batch_n_unfinished(actor->pool) > 0)
-            return actor;
-    return NULL;
-}
 
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
     LIST_FOREACH (batch, &core->unfinished, Batch, link) {
@@ -113,15 +102,12 @@ void actor_new(Core *core, Batch *pool) {
         .idle = dict_get_uint(options, "idle", USEC_INFINITY),
         .workers = xcalloc(pool->n_tasks, sizeof(Worker)),
     };
-    queue_init(&actor->calls);
     list_append(&core->actors, &actor->link);
 
     /* One starts at once, so that it has loaded by the first call, unless none is asked for. */
     uint64_t n_started = dict_get_uint(options, "min-replicas", 1);
-    for (uint32_t i = 0; i < pool->n_tasks; i++) {
-        queue_init(&actor->workers[i].aimed);
+    for (uint32_t i = 0; i < pool->n_tasks; i++)
         pool->tasks[i].dormant = i >= n_started;
-    }
 }
 
 /* Sends its calls to be refreshed, which refuses them. Returns whether it had any. */
@@ -131,7 +117,6 @@ static bool close_queue(Core *core, Queue *queue) {
         queue_leave(core, spec);
         list_append(&core->unsettled.batches, &spec->batch->review);
     }
-    heap_clear(&queue->specs);
     return had_calls;
 }
 
@@ -162,46 +147,6 @@ bool actors_retire(Core *core) {
                 unsettled |= close_queue(core, &actor->workers[i].aimed);
     }
     return unsettled;
-}
-
-Queue *actor_queue_for(const Core *core, const Spec *spec) {
-    Actor *actor =
-        core_find_actor(core, spec->batch->owner->uid, dict_get_string(&spec->options, "actor"));
-    if (!actor || !dict_has(&spec->options, "worker"))
-        return actor ? &actor->calls : NULL;
-
-    uint64_t worker = dict_get_uint(&spec->options, "worker", 0);
-    if (worker >= actor->pool->n_tasks || task_has_ended(&actor->pool->tasks[worker]))
-        return NULL;
-    return &actor->workers[worker].aimed;
-}
-
-bool actor_refuse_call(Core *core, Task *call) {
-    if (call->spec->queue || actor_queue_for(core, call->spec))
-        return false;
-    _cleanup_free_ char *message = xasprintf("actor '%s' has no worker left to answer it",
-                                             dict_get_string(&call->spec->options, "actor"));
-    task_end_unstarted(core, call, REASON_DEPENDENCY, 0, message);
-    return true;
-}
-
-void worker_restart(Core *core, Attempt *worker, Stop stop, const char *fault) {
-    if (worker->stop == STOP_NONE) {
-        worker->stop_reason = fault ? REASON_LOST : REASON_CANCEL;
-        worker->stop_message = fault ? xstrdup(fault) : NULL;
-        worker->requeue = !fault;
-    }
-    attempt_stop(core, worker, stop, RESET_GRACE);
-}
-
-void core_worker_reset(Core *core, Attempt *worker) {
-    worker_restart(core, worker, STOP_TERMINATE, NULL);
-    core_settle(core);
-}
-
-void core_worker_fault(Core *core, Attempt *worker, const char *message) {
-    worker_restart(core, worker, STOP_TERMINATE, message);
-    core_settle(core);
 }
 
 static Worker *worker_of(const Task *task) {
@@ -241,9 +186,8 @@ static void give_call(Core *core, const Actor *actor, Task *task) {
 /* Counts no further than `enough`. */
 static uint32_t count_calls(const Queue *queue, uint32_t enough) {
     uint32_t n = 0;
-    for (size_t i = 0; i < queue->specs.nodes.n && n < enough; i++) {
-        LIST_FOREACH (task, &container_of(queue->specs.nodes.items[i], Spec, queue_node)->ready,
-                      Task, link)
+    for (const Spec *spec = NULL; n < enough && (spec = queue_find(queue, spec, NULL, NULL));) {
+        LIST_FOREACH (task, &spec->ready, Task, link)
             if (++n >= enough)
                 break;
     }

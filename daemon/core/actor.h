@@ -4,34 +4,10 @@
  * its worker's through `partner`. When a worker's attempt ends, the core ends its call as well. */
 #pragma once
 
+#include "daemon/core/actor-lookup.h"
+#include "daemon/core/ready.h"
 #include "daemon/sched/queue.h"
 
-typedef enum Protocol {
-    PROTOCOL_LINES,
-    PROTOCOL_JSON,
-    PROTOCOL_BINARY,
-    PROTOCOL_COUNT,
-} Protocol;
-
-extern const char *const protocol_names[PROTOCOL_COUNT + 1];
-
-typedef struct Worker {
-    Queue aimed;       /* the calls that name it */
-    usec_t idle_since; /* monotonic */
-} Worker;
-
-struct Actor {
-    const char *name;
-    Batch *pool;
-    Protocol protocol;
-    uint32_t min_replicas, max_restarts;
-    usec_t idle; /* or USEC_INFINITY */
-    Queue calls;
-    Worker *workers; /* one for each task of the pool */
-    Link link;
-};
-
-Actor *core_find_actor(const Core *core, uid_t uid, const char *name);
 /* Appends the ids of its calls that have not ended. */
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids);
 /* Ends a worker's attempt quickly, and starts a fresh one. Its call, if it has one, fails. */
@@ -48,13 +24,6 @@ int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const 
 void actor_new(Core *core, Batch *pool);
 void actor_free(Core *core, Actor *actor);
 
-/* NULL if the actor, or the worker that the spec names, has stopped. */
-Queue *actor_queue_for(const Core *core, const Spec *spec);
-/* Ends a call if it has no such queue, and says whether it did. */
-bool actor_refuse_call(Core *core, Task *call);
-
-/* `fault` is NULL if the worker is not to blame. */
-void worker_restart(Core *core, Attempt *worker, Stop stop, const char *fault);
 void actor_call_ended(Core *core, Attempt *worker, bool answered);
 /* Whether a worker whose attempt failed is started again; if so, after how long. */
 bool actor_restarts_worker(const Task *worker, usec_t *ret_delay);

@@ -1,6 +1,7 @@
 /* An attempt's life: begun by dispatch, reported on by its executor, stopped in steps. */
 #pragma once
 
+#include "daemon/core/allocation.h"
 #include "daemon/core/core.h"
 
 /* Events from whoever runs it. `started` may be NULL. */
@@ -17,19 +18,6 @@ void core_attempt_touch(Core *core, Attempt *attempt);
 /* Lets a stop that Policy.kill_delay deferred go ahead. */
 void core_attempt_proceed(Core *core, Attempt *attempt);
 
-void attempt_free(Attempt *attempt);
-
-/* Makes an attempt for the task. It holds nothing yet. */
-Attempt *attempt_new(Core *core, Task *task);
-/* Takes its place: what it draws, and one of those under its batch's `max_running`. */
-void attempt_take_slot(Core *core, Attempt *attempt);
-void attempt_give_up_slot(Core *core, Attempt *attempt);
-/* Starts a task that is ready and fits. */
-Attempt *attempt_begin(Core *core, Task *task, uint64_t backfilled);
-/* The same for one that draws nothing until attempt_promote_prefetched(). */
-Attempt *attempt_begin_prefetched(Core *core, Task *task);
-void attempt_promote_prefetched(Core *core, Attempt *attempt, uint64_t backfilled);
-void attempt_add_effect(Core *core, Attempt *attempt, Effect effect);
 /* Brings what it draws, its timer and its task's state in line with its other members. */
 void attempt_update(Core *core, Attempt *attempt);
 
@@ -39,3 +27,7 @@ void attempt_set_paused(Core *core, Attempt *attempt, bool paused);
 /* Raises its stop. The caller has set `stop_reason`, `requeue` and `deferred`. */
 void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace);
 void attempt_timer_due(Core *core, Attempt *attempt);
+/* Carries out a stop that was deferred. */
+void attempt_proceed(Core *core, Attempt *attempt);
+/* `fault` is NULL if the worker is not to blame. */
+void worker_restart(Core *core, Attempt *worker, Stop stop, const char *fault);

@@ -163,67 +163,13 @@ void batch_free(Core *core, Batch *batch) {
     free_contents(batch);
 }
 
-void batch_touch(Core *core, Batch *batch) {
-    list_append(&core->dirty.batches, &batch->dirty);
-}
-
-void batch_count(Core *core, Batch *batch, State from, State to) {
-    batch->n_in[from]--;
-    batch->n_in[to]++;
-    core->n_in[from]--;
-    core->n_in[to]++;
-    if (state_has_ended(from) == state_has_ended(to))
-        return;
-
-    if (state_has_ended(from)) {
-        batch->owner->n_unfinished++;
-        if (batch_n_unfinished(batch) == 1) {
-            list_remove(&batch->link);
-            list_append(&core->unfinished, &batch->link);
-        }
-        return;
-    }
-
-    batch->owner->n_unfinished--;
-    if (batch_n_unfinished(batch) > 0)
-        return;
-    batch->ended_at = core->now.realtime;
-    list_remove(&batch->link);
-    list_append(&core->finished, &batch->link);
-    if (!batch->notified)
-        VECTOR_PUSH(&core->unsettled.finished, batch);
-}
-
-static bool is_unreferenced(const Batch *batch) {
-    return batch->n_forgotten == batch->n_tasks && batch->n_referrers == 0;
-}
-
-void batch_count_forgotten(Core *core, Batch *batch, State state) {
-    batch->n_in[state]--;
-    core->n_in[state]--;
-    if (++batch->n_forgotten < batch->n_tasks)
-        return;
-
-    list_remove(&batch->link);
-    graph_disconnect(core, batch);
-    if (is_unreferenced(batch))
-        list_append(&core->droppable, &batch->droppable);
-}
-
-void batch_unref(Core *core, Batch *batch) {
-    assert(batch->n_referrers > 0);
-    batch->n_referrers--;
-    if (is_unreferenced(batch))
-        list_append(&core->droppable, &batch->droppable);
-}
-
 /* One pass over the batches from the first that goes, however many do. */
 void batches_drop_unreferenced(Core *core) {
     size_t n_kept = core->batches.n;
 
     /* Letting go of an elder may add that to the list. */
     LIST_DRAIN (batch, &core->droppable, Batch, droppable) {
-        if (!is_unreferenced(batch))
+        if (!batch_is_unreferenced(batch))
             continue;
         if (batch->parent_batch)
             batch_unref(core, TAKE_PTR(batch->parent_batch));
@@ -232,7 +178,7 @@ void batches_drop_unreferenced(Core *core) {
 
     for (size_t i = n_kept; i < core->batches.n; i++) {
         Batch *batch = core->batches.items[i];
-        if (!is_unreferenced(batch)) {
+        if (!batch_is_unreferenced(batch)) {
             core->batches.items[n_kept++] = batch;
             continue;
         }
@@ -241,16 +187,4 @@ void batches_drop_unreferenced(Core *core) {
         core->dirty.settings = true; /* next_id may no longer follow from the batches */
     }
     core->batches.n = n_kept;
-}
-
-static int compare_rows(const void *a, const void *b) {
-    return CMP(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-Task *batch_task_of_row(const Batch *batch, uint64_t row) {
-    if (!batch->rows)
-        return row < batch->n_tasks ? &batch->tasks[row] : NULL;
-    const uint32_t *found = bsearch(&(uint32_t){(uint32_t)row}, batch->rows, batch->n_tasks,
-                                    sizeof(uint32_t), compare_rows);
-    return found ? &batch->tasks[found - batch->rows] : NULL;
 }

@@ -23,14 +23,7 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret);
 /* The caller takes it out of core->batches. */
 void batch_free(Core *core, Batch *batch);
 
-void batch_touch(Core *core, Batch *batch);
-void batch_count(Core *core, Batch *batch, State from, State to);
-void batch_count_forgotten(Core *core, Batch *batch, State state);
-void batch_unref(Core *core, Batch *batch);
 void batches_drop_unreferenced(Core *core);
-
-/* NULL if a key left the row out. */
-Task *batch_task_of_row(const Batch *batch, uint64_t row);
 
 /* Returns the environment with these contents, made with `id` (0 for a new one) if there is none.
  * It is freed with the last batch that takes it, or by environment_unref() if none does. */

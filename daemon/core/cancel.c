@@ -95,21 +95,6 @@ void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable 
     cancel_descendants(&sweeper, cancel);
 }
 
-void core_cancel(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
-    cancel_tasks(core, ids, cancel, table);
-    core_settle(core);
-}
-
-void core_halt(Core *core, const Cancel *cancel, CancelTable *table) {
-    _cleanup_ids_ Ids ids = {0};
-    LIST_FOREACH (batch, &core->unfinished, Batch, link)
-        ids_add_range(&ids, batch->first, batch_last(batch));
-    ids_normalize(&ids);
-
-    core->halting = core->dirty.settings = true;
-    core_cancel(core, &ids, &(Cancel){cancel->stop, REASON_HALT, .grace = cancel->grace}, table);
-}
-
 void cancel_children(Core *core, Task *parent) {
     Sweeper sweeper = {.core = core, .mark = core_new_mark(core), .spares_leaving = true};
     VECTOR_PUSH(&sweeper.parents, parent);

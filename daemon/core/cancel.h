@@ -29,6 +29,8 @@ int core_retry_check(const Core *core, Ids *ids, Error *error);
 /* Resets such tasks, and the dependents that ended because of them. Appends those that will run. */
 void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived);
 
+/* The same without core_settle(). It appends all that it reset, though some may fail again. */
+void retry_tasks(Core *core, const Ids *ids, bool hold, Tasks *revived);
 /* Resets the dependents that ended because of a task which is now to run again. */
 void retry_dependents(Core *core, Task *task);
 

@@ -8,10 +8,10 @@
 #include "daemon/core/cancel.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/idempotency.h"
-#include "daemon/core/notification.h"
+
+#include "daemon/core/dispatch.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
-#include "daemon/sched/dispatch.h"
 
 static bool attempt_due_before(const HeapNode *a, const HeapNode *b) {
     return container_of(a, Attempt, timer_node)->deadline <
@@ -111,42 +111,6 @@ void core_set_time(Core *core, Instant now) {
     core->now = now;
 }
 
-static void refresh_unsettled_tasks(Core *core) {
-    Tasks *tasks = &core->unsettled.tasks;
-    for (size_t i = 0; i < tasks->n; i++) {
-        tasks->items[i]->unsettled = false;
-        task_refresh(core, tasks->items[i]);
-    }
-    tasks->n = 0;
-}
-
-/* Cancels come before refreshes: a child that also depends on its failed parent is cancelled. */
-static bool settle_one(Core *core) {
-    Unsettled *unsettled = &core->unsettled;
-    Batch *batch;
-
-    if (unsettled->parents.n > 0)
-        cancel_children(core, unsettled->parents.items[--unsettled->parents.n]);
-    else if (unsettled->tasks.n > 0)
-        refresh_unsettled_tasks(core);
-    else if ((batch = LIST_POP(&unsettled->batches, Batch, review))) {
-        BATCH_FOREACH (task, batch)
-            task_refresh(core, task);
-    } else if (unsettled->failures.n > 0)
-        cancel_siblings(core, unsettled->failures.items[--unsettled->failures.n]);
-    else if (unsettled->finished.n > 0)
-        notification_submit(core, unsettled->finished.items[--unsettled->finished.n]);
-    else
-        return actors_retire(core);
-    return true;
-}
-
-void core_settle(Core *core) {
-    assert(core->n_staged == 0);
-    while (settle_one(core)) {
-    }
-}
-
 static void fire_timers(Core *core) {
     HeapNode *node;
     while ((node = heap_top(&core->attempt_timers)) &&
@@ -230,68 +194,6 @@ Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects) {
         return attempt;
     }
     return NULL;
-}
-
-size_t core_batch_position(const Core *core, TaskId id) {
-    size_t low = 0, high = core->batches.n;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (batch_last(core->batches.items[middle]) < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-Task *core_find(const Core *core, TaskId id) {
-    size_t at = core_batch_position(core, id);
-    if (at == core->batches.n || core->batches.items[at]->first > id)
-        return NULL;
-    return batch_task(core->batches.items[at], id);
-}
-
-bool core_next_span(const Core *core, const Ids *ids, Span *span) {
-    for (TaskId from = span->batch ? span->range.last + 1 : 0; span->index < ids->n;
-         span->index++, from = 0) {
-        const IdRange *range = &ids->ranges[span->index];
-        from = MAX(from, range->first);
-        size_t at = from <= range->last ? core_batch_position(core, from) : core->batches.n;
-        if (at == core->batches.n || core->batches.items[at]->first > range->last)
-            continue;
-
-        span->batch = core->batches.items[at];
-        span->range.first = MAX(from, span->batch->first);
-        span->range.last = MIN(range->last, batch_last(span->batch));
-        return true;
-    }
-    return false;
-}
-
-static int compare_owners(const void *a, const void *b) {
-    return CMP(((const Owner *)a)->uid, ((const Owner *)b)->uid);
-}
-
-Owner *core_owner(Core *core, uid_t uid) {
-    Owner **found = tfind(&(Owner){.uid = uid}, &core->owners, compare_owners);
-    if (found)
-        return *found;
-
-    Owner *owner = xnew(Owner);
-    owner->uid = uid;
-    list_init(&owner->active);
-    if (core->policy.configure_owner)
-        core->policy.configure_owner(core->policy.userdata, owner);
-    if (!tsearch(owner, &core->owners, compare_owners))
-        out_of_memory();
-    return owner;
-}
-
-uint64_t core_n_unfinished(const Core *core) {
-    uint64_t n = 0;
-    for (State state = 0; !state_has_ended(state); state++)
-        n += core->n_in[state];
-    return n;
 }
 
 void core_set_drained(Core *core, bool drained) {

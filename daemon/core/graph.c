@@ -2,7 +2,6 @@
 
 #include "daemon/core/batch.h"
 #include "daemon/core/task.h"
-#include "daemon/query/select.h"
 
 const char *const edge_keys[EDGE_KIND_COUNT] = {
     [EDGE_AFTER] = "after",           [EDGE_INPUT] = "input",

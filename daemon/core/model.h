@@ -19,6 +19,7 @@ typedef struct Batch Batch;
 typedef struct Core Core;
 typedef struct Edge Edge;
 typedef struct Queue Queue;
+typedef struct QueueNode QueueNode;
 typedef struct Task Task;
 
 typedef struct Instant {
@@ -46,7 +47,7 @@ typedef enum ExecutorKind {
     EXECUTOR_KIND_COUNT,
 } ExecutorKind;
 
-/* All that decides whether a task can start now. Tasks with equal needs queue together. */
+/* All that decides whether a task can start now. */
 typedef struct Need {
     Amounts amounts;
     uint64_t gpu_memory;
@@ -61,7 +62,7 @@ typedef struct Owner {
     uint64_t n_unfinished, max_unfinished;
     uint64_t served_at; /* the number of the last start that was theirs */
     Ids last;           /* their last submit from outside a task */
-    void *queues;       /* a tsearch() tree of Queue, by need */
+    void *queues;       /* a tsearch() tree of Queue, by size class */
     Link active;        /* of Queue, with tasks that are ready */
     bool dirty;
     Link link; /* among those with tasks that are ready */
@@ -94,8 +95,7 @@ typedef struct Spec {
     Link ready;       /* of Task */
     Task *last_added; /* to that; only a hint */
     Queue *queue;     /* while it has ready tasks and is not throttled */
-    HeapNode queue_node;
-    Link early; /* of Task, before `begin` */
+    Link early;       /* of Task, before `begin` */
     HeapNode begin_node;
 } Spec;
 

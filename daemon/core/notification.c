@@ -3,7 +3,6 @@
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
-#include "daemon/core/submit.h"
 
 static void describe_outcome(const Ids *ids, const uint32_t n[STATE_COUNT], Buffer *list) {
     State state = n[STATE_FAILED]      ? STATE_FAILED
@@ -56,34 +55,19 @@ static void build_request(const Sweep *sweep, const Dict *options, StringList en
             dict_add(request, &entry);
 }
 
-void notification_submit(Core *core, Batch *batch) {
-    if (batch->notified || batch_n_unfinished(batch) > 0)
-        return;
-    batch->notified = true;
-    batch_touch(core, batch);
-
+void notification_request_for_batch(const Batch *batch, Dict *request) {
     _cleanup_buffer_ Buffer outcome = {0};
-    _cleanup_dict_ Dict request = {0};
     describe_outcome(&(Ids){.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1},
                      batch->n_in, &outcome);
     build_request(&batch->sweep, &batch->specs.items[0]->options,
-                  string_list_of(&batch->environment->list), string_list_of(&outcome), &request);
-
-    /* It is refused only when the scheduler is halting. */
-    _cleanup_ids_ Ids ids = {0};
-    const Caller caller = {.credentials = batch->credentials};
-    if (core_stage(core, &caller, &request, &ids, NULL) >= 0)
-        core_commit_staged(core, &caller, &(Ids){0});
+                  string_list_of(&batch->environment->list), string_list_of(&outcome), request);
 }
 
-int notification_stage(Core *core, const Caller *caller, const Sweep *sweep, const Dict *options,
-                       StringList environment, const Ids *ids, Error *error) {
-    _cleanup_dict_ Dict request = {0};
-    _cleanup_ids_ Ids own = {0};
-    build_request(sweep, options, environment, (StringList){0}, &request);
-    dict_add_ids(&request, "after-any", ids);
-    dict_add_bool(&request, "detach", true);
-    return core_stage(core, &(Caller){.credentials = caller->credentials}, &request, &own, error);
+void notification_request_for_ids(const Sweep *sweep, const Dict *options, StringList environment,
+                                  const Ids *ids, Dict *request) {
+    build_request(sweep, options, environment, (StringList){0}, request);
+    dict_add_ids(request, "after-any", ids);
+    dict_add_bool(request, "detach", true);
 }
 
 void notification_renew(Core *core, Batch *batch) {

@@ -7,11 +7,11 @@
 
 #include "daemon/core/core.h"
 
-/* Queues the notification of a batch that has finished. */
-void notification_submit(Core *core, Batch *batch);
-/* Stages one that waits for `ids`, from the options and environment of their submit. */
-int notification_stage(Core *core, const Caller *caller, const Sweep *sweep, const Dict *options,
-                       StringList environment, const Ids *ids, Error *error);
+/* Builds the submit request for the notification of a batch that has finished. */
+void notification_request_for_batch(const Batch *batch, Dict *request);
+/* The same for one that waits for `ids`, from the options and environment of their submit. */
+void notification_request_for_ids(const Sweep *sweep, const Dict *options, StringList environment,
+                                  const Ids *ids, Dict *request);
 /* Has a batch notify again when it next finishes. */
 void notification_renew(Core *core, Batch *batch);
 

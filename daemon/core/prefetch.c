@@ -2,7 +2,7 @@
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/graph.h"
-#include "daemon/sched/queue.h"
+#include "daemon/core/ready.h"
 
 /* A line is as long as the run of brief tasks before it, so a break wastes little. */
 #define SHORTEST_STREAK 8

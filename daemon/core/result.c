@@ -124,24 +124,6 @@ const char *result_guard(const Task *task) {
     return can_come_back(task) ? NULL : "cannot be rebuilt, as one of its inputs is gone";
 }
 
-void core_result_gone(Core *core, Task *task) {
-    const Result *result = task_result(task);
-    if (!result || result->gone)
-        return;
-    const Result gone = {.size = result->size, .checksum = result->checksum, .gone = true};
-    result_discard(core, task);
-    result_set(core, task, &gone);
-    task_touch(core, task);
-
-    DEPENDENT_FOREACH (edge, task) {
-        if (edge->kind == EDGE_INPUT)
-            list_append(&core->unsettled.batches, &edge->target->review);
-        else if (edge->kind == EDGE_INPUT_EACH && edge_target_of(edge, task))
-            task_unsettle(core, edge_target_of(edge, task));
-    }
-    core_settle(core);
-}
-
 void core_result_used(Core *core, Task *task) {
     Result *result = task_result(task);
     if (!result || !list_is_linked(&result->link))
@@ -150,55 +132,4 @@ void core_result_used(Core *core, Task *task) {
     list_remove(&result->link);
     list_append(&core->results, &result->link);
     task_touch(core, task);
-}
-
-static int rebuild(Core *core, Task *task, Error *error) {
-    const char *why = NULL;
-    if (task->forgotten)
-        why = "the task has been cleaned away";
-    else if (task->spec->need.executor_kind == EXECUTOR_STORED)
-        why = "it was put, so no command makes it";
-    else if (!task_batch(task)->pure || task_batch(task)->foreground)
-        why = "the task was not submitted with --pure, so it is not run again unasked";
-    else if (core->halting)
-        why = "the scheduler is halting";
-    if (why)
-        return error_set(error, ERROR_RESULT_GONE,
-                         "the result of task %" PRIu64 " is gone and cannot be rebuilt: %s",
-                         task_id(task), why);
-
-    task->n_failures = 0;
-    task_reset(core, task);
-    return 0;
-}
-
-int core_result_rebuild(Core *core, Task *task, Error *error) {
-    int r = rebuild(core, task, error);
-    core_settle(core);
-    return r;
-}
-
-bool results_gather_inputs(Core *core, Task *task) {
-    const Batch *batch = task_batch(task);
-    bool complete = true;
-
-    for (size_t i = 0; i < batch->edges.n; i++) {
-        const Edge *edge = &batch->edges.items[i];
-        if (!edge_carries_input(edge) || edge->source->n_gone + edge->source->n_forgotten == 0)
-            continue;
-
-        IdRange range = edge_range_for(edge, task);
-        for (TaskId id = range.first; id <= range.last; id++) {
-            Task *input = batch_task(edge->source, id);
-            if (!input->forgotten && !(task_result(input) && task_result(input)->gone))
-                continue;
-            Error error;
-            complete = false;
-            if (rebuild(core, input, &error) < 0) {
-                task_end_unstarted(core, task, REASON_DEPENDENCY, id, error.message);
-                return false;
-            }
-        }
-    }
-    return complete;
 }

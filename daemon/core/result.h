@@ -19,9 +19,6 @@ void result_set(Core *core, Task *task, const Result *from);
 void result_free(Core *core, Task *task);
 void result_discard(Core *core, Task *task);
 
-/* Whether all the task's inputs are there. If not, it has set about rebuilding them, or has ended
- * the task. */
-bool results_gather_inputs(Core *core, Task *task);
 /* Whether a task that remains could need this one's result, now or for a rebuild. */
 bool result_is_lineage(const Task *task);
 bool result_is_being_read(const Task *task);

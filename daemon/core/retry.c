@@ -102,16 +102,8 @@ void retry_dependents(Core *core, Task *task) {
     revive_all_dependents(core, &tasks);
 }
 
-void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived) {
-    _cleanup_vector_ Tasks tasks = {0};
+void retry_tasks(Core *core, const Ids *ids, bool hold, Tasks *revived) {
     TASK_FOREACH (task, core, ids)
-        revive(core, task, hold, &tasks);
-
-    revive_all_dependents(core, &tasks);
-    core_settle(core);
-
-    for (size_t i = 0; i < tasks.n; i++)
-        if (!task_has_ended(tasks.items[i]))
-            ids_add(revived, task_id(tasks.items[i]));
-    ids_normalize(revived);
+        revive(core, task, hold, revived);
+    revive_all_dependents(core, revived);
 }

@@ -1,8 +1,8 @@
 #include "daemon/core/spec.h"
 
 #include "base/text.h"
+#include "daemon/core/ready.h"
 #include "daemon/core/task.h"
-#include "daemon/sched/queue.h"
 
 #define DEFAULT_RETRY_DELAY USEC_PER_SEC
 #define DEFAULT_LINGER (2 * USEC_PER_SEC)

@@ -3,10 +3,10 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
+#include "daemon/core/ready.h"
 #include "daemon/core/result.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
-#include "daemon/sched/queue.h"
 
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;

@@ -192,8 +192,13 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     if (plan->n_tasks > 0)
         stage_batch(core, plan, environment);
     plan->options = options;
-    if (notifies_at_once)
-        r = notification_stage(core, caller, sweep, options, environment, &own, error);
+    if (notifies_at_once) {
+        _cleanup_dict_ Dict request = {0};
+        _cleanup_ids_ Ids notification = {0};
+        notification_request_for_ids(sweep, options, environment, &own, &request);
+        r = core_stage(core, &(Caller){.credentials = caller->credentials}, &request, &notification,
+                       error);
+    }
     if (r < 0)
         core_drop_staged(core);
     else
@@ -279,28 +284,17 @@ void core_drop_staged(Core *core) {
     }
 }
 
-int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
-    int r = core_stage(core, caller, request, ids, error);
-    if (r < 0)
-        return r;
-    core_commit_staged(core, caller, ids);
-    core_settle(core);
-    return 0;
-}
+void submit_notification(Core *core, Batch *batch) {
+    if (batch->notified || batch_n_unfinished(batch) > 0)
+        return;
+    batch->notified = true;
+    batch_touch(core, batch);
 
-void core_attach(Core *core, Batch *batch, const int stdio[3], const Dict *extra_fds) {
-    assert(batch->foreground && !batch->attached);
-    memcpy(batch->stdio, stdio, sizeof(batch->stdio));
-    batch->extra_fds = extra_fds;
-    batch->attached = true;
-    task_unsettle(core, batch->tasks);
-    core_settle(core);
-}
-
-void core_detach(Core *core, Batch *batch) {
-    memset(batch->stdio, -1, sizeof(batch->stdio));
-    batch->extra_fds = NULL;
-    batch->attached = false;
-    task_unsettle(core, batch->tasks);
-    core_settle(core);
+    /* It is refused only when the scheduler is halting. */
+    _cleanup_dict_ Dict request = {0};
+    _cleanup_ids_ Ids ids = {0};
+    const Caller caller = {.credentials = batch->credentials};
+    notification_request_for_batch(batch, &request);
+    if (core_stage(core, &caller, &request, &ids, NULL) >= 0)
+        core_commit_staged(core, &caller, &(Ids){0});
 }

@@ -21,3 +21,6 @@ const Ids *core_last_submit(Core *core, const Caller *caller);
 void core_attach(Core *core, Batch *batch, const int stdio[3], const Dict *extra_fds);
 /* Forgets them again. */
 void core_detach(Core *core, Batch *batch);
+
+/* Queues the notification of a batch that has finished, if it asked for one. */
+void submit_notification(Core *core, Batch *batch);

@@ -3,23 +3,12 @@
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/ready.h"
 #include "daemon/core/result.h"
 #include "daemon/core/waiter.h"
-#include "daemon/sched/queue.h"
 
 /* A worker may be restarted without end, and its record must not grow with it. */
 #define HISTORY_LENGTH 32
-
-TaskExtra *task_extra(Task *task) {
-    if (!task->extra) {
-        task->extra = xnew(TaskExtra);
-        task->extra->task = task;
-        list_init(&task->extra->dependents);
-        list_init(&task->extra->children);
-        list_init(&task->extra->waiters);
-    }
-    return task->extra;
-}
 
 void task_free_extra(Core *core, Task *task) {
     TaskExtra *extra = task->extra;
@@ -35,13 +24,43 @@ void task_free_extra(Core *core, Task *task) {
     free(TAKE_PTR(task->extra));
 }
 
-void task_touch(Core *core, Task *task) {
-    if (task->dirty)
+static void batch_count(Core *core, Batch *batch, State from, State to) {
+    batch->n_in[from]--;
+    batch->n_in[to]++;
+    core->n_in[from]--;
+    core->n_in[to]++;
+    if (state_has_ended(from) == state_has_ended(to))
         return;
-    task->dirty = true;
-    ids_add(&core->dirty.tasks, task_id(task));
-    if (core->dirty.tasks.failed)
-        out_of_memory();
+
+    if (state_has_ended(from)) {
+        batch->owner->n_unfinished++;
+        if (batch_n_unfinished(batch) == 1) {
+            list_remove(&batch->link);
+            list_append(&core->unfinished, &batch->link);
+        }
+        return;
+    }
+
+    batch->owner->n_unfinished--;
+    if (batch_n_unfinished(batch) > 0)
+        return;
+    batch->ended_at = core->now.realtime;
+    list_remove(&batch->link);
+    list_append(&core->finished, &batch->link);
+    if (!batch->notified)
+        VECTOR_PUSH(&core->unsettled.finished, batch);
+}
+
+void batch_count_forgotten(Core *core, Batch *batch, State state) {
+    batch->n_in[state]--;
+    core->n_in[state]--;
+    if (++batch->n_forgotten < batch->n_tasks)
+        return;
+
+    list_remove(&batch->link);
+    graph_disconnect(core, batch);
+    if (batch_is_unreferenced(batch))
+        list_append(&core->droppable, &batch->droppable);
 }
 
 void task_set_state(Core *core, Task *task, State state) {
@@ -53,73 +72,6 @@ void task_set_state(Core *core, Task *task, State state) {
     }
     graph_tell(core, task);
     waiters_review(core, task);
-}
-
-void task_unsettle(Core *core, Task *task) {
-    if (task->unsettled || task_has_ended(task))
-        return;
-    task->unsettled = true;
-    VECTOR_PUSH(&core->unsettled.tasks, task);
-}
-
-static State state_of_attempt(const Attempt *attempt) {
-    if (attempt->stop != STOP_NONE)
-        return STATE_CANCELLING;
-    if (attempt->paused)
-        return STATE_PAUSED;
-    return attempt->running ? STATE_RUNNING : STATE_READY;
-}
-
-/* Whether something other than its prerequisites keeps it from the queue. */
-static bool is_held_up(const Task *task) {
-    const Batch *batch = task_batch(task);
-    return task->dormant || (batch->foreground && !batch->attached) ||
-           (task->extra && task->extra->retry_at > 0);
-}
-
-static void make_ready(Core *core, Task *task) {
-    Spec *spec = task->spec;
-    if (spec->begin > core->now.realtime) {
-        queue_remove_task(core, task);
-        list_append(&spec->early, &task->link);
-        heap_put(&core->begin_timers, &spec->begin_node);
-        task_set_state(core, task, STATE_WAITING);
-        return;
-    }
-    if (spec->need.executor_kind == EXECUTOR_ACTOR && actor_refuse_call(core, task))
-        return;
-
-    /* One that is queued already keeps its place. */
-    if (task->state != STATE_READY || !list_is_linked(&task->link)) {
-        queue_remove_task(core, task);
-        queue_add_task(core, task);
-    }
-    task_set_state(core, task, STATE_READY);
-}
-
-void task_refresh(Core *core, Task *task) {
-    if (task_has_ended(task))
-        return;
-    if (task->attempt) {
-        task_set_state(core, task, state_of_attempt(task->attempt));
-        return;
-    }
-
-    TaskId cause = 0;
-    Readiness readiness = graph_readiness(core, task, &cause);
-    if (readiness == READINESS_BROKEN || readiness == READINESS_NEEDLESS) {
-        Reason reason = readiness == READINESS_BROKEN ? REASON_DEPENDENCY : REASON_SKIPPED;
-        task_end_unstarted(core, task, reason, cause, NULL);
-        return;
-    }
-
-    if (readiness == READINESS_MET && !task->held && !is_held_up(task) &&
-        results_gather_inputs(core, task))
-        make_ready(core, task);
-    else if (!task_has_ended(task)) {
-        queue_remove_task(core, task);
-        task_set_state(core, task, task->held ? STATE_PAUSED : STATE_WAITING);
-    }
 }
 
 void task_finish(Core *core, Task *task, State state) {

@@ -4,18 +4,9 @@
 
 #include "daemon/core/core.h"
 
-TaskExtra *task_extra(Task *task);
 void task_free_extra(Core *core, Task *task);
 
-/* Marks it to be stored. */
-void task_touch(Core *core, Task *task);
 void task_set_state(Core *core, Task *task, State state);
-
-/* Works out the state of a task that has not ended from its attempt or its prerequisites, and
- * queues it if it is ready. */
-void task_refresh(Core *core, Task *task);
-/* Has core_settle() refresh it. */
-void task_unsettle(Core *core, Task *task);
 
 /* Ends a task whose outcome is filled in. */
 void task_finish(Core *core, Task *task, State state);
@@ -24,6 +15,8 @@ void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, con
 /* Moves its outcome to its history and makes it wait to run again. */
 void task_reset(Core *core, Task *task);
 void task_forget(Core *core, Task *task);
+/* Counts one of the batch's tasks, which ended in this state, as forgotten. */
+void batch_count_forgotten(Core *core, Batch *batch, State state);
 
 /* It does not start for this long; 0 lifts that. */
 void task_set_back_off(Core *core, Task *task, usec_t delay);

@@ -6,20 +6,13 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/deadlock.h"
+#include "daemon/core/prefetch.h"
 #include "daemon/core/task.h"
 
-bool waiter_is_done_with(const Waiter *waiter, const Task *task) {
-    const Attempt *attempt = task->attempt;
-    switch (waiter->what) {
-    case WAIT_ANSWER:
-        return task->told != DEPENDENCY_PENDING;
-    case WAIT_GONE:
-        return !attempt || attempt->stop <= STOP_SOFT || attempt->stuck;
-    case WAIT_STOP:
-        return !attempt || attempt->stop != STOP_NONE;
-    default:
-        return task_has_ended(task);
-    }
+/* A task gives its CPUs back while it is blocked. Its state and its timer stay as they are. */
+static void update_caller(Core *core, Attempt *caller) {
+    prefetch_check(core, caller);
+    attempt_reallocate(core, caller);
 }
 
 static void unblock(Core *core, Waiter *waiter) {
@@ -28,7 +21,7 @@ static void unblock(Core *core, Waiter *waiter) {
         return;
     list_remove(&waiter->caller_link);
     caller->n_waits--;
-    attempt_update(core, caller);
+    update_caller(core, caller);
 }
 
 void waiter_wake(Core *core, Waiter *waiter) {
@@ -108,7 +101,7 @@ int core_wait(Core *core, Waiter *waiter, Error *error) {
     }
     list_append(&caller->waits, &waiter->caller_link);
     caller->n_waits++;
-    attempt_update(core, caller);
+    update_caller(core, caller);
     return 0;
 }
 
@@ -121,8 +114,7 @@ void core_wait_end(Core *core, Waiter *waiter) {
         batch_unref(core, span.batch);
 }
 
-/* Waking a waiter updates its caller, and so leads back here for that task. Each search starts
- * afresh, as the list may have changed meanwhile. */
+/* Each search starts afresh, as advancing a waiter changes the list. */
 void waiters_review(Core *core, Task *task) {
     for (bool again = task->extra != NULL; again;) {
         again = false;

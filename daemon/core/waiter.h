@@ -25,11 +25,24 @@ typedef struct Waiter {
     Link link, caller_link;
 } Waiter;
 
+static inline bool waiter_is_done_with(const Waiter *waiter, const Task *task) {
+    const Attempt *attempt = task->attempt;
+    switch (waiter->what) {
+    case WAIT_ANSWER:
+        return task->told != DEPENDENCY_PENDING;
+    case WAIT_GONE:
+        return !attempt || attempt->stop <= STOP_SOFT || attempt->stuck;
+    case WAIT_STOP:
+        return !attempt || attempt->stop != STOP_NONE;
+    default:
+        return task_has_ended(task);
+    }
+}
+
 /* Normalizes the ids. Refuses a wait by a task that could never end. */
 int core_wait(Core *core, Waiter *waiter, Error *error);
 /* Accepts one that was never started. */
 void core_wait_end(Core *core, Waiter *waiter);
-bool waiter_is_done_with(const Waiter *waiter, const Task *task);
 
 void waiter_wake(Core *core, Waiter *waiter);
 /* The task has changed. */

@@ -9,39 +9,6 @@
 #define ALL_STATES ((1U << STATE_COUNT) - 1)
 #define ALL_REASONS ((1U << REASON_COUNT) - 1)
 
-static int no_such_task(const Core *core, TaskId id, Error *error) {
-    if (id > 0 && id < core->next_id)
-        return error_set(error, ERROR_NO_SUCH_TASK, "task %" PRIu64 " has been cleaned away", id);
-    return error_set(error, ERROR_NO_SUCH_TASK, "there is no task %" PRIu64, id);
-}
-
-int core_lookup(const Core *core, TaskId id, Task **ret, Error *error) {
-    Task *task = core_find(core, id);
-    if (!task || task->forgotten)
-        return no_such_task(core, id, error);
-    *ret = task;
-    return 0;
-}
-
-static int require_range(const Core *core, IdRange range, Error *error) {
-    for (TaskId id = range.first; id <= range.last;) {
-        Task *task;
-        int r = core_lookup(core, id, &task, error);
-        if (r < 0)
-            return r;
-        const Batch *batch = task_batch(task);
-        id = batch->n_forgotten > 0 ? id + 1 : batch_last(batch) + 1;
-    }
-    return 0;
-}
-
-int select_require_all(const Core *core, const Ids *ids, Error *error) {
-    int r = 0;
-    for (size_t i = 0; i < ids->n && r >= 0; i++)
-        r = require_range(core, ids->ranges[i], error);
-    return r;
-}
-
 static int parse_names(const char *text, const char *what, const char *const *names, unsigned *ret,
                        Error *error) {
     _cleanup_free_ char *copy = xstrdup(text);
@@ -70,8 +37,9 @@ int parse_states(const char *text, unsigned *ret, Error *error) {
  */
 static int check_named_range(const Core *core, IdRange range, const Owner *only, Error *error) {
     if (range.first == 0 || range.last >= core->next_id)
-        return no_such_task(core, range.first == 0 ? 0 : MAX(range.first, core->next_id), error);
-    int r = range.first == range.last ? require_range(core, range, error) : 0;
+        return core_no_such_task(core, range.first == 0 ? 0 : MAX(range.first, core->next_id),
+                                 error);
+    int r = range.first == range.last ? core_require_range(core, range, error) : 0;
     if (r < 0 || !only)
         return r;
 

@@ -40,9 +40,5 @@ void core_select(const Core *core, const Selector *selector, Ids *ids);
 /* Adds the matches in a span to a count for each state. */
 void selector_count(const Selector *selector, const Span *span, uint64_t counts[STATE_COUNT]);
 
-/* Both refuse an id that does not exist or was cleaned. */
-int core_lookup(const Core *core, TaskId id, Task **ret, Error *error);
-int select_require_all(const Core *core, const Ids *ids, Error *error);
-
 /* "ready,running" as a bit for each. */
 int parse_states(const char *text, unsigned *ret, Error *error);

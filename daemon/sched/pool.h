@@ -1,27 +1,7 @@
 /* The machine's resources, and the arithmetic of fitting needs into them. */
 #pragma once
 
-#include "daemon/core/model.h"
-
-typedef struct Gpu {
-    const char *uuid;
-    uint64_t memory; /* 0 if unknown */
-    bool foreign;    /* a process outside the scheduler uses it */
-} Gpu;
-
-/* Its strings belong to whoever described it. */
-typedef struct Machine {
-    Amounts total;
-    Gpu gpus[LIMIT_GPUS];
-    size_t n_gpus;
-    const char *counted[LIMIT_COUNTED + 1]; /* the names of counted resources, then NULL */
-} Machine;
-
-/* What some attempts hold between them. */
-typedef struct Load {
-    Amounts amounts;
-    uint32_t gpus[LIMIT_GPUS];
-} Load;
+#include "daemon/model/state.h"
 
 typedef struct GpuChoice {
     uint64_t mask;

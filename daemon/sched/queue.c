@@ -1,10 +1,16 @@
+/* The tree is a treap: a search tree by start order, and a heap by a hash of each spec's ids. So it
+ * is balanced whatever the order of arrival, and the same specs always give the same tree. */
+
 #include "daemon/sched/queue.h"
 
 #include <search.h>
 
-#include "daemon/core/actor.h"
-
-#define LONGEST_SEARCH 512 /* more than a line holds */
+struct QueueNode {
+    Spec *spec;
+    QueueNode *left, *right;
+    uint64_t weight;
+    Need least; /* of its spec and all below it */
+};
 
 bool spec_goes_before(const Spec *a, const Spec *b) {
     if (a->priority != b->priority)
@@ -19,111 +25,155 @@ bool spec_goes_before(const Spec *a, const Spec *b) {
     return a->number < b->number;
 }
 
-static bool node_before(const HeapNode *a, const HeapNode *b) {
-    return spec_goes_before(container_of(a, Spec, queue_node), container_of(b, Spec, queue_node));
+/* The finaliser of SplitMix64. */
+static uint64_t weight_of(const Spec *spec) {
+    uint64_t x = spec->batch->first * UINT64_C(0x9e3779b97f4a7c15) + spec->number;
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
 }
 
-void queue_init(Queue *queue) {
-    *queue = (Queue){.specs.before = node_before};
+static void lower(Need *least, const QueueNode *child) {
+    if (!child)
+        return;
+    for (Resource r = 0; r < RESOURCE_COUNT; r++)
+        least->amounts.of[r] = MIN(least->amounts.of[r], child->least.amounts.of[r]);
+    least->gpu_memory = MIN(least->gpu_memory, child->least.gpu_memory);
+    least->time_limit = MIN(least->time_limit, child->least.time_limit);
 }
 
-static int compare_needs(const void *a, const void *b) {
-    _Static_assert(sizeof(Need) == sizeof(Amounts) + 3 * sizeof(uint64_t), "Need has padding");
-    return memcmp(&((const Queue *)a)->need, &((const Queue *)b)->need, sizeof(Need));
+static QueueNode *updated(QueueNode *node) {
+    node->least = node->spec->need;
+    lower(&node->least, node->left);
+    lower(&node->least, node->right);
+    return node;
 }
 
-static Queue *owner_queue(Core *core, Owner *owner, const Need *need) {
-    Queue **found = tfind(&(Queue){.need = *need}, &owner->queues, compare_needs);
+/* NOLINTBEGIN(misc-no-recursion): the depth is that of a balanced tree */
+
+/* All of `left` comes before all of `right`. */
+static QueueNode *merge(QueueNode *left, QueueNode *right) {
+    if (!left || !right)
+        return left ? left : right;
+    if (left->weight > right->weight) {
+        left->right = merge(left->right, right);
+        return updated(left);
+    }
+    right->left = merge(left, right->left);
+    return updated(right);
+}
+
+/* Parts a tree into what comes before the spec and what comes after. */
+static void split(QueueNode *node, const Spec *spec, QueueNode **ret_left, QueueNode **ret_right) {
+    if (!node)
+        *ret_left = *ret_right = NULL;
+    else if (spec_goes_before(node->spec, spec)) {
+        split(node->right, spec, &node->right, ret_right);
+        *ret_left = updated(node);
+    } else {
+        split(node->left, spec, ret_left, &node->left);
+        *ret_right = updated(node);
+    }
+}
+
+static QueueNode *insert(QueueNode *tree, QueueNode *node) {
+    if (!tree || node->weight > tree->weight) {
+        split(tree, node->spec, &node->left, &node->right);
+        return updated(node);
+    }
+    QueueNode **side = spec_goes_before(node->spec, tree->spec) ? &tree->left : &tree->right;
+    *side = insert(*side, node);
+    return updated(tree);
+}
+
+static QueueNode *erase(QueueNode *tree, const Spec *spec) {
+    assert(tree);
+    if (tree->spec == spec) {
+        QueueNode *rest = merge(tree->left, tree->right);
+        free(tree);
+        return rest;
+    }
+    QueueNode **side = spec_goes_before(spec, tree->spec) ? &tree->left : &tree->right;
+    *side = erase(*side, spec);
+    return updated(tree);
+}
+
+static Spec *find(const QueueNode *node, const Spec *after, NeedTest *test, void *userdata) {
+    if (!node || (test && !test(userdata, &node->least)))
+        return NULL;
+    if (!after || spec_goes_before(after, node->spec)) {
+        Spec *found = find(node->left, after, test, userdata);
+        if (found || !test || test(userdata, &node->spec->need))
+            return found ? found : node->spec;
+    }
+    return find(node->right, after, test, userdata);
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+Spec *queue_find(const Queue *queue, const Spec *after, NeedTest *test, void *userdata) {
+    return find(queue->root, after, test, userdata);
+}
+
+Spec *queue_first(const Queue *queue) {
+    return queue_find(queue, NULL, NULL, NULL);
+}
+
+static uint8_t bit_length(uint64_t amount) {
+    return amount == 0 ? 0 : (uint8_t)(64 - __builtin_clzll(amount));
+}
+
+static SizeClass size_class_of(const Spec *spec) {
+    const Need *need = &spec->need;
+    SizeClass size_class = {
+        .gpu_memory_bits = bit_length(need->gpu_memory),
+        .executor_kind = (uint8_t)need->executor_kind,
+        .missing = need->missing != 0,
+        .has_time_limit = need->time_limit > 0,
+        .has_parent = spec->batch->parent > 0,
+    };
+    for (Resource r = 0; r < RESOURCE_COUNT; r++)
+        size_class.bits[r] = bit_length(need->amounts.of[r]);
+    return size_class;
+}
+
+static int compare_classes(const void *a, const void *b) {
+    return memcmp(&((const Queue *)a)->size_class, &((const Queue *)b)->size_class,
+                  sizeof(SizeClass));
+}
+
+Queue *queue_for(Core *core, const Spec *spec) {
+    Owner *owner = spec->batch->owner;
+    const Queue wanted = {.size_class = size_class_of(spec), .owner = owner};
+    Queue **found = tfind(&wanted, &owner->queues, compare_classes);
     if (found)
         return *found;
 
     Queue *queue = xnew(Queue);
-    queue_init(queue);
-    queue->owner = owner;
-    queue->need = *need;
-    if (!tsearch(queue, &owner->queues, compare_needs))
+    *queue = wanted;
+    if (!tsearch(queue, &owner->queues, compare_classes))
         out_of_memory();
     list_append(&owner->active, &queue->link);
     list_append(&core->contenders, &owner->link);
     return queue;
 }
 
-void queue_leave(Core *core, Spec *spec) {
-    Queue *queue = TAKE_PTR(spec->queue);
-    if (!queue)
-        return;
-    if (core->reservation.spec == spec)
-        core->reservation.spec = NULL;
-    heap_remove(&queue->specs, &spec->queue_node);
+void queue_insert(Queue *queue, Spec *spec) {
+    QueueNode *node = xnew(QueueNode);
+    *node = (QueueNode){.spec = spec, .weight = weight_of(spec)};
+    queue->root = insert(queue->root, node);
+    spec->queue = queue;
+}
 
+void queue_erase(Spec *spec) {
+    Queue *queue = TAKE_PTR(spec->queue);
     Owner *owner = queue->owner;
-    if (!owner || queue_first(queue))
+    queue->root = erase(queue->root, spec);
+    if (!owner || queue->root)
         return;
-    tdelete(queue, &owner->queues, compare_needs);
+    tdelete(queue, &owner->queues, compare_classes);
     list_remove(&queue->link);
     if (list_is_empty(&owner->active))
         list_remove(&owner->link);
-    heap_clear(&queue->specs);
     free(queue);
-}
-
-void queue_update(Core *core, Spec *spec) {
-    const Batch *batch = spec->batch;
-    bool throttled = batch->max_running > 0 && batch->n_attempts >= batch->max_running;
-    if (throttled || list_is_empty(&spec->ready)) {
-        queue_leave(core, spec);
-        return;
-    }
-    if (spec->queue)
-        return;
-
-    core->nothing_fits = false;
-    spec->queue = spec->need.executor_kind == EXECUTOR_ACTOR
-                      ? actor_queue_for(core, spec)
-                      : owner_queue(core, batch->owner, &spec->need);
-    if (spec->queue)
-        heap_put(&spec->queue->specs, &spec->queue_node);
-    else /* its actor stopped while it was throttled */
-        list_append(&core->unsettled.batches, &spec->batch->review);
-}
-
-void queue_update_batch(Core *core, Batch *batch) {
-    for (size_t i = 0; i < batch->specs.n; i++)
-        queue_update(core, batch->specs.items[i]);
-}
-
-static bool is_ready_in(const Task *task, const Spec *spec) {
-    return task && task->spec == spec && task->state == STATE_READY && list_is_linked(&task->link);
-}
-
-/* What the task goes in front of, to be in the order of ids. Tasks come back near the front, or in
- * rising runs, so a short search from the last one will do; failing that it goes to the end. */
-static Link *place_for(Spec *spec, const Task *task) {
-    Link *end = &spec->ready, *place = end->next;
-    if (list_is_empty(end) || container_of(end->prev, Task, link) < task)
-        return end;
-    if (is_ready_in(spec->last_added, spec) && spec->last_added < task)
-        place = spec->last_added->link.next;
-    for (unsigned n = 0; n < LONGEST_SEARCH && place != end; n++, place = place->next)
-        if (container_of(place, Task, link) > task)
-            return place;
-    return end;
-}
-
-void queue_add_task(Core *core, Task *task) {
-    Spec *spec = task->spec;
-    list_append(place_for(spec, task), &task->link);
-    spec->last_added = task;
-    queue_update(core, spec);
-}
-
-void queue_remove_task(Core *core, Task *task) {
-    if (!list_is_linked(&task->link))
-        return;
-    Spec *spec = task->spec;
-    list_remove(&task->link);
-    if (list_is_empty(&spec->ready))
-        queue_leave(core, spec);
-    if (list_is_empty(&spec->early))
-        heap_remove(&core->begin_timers, &spec->begin_node);
 }

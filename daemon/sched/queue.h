@@ -1,37 +1,49 @@
-/* Tasks that are ready, kept so that finding the next one never depends on how many there are.
+/* An index of the specs that have ready tasks. It finds the first one that passes a test of its
+ * need, such as "fits now", without looking at each.
  *
- * A spec lists its ready tasks. A queue is a heap of the specs that have the same owner and the
- * same need, so if its first task does not fit, none does. */
+ * A queue is a balanced tree of specs in the order in which they should start. Each node also holds
+ * the least that any spec below it needs of each resource; if even that fails the test, the whole
+ * subtree is skipped. Those least amounts can come from different specs, and then a search goes
+ * down in vain. To keep that rare, an owner has a queue for each size class: specs share one only
+ * if all their amounts are within a factor of two. */
 #pragma once
 
-#include "daemon/core/core.h"
+#include "daemon/model/state.h"
 
+/* What the specs of one queue have in common. */
+typedef struct SizeClass {
+    uint8_t bits[RESOURCE_COUNT], gpu_memory_bits; /* the length of each amount in binary */
+    uint8_t executor_kind, missing, has_time_limit, has_parent;
+} SizeClass;
+
+/* A zeroed one is empty, and is an actor's. */
 struct Queue {
+    SizeClass size_class;
     Owner *owner; /* NULL for an actor's, which is not freed when it empties */
-    Need need;
-    Heap specs;
-    Link link;
+    QueueNode *root;
+    Link link; /* among its owner's */
 };
 
-void queue_init(Queue *queue);
-
-/* Among one owner's: by priority, then children before their elders, then by id. */
+/* Among one owner's: by priority, then deeper children first, then by id. */
 bool spec_goes_before(const Spec *a, const Spec *b);
-
-static inline Spec *queue_first(const Queue *queue) {
-    HeapNode *node = heap_top(&queue->specs);
-    return node ? container_of(node, Spec, queue_node) : NULL;
-}
 
 static inline Task *spec_first_ready(const Spec *spec) {
     return LIST_FIRST(&spec->ready, Task, link);
 }
 
-void queue_add_task(Core *core, Task *task);
-/* Takes it off whichever of its spec's lists it is on. */
-void queue_remove_task(Core *core, Task *task);
+/* Finds or makes the queue of its owner's that the spec belongs in. */
+Queue *queue_for(Core *core, const Spec *spec);
+/* The spec's need and its place in the order must not change while it is in a queue. */
+void queue_insert(Queue *queue, Spec *spec);
+/* Takes the spec out of its queue, and frees an owner's queue that is then empty. */
+void queue_erase(Spec *spec);
 
-/* Puts a spec on its queue or takes it off, as its tasks and its batch's throttle now say. */
-void queue_update(Core *core, Spec *spec);
-void queue_update_batch(Core *core, Batch *batch);
-void queue_leave(Core *core, Spec *spec);
+/* NULL if it is empty. */
+Spec *queue_first(const Queue *queue);
+
+/* It must pass a need if it passes a larger one of the same size class. */
+typedef bool NeedTest(void *userdata, const Need *need);
+
+/* The first spec that passes, among those that come after `after`, which may be NULL. A NULL test
+ * passes all. */
+Spec *queue_find(const Queue *queue, const Spec *after, NeedTest *test, void *userdata);

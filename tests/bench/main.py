@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "calls": speed.calls,
     "million": scale.million,
     "long_queues": scale.long_queues,
+    "shapes": scale.shapes,
     "footprint": scale.footprint,
     "containment": containment.containment,
     "slurm": speed.slurm,

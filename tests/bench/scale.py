@@ -1,11 +1,13 @@
 """What a long queue, many running tasks and no work at all cost."""
 
+import json
 import os
 import resource
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 
 from figures import ROUNDS, SHORT_ROUNDS, Figure, compare, heading, interleave, row, verdict
 from tools import SLOTS, TRUE, Cgsched, timed, wait_until
@@ -83,6 +85,44 @@ def long_queues() -> None:
     heading("with a million queued", "cgsched", "against", "ratio", "target")
     for users in (1, 100) if os.geteuid() == 0 else (1,):
         long_queue(users)
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def cost_of_a_start(steps: list[dict[str, object]], starts: int = 1000) -> float:
+    """The daemon's CPU time for each of the first starts of a queue of one-off tasks."""
+    with Cgsched() as cgsched:
+        cgsched("start", "--mem=8G", "--resource=licence=1")
+        cgsched("submit", "--cpus=0", "--mem=4G", "--resource=licence=1", "sleep", "3600")
+        cgsched("drain")
+        plan = cgsched.folder / "plan"
+        plan.write_text("".join(json.dumps({"argv": [TRUE], **step}) + "\n" for step in steps))
+        ids = cgsched("apply", plan).split()
+        runnable = [task for task, step in zip(ids, steps, strict=True) if "resource" not in step]
+        daemon = processes(cgsched)[0]
+        before = cpu_seconds(daemon)
+        cgsched("undrain")
+        cgsched("wait", runnable[starts - 1])
+        cgsched("drain")
+        used = cpu_seconds(daemon) - before
+        return used / len(cgsched.json("list", "--state=done"))
+
+
+def shapes(count: int = 50_000) -> None:
+    random = Random(1)
+    alike: list[dict[str, object]] = [{"time": 3600, "mem": 100 << 20}] * count
+    varied: list[dict[str, object]] = [
+        {"time": 60 + time, "mem": int(2 ** random.uniform(24, 31))} for time in random.sample(range(count), count)
+    ]
+    # They take no CPU, so the reservation for the first of them leaves the CPUs to the rest.
+    blocked = [{**step, "cpus": 0, "resource": ["licence=1"]} for step in varied[2000:]] + varied[:2000]
+    queues = {"alike": alike, "varied": varied, "blocked": blocked}
+    costs = interleave({name: partial(cost_of_a_start, steps) for name, steps in queues.items()})
+    heading(f"daemon CPU for a start, {count:,} queued", "cgsched", "against", "ratio", "target")
+    compare("all differ in time and memory", costs["varied"], "all alike", costs["alike"], "ms", 1e3, most=2)
+    compare("the same, behind 48,000 that cannot fit", costs["blocked"], "all alike", costs["alike"], "ms", 1e3, most=2)
 
 
 def footprint(count: int = 5000) -> None:

@@ -1,7 +1,7 @@
 /* The daemon's turns, its clocks and its crashes. */
 
 #include "daemon/core/attempt.h"
-#include "daemon/sched/dispatch.h"
+#include "daemon/core/dispatch.h"
 #include "daemon/store/load.h"
 #include "daemon/store/save.h"
 #include "tests/sim/sim.h"

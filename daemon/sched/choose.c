@@ -1,16 +1,13 @@
-/* The owner who holds the least of the machine goes first. If the first task does not fit, what it
- * lacks is reserved for it, and a later task starts only if that cannot delay it. The cost of a
- * start depends on the number of queues, never on their length. */
+#include "daemon/sched/choose.h"
 
-#include "daemon/sched/dispatch.h"
-
-#include "daemon/core/attempt.h"
-#include "daemon/core/prefetch.h"
-#include "daemon/core/waiter.h"
+#include "daemon/model/lookup.h"
+#include "daemon/sched/pool.h"
 #include "daemon/sched/queue.h"
 
 /* A GPU is handed out only this soon after a look at who else uses it. */
 #define GPU_CHECK_LASTS USEC_PER_SEC
+/* In each queue, the specs that fit and whose parent is looked at; see parent_is_in_the_way(). */
+#define CHILDREN_TRIED 32
 
 typedef struct Candidate {
     Spec *spec;
@@ -20,6 +17,7 @@ typedef struct Candidate {
 /* One search for the next start. */
 typedef struct Search {
     Core *core;
+    const Owner *owner;    /* of the needs that are being tested */
     bool cpus_promised;    /* to a running task that asked for more */
     usec_t reserved_start; /* when the reserved task should fit; 0 until it is worked out */
 } Search;
@@ -45,24 +43,32 @@ static bool ranks_before(const Candidate *a, const Candidate *b) {
                   : a->spec->batch->first < b->spec->batch->first;
 }
 
-static Candidate best_where(Search *search, bool (*accept)(Search *search, const Spec *spec)) {
+typedef Spec *Finder(Search *search, const Queue *queue);
+
+static Candidate best_of(Search *search, Finder *find) {
     Candidate best = {0};
     LIST_FOREACH (owner, &search->core->contenders, Owner, link) {
         double share = dominant_share(search->core, owner);
+        search->owner = owner;
         LIST_FOREACH (queue, &owner->active, Queue, link) {
-            Candidate candidate = {queue_first(queue), share};
-            assert(candidate.spec);
-            if (ranks_before(&candidate, &best) && accept(search, candidate.spec))
+            /* Otherwise a GPU would be checked for a task that is not next anyway. */
+            if (!ranks_before(&(Candidate){queue_first(queue), share}, &best))
+                continue;
+            Candidate candidate = {find(search, queue), share};
+            if (candidate.spec && ranks_before(&candidate, &best))
                 best = candidate;
         }
     }
     return best;
 }
 
-static bool is_allowed(const Spec *spec) {
-    const Owner *owner = spec->batch->owner;
-    return !spec->need.missing &&
-           cap_shortage(&owner->cap, &owner->used, &spec->need) == RESOURCE_COUNT;
+static bool passes(Search *search, NeedTest *test, const Spec *spec) {
+    search->owner = spec->batch->owner;
+    return test(search, &spec->need);
+}
+
+static bool is_allowed(const Owner *owner, const Need *need) {
+    return !need->missing && cap_shortage(&owner->cap, &owner->used, need) == RESOURCE_COUNT;
 }
 
 static bool gpu_check_is_stale(const Core *core) {
@@ -70,11 +76,12 @@ static bool gpu_check_is_stale(const Core *core) {
            core->now.monotonic >= core->gpus_checked_at + GPU_CHECK_LASTS;
 }
 
-static bool fits_now(Search *search, const Spec *spec) {
+static bool fits_now(void *userdata, const Need *need) {
+    const Search *search = userdata;
     Core *core = search->core;
-    const Need *need = &spec->need;
     if (pool_shortage(&core->machine, &core->load, need, false) != RESOURCE_COUNT ||
-        !is_allowed(spec) || (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
+        !is_allowed(search->owner, need) ||
+        (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
         return false;
     if (need->executor_kind == EXECUTOR_REMOTE)
         return core->n_remote < core->policy.remote_slots;
@@ -90,10 +97,11 @@ static bool fits_now(Search *search, const Spec *spec) {
 
 /* Reserving for a task that waits on paused or blocked tasks, or on workers, could stop them all.
  */
-static bool deserves_reservation(Search *search, const Spec *spec) {
+static bool deserves_reservation(void *userdata, const Need *need) {
+    const Search *search = userdata;
     const Core *core = search->core;
-    return spec->need.executor_kind == EXECUTOR_LOCAL && is_allowed(spec) &&
-           pool_shortage(&core->machine, &core->held_indefinitely, &spec->need,
+    return need->executor_kind == EXECUTOR_LOCAL && is_allowed(search->owner, need) &&
+           pool_shortage(&core->machine, &core->held_indefinitely, need,
                          !gpu_check_is_stale(core)) == RESOURCE_COUNT;
 }
 
@@ -166,19 +174,40 @@ static bool parent_is_in_the_way(const Core *core, const Spec *spec) {
            RESOURCE_COUNT;
 }
 
-static bool may_go_ahead(Search *search, const Spec *spec) {
-    return fits_now(search, spec) &&
-           (leaves_room(search->core, &spec->need) || ends_in_time(search, &spec->need) ||
-            parent_is_in_the_way(search->core, spec));
+static bool may_backfill(void *userdata, const Need *need) {
+    Search *search = userdata;
+    return fits_now(search, need) &&
+           (leaves_room(search->core, need) || ends_in_time(search, need));
+}
+
+static Spec *first_that_fits(Search *search, const Queue *queue) {
+    return queue_find(queue, NULL, fits_now, search);
+}
+
+static Spec *first_to_reserve_for(Search *search, const Queue *queue) {
+    return queue_find(queue, NULL, deserves_reservation, search);
+}
+
+static Spec *first_to_backfill(Search *search, const Queue *queue) {
+    Spec *found = queue_find(queue, NULL, may_backfill, search), *child = NULL;
+    /* The index knows needs and not parents, so children are tried one by one. */
+    for (unsigned n = 0; queue->size_class.has_parent && n < CHILDREN_TRIED; n++) {
+        child = queue_find(queue, child, fits_now, search);
+        if (!child || child == found)
+            break;
+        if (parent_is_in_the_way(search->core, child))
+            return child;
+    }
+    return found;
 }
 
 /* A reservation outlasts changes in the owners' ranks, or two owners could take it in turns and
  * neither be served. Only its own owner can displace it, with a task that goes before it. */
 static void update_reservation(Search *search, const Candidate *fitting) {
     Reservation *reservation = &search->core->reservation;
-    Candidate first = best_where(search, deserves_reservation);
+    Candidate first = best_of(search, first_to_reserve_for);
     const Spec *old = reservation->spec;
-    if (old && first.spec && deserves_reservation(search, old) &&
+    if (old && first.spec && passes(search, deserves_reservation, old) &&
         (first.spec == old || first.spec->batch->owner != old->batch->owner))
         return;
 
@@ -187,90 +216,23 @@ static void update_reservation(Search *search, const Candidate *fitting) {
         *reservation = (Reservation){.spec = first.spec, .number = reservation->number + 1};
 }
 
-/* NULL if nothing may start. *ret_backfilled is for the attempt. */
-static Spec *choose(Search *search, uint64_t *ret_backfilled) {
-    Core *core = search->core;
+Spec *sched_choose(Core *core, bool cpus_promised, uint64_t *ret_backfilled) {
+    Search *search = &(Search){.core = core, .cpus_promised = cpus_promised};
     Reservation *reservation = &core->reservation;
     if (core->nothing_fits)
         return NULL;
-    Candidate next = best_where(search, fits_now);
+    Candidate next = best_of(search, first_that_fits);
     core->nothing_fits = !next.spec && !search->cpus_promised && !core->wants_gpu_check;
     if (!next.spec)
         return NULL;
 
     update_reservation(search, &next);
-    if (reservation->spec && fits_now(search, reservation->spec))
+    if (reservation->spec && passes(search, fits_now, reservation->spec))
         next.spec = TAKE_PTR(reservation->spec);
     else if (reservation->spec)
-        next = best_where(search, may_go_ahead);
+        next = best_of(search, first_to_backfill);
 
-    bool jumps = next.spec && reservation->spec && !ends_in_time(search, &next.spec->need);
-    *ret_backfilled = jumps ? reservation->number : 0;
+    bool goes_ahead = next.spec && reservation->spec && !ends_in_time(search, &next.spec->need);
+    *ret_backfilled = goes_ahead ? reservation->number : 0;
     return next.spec;
-}
-
-static bool start_next(Search *search) {
-    uint64_t backfilled;
-    Spec *spec = choose(search, &backfilled);
-    if (spec)
-        prefetch_start(search->core, spec, backfilled);
-    return spec != NULL;
-}
-
-/* What choose() would say if the attempt had ended. The core is left as it was. */
-static Spec *choose_successor(Search *search, Attempt *attempt, uint64_t *ret_backfilled) {
-    Core *core = search->core;
-    const Reservation reservation = core->reservation;
-    bool wants_gpu_check = core->wants_gpu_check;
-
-    attempt_give_up_slot(core, attempt);
-    Spec *spec = choose(search, ret_backfilled);
-    /* That takes a real dispatch: a look at the GPUs, or a new reservation. */
-    if (core->wants_gpu_check || core->reservation.number != reservation.number)
-        spec = NULL;
-    attempt_take_slot(core, attempt);
-
-    core->reservation = reservation;
-    core->wants_gpu_check = wants_gpu_check;
-    return spec;
-}
-
-static void review_prefetch(Search *search) {
-    Core *core = search->core;
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    Attempt *member = LIST_FIRST(&prefetch_group->members, Attempt, prefetch_link);
-    uint64_t backfilled = 0;
-    if (member && prefetch_suits(core, prefetch_group->spec) &&
-        choose_successor(search, member, &backfilled) == prefetch_group->spec)
-        prefetch_extend(core, backfilled);
-    else if (prefetch_group->n_prefetched > 0)
-        core_stop_prefetch(core);
-}
-
-/* Returns whether one still waits. */
-static bool serve_growing_tasks(Core *core) {
-    LIST_FOREACH (waiter, &core->waiting_for_cpus, Waiter, link) {
-        const Owner *owner = task_batch(waiter->caller->task)->owner;
-        const Need need = {.amounts.of[RESOURCE_CPUS] = waiter->cpus};
-        if (cap_shortage(&owner->cap, &owner->used, &need) != RESOURCE_COUNT ||
-            pool_shortage(&core->machine, &core->held_indefinitely, &need, false) != RESOURCE_COUNT)
-            continue;
-        if (pool_shortage(&core->machine, &core->load, &need, false) != RESOURCE_COUNT)
-            return true;
-        attempt_set_cpus(core, waiter->caller, waiter->cpus);
-        waiter_wake(core, waiter);
-    }
-    return false;
-}
-
-void dispatch(Core *core) {
-    bool cpus_promised = serve_growing_tasks(core);
-    core->wants_gpu_check = false;
-    if (core->drained || core->halting) {
-        core_stop_prefetch(core);
-        return;
-    }
-    while (start_next(&(Search){.core = core, .cpus_promised = cpus_promised})) {
-    }
-    review_prefetch(&(Search){.core = core, .cpus_promised = cpus_promised});
 }

@@ -1,0 +1,34 @@
+/* What an actor is, and how a call finds its own. actor.h has their life. */
+#pragma once
+
+#include "daemon/core/core.h"
+#include "daemon/sched/queue.h"
+
+typedef enum Protocol {
+    PROTOCOL_LINES,
+    PROTOCOL_JSON,
+    PROTOCOL_BINARY,
+    PROTOCOL_COUNT,
+} Protocol;
+
+extern const char *const protocol_names[PROTOCOL_COUNT + 1];
+
+typedef struct Worker {
+    Queue aimed;       /* the calls that name it */
+    usec_t idle_since; /* monotonic */
+} Worker;
+
+struct Actor {
+    const char *name;
+    Batch *pool;
+    Protocol protocol;
+    uint32_t min_replicas, max_restarts;
+    usec_t idle; /* or USEC_INFINITY */
+    Queue calls;
+    Worker *workers; /* one for each task of the pool */
+    Link link;
+};
+
+Actor *core_find_actor(const Core *core, uid_t uid, const char *name);
+/* NULL if the actor, or the worker that the spec names, has stopped. */
+Queue *actor_queue_for(const Core *core, const Spec *spec);

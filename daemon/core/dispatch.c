@@ -1,0 +1,71 @@
+#include "daemon/core/dispatch.h"
+
+#include "daemon/core/attempt.h"
+#include "daemon/core/prefetch.h"
+#include "daemon/core/waiter.h"
+#include "daemon/sched/choose.h"
+
+static bool start_next(Core *core, bool cpus_promised) {
+    uint64_t backfilled;
+    Spec *spec = sched_choose(core, cpus_promised, &backfilled);
+    if (spec)
+        prefetch_start(core, spec, backfilled);
+    return spec != NULL;
+}
+
+/* What sched_choose() would say if the attempt had ended. The core is left as it was. */
+static Spec *choose_successor(Core *core, bool cpus_promised, Attempt *attempt,
+                              uint64_t *ret_backfilled) {
+    const Reservation reservation = core->reservation;
+    bool wants_gpu_check = core->wants_gpu_check;
+
+    attempt_give_up_slot(core, attempt);
+    Spec *spec = sched_choose(core, cpus_promised, ret_backfilled);
+    /* That takes a real dispatch: a look at the GPUs, or a new reservation. */
+    if (core->wants_gpu_check || core->reservation.number != reservation.number)
+        spec = NULL;
+    attempt_take_slot(core, attempt);
+
+    core->reservation = reservation;
+    core->wants_gpu_check = wants_gpu_check;
+    return spec;
+}
+
+static void review_prefetch(Core *core, bool cpus_promised) {
+    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    Attempt *member = LIST_FIRST(&prefetch_group->members, Attempt, prefetch_link);
+    uint64_t backfilled = 0;
+    if (member && prefetch_suits(core, prefetch_group->spec) &&
+        choose_successor(core, cpus_promised, member, &backfilled) == prefetch_group->spec)
+        prefetch_extend(core, backfilled);
+    else if (prefetch_group->n_prefetched > 0)
+        core_stop_prefetch(core);
+}
+
+/* Returns whether one still waits. */
+static bool serve_growing_tasks(Core *core) {
+    LIST_FOREACH (waiter, &core->waiting_for_cpus, Waiter, link) {
+        const Owner *owner = task_batch(waiter->caller->task)->owner;
+        const Need need = {.amounts.of[RESOURCE_CPUS] = waiter->cpus};
+        if (cap_shortage(&owner->cap, &owner->used, &need) != RESOURCE_COUNT ||
+            pool_shortage(&core->machine, &core->held_indefinitely, &need, false) != RESOURCE_COUNT)
+            continue;
+        if (pool_shortage(&core->machine, &core->load, &need, false) != RESOURCE_COUNT)
+            return true;
+        attempt_set_cpus(core, waiter->caller, waiter->cpus);
+        waiter_wake(core, waiter);
+    }
+    return false;
+}
+
+void dispatch(Core *core) {
+    bool cpus_promised = serve_growing_tasks(core);
+    core->wants_gpu_check = false;
+    if (core->drained || core->halting) {
+        core_stop_prefetch(core);
+        return;
+    }
+    while (start_next(core, cpus_promised)) {
+    }
+    review_prefetch(core, cpus_promised);
+}

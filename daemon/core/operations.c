@@ -1,0 +1,113 @@
+/* Operations that the rest of the daemon calls: each makes one change and then settles it. They are
+ * declared with their subjects, in submit.h, cancel.h and so on, and defined here because
+ * core_settle() calls the files of those subjects in turn. */
+
+#include "daemon/core/actor.h"
+#include "daemon/core/attempt.h"
+#include "daemon/core/cancel.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/refresh.h"
+#include "daemon/core/result.h"
+#include "daemon/core/submit.h"
+
+int core_submit(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
+    int r = core_stage(core, caller, request, ids, error);
+    if (r < 0)
+        return r;
+    core_commit_staged(core, caller, ids);
+    core_settle(core);
+    return 0;
+}
+
+void core_attach(Core *core, Batch *batch, const int stdio[3], const Dict *extra_fds) {
+    assert(batch->foreground && !batch->attached);
+    memcpy(batch->stdio, stdio, sizeof(batch->stdio));
+    batch->extra_fds = extra_fds;
+    batch->attached = true;
+    task_unsettle(core, batch->tasks);
+    core_settle(core);
+}
+
+void core_detach(Core *core, Batch *batch) {
+    memset(batch->stdio, -1, sizeof(batch->stdio));
+    batch->extra_fds = NULL;
+    batch->attached = false;
+    task_unsettle(core, batch->tasks);
+    core_settle(core);
+}
+
+void core_cancel(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
+    cancel_tasks(core, ids, cancel, table);
+    core_settle(core);
+}
+
+void core_halt(Core *core, const Cancel *cancel, CancelTable *table) {
+    _cleanup_ids_ Ids ids = {0};
+    LIST_FOREACH (batch, &core->unfinished, Batch, link)
+        ids_add_range(&ids, batch->first, batch_last(batch));
+    ids_normalize(&ids);
+
+    core->halting = core->dirty.settings = true;
+    core_cancel(core, &ids, &(Cancel){cancel->stop, REASON_HALT, .grace = cancel->grace}, table);
+}
+
+void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived) {
+    _cleanup_vector_ Tasks tasks = {0};
+    retry_tasks(core, ids, hold, &tasks);
+    core_settle(core);
+
+    for (size_t i = 0; i < tasks.n; i++)
+        if (!task_has_ended(tasks.items[i]))
+            ids_add(revived, task_id(tasks.items[i]));
+    ids_normalize(revived);
+}
+
+void core_result_gone(Core *core, Task *task) {
+    const Result *result = task_result(task);
+    if (!result || result->gone)
+        return;
+    const Result gone = {.size = result->size, .checksum = result->checksum, .gone = true};
+    result_discard(core, task);
+    result_set(core, task, &gone);
+    task_touch(core, task);
+
+    DEPENDENT_FOREACH (edge, task) {
+        if (edge->kind == EDGE_INPUT)
+            list_append(&core->unsettled.batches, &edge->target->review);
+        else if (edge->kind == EDGE_INPUT_EACH && edge_target_of(edge, task))
+            task_unsettle(core, edge_target_of(edge, task));
+    }
+    core_settle(core);
+}
+
+int core_result_rebuild(Core *core, Task *task, Error *error) {
+    int r = result_rebuild(core, task, error);
+    core_settle(core);
+    return r;
+}
+
+void core_worker_reset(Core *core, Attempt *worker) {
+    worker_restart(core, worker, STOP_TERMINATE, NULL);
+    core_settle(core);
+}
+
+void core_worker_fault(Core *core, Attempt *worker, const char *message) {
+    worker_restart(core, worker, STOP_TERMINATE, message);
+    core_settle(core);
+}
+
+void core_attempt_running(Core *core, Attempt *attempt, const Instant *started) {
+    attempt->running = true;
+    attempt->provisional = false;
+    if (started)
+        attempt->started = *started;
+    attempt_update(core, attempt);
+    core_settle(core);
+}
+
+void core_attempt_proceed(Core *core, Attempt *attempt) {
+    if (!attempt->deferred)
+        return;
+    attempt_proceed(core, attempt);
+    core_settle(core);
+}

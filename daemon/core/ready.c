@@ -1,0 +1,73 @@
+#include "daemon/core/ready.h"
+
+#include "daemon/core/actor-lookup.h"
+
+#define LONGEST_SEARCH 512 /* more than are ever prefetched, and so come back together */
+
+void queue_leave(Core *core, Spec *spec) {
+    if (!spec->queue)
+        return;
+    if (core->reservation.spec == spec)
+        core->reservation.spec = NULL;
+    queue_erase(spec);
+}
+
+void queue_update(Core *core, Spec *spec) {
+    const Batch *batch = spec->batch;
+    bool throttled = batch->max_running > 0 && batch->n_attempts >= batch->max_running;
+    if (throttled || list_is_empty(&spec->ready)) {
+        queue_leave(core, spec);
+        return;
+    }
+    if (spec->queue)
+        return;
+
+    core->nothing_fits = false;
+    Queue *queue = spec->need.executor_kind == EXECUTOR_ACTOR ? actor_queue_for(core, spec)
+                                                              : queue_for(core, spec);
+    if (queue)
+        queue_insert(queue, spec);
+    else /* its actor stopped while it was throttled */
+        list_append(&core->unsettled.batches, &spec->batch->review);
+}
+
+void queue_update_batch(Core *core, Batch *batch) {
+    for (size_t i = 0; i < batch->specs.n; i++)
+        queue_update(core, batch->specs.items[i]);
+}
+
+static bool is_ready_in(const Task *task, const Spec *spec) {
+    return task && task->spec == spec && task->state == STATE_READY && list_is_linked(&task->link);
+}
+
+/* What the task goes in front of, to be in the order of ids. Tasks come back near the front, or in
+ * rising runs, so a short search from the last one will do; failing that it goes to the end. */
+static Link *place_for(Spec *spec, const Task *task) {
+    Link *end = &spec->ready, *place = end->next;
+    if (list_is_empty(end) || container_of(end->prev, Task, link) < task)
+        return end;
+    if (is_ready_in(spec->last_added, spec) && spec->last_added < task)
+        place = spec->last_added->link.next;
+    for (unsigned n = 0; n < LONGEST_SEARCH && place != end; n++, place = place->next)
+        if (container_of(place, Task, link) > task)
+            return place;
+    return end;
+}
+
+void queue_add_task(Core *core, Task *task) {
+    Spec *spec = task->spec;
+    list_append(place_for(spec, task), &task->link);
+    spec->last_added = task;
+    queue_update(core, spec);
+}
+
+void queue_remove_task(Core *core, Task *task) {
+    if (!list_is_linked(&task->link))
+        return;
+    Spec *spec = task->spec;
+    list_remove(&task->link);
+    if (list_is_empty(&spec->ready))
+        queue_leave(core, spec);
+    if (list_is_empty(&spec->early))
+        heap_remove(&core->begin_timers, &spec->begin_node);
+}

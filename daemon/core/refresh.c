@@ -1,0 +1,121 @@
+#include "daemon/core/refresh.h"
+
+#include "daemon/core/actor-lookup.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/ready.h"
+
+int result_rebuild(Core *core, Task *task, Error *error) {
+    const char *why = NULL;
+    if (task->forgotten)
+        why = "the task has been cleaned away";
+    else if (task->spec->need.executor_kind == EXECUTOR_STORED)
+        why = "it was put, so no command makes it";
+    else if (!task_batch(task)->pure || task_batch(task)->foreground)
+        why = "the task was not submitted with --pure, so it is not run again unasked";
+    else if (core->halting)
+        why = "the scheduler is halting";
+    if (why)
+        return error_set(error, ERROR_RESULT_GONE,
+                         "the result of task %" PRIu64 " is gone and cannot be rebuilt: %s",
+                         task_id(task), why);
+
+    task->n_failures = 0;
+    task_reset(core, task);
+    return 0;
+}
+
+/* Whether all the task's inputs are there. If not, it has set about rebuilding them, or has ended
+ * the task. */
+static bool gather_inputs(Core *core, Task *task) {
+    const Batch *batch = task_batch(task);
+    bool complete = true;
+
+    for (size_t i = 0; i < batch->edges.n; i++) {
+        const Edge *edge = &batch->edges.items[i];
+        if (!edge_carries_input(edge) || edge->source->n_gone + edge->source->n_forgotten == 0)
+            continue;
+
+        IdRange range = edge_range_for(edge, task);
+        for (TaskId id = range.first; id <= range.last; id++) {
+            Task *input = batch_task(edge->source, id);
+            if (!input->forgotten && !(task_result(input) && task_result(input)->gone))
+                continue;
+            Error error;
+            complete = false;
+            if (result_rebuild(core, input, &error) < 0) {
+                task_end_unstarted(core, task, REASON_DEPENDENCY, id, error.message);
+                return false;
+            }
+        }
+    }
+    return complete;
+}
+
+/* Ends a call whose actor or worker has stopped, and says whether it did. */
+static bool refuse_call(Core *core, Task *call) {
+    if (call->spec->queue || actor_queue_for(core, call->spec))
+        return false;
+    _cleanup_free_ char *message = xasprintf("actor '%s' has no worker left to answer it",
+                                             dict_get_string(&call->spec->options, "actor"));
+    task_end_unstarted(core, call, REASON_DEPENDENCY, 0, message);
+    return true;
+}
+
+static State state_of_attempt(const Attempt *attempt) {
+    if (attempt->stop != STOP_NONE)
+        return STATE_CANCELLING;
+    if (attempt->paused)
+        return STATE_PAUSED;
+    return attempt->running ? STATE_RUNNING : STATE_READY;
+}
+
+/* Whether something other than its prerequisites keeps it from the queue. */
+static bool is_held_up(const Task *task) {
+    const Batch *batch = task_batch(task);
+    return task->dormant || (batch->foreground && !batch->attached) ||
+           (task->extra && task->extra->retry_at > 0);
+}
+
+static void make_ready(Core *core, Task *task) {
+    Spec *spec = task->spec;
+    if (spec->begin > core->now.realtime) {
+        queue_remove_task(core, task);
+        list_append(&spec->early, &task->link);
+        heap_put(&core->begin_timers, &spec->begin_node);
+        task_set_state(core, task, STATE_WAITING);
+        return;
+    }
+    if (spec->need.executor_kind == EXECUTOR_ACTOR && refuse_call(core, task))
+        return;
+
+    /* One that is queued already keeps its place. */
+    if (task->state != STATE_READY || !list_is_linked(&task->link)) {
+        queue_remove_task(core, task);
+        queue_add_task(core, task);
+    }
+    task_set_state(core, task, STATE_READY);
+}
+
+void task_refresh(Core *core, Task *task) {
+    if (task_has_ended(task))
+        return;
+    if (task->attempt) {
+        task_set_state(core, task, state_of_attempt(task->attempt));
+        return;
+    }
+
+    TaskId cause = 0;
+    Readiness readiness = graph_readiness(core, task, &cause);
+    if (readiness == READINESS_BROKEN || readiness == READINESS_NEEDLESS) {
+        Reason reason = readiness == READINESS_BROKEN ? REASON_DEPENDENCY : REASON_SKIPPED;
+        task_end_unstarted(core, task, reason, cause, NULL);
+        return;
+    }
+
+    if (readiness == READINESS_MET && !task->held && !is_held_up(task) && gather_inputs(core, task))
+        make_ready(core, task);
+    else if (!task_has_ended(task)) {
+        queue_remove_task(core, task);
+        task_set_state(core, task, task->held ? STATE_PAUSED : STATE_WAITING);
+    }
+}

@@ -1,0 +1,159 @@
+/* The whole of the scheduler's state, as one structure. daemon/core changes it, daemon/sched
+ * decides from it, and the rest of the daemon reads it. */
+#pragma once
+
+#include "daemon/core/model.h"
+
+typedef struct Gpu {
+    const char *uuid;
+    uint64_t memory; /* 0 if unknown */
+    bool foreign;    /* a process outside the scheduler uses it */
+} Gpu;
+
+/* Its strings belong to whoever described it. */
+typedef struct Machine {
+    Amounts total;
+    Gpu gpus[LIMIT_GPUS];
+    size_t n_gpus;
+    const char *counted[LIMIT_COUNTED + 1]; /* the names of counted resources, then NULL */
+} Machine;
+
+/* What some attempts hold between them. */
+typedef struct Load {
+    Amounts amounts;
+    uint32_t gpus[LIMIT_GPUS];
+} Load;
+
+typedef struct Policy {
+    uint64_t default_memory;
+    usec_t default_time, default_grace;
+    usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
+    uint64_t remote_slots; /* attempts that may be at EXECUTOR_REMOTE at once */
+    bool reports_cancels;
+    usec_t brief; /* tasks that take no longer than this may form a line */
+
+    /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
+    void (*configure_owner)(void *userdata, Owner *owner);
+    /* Optional. Refuses options that cannot be honoured at a place. */
+    int (*check)(void *userdata, ExecutorKind executor_kind, const Dict *options, Error *error);
+    /* Optional. Whether the executor can keep the spec's tasks on standby. */
+    bool (*can_prefetch)(void *userdata, const Spec *spec);
+    void *userdata;
+} Policy;
+
+/* Who asks. */
+typedef struct Caller {
+    Credentials credentials;
+    bool is_admin;
+    Attempt *attempt; /* that the calling process belongs to; or NULL */
+} Caller;
+
+typedef enum EventKind {
+    EVENT_CHANGED,
+    EVENT_ENDED,
+    EVENT_SEALED,
+    EVENT_RESTARTED, /* workers */
+    EVENT_KIND_COUNT,
+} EventKind;
+
+typedef struct CancelRow {
+    IdRange range;
+    State was;
+} CancelRow;
+
+typedef VECTOR(CancelRow) CancelTable;
+typedef VECTOR(Task *) Tasks;
+
+/* Files that nothing refers to any more, once this turn is stored. */
+typedef struct Garbage {
+    TaskId id;
+    uid_t uid;
+    uint32_t n_logs; /* the logs of attempts 1 to this */
+    uint32_t result; /* the attempt whose result it is; or 0 */
+} Garbage;
+
+/* Resources that are held back for the task that is next but does not fit yet. */
+typedef struct Reservation {
+    Spec *spec; /* or NULL */
+    uint64_t number;
+    Amounts ahead; /* drawn by the attempts that started ahead of it */
+} Reservation;
+
+/* See prefetch.h. */
+typedef struct PrefetchGroup {
+    Spec *spec; /* NULL while it has no member */
+    uint64_t number;
+    Link members, prefetched; /* of Attempt */
+    size_t n_members, n_prefetched;
+    uint64_t backfilled; /* for the next member */
+} PrefetchGroup;
+
+/* What has changed since core_stored(). */
+typedef struct Dirty {
+    Ids tasks;
+    Link batches;
+    VECTOR(IdRange) dropped_batches;
+    VECTOR(uint64_t) dropped_environments;
+    VECTOR(Owner *) owners;
+    bool drivers;
+    bool settings; /* next_id, next_driver, drained, halting, overrides */
+    uint64_t idempotency_log_from;
+} Dirty;
+
+/* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
+typedef struct Unsettled {
+    Link batches; /* whose gate changed */
+    Tasks tasks;
+    Tasks parents;            /* whose children are to be cancelled */
+    Tasks failures;           /* that took their batch to its limit of failures */
+    VECTOR(Batch *) finished; /* that have a command to notify */
+} Unsettled;
+
+struct Core {
+    Instant now;
+    Machine machine;
+    Policy policy;
+
+    TaskId next_id;
+    uint64_t next_environment, next_driver;
+    bool drained, halting;
+    Dict overrides; /* of the pool's size; kept for its user */
+    /* Set by its user, for core_explain(): a fault outside the core that holds starts up; or NULL.
+     */
+    const char *obstacle;
+
+    VECTOR(Batch *) batches;   /* by id */
+    Link unfinished, finished; /* of Batch, in the order in which they became so */
+    Link droppable;
+    size_t n_staged; /* the last of `batches` */
+    uint64_t n_in[STATE_COUNT];
+    void *owners, *environments, *keys; /* tsearch() trees */
+    Link drivers, actors;
+    struct IdempotencyLog *idempotency_log;
+
+    Link contenders;   /* of Owner */
+    bool nothing_fits; /* until something is queued or given back, or the machine changes */
+    Link attempts;
+    Load load, held_indefinitely;
+    uint64_t n_remote, n_starts;
+    Reservation reservation;
+    PrefetchGroup prefetch_group;
+    usec_t gpus_checked_at; /* monotonic; 0 for never */
+    bool wants_gpu_check;
+    usec_t kill_landed_at; /* monotonic: when an attempt that was killed last ended; or 0 */
+
+    Heap attempt_timers, retry_timers, begin_timers;
+    Link waiting_for_any, waiting_for_cpus; /* of Waiter */
+    Link results;                           /* those of pure tasks */
+    uint64_t result_bytes;
+    uint32_t mark;
+    Unsettled unsettled;
+
+    /* What a turn gives. Whoever reads the last four empties them. */
+    Dirty dirty;
+    Link effects; /* of Attempt */
+    Link woken;   /* of Waiter */
+    Ids events[EVENT_KIND_COUNT];
+    CancelTable cancels; /* if Policy.reports_cancels */
+    VECTOR(Garbage) garbage;
+};
