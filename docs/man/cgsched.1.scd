@@ -43,7 +43,7 @@ A size or a time other than 0 needs its unit.
 # STATES
 
 *waiting*, *ready*
-	Queued: for other tasks, or for resources.
+	Queued. A *waiting* task waits for other tasks, and a *ready* one for resources.
 
 *running*, *paused*
 	A paused task is frozen, or held in the queue.

@@ -42,10 +42,10 @@ These go above the first section, or under *[general]*.
 
 *send-ahead* = _T_
 	A sweep whose tasks take no longer than this (10ms) has its next starts
-	decided a few tasks ahead, which is faster; 0 is never.
+	prefetched (decided before a slot is free), which is faster; 0 is never.
 
 *strict* = yes|no
-	Refuse a task whose limit the kernel cannot hold (no).
+	Refuse a task whose limit the kernel cannot enforce (no).
 
 *discover-gpus* = yes|no
 	Look for GPUs (yes).
@@ -79,7 +79,7 @@ that runs as the daemon's user, with the affected tasks as JSON on stdin.
 	Before running tasks are cancelled. The kill waits for it.
 
 *post-kill* = _LINE_
-	After that, with *killed* for each task.
+	After the kill, with *killed* for each task.
 
 *on-end* = _LINE_
 	When tasks have ended.
@@ -89,12 +89,12 @@ that runs as the daemon's user, with the affected tasks as JSON on stdin.
 
 # COUNTED RESOURCES
 
-Under *[resources]*, each _NAME_ = _COUNT_ is something that tasks draw on with
+Under *[resources]*, each _NAME_ = _COUNT_ is something that tasks reserve with
 *--resource* _NAME_=_N_, such as a licence.
 
 # USERS
 
-*[users]* holds for each user, and *[user.*_NAME_*]* overrides it for one. 0 is no cap.
+*[users]* applies to each user, and *[user.*_NAME_*]* overrides it for one. 0 is no cap.
 
 *cpus* = _N_, *mem* = _SIZE_, *gpus* = _N_
 	What the user's running tasks may reserve together (0).

@@ -18,7 +18,7 @@ reply is a _record_. The header has the prototypes and describes each function.
 
 The library never exits, prints or starts a thread. A client and what was made
 from it belong to one thread at a time, and do not carry over a *fork*(2). A call
-rides through a restart of the daemon, and takes effect once.
+continues across a restart of the daemon, and takes effect once.
 
 # FUNCTIONS
 
@@ -27,7 +27,7 @@ Clients
 	*cgsched_set_notice_handler*, *cgsched_error_name*, *cgsched_error_message*,
 	*cgsched_version*
 
-Options; the first bad value sticks, and fails the call that is given them
+Options; the first bad value fails the call that is given them
 	*cgsched_options_new*, *cgsched_options_new_step*, *cgsched_options_copy*,
 	*cgsched_options_free*, *cgsched_options_error*, *cgsched_options_set*,
 	*cgsched_options_set_flag*, *cgsched_options_set_int*,
