@@ -126,9 +126,9 @@ fails_with() {
 }
 
 @test "cancelling a running call replaces its worker, harms nothing else, and is announced" {
-    background cgsched events --json >news
+    background cgsched events --json >event-log
     start_shell --replicas 2
-    subscribed() { cgsched call --worker 1 shell 'echo "$n"' >count && [[ -s news ]]; }
+    subscribed() { cgsched call --worker 1 shell 'echo "$n"' >count && [[ -s event-log ]]; }
     wait_until subscribed
     local call queued
     call=$(cgsched call --async --worker 0 shell "trap 'echo >termed' TERM; $GATED")
@@ -140,7 +140,7 @@ fails_with() {
     equal "$(outcome "$call")" "cancelled cancel"
     equal "$(cgsched fetch "$queued")" 1
     equal "$(cgsched call --worker 1 shell 'echo "$n"')" "$(($(<count) + 1))"
-    announced() { [[ $(jq -r 'select(.event == "restart") | "\(.actor) \(.id)"' news) == "shell 1" ]]; }
+    announced() { [[ $(jq -r 'select(.event == "restart") | "\(.actor) \(.id)"' event-log) == "shell 1" ]]; }
     wait_until announced
 }
 
@@ -153,7 +153,7 @@ fails_with() {
     equal "$(cgsched fetch 2) $(cgsched call shell 'echo "$n"')" "1 2"
 }
 
-@test "a call that passes its time limit fails, and a reset fails the call in flight" {
+@test "a call that passes its time limit fails, and a reset fails the call in progress" {
     start_shell
     run -1 cgsched call --time 50ms shell 'sleep 999'
     equal "$(outcome 2)" "failed timeout"
@@ -164,7 +164,7 @@ fails_with() {
     equal "$(cgsched fetch 4) $(field 3 state)" "1 failed"
 }
 
-@test "a crash fails only the call in flight, or retries it" {
+@test "a crash fails only the call in progress, or retries it" {
     start_shell
     printf '%s\n' 'echo a' 'exit 7' 'echo "$n"' | cgsched call --async --each - shell
     equal "$(cgsched fetch 2,4 | xargs)" "a 1"
@@ -267,7 +267,7 @@ fails_with() {
     run -1 cgsched call text hello
 }
 
-@test "an actor, its state and the call in flight outlive the daemon" {
+@test "an actor, its state and the call in progress outlive the daemon" {
     start_shell
     cgsched call shell echo
     crash_daemon

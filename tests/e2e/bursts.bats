@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Sweeps of tasks so brief that their starts are sent ahead, and their empty logs handed on.
+# Sweeps of tasks so brief that their starts are prefetched, and their empty logs reused.
 # shellcheck disable=SC2016,SC2154
 
 load helpers
@@ -13,7 +13,7 @@ setup() {
 }
 
 # burst ACTION [OPTION...]: 30 tasks note their ids, one at a time. The first that finds a later one
-# on standby, by its cgroup, writes its id to the file `first` and does ACTION.
+# prefetched (its cgroup exists) writes its id to the file `first` and does ACTION.
 burst() {
     cgsched info --json | jq -r '"\(.pid) \(.cgroup)"' >daemon
     cgsched submit --array 1-30 "${@:2}" --shell "$NOTE; read -r pid cgroup <daemon
@@ -67,7 +67,7 @@ ran_in_order() {
     ran_in_order 30
 }
 
-@test "a drain holds back the tasks that were sent ahead" {
+@test "a drain holds back the prefetched tasks" {
     burst 'cgsched drain'
     cgsched wait "$FIRST"
     wait_until says $((FIRST + 1)) drained
@@ -78,14 +78,14 @@ ran_in_order() {
     ran_in_order 30
 }
 
-@test "a task that was sent ahead and is cancelled never runs" {
+@test "a prefetched task that is cancelled never runs" {
     burst 'cgsched cancel $((CGSCHED_TASK_ID + 2))'
     run -1 cgsched wait 1-30
     equal "$(field $((FIRST + 2)) started_at)" null
     diff ledger <(seq 30 | grep -vx $((FIRST + 2)))
 }
 
-@test "a crash of the daemon neither repeats a task that was sent ahead nor starts it early" {
+@test "a crash of the daemon neither repeats a prefetched task nor starts it early" {
     burst "kill -KILL \$pid; $GATE"
     cgsched start
     wait_until says $((FIRST + 1)) "needs 1 CPU"
@@ -95,7 +95,7 @@ ran_in_order() {
     ran_in_order 30
 }
 
-@test "a crash of the keeper repeats no task, and loses those sent ahead only with their cgroups" {
+@test "a crash of the keeper repeats no task, and loses prefetched ones only with their cgroups" {
     burst 'kill -KILL $PPID'
     cgsched wait 1-30 || cgsched list --all --json | jq -e 'all(.state == "done" or .reason == "lost")'
     # systemd removes the scope once it is empty, and with it the proof that they never began.
@@ -107,7 +107,7 @@ ran_in_order() {
     diff ledger ran
 }
 
-@test "a stop takes back what was sent ahead" {
+@test "a stop recalls the prefetched starts" {
     burst "cgsched stop; echo >stopped; $GATE"
     wait_for_file stopped
     equal "$(sqlite3 "$CGSCHED_DIR/store.db" 'SELECT max(id) FROM tasks WHERE attempts > 0')" "$FIRST"

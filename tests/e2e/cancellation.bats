@@ -67,7 +67,7 @@ QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
     equal "$(find . -name 'term*')" ""
 }
 
-@test "a soft cancel in each state: no signal, and the tasks run out" {
+@test "a soft cancel in each state: no signal, and the tasks run until they exit" {
     one_in_each_state
     equal "$(cancel_rows --soft 1-3 5-7)" "2:running:false 3:paused:false $QUEUED_ROWS"
     equal "$(states 2 3)" "cancelling cancelling"
@@ -125,7 +125,7 @@ QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
     contains "$output" cancelled
 }
 
-@test "a retry of a task that is running out waits until it is gone" {
+@test "a retry of a softly cancelled task waits until it is gone" {
     gated
     started 1
     cgsched cancel --soft 1
@@ -137,7 +137,7 @@ QUEUED_ROWS="5:ready:true 6:waiting:true 7:paused:true"
 }
 
 @test "the shell example heeds its token, and goes on from its checkpoint" {
-    cgsched submit -o log "$SOURCE_ROOT/examples/checkpoint.sh" place
+    cgsched submit -o log "$SOURCE_ROOT/examples/checkpoint.sh" progress
     wait_until grep -qsx 'step 1' log
     cgsched cancel --soft --requeue 1
     wait_until grep -qs 'starting from step [1-9]' log

@@ -1,4 +1,4 @@
-# The data folder of a shared scheduler: each user's part is theirs, and so are the links in it.
+# The data folder of a shared scheduler: each user's folder is private, and links in it are not followed.
 # shellcheck disable=SC2016 # tasks expand their own scripts
 
 load helpers
@@ -46,7 +46,7 @@ as() {
     run -2 as $BOB ./cgsched submit --input 5 true
 }
 
-@test "links in a user's part are not followed" {
+@test "links in a user's folder are not followed" {
     mkdir private
     echo same >private/1.1
     echo secret >private/1.1.out

@@ -84,7 +84,7 @@ as() {
     wait_for_states "done running ready ready done"
 }
 
-@test "a task that takes nothing the large one lacks goes ahead" {
+@test "a task that takes nothing the large one lacks is backfilled" {
     settings 'cpus = 4' 'mem = 1G'
     gated --mem 600M
     gated --mem 1G
@@ -93,7 +93,7 @@ as() {
     wait_for_states "running ready ready running"
 }
 
-@test "nothing is held for a task that waits on a paused one" {
+@test "nothing is reserved for a task that waits on a paused one" {
     settings 'cpus = 2'
     gated
     started 1

@@ -53,7 +53,8 @@ load helpers
     exit_code_is "$waiter" 1
 }
 
-# refused_untouched WHY: the store is named, and is as it was. It is then moved aside, as told.
+# refused_untouched WHY: the error names the store, which is unchanged. It is then moved aside, as
+# the error advises.
 refused_untouched() {
     cp "$CGSCHED_DIR/store.db" before
     run -125 cgsched list
@@ -101,7 +102,7 @@ has_store_open() {
     [[ -n $(find "/proc/$1/fd" -lname '*/store.db') ]]
 }
 
-@test "a daemon waits for the store that its dying forerunner still holds" {
+@test "a daemon waits for the store that its dying predecessor still holds" {
     cgsched submit --hold -- true
     stop_daemon
     hold_store

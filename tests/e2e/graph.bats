@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Edges, tasks that submit and wait for tasks, and changes that are made as one.
+# Dependencies, tasks that submit and wait for tasks, and changes that are made as one.
 # shellcheck disable=SC2016,SC2154
 
 load helpers
@@ -68,7 +68,7 @@ setup() {
     contains "$(cgsched logs --stderr 4)" "can never fit"
 }
 
-@test "a blocked task gives back its CPU but not its memory, and overdraws when it wakes" {
+@test "a blocked task gives back its CPU but not its memory, and takes it again when it wakes, even from a full pool" {
     cgsched submit --hold -c 0 true
     cgsched submit --mem 100M --shell "cgsched wait 1; $BEGIN; $GATE"
     blocked 2
@@ -124,7 +124,7 @@ setup() {
     cgsched wait 10
 }
 
-@test "--after-each fails only the line of a bad sample, and waits for no other" {
+@test "--after-each fails only the dependent of a bad sample, and waits for no other" {
     cgsched submit -c 0 --array 0-2 --shell "[ {} != 2 ] || $GATE; [ {} != 1 ]"
     cgsched submit --array 0-2 --after-each 1-3 true
     wait_for_states "done failed running done dependency waiting"

@@ -3,7 +3,7 @@
 
 load helpers
 
-# A task that writes its ledger, and goes on once the file `go` is there.
+# A task that records its runs in a file, and goes on once the file `go` is there.
 GATED='echo ran >>ledger; until [ -e go ]; do sleep 0.02; done'
 
 keeper_pid() {
@@ -30,7 +30,7 @@ orphan_ended_with() {
     fi
 }
 
-# other_keeper PROTOCOL ATTEMPTS: says only what the keepers of all releases have in common.
+# other_keeper PROTOCOL ATTEMPTS: a stand-in keeper that speaks only the messages common to all releases.
 other_keeper() {
     settings
     background python3 "$BATS_TEST_DIRNAME/other-keeper.py" "$CGSCHED_DIR/keeper" "$@"
@@ -86,7 +86,8 @@ other_keeper() {
     equal "$(<ledger) $(field 2 attempt)" "ran 1"
 }
 
-# As systemd clears a scope whose keeper has died. The birth note goes with the cgroup.
+# As systemd clears a scope whose keeper has died. The start marker is an attribute of the
+# cgroup, so it goes too.
 @test "a start whose cgroup was taken away may have run, so it is not made again" {
     local keeper cgroup
     keeper=$(keeper_pid)

@@ -1,5 +1,5 @@
 # shellcheck disable=SC2016 # the tasks' shells expand these
-# A key stands for one piece of work, and every submit that asks to be notified is.
+# --key, which stands for one piece of work, and --notify, alone and with keys.
 
 load helpers
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A sweep's placeholders and flags do what they seem to, or the user is told.
-# tests/unit/shell-values.c has the places of a shell line.
+# tests/unit/shell-values.c tests placeholders at each position in a shell line.
 # shellcheck disable=SC2016,SC2154
 
 load helpers

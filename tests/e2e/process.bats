@@ -134,7 +134,7 @@ logs_are() {
     [[ $(cgsched logs "$1") == "$2" ]]
 }
 
-@test "signal --main spares the workers, and needs no wait for the news of the start" {
+@test "signal --main spares the workers, and works before the keeper has reported the start" {
     cat >train.py <<'END'
 import multiprocessing, os, signal, time
 with multiprocessing.Pool(2) as pool:

@@ -113,7 +113,7 @@ is_frozen() {
     [[ $(cores_of "$(<first)") != "$(cores_of "$(<second)")" ]]
 }
 
-@test "strict refuses a limit that only a fallback would hold" {
+@test "strict refuses a limit that only a fallback would enforce" {
     settings "[general]" "strict = yes"
     needs_fallback memory
     run -2 cgsched submit --mem 10M true

@@ -33,7 +33,7 @@ result_file() {
     echo "$CGSCHED_DIR/data/$UID/results/000/$1.$(field "$1" attempt)"
 }
 
-# Which of the tasks have their results at hand.
+# Which of the tasks have their results on disk.
 present_are() {
     [[ $(cgsched list --json --all | jq -r '.[] | select(.result.present and .result.size > 0).id' | xargs) == "$1" ]]
 }
@@ -103,7 +103,7 @@ present_are() {
     equal "$(cgsched fetch 3 | xargs)" "10000 5000 a"
 }
 
-@test "a child inherits nothing that speaks of its parent" {
+@test "a child inherits no variable that describes its parent" {
     finished a 'echo a'
     echo 'a b' | cgsched submit --each - --input 1 --shell \
         ': {}; cgsched wait "$(cgsched submit --cwd / env)"'
@@ -125,8 +125,8 @@ present_are() {
 }
 
 @test "put stores a copy, and each seal is announced" {
-    background cgsched events --json >news
-    subscribed() { cgsched run true && [[ -s news ]]; }
+    background cgsched events --json >event-log
+    subscribed() { cgsched run true && [[ -s event-log ]]; }
     wait_until subscribed
     echo stored >file
     local put made
@@ -134,7 +134,7 @@ present_are() {
     echo changed >file
     made=$(produce b 'tr a-z A-Z <"$CGSCHED_INPUT_0"' --input "$put")
     equal "$(cgsched fetch "$made")" STORED
-    announced() { [[ $(jq -r 'select(.event == "result").id' news | xargs) == "$put $made" ]]; }
+    announced() { [[ $(jq -r 'select(.event == "result").id' event-log | xargs) == "$put $made" ]]; }
     wait_until announced
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A task's way from submit to its end, and the daemon's start, crash and stop around it.
+# The life cycle of a task from submit to its end, and the daemon's start, crash and stop meanwhile.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load helpers
@@ -213,7 +213,7 @@ load helpers
     equal "$(field 1 exit_code) $(field 1 attempt)" "7 1"
 }
 
-@test "wait and logs -f ride through a crash" {
+@test "wait and logs -f continue across a crash" {
     mkfifo gate
     cgsched submit -- sh -c 'echo before; read -r _ <gate; echo after; exit 1'
     background cgsched wait last

@@ -3,7 +3,7 @@
 
 # A task's script waits here until `release` names it.
 GATE='until [ -e "go$CGSCHED_TASK_ID" ]; do sleep 0.02; done'
-# It says so once its traps are set; see `started`.
+# A task's script runs this once its traps are set, to show that it has begun; see `started`.
 BEGIN='echo $$ >"pid$CGSCHED_TASK_ID"'
 
 release() {
@@ -11,7 +11,7 @@ release() {
     for id; do : >"go$id"; done
 }
 
-# The daemon hears of a start some milliseconds late, so the task's own word is not enough.
+# The daemon hears of a start some milliseconds late, so wait for its record as well as the task.
 started() {
     local id
     for id; do
@@ -39,7 +39,7 @@ each() {
     cgsched list --json --all "${@:2}" | jq -r "map($1 | tostring) | join(\" \")"
 }
 
-# Each task's state, or its reason where that says more.
+# Each task's state, or its reason where that is more specific.
 # shellcheck disable=SC2120 # tests pass a selection
 states() {
     each '(if .reason and .reason != "exit" and .reason != "cancel" then .reason else .state end)' "$@"

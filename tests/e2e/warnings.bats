@@ -1,9 +1,9 @@
 # shellcheck disable=SC2016,SC2154 # the tasks' shells expand these; run sets $stderr
-# What a submit accepts and will not do as the user meant, it says at once.
+# The warnings of a submit that is accepted, but will probably not do what the user meant.
 
 load helpers
 
-# warns TEXT ARGUMENT...: the submit stands, and says TEXT on stderr.
+# warns TEXT ARGUMENT...: the submit is accepted, and says TEXT on stderr.
 warns() {
     run -0 --separate-stderr cgsched submit --hold "${@:2}"
     contains "$stderr" "$1"

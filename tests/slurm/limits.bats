@@ -45,7 +45,7 @@ load helpers
     equal "$(sort runs | xargs)" '1 2 3 4 5 6'
 }
 
-# The words are those of Slurm 25.05.
+# The error message is that of Slurm 25.05.
 @test "a submit that is turned away by a rate limit is tried again" {
     spy sbatch "[ \$(grep -c ^sbatch '$CALLS') -ge 2 ] && exec \$real \"\$@\"
         echo 'sbatch: error: Batch job submission failed: Rate limit exceeded, please retry later' >&2; exit 1"

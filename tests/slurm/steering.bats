@@ -81,7 +81,7 @@ load helpers
     is_gone "$(<pid1)"
 }
 
-@test "a soft cancel lets a running job run out, and keeps a pending one from starting" {
+@test "a soft cancel lets a running job finish, and keeps a pending one from starting" {
     submit --node n1 --array 1-2 --shell 'until [ -e go ]; do sleep 0.1; done; touch ran{}'
     wait_for_state 1 running
     cgsched cancel --soft 1 2

@@ -30,9 +30,9 @@ load helpers
     umask 027
     submit --cwd "$folder" -- ./a=b "${words[@]}"
     cgsched submit --cwd "$folder" -- ./a=b "${words[@]}"
-    for place in slurm local; do
+    for executor in slurm local; do
         env 'A.B=1' 'BASH_FUNC_f%%=() { :; }' $'LINES_OF=a\r\nb,c\xff' IFS=x SBATCH_WAIT= \
-            cgsched submit --on "$place" -e $'OWN=\'\n' -e UID=7 -e LANG=xx -- env -0
+            cgsched submit --on "$executor" -e $'OWN=\'\n' -e UID=7 -e LANG=xx -- env -0
     done
     cgsched wait 1-4
     cmp <(cgsched logs 1) <(cgsched logs 2)
@@ -76,7 +76,7 @@ EOF
     contains "$(field 8 message)" plain/file
 }
 
-@test "one graph mixes places, with results, logs, retries and a report" {
+@test "one graph mixes local and Slurm tasks, with results, logs, retries and a report" {
     cgsched submit --shell 'echo here >"$CGSCHED_RESULT"'
     submit --input 1 --retries 1 --retry-delay 0 --shell \
         'echo out; echo err >&2; cat "$CGSCHED_INPUT_0" >"$CGSCHED_RESULT"; echo there >>"$CGSCHED_RESULT"
@@ -180,7 +180,7 @@ EOF
     contains "$(field 3 message)" SBATCH_SIGNAL
 }
 
-@test "what Slurm refuses fails with Slurm's words" {
+@test "what Slurm refuses fails with Slurm's message" {
     submit --partition nowhere --array 1-3 true
     submit --sbatch=--no-such-flag true
     submit --node n9 true

@@ -1,4 +1,4 @@
-"""Clients that go through a user's errands, and note what they were promised."""
+"""Clients that run a user's everyday commands, and record what the scheduler acknowledged."""
 
 import time
 from dataclasses import dataclass
@@ -41,14 +41,14 @@ class Client:
         self.stopping = False
 
     def work(self) -> None:
-        errands = [self.wait, self.sweep, self.burst, self.chain, self.gpu, self.run, self.follow]
-        errands += [self.fetch, self.cancel, self.time_out, self.pause]
+        actions = [self.wait, self.sweep, self.burst, self.chain, self.gpu, self.run, self.follow]
+        actions += [self.fetch, self.cancel, self.time_out, self.pause]
         while not self.stopping and not self.faults:
-            errand = self.random.choice(errands)
+            action = self.random.choice(actions)
             try:
-                errand()
+                action()
             except Exception as error:
-                self.faults.append(f"{errand.__name__} {self.claims[-1].name}: {error}")
+                self.faults.append(f"{action.__name__} {self.claims[-1].name}: {error}")
 
     def command(self, claim: Claim, body: str, code: int) -> list[str]:
         claim.name = f"{self.name}-{len(self.claims)}"
@@ -67,7 +67,7 @@ class Client:
         return self.scheduler.json("show", task)
 
     def is_lost(self, task: str) -> bool:
-        """The judge decides whether it had a right to be."""
+        """Whether it ended as lost. judge.py checks that a death of the keeper explains that."""
         return bool(self.record(task)["reason"] == "lost")
 
     def await_start(self, task: str) -> None:
@@ -91,7 +91,7 @@ class Client:
         assert result.returncode == 1, result
 
     def burst(self) -> None:
-        """Brief tasks that succeed, so that starts are sent ahead."""
+        """Brief tasks that succeed, so that starts are prefetched."""
         claim = Claim("", "exit", 80)
         tasks = self.submit("", "--array=1-80", "--cpus=0", "--max-running=1", claim=claim)
         self.scheduler.run("wait", tasks)

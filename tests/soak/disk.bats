@@ -68,7 +68,7 @@ submit_gated() {
     [[ -s $disk/store.db-ballast ]]
 }
 
-@test "when others take the ballast's room too, no exit code is lost" {
+@test "when others take the store's reserved space too, no exit code is lost" {
     submit_gated 9 --array 1-20
     cgsched submit --hold --array 1-30 -- true
     wait_for_state 20 running

@@ -1,4 +1,4 @@
-"""Holds the scheduler's records against the tasks' own ledger and the clients' claims."""
+"""Checks the scheduler's records against what the tasks logged and what the clients were told."""
 
 import re
 from collections import Counter
@@ -46,13 +46,13 @@ def judge(
     resources: Any,
     cgroup: Path,
 ) -> Iterator[tuple[str, list[str]]]:
-    """Yields each promise with what breaks it."""
+    """Yields each promise, with the list of its violations."""
     ledger = Ledger(scheduler.lines("ledger"))
     claims = {claim.name: claim for client in clients for claim in client.claims}
     by_id = {task["id"]: task for task in tasks}
     counts = Counter(task["name"] for task in tasks)
 
-    yield "every command rides through", [fault for client in clients for fault in client.faults]
+    yield "every command survives the crashes", [fault for client in clients for fault in client.faults]
     yield "each submit makes its tasks once, and none is lost", [
         f"{claim} has {counts[name]} tasks"
         for name, claim in claims.items()

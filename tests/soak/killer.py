@@ -35,11 +35,11 @@ class Killer:
         self.due: list[str] = []
         self.keeper_deaths: list[tuple[float, float]] = []  # each lies between two Unix times
 
-    def strike(self) -> None:
+    def kill_once(self) -> None:
         time.sleep(self.random.uniform(0, 0.25))
         choice = self.random.random()
         if choice < 0.3:
-            self.strike_at_point()
+            self.kill_at_point()
         else:
             self.kill(daemon=choice < 0.96, keeper=choice > 0.92)
 
@@ -55,7 +55,7 @@ class Killer:
             kill(info["pid"])
             assert not outlasts(Path(f"/proc/{info['pid']}")), "the daemon outlives SIGKILL"
 
-    def strike_at_point(self) -> None:
+    def kill_at_point(self) -> None:
         self.due = self.due or self.random.sample(self.points, len(self.points))
         point = self.due.pop()
         in_keeper = point.startswith("keeper-")
@@ -67,7 +67,7 @@ class Killer:
         deadline = time.monotonic() + POINT_PATIENCE
         while self.n_hits(point) == n_hits and time.monotonic() < deadline:
             time.sleep(0.002)
-        # Whatever runs now may still be armed.
+        # The processes that run now may still have a crash point set.
         self.scheduler.arm(None)
         self.kill(daemon=True, keeper=in_keeper)
         if in_keeper:

@@ -1,4 +1,4 @@
-# Clients and tasks that are hard to live beside, and loads that must not make anything grow.
+# Demanding clients and tasks that must not stall others, and loads that must not leak memory or disk.
 
 load ../e2e/helpers
 

@@ -40,7 +40,7 @@ def soak(folder: Path, seed: int, kills: int) -> bool:
         for thread in threads:
             thread.start()
         while scheduler.n_daemon_kills() < kills and not any(c.faults for c in clients):
-            killer.strike()
+            killer.kill_once()
         for client in clients:
             client.stopping = True
         for thread in threads:

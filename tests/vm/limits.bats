@@ -1,4 +1,4 @@
-# The limits that controllers hold, under the shared service.
+# The limits that controllers enforce, under the shared service.
 
 load helpers
 

@@ -1,0 +1,65 @@
+#!/usr/bin/env bats
+# The Markdown pages: their links, the source paths that they name, and the guides' first examples.
+# shellcheck disable=SC2016
+
+load helpers
+
+check_references() {
+    python3 "$BATS_TEST_DIRNAME/check-references.py" "$@"
+}
+
+@test "every link, anchor and source path in the Markdown pages exists" {
+    check_references "$SOURCE_ROOT"
+}
+
+@test "a broken link, anchor or source path is reported" {
+    mkdir -p docs/guides lib
+    touch lib/here.c
+    printf '%s\n' '# A `--flag`, [x]' '```sh' '# Code' '```' >docs/guides/page.md
+    printf '%s\n' '[good](docs/guides/page.md#a---flag-x) `lib/here.c` `lib/*.c`' \
+        '[bad](gone.md) [bad](docs/guides/page.md#code) `lib/gone.c`' >README.md
+    run -1 check_references .
+    equal "$output" 'README.md: no such file: gone.md
+README.md: no such heading: docs/guides/page.md#code
+README.md: no such path: lib/gone.c'
+}
+
+# first_example GUIDE: runs the first `sh` block of that guide, and stops at a command that fails.
+first_example() {
+    sed -n '/^```sh$/,/^```$/{/^```$/q; /^```/!p}' "$SOURCE_ROOT/docs/guides/$1.md" >"$1.sh"
+    [[ -s $1.sh ]] && timeout "$PATIENCE" bash -e "$1.sh" 3>&-
+}
+
+@test "the first examples of the guides to sweeps, scripts and other tools run" {
+    run -0 first_example sweeps
+    contains "$output" 'training with 0.01 and 2'
+    run -0 first_example coming-from
+    contains "$output" $'\n1\n2\n3'
+    first_example scripts
+    equal "$(<sorted.txt)" $'1\n2\n3'
+    equal "$(<logs/head_2.out)" "$(head -n 2 /etc/passwd)"
+}
+
+@test "the first examples of the guides to graphs, results and actors run" {
+    first_example graphs
+    cgsched wait 1-4
+    equal "$(outcome 3), $(cgsched logs 4)" 'cancelled skipped, cleaning up'
+    run -0 first_example results
+    equal "$output" $'apple\npear'
+    run -0 first_example actors
+    contains "$output" $'21\n42\none\ntwo'
+}
+
+@test "the first examples of the guides to logs, cancellation and watching run" {
+    run -0 first_example logs
+    contains "$output" 'no data'
+    first_example cancellation
+    equal "$(outcome 2)" 'cancelled cancel'
+    first_example watching
+    [[ -s report.html ]]
+}
+
+@test "the first example of the guide to limits runs" {
+    first_example resources
+    equal "$(field 1 limits.memory)" $((400 << 20))
+}
