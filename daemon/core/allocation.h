@@ -1,5 +1,5 @@
-/* Makes attempts, and keeps the pool's books: what each attempt is allocated counts in the loads of
- * the machine, its owner and the reservation. */
+/* Makes attempts, and accounts for their resources: what each attempt is allocated counts in the
+ * loads of the machine, its owner and the reservation. */
 #pragma once
 
 #include "daemon/core/core.h"
@@ -7,14 +7,15 @@
 /* Makes an attempt for the task. It holds nothing yet. */
 Attempt *attempt_new(Core *core, Task *task);
 void attempt_free(Attempt *attempt);
-/* Takes its place: what it draws, and one of those under its batch's `max_running`. */
+/* Allocates what it needs from the pool, and counts it against its batch's `max_running`. */
 void attempt_take_slot(Core *core, Attempt *attempt);
 void attempt_give_up_slot(Core *core, Attempt *attempt);
-/* Makes the books agree with an attempt whose CPUs, waits or pause have changed. */
+/* Accounts anew for an attempt whose CPUs, waits or pause have changed. */
 void attempt_reallocate(Core *core, Attempt *attempt);
 
 /* Starts a task that is ready and fits. */
 Attempt *attempt_begin(Core *core, Task *task, uint64_t backfilled);
-/* The same for one that draws nothing until attempt_promote_prefetched(). */
+/* The same for a prefetched start, which is allocated nothing until attempt_promote_prefetched().
+ */
 Attempt *attempt_begin_prefetched(Core *core, Task *task);
 void attempt_promote_prefetched(Core *core, Attempt *attempt, uint64_t backfilled);

@@ -60,7 +60,7 @@ void attempt_set_paused(Core *core, Attempt *attempt, bool paused) {
     attempt_update(core, attempt);
 }
 
-/* Sends what its stop calls for, and sets the time of the next step. */
+/* Asks for SIGTERM or the kill, as `stop` says, and sets the time of the next step. */
 static void send_stop_signal(Core *core, Attempt *attempt) {
     attempt->deferred = false;
     if (attempt->stop == STOP_TERMINATE) {

@@ -6,25 +6,26 @@
 
 /* Events from whoever runs it. `started` may be NULL. */
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started);
-/* Its processes have ended in time, and its result is being sealed: it can no longer time out or be
- * paused. */
+/* Its main process has exited in time, and what it left lingers or its result is being sealed: it
+ * can no longer time out or be paused. */
 void core_attempt_exited(Core *core, Attempt *attempt);
 void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending);
 /* It never began and will not: its task goes back to where it was, or ends if it was being stopped.
  * Its number is used again. EFFECT_RELEASE follows, as after an end. */
 void core_attempt_abandoned(Core *core, Attempt *attempt);
-/* Its handle has changed. */
+/* The executor has changed attempt->handle, which is to be stored. */
 void core_attempt_touch(Core *core, Attempt *attempt);
 /* Lets a stop that Policy.kill_delay deferred go ahead. */
 void core_attempt_proceed(Core *core, Attempt *attempt);
 
-/* Brings what it draws, its timer and its task's state in line with its other members. */
+/* Call it after changing an attempt: it updates its allocation, its timer and its task's state. */
 void attempt_update(Core *core, Attempt *attempt);
 
 void attempt_set_cpus(Core *core, Attempt *attempt, uint64_t cpus);
 void attempt_set_paused(Core *core, Attempt *attempt, bool paused);
 
-/* Raises its stop. The caller has set `stop_reason`, `requeue` and `deferred`. */
+/* Stops it at least as hard as `stop` says. The caller has set `stop_reason`, `requeue` and
+ * `deferred`. */
 void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace);
 void attempt_timer_due(Core *core, Attempt *attempt);
 /* Carries out a stop that was deferred. */

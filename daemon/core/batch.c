@@ -163,11 +163,11 @@ void batch_free(Core *core, Batch *batch) {
     free_contents(batch);
 }
 
-/* One pass over the batches from the first that goes, however many do. */
+/* However many are dropped, core->batches is compacted in one pass. */
 void batches_drop_unreferenced(Core *core) {
     size_t n_kept = core->batches.n;
 
-    /* Letting go of an elder may add that to the list. */
+    /* Releasing a parent batch may add it to this list. */
     LIST_DRAIN (batch, &core->droppable, Batch, droppable) {
         if (!batch_is_unreferenced(batch))
             continue;

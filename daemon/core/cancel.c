@@ -5,14 +5,14 @@
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
-/* One cancel on its way through a family of tasks. */
-typedef struct Sweeper {
+/* The state of one cancel as it goes through tasks and their descendants. */
+typedef struct CancelWalk {
     Core *core;
     CancelTable *table;
     uint32_t mark;
     bool spares_leaving; /* a soft cancel is not made harder */
     Tasks parents;
-} Sweeper;
+} CancelWalk;
 
 static void table_add(CancelTable *table, TaskId id, State was) {
     CancelRow *last = table->n > 0 ? &table->items[table->n - 1] : NULL;
@@ -40,18 +40,18 @@ static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
         retry_dependents(core, task);
 }
 
-static void cancel_one(Sweeper *sweeper, Task *task, const Cancel *cancel) {
-    Core *core = sweeper->core;
-    if (task->mark == sweeper->mark)
+static void cancel_one(CancelWalk *walk, Task *task, const Cancel *cancel) {
+    Core *core = walk->core;
+    if (task->mark == walk->mark)
         return;
-    task->mark = sweeper->mark;
+    task->mark = walk->mark;
     if (task->extra && !list_is_empty(&task->extra->children))
-        VECTOR_PUSH(&sweeper->parents, task);
-    if (task_has_ended(task) || (sweeper->spares_leaving && task->told == DEPENDENCY_LEAVING))
+        VECTOR_PUSH(&walk->parents, task);
+    if (task_has_ended(task) || (walk->spares_leaving && task->told == DEPENDENCY_LEAVING))
         return;
 
-    if (sweeper->table)
-        table_add(sweeper->table, task_id(task), task->state);
+    if (walk->table)
+        table_add(walk->table, task_id(task), task->state);
     if (core->policy.reports_cancels && cancel->stop > STOP_SOFT)
         table_add(&core->cancels, task_id(task), task->state);
 
@@ -67,19 +67,19 @@ static void cancel_one(Sweeper *sweeper, Task *task, const Cancel *cancel) {
 }
 
 /* It goes through children that have ended too, so that a cancelled tree leaves nothing. */
-static void cancel_descendants(Sweeper *sweeper, const Cancel *cancel) {
-    while (sweeper->parents.n > 0) {
-        const Task *parent = sweeper->parents.items[--sweeper->parents.n];
+static void cancel_descendants(CancelWalk *walk, const Cancel *cancel) {
+    while (walk->parents.n > 0) {
+        const Task *parent = walk->parents.items[--walk->parents.n];
         const Cancel inherited = {cancel->stop, cancel->reason, cancel->grace,
                                   .cause = task_id(parent)};
         LIST_FOREACH (batch, &parent->extra->children, Batch, sibling) {
             if (batch->detached)
                 continue;
             BATCH_FOREACH (child, batch)
-                cancel_one(sweeper, child, &inherited);
+                cancel_one(walk, child, &inherited);
         }
     }
-    VECTOR_CLEAR(&sweeper->parents);
+    VECTOR_CLEAR(&walk->parents);
 }
 
 void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
@@ -88,17 +88,17 @@ void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable 
     if (core->halting)
         cancel = &final;
 
-    Sweeper sweeper = {.core = core, .table = table, .mark = core_new_mark(core)};
+    CancelWalk walk = {.core = core, .table = table, .mark = core_new_mark(core)};
     TASK_FOREACH (task, core, ids)
         if (!task_has_ended(task))
-            cancel_one(&sweeper, task, cancel);
-    cancel_descendants(&sweeper, cancel);
+            cancel_one(&walk, task, cancel);
+    cancel_descendants(&walk, cancel);
 }
 
 void cancel_children(Core *core, Task *parent) {
-    Sweeper sweeper = {.core = core, .mark = core_new_mark(core), .spares_leaving = true};
-    VECTOR_PUSH(&sweeper.parents, parent);
-    cancel_descendants(&sweeper, &CANCEL_DEFAULT);
+    CancelWalk walk = {.core = core, .mark = core_new_mark(core), .spares_leaving = true};
+    VECTOR_PUSH(&walk.parents, parent);
+    cancel_descendants(&walk, &CANCEL_DEFAULT);
 }
 
 void cancel_siblings(Core *core, Task *failure) {

@@ -204,7 +204,7 @@ void core_set_drained(Core *core, bool drained) {
 void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides) {
     bool gains_names = false;
     for (size_t i = 0; machine->counted[i]; i++) {
-        /* Attempts have drawn on these by position. */
+        /* Running attempts refer to counted resources by position, so none may move. */
         assert(!core->machine.counted[i] || streq(core->machine.counted[i], machine->counted[i]));
         gains_names |= !core->machine.counted[i];
         core->machine.counted[i] = machine->counted[i];

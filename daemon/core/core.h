@@ -5,7 +5,7 @@
  *     core_set_time(), then any events and requests
  *     core_advance()       fires timers and starts what fits
  *     write what is dirty, then core_stored()
- *     carry out core_next_effect(), answer the woken waiters, read the news
+ *     carry out core_next_effect(), answer the woken waiters, read the events
  *     sleep until core_next_deadline()
  *
  * So nothing is acted on before it is written, and the same events always give the same result. */

@@ -21,7 +21,7 @@ static Spec *choose_successor(Core *core, bool cpus_promised, Attempt *attempt,
 
     attempt_give_up_slot(core, attempt);
     Spec *spec = sched_choose(core, cpus_promised, ret_backfilled);
-    /* That takes a real dispatch: a look at the GPUs, or a new reservation. */
+    /* A choice that needs a GPU check or a new reservation cannot be made in advance. */
     if (core->wants_gpu_check || core->reservation.number != reservation.number)
         spec = NULL;
     attempt_take_slot(core, attempt);
@@ -32,17 +32,17 @@ static Spec *choose_successor(Core *core, bool cpus_promised, Attempt *attempt,
 }
 
 static void review_prefetch(Core *core, bool cpus_promised) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    Attempt *member = LIST_FIRST(&prefetch_group->members, Attempt, prefetch_link);
+    PrefetchGroup *group = &core->prefetch_group;
+    Attempt *member = LIST_FIRST(&group->members, Attempt, prefetch_link);
     uint64_t backfilled = 0;
-    if (member && prefetch_suits(core, prefetch_group->spec) &&
-        choose_successor(core, cpus_promised, member, &backfilled) == prefetch_group->spec)
+    if (member && prefetch_suits(core, group->spec) &&
+        choose_successor(core, cpus_promised, member, &backfilled) == group->spec)
         prefetch_extend(core, backfilled);
-    else if (prefetch_group->n_prefetched > 0)
+    else if (group->n_prefetched > 0)
         core_stop_prefetch(core);
 }
 
-/* Returns whether one still waits. */
+/* Gives CPUs to running tasks that asked for more. Returns whether one still waits for them. */
 static bool serve_growing_tasks(Core *core) {
     LIST_FOREACH (waiter, &core->waiting_for_cpus, Waiter, link) {
         const Owner *owner = task_batch(waiter->caller->task)->owner;

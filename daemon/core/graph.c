@@ -51,10 +51,10 @@ int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_
 }
 
 static uint32_t *counts_for_edge(const Edge *edge) {
-    DependencyCounts *dependency_counts = &edge->target->dependency_counts;
+    DependencyCounts *counts = &edge->target->dependency_counts;
     if (edge->kind == EDGE_AFTER_ANY)
-        return dependency_counts->any;
-    return edge->kind == EDGE_AFTER_FAIL ? dependency_counts->fail : dependency_counts->after;
+        return counts->any;
+    return edge->kind == EDGE_AFTER_FAIL ? counts->fail : counts->after;
 }
 
 static void link_edge(Edge *edge) {
@@ -86,7 +86,7 @@ void graph_connect(Core *core, Batch *batch) {
             position += span.range.last - span.range.first + 1;
         }
     }
-    /* Only now do they stay where they are. */
+    /* They are linked only now, as the array moves while it grows. */
     for (size_t i = 0; i < batch->edges.n; i++)
         link_edge(&batch->edges.items[i]);
 }
@@ -157,36 +157,34 @@ static DependencyStatus dependency_status_of(const Task *task) {
                                                              : DEPENDENCY_PENDING;
 }
 
-static bool breaks_dependents(DependencyStatus dependency_status) {
-    return dependency_status == DEPENDENCY_FAILED || dependency_status == DEPENDENCY_CANCELLED ||
-           dependency_status == DEPENDENCY_LEAVING;
+static bool breaks_dependents(DependencyStatus status) {
+    return status == DEPENDENCY_FAILED || status == DEPENDENCY_CANCELLED ||
+           status == DEPENDENCY_LEAVING;
 }
 
-static Readiness counts_readiness(const DependencyCounts *dependency_counts) {
+static Readiness counts_readiness(const DependencyCounts *counts) {
     uint32_t n_handled = 0;
-    for (DependencyStatus dependency_status = 0; dependency_status < DEPENDENCY_STATUS_COUNT;
-         dependency_status++) {
-        if (breaks_dependents(dependency_status) && dependency_counts->after[dependency_status] > 0)
+    for (DependencyStatus status = 0; status < DEPENDENCY_STATUS_COUNT; status++) {
+        if (breaks_dependents(status) && counts->after[status] > 0)
             return READINESS_BROKEN;
-        n_handled += dependency_counts->fail[dependency_status];
+        n_handled += counts->fail[status];
     }
 
-    bool awaits_failure = n_handled > 0 && dependency_counts->fail[DEPENDENCY_FAILED] == 0;
-    if (dependency_counts->after[DEPENDENCY_SKIPPED] > 0 ||
-        (awaits_failure && dependency_counts->fail[DEPENDENCY_PENDING] == 0))
+    bool awaits_failure = n_handled > 0 && counts->fail[DEPENDENCY_FAILED] == 0;
+    if (counts->after[DEPENDENCY_SKIPPED] > 0 ||
+        (awaits_failure && counts->fail[DEPENDENCY_PENDING] == 0))
         return READINESS_NEEDLESS;
-    if (awaits_failure || dependency_counts->after[DEPENDENCY_PENDING] > 0 ||
-        dependency_counts->any[DEPENDENCY_PENDING] > 0 ||
-        dependency_counts->any[DEPENDENCY_LEAVING] > 0)
+    if (awaits_failure || counts->after[DEPENDENCY_PENDING] > 0 ||
+        counts->any[DEPENDENCY_PENDING] > 0 || counts->any[DEPENDENCY_LEAVING] > 0)
         return READINESS_PENDING;
     return READINESS_MET;
 }
 
 void graph_tell(Core *core, Task *task) {
-    DependencyStatus old = task->told, dependency_status = dependency_status_of(task);
-    if (dependency_status == old)
+    DependencyStatus old = task->told, status = dependency_status_of(task);
+    if (status == old)
         return;
-    task->told = dependency_status;
+    task->told = status;
 
     DEPENDENT_FOREACH (edge, task) {
         Batch *target = edge->target;
@@ -199,7 +197,7 @@ void graph_tell(Core *core, Task *task) {
 
         Readiness before = counts_readiness(&target->dependency_counts);
         counts_for_edge(edge)[old]--;
-        counts_for_edge(edge)[dependency_status]++;
+        counts_for_edge(edge)[status]++;
         if (counts_readiness(&target->dependency_counts) != before)
             list_append(&core->unsettled.batches, &target->review);
     }

@@ -1,7 +1,7 @@
 /* Edges between tasks.
  *
- * An edge leads from a range of tasks to a whole batch, whose gate counts how its prerequisites
- * stand. So n tasks after m others cost n + m, not n times m. Edges only lead to later batches, so
+ * An edge leads from a range of tasks to a whole batch, which counts its prerequisites by their
+ * status. So n tasks after m others cost n + m, not n times m. Edges only lead to later batches, so
  * there is no cycle. */
 #pragma once
 
@@ -31,7 +31,7 @@ int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_
 void graph_connect(Core *core, Batch *batch);
 void graph_disconnect(Core *core, Batch *batch);
 
-/* Passes on a change in the task's verdict, if there is one. */
+/* If the task's dependency status has changed, updates the counts of its dependents. */
 void graph_tell(Core *core, Task *task);
 /* With READINESS_BROKEN, *ret_cause is the task where the failure began. */
 Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause);

@@ -17,58 +17,54 @@ IdempotencyLog *idempotency_log_new(void) {
     return xnew(IdempotencyLog);
 }
 
-static void drop(IdempotencyLog *idempotency_log, uint64_t number) {
-    IdempotencyRecord *idempotency_record =
-        TAKE_PTR(idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT]);
-    if (!idempotency_record)
+static void drop(IdempotencyLog *log, uint64_t number) {
+    IdempotencyRecord *record = TAKE_PTR(log->ring[number % IDEMPOTENCY_RECORDS_KEPT]);
+    if (!record)
         return;
-    tdelete(idempotency_record, &idempotency_log->by_token, compare_tokens);
-    dict_clear(&idempotency_record->reply);
-    free(idempotency_record->token);
-    free(idempotency_record);
+    tdelete(record, &log->by_token, compare_tokens);
+    dict_clear(&record->reply);
+    free(record->token);
+    free(record);
 }
 
-void idempotency_log_free(IdempotencyLog *idempotency_log) {
-    for (uint64_t i = 0; idempotency_log && i < IDEMPOTENCY_RECORDS_KEPT; i++)
-        drop(idempotency_log, i);
-    free(idempotency_log);
+void idempotency_log_free(IdempotencyLog *log) {
+    for (uint64_t i = 0; log && i < IDEMPOTENCY_RECORDS_KEPT; i++)
+        drop(log, i);
+    free(log);
 }
 
-uint64_t idempotency_log_end(const IdempotencyLog *idempotency_log) {
-    return idempotency_log->end;
+uint64_t idempotency_log_end(const IdempotencyLog *log) {
+    return log->end;
 }
 
-const IdempotencyRecord *idempotency_log_get(const IdempotencyLog *idempotency_log,
-                                             uint64_t number) {
-    const IdempotencyRecord *idempotency_record =
-        idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT];
-    return idempotency_record && idempotency_record->number == number ? idempotency_record : NULL;
+const IdempotencyRecord *idempotency_log_get(const IdempotencyLog *log, uint64_t number) {
+    const IdempotencyRecord *record = log->ring[number % IDEMPOTENCY_RECORDS_KEPT];
+    return record && record->number == number ? record : NULL;
 }
 
-const IdempotencyRecord *idempotency_log_find(const IdempotencyLog *idempotency_log, uid_t uid,
+const IdempotencyRecord *idempotency_log_find(const IdempotencyLog *log, uid_t uid,
                                               const char *token) {
     const IdempotencyRecord wanted = {.uid = uid, .token = (char *)token};
-    IdempotencyRecord **found = tfind(&wanted, &idempotency_log->by_token, compare_tokens);
+    IdempotencyRecord **found = tfind(&wanted, &log->by_token, compare_tokens);
     return found ? *found : NULL;
 }
 
-void idempotency_log_revoke(IdempotencyLog *idempotency_log, uid_t uid, const char *token) {
-    const IdempotencyRecord *idempotency_record = idempotency_log_find(idempotency_log, uid, token);
-    if (idempotency_record)
-        drop(idempotency_log, idempotency_record->number);
+void idempotency_log_revoke(IdempotencyLog *log, uid_t uid, const char *token) {
+    const IdempotencyRecord *record = idempotency_log_find(log, uid, token);
+    if (record)
+        drop(log, record->number);
 }
 
-void idempotency_log_add(IdempotencyLog *idempotency_log, uint64_t number, uid_t uid,
-                         const char *token, const Dict *reply) {
-    idempotency_log_revoke(idempotency_log, uid, token);
-    drop(idempotency_log, number);
+void idempotency_log_add(IdempotencyLog *log, uint64_t number, uid_t uid, const char *token,
+                         const Dict *reply) {
+    idempotency_log_revoke(log, uid, token);
+    drop(log, number);
 
-    IdempotencyRecord *idempotency_record =
-        idempotency_log->ring[number % IDEMPOTENCY_RECORDS_KEPT] = xnew(IdempotencyRecord);
-    *idempotency_record =
-        (IdempotencyRecord){.number = number, .uid = uid, .token = xstrdup(token)};
-    dict_assign(&idempotency_record->reply, reply);
-    if (!tsearch(idempotency_record, &idempotency_log->by_token, compare_tokens))
+    IdempotencyRecord *record = log->ring[number % IDEMPOTENCY_RECORDS_KEPT] =
+        xnew(IdempotencyRecord);
+    *record = (IdempotencyRecord){.number = number, .uid = uid, .token = xstrdup(token)};
+    dict_assign(&record->reply, reply);
+    if (!tsearch(record, &log->by_token, compare_tokens))
         out_of_memory();
-    idempotency_log->end = number + 1;
+    log->end = number + 1;
 }

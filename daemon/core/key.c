@@ -70,7 +70,7 @@ void keys_remove(Core *core, Batch *batch) {
     }
 }
 
-/* A task that failed, or is on its way out, gives its key up. */
+/* A task that failed or is being cancelled no longer holds its key. */
 static const Task *live_holder(const Core *core, uid_t uid, char *text) {
     const Key *key = find(&core->keys, uid, text);
     const Task *task = key ? key->holder : NULL;

@@ -8,7 +8,7 @@ void keys_add(Core *core, Batch *batch);
 void keys_remove(Core *core, Batch *batch);
 
 /* Finds which rows of a submit are taken care of already. `ids` gets an id for each row, new ones
- * counting from core->next_id, and `picks` the rows that need a task, plus one. A key whose holder
- * does other work is refused. `edges` has the submit's prerequisites. */
+ * counting from core->next_id, and `picks` the rows that need a task, counted from 1. A key whose
+ * holder does other work is refused. `edges` has the submit's prerequisites. */
 int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options,
                  const Dict *edges, Ids *ids, Ids *picks, Error *error);

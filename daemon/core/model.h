@@ -39,8 +39,8 @@ typedef struct Amounts {
 } Amounts;
 
 typedef enum ExecutorKind {
-    EXECUTOR_LOCAL,  /* a process here, drawing on the pool */
-    EXECUTOR_REMOTE, /* handed to another scheduler, which has resources and time limits of its own
+    EXECUTOR_LOCAL,  /* a process here, with resources from the pool */
+    EXECUTOR_REMOTE, /* on Slurm, which has resources and time limits of its own
                       */
     EXECUTOR_ACTOR,  /* a call that a worker answers */
     EXECUTOR_STORED, /* no command: a file that was put */
@@ -52,7 +52,7 @@ typedef struct Need {
     Amounts amounts;
     uint64_t gpu_memory;
     usec_t time_limit;      /* 0 for none */
-    uint32_t executor_kind; /* a Place */
+    uint32_t executor_kind; /* an ExecutorKind */
     uint32_t missing;       /* it names a counted resource that the machine no longer has */
 } Need;
 
@@ -93,7 +93,7 @@ typedef struct Spec {
     uint32_t streak;          /* how many of its tasks have lately been brief; see prefetch.h */
 
     Link ready;       /* of Task */
-    Task *last_added; /* to that; only a hint */
+    Task *last_added; /* to `ready`; only a hint */
     Queue *queue;     /* while it has ready tasks and is not throttled */
     Link early;       /* of Task, before `begin` */
     HeapNode begin_node;
@@ -118,7 +118,7 @@ struct Edge {
     Link link;         /* on the one source task, or on the source batch */
 };
 
-/* How a task stands, as its dependents see it. */
+/* A task's status as a prerequisite of others. */
 typedef enum DependencyStatus {
     DEPENDENCY_PENDING,
     DEPENDENCY_DONE,
@@ -129,7 +129,8 @@ typedef enum DependencyStatus {
     DEPENDENCY_STATUS_COUNT,
 } DependencyStatus;
 
-/* The whole-batch edges, summed: how many prerequisites of each kind stand how. */
+/* How many of a batch's prerequisites have each status, for --after and --input, --after-any and
+ * --after-fail. Elementwise edges are not counted. */
 typedef struct DependencyCounts {
     uint32_t after[DEPENDENCY_STATUS_COUNT], any[DEPENDENCY_STATUS_COUNT],
         fail[DEPENDENCY_STATUS_COUNT];
@@ -142,7 +143,7 @@ typedef struct Driver {
     Dict process; /* what identifies it; the core does not look inside */
     Ids tasks;
     bool dirty, ended;
-    void *userdata; /* the watcher's */
+    void *userdata; /* for whoever watches the process */
     Link link;
 } Driver;
 
@@ -163,7 +164,7 @@ struct Batch {
     uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
     VECTOR(Edge) edges;
     DependencyCounts dependency_counts;
-    TaskId broken_by;     /* a hint: the prerequisite that last broke the gate */
+    TaskId broken_by;     /* a hint: the prerequisite last found to have failed */
     Link dependents;      /* of Edge, for those from more than one task */
     uint32_t n_referrers; /* edges that start here, waits that name it, and children */
 
@@ -171,9 +172,9 @@ struct Batch {
     uint32_t depth;
     bool detached, pure;
     Link sibling;
-    Batch *parent_batch; /* its parent's, held so that a cancel gets here through cleaned tasks */
+    Batch *parent_batch; /* kept, so that a cancel gets here through cleaned tasks */
 
-    Actor *actor;    /* that its tasks are the workers of, until it has stopped */
+    Actor *actor;    /* whose workers its tasks are; NULL once that has stopped */
     bool is_pool;    /* its tasks are workers */
     bool foreground; /* runs on `stdio`, and so only while that is attached */
     bool attached;
@@ -183,7 +184,7 @@ struct Batch {
     const Dict *extra_fds;
 
     uint32_t max_running, max_failures; /* 0 for no bound */
-    uint32_t n_attempts;                /* live ones that are not on standby */
+    uint32_t n_attempts;                /* live ones that are not prefetched */
     uint32_t n_in[STATE_COUNT];         /* without those that are forgotten */
     uint32_t n_forgotten, n_kept;
     uint32_t n_gone; /* results */
@@ -247,12 +248,12 @@ typedef struct Result {
     bool embedded;
     bool gone;
     usec_t used_at;
-    uint64_t stamp; /* the data folder's: how the file looked when it was last found whole */
+    uint64_t stamp; /* set by daemon/files: the file's metadata when last verified */
     Task *task;
     Link link; /* least recently used first */
 } Result;
 
-/* What few tasks have. */
+/* The members that few tasks need, kept apart so that a Task stays small. */
 typedef struct TaskExtra {
     Link dependents; /* of Edge */
     Link children;   /* of Batch */
@@ -276,7 +277,7 @@ struct Task {
     uint32_t mark;
     uint16_t n_failures; /* attempts that count against its retries */
     uint8_t state;       /* a State */
-    uint8_t told;        /* the Verdict that its dependents have counted */
+    uint8_t told;        /* the DependencyStatus that its dependents have counted */
     bool held : 1;
     bool kept : 1;
     bool forgotten : 1; /* cleaned away; only edges still see it */
@@ -292,19 +293,19 @@ typedef enum Stop {
     STOP_KILL,
 } Stop;
 
-/* What an executor is asked to do to an attempt. Each says to look at the attempt and make the
- * world agree, so doing one twice is harmless. */
+/* What an executor is asked to do to an attempt. Each means "make the processes match this
+ * attempt's members", so doing one twice is harmless. */
 typedef enum Effect {
     EFFECT_START = 1 << 0,
-    EFFECT_ADOPT = 1 << 1,     /* it comes from the store */
+    EFFECT_ADOPT = 1 << 1,     /* it was restored from the store: find its processes */
     EFFECT_LIMIT = 1 << 2,     /* its spec, its `cpus` or a soft stop changed its limits */
     EFFECT_FREEZE = 1 << 3,    /* `paused` changed */
     EFFECT_SIGNAL = 1 << 4,    /* send `signals` and `main_signals` */
     EFFECT_TERMINATE = 1 << 5, /* SIGTERM to its tree, which is thawed */
     EFFECT_KILL = 1 << 6,
     EFFECT_RELEASE = 1 << 7, /* its end is stored; it is freed next */
-    EFFECT_PROCEED = 1 << 8, /* it was on standby, and is to start unless it has */
-    EFFECT_RECALL = 1 << 9,  /* it was on standby, and is to be given back unless it has started */
+    EFFECT_PROCEED = 1 << 8, /* it was prefetched: start it, unless it has started */
+    EFFECT_RECALL = 1 << 9,  /* it was prefetched: give it back, unless it has started */
 } Effect;
 
 /* Those that are carried out even while nothing can be stored. */
@@ -324,18 +325,18 @@ struct Attempt {
     bool cpus_capped;
     uint64_t gpu_mask;
     uint32_t gpu_share;     /* thousandths of each GPU in the mask */
-    bool held_indefinitely; /* it is not expected to end soon, so nothing is reserved on its account
+    bool held_indefinitely; /* paused, blocked or a worker: no reservation waits for its end
                              */
     uint64_t backfilled;    /* the reservation that it started ahead of; or 0 */
     TaskId worker_id;       /* a restored call's, until `partner` can be found */
     Attempt *partner;       /* a call's worker, or a worker's call */
 
-    uint64_t prefetch_group; /* the number of the line that it is in; or 0 */
+    uint64_t prefetch_group; /* the number of the group that it is in; or 0 */
     Link prefetch_link;
     bool prefetched;
-    bool provisional; /* begun on standby, and not yet running: it is abandoned if it never began */
+    bool provisional; /* prefetched, and not known to run: abandoned if it never began */
 
-    bool running; /* the executor has said so */
+    bool running; /* the executor has reported its start */
     bool exited;  /* see core_attempt_exited() */
     Instant started;
     bool paused;
@@ -352,7 +353,7 @@ struct Attempt {
     bool released;      /* by a soft cancel: its CPUs are given back and its dependents answered */
     bool requeue;       /* it runs again once it is gone */
     bool deferred;      /* its stop waits for core_attempt_proceed() */
-    bool stuck;         /* it outlived every kill */
+    bool stuck;         /* its processes outlived every SIGKILL */
     usec_t grace;
     usec_t step_at; /* monotonic: when its stop goes a step further */
     unsigned n_kills;
@@ -368,7 +369,7 @@ struct Attempt {
     void *run, *executor_data;
 };
 
-/* How an attempt ended, in an executor's words. */
+/* How an attempt ended, as its executor reports it. */
 typedef struct Ending {
     Outcome outcome;      /* the core fills in times that are 0 */
     const char *message;  /* where the reason alone does not say enough; or NULL */

@@ -4,7 +4,7 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
 
-/* A line is as long as the run of brief tasks before it, so a break wastes little. */
+/* No more are prefetched than have lately been brief, so that recalling them wastes little. */
 #define SHORTEST_STREAK 8
 #define LONGEST_STREAK 256
 #define PREFETCHED_PER_MEMBER 4
@@ -16,7 +16,8 @@ static bool has_inputs(const Batch *batch) {
     return false;
 }
 
-/* Which GPU or core a task gets depends on who ended, and an input may go while it stands by. */
+/* Which GPU or core a task gets depends on who ended, and an input may be evicted while a start is
+ * prefetched. */
 bool prefetch_suits(const Core *core, const Spec *spec) {
     const Policy *policy = &core->policy;
     return spec->streak >= SHORTEST_STREAK && spec->need.executor_kind == EXECUTOR_LOCAL &&
@@ -25,79 +26,76 @@ bool prefetch_suits(const Core *core, const Spec *spec) {
            !has_inputs(spec->batch);
 }
 
-static void enlist(PrefetchGroup *prefetch_group, Attempt *attempt) {
-    attempt->prefetch_group = prefetch_group->number;
-    list_append(attempt->prefetched ? &prefetch_group->prefetched : &prefetch_group->members,
+static void enlist(PrefetchGroup *group, Attempt *attempt) {
+    attempt->prefetch_group = group->number;
+    list_append(attempt->prefetched ? &group->prefetched : &group->members,
                 &attempt->prefetch_link);
-    *(attempt->prefetched ? &prefetch_group->n_prefetched : &prefetch_group->n_members) += 1;
+    *(attempt->prefetched ? &group->n_prefetched : &group->n_members) += 1;
 }
 
-static void delist(PrefetchGroup *prefetch_group, Attempt *attempt) {
+static void delist(PrefetchGroup *group, Attempt *attempt) {
     attempt->prefetch_group = 0;
     list_remove(&attempt->prefetch_link);
-    *(attempt->prefetched ? &prefetch_group->n_prefetched : &prefetch_group->n_members) -= 1;
+    *(attempt->prefetched ? &group->n_prefetched : &group->n_members) -= 1;
 }
 
-/* The executor may have started it already, or may have had nobody on standby at that moment. */
+/* The executor may have started it already, or may have had no prefetched start at that moment. */
 static void promote(Core *core) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    Attempt *attempt = LIST_FIRST(&prefetch_group->prefetched, Attempt, prefetch_link);
-    delist(prefetch_group, attempt);
-    attempt_promote_prefetched(core, attempt, prefetch_group->backfilled);
+    PrefetchGroup *group = &core->prefetch_group;
+    Attempt *attempt = LIST_FIRST(&group->prefetched, Attempt, prefetch_link);
+    delist(group, attempt);
+    attempt_promote_prefetched(core, attempt, group->backfilled);
     attempt_add_effect(core, attempt, EFFECT_PROCEED);
-    enlist(prefetch_group, attempt);
+    enlist(group, attempt);
 }
 
 void core_stop_prefetch(Core *core) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    if (prefetch_group->n_prefetched > 0)
-        prefetch_group->spec->streak /= 4;
-    LIST_FOREACH (attempt, &prefetch_group->prefetched, Attempt, prefetch_link) {
-        delist(prefetch_group, attempt);
-        attempt_promote_prefetched(core, attempt, prefetch_group->backfilled);
+    PrefetchGroup *group = &core->prefetch_group;
+    if (group->n_prefetched > 0)
+        group->spec->streak /= 4;
+    LIST_FOREACH (attempt, &group->prefetched, Attempt, prefetch_link) {
+        delist(group, attempt);
+        attempt_promote_prefetched(core, attempt, group->backfilled);
         attempt_add_effect(core, attempt, EFFECT_RECALL);
     }
-    LIST_FOREACH (attempt, &prefetch_group->members, Attempt, prefetch_link)
-        delist(prefetch_group, attempt);
-    prefetch_group->spec = NULL;
+    LIST_FOREACH (attempt, &group->members, Attempt, prefetch_link)
+        delist(group, attempt);
+    group->spec = NULL;
 }
 
 void prefetch_start(Core *core, Spec *spec, uint64_t backfilled) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    if (prefetch_group->spec == spec && prefetch_group->n_prefetched > 0) {
-        prefetch_group->backfilled = backfilled;
+    PrefetchGroup *group = &core->prefetch_group;
+    if (group->spec == spec && group->n_prefetched > 0) {
+        group->backfilled = backfilled;
         promote(core);
         return;
     }
 
     Attempt *attempt = attempt_begin(core, spec_first_ready(spec), backfilled);
-    if (prefetch_group->spec != spec && prefetch_group->n_prefetched == 0 &&
-        prefetch_suits(core, spec)) {
+    if (group->spec != spec && group->n_prefetched == 0 && prefetch_suits(core, spec)) {
         core_stop_prefetch(core);
-        prefetch_group->spec = spec;
-        prefetch_group->number++;
+        group->spec = spec;
+        group->number++;
     }
-    if (prefetch_group->spec == spec)
-        enlist(prefetch_group, attempt);
+    if (group->spec == spec)
+        enlist(group, attempt);
 }
 
 /* The spec's last task stays in the queue, where it keeps the spec's rank. */
 void prefetch_extend(Core *core, uint64_t backfilled) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
-    const Link *ready = &prefetch_group->spec->ready;
-    prefetch_group->backfilled = backfilled;
-    while (prefetch_group->n_prefetched < MIN(prefetch_group->spec->streak,
-                                              prefetch_group->n_members * PREFETCHED_PER_MEMBER) &&
+    PrefetchGroup *group = &core->prefetch_group;
+    const Link *ready = &group->spec->ready;
+    group->backfilled = backfilled;
+    while (group->n_prefetched <
+               MIN(group->spec->streak, group->n_members * PREFETCHED_PER_MEMBER) &&
            ready->next != ready->prev)
-        enlist(prefetch_group,
-               attempt_begin_prefetched(core, spec_first_ready(prefetch_group->spec)));
+        enlist(group, attempt_begin_prefetched(core, spec_first_ready(group->spec)));
 }
 
-static bool is_plain_member(const PrefetchGroup *prefetch_group, const Attempt *attempt) {
-    return !attempt->prefetched && attempt->task->spec == prefetch_group->spec &&
+static bool is_plain_member(const PrefetchGroup *group, const Attempt *attempt) {
+    return !attempt->prefetched && attempt->task->spec == group->spec &&
            attempt->stop == STOP_NONE && !attempt->paused && !attempt->exited &&
-           attempt->n_waits == 0 &&
-           attempt->cpus == prefetch_group->spec->need.amounts.of[RESOURCE_CPUS];
+           attempt->n_waits == 0 && attempt->cpus == group->spec->need.amounts.of[RESOURCE_CPUS];
 }
 
 void prefetch_check(Core *core, const Attempt *attempt) {
@@ -106,9 +104,9 @@ void prefetch_check(Core *core, const Attempt *attempt) {
 }
 
 void prefetch_leave(Core *core, Attempt *attempt, const Outcome *outcome) {
-    PrefetchGroup *prefetch_group = &core->prefetch_group;
+    PrefetchGroup *group = &core->prefetch_group;
     Spec *spec = attempt->task->spec;
-    /* One that has exited before its end had a result to seal, and kept its place meanwhile. */
+    /* One that has exited before its end had a result to seal, and kept its slot meanwhile. */
     bool clean =
         outcome && outcome->reason == REASON_EXIT && outcome->exit_code == 0 && !attempt->exited;
     if (clean && outcome->ended_at - outcome->started_at <= core->policy.brief)
@@ -122,9 +120,9 @@ void prefetch_leave(Core *core, Attempt *attempt, const Outcome *outcome) {
         core_stop_prefetch(core);
         return;
     }
-    delist(prefetch_group, attempt);
-    if (prefetch_group->n_prefetched > 0)
+    delist(group, attempt);
+    if (group->n_prefetched > 0)
         promote(core);
-    else if (prefetch_group->n_members == 0)
-        prefetch_group->spec = NULL;
+    else if (group->n_members == 0)
+        group->spec = NULL;
 }

@@ -1,24 +1,25 @@
-/* Starts that are decided ahead of their turn.
+/* Prefetched starts: decided, stored and handed to the keeper before a slot is free.
  *
  * A task of a millisecond would spend a third of its slot's time waiting for the daemon. So while
- * one spec's tasks are brief, and the place that any of them frees would go to the next of them,
- * some are begun on standby. They are stored and handed over like any start, but draw nothing. The
- * executor starts the first when a member of the line succeeds, and the core follows suit.
+ * one spec's tasks are brief, and any slot that they free would go to the next of them, some starts
+ * are prefetched. They are allocated nothing yet. With the running tasks of that spec, its members,
+ * they form the prefetch group. When a member succeeds, the executor starts the first of them at
+ * once, and the core then allocates the slot to it.
  *
- * Anything else breaks the line. Those on standby then draw what they need, as they may have begun,
- * so nothing is started in their place until the executor has given them back. */
+ * Any other event stops the prefetch and recalls those starts. Each is then allocated what it
+ * needs, as it may have begun, until the executor has given it back. */
 #pragma once
 
 #include "daemon/core/core.h"
 
-/* Asks the executor to give back all that are on standby. */
+/* Asks the executor to give back all prefetched starts. */
 void core_stop_prefetch(Core *core);
 
-/* Whether the line may be one of this spec. */
+/* Whether this spec's tasks may be prefetched. */
 bool prefetch_suits(const Core *core, const Spec *spec);
 /* Starts the spec's next task, which fits. */
 void prefetch_start(Core *core, Spec *spec, uint64_t backfilled);
-/* Puts more tasks on standby. `backfilled` is as for a start in a member's place. */
+/* Prefetches more starts. `backfilled` is as for a start in a member's slot. */
 void prefetch_extend(Core *core, uint64_t backfilled);
 
 /* An attempt has changed. */

@@ -34,7 +34,7 @@ void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
     core_settle(core);
 }
 
-/* The news of a start comes some milliseconds late, and the task may be at work before it. */
+/* The keeper reports a start some milliseconds late, and the task may be at work before it. */
 static bool has_process(const Attempt *attempt) {
     if (attempt->executor_kind > EXECUTOR_REMOTE || attempt->exited)
         return false;
@@ -88,7 +88,7 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
                              attempt->executor_kind == EXECUTOR_REMOTE ? "is with Slurm"
                                                                        : "has started",
                              *key, attempt->id);
-    /* It is still `ready`, so these look as if they could hold it back. */
+    /* A job that is pending in Slurm shows as `ready`, but these no longer affect it. */
     if (attempt->executor_kind == EXECUTOR_REMOTE && !attempt->running &&
         (dict_has(changes, "begin") || dict_has(changes, "priority")))
         return error_set(error, ERROR_CONFLICT,

@@ -149,7 +149,7 @@ static void restore_more(Core *core, Task *task, const Dict *more) {
         dict_assign(&task_extra(task)->detail, &detail);
     if (dict_has(more, "last"))
         dict_get_ids(more, "last", &task_extra(task)->last);
-    /* One that is over still goes by its timer, so that its end is stored. */
+    /* A back-off that has run out still gets a timer, so that its end is stored. */
     usec_t left = saturating_sub(dict_get_uint(more, "retry_at", 0), core->now.realtime);
     if (dict_has(more, "retry_at"))
         task_set_back_off(core, task, MAX(MIN(left, dict_get_uint(more, "retry_in", 0)), 1));
@@ -169,52 +169,52 @@ static void restore_more(Core *core, Task *task, const Dict *more) {
                          .used_at = dict_get_uint(more, "used_at", 0)});
 }
 
-static int restore_task(Core *core, Task *task, const StoredRow *stored_row) {
+static int restore_task(Core *core, Task *task, const StoredRow *row) {
     Batch *batch = task_batch(task);
-    if (stored_row->spec >= batch->specs.n)
+    if (row->spec >= batch->specs.n)
         return -EBADMSG;
     if (task->restored)
         return 0;
 
     task->restored = true;
-    task->spec = batch->specs.items[stored_row->spec];
-    task->held = stored_row->flags & TASK_HELD;
-    task->dormant = stored_row->flags & TASK_DORMANT;
-    task->kept = stored_row->flags & TASK_KEPT;
+    task->spec = batch->specs.items[row->spec];
+    task->held = row->flags & TASK_HELD;
+    task->dormant = row->flags & TASK_DORMANT;
+    task->kept = row->flags & TASK_KEPT;
     batch->n_kept += task->kept;
-    task->n_attempts = stored_row->n_attempts;
-    task->n_failures = (uint16_t)stored_row->n_failures;
-    task->cause = stored_row->cause;
-    task->outcome = stored_row->outcome;
-    task_set_state(core, task, stored_row->state);
+    task->n_attempts = row->n_attempts;
+    task->n_failures = (uint16_t)row->n_failures;
+    task->cause = row->cause;
+    task->outcome = row->outcome;
+    task_set_state(core, task, row->state);
 
-    if (stored_row->more.bytes.size > 0)
-        restore_more(core, task, &stored_row->more);
-    if (stored_row->flags & TASK_FORGOTTEN) {
+    if (row->more.bytes.size > 0)
+        restore_more(core, task, &row->more);
+    if (row->flags & TASK_FORGOTTEN) {
         task->forgotten = true;
         batch_count_forgotten(core, batch, task->state);
     }
     return 0;
 }
 
-static bool stored_row_is_valid(const StoredRow *stored_row) {
+static bool stored_row_is_valid(const StoredRow *row) {
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        if (stored_row->outcome.usage.enforced[limit] >= ENFORCED_COUNT)
+        if (row->outcome.usage.enforced[limit] >= ENFORCED_COUNT)
             return false;
-    if (stored_row->state >= STATE_COUNT || stored_row->outcome.reason >= REASON_COUNT)
+    if (row->state >= STATE_COUNT || row->outcome.reason >= REASON_COUNT)
         return false;
-    return state_has_ended(stored_row->state) ||
-           (stored_row->state == STATE_WAITING && !(stored_row->flags & TASK_FORGOTTEN));
+    return state_has_ended(row->state) ||
+           (row->state == STATE_WAITING && !(row->flags & TASK_FORGOTTEN));
 }
 
-int core_restore_tasks(Core *core, IdRange range, const StoredRow *stored_row) {
+int core_restore_tasks(Core *core, IdRange range, const StoredRow *row) {
     const Task *last = core_find(core, range.last);
     if (!last || range.first > range.last || !core_find(core, range.first) ||
-        !stored_row_is_valid(stored_row))
+        !stored_row_is_valid(row))
         return -EBADMSG;
 
     TASK_FOREACH (task, core, (&(Ids){.ranges = &range, .n = 1})) {
-        int r = restore_task(core, task, stored_row);
+        int r = restore_task(core, task, row);
         if (r < 0)
             return r;
     }

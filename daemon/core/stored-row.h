@@ -1,12 +1,13 @@
 /* The core as it is stored, and how it is brought back.
  *
- * What core->dirty names is written in one transaction. Whether a task is waiting or ready, gates,
- * queues and loads are not stored: they follow from the rest.
+ * What core->dirty names is written in one transaction. Whether a task is waiting or ready,
+ * dependency counts, queues and loads are not stored: they follow from the rest.
  *
  * To restore, on a new core:
  *  1. environment_intern() with each stored id;
  *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
- *  3. core_restore_tasks() for all that differs from its batch; a task keeps its first image;
+ *  3. core_restore_tasks() for all that differs from its batch; a task keeps the first row that
+ * covers it;
  *  4. core_driver_new() and its `tasks`, idempotency_log_add(), each owner's `last`, and the
  * members that Dirty.settings names (next_id and next_driver only ever rise);
  *  5. environment_unref() for those of step 1, then core_restore_finish(). */
@@ -39,6 +40,6 @@ void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret);
  * `max_running` and `notified` can change, so they are stored beside its plan. */
 int core_restore_batch(Core *core, const BatchPlan *plan, uint32_t max_running, bool notified,
                        Batch **ret);
-int core_restore_tasks(Core *core, IdRange range, const StoredRow *stored_row);
+int core_restore_tasks(Core *core, IdRange range, const StoredRow *row);
 /* Every live attempt gets EFFECT_ADOPT. */
 void core_restore_finish(Core *core);

@@ -234,7 +234,7 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         .credentials = caller->credentials,
         .submitted_at = core->now.realtime,
         .parent = parent ? task_id(parent) : 0,
-        /* A task that resubmits itself detached is a loop, not a nest. */
+        /* A task that resubmits itself detached would otherwise reach the nesting limit. */
         .depth = parent && !dict_get_bool(&options, "detach") ? task_batch(parent)->depth + 1 : 0,
         .record = &record,
         .options = &options,

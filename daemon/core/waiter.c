@@ -1,4 +1,4 @@
-/* One who waits for all of some tasks watches only the first that is not over, and then moves on.
+/* A waiter for all of some tasks watches only the first that has not ended, and then moves on.
  * So a task's change costs nothing for the waiters that are watching another. */
 
 #include "daemon/core/waiter.h"

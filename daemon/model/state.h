@@ -30,13 +30,13 @@ typedef struct Policy {
     usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
     uint64_t remote_slots; /* attempts that may be at EXECUTOR_REMOTE at once */
     bool reports_cancels;
-    usec_t brief; /* tasks that take no longer than this may form a line */
+    usec_t brief; /* tasks that take no longer than this may be prefetched */
 
     /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
     void (*configure_owner)(void *userdata, Owner *owner);
-    /* Optional. Refuses options that cannot be honoured at a place. */
+    /* Optional. Refuses options that a kind of executor cannot honour. */
     int (*check)(void *userdata, ExecutorKind executor_kind, const Dict *options, Error *error);
-    /* Optional. Whether the executor can keep the spec's tasks on standby. */
+    /* Optional. Whether the executor can prefetch the spec's tasks. */
     bool (*can_prefetch)(void *userdata, const Spec *spec);
     void *userdata;
 } Policy;
@@ -76,7 +76,7 @@ typedef struct Garbage {
 typedef struct Reservation {
     Spec *spec; /* or NULL */
     uint64_t number;
-    Amounts ahead; /* drawn by the attempts that started ahead of it */
+    Amounts ahead; /* allocated to the attempts that were backfilled ahead of it */
 } Reservation;
 
 /* See prefetch.h. */
@@ -102,7 +102,7 @@ typedef struct Dirty {
 
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
 typedef struct Unsettled {
-    Link batches; /* whose gate changed */
+    Link batches; /* whose dependency counts changed */
     Tasks tasks;
     Tasks parents;            /* whose children are to be cancelled */
     Tasks failures;           /* that took their batch to its limit of failures */
@@ -117,8 +117,9 @@ struct Core {
     TaskId next_id;
     uint64_t next_environment, next_driver;
     bool drained, halting;
-    Dict overrides; /* of the pool's size; kept for its user */
-    /* Set by its user, for core_explain(): a fault outside the core that holds starts up; or NULL.
+    Dict overrides; /* the pool sizes that `cgsched start` set; the core only stores them */
+    /* Set by the daemon, for core_explain(): a fault outside the core that holds starts up; or
+     * NULL.
      */
     const char *obstacle;
 
@@ -149,7 +150,9 @@ struct Core {
     uint32_t mark;
     Unsettled unsettled;
 
-    /* What a turn gives. Whoever reads the last four empties them. */
+    /* What a turn hands to the rest of the daemon. The store reads `dirty` and the runner
+     * `effects`. The bus empties `woken` and `events`, the hooks `cancels`, and daemon/files
+     * `garbage`. */
     Dirty dirty;
     Link effects; /* of Attempt */
     Link woken;   /* of Waiter */

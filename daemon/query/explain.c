@@ -10,11 +10,11 @@
 
 static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     const Task *cause = core_find(core, task->cause);
-    DependencyStatus dependency_status = cause ? cause->told : DEPENDENCY_PENDING;
+    DependencyStatus status = cause ? cause->told : DEPENDENCY_PENDING;
     const char *fate = "did not succeed"; /* it has been reset or cleaned since */
-    if (dependency_status == DEPENDENCY_FAILED)
+    if (status == DEPENDENCY_FAILED)
         fate = "failed";
-    else if (dependency_status == DEPENDENCY_CANCELLED || dependency_status == DEPENDENCY_LEAVING)
+    else if (status == DEPENDENCY_CANCELLED || status == DEPENDENCY_LEAVING)
         fate = "was cancelled";
     buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause, fate);
 }

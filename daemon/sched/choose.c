@@ -4,7 +4,7 @@
 #include "daemon/sched/pool.h"
 #include "daemon/sched/queue.h"
 
-/* A GPU is handed out only this soon after a look at who else uses it. */
+/* A GPU is handed out only within this time of a check for processes outside the scheduler. */
 #define GPU_CHECK_LASTS USEC_PER_SEC
 /* In each queue, the specs that fit and whose parent is looked at; see parent_is_in_the_way(). */
 #define CHILDREN_TRIED 32
@@ -95,7 +95,8 @@ static bool fits_now(void *userdata, const Need *need) {
     return false;
 }
 
-/* Reserving for a task that waits on paused or blocked tasks, or on workers, could stop them all.
+/* Nothing is reserved for a need that cannot fit beside paused or blocked tasks and workers. Those
+ * may never end, and the reservation would then hold up everything else.
  */
 static bool deserves_reservation(void *userdata, const Need *need) {
     const Search *search = userdata;
@@ -135,8 +136,9 @@ static usec_t expected_start(Core *core, const Need *need) {
     return at;
 }
 
-/* It takes nothing that the reserved task lacks now, and with the others that went ahead it leaves
- * enough for when the older tasks have ended. */
+/* Whether a backfilled task cannot delay the reserved one, however long it runs: it takes no
+ * resource that the reserved task lacks now, and all that were backfilled leave enough of the
+ * others. */
 static bool leaves_room(const Core *core, const Need *need) {
     const Need *reserved = &core->reservation.spec->need;
     bool only_unchecked =
@@ -163,7 +165,8 @@ static bool ends_in_time(Search *search, const Need *need) {
     return core->now.monotonic + need->time_limit <= search->reserved_start;
 }
 
-/* A parent may be waiting for its child in some way that we cannot see. */
+/* Whether the reserved task cannot start until this spec's parent has ended. The parent may be
+ * waiting for its child in a way that the scheduler cannot see, so the child may go ahead. */
 static bool parent_is_in_the_way(const Core *core, const Spec *spec) {
     const Task *parent = spec->batch->parent ? core_find(core, spec->batch->parent) : NULL;
     if (!parent || !parent->attempt || parent->attempt->held_indefinitely)

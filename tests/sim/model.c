@@ -182,7 +182,7 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
     Amounts own = held_by(sim, attempt), all = {0}, owners = {0};
     uint32_t n_siblings = 0;
     LIST_FOREACH (other, &sim->core->attempts, Attempt, link) {
-        /* A line breaks after the starts of its turn, and then overdraws the pool. */
+        /* A prefetch that stops after the starts of its turn overdraws the pool. */
         if (other->prefetched || (attempt_is_recalled(other) && sim->was_prefetched[other->id]))
             continue;
         n_siblings += task_batch(other->task) == batch;

@@ -1,4 +1,5 @@
-/* The keeper's side of a line. It acts on exits at once, and the core hears of them in any order.
+/* The keeper's side of prefetched starts. It acts on exits at once, and the core hears of them in
+ * any order.
  */
 
 #include "tests/sim/sim.h"
@@ -50,7 +51,8 @@ void keeper_pass_on(Sim *sim, const Process *ended) {
     tally.heirs++;
 }
 
-/* What runs on standby, and so draws nothing, runs in the place of a member that has ended. */
+/* A prefetched start is allocated nothing, so it may run only in the slot of a member that has
+ * ended. */
 void audit_prefetch(Sim *sim) {
     const PrefetchGroup *prefetch_group = &sim->core->prefetch_group;
     size_t n_running = 0, n_members = 0, n_prefetched = 0;
@@ -73,7 +75,7 @@ void audit_prefetch(Sim *sim) {
     EXPECT(sim, 0, n_running <= n_members && (n_members > 0) == (prefetch_group->spec != NULL));
 }
 
-/* The sweeps here are too short to earn a line by themselves. */
+/* The sweeps here are too short to be prefetched by themselves. */
 void step_streak(Sim *sim) {
     Task *task = sim_pick_task(sim);
     if (task)

@@ -154,7 +154,7 @@ bool world_move(Sim *sim, Process *process) {
     if (!attempt->task)
         return false;
     if (process->stage == STAGE_PREFETCHED) {
-        if (sim_one_in(sim, 16)) /* the line has stood still */
+        if (sim_one_in(sim, 16)) /* no member has ended for too long */
             keeper_recall(sim);
         return false;
     }

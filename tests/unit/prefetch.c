@@ -1,4 +1,4 @@
-/* When the core puts starts on standby, and when it takes them back. */
+/* When the core prefetches starts, and when it takes them back. */
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
@@ -35,7 +35,7 @@ static void give_back_all(void) {
     rig_turn(core);
 }
 
-static void standby_draws_nothing_and_takes_places_in_order(_unused_ void **state) {
+static void prefetch_takes_nothing_and_takes_slots_in_order(_unused_ void **state) {
     for (TaskId id = warm_up("cpus=2 mem=1G", 0); id <= 100; id++) {
         assert_int_equal(core->prefetch_group.n_prefetched, MIN(8, saturating_sub(98, id)));
         assert_int_equal(core->load.amounts.of[RESOURCE_MEMORY], (id < 100 ? 2ULL : 1ULL) << 30);
@@ -62,12 +62,12 @@ static void tasks_with_a_gpu_form_no_line(_unused_ void **state) {
     assert_int_equal(core->prefetch_group.n_prefetched, 0);
 }
 
-static void a_task_that_comes_first_gets_the_next_place(_unused_ void **state) {
+static void a_task_that_comes_first_gets_the_next_slot(_unused_ void **state) {
     TaskId id = warm_up("cpus=4", 0), urgent = rig_submit(core, "priority=1");
     rig_turn(core);
     assert_true(attempt_is_recalled(core_find(core, id + 1)->attempt));
 
-    /* It may have begun, so its place is not free until the executor has answered. */
+    /* It may have begun, so its slot is not free until the executor has answered. */
     rig_exit(core, id, 0);
     assert_null(core_find(core, urgent)->attempt);
     give_back_all();
@@ -79,7 +79,7 @@ static void a_task_that_comes_first_gets_the_next_place(_unused_ void **state) {
     assert_int_equal(core_find(core, id + 1)->n_attempts, 0);
 }
 
-static void a_task_that_cannot_use_the_place_leaves_the_line_alone(_unused_ void **state) {
+static void a_task_that_cannot_use_the_slot_leaves_the_prefetch_alone(_unused_ void **state) {
     rig_submit(core, "resource=licence=2");
     rig_submit(core, "resource=licence=2");
     warm_up("", 0);
@@ -88,14 +88,14 @@ static void a_task_that_cannot_use_the_place_leaves_the_line_alone(_unused_ void
     assert_int_equal(core->reservation.ahead.of[RESOURCE_CPUS], 3 * MILLI);
 }
 
-static void a_place_that_another_task_frees_goes_to_the_first_on_standby(_unused_ void **state) {
+static void a_slot_that_another_task_frees_goes_to_the_first_prefetched(_unused_ void **state) {
     TaskId other = rig_submit(core, "cpus=2"), id = warm_up("cpus=2", 0);
     rig_exit(core, other, 0);
     assert_int_equal(core->prefetch_group.n_members, 2);
     assert_int_equal(core_find(core, id + 1)->state, STATE_RUNNING);
 }
 
-static void a_drain_recalls_the_line(_unused_ void **state) {
+static void a_drain_recalls_the_prefetch(_unused_ void **state) {
     TaskId id = warm_up("cpus=4", 0);
     core_set_drained(core, true);
     rig_turn(core);
@@ -104,7 +104,7 @@ static void a_drain_recalls_the_line(_unused_ void **state) {
     assert_true(list_is_empty(&core->attempts));
 }
 
-static void a_task_on_standby_is_cancelled_or_held_without_an_attempt(_unused_ void **state) {
+static void a_task_prefetched_is_cancelled_or_held_without_an_attempt(_unused_ void **state) {
     _cleanup_ids_ Ids changed = {0};
     TaskId id = warm_up("cpus=4", 0);
     core_cancel(core, IDS(id + 1, id + 1), &CANCEL_DEFAULT, NULL);
@@ -138,7 +138,7 @@ static void tasks_come_back_in_order_across_gaps(_unused_ void **state) {
         assert_true(TAKE(last, task) < task);
 }
 
-static void a_result_to_seal_recalls_the_line(_unused_ void **state) {
+static void a_result_to_seal_recalls_the_prefetch(_unused_ void **state) {
     TaskId id = warm_up("cpus=4", 0);
     core_attempt_exited(core, core_find(core, id)->attempt);
     assert_true(attempt_is_recalled(core_find(core, id + 1)->attempt));
@@ -146,17 +146,17 @@ static void a_result_to_seal_recalls_the_line(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CORE_TEST(standby_draws_nothing_and_takes_places_in_order),
+        CORE_TEST(prefetch_takes_nothing_and_takes_slots_in_order),
         CORE_TEST(a_throttle_counts_only_the_members),
         CORE_TEST(slow_tasks_form_no_line),
         CORE_TEST(tasks_with_a_gpu_form_no_line),
-        CORE_TEST(a_task_that_comes_first_gets_the_next_place),
-        CORE_TEST(a_task_that_cannot_use_the_place_leaves_the_line_alone),
-        CORE_TEST(a_place_that_another_task_frees_goes_to_the_first_on_standby),
-        CORE_TEST(a_drain_recalls_the_line),
-        CORE_TEST(a_task_on_standby_is_cancelled_or_held_without_an_attempt),
+        CORE_TEST(a_task_that_comes_first_gets_the_next_slot),
+        CORE_TEST(a_task_that_cannot_use_the_slot_leaves_the_prefetch_alone),
+        CORE_TEST(a_slot_that_another_task_frees_goes_to_the_first_prefetched),
+        CORE_TEST(a_drain_recalls_the_prefetch),
+        CORE_TEST(a_task_prefetched_is_cancelled_or_held_without_an_attempt),
         CORE_TEST(tasks_come_back_in_order_across_gaps),
-        CORE_TEST(a_result_to_seal_recalls_the_line),
+        CORE_TEST(a_result_to_seal_recalls_the_prefetch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
