@@ -52,7 +52,7 @@ static int open_database(StoreFiles *files) {
 
 static int check_log(StoreFiles *files, Error *error) {
     _cleanup_close_ int mark_fd = open(files->mark_path, O_RDONLY | O_CLOEXEC);
-    files->log_fd = open_private(files->log_path, O_APPEND);
+    files->log_fd = open_private(files->log_path, 0);
     if (files->log_fd < 0)
         return error_set_errno(error, errno, "cannot open the store's log %s", files->log_path);
     if (journal_is_whole(files->log_fd, mark_fd, files->db.generation))

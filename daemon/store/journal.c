@@ -1,21 +1,14 @@
 #include "daemon/store/journal.h"
 
 #include <endian.h>
+#include <unistd.h>
 #include <xxhash.h>
-
-#include "base/file.h"
 
 /* From SQLite's file format, in 32-bit words. */
 #define HEADER_WORDS 8
 #define FRAME_HEADER_WORDS 6
 #define PAGE_WORDS 1024
 #define SALT_OFFSET 16 /* bytes */
-
-#define PADDING (1 << 20)
-/* A longer write makes large folios, which are slower to change. */
-#define PADDING_PIECE (32 << 10)
-#define SHORTEST_PADDED 128 /* frames; a scheduler with little to do keeps a small log */
-#define LEAST_FRAMES_AHEAD 16
 
 typedef struct StoredMark {
     uint64_t generation, n_frames, salt, sum;
@@ -44,16 +37,6 @@ int journal_sync(int log_fd, int mark_fd, Mark mark) {
     /* If this fails the mark lags, which is allowed. */
     _unused_ ssize_t n = pwrite(mark_fd, &stored, sizeof(stored), 0);
     return 0;
-}
-
-void journal_pad(int log_fd, Mark mark) {
-    static char zeros[PADDING_PIECE]; /* never written, and so never resident */
-    if (mark.n_frames < SHORTEST_PADDED ||
-        lseek(log_fd, 0, SEEK_END) >= frame_offset(mark.n_frames + LEAST_FRAMES_AHEAD))
-        return;
-    for (size_t size = 0; size < PADDING; size += sizeof(zeros))
-        if (fd_write_all(log_fd, zeros, sizeof(zeros)) < 0)
-            return;
 }
 
 static void add_to_sum(uint32_t sum[2], const uint32_t *words, size_t n, bool big_endian) {

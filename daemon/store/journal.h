@@ -11,9 +11,6 @@ typedef struct Mark {
     uint64_t generation, n_frames;
 } Mark;
 
-/* Keeps zeros ahead of the frames, as a sync takes twice as long when the file has grown. `log_fd`
- * has O_APPEND, so they cannot land on a frame that is written meanwhile. */
-void journal_pad(int log_fd, Mark mark);
 /* Syncs the log, which reached `mark` before this call. */
 int journal_sync(int log_fd, int mark_fd, Mark mark);
 /* Whether a database of this generation, with this log, has all that the mark says was synced.

@@ -46,7 +46,6 @@ static void start_job(Store *store);
 static void job_work(void *userdata) {
     Store *store = userdata;
     SyncJob *job = &store->job;
-    journal_pad(store->files.log_fd, job->mark);
     crash_point("store-before-sync");
     job->sync_result = journal_sync(store->files.log_fd, store->files.mark_fd, job->mark);
     crash_point("store-after-sync");

@@ -266,8 +266,10 @@ static void a_killed_writer_loses_nothing(_unused_ void **state) {
     assert_int_equal(core->batches.n, 20);
 }
 
+/* Release 0.1.0 extended a long log with zeros, and may have left one behind. */
 static void a_padded_log_is_recovered_whole(_unused_ void **state) {
     submit_and_die(200);
+    assert_return_code(truncate(log_path, size_of(log_path) + (1 << 20)), errno);
     char tail[FRAME];
     _cleanup_close_ int fd = open(log_path, O_RDONLY | O_CLOEXEC);
     assert_int_equal(pread(fd, tail, FRAME, size_of(log_path) - FRAME), FRAME);
