@@ -9,7 +9,9 @@
 #include "base/log.h"
 #include "daemon/bus/server.h"
 #include "daemon/config/capacity.h"
+#include "daemon/core/output.h"
 #include "daemon/core/prefetch.h"
+#include "daemon/core/restore.h"
 #include "daemon/exec/local/local.h"
 #include "daemon/exec/local/upkeep.h"
 #include "daemon/exec/slurm/slurm.h"
@@ -60,10 +62,12 @@ static Instant instant_now(void) {
 
 static void configure_owner(void *userdata, Owner *owner) {
     const UserSettings *user = settings_for_user(&((Daemon *)userdata)->settings, owner->uid);
-    owner->cap.of[RESOURCE_CPUS] = user->cpus;
-    owner->cap.of[RESOURCE_MEMORY] = user->memory;
-    owner->cap.of[RESOURCE_GPUS] = user->gpus;
-    owner->max_unfinished = user->queued;
+    const Amounts cap = {{
+        [RESOURCE_CPUS] = user->cpus,
+        [RESOURCE_MEMORY] = user->memory,
+        [RESOURCE_GPUS] = user->gpus,
+    }};
+    owner_set_limits(owner, &cap, user->queued);
 }
 
 static int check_options(void *userdata, ExecutorKind executor_kind, const Dict *options,
@@ -193,7 +197,7 @@ static int restore_core(Daemon *daemon, Error *error) {
     if (r < 0)
         return r;
     /* The cancels of a halt that was cut short carry on, but whoever started us wants us. */
-    daemon->core->halting = false;
+    core_set_halting(daemon->core, false);
     daemon->extras = store_take_extras(daemon->store);
     identify_data(daemon);
     daemon->state_watch = state_watch_new(daemon->loop, daemon->location, repair_files, daemon);
@@ -458,9 +462,9 @@ int daemon_run(Daemon *daemon, Error *error) {
         busy = server_flush(daemon->server) && r != -EAGAIN;
         runner_release(daemon->runner);
         busy |= r == 0 && (core_has_more(daemon->core) || store_has_extras_to_write(daemon->store));
-        daemon->core->obstacle = daemon->store_failure.kind != ERROR_NONE
-                                     ? daemon->store_failure.message
-                                     : data_obstacle(daemon->data);
+        core_set_obstacle(daemon->core, daemon->store_failure.kind != ERROR_NONE
+                                            ? daemon->store_failure.message
+                                            : data_obstacle(daemon->data));
         last_seen_arm(&daemon->last_seen);
         if (!daemon->server->closing)
             timers_arm(&daemon->timers);
@@ -472,6 +476,6 @@ int daemon_run(Daemon *daemon, Error *error) {
 
 int daemon_wind_down(Daemon *daemon, Error *error) {
     assert(!daemon_has_work(daemon));
-    daemon->core->halting = true;
+    core_set_halting(daemon->core, true);
     return daemon_run(daemon, error);
 }

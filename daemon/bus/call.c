@@ -2,6 +2,7 @@
 
 #include "base/crash.h"
 #include "daemon/core/idempotency.h"
+#include "daemon/core/output.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
 #include "daemon/loop/fd-reserve.h"
@@ -220,8 +221,7 @@ void calls_answer(Server *server, const Error *failure) {
     /* A step that waits again may be awake at once; that is for the next turn. */
     Link woken;
     list_init(&woken);
-    LIST_DRAIN (waiter, &core->woken, Waiter, link)
-        list_append(&woken, &waiter->link);
+    core_take_woken(core, &woken);
     LIST_DRAIN (waiter, &woken, Waiter, link) {
         Call *call = container_of(waiter, Call, waiter);
         int r = call->next(call);

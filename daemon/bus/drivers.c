@@ -15,6 +15,7 @@ typedef struct DriverWatch {
     Server *server;
     Driver *driver;
     Watch watch;
+    Link link; /* in server->driver_watches */
 } DriverWatch;
 
 struct Foreground {
@@ -51,14 +52,18 @@ static int open_process(pid_t pid, Dict *process) {
     return r < 0 ? r : TAKE_FD(fd);
 }
 
-static void unwatch(Driver *driver) {
-    _cleanup_free_ DriverWatch *watch = TAKE_PTR(driver->userdata);
-    if (watch)
-        watch_close(&watch->watch);
+static void driver_watch_free(DriverWatch *watch) {
+    watch_close(&watch->watch);
+    list_remove(&watch->link);
+    free(watch);
 }
 
 void driver_end(Server *server, Driver *driver, CancelTable *table) {
-    unwatch(driver);
+    LIST_FOREACH (watch, &server->driver_watches, DriverWatch, link)
+        if (watch->driver == driver) {
+            driver_watch_free(watch);
+            break;
+        }
     core_driver_end(server->with.core, driver, table);
 }
 
@@ -68,8 +73,9 @@ static void on_driver_exit(void *userdata, _unused_ unsigned revents) {
 }
 
 static void watch_driver(Server *server, Driver *driver, int pidfd) {
-    DriverWatch *watch = driver->userdata = xnew(DriverWatch);
+    DriverWatch *watch = xnew(DriverWatch);
     *watch = (DriverWatch){.server = server, .driver = driver};
+    list_append(&server->driver_watches, &watch->link);
     watch_start(&watch->watch, server->with.loop, pidfd, POLLIN, on_driver_exit, watch);
 }
 
@@ -101,8 +107,8 @@ void drivers_restore(Server *server) {
 }
 
 void drivers_free(Server *server) {
-    LIST_FOREACH (driver, &server->with.core->drivers, Driver, link)
-        unwatch(driver);
+    LIST_DRAIN (watch, &server->driver_watches, DriverWatch, link)
+        driver_watch_free(watch);
     LIST_DRAIN (foreground, &server->foregrounds, Foreground, link)
         foreground_free(foreground);
 }

@@ -1,5 +1,7 @@
 /* The queue at a glance: a row for each submit. */
 
+#include <search.h>
+
 #include "daemon/bus/methods.h"
 #include "daemon/bus/names.h"
 #include "daemon/query/explain.h"
@@ -18,13 +20,21 @@ typedef struct Row {
 typedef struct Overview {
     Core *core;
     Selector selector;
-    uint32_t mark;
+    void *shown; /* a tsearch() tree of the batches that have a row */
     VECTOR(Row) rows;
     size_t room;
     bool is_cut, is_sparse;
 } Overview;
 
+static int compare_batches(const void *a, const void *b) {
+    return CMP(((const Batch *)a)->first, ((const Batch *)b)->first);
+}
+
+static void keep_batch(_unused_ void *batch) {
+}
+
 static void overview_clear(Overview *overview) {
+    tdestroy(overview->shown, keep_batch);
     selector_clear(&overview->selector);
     VECTOR_CLEAR(&overview->rows);
 }
@@ -40,8 +50,9 @@ static void ids_within(const Selector *selector, const Batch *batch, Ids *ids) {
 }
 
 /* Returns whether to go on. */
-static bool consider(Overview *overview, Batch *batch) {
-    if (batch->mark == overview->mark || !selector_may_match(&overview->selector, batch))
+static bool consider(Overview *overview, const Batch *batch) {
+    if (!selector_may_match(&overview->selector, batch) ||
+        tfind(batch, &overview->shown, compare_batches))
         return true;
 
     _cleanup_ids_ Ids ids = {0};
@@ -57,7 +68,8 @@ static bool consider(Overview *overview, Batch *batch) {
         return false;
     }
     overview->room--;
-    batch->mark = overview->mark;
+    if (!tsearch(batch, &overview->shown, compare_batches))
+        out_of_memory();
     VECTOR_PUSH(&overview->rows, row);
     return true;
 }
@@ -134,7 +146,7 @@ static void describe_row(const Overview *overview, const Row *row, Dict *out) {
 }
 
 static int compare_rows(const void *a, const void *b) {
-    return CMP(((const Row *)a)->batch->first, ((const Row *)b)->batch->first);
+    return compare_batches(((const Row *)a)->batch, ((const Row *)b)->batch);
 }
 
 static uint64_t count_omitted(const Overview *overview) {
@@ -154,8 +166,7 @@ static uint64_t count_omitted(const Overview *overview) {
 }
 
 int method_overview(Call *call) {
-    _cleanup_(overview_clear)
-        Overview overview = {.core = call->core, .mark = core_new_mark(call->core)};
+    _cleanup_(overview_clear) Overview overview = {.core = call->core};
     int r = selector_init(&overview.selector, call->core, &call->caller, &call->request,
                           SELECT_TO_READ, &call->error);
     if (r < 0)

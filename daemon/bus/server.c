@@ -8,6 +8,7 @@
 #include "daemon/bus/methods.h"
 #include "daemon/bus/names.h"
 #include "daemon/bus/signals.h"
+#include "daemon/core/output.h"
 #include "daemon/loop/fd-reserve.h"
 #include "protocol/dict-bus.h"
 
@@ -26,9 +27,9 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
         return r;
     }
 
-    Link *lists[] = {&server->connections, &server->dirty,     &server->peers,
-                     &server->subscribers, &server->unwritten, &server->unsynced,
-                     &server->foregrounds};
+    Link *lists[] = {&server->connections, &server->dirty,         &server->peers,
+                     &server->subscribers, &server->unwritten,     &server->unsynced,
+                     &server->foregrounds, &server->driver_watches};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     server->vtable = methods_vtable();
@@ -136,10 +137,10 @@ bool server_flush(Server *server) {
     bool more = TAKE(server->core_is_stale, false);
     LIST_FOREACH (connection, &server->dirty, Connection, dirty)
         more |= connection_flush(connection);
-    return more || !list_is_empty(&server->with.core->woken);
+    return more || core_has_woken(server->with.core);
 }
 
 bool server_owes_replies(const Server *server) {
-    return !list_is_empty(&server->with.core->woken) || !list_is_empty(&server->unwritten) ||
+    return core_has_woken(server->with.core) || !list_is_empty(&server->unwritten) ||
            !list_is_empty(&server->unsynced);
 }

@@ -41,7 +41,7 @@ typedef struct Server {
     Link connections, dirty;  /* of Connection; the latter have something to read or write */
     Link peers, subscribers;  /* of Peer */
     Link unwritten, unsynced; /* of Call, whose replies wait for the store */
-    Link foregrounds;
+    Link foregrounds, driver_watches; /* see drivers.h */
     size_t n_refused;
     bool closing;       /* new calls are turned away */
     bool core_is_stale; /* a call blocked its task after the core last looked at what fits */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/bus/methods.h"
+#include "daemon/core/output.h"
 #include "protocol/dict-bus.h"
 
 #define MOST_QUEUED 16384
@@ -76,13 +77,13 @@ static void send_restarts(Server *server, const Ids *workers) {
 }
 
 void signals_send(Server *server) {
-    Ids *events = server->with.core->events;
-    if (!list_is_empty(&server->subscribers)) {
-        broadcast(server, SIGNAL_RESULTS_SEALED, "", &events[EVENT_SEALED]);
-        send_changes(server, &events[EVENT_CHANGED]);
-        send_restarts(server, &events[EVENT_RESTARTED]);
-    }
-    ids_clear(&events[EVENT_SEALED]);
-    ids_clear(&events[EVENT_CHANGED]);
-    ids_clear(&events[EVENT_RESTARTED]);
+    Core *core = server->with.core;
+    _cleanup_ids_ Ids sealed = core_take_events(core, EVENT_SEALED);
+    _cleanup_ids_ Ids changed = core_take_events(core, EVENT_CHANGED);
+    _cleanup_ids_ Ids restarted = core_take_events(core, EVENT_RESTARTED);
+    if (list_is_empty(&server->subscribers))
+        return;
+    broadcast(server, SIGNAL_RESULTS_SEALED, "", &sealed);
+    send_changes(server, &changed);
+    send_restarts(server, &restarted);
 }

@@ -8,8 +8,8 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "daemon/core/output.h"
 #include "daemon/core/result.h"
-#include "daemon/core/task.h"
 #include "daemon/files/data-private.h"
 
 #define BULK_THREADS 16 /* they mostly wait for syncs, which the file system merges */
@@ -156,7 +156,8 @@ bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret) {
 
 void data_note_check(Data *data, const Sealed *sealed, bool whole) {
     Task *task = core_find(data->core, sealed->key.id);
-    Result *result = task && task->n_attempts == sealed->key.attempt ? task_result(task) : NULL;
+    const Result *result =
+        task && task->n_attempts == sealed->key.attempt ? task_result(task) : NULL;
     if (!result || result->gone)
         return;
     if (!whole) {
@@ -164,8 +165,7 @@ void data_note_check(Data *data, const Sealed *sealed, bool whole) {
         return;
     }
     core_result_used(data->core, task);
-    if (TAKE(result->stamp, sealed->stamp) != sealed->stamp)
-        task_touch(data->core, task);
+    core_set_result_stamp(data->core, task, sealed->stamp);
 }
 
 bool data_is_opening(const Data *data, TaskId id) {

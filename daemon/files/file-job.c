@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "daemon/core/output.h"
 #include "daemon/files/file-job-private.h"
 #include "daemon/loop/fd-reserve.h"
 
@@ -93,7 +94,7 @@ static void on_loop(void *userdata) {
         file_job->done(file_job->userdata, MIN(file_job->r, 0), file_job->r > 0 ? &result : NULL,
                        &file_job->error);
     if (file_job->discard && file_job->r > 0)
-        VECTOR_PUSH(&data->core->garbage, (Garbage){sealed->key.id, uid, 0, sealed->key.attempt});
+        core_add_unused_result(data->core, sealed->key.id, uid, sealed->key.attempt);
 
     safe_close(file_job->fd);
     buffer_clear(&file_job->bytes);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/crash.h"
+#include "daemon/core/output.h"
 #include "daemon/files/data-private.h"
 
 #define LULL (50 * USEC_PER_MSEC)
@@ -100,15 +101,16 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
 }
 
 void tidy_garbage(Data *data) {
-    Core *core = data->core;
-    if (core->garbage.n == 0 && data->scanned.n == 0)
+    _cleanup_free_ Garbage *all = NULL;
+    size_t n = core_take_garbage(data->core, &all);
+    if (n == 0 && data->scanned.n == 0)
         return;
     crash_point("runner-before-removal");
     for (size_t i = 0; i < data->scanned.n; i++)
         VECTOR_PUSH(&data->removals, data->scanned.items[i]);
     VECTOR_CLEAR(&data->scanned);
-    for (size_t i = 0; i < core->garbage.n; i++) {
-        const Garbage *garbage = &core->garbage.items[i];
+    for (size_t i = 0; i < n; i++) {
+        const Garbage *garbage = &all[i];
         for (uint32_t attempt = 1; attempt <= garbage->n_logs; attempt++)
             VECTOR_PUSH(
                 &data->removals,
@@ -118,6 +120,5 @@ void tidy_garbage(Data *data) {
                 &data->removals,
                 (Removal){garbage->uid, {garbage->id, garbage->result}, 1U << FILE_RESULT, 0});
     }
-    VECTOR_CLEAR(&core->garbage);
     tidy_flush(data);
 }

@@ -8,6 +8,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/output.h"
 #include "daemon/hooks/job.h"
 #include "daemon/loop/child.h"
 #include "daemon/loop/fd-reserve.h"
@@ -148,15 +149,14 @@ static void collect_ends(Hooks *hooks, const Ids *ended) {
 
 void hooks_collect(Hooks *hooks) {
     Core *core = hooks->with.core;
-    Ids *ended = &core->events[EVENT_ENDED];
-    if (ended->n > 0 && hooks->with.settings->hooks[HOOK_ON_END])
-        collect_ends(hooks, ended);
-    ids_clear(ended);
+    _cleanup_ids_ Ids ended = core_take_events(core, EVENT_ENDED);
+    if (ended.n > 0 && hooks->with.settings->hooks[HOOK_ON_END])
+        collect_ends(hooks, &ended);
 
     if (core->cancels.n == 0)
         return;
     HookJob *job = hook_job_new(hooks->next_number++, HOOK_PRE_KILL);
-    job->table = TAKE(core->cancels, (CancelTable){0});
+    job->table = core_take_cancels(core);
     save(hooks, job);
     enqueue(hooks, job);
 }

@@ -1,7 +1,7 @@
 #include "daemon/store/load.h"
 
-#include "daemon/core/driver.h"
 #include "daemon/core/idempotency.h"
+#include "daemon/core/restore.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/stored-row.h"
 
@@ -87,8 +87,7 @@ static int load_batch_update(void *userdata, const Value *row) {
     Batch *batch = find_batch(userdata, row[0].number);
     if (!batch)
         return -EBADMSG;
-    batch->max_running = (uint32_t)row[1].number;
-    batch->notified = row[2].number;
+    core_restore_batch_update(batch, (uint32_t)row[1].number, row[2].number);
     return 0;
 }
 
@@ -145,11 +144,12 @@ static int load_span(void *userdata, const Value *row) {
 
 static int load_driver(void *userdata, const Value *row) {
     Loader *loader = userdata;
+    _cleanup_ids_ Ids tasks = {0};
     Dict process;
-    if (row[0].number == 0 || read_dict(row[2], &process) < 0)
+    if (row[0].number == 0 || read_dict(row[2], &process) < 0 || read_ids(row[3], &tasks) < 0)
         return -EBADMSG;
-    Driver *driver = core_driver_new(loader->core, row[0].number, (uid_t)row[1].number, &process);
-    return read_ids(row[3], &driver->tasks);
+    core_restore_driver(loader->core, row[0].number, (uid_t)row[1].number, &process, &tasks);
+    return 0;
 }
 
 static int load_idempotency_record(void *userdata, const Value *row) {
@@ -164,12 +164,15 @@ static int load_idempotency_record(void *userdata, const Value *row) {
 
 static int load_owner(void *userdata, const Value *row) {
     Loader *loader = userdata;
-    return read_ids(row[1], &core_owner(loader->core, (uid_t)row[0].number)->last);
+    _cleanup_ids_ Ids last = {0};
+    int r = read_ids(row[1], &last);
+    if (r >= 0)
+        core_restore_last_submit(loader->core, (uid_t)row[0].number, &last);
+    return r;
 }
 
 static int load_settings(void *userdata, const Value *row) {
     const Loader *loader = userdata;
-    Core *core = loader->core;
     Dict overrides;
     if (read_dict(row[5], &overrides) < 0)
         return -EBADMSG;
@@ -177,11 +180,14 @@ static int load_settings(void *userdata, const Value *row) {
         extras_add(&loader->db->extras, -row[0].number, &overrides);
         return 0;
     }
-    core->next_id = MAX(core->next_id, row[1].number);
-    core->next_driver = MAX(core->next_driver, row[2].number);
-    core->drained = row[3].number;
-    core->halting = row[4].number;
-    dict_assign(&core->overrides, &overrides);
+    const StoredSettings stored = {
+        .next_id = row[1].number,
+        .next_driver = row[2].number,
+        .drained = row[3].number,
+        .halting = row[4].number,
+        .overrides = overrides,
+    };
+    core_restore_settings(loader->core, &stored);
     return 0;
 }
 

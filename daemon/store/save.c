@@ -1,6 +1,7 @@
 #include "daemon/store/save.h"
 
 #include "daemon/core/idempotency.h"
+#include "daemon/core/output.h"
 #include "daemon/core/stored-row.h"
 
 /* Fewer equal tasks than this get rows, which touches one page where a span touches two. */
@@ -196,14 +197,14 @@ int database_save(Database *db, Core *core) {
 }
 
 int database_save_with(Database *db, Core *core, Extras *changes) {
-    Dirty *dirty = &core->dirty;
+    const Dirty *dirty = &core->dirty;
     assert(core->n_staged == 0);
 
     database_begin(db);
     delete_dropped(db, dirty);
     save_batches(db, core);
-    ids_normalize(&dirty->tasks);
-    SPAN_FOREACH (span, core, &dirty->tasks)
+    const Ids *tasks = core_dirty_tasks(core);
+    SPAN_FOREACH (span, core, tasks)
         save_tasks(db, core, &span);
     if (dirty->drivers)
         save_drivers(db, core);

@@ -1,0 +1,34 @@
+#include "daemon/core/restore.h"
+
+#include "daemon/core/driver.h"
+
+void core_restore_settings(Core *core, const StoredSettings *stored) {
+    core->next_id = MAX(core->next_id, stored->next_id);
+    core->next_driver = MAX(core->next_driver, stored->next_driver);
+    core->drained = stored->drained;
+    core->halting = stored->halting;
+    dict_assign(&core->overrides, &stored->overrides);
+}
+
+void core_restore_batch_update(Batch *batch, uint32_t max_running, bool notified) {
+    batch->max_running = max_running;
+    batch->notified = notified;
+}
+
+void core_restore_driver(Core *core, uint64_t id, uid_t uid, const Dict *process,
+                         const Ids *tasks) {
+    ids_add_all(&core_driver_new(core, id, uid, process)->tasks, tasks);
+}
+
+void core_restore_last_submit(Core *core, uid_t uid, const Ids *ids) {
+    ids_add_all(&core_owner(core, uid)->last, ids);
+}
+
+void core_set_halting(Core *core, bool halting) {
+    core->halting = halting;
+}
+
+void owner_set_limits(Owner *owner, const Amounts *cap, uint64_t max_unfinished) {
+    owner->cap = *cap;
+    owner->max_unfinished = max_unfinished;
+}
