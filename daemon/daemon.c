@@ -190,7 +190,11 @@ static int restore_core(Daemon *daemon, Error *error) {
         .check = check_options,
         .userdata = daemon,
     };
-    capacity_init(&daemon->capacity, settings, daemon->gpus);
+    capacity_init(&daemon->capacity, settings);
+    for (size_t i = 0; i < gpus_count(daemon->gpus); i++) {
+        const GpuInfo *gpu = gpus_get(daemon->gpus, i);
+        capacity_add_gpu(&daemon->capacity, gpu->uuid, gpu->memory);
+    }
     daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
 
     int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);

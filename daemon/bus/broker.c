@@ -27,12 +27,22 @@ static void lookup_free(Lookup *lookup) {
     free(lookup);
 }
 
-void lookup_abandon(Lookup *lookup) {
-    if (!lookup)
-        return;
-    lookup->peer = NULL;
-    if (!lookup->on_thread)
-        lookup_free(lookup);
+/* A lookup that a thread is working on is left for finish_lookup() to free. */
+static void drop_peer(Peer *peer) {
+    calls_drop(peer);
+    Lookup *lookup = TAKE_PTR(peer->lookup);
+    if (lookup) {
+        lookup->peer = NULL;
+        if (!lookup->on_thread)
+            lookup_free(lookup);
+    }
+    peer_free(peer);
+}
+
+void broker_drop_peers(const Connection *connection) {
+    LIST_FOREACH (peer, &connection->server->peers, Peer, link)
+        if (peer->connection == connection)
+            drop_peer(peer);
 }
 
 /* The broker does not say which group is the primary one. It is the user's own if the process has
@@ -66,8 +76,8 @@ static void finish_lookup(void *userdata) {
         return;
 
     if (!known) {
-        peer_interrupt(peer, ERROR_ACCESS_DENIED, "the bus does not say who you are", false);
-        peer_free(peer);
+        calls_fail(peer, ERROR_ACCESS_DENIED, "the bus does not say who you are", false);
+        drop_peer(peer);
         return;
     }
     peer_admit(peer);
@@ -136,7 +146,7 @@ Peer *broker_peer(Connection *connection, sd_bus_message *message) {
                                  "GetConnectionCredentials", on_credentials, lookup, "s",
                                  name) >= 0)
         return peer;
-    peer_free(peer);
+    drop_peer(peer);
     return NULL;
 }
 
@@ -148,7 +158,7 @@ static int on_name_lost(sd_bus_message *message, void *userdata, _unused_ sd_bus
         return 0;
     Peer *peer = find_peer(userdata, name);
     if (peer)
-        peer_free(peer);
+        drop_peer(peer);
     return 0;
 }
 
@@ -163,7 +173,7 @@ int broker_connect(Server *server, bool system, Error *error) {
                                     on_name_lost, connection);
         if (r >= 0)
             r = sd_bus_request_name(bus, BUS_NAME, 0);
-        connection->doomed = r < 0;
+        connection->must_close = r < 0;
     }
     if (r < 0)
         return error_set_errno(error, r, "cannot serve on the %s bus", system ? "system" : "user");

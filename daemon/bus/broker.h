@@ -7,5 +7,5 @@ int broker_connect(Server *server, bool system, Error *error);
 
 /* The sender of a message. A new one is identified in the background, and its calls start then. */
 Peer *broker_peer(Connection *connection, sd_bus_message *message);
-/* Accepts NULL. */
-void lookup_abandon(struct Lookup *lookup);
+/* Frees all peers of this connection to a broker. Their calls get no reply. */
+void broker_drop_peers(const Connection *connection);

@@ -1,6 +1,7 @@
 #include "daemon/bus/call.h"
 
 #include "base/crash.h"
+#include "base/text.h"
 #include "daemon/core/idempotency.h"
 #include "daemon/core/output.h"
 #include "daemon/core/steer.h"
@@ -274,13 +275,13 @@ void call_add_fd(Call *call, Dict *dict, int fd) {
 
 bool call_is_repeat(Call *call) {
     const char *token = dict_get_string(&call->request, "token");
-    const IdempotencyRecord *idempotency_record =
+    const IdempotencyRecord *record =
         token
             ? idempotency_log_find(call->core->idempotency_log, call->caller.credentials.uid, token)
             : NULL;
-    if (idempotency_record)
-        dict_assign(&call->reply, &idempotency_record->reply);
-    return idempotency_record != NULL;
+    if (record)
+        dict_assign(&call->reply, &record->reply);
+    return record != NULL;
 }
 
 void call_record_reply(Call *call) {
@@ -289,4 +290,22 @@ void call_record_reply(Call *call) {
     if (token)
         idempotency_log_add(idempotency_log, idempotency_log_end(idempotency_log),
                             call->caller.credentials.uid, token, &call->reply);
+}
+
+void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits) {
+    LIST_FOREACH (call, &peer->calls, Call, peer_link)
+        if (!only_waits || ((call->method->flags & METHOD_WAITS) && call->waiter.started))
+            call_proceed(call, error_set(&call->error, kind, "%s", message));
+}
+
+void calls_drop(Peer *peer) {
+    LIST_FOREACH (call, &peer->calls, Call, peer_link)
+        call_free(call);
+}
+
+int message_reply_error(sd_bus_message *message, const Error *error) {
+    _cleanup_buffer_ Buffer text = {0};
+    text_append_utf8(&text, error->message, strlen(error->message));
+    return sd_bus_reply_method_errorf(message, error_kind_name(error->kind), "%s",
+                                      buffer_string(&text));
 }

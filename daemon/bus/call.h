@@ -63,6 +63,11 @@ struct Call {
 void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
 /* The peer has been identified. */
 void calls_start_waiting(Peer *peer);
+/* Answers the peer's open calls with an error: all of them, or only those that wait for tasks. */
+void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits);
+/* Frees the peer's open calls without a reply. */
+void calls_drop(Peer *peer);
+int message_reply_error(sd_bus_message *message, const Error *error);
 /* Acts on what a step returned. The call may be freed. */
 void call_proceed(Call *call, int r);
 void call_free(Call *call);

@@ -11,20 +11,22 @@ typedef struct Connection {
     struct Peer *peer; /* NULL for a broker */
     Watch watch;
     Timer timer;
-    bool doomed;   /* closed at the end of the turn */
-    bool exported; /* see connection_export() */
+    bool must_close; /* closed at the end of the turn */
+    bool exported;   /* see connection_export() */
     Link link, dirty;
 } Connection;
 
-/* Takes the descriptor over. Without `has_room`, the client is only told that descriptors lack. */
-void connection_accept(Server *server, int fd, bool has_room);
 /* Takes the started bus over. */
 Connection *connection_new(Server *server, sd_bus *bus);
+/* Its peers must have been freed first. */
 void connection_free(Connection *connection);
+/* Reads and dispatches a bounded number of messages. `userdata` is the Connection. */
+void connection_process(void *userdata);
 /* Tells sd-bus of the interface, unless it knows already. */
 int connection_export(Connection *connection);
 
 /* Something was sent on it. */
 void connection_mark_dirty(Connection *connection);
-/* Returns whether it has more to do without waiting. */
-bool connection_flush(Connection *connection);
+/* Sets what the loop watches it for. Returns 1 if it has more to do without waiting, 0 if not, and
+ * -ECONNRESET if it must be closed. */
+int connection_flush(Connection *connection);

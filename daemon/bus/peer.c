@@ -5,9 +5,6 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "base/text.h"
-#include "daemon/bus/broker.h"
-#include "daemon/bus/call.h"
 #include "daemon/loop/fd-reserve.h"
 
 #define CGROUP_FILE_SIZE 65536
@@ -22,9 +19,7 @@ Peer *peer_new(Connection *connection, const char *name) {
 }
 
 void peer_free(Peer *peer) {
-    LIST_FOREACH (call, &peer->calls, Call, peer_link)
-        call_free(call);
-    lookup_abandon(peer->lookup);
+    assert(list_is_empty(&peer->calls) && !peer->lookup);
     peer->connection->server->n_refused -= peer->refusal != NULL;
     list_remove(&peer->link);
     list_remove(&peer->subscription);
@@ -128,17 +123,4 @@ int peer_identify_socket(Peer *peer, int fd) {
     peer->pid = who.pid;
     peer_admit(peer);
     return 0;
-}
-
-void peer_interrupt(Peer *peer, ErrorKind kind, const char *message, bool only_waits) {
-    LIST_FOREACH (call, &peer->calls, Call, peer_link)
-        if (!only_waits || ((call->method->flags & METHOD_WAITS) && call->waiter.started))
-            call_proceed(call, error_set(&call->error, kind, "%s", message));
-}
-
-int message_reply_error(sd_bus_message *message, const Error *error) {
-    _cleanup_buffer_ Buffer text = {0};
-    text_append_utf8(&text, error->message, strlen(error->message));
-    return sd_bus_reply_method_errorf(message, error_kind_name(error->kind), "%s",
-                                      buffer_string(&text));
 }

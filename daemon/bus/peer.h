@@ -24,7 +24,7 @@ typedef struct Peer {
 } Peer;
 
 Peer *peer_new(Connection *connection, const char *name);
-/* Its calls get no reply. */
+/* Its calls and its lookup must have been ended first. */
 void peer_free(Peer *peer);
 
 int peer_identify_socket(Peer *peer, int fd);
@@ -34,8 +34,3 @@ void peer_admit(Peer *peer);
 /* Before a call that keeps its connection open until tasks end. Refused while descriptors are
  * scarce, but never once it has been granted: a client that runs a task must be able to wait. */
 int peer_ask_to_stay(Peer *peer, Error *error);
-
-/* Fails its calls that are under way: all, or only the waits for tasks. */
-void peer_interrupt(Peer *peer, ErrorKind kind, const char *message, bool only_waits);
-
-int message_reply_error(sd_bus_message *message, const Error *error);

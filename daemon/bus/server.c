@@ -1,21 +1,15 @@
 #include "daemon/bus/server.h"
 
-#include <sys/socket.h>
-
 #include "base/log.h"
 #include "daemon/bus/broker.h"
+#include "daemon/bus/call.h"
 #include "daemon/bus/drivers.h"
-#include "daemon/bus/methods.h"
+#include "daemon/bus/listener.h"
 #include "daemon/bus/names.h"
 #include "daemon/bus/signals.h"
+#include "daemon/bus/vtable.h"
 #include "daemon/core/output.h"
-#include "daemon/loop/fd-reserve.h"
-#include "protocol/dict-bus.h"
 
-#define ACCEPTS_PER_TURN 32
-#define ACCEPT_PAUSE (20 * USEC_PER_MSEC)
-#define CROWD_PATIENCE (2 * USEC_PER_SEC)
-#define REFUSED_AT_ONCE 2 /* they use descriptors of the reserve until they have been told */
 #define LOOKUP_THREADS 4
 
 int server_new(const ServerConfig *config, Server **ret, Error *error) {
@@ -32,63 +26,14 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
                      &server->foregrounds, &server->driver_watches};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
-    server->vtable = methods_vtable();
+    server->vtable = vtable_new();
     drivers_restore(server);
     *ret = TAKE_PTR(server);
     return 0;
 }
 
-static void resume_accepting(void *userdata) {
-    Server *server = userdata;
-    watch_set_events(&server->listener, POLLIN);
-}
-
-/* Clients wait in the backlog meanwhile. */
-static void pause_accepting(Server *server) {
-    watch_set_events(&server->listener, 0);
-    timer_start(&server->listener_pause, server->with.loop,
-                clock_now(CLOCK_MONOTONIC) + ACCEPT_PAUSE, resume_accepting, server);
-}
-
-/* Brief requests soon make room. If none has for a while, clients are refused so as not to hang. */
-static bool is_time_to_refuse(Server *server) {
-    usec_t now = clock_now(CLOCK_MONOTONIC);
-    if (server->crowded_since == 0)
-        server->crowded_since = now;
-    return now - server->crowded_since >= CROWD_PATIENCE && server->n_refused < REFUSED_AT_ONCE;
-}
-
-static void on_listener(void *userdata, _unused_ unsigned revents) {
-    Server *server = userdata;
-    for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
-        bool has_room = fd_reserve_allows(FD_USE_BRIEF);
-        if (has_room)
-            server->crowded_since = 0;
-        else if (i > 0) /* whether another client waits shows in the next turn */
-            return;
-        else if (!is_time_to_refuse(server)) {
-            pause_accepting(server);
-            return;
-        }
-
-        int fd = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (fd < 0) {
-            if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
-                pause_accepting(server);
-            return;
-        }
-        connection_accept(server, fd, has_room);
-    }
-}
-
-static void stop_listening(Server *server) {
-    timer_stop(&server->listener_pause);
-    watch_close(&server->listener);
-}
-
 void server_listen(Server *server, int fd) {
-    stop_listening(server);
-    watch_start(&server->listener, server->with.loop, fd, POLLIN, on_listener, server);
+    listener_start(server, fd);
 }
 
 int server_join_bus(Server *server, bool system, Error *error) {
@@ -97,18 +42,27 @@ int server_join_bus(Server *server, bool system, Error *error) {
 
 void server_fail_calls(Server *server, const char *message) {
     LIST_FOREACH (peer, &server->peers, Peer, link)
-        peer_interrupt(peer, ERROR_FAILED, message, false);
+        calls_fail(peer, ERROR_FAILED, message, false);
+}
+
+static void disconnect(Connection *connection) {
+    if (connection->peer) {
+        calls_drop(connection->peer);
+        peer_free(connection->peer);
+    } else
+        broker_drop_peers(connection);
+    connection_free(connection);
 }
 
 void server_close(Server *server) {
     if (!server)
         return;
-    stop_listening(server);
+    listener_stop(server);
 
     LIST_FOREACH (peer, &server->peers, Peer, link)
-        peer_interrupt(peer, ERROR_STOPPED, "the scheduler was stopped", false);
+        calls_fail(peer, ERROR_STOPPED, "the scheduler was stopped", false);
     LIST_FOREACH (connection, &server->connections, Connection, link)
-        connection_free(connection);
+        disconnect(connection);
 }
 
 void server_free(Server *server) {
@@ -135,8 +89,12 @@ void server_answer(Server *server, const Error *failure) {
 
 bool server_flush(Server *server) {
     bool more = TAKE(server->core_is_stale, false);
-    LIST_FOREACH (connection, &server->dirty, Connection, dirty)
-        more |= connection_flush(connection);
+    LIST_FOREACH (connection, &server->dirty, Connection, dirty) {
+        int r = connection_flush(connection);
+        if (r < 0)
+            disconnect(connection);
+        more |= r != 0;
+    }
     return more || core_has_woken(server->with.core);
 }
 

@@ -1,7 +1,7 @@
 #include "daemon/bus/signals.h"
 
 #include "base/text.h"
-#include "daemon/bus/methods.h"
+#include "daemon/bus/peer.h"
 #include "daemon/core/output.h"
 #include "protocol/dict-bus.h"
 
@@ -10,16 +10,6 @@
 
 const char *const signal_names[SIGNAL_COUNT] = {"TasksChanged", "ResultsSealed",
                                                 "WorkersRestarted"};
-
-int method_subscribe(Call *call) {
-    list_append(&call->server->subscribers, &call->peer->subscription);
-    return CALL_DONE;
-}
-
-int method_unsubscribe(Call *call) {
-    list_remove(&call->peer->subscription);
-    return CALL_DONE;
-}
 
 static int send_to(const Peer *peer, Signal signal, uint64_t sequence, const char *detail,
                    const Ids *ids) {
@@ -44,7 +34,7 @@ static void broadcast(Server *server, Signal signal, const char *detail, const I
         server->sequence++;
         LIST_FOREACH (peer, &server->subscribers, Peer, subscription) {
             if (send_to(peer, signal, server->sequence, detail, &part) < 0 && !peer->name) {
-                peer->connection->doomed = true;
+                peer->connection->must_close = true;
                 list_remove(&peer->subscription);
             }
             connection_mark_dirty(peer->connection);

@@ -21,18 +21,19 @@ void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cp
     total->of[RESOURCE_MEMORY] = memory_for_tasks(settings, memory);
 }
 
-void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus) {
+void capacity_init(Capacity *capacity, const Settings *settings) {
     Machine *machine = &capacity->configured;
-    *capacity = (Capacity){.configured.n_gpus = gpus_count(gpus)};
-    machine->total.of[RESOURCE_GPUS] = machine->n_gpus * MILLI;
-
-    for (size_t i = 0; i < machine->n_gpus; i++)
-        machine->gpus[i] =
-            (Gpu){.uuid = gpus_get(gpus, i)->uuid, .memory = gpus_get(gpus, i)->memory};
+    *capacity = (Capacity){0};
     for (size_t i = 0; i < MIN(settings->resources.n, LIMIT_COUNTED); i++) {
         machine->counted[i] = settings->resources.items[i].name;
         machine->total.of[RESOURCE_COUNTED + i] = settings->resources.items[i].total;
     }
+}
+
+void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory) {
+    Machine *machine = &capacity->configured;
+    machine->gpus[machine->n_gpus++] = (Gpu){.uuid = uuid, .memory = memory};
+    machine->total.of[RESOURCE_GPUS] += MILLI;
 }
 
 void capacity_clear(Capacity *capacity) {

@@ -2,16 +2,18 @@
  */
 #pragma once
 
+#include "daemon/config/settings.h"
 #include "daemon/core/core.h"
-#include "daemon/gpu/gpus.h"
 
 typedef struct Capacity {
     Machine configured;   /* before any override */
     VECTOR(char *) names; /* of the counted resources that overrides have added */
 } Capacity;
 
-/* The settings and the GPUs must outlast it. */
-void capacity_init(Capacity *capacity, const Settings *settings, const Gpus *gpus);
+/* The settings must outlast the capacity. */
+void capacity_init(Capacity *capacity, const Settings *settings);
+/* `uuid` is not copied. */
+void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory);
 /* `cpus` and `memory` are what the machine has. */
 void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cpus,
                        uint64_t memory);

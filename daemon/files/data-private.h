@@ -76,10 +76,10 @@ void data_note_check(Data *data, const Sealed *sealed, bool whole);
 bool data_is_opening(const Data *data, TaskId id);
 
 /* Ends the chores that wait to be tried again. */
-void timers_give_up(Data *data);
+void file_jobs_cancel_retries(Data *data);
 
-void tidy_garbage(Data *data);
-void tidy_flush(Data *data);
+void remove_garbage(Data *data);
+void removals_flush(Data *data);
 void evict_over_quota(Data *data);
 
 /* Sees to it that the logs of running tasks are trimmed before long. */

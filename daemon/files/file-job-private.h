@@ -21,9 +21,9 @@ struct FileJob {
     Data *data;
     UserFolder user_folder;
     Workers *workers;
-    int (*work)(FileJob *file_job);    /* on a thread, perhaps several times */
-    void (*finish)(FileJob *file_job); /* on the loop, before `done`; or NULL */
-    FileJobDone done;                  /* or NULL */
+    int (*work)(FileJob *job);    /* on a thread, perhaps several times */
+    void (*finish)(FileJob *job); /* on the loop, before `done`; or NULL */
+    FileJobDone done;             /* or NULL */
     void *userdata;
     atomic_bool interrupted;
     bool discard;
@@ -48,4 +48,4 @@ struct FileJob {
 };
 
 FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata);
-FileJob *file_job_run(FileJob *file_job, Workers *workers, int (*work)(FileJob *file_job));
+FileJob *file_job_run(FileJob *job, Workers *workers, int (*work)(FileJob *job));

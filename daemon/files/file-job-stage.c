@@ -36,10 +36,10 @@ char *data_input_path(const UserFolder *user_folder, const Task *input) {
                             (FileKey){task_id(input), input->n_attempts});
 }
 
-static int provide(FileJob *file_job, Input *input, const char *path) {
-    const UserFolder *user_folder = &file_job->user_folder;
+static int provide(FileJob *job, Input *input, const char *path) {
+    const UserFolder *user_folder = &job->user_folder;
     if (input->kind == INPUT_FILE) {
-        _cleanup_close_ int fd = sealed_open(user_folder, &input->sealed, &file_job->interrupted);
+        _cleanup_close_ int fd = sealed_open(user_folder, &input->sealed, &job->interrupted);
         if (fd == -ENODATA)
             input->kind = INPUT_GONE;
         return MIN(fd, 0);
@@ -51,77 +51,74 @@ static int provide(FileJob *file_job, Input *input, const char *path) {
     return r;
 }
 
-static int create_list(const FileJob *file_job) {
-    _cleanup_free_ char *path =
-        user_folder_path(&file_job->user_folder, FILE_INPUTS, file_job->sealed.key);
-    USER_FOLDER_ENTER(&file_job->user_folder);
-    (void)user_folder_remove(&file_job->user_folder, path);
-    return user_folder_open(&file_job->user_folder, path, O_WRONLY | O_CREAT | O_EXCL);
+static int create_list(const FileJob *job) {
+    _cleanup_free_ char *path = user_folder_path(&job->user_folder, FILE_INPUTS, job->sealed.key);
+    USER_FOLDER_ENTER(&job->user_folder);
+    (void)user_folder_remove(&job->user_folder, path);
+    return user_folder_open(&job->user_folder, path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
 /* It goes on past one that is gone, so that all such are rebuilt side by side. */
-static int provide_inputs(FileJob *file_job) {
-    _cleanup_close_ int fd = create_list(file_job);
+static int provide_inputs(FileJob *job) {
+    _cleanup_close_ int fd = create_list(job);
     _cleanup_buffer_ Buffer list = {0};
     bool complete = true, has_empty = false;
     int r = MIN(fd, 0);
 
-    for (size_t i = 0; i < file_job->inputs.n && r >= 0; i++) {
-        Input *input = &file_job->inputs.items[i];
+    for (size_t i = 0; i < job->inputs.n && r >= 0; i++) {
+        Input *input = &job->inputs.items[i];
         bool empty = input->kind == INPUT_EMPTY;
         _cleanup_free_ char *path = user_folder_path(
-            &file_job->user_folder, empty ? FILE_EMPTY : FILE_RESULT, input->sealed.key);
-        if (atomic_load(&file_job->interrupted))
+            &job->user_folder, empty ? FILE_EMPTY : FILE_RESULT, input->sealed.key);
+        if (atomic_load(&job->interrupted))
             return -ECANCELED;
-        r = empty && TAKE(has_empty, true) ? 0 : provide(file_job, input, path);
+        r = empty && TAKE(has_empty, true) ? 0 : provide(job, input, path);
         complete &= r != -ENODATA;
         if (r < 0 && r != -ENODATA)
-            return error_set_errno(&file_job->error, r, "cannot give it its input %s", path);
+            return error_set_errno(&job->error, r, "cannot give it its input %s", path);
 
         buffer_printf(&list, "%s\n", path);
         r = buffer_status(&list);
-        if (r >= 0 && (list.size >= LIST_PIECE || i + 1 == file_job->inputs.n)) {
+        if (r >= 0 && (list.size >= LIST_PIECE || i + 1 == job->inputs.n)) {
             r = fd_write_all(fd, list.data, list.size);
             buffer_truncate(&list, 0);
         }
     }
     if (r < 0)
-        return error_set_errno(&file_job->error, r, "cannot list its inputs in %s",
-                               file_job->user_folder.root);
+        return error_set_errno(&job->error, r, "cannot list its inputs in %s",
+                               job->user_folder.root);
     return complete ? 0 : -ENODATA;
 }
 
 /* A task that started now would lose what it prints. */
-static int check_room(FileJob *file_job) {
-    const UserFolder *user_folder = &file_job->user_folder;
-    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, file_job->sealed.key);
+static int check_room(FileJob *job) {
+    const UserFolder *user_folder = &job->user_folder;
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, job->sealed.key);
     USER_FOLDER_ENTER(user_folder);
     _cleanup_close_ int fd = user_folder_open_folder(user_folder, draft, O_PATH);
-    file_job->fault = fd < 0 ? DISK_FINE : disk_probe(fd, user_folder->uid, file_job->check.margin);
-    if (file_job->fault == DISK_FINE)
+    job->fault = fd < 0 ? DISK_FINE : disk_probe(fd, user_folder->uid, job->check.margin);
+    if (job->fault == DISK_FINE)
         return 0;
-    return error_set(&file_job->error, ERROR_NO_SPACE, "the disk of %s %s", user_folder->root,
-                     disk_fault_text(file_job->fault));
+    return error_set(&job->error, ERROR_NO_SPACE, "the disk of %s %s", user_folder->root,
+                     disk_fault_text(job->fault));
 }
 
-static int stage(FileJob *file_job) {
-    const UserFolder *user_folder = &file_job->user_folder;
-    int r = user_folder_make_folders(user_folder, FILE_STDOUT, file_job->sealed.key.id);
-    if (r < 0 ||
-        (r = user_folder_make_folders(user_folder, FILE_DRAFT, file_job->sealed.key.id)) < 0)
-        return error_set_errno(&file_job->error, r, "cannot make its folders in %s",
-                               user_folder->root);
-    if (file_job->needs_room && (r = check_room(file_job)) < 0)
+static int stage(FileJob *job) {
+    const UserFolder *user_folder = &job->user_folder;
+    int r = user_folder_make_folders(user_folder, FILE_STDOUT, job->sealed.key.id);
+    if (r < 0 || (r = user_folder_make_folders(user_folder, FILE_DRAFT, job->sealed.key.id)) < 0)
+        return error_set_errno(&job->error, r, "cannot make its folders in %s", user_folder->root);
+    if (job->needs_room && (r = check_room(job)) < 0)
         return r;
-    return file_job->inputs.n > 0 ? provide_inputs(file_job) : 0;
+    return job->inputs.n > 0 ? provide_inputs(job) : 0;
 }
 
-static int refuse(_unused_ FileJob *file_job) {
+static int refuse(_unused_ FileJob *job) {
     return -ENODATA;
 }
 
 /* False if it has been evicted or retried since the attempt began. */
-static bool add_input(FileJob *file_job, Task *task) {
+static bool add_input(FileJob *job, Task *task) {
     const Result *result = task_result(task);
     if (task->state != STATE_DONE || task->forgotten || (result && result->gone))
         return false;
@@ -131,10 +128,10 @@ static bool add_input(FileJob *file_job, Task *task) {
         input.sealed = sealed_of(task);
     if (input.kind == INPUT_EMBEDDED) {
         buffer_append(&input.bytes, result->bytes.data, result->bytes.size);
-        core_result_used(file_job->data->core, task);
+        core_result_used(job->data->core, task);
     }
     must(buffer_status(&input.bytes));
-    VECTOR_PUSH(&file_job->inputs, input);
+    VECTOR_PUSH(&job->inputs, input);
     return true;
 }
 
@@ -144,28 +141,28 @@ static bool trusts_folders(Data *data, uid_t uid, TaskId id, usec_t for_time) {
            known->until > data->core->now.monotonic + for_time;
 }
 
-static void finish_staging(FileJob *file_job) {
-    for (size_t i = 0; i < file_job->inputs.n; i++) {
-        Input *input = &file_job->inputs.items[i];
-        if (input->kind >= INPUT_FILE && file_job->done)
-            data_note_check(file_job->data, &input->sealed, input->kind == INPUT_FILE);
+static void finish_staging(FileJob *job) {
+    for (size_t i = 0; i < job->inputs.n; i++) {
+        Input *input = &job->inputs.items[i];
+        if (input->kind >= INPUT_FILE && job->done)
+            data_note_check(job->data, &input->sealed, input->kind == INPUT_FILE);
         buffer_clear(&input->bytes);
     }
-    VECTOR_CLEAR(&file_job->inputs);
+    VECTOR_CLEAR(&job->inputs);
 
-    uid_t uid = file_job->user_folder.uid;
-    TaskId id = file_job->sealed.key.id;
-    if (file_job->r >= 0)
-        *known_folder(file_job->data, uid, id) = (KnownFolder){
-            uid, user_folder_bucket(id), file_job->data->core->now.monotonic + FOLDER_TRUSTED_FOR};
+    uid_t uid = job->user_folder.uid;
+    TaskId id = job->sealed.key.id;
+    if (job->r >= 0)
+        *known_folder(job->data, uid, id) = (KnownFolder){
+            uid, user_folder_bucket(id), job->data->core->now.monotonic + FOLDER_TRUSTED_FOR};
 }
 
 static FileJob *staging_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
-    FileJob *file_job = file_job_new(data, attempt, done, userdata);
-    file_job->finish = finish_staging;
-    file_job->needs_room = !task_batch(attempt->task)->foreground &&
-                           !dict_has(&attempt->task->spec->options, "output");
-    return file_job;
+    FileJob *job = file_job_new(data, attempt, done, userdata);
+    job->finish = finish_staging;
+    job->needs_room = !task_batch(attempt->task)->foreground &&
+                      !dict_has(&attempt->task->spec->options, "output");
+    return job;
 }
 
 static void on_looked_ahead(void *userdata, _unused_ int r, _unused_ const Result *result,
@@ -178,9 +175,9 @@ bool data_keep_folders_ready(Data *data, const Attempt *attempt) {
                           MIN(attempt->id + IDS_AHEAD, batch_last(task_batch(attempt->task)))};
     for (size_t i = 0; i < ELEMENTSOF(ids) && !data->looks_ahead; i++)
         if (!trusts_folders(data, attempt->uid, ids[i], FOLDER_TRUSTED_FOR / 2)) {
-            FileJob *file_job = staging_new(data, attempt, on_looked_ahead, data);
-            file_job->sealed.key.id = ids[i];
-            file_job_run(file_job, data->quick, stage);
+            FileJob *job = staging_new(data, attempt, on_looked_ahead, data);
+            job->sealed.key.id = ids[i];
+            file_job_run(job, data->quick, stage);
             data->looks_ahead = true;
         }
     return trusts_folders(data, attempt->uid, attempt->id, 0);
@@ -192,11 +189,10 @@ FileJob *file_job_stage(Data *data, const Attempt *attempt, FileJobDone done, vo
     if (inputs.n == 0 && trusts_folders(data, attempt->uid, attempt->id, 0))
         return NULL;
 
-    FileJob *file_job = staging_new(data, attempt, done, userdata);
-    file_job->waits_for_room = true;
+    FileJob *job = staging_new(data, attempt, done, userdata);
+    job->waits_for_room = true;
     bool complete = true;
     TASK_FOREACH (task, data->core, &inputs)
-        complete &= add_input(file_job, task);
-    return file_job_run(file_job, inputs.n > 0 ? data->bulk : data->quick,
-                        complete ? stage : refuse);
+        complete &= add_input(job, task);
+    return file_job_run(job, inputs.n > 0 ? data->bulk : data->quick, complete ? stage : refuse);
 }

@@ -12,34 +12,34 @@
 #define LONGEST_RETRY USEC_PER_SEC
 
 /* ENOSPC does not tell blocks from inodes. */
-static DiskFault find_fault(const FileJob *file_job) {
-    if (file_job->r != -ENOSPC)
-        return disk_fault_of(file_job->r);
-    _cleanup_close_ int fd = open(file_job->user_folder.root, O_PATH | O_CLOEXEC);
-    return disk_count_room(fd, file_job->user_folder.uid, DISK_MARGIN) ?: DISK_FULL;
+static DiskFault find_fault(const FileJob *job) {
+    if (job->r != -ENOSPC)
+        return disk_fault_of(job->r);
+    _cleanup_close_ int fd = open(job->user_folder.root, O_PATH | O_CLOEXEC);
+    return disk_count_room(fd, job->user_folder.uid, DISK_MARGIN) ?: DISK_FULL;
 }
 
 static void on_thread(void *userdata) {
-    FileJob *file_job = userdata;
-    file_job->error.kind = ERROR_NONE;
-    file_job->fault = DISK_FINE;
-    file_job->r = atomic_load(&file_job->interrupted)
-                      ? error_set_errno(&file_job->error, ECANCELED, "cannot finish with its files")
-                      : file_job->work(file_job);
-    if (file_job->fault == DISK_FINE)
-        file_job->fault = find_fault(file_job);
+    FileJob *job = userdata;
+    job->error.kind = ERROR_NONE;
+    job->fault = DISK_FINE;
+    job->r = atomic_load(&job->interrupted)
+                 ? error_set_errno(&job->error, ECANCELED, "cannot finish with its files")
+                 : job->work(job);
+    if (job->fault == DISK_FINE)
+        job->fault = find_fault(job);
 }
 
 static void on_loop(void *userdata);
 
 /* The log gets one line when tasks begin to wait for the disk, and one when the last has stopped.
  */
-static void set_stalled(FileJob *file_job, bool stalled) {
-    Data *data = file_job->data;
+static void set_stalled(FileJob *job, bool stalled) {
+    Data *data = job->data;
     if (stalled)
         snprintf(data->obstacle, sizeof(data->obstacle), "the disk of %s %s: %s", data->root,
-                 disk_fault_text(file_job->fault), disk_fault_remedy(file_job->fault));
-    if (TAKE(file_job->stalled, stalled) == stalled)
+                 disk_fault_text(job->fault), disk_fault_remedy(job->fault));
+    if (TAKE(job->stalled, stalled) == stalled)
         return;
     if (stalled && data->n_stalled++ == 0)
         log_warning("tasks wait, as %s", data->obstacle);
@@ -48,105 +48,104 @@ static void set_stalled(FileJob *file_job, bool stalled) {
 }
 
 static void try_again(void *userdata) {
-    FileJob *file_job = userdata;
-    timer_stop(&file_job->retry);
-    list_remove(&file_job->link);
-    workers_run(file_job->workers, on_thread, on_loop, file_job);
+    FileJob *job = userdata;
+    timer_stop(&job->retry);
+    list_remove(&job->link);
+    workers_run(job->workers, on_thread, on_loop, job);
 }
 
 /* Returns whether the chore will be tried again. */
-static bool arrange_retry(FileJob *file_job) {
-    Data *data = file_job->data;
-    bool wanted = !atomic_load(&file_job->interrupted) && !atomic_load(&data->closing);
-    bool stalled = wanted && file_job->waits_for_room && file_job->fault != DISK_FINE;
-    set_stalled(file_job, stalled);
-    if (!stalled && !(wanted && is_passing_shortage(file_job->r)))
+static bool arrange_retry(FileJob *job) {
+    Data *data = job->data;
+    bool wanted = !atomic_load(&job->interrupted) && !atomic_load(&data->closing);
+    bool stalled = wanted && job->waits_for_room && job->fault != DISK_FINE;
+    set_stalled(job, stalled);
+    if (!stalled && !(wanted && is_passing_shortage(job->r)))
         return false;
 
-    file_job->retry_delay = MIN(MAX(2 * file_job->retry_delay, FIRST_RETRY), LONGEST_RETRY);
-    list_append(&data->retrying, &file_job->link);
-    timer_start(&file_job->retry, data->config.loop,
-                clock_now(CLOCK_MONOTONIC) + file_job->retry_delay, try_again, file_job);
+    job->retry_delay = MIN(MAX(2 * job->retry_delay, FIRST_RETRY), LONGEST_RETRY);
+    list_append(&data->retrying, &job->link);
+    timer_start(&job->retry, data->config.loop, clock_now(CLOCK_MONOTONIC) + job->retry_delay,
+                try_again, job);
     return true;
 }
 
-void timers_give_up(Data *data) {
-    LIST_DRAIN (file_job, &data->retrying, FileJob, link) {
-        atomic_store(&file_job->interrupted, true);
-        try_again(file_job);
+void file_jobs_cancel_retries(Data *data) {
+    LIST_DRAIN (job, &data->retrying, FileJob, link) {
+        atomic_store(&job->interrupted, true);
+        try_again(job);
     }
 }
 
 static void on_loop(void *userdata) {
-    FileJob *file_job = userdata;
-    if (arrange_retry(file_job))
+    FileJob *job = userdata;
+    if (arrange_retry(job))
         return;
 
-    Data *data = file_job->data;
-    const Sealed *sealed = &file_job->sealed;
-    uid_t uid = file_job->user_folder.uid;
-    if (file_job->finish)
-        file_job->finish(file_job);
+    Data *data = job->data;
+    const Sealed *sealed = &job->sealed;
+    uid_t uid = job->user_folder.uid;
+    if (job->finish)
+        job->finish(job);
 
     const Result result = {
         .size = sealed->size, .checksum = sealed->checksum, .stamp = sealed->stamp};
-    if (file_job->done)
-        file_job->done(file_job->userdata, MIN(file_job->r, 0), file_job->r > 0 ? &result : NULL,
-                       &file_job->error);
-    if (file_job->discard && file_job->r > 0)
+    if (job->done)
+        job->done(job->userdata, MIN(job->r, 0), job->r > 0 ? &result : NULL, &job->error);
+    if (job->discard && job->r > 0)
         core_add_unused_result(data->core, sealed->key.id, uid, sealed->key.attempt);
 
-    safe_close(file_job->fd);
-    buffer_clear(&file_job->bytes);
-    free(file_job);
+    safe_close(job->fd);
+    buffer_clear(&job->bytes);
+    free(job);
 }
 
 FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
-    FileJob *file_job = xnew(FileJob);
-    file_job->data = data;
-    file_job->user_folder = data_user_folder(data, task_batch(attempt->task));
-    file_job->sealed.key = (FileKey){attempt->id, attempt->number};
-    file_job->done = done;
-    file_job->userdata = userdata;
-    file_job->fd = -1;
-    file_job->check.margin = data->margin;
-    return file_job;
+    FileJob *job = xnew(FileJob);
+    job->data = data;
+    job->user_folder = data_user_folder(data, task_batch(attempt->task));
+    job->sealed.key = (FileKey){attempt->id, attempt->number};
+    job->done = done;
+    job->userdata = userdata;
+    job->fd = -1;
+    job->check.margin = data->margin;
+    return job;
 }
 
-FileJob *file_job_run(FileJob *file_job, Workers *workers, int (*work)(FileJob *file_job)) {
-    file_job->workers = workers;
-    file_job->work = work;
-    workers_run(workers, on_thread, on_loop, file_job);
-    return file_job;
+FileJob *file_job_run(FileJob *job, Workers *workers, int (*work)(FileJob *job)) {
+    job->workers = workers;
+    job->work = work;
+    workers_run(workers, on_thread, on_loop, job);
+    return job;
 }
 
-void file_job_interrupt(FileJob *file_job) {
-    if (!file_job)
+void file_job_interrupt(FileJob *job) {
+    if (!job)
         return;
-    atomic_store(&file_job->interrupted, true);
-    if (timer_is_started(&file_job->retry))
-        try_again(file_job);
+    atomic_store(&job->interrupted, true);
+    if (timer_is_started(&job->retry))
+        try_again(job);
 }
 
-void file_job_forget(FileJob *file_job, bool discard) {
-    if (!file_job)
+void file_job_forget(FileJob *job, bool discard) {
+    if (!job)
         return;
-    file_job_interrupt(file_job);
-    file_job->done = NULL;
-    file_job->discard = discard;
+    file_job_interrupt(job);
+    job->done = NULL;
+    job->discard = discard;
 }
 
-static int take_draft(FileJob *file_job) {
-    int r = output_seal(&file_job->user_folder, &file_job->sealed, &file_job->check,
-                        file_job->resume_since, &file_job->interrupted, &file_job->error);
+static int take_draft(FileJob *job) {
+    int r = output_seal(&job->user_folder, &job->sealed, &job->check, job->resume_since,
+                        &job->interrupted, &job->error);
     if (r >= 0 || is_passing_shortage(r) || disk_fault_of(r) != DISK_FINE ||
-        atomic_load(&file_job->interrupted))
+        atomic_load(&job->interrupted))
         return r;
 
-    _cleanup_free_ char *aside = draft_set_aside(&file_job->user_folder, file_job->sealed.key);
-    const Error cause = file_job->error;
+    _cleanup_free_ char *aside = draft_set_aside(&job->user_folder, job->sealed.key);
+    const Error cause = job->error;
     if (aside)
-        error_format(&file_job->error, cause.kind, 0, "%s; it is now at %s", cause.message, aside);
+        error_format(&job->error, cause.kind, 0, "%s; it is now at %s", cause.message, aside);
     return r;
 }
 
@@ -165,37 +164,35 @@ FileJob *file_job_seal_draft(Data *data, const Attempt *attempt, bool resume, Fi
         output_is_plainly_fine(&user_folder, (FileKey){attempt->id, attempt->number}, &check))
         return NULL;
 
-    FileJob *file_job = file_job_new(data, attempt, done, userdata);
-    file_job->check = check;
-    file_job->resume_since = resume ? batch->submitted_at : 0;
-    file_job->waits_for_room = true;
-    return file_job_run(file_job, data->bulk, take_draft);
+    FileJob *job = file_job_new(data, attempt, done, userdata);
+    job->check = check;
+    job->resume_since = resume ? batch->submitted_at : 0;
+    job->waits_for_room = true;
+    return file_job_run(job, data->bulk, take_draft);
 }
 
-static int take_copy(FileJob *file_job) {
-    int r = seal_copy(&file_job->user_folder, &file_job->sealed, file_job->fd,
-                      &file_job->interrupted, &file_job->error);
+static int take_copy(FileJob *job) {
+    int r = seal_copy(&job->user_folder, &job->sealed, job->fd, &job->interrupted, &job->error);
     if (!is_passing_shortage(r))
-        closep(&file_job->fd); /* on a network file system even this may block */
+        closep(&job->fd); /* on a network file system even this may block */
     return r < 0 ? r : 1;
 }
 
 FileJob *file_job_seal_copy(Data *data, const Attempt *attempt, int fd, FileJobDone done,
                             void *userdata) {
-    FileJob *file_job = file_job_new(data, attempt, done, userdata);
-    file_job->fd = fd;
-    return file_job_run(file_job, data->bulk, take_copy);
+    FileJob *job = file_job_new(data, attempt, done, userdata);
+    job->fd = fd;
+    return file_job_run(job, data->bulk, take_copy);
 }
 
-static int take_bytes(FileJob *file_job) {
-    int r =
-        seal_bytes(&file_job->user_folder, &file_job->sealed, &file_job->bytes, &file_job->error);
+static int take_bytes(FileJob *job) {
+    int r = seal_bytes(&job->user_folder, &job->sealed, &job->bytes, &job->error);
     return r < 0 ? r : 1;
 }
 
 FileJob *file_job_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, FileJobDone done,
                              void *userdata) {
-    FileJob *file_job = file_job_new(data, attempt, done, userdata);
-    file_job->bytes = TAKE(*bytes, (Buffer){0});
-    return file_job_run(file_job, data->bulk, take_bytes);
+    FileJob *job = file_job_new(data, attempt, done, userdata);
+    job->bytes = TAKE(*bytes, (Buffer){0});
+    return file_job_run(job, data->bulk, take_bytes);
 }

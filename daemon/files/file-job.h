@@ -30,9 +30,9 @@ FileJob *file_job_seal_bytes(Data *data, const Attempt *attempt, Buffer *bytes, 
                              void *userdata);
 
 /* Has it end soon, with -ECANCELED unless it was nearly through. Both accept NULL. */
-void file_job_interrupt(FileJob *file_job);
+void file_job_interrupt(FileJob *job);
 /* The same, and `done` is not called. What it sealed is removed if `discard` is set. */
-void file_job_forget(FileJob *file_job, bool discard);
+void file_job_forget(FileJob *job, bool discard);
 
 /* The path at which a task finds this input. */
 char *data_input_path(const UserFolder *user_folder, const Task *input);

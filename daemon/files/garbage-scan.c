@@ -14,30 +14,30 @@ typedef struct GarbageScan {
     Removals found;
 } GarbageScan;
 
-typedef void (*Visit)(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+typedef void (*Visit)(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                       const char *name);
 
 /* Every name of ours begins with a number. `folder` ends in a slash. */
-static void visit_folder(GarbageScan *garbage_scan, const UserFolder *user_folder,
-                         const char *folder, Visit visit) {
+static void visit_folder(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
+                         Visit visit) {
     int fd = user_folder_open_folder(user_folder, folder, O_RDONLY);
     _cleanup_(closedirp) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)
         safe_close(fd);
     for (const struct dirent *entry;
-         entries && !atomic_load(&garbage_scan->data->closing) && (entry = readdir(entries));)
+         entries && !atomic_load(&scan->data->closing) && (entry = readdir(entries));)
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-            visit(garbage_scan, user_folder, folder, entry->d_name);
+            visit(scan, user_folder, folder, entry->d_name);
 }
 
-static void visit_each_user(GarbageScan *garbage_scan, const char *subfolder, Visit visit) {
-    const Data *data = garbage_scan->data;
+static void visit_each_user(GarbageScan *scan, const char *subfolder, Visit visit) {
+    const Data *data = scan->data;
     _cleanup_(closedirp) DIR *root = opendir(data->root);
     for (UserFolder user_folder; data_next_user_folder(data, root, &user_folder);) {
         _cleanup_free_ char *folder =
             xasprintf("%s/%u/%s/", user_folder.root, user_folder.uid, subfolder);
         USER_FOLDER_ENTER(&user_folder);
-        visit_folder(garbage_scan, &user_folder, folder, visit);
+        visit_folder(scan, &user_folder, folder, visit);
     }
 }
 
@@ -48,40 +48,39 @@ static FileKey key_of(const char *name) {
 }
 
 /* This covers the names that a task makes up from ours, such as "$CGSCHED_RESULT.tmp". */
-static void sweep_work(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+static void sweep_work(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                        const char *name) {
     FileKey key = key_of(name);
-    const Task *task = core_find(garbage_scan->data->core, key.id);
+    const Task *task = core_find(scan->data->core, key.id);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     if (!task || !task->attempt || task->n_attempts != key.attempt)
         (void)user_folder_remove(user_folder, path);
 }
 
-static void note_file(GarbageScan *garbage_scan, const UserFolder *user_folder, const char *folder,
+static void note_file(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                       const char *name) {
     FileKey key = key_of(name);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     for (FileKind kind = 0; kind <= FILE_RESULT; kind++) {
         _cleanup_free_ char *expected = user_folder_path(user_folder, kind, key);
         if (streq(path, expected)) {
-            VECTOR_PUSH(&garbage_scan->found,
-                        (Removal){user_folder->uid, key, (uint8_t)(1U << kind), 0});
+            VECTOR_PUSH(&scan->found, (Removal){user_folder->uid, key, (uint8_t)(1U << kind), 0});
             return;
         }
     }
 }
 
-static void note_bucket(GarbageScan *garbage_scan, const UserFolder *user_folder,
-                        const char *folder, const char *name) {
+static void note_bucket(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
+                        const char *name) {
     _cleanup_free_ char *bucket = xasprintf("%s%s/", folder, name);
-    visit_folder(garbage_scan, user_folder, bucket, note_file);
+    visit_folder(scan, user_folder, bucket, note_file);
 }
 
 static void on_thread(void *userdata) {
-    GarbageScan *garbage_scan = userdata;
-    visit_each_user(garbage_scan, "logs", note_bucket);
-    if (garbage_scan->with_results)
-        visit_each_user(garbage_scan, "results", note_bucket);
+    GarbageScan *scan = userdata;
+    visit_each_user(scan, "logs", note_bucket);
+    if (scan->with_results)
+        visit_each_user(scan, "results", note_bucket);
 }
 
 /* Never one whose name could be given out again before the removal. */
@@ -109,13 +108,13 @@ static void on_due(void *userdata) {
 }
 
 static void on_loop(void *userdata) {
-    _cleanup_free_ GarbageScan *garbage_scan = userdata;
-    Data *data = garbage_scan->data;
+    _cleanup_free_ GarbageScan *scan = userdata;
+    Data *data = scan->data;
     bool closing = atomic_load(&data->closing);
-    for (size_t i = 0; i < garbage_scan->found.n && !closing; i++)
-        if (is_obsolete(data, &garbage_scan->found.items[i]))
-            VECTOR_PUSH(&data->scanned, garbage_scan->found.items[i]);
-    free(garbage_scan->found.items);
+    for (size_t i = 0; i < scan->found.n && !closing; i++)
+        if (is_obsolete(data, &scan->found.items[i]))
+            VECTOR_PUSH(&data->scanned, scan->found.items[i]);
+    free(scan->found.items);
 
     usec_t life = data->config.settings->keep_logs;
     usec_t pause = MAX(MIN(life / SCANS_PER_LIFE, LONGEST_PAUSE), USEC_PER_SEC);
@@ -125,9 +124,9 @@ static void on_loop(void *userdata) {
 }
 
 static void begin(Data *data, bool with_results) {
-    GarbageScan *garbage_scan = xnew(GarbageScan);
-    *garbage_scan = (GarbageScan){.data = data, .with_results = with_results};
-    workers_run(data->sweeper, on_thread, on_loop, garbage_scan);
+    GarbageScan *scan = xnew(GarbageScan);
+    *scan = (GarbageScan){.data = data, .with_results = with_results};
+    workers_run(data->sweeper, on_thread, on_loop, scan);
 }
 
 void data_sweep(Data *data) {

@@ -9,7 +9,7 @@
 #include "daemon/files/data-private.h"
 
 #define SHORTEST_PAUSE (100 * USEC_PER_MSEC)
-#define PAUSE_PER_ROUND 50 /* so that thousands of running tasks cost a fiftieth of a core */
+#define PAUSE_PER_PASS 50 /* so that thousands of running tasks cost a fiftieth of a core */
 /* Marks a log whose hole is ours. On a regular file this bit means nothing else. */
 #define TRIMMED S_ISVTX
 
@@ -42,38 +42,37 @@ void trim_seek(int fd, const struct stat *status) {
 }
 
 static void on_thread(void *userdata) {
-    TrimPass *round = userdata;
+    TrimPass *pass = userdata;
     usec_t began = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    for (size_t i = 0; i < round->logs.n; i++) {
+    for (size_t i = 0; i < pass->logs.n; i++) {
         const UserFolder user_folder =
-            data_user_folder_of_user(round->data, round->logs.items[i].uid);
+            data_user_folder_of_user(pass->data, pass->logs.items[i].uid);
         USER_FOLDER_ENTER(&user_folder);
         for (FileKind kind = FILE_STDOUT; kind <= FILE_STDERR; kind++) {
             _cleanup_free_ char *path =
-                user_folder_path(&user_folder, kind, round->logs.items[i].key);
-            trim_log(&user_folder, path, round->data->config.settings->log_size);
+                user_folder_path(&user_folder, kind, pass->logs.items[i].key);
+            trim_log(&user_folder, path, pass->data->config.settings->log_size);
         }
     }
-    round->took = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
+    pass->took = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
 static void on_loop(void *userdata) {
-    _cleanup_free_ TrimPass *round = userdata;
-    round->data->trim_busy = false;
-    round->data->trim_pause = round->took * PAUSE_PER_ROUND;
-    free(round->logs.items);
+    _cleanup_free_ TrimPass *pass = userdata;
+    pass->data->trim_busy = false;
+    pass->data->trim_pause = pass->took * PAUSE_PER_PASS;
+    free(pass->logs.items);
 }
 
 static void on_due(void *userdata) {
     Data *data = userdata;
-    TrimPass *round = xnew(TrimPass);
-    round->data = data;
+    TrimPass *pass = xnew(TrimPass);
+    pass->data = data;
     LIST_FOREACH (attempt, &data->core->attempts, Attempt, link)
         if (attempt->running && attempt->executor_kind <= EXECUTOR_REMOTE)
-            VECTOR_PUSH(&round->logs,
-                        (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
+            VECTOR_PUSH(&pass->logs, (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
     data->trim_busy = true;
-    workers_run(data->quick, on_thread, on_loop, round);
+    workers_run(data->quick, on_thread, on_loop, pass);
 }
 
 void trim_watch(Data *data) {

@@ -15,7 +15,7 @@
 #define LARGEST_BORROWED_MEMORY ((uint64_t)2 << 30)
 
 /* The first line of a file of the device, or an empty string. */
-static char *read_attribute(const Gpu *gpu, const char *name) {
+static char *read_attribute(const GpuDevice *gpu, const char *name) {
     _cleanup_free_ char *path =
         xasprintf("%s" PCI_DEVICES "/%s/%s", gpu_root(), gpu->pci_address, name);
     _cleanup_buffer_ Buffer text = {0};
@@ -25,7 +25,7 @@ static char *read_attribute(const Gpu *gpu, const char *name) {
 }
 
 /* Finds the device's entries in /dev/dri that match; a container may have been given only some. */
-static void find_nodes(const Gpu *gpu, const char *names, DeviceList *nodes) {
+static void find_nodes(const GpuDevice *gpu, const char *names, DeviceList *nodes) {
     _cleanup_free_ char *pattern =
         xasprintf("%s" PCI_DEVICES "/%s/drm/%s", gpu_root(), gpu->pci_address, names);
     _cleanup_(globfree) glob_t found = {0};
@@ -38,7 +38,7 @@ static void find_nodes(const Gpu *gpu, const char *names, DeviceList *nodes) {
     }
 }
 
-static void describe_amd(Gpu *gpu) {
+static void describe_amd(GpuDevice *gpu) {
     _cleanup_free_ char *id = read_attribute(gpu, "unique_id");
     _cleanup_free_ char *name = read_attribute(gpu, "product_name");
     _cleanup_free_ char *memory = read_attribute(gpu, "mem_info_vram_total");
@@ -51,14 +51,14 @@ static void describe_amd(Gpu *gpu) {
     gpu->integrated = gpu->info.memory <= LARGEST_BORROWED_MEMORY;
 }
 
-static void describe_intel(Gpu *gpu) {
+static void describe_intel(GpuDevice *gpu) {
     gpu->info.uuid = xasprintf("PCI-%s", gpu->pci_address);
     gpu->info.name = xstrdup("Intel GPU");
     gpu->integrated = startswith(gpu->pci_address, "0000:00:") != NULL;
 }
 
 static void add_device(GpuList *list, const char *address) {
-    Gpu gpu = {0};
+    GpuDevice gpu = {0};
     snprintf(gpu.pci_address, sizeof(gpu.pci_address), "%s", address);
     _cleanup_free_ char *vendor = read_attribute(&gpu, "vendor");
     if (!streq(vendor, AMD_VENDOR_ID) && !streq(vendor, INTEL_VENDOR_ID))
@@ -90,7 +90,7 @@ void drm_discover(GpuList *list) {
 }
 
 /* Each line of dmem.capacity is like "drm/0000:03:00.0/vram0 8514437120". */
-static void find_regions(Gpu *gpu) {
+static void find_regions(GpuDevice *gpu) {
     _cleanup_free_ char *path = xasprintf("%s/sys/fs/cgroup/dmem.capacity", gpu_root());
     _cleanup_free_ char *prefix = xasprintf("drm/%s/vram", gpu->pci_address);
     _cleanup_buffer_ Buffer text = {0};
@@ -110,7 +110,7 @@ static void find_regions(Gpu *gpu) {
     gpu->info.memory = gpu->info.memory ?: total;
 }
 
-void drm_complete(Gpu *gpu) {
+void drm_complete(GpuDevice *gpu) {
     if (!*gpu->pci_address)
         return;
     find_nodes(gpu, "renderD*", &gpu->nodes);
@@ -118,7 +118,7 @@ void drm_complete(Gpu *gpu) {
     find_regions(gpu);
 }
 
-int drm_limit_memory(const Gpu *gpu, int cgroup_fd, unsigned share) {
+int drm_limit_memory(const GpuDevice *gpu, int cgroup_fd, unsigned share) {
     if (gpu->regions.n == 0)
         return 0;
     _cleanup_close_ int fd = openat(cgroup_fd, "dmem.max", O_WRONLY | O_CLOEXEC);

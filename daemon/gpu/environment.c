@@ -32,7 +32,7 @@ bool environment_decides(const char *assignment) {
 }
 
 /* The number that a runtime gives a GPU when it can open only those of the mask. */
-static unsigned rank_in_mask(const GpuList *gpus, uint64_t mask, const Gpu *gpu) {
+static unsigned rank_in_mask(const GpuList *gpus, uint64_t mask, const GpuDevice *gpu) {
     unsigned rank = 0;
     for (size_t i = 0; i < gpus->n; i++)
         rank += in_mask(mask, i) && gpus->items[i].vendor == gpu->vendor &&
@@ -46,7 +46,7 @@ static void add_variable(const GpuList *gpus, const struct Variable *variable, u
     unsigned count = 0;
     buffer_puts(list, variable->prefix);
     for (size_t i = 0; i < gpus->n; i++) {
-        const Gpu *gpu = &gpus->items[i];
+        const GpuDevice *gpu = &gpus->items[i];
         if (!in_mask(mask, i) || !(variable->vendors & VENDOR(gpu->vendor)))
             continue;
         if (count++ > 0)

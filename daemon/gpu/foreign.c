@@ -64,7 +64,7 @@ static int is_foreign(pid_t pid, const char *tasks_path) {
 }
 
 /* 1 or 0; -ESRCH if that depends on a process that cannot be seen. */
-static int nvml_has_foreign_user(Nvml *nvml, const Gpu *gpu, const char *tasks_path) {
+static int nvml_has_foreign_user(Nvml *nvml, const GpuDevice *gpu, const char *tasks_path) {
     _cleanup_vector_ PidList pids = {0};
     /* A GPU that has fallen off the bus is of no more use to a task than a busy one. */
     if (nvml_list_users(nvml, gpu, &pids) == -ENODEV)
@@ -121,7 +121,7 @@ static uint64_t scan_processes(const GpuList *gpus, uint64_t wanted, const char 
 uint64_t foreign_probe(const GpuList *gpus, Nvml *nvml, const char *tasks_path) {
     uint64_t foreign = 0, unknown = 0;
     for (size_t i = 0; i < gpus->n; i++) {
-        const Gpu *gpu = &gpus->items[i];
+        const GpuDevice *gpu = &gpus->items[i];
         if (!gpu->nvml_device) {
             unknown |= (uint64_t)1 << i;
             continue;

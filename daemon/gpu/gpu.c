@@ -4,7 +4,7 @@
 
 void gpu_list_clear(GpuList *list) {
     for (size_t i = 0; i < list->n; i++) {
-        Gpu *gpu = &list->items[i];
+        GpuDevice *gpu = &list->items[i];
         free((char *)gpu->info.uuid);
         free((char *)gpu->info.name);
         free(gpu->nodes.items);

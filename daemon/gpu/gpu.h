@@ -20,7 +20,7 @@ typedef struct GpuRegion {
     uint64_t size;
 } GpuRegion;
 
-typedef struct Gpu {
+typedef struct GpuDevice {
     GpuInfo info; /* owns its strings */
     GpuVendor vendor;
     unsigned ordinal; /* among those of its vendor, as its runtime counts when it can open all */
@@ -29,9 +29,9 @@ typedef struct Gpu {
     DeviceList nodes;
     VECTOR(GpuRegion) regions;
     void *nvml_device; /* or NULL */
-} Gpu;
+} GpuDevice;
 
-typedef VECTOR(Gpu) GpuList;
+typedef VECTOR(GpuDevice) GpuList;
 
 static inline bool in_mask(uint64_t mask, size_t index) {
     return (mask >> index) & 1;

@@ -31,11 +31,11 @@ static bool has_any(const Gpus *gpus) {
 }
 
 /* Moves a discovered GPU into the pool. */
-static Gpu *admit(Gpus *gpus, size_t index) {
+static GpuDevice *admit(Gpus *gpus, size_t index) {
     GpuList *from = &gpus->withheld;
     VECTOR_PUSH(&gpus->pool, from->items[index]);
     from->n--;
-    memmove(&from->items[index], &from->items[index + 1], (from->n - index) * sizeof(Gpu));
+    memmove(&from->items[index], &from->items[index + 1], (from->n - index) * sizeof(GpuDevice));
     return &gpus->pool.items[gpus->pool.n - 1];
 }
 
@@ -52,12 +52,12 @@ static void admit_discovered(Gpus *gpus) {
 }
 
 /* The discovered GPU that has one of the nodes, or else a new one. */
-static Gpu *admit_by_nodes(Gpus *gpus, const DeviceList *nodes) {
+static GpuDevice *admit_by_nodes(Gpus *gpus, const DeviceList *nodes) {
     for (size_t i = 0; i < gpus->withheld.n; i++)
         for (size_t k = 0; k < nodes->n; k++)
             if (device_list_has(&gpus->withheld.items[i].nodes, nodes->items[k]))
                 return admit(gpus, i);
-    VECTOR_PUSH(&gpus->pool, (Gpu){.vendor = GPU_OTHER});
+    VECTOR_PUSH(&gpus->pool, (GpuDevice){.vendor = GPU_OTHER});
     return &gpus->pool.items[gpus->pool.n - 1];
 }
 
@@ -66,7 +66,7 @@ static void replace_text(const char **field, const char *text) {
     *field = xstrdup(text);
 }
 
-static int name_gpu(Gpu *gpu, const GpuSettings *given, Error *error) {
+static int name_gpu(GpuDevice *gpu, const GpuSettings *given, Error *error) {
     replace_text(&gpu->info.name, given->name);
     if (gpu->nvml_device && given->uuid && !streq(given->uuid, gpu->info.uuid))
         return error_set(error, ERROR_INVALID, "its devices belong to %s, not to %s",
@@ -94,7 +94,7 @@ static int admit_configured(Gpus *gpus, const GpuSettings *given, Error *error) 
             return error_set_errno(error, r, "cannot find %s", path);
     }
 
-    Gpu *gpu = admit_by_nodes(gpus, &nodes);
+    GpuDevice *gpu = admit_by_nodes(gpus, &nodes);
     for (size_t i = 0; i < nodes.n; i++)
         device_list_add(&gpu->nodes, nodes.items[i]);
     gpu->info.memory = given->memory ?: gpu->info.memory;
@@ -102,7 +102,7 @@ static int admit_configured(Gpus *gpus, const GpuSettings *given, Error *error) 
     if (r < 0)
         return r;
 
-    for (const Gpu *other = gpus->pool.items; other < gpu; other++)
+    for (const GpuDevice *other = gpus->pool.items; other < gpu; other++)
         if (streq(other->info.uuid, gpu->info.uuid))
             return error_set(error, ERROR_INVALID, "[gpu.%s] has the same uuid", other->info.name);
     return 0;

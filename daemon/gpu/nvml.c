@@ -66,7 +66,7 @@ void nvml_close(Nvml *nvml) {
 }
 
 /* The node is named by the minor number, which need not follow NVML's order or CUDA's. */
-static void add_node(Gpu *gpu, unsigned minor_number) {
+static void add_node(GpuDevice *gpu, unsigned minor_number) {
     _cleanup_free_ char *path = xasprintf("%s/dev/nvidia%u", gpu_root(), minor_number);
     /* The driver's helper makes nodes on first use, so one that is missing must be denied too. */
     if (device_list_add_path(&gpu->nodes, path) < 0)
@@ -74,7 +74,7 @@ static void add_node(Gpu *gpu, unsigned minor_number) {
 }
 
 static NvmlStatus add_device(Nvml *nvml, unsigned index, GpuList *list) {
-    Gpu gpu = {.vendor = GPU_NVIDIA, .ordinal = index};
+    GpuDevice gpu = {.vendor = GPU_NVIDIA, .ordinal = index};
     char uuid[NVML_TEXT_SIZE], name[NVML_TEXT_SIZE];
     NvmlStatus status = nvml->get_device(index, &gpu.nvml_device);
     if (status == NVML_SUCCESS)
@@ -115,7 +115,7 @@ void nvml_discover(Nvml *nvml, GpuList *list) {
     }
 }
 
-int nvml_list_users(Nvml *nvml, const Gpu *gpu, PidList *pids) {
+int nvml_list_users(Nvml *nvml, const GpuDevice *gpu, PidList *pids) {
     /* More can start between the call that tells how many there are and the one that gets them. */
     for (unsigned room = 64, tries = 0; tries < 4; tries++) {
         _cleanup_free_ NvmlProcess *processes = xcalloc(room, sizeof(*processes));

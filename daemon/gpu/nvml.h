@@ -14,4 +14,4 @@ void nvml_close(Nvml *nvml);
 
 void nvml_discover(Nvml *nvml, GpuList *list);
 /* Adds the processes that compute on it; those that only draw are not among them. */
-int nvml_list_users(Nvml *nvml, const Gpu *gpu, PidList *pids);
+int nvml_list_users(Nvml *nvml, const GpuDevice *gpu, PidList *pids);

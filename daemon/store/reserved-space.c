@@ -16,24 +16,23 @@ static uint64_t free_bytes(int fd) {
     return (uint64_t)(geteuid() == 0 ? fs.f_bfree : fs.f_bavail) * fs.f_frsize;
 }
 
-bool reserved_space_has_room(ReservedSpace *reserved_space, uint64_t size) {
-    if (!reserved_space->held) {
-        bool there = lseek(reserved_space->fd, 0, SEEK_END) == RESERVED_SPACE_SIZE;
-        if (!there && free_bytes(reserved_space->fd) < RESERVED_SPACE_SIZE + MARGIN)
+bool reserved_space_has_room(ReservedSpace *space, uint64_t size) {
+    if (!space->held) {
+        bool there = lseek(space->fd, 0, SEEK_END) == RESERVED_SPACE_SIZE;
+        if (!there && free_bytes(space->fd) < RESERVED_SPACE_SIZE + MARGIN)
             return false;
-        reserved_space->held =
-            there || posix_fallocate(reserved_space->fd, 0, RESERVED_SPACE_SIZE) == 0;
+        space->held = there || posix_fallocate(space->fd, 0, RESERVED_SPACE_SIZE) == 0;
     }
-    if (!reserved_space->held) { /* a quota */
-        reserved_space_release(reserved_space);
+    if (!space->held) { /* a quota */
+        reserved_space_release(space);
         return false;
     }
-    return free_bytes(reserved_space->fd) >= saturating_add(size, MARGIN);
+    return free_bytes(space->fd) >= saturating_add(size, MARGIN);
 }
 
-bool reserved_space_release(ReservedSpace *reserved_space) {
-    reserved_space->held = false;
-    return lseek(reserved_space->fd, 0, SEEK_END) > 0 && ftruncate(reserved_space->fd, 0) == 0;
+bool reserved_space_release(ReservedSpace *space) {
+    space->held = false;
+    return lseek(space->fd, 0, SEEK_END) > 0 && ftruncate(space->fd, 0) == 0;
 }
 
 uint64_t reserved_space_spent_in(const char *folder) {

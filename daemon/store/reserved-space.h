@@ -12,9 +12,9 @@ typedef struct ReservedSpace {
 } ReservedSpace;
 
 /* Whether `size` more bytes fit beside the ballast, which is taken again if there is room. */
-bool reserved_space_has_room(ReservedSpace *reserved_space, uint64_t size);
+bool reserved_space_has_room(ReservedSpace *space, uint64_t size);
 /* False if it held nothing. */
-bool reserved_space_release(ReservedSpace *reserved_space);
+bool reserved_space_release(ReservedSpace *space);
 /* The bytes that the ballast in a state folder has given up, for a caller that has not opened it.
  */
 uint64_t reserved_space_spent_in(const char *folder);

@@ -162,15 +162,13 @@ static void save_idempotency_log(Database *db, const Core *core) {
     for (uint64_t number =
              MAX(core->dirty.idempotency_log_from, saturating_sub(end, IDEMPOTENCY_RECORDS_KEPT));
          number < end; number++) {
-        const IdempotencyRecord *idempotency_record =
-            idempotency_log_get(core->idempotency_log, number);
+        const IdempotencyRecord *record = idempotency_log_get(core->idempotency_log, number);
         uint64_t slot = number % IDEMPOTENCY_RECORDS_KEPT;
-        if (idempotency_record)
-            DATABASE_PUT(
-                db, TABLE_IDEMPOTENCY_LOG, NUMBER(slot), NUMBER(number),
-                NUMBER(idempotency_record->uid),
-                value_of_bytes(idempotency_record->token, strlen(idempotency_record->token) + 1),
-                value_of_dict(&idempotency_record->reply));
+        if (record)
+            DATABASE_PUT(db, TABLE_IDEMPOTENCY_LOG, NUMBER(slot), NUMBER(number),
+                         NUMBER(record->uid),
+                         value_of_bytes(record->token, strlen(record->token) + 1),
+                         value_of_dict(&record->reply));
         else
             database_delete(db, TABLE_IDEMPOTENCY_LOG, slot, slot);
     }

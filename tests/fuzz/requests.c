@@ -8,7 +8,7 @@
 
 #include <sys/socket.h>
 
-#include "daemon/bus/connection.h"
+#include "daemon/bus/listener.h"
 #include "protocol/dict-bus.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/rig.h"
@@ -117,7 +117,7 @@ static sd_bus *connect_to(Server *server) {
     int pair[2];
     sd_bus *bus;
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
-    connection_accept(server, pair[0], true);
+    listener_add_client(server, pair[0], true);
     assert(sd_bus_new(&bus) >= 0 && sd_bus_set_fd(bus, pair[1], pair[1]) >= 0);
     assert(sd_bus_start(bus) >= 0);
     while (sd_bus_is_ready(bus) <= 0)

@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/bus/names.h"
 #include "daemon/query/explain.h"
 #include "daemon/sched/queue.h"

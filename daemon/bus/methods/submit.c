@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "daemon/bus/drivers.h"
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/bus/submitter.h"
 #include "daemon/bus/warnings.h"
 #include "daemon/core/submit.h"

@@ -1,7 +1,7 @@
 /* Fetch: results in order, as many as can be had now. call->ids holds the tasks still to come, last
  * range first, and call->items the results so far. */
 
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/core/result.h"
 #include "daemon/loop/fd-reserve.h"
 #include "daemon/query/explain.h"

@@ -5,12 +5,15 @@
 
 #define OPTIONS_TASK (OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_EDGES)
 
-/* Its userdata is the Connection. The caller frees it. */
-sd_bus_vtable *methods_vtable(void);
+/* table.c */
+extern const Method methods[];
+extern const size_t n_methods;
+/* NULL if there is no method of this name. */
+const Method *method_find(const char *name);
 /* NULL unless the message is a well-formed call of one. */
 const Method *method_called_by(sd_bus_message *message);
 
-/* method-submit.c, method-apply.c */
+/* submit.c, apply.c */
 CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;
 /* Stages a normalized submit of a call's. */
 int submit_stage(Call *call, Dict *request, Ids *ids);
@@ -19,7 +22,7 @@ int submit_find_driver(Call *call, Driver **ret);
 /* Commits what is staged, which `ids` lists. The caller settles. */
 void submit_commit(Call *call, Driver *driver, const Ids *ids);
 
-/* method-list.c, method-overview.c */
+/* list.c, log.c, overview.c */
 CallStep method_list, method_select, method_count, method_graph, method_open_log, method_overview;
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
 /* For a selector that is for reading. */
@@ -28,28 +31,28 @@ void counts_of_selection(const Core *core, const Selector *selector, Dict *out);
  * that were cleaned away, as the reply's "cleaned", and fails if no other is left. */
 int call_count_cleaned(Call *call);
 
-/* method-wait.c, method-fetch.c */
+/* wait.c, fetch.c */
 CallStep method_wait, method_token, method_resize, method_fetch;
 /* Fails the call with the error of a task that did not succeed. */
 int fetch_error(Call *call, const Task *task);
 
-/* method-cancel.c */
+/* cancel.c */
 CallStep method_cancel, method_halt, method_begin_driver, method_end_driver;
 int cancel_from_request(const Dict *request, Cancel *ret, Error *error);
 /* Replies with the table once its tasks are gone. */
 int cancel_reply(Call *call, CancelTable *table);
 
-/* method-steer.c */
+/* change.c */
 CallStep method_pause, method_resume, method_retry, method_set, method_signal, method_clean,
     method_evict, method_keep;
 /* Normalizes the request's "changes". */
 int changes_from_request(const Dict *request, Dict *changes, Error *error);
 
-/* method-actor.c */
+/* actor.c */
 CallStep method_stop_actor, method_reset_actor, method_list_actors;
 
-/* method-admin.c */
+/* admin.c */
 CallStep method_info, method_resources, method_configure, method_drain, method_undrain, method_stop;
 
-/* signals.c */
+/* subscribe.c */
 CallStep method_subscribe, method_unsubscribe;

@@ -1,7 +1,7 @@
 /* The methods that end tasks, and answer with a table of them once they are gone. */
 
 #include "daemon/bus/drivers.h"
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 
 int cancel_from_request(const Dict *request, Cancel *ret, Error *error) {
     bool force = dict_get_bool(request, "force"), soft = dict_get_bool(request, "soft");
@@ -130,7 +130,7 @@ int method_halt(Call *call) {
     if (r < 0)
         return r;
     LIST_FOREACH (peer, &call->server->peers, Peer, link)
-        peer_interrupt(peer, ERROR_HALTED, "the scheduler was halted", true);
+        calls_fail(peer, ERROR_HALTED, "the scheduler was halted", true);
     core_halt(call->core, &cancel, &table);
     return cancel_reply(call, &table);
 }

@@ -1,13 +1,13 @@
-#include "daemon/bus/methods.h"
+/* The name, handler, flags and accepted options of each method. */
 
-#include "daemon/bus/broker.h"
-#include "daemon/bus/signals.h"
+#include "daemon/bus/methods/methods.h"
+
 #include "protocol/dict-bus.h"
 
 #define ADDS (METHOD_CHANGES | METHOD_ADDS)
-#define RULES (METHOD_CHANGES | METHOD_ADMIN)
+#define ADMINISTERS (METHOD_CHANGES | METHOD_ADMIN)
 
-static const Method methods[] = {
+const Method methods[] = {
     {"Submit",
      method_submit,
      ADDS,
@@ -56,17 +56,19 @@ static const Method methods[] = {
     {"ResetActor", method_reset_actor, METHOD_CHANGES, {0, {"actor", "worker", "owner"}}},
     {"ListActors", method_list_actors, 0, {0}},
 
-    {"Configure", method_configure, RULES, {0, {"cpus", "mem", "resource"}}},
-    {"Drain", method_drain, RULES, {0}},
-    {"Undrain", method_undrain, RULES, {0}},
-    {"Stop", method_stop, RULES, {0}},
-    {"Halt", method_halt, RULES, {0, {"force", "grace"}}},
+    {"Configure", method_configure, ADMINISTERS, {0, {"cpus", "mem", "resource"}}},
+    {"Drain", method_drain, ADMINISTERS, {0}},
+    {"Undrain", method_undrain, ADMINISTERS, {0}},
+    {"Stop", method_stop, ADMINISTERS, {0}},
+    {"Halt", method_halt, ADMINISTERS, {0, {"force", "grace"}}},
 
     {"Subscribe", method_subscribe, 0, {0}},
     {"Unsubscribe", method_unsubscribe, 0, {0}},
 };
 
-static const Method *find_method(const char *name) {
+const size_t n_methods = ELEMENTSOF(methods);
+
+const Method *method_find(const char *name) {
     for (size_t i = 0; i < ELEMENTSOF(methods); i++)
         if (streq(methods[i].name, name))
             return &methods[i];
@@ -78,31 +80,5 @@ const Method *method_called_by(sd_bus_message *message) {
         !streq(sd_bus_message_get_path(message), BUS_PATH) ||
         sd_bus_message_has_signature(message, "a{sv}") <= 0)
         return NULL;
-    return find_method(sd_bus_message_get_member(message));
-}
-
-static int on_call(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
-    Connection *connection = userdata;
-    Peer *peer = connection->peer ? connection->peer : broker_peer(connection, message);
-    if (!peer)
-        return -EACCES;
-    call_begin(peer, find_method(sd_bus_message_get_member(message)), message);
-    return 1;
-}
-
-sd_bus_vtable *methods_vtable(void) {
-    sd_bus_vtable *vtable = xcalloc(ELEMENTSOF(methods) + SIGNAL_COUNT + 2, sizeof(*vtable));
-    sd_bus_vtable *entry = vtable;
-
-    *entry++ = (sd_bus_vtable)SD_BUS_VTABLE_START(0);
-    for (size_t i = 0; i < ELEMENTSOF(methods); i++)
-        *entry++ = (sd_bus_vtable)SD_BUS_METHOD_WITH_NAMES(
-            methods[i].name, "a{sv}", SD_BUS_PARAM(request), "a{sv}", SD_BUS_PARAM(reply), on_call,
-            SD_BUS_VTABLE_UNPRIVILEGED);
-    for (Signal signal = 0; signal < SIGNAL_COUNT; signal++)
-        *entry++ = (sd_bus_vtable)SD_BUS_SIGNAL_WITH_NAMES(
-            signal_names[signal], "tsa(tt)",
-            SD_BUS_PARAM(sequence) SD_BUS_PARAM(detail) SD_BUS_PARAM(ids), 0);
-    *entry = (sd_bus_vtable)SD_BUS_VTABLE_END;
-    return vtable;
+    return method_find(sd_bus_message_get_member(message));
 }

@@ -1,6 +1,6 @@
 /* The methods that wait: for tasks to end, to be asked to stop, and for CPUs. */
 
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/task.h"
 

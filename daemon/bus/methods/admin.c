@@ -1,6 +1,6 @@
 /* The methods about the scheduler as a whole. */
 
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "protocol/revision.h"
 
 int method_info(Call *call) {

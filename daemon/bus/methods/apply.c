@@ -4,7 +4,7 @@
 #include <search.h>
 
 #include "base/text.h"
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
 

@@ -15,10 +15,10 @@
 #define SPARES_SEARCHED 16
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
-typedef struct TidyPass {
+typedef struct RemovalPass {
     const Data *data;
     Removals removals;
-} TidyPass;
+} RemovalPass;
 
 static bool is_empty(const UserFolder *user_folder, const char *path) {
     struct stat status;
@@ -43,28 +43,28 @@ static void remove_files(const Data *data, const Removal *removal) {
 }
 
 static void on_thread(void *userdata) {
-    const TidyPass *round = userdata;
-    for (size_t i = 0; i < round->removals.n; i++)
-        remove_files(round->data, &round->removals.items[i]);
+    const RemovalPass *pass = userdata;
+    for (size_t i = 0; i < pass->removals.n; i++)
+        remove_files(pass->data, &pass->removals.items[i]);
 }
 
 static void on_loop(void *userdata) {
-    TidyPass *round = userdata;
-    free(round->removals.items);
-    free(round);
+    RemovalPass *pass = userdata;
+    free(pass->removals.items);
+    free(pass);
 }
 
-void tidy_flush(Data *data) {
+void removals_flush(Data *data) {
     timer_stop(&data->removal_timer);
     if (data->removals.n == 0)
         return;
-    TidyPass *round = xnew(TidyPass);
-    *round = (TidyPass){data, TAKE(data->removals, (Removals){0})};
-    workers_run(data->sweeper, on_thread, on_loop, round);
+    RemovalPass *pass = xnew(RemovalPass);
+    *pass = (RemovalPass){data, TAKE(data->removals, (Removals){0})};
+    workers_run(data->sweeper, on_thread, on_loop, pass);
 }
 
 static void on_due(void *userdata) {
-    tidy_flush(userdata);
+    removals_flush(userdata);
 }
 
 bool data_take_spare(Data *data, uid_t uid, FileKey *ret) {
@@ -100,7 +100,7 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
                 on_due, data);
 }
 
-void tidy_garbage(Data *data) {
+void remove_garbage(Data *data) {
     _cleanup_free_ Garbage *all = NULL;
     size_t n = core_take_garbage(data->core, &all);
     if (n == 0 && data->scanned.n == 0)
@@ -120,5 +120,5 @@ void tidy_garbage(Data *data) {
                 &data->removals,
                 (Removal){garbage->uid, {garbage->id, garbage->result}, 1U << FILE_RESULT, 0});
     }
-    tidy_flush(data);
+    removals_flush(data);
 }

@@ -1,6 +1,6 @@
 /* The methods that change a selection of tasks, and answer with those that they changed. */
 
-#include "daemon/bus/methods.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/bus/warnings.h"
 #include "daemon/core/steer.h"
 

@@ -1,7 +1,7 @@
 /* The methods that stop, reset and list actors. Starting one, and calling it, are submits. */
 
-#include "daemon/bus/methods.h"
 #include "daemon/core/actor.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/query/record.h"
 
 static int find_actor(Call *call, Actor **ret) {

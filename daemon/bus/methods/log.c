@@ -1,0 +1,67 @@
+/* OpenLog, which gives a client the output of one attempt. */
+
+#include "daemon/bus/methods/methods.h"
+#include "daemon/core/expansion.h"
+
+static void on_log_opened(void *userdata, int fd) {
+    Call *call = userdata;
+    if (!call_take_back(call)) {
+        safe_close(fd);
+        return;
+    }
+    if (fd >= 0)
+        call_add_fd(call, &call->reply, fd);
+    call_proceed(call, fd >= 0 || fd == -ENOENT
+                           ? CALL_DONE
+                           : error_set_errno(&call->error, fd, "cannot open the log"));
+}
+
+/* The client opens it, so that it is opened as the user. Each attempt empties the file, so only the
+ * latest has its output there. */
+static bool add_named_output(const Task *task, uint64_t attempt, bool is_stderr, Dict *reply) {
+    _cleanup_buffer_ Buffer name = {0}, path = {0};
+    if (!(is_stderr && task_expand(task, "error", &name)) && !task_expand(task, "output", &name))
+        return false;
+    if (*buffer_string(&name) != '/') {
+        task_expand(task, "cwd", &path);
+        buffer_putc(&path, '/');
+    }
+    buffer_puts(&path, buffer_string(&name));
+    if (attempt < task->n_attempts)
+        dict_add_string(reply, "replaced", buffer_string(&path));
+    else if (task->attempt ? task->attempt->running : task->n_attempts > 0)
+        dict_add_string(reply, "path", buffer_string(&path));
+    return true;
+}
+
+int method_open_log(Call *call) {
+    const char *stream = dict_get_string(&call->request, "stream");
+    bool is_stderr = stream && streq(stream, "stderr");
+    if (stream && !is_stderr && !streq(stream, "stdout"))
+        return error_set(&call->error, ERROR_INVALID, "the stream '%s' is not stdout or stderr",
+                         stream);
+
+    Task *task;
+    int r = call_own_task(call, &task);
+    if (r < 0)
+        return r;
+    uint32_t latest = MAX(task->n_attempts, 1);
+    uint64_t attempt = dict_get_uint(&call->request, "attempt", latest);
+    if (attempt > latest + !task_has_ended(task))
+        return error_set(&call->error, ERROR_INVALID,
+                         "task %" PRIu64 " has no attempt %" PRIu64 ": its last is %" PRIu32,
+                         task_id(task), attempt, latest);
+
+    dict_add_uint(&call->reply, "attempt", attempt);
+    dict_add_text(&call->reply, "state", state_names[task->state]);
+    if (attempt > task->n_attempts || add_named_output(task, attempt, is_stderr, &call->reply))
+        return CALL_DONE;
+    if (task_batch(task)->foreground) {
+        dict_add_bool(&call->reply, "foreground", true);
+        return CALL_DONE;
+    }
+    call->lent = true;
+    data_open_log(call->server->with.data, task, (uint32_t)attempt,
+                  is_stderr ? STDERR_FILENO : STDOUT_FILENO, on_log_opened, call);
+    return CALL_PENDING;
+}

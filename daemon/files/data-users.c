@@ -1,0 +1,28 @@
+/* Finds each user's folder within the data folder. */
+
+#include "base/units.h"
+#include "daemon/files/data-private.h"
+
+#define NOBODY 65534
+
+UserFolder data_user_folder(const Data *data, const Batch *batch) {
+    UserFolder user_folder = data_user_folder_of_user(data, batch->owner->uid);
+    user_folder.gid = batch->credentials.gid;
+    return user_folder;
+}
+
+/* Its group will do for all but making files. */
+UserFolder data_user_folder_of_user(const Data *data, uid_t uid) {
+    return (UserFolder){data->root, data->config.shared, uid, NOBODY, data->tag, &data->disowned};
+}
+
+bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret) {
+    for (const struct dirent *entry; root && (entry = readdir(root));) {
+        int64_t uid;
+        if (parse_integer(entry->d_name, &uid, NULL) < 0 || uid < 0 || uid >= UINT32_MAX)
+            continue;
+        *ret = data_user_folder_of_user(data, (uid_t)uid);
+        return true;
+    }
+    return false;
+}
