@@ -7,6 +7,7 @@
 
 #include "base/crash.h"
 #include "base/log.h"
+#include "daemon/bus/methods/methods.h"
 #include "daemon/bus/server.h"
 #include "daemon/config/capacity.h"
 #include "daemon/core/output.h"
@@ -240,6 +241,7 @@ static int start_services(Daemon *daemon, Error *error) {
         .runner = daemon->runner,
         .gpus = daemon->gpus,
         .settings = &daemon->settings,
+        .methods = bus_methods,
         .host = {tasks_path, describe, configure, daemon},
         .shared = daemon->shared,
     };

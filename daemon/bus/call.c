@@ -309,3 +309,18 @@ int message_reply_error(sd_bus_message *message, const Error *error) {
     return sd_bus_reply_method_errorf(message, error_kind_name(error->kind), "%s",
                                       buffer_string(&text));
 }
+
+const Method *method_find(const Server *server, const char *name) {
+    for (const Method *method = server->with.methods; method->name; method++)
+        if (streq(method->name, name))
+            return method;
+    return NULL;
+}
+
+const Method *method_called_by(const Server *server, sd_bus_message *message) {
+    if (sd_bus_message_is_method_call(message, BUS_INTERFACE, NULL) <= 0 ||
+        !streq(sd_bus_message_get_path(message), BUS_PATH) ||
+        sd_bus_message_has_signature(message, "a{sv}") <= 0)
+        return NULL;
+    return method_find(server, sd_bus_message_get_member(message));
+}

@@ -60,6 +60,12 @@ struct Call {
     Link peer_link, link;
 };
 
+/* NULL if the server has no method of this name. */
+const Method *method_find(const Server *server, const char *name);
+/* NULL unless the message is a well-formed call of one of the server's methods. */
+const Method *method_called_by(const Server *server, sd_bus_message *message);
+
+/* Runs the method's first step, at once or when the peer has been identified. */
 void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
 /* The peer has been identified. */
 void calls_start_waiting(Peer *peer);

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "daemon/bus/methods/methods.h"
+#include "daemon/bus/call.h"
 #include "daemon/loop/fd-reserve.h"
 
 #define ACCEPTS_PER_TURN 32
@@ -26,7 +26,7 @@ static void close_refused(void *userdata) {
 static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     Connection *connection = userdata;
     Peer *peer = connection->peer;
-    const Method *method = method_called_by(message);
+    const Method *method = method_called_by(connection->server, message);
     int r = 0;
     if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
         return 0;

@@ -26,7 +26,7 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
                      &server->foregrounds, &server->driver_watches};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
-    server->vtable = vtable_new();
+    server->vtable = vtable_new(config->methods);
     drivers_restore(server);
     *ret = TAKE_PTR(server);
     return 0;

@@ -24,6 +24,7 @@ typedef struct ServerConfig {
     Runner *runner;
     const Gpus *gpus;
     const Settings *settings;
+    const struct Method *methods; /* ends with an entry that has no name */
     Host host;
     bool shared;
 } ServerConfig;

@@ -1,7 +1,6 @@
 #include "daemon/bus/vtable.h"
 
 #include "daemon/bus/broker.h"
-#include "daemon/bus/methods/methods.h"
 #include "daemon/bus/signals.h"
 
 static int on_call(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
@@ -9,11 +8,15 @@ static int on_call(sd_bus_message *message, void *userdata, _unused_ sd_bus_erro
     Peer *peer = connection->peer ? connection->peer : broker_peer(connection, message);
     if (!peer)
         return -EACCES;
-    call_begin(peer, method_find(sd_bus_message_get_member(message)), message);
+    call_begin(peer, method_find(connection->server, sd_bus_message_get_member(message)), message);
     return 1;
 }
 
-sd_bus_vtable *vtable_new(void) {
+sd_bus_vtable *vtable_new(const Method *methods) {
+    size_t n_methods = 0;
+    while (methods[n_methods].name)
+        n_methods++;
+
     sd_bus_vtable *vtable = xcalloc(n_methods + SIGNAL_COUNT + 2, sizeof(*vtable));
     sd_bus_vtable *entry = vtable;
 

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "daemon/bus/listener.h"
+#include "daemon/bus/methods/methods.h"
 #include "protocol/dict-bus.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/rig.h"
@@ -109,6 +110,7 @@ static void set_up(void) {
     assert(scratch_setup(&folder) == 0 && loop_new(&with.loop, NULL) >= 0);
     assert(store_open(with.loop, folder, core, &with.store, NULL) >= 0);
     with.settings = &settings;
+    with.methods = bus_methods;
     with.host = (Host){tasks_path, describe, configure, NULL};
     atexit(tear_down);
 }

@@ -5,13 +5,8 @@
 
 #define OPTIONS_TASK (OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_EDGES)
 
-/* table.c */
-extern const Method methods[];
-extern const size_t n_methods;
-/* NULL if there is no method of this name. */
-const Method *method_find(const char *name);
-/* NULL unless the message is a well-formed call of one. */
-const Method *method_called_by(sd_bus_message *message);
+/* table.c. The last entry has no name. */
+extern const Method bus_methods[];
 
 /* submit.c, apply.c */
 CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;

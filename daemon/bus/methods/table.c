@@ -2,12 +2,10 @@
 
 #include "daemon/bus/methods/methods.h"
 
-#include "protocol/dict-bus.h"
-
 #define ADDS (METHOD_CHANGES | METHOD_ADDS)
 #define ADMINISTERS (METHOD_CHANGES | METHOD_ADMIN)
 
-const Method methods[] = {
+const Method bus_methods[] = {
     {"Submit",
      method_submit,
      ADDS,
@@ -64,21 +62,5 @@ const Method methods[] = {
 
     {"Subscribe", method_subscribe, 0, {0}},
     {"Unsubscribe", method_unsubscribe, 0, {0}},
+    {0},
 };
-
-const size_t n_methods = ELEMENTSOF(methods);
-
-const Method *method_find(const char *name) {
-    for (size_t i = 0; i < ELEMENTSOF(methods); i++)
-        if (streq(methods[i].name, name))
-            return &methods[i];
-    return NULL;
-}
-
-const Method *method_called_by(sd_bus_message *message) {
-    if (sd_bus_message_is_method_call(message, BUS_INTERFACE, NULL) <= 0 ||
-        !streq(sd_bus_message_get_path(message), BUS_PATH) ||
-        sd_bus_message_has_signature(message, "a{sv}") <= 0)
-        return NULL;
-    return method_find(sd_bus_message_get_member(message));
-}
