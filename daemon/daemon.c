@@ -21,10 +21,12 @@
 #include "daemon/monitor/last-seen.h"
 #include "daemon/monitor/timers.h"
 
-/* Effects can change the core at once, as when a program is not found. */
+/* Carrying out an effect can change the core at once, as when a program is not found. So one turn
+ * repeats the steps of advance(), up to this many times. */
 #define ROUNDS_PER_TURN 4
-#define RECALL_PATIENCE USEC_PER_SEC
-/* For the tasks of a queue that was deleted. A new daemon in the same folder waits meanwhile. */
+#define RECALL_TIMEOUT USEC_PER_SEC
+/* The longest grace for the tasks of a queue that was deleted. It is short, as a new daemon in the
+ * same folder has to wait for them. */
 #define ABANDON_GRACE (5 * USEC_PER_SEC)
 
 struct Daemon {
@@ -39,19 +41,19 @@ struct Daemon {
     Gpus *gpus;
     Data *data;
     Runner *runner;
-    Executor *local; /* the runner's */
+    Executor *local; /* owned by the runner */
     Core *core;
     Store *store;
     Hooks *hooks;
     Server *server;
     LastSeen last_seen;
     StateWatch *state_watch;
-    Extras extras; /* as the store gave them, during the start */
+    Extras extras; /* as loaded from the store; only during start-up */
 
     Watch signals;
     Timer watchdog;
     usec_t watchdog_interval;
-    Error store_failure; /* while it cannot be written */
+    Error store_failure; /* set while the store cannot be written */
     bool lost_store, lost_log, lacks_socket;
     Timer recall_timer;
     bool recall_is_overdue;
@@ -109,7 +111,7 @@ static void on_signal(void *userdata, _unused_ unsigned revents) {
         daemon->server->closing = true;
 }
 
-/* Before any thread starts, so that all inherit the mask. */
+/* Call before any thread starts, so that all threads inherit the signal mask. */
 static int watch_signals(Daemon *daemon, Error *error) {
     sigset_t set;
     sigemptyset(&set);
@@ -147,7 +149,8 @@ static int start_runner(Daemon *daemon, Error *error) {
     return 0;
 }
 
-/* Files were removed from the scheduler's folders. */
+/* Called when files were removed from the scheduler's folders. Makes the socket and the local
+ * executor's files again, or restarts the daemon if the store's log is gone. */
 static void repair_files(void *userdata) {
     Daemon *daemon = userdata;
     if (daemon->server->closing)
@@ -201,7 +204,8 @@ static int restore_core(Daemon *daemon, Error *error) {
     int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
     if (r < 0)
         return r;
-    /* The cancels of a halt that was cut short carry on, but whoever started us wants us. */
+    /* If a halt was cut short, its cancels carry on. But the daemon must not exit after them, as
+     * someone has just started it. */
     core_set_halting(daemon->core, false);
     daemon->extras = store_take_extras(daemon->store);
     identify_data(daemon);
@@ -209,7 +213,8 @@ static int restore_core(Daemon *daemon, Error *error) {
     return 0;
 }
 
-/* It comes after the store, so that a store which is refused leaves no keeper behind. */
+/* Connects to the keeper and adopts the running tasks. This comes after the store is opened, so
+ * that no keeper is left behind if the store is refused. */
 static int take_over_tasks(Daemon *daemon, Error *error) {
     const LocalConfig config = {daemon->loop,      daemon->runner, daemon->location,
                                 &daemon->settings, daemon->gpus,   daemon->shared};
@@ -293,8 +298,9 @@ static bool has_local_attempts(const Core *core) {
     return !list_is_empty(&core->effects);
 }
 
-/* The paths may be a new scheduler's. The tasks of a queue that was only moved or replaced run on,
- * for the next daemon to judge; those of one that was deleted are out of everyone's reach. */
+/* Shuts down after the store has gone, when its paths may already belong to a new scheduler. If the
+ * store was only moved or replaced, the tasks run on, for the next daemon to deal with. If it was
+ * deleted, nobody could control them again, so they are stopped. */
 static void leave_lost_store(Daemon *daemon) {
     _cleanup_free_ char *path = xasprintf("%s/" STORE_FILE, daemon->location->state);
     bool only_replaced = access(path, F_OK) == 0 && state_watch_has_socket(daemon->state_watch);
@@ -373,7 +379,8 @@ static bool core_has_more(const Core *core) {
     return core_is_dirty(core) || !list_is_empty(&core->effects);
 }
 
-/* Decides, writes, and only then acts. Fails as store_write() does. */
+/* Lets the core decide, writes its decisions to the store, and only then carries them out. Fails as
+ * store_write() does. */
 static int advance(Daemon *daemon, Error *error) {
     int r = 0;
     for (unsigned i = 0; r == 0 && i < ROUNDS_PER_TURN && (i == 0 || core_has_more(daemon->core));
@@ -417,7 +424,7 @@ static int notice_lost_store(Daemon *daemon, Error *error) {
     return r;
 }
 
-/* A task that will not die does not keep a halted daemon. */
+/* An attempt that has survived every kill does not keep a halted daemon from exiting. */
 static bool halt_is_complete(const Daemon *daemon) {
     if (!daemon->core->halting)
         return false;
@@ -431,14 +438,15 @@ static void give_up_recall(void *userdata) {
     ((Daemon *)userdata)->recall_is_overdue = true;
 }
 
-/* After a reboot, nothing would show that a task which was on standby never began. */
+/* Whether the daemon must wait, before it exits, for the keeper to give prefetched starts back.
+ * Otherwise, after a reboot, nothing would show that those tasks never began. */
 static bool awaits_recall(Daemon *daemon) {
     bool any = false;
     LIST_FOREACH (attempt, &daemon->core->attempts, Attempt, link)
         any |= attempt->provisional;
     if (any && !timer_is_started(&daemon->recall_timer))
         timer_start(&daemon->recall_timer, daemon->loop,
-                    clock_now(CLOCK_MONOTONIC) + RECALL_PATIENCE, give_up_recall, daemon);
+                    clock_now(CLOCK_MONOTONIC) + RECALL_TIMEOUT, give_up_recall, daemon);
     return any && !daemon->recall_is_overdue;
 }
 

@@ -82,7 +82,8 @@ static void announce_readiness(Daemon *daemon, const Location *location, int *re
     sd_notify(false, "READY=1");
 }
 
-/* One life of the daemon. `inherited` is the service manager's socket, or -1. */
+/* Creates a daemon and runs it until it stops. `inherited` is the service manager's socket, or
+ * -1. */
 static int run(const Arguments *arguments, const Location *location, int inherited, int *report_fd,
                Error *error) {
     _cleanup_(daemon_freep) Daemon *daemon = NULL;
@@ -127,7 +128,8 @@ static int serve(const Arguments *arguments, const Location *location, int *repo
     return r;
 }
 
-/* A disk that takes no files shows as many different errors, such as SQLite's "no such file". */
+/* Names the disk in the error if it is full or read-only, as that causes many misleading errors,
+ * such as SQLite's "no such file". */
 static void blame_disk(const Location *location, Error *error) {
     _cleanup_close_ int fd = open(location->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
     DiskFault fault = fd < 0 ? DISK_FINE : disk_count_room(fd, geteuid(), DISK_MARGIN);

@@ -1,4 +1,5 @@
-/* sd-bus's own ways to learn or track a sender wait for the broker, so none of them is used. */
+/* sd-bus's functions that identify or track a sender block until the broker answers. So this file
+ * makes the same calls asynchronously. */
 
 #include "daemon/bus/broker.h"
 
@@ -13,7 +14,7 @@
 #define PASSWD_SIZE 16384
 
 typedef struct Lookup {
-    Peer *peer; /* NULL once it has gone */
+    Peer *peer; /* NULL once the client has disconnected */
     sd_bus_slot *slot;
     Credentials credentials;
     bool has_user, has_groups, on_thread;
@@ -45,8 +46,9 @@ void broker_drop_peers(const Connection *connection) {
             drop_peer(peer);
 }
 
-/* The broker does not say which group is the primary one. It is the user's own if the process has
- * that, so the task never gets a group that its submitter had given up. */
+/* Runs on a thread. The broker does not say which group is the primary one. Take the one from the
+ * user's passwd entry only if the process has it, so that a task never gets a group that its
+ * submitter had given up. */
 static void choose_primary_group(void *userdata) {
     Lookup *lookup = userdata;
     Credentials *credentials = &lookup->credentials;

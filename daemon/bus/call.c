@@ -114,8 +114,8 @@ static void on_timeout(void *userdata) {
                            format_duration(dict_get_uint(&call->request, "timeout", 0)).text));
 }
 
-/* The daemon holds the descriptors of a foreground task until that ends. A request that is repeated
- * after a restart is let through, as its task is there already. */
+/* Refuses a foreground task if descriptors are scarce, as the daemon holds the task's until it
+ * ends. A request that is repeated after a restart is let through, as its task exists already. */
 static int check_descriptors(Call *call) {
     const char *token = dict_get_string(&call->request, "token");
     if (!(call->method->flags & METHOD_ADDS) ||
@@ -185,7 +185,7 @@ int call_wait(Call *call, CallStep *next) {
     return r < 0 ? r : CALL_PENDING;
 }
 
-/* Nothing of them has started, as a start is written first. */
+/* Removes the tasks that the call added. None has started, as a start is stored first. */
 static void withdraw(Call *call) {
     _cleanup_ids_ Ids cleaned = {0}, spared = {0};
     const char *token = dict_get_string(&call->request, "token");
@@ -195,7 +195,8 @@ static void withdraw(Call *call) {
         idempotency_log_revoke(call->core->idempotency_log, call->caller.credentials.uid, token);
 }
 
-/* A cancel must work on a full disk, so it is answered though it is not stored yet. */
+/* Answers a call whose change could not be stored. One that added tasks fails. Any other succeeds,
+ * as a cancel must work on a full disk. */
 static void answer_unstored(Call *call, const Error *failure) {
     if (call->added.n == 0) {
         answer(call, CALL_DONE);
@@ -219,7 +220,8 @@ void calls_answer(Server *server, const Error *failure) {
     Core *core = server->with.core;
     Store *store = server->with.store;
 
-    /* A step that waits again may be awake at once; that is for the next turn. */
+    /* Work on a separate list: a step that waits again may be woken at once, and must then be left
+     * for the next turn. */
     Link woken;
     list_init(&woken);
     core_take_woken(core, &woken);

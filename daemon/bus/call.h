@@ -20,11 +20,11 @@ typedef struct Call Call;
 typedef int CallStep(Call *call);
 
 typedef enum MethodFlag {
-    METHOD_CHANGES = 1 << 0,
-    METHOD_ADDS = 1 << 1, /* refused if the calling task has ended */
-    METHOD_ADMIN = 1 << 2,
-    METHOD_WAITS = 1 << 3, /* for tasks: a halt ends it with an error */
-    METHOD_IN_TASK = 1 << 4,
+    METHOD_CHANGES = 1 << 0, /* the reply waits until the change is on disk */
+    METHOD_ADDS = 1 << 1,    /* adds tasks; refused if the calling task has ended */
+    METHOD_ADMIN = 1 << 2,   /* for administrators only */
+    METHOD_WAITS = 1 << 3,   /* waits for tasks; a halt ends it with an error */
+    METHOD_IN_TASK = 1 << 4, /* only from inside a task */
 } MethodFlag;
 
 typedef struct Method {
@@ -37,12 +37,12 @@ typedef struct Method {
 struct Call {
     Server *server;
     Core *core;
-    Peer *peer; /* NULL once it has been answered, or has gone */
+    Peer *peer; /* NULL once the call is answered, or the client has gone */
     const Method *method;
     sd_bus_message *message;
     bool started;
 
-    Caller caller; /* `attempt` holds for the first step only; see call_attempt() */
+    Caller caller; /* `attempt` is valid in the first step only; see call_attempt() */
     Dict request;  /* normalized */
     Dict reply;
     Error error;
@@ -50,13 +50,13 @@ struct Call {
     Waiter waiter;
     CallStep *next;
     Timer timeout;
-    bool lent; /* to the data folder, whose callback calls call_take_back() */
+    bool lent; /* a file operation is under way; its callback calls call_take_back() */
 
-    Ids ids;         /* the method's own */
+    Ids ids;         /* for the method to keep between its steps */
     Dict items;      /* likewise */
-    Ids added;       /* the tasks that it made, taken back if they cannot be stored */
+    Ids added;       /* the tasks that it added; removed if they cannot be stored */
     VECTOR(int) fds; /* in the reply; closed with the call */
-    uint64_t write;  /* that must be synced first */
+    uint64_t write;  /* the reply waits until store_synced() reaches this */
     Link peer_link, link;
 };
 
@@ -67,7 +67,7 @@ const Method *method_called_by(const Server *server, sd_bus_message *message);
 
 /* Runs the method's first step, at once or when the peer has been identified. */
 void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
-/* The peer has been identified. */
+/* Starts the calls that arrived while the peer was being identified. */
 void calls_start_waiting(Peer *peer);
 /* Answers the peer's open calls with an error: all of them, or only those that wait for tasks. */
 void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits);
@@ -77,8 +77,10 @@ int message_reply_error(sd_bus_message *message, const Error *error);
 /* Acts on what a step returned. The call may be freed. */
 void call_proceed(Call *call, int r);
 void call_free(Call *call);
-/* Everything is written. */
+/* Call when all changes are written. Asks for a sync, and queues the held replies behind it. */
 void calls_await_sync(Server *server);
+/* Runs the next step of each call that was woken, and sends the replies whose changes are synced.
+ * `failure` says why the store could not be written, or is NULL. */
 void calls_answer(Server *server, const Error *failure);
 
 /* The live attempt that the call comes from; or NULL. */
@@ -87,12 +89,12 @@ Attempt *call_attempt(const Call *call);
 int call_select(Call *call, SelectFor purpose, bool only_unfinished, Ids *ids);
 /* Finds the task that "id" names, which must be the caller's. */
 int call_own_task(Call *call, Task **ret);
-/* Waits as call->waiter says, then goes on with `next`, which may wait again. */
+/* Waits for what call->waiter describes, then runs the step `next`, which may wait again. */
 int call_wait(Call *call, CallStep *next);
-/* Returns false, having freed the call, if nobody waits for it any more. */
+/* Clears `lent`. If the client has gone meanwhile, frees the call and returns false. */
 bool call_take_back(Call *call);
 void call_add_fd(Call *call, Dict *dict, int fd);
 
-/* Whether its token has been seen; if so, the reply is what was recorded. */
+/* Whether an earlier request had the same idempotency token. If so, copies its recorded reply. */
 bool call_is_repeat(Call *call);
 void call_record_reply(Call *call);

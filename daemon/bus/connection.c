@@ -9,7 +9,8 @@ void connection_mark_dirty(Connection *connection) {
     list_append(&connection->server->dirty, &connection->dirty);
 }
 
-/* A client that does not read its replies is not read either. */
+/* Whether replies are queued for a direct client. Its requests are then not read, so that the queue
+ * stays bounded. */
 static bool is_backed_up(const Connection *connection) {
     uint64_t n_queued = 0;
     return connection->peer && sd_bus_get_n_queued_write(connection->bus, &n_queued) >= 0 &&

@@ -16,16 +16,16 @@ typedef struct Connection {
     Link link, dirty;
 } Connection;
 
-/* Takes the started bus over. */
+/* Takes ownership of `bus`, which is already started. */
 Connection *connection_new(Server *server, sd_bus *bus);
 /* Its peers must have been freed first. */
 void connection_free(Connection *connection);
 /* Reads and dispatches a bounded number of messages. `userdata` is the Connection. */
 void connection_process(void *userdata);
-/* Tells sd-bus of the interface, unless it knows already. */
+/* Registers the interface's vtable on this connection, unless that was done before. */
 int connection_export(Connection *connection);
 
-/* Something was sent on it. */
+/* Has connection_flush() called at the end of this turn. Call it after sending a message. */
 void connection_mark_dirty(Connection *connection);
 /* Sets what the loop watches it for. Returns 1 if it has more to do without waiting, 0 if not, and
  * -ECONNRESET if it must be closed. */

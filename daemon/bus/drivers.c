@@ -9,7 +9,7 @@
 #include "cgroup/process.h"
 #include "daemon/core/submit.h"
 
-#define HIGHEST_FD (1 << 20) /* the kernel's, unless it is told otherwise */
+#define HIGHEST_FD (1 << 20) /* the kernel's default for fs.nr_open */
 
 typedef struct DriverWatch {
     Server *server;
@@ -26,7 +26,7 @@ struct Foreground {
     Link link;
 };
 
-/* A pid means a process only together with its start time and the boot. */
+/* A pid identifies a process only together with its start time and the boot id. */
 static int describe_process(pid_t pid, Dict *process) {
     ProcessStat stat;
     sd_id128_t boot;
@@ -34,7 +34,7 @@ static int describe_process(pid_t pid, Dict *process) {
     int r;
     if ((r = process_read_stat(pid, &stat)) < 0 || (r = sd_id128_get_boot(&boot)) < 0)
         return r;
-    /* It is stored as /proc gives it. */
+    /* The stored form is that of /proc/sys/kernel/random/boot_id, with its newline. */
     snprintf(boot_id, sizeof(boot_id), SD_ID128_UUID_FORMAT_STR "\n", SD_ID128_FORMAT_VAL(boot));
 
     dict_add_int(process, "pid", pid);
@@ -43,7 +43,8 @@ static int describe_process(pid_t pid, Dict *process) {
     return dict_status(process);
 }
 
-/* The pidfd comes first: if the description is then that of another process, it has fired. */
+/* Returns a pidfd. It is opened before the process is described: if the pid is reused in between,
+ * the pidfd is already readable, so the driver ends at once. */
 static int open_process(pid_t pid, Dict *process) {
     _cleanup_close_ int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd < 0)

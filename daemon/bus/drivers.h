@@ -1,12 +1,13 @@
-/* Clients whose tasks end with them: drivers, watched by pidfd, and the descriptors that a task in
- * the foreground borrows from its client. */
+/* Clients whose tasks end with them. A driver is a client process, watched by pidfd, whose exit
+ * cancels the tasks that it submitted. A Foreground holds the descriptors that a foreground task
+ * borrows from its client. */
 #pragma once
 
 #include "daemon/bus/peer.h"
 #include "daemon/core/driver.h"
 
 int driver_begin(Server *server, const Peer *peer, Driver **ret, Error *error);
-/* The table may be NULL. */
+/* Cancels the driver's tasks, and lists them in `table` unless that is NULL. */
 void driver_end(Server *server, Driver *driver, CancelTable *table);
 /* Watches the stored drivers, and ends those that died meanwhile. */
 void drivers_restore(Server *server);
@@ -18,8 +19,9 @@ typedef struct Foreground Foreground;
 int foreground_new(const Dict *request, Foreground **ret, Error *error);
 void foreground_free(Foreground *foreground);
 DEFINE_CLEANUP(Foreground *, foreground_free)
-/* Takes it over, and lends it to the batch until its task ends. So long lasts `driver`, if not 0.
- */
+/* Takes ownership of `foreground`, and lends its descriptors to the batch until its task ends. The
+ * driver with the id `driver`, if not 0, is ended then too. */
 void foreground_attach(Server *server, Foreground *foreground, Batch *batch, uint64_t driver);
-/* Closes those whose tasks have ended, so that whoever reads their pipes sees the end. */
+/* Closes the descriptors of tasks that have ended, so that readers of their pipes get end of
+ * file. */
 void foregrounds_collect(Server *server);

@@ -19,10 +19,11 @@ static void close_refused(void *userdata) {
     connection_mark_dirty(connection);
 }
 
-/* Most clients make one call, which is far less work than exporting the interface. So that is done
- * only for one that introspects, or that needs to be told what is wrong with its call.
+/* Dispatches a direct client's messages without the vtable. Most clients make one call, which is
+ * far less work than registering the vtable. So that is done only for a client that introspects, or
+ * whose malformed call needs an error from sd-bus.
  *
- * Tools such as busctl take our socket for a broker's, and greet it as one. */
+ * Tools such as busctl take our socket for a broker's, so the broker's calls are answered too. */
 static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
     Connection *connection = userdata;
     Peer *peer = connection->peer;
@@ -76,10 +77,10 @@ void listener_add_client(Server *server, int fd, bool has_room) {
     if (peer_identify_socket(connection->peer, fd) < 0 || server->n_refused > MOST_REFUSED ||
         sd_bus_add_filter(bus, NULL, filter, connection) < 0)
         connection->must_close = true;
-    else if (connection->peer->refusal) /* it stays long enough to be told why */
+    else if (connection->peer->refusal) /* kept open long enough to be told why */
         timer_start(&connection->timer, server->with.loop,
                     clock_now(CLOCK_MONOTONIC) + REFUSED_TIMEOUT, close_refused, connection);
-    else /* its greeting is usually there */
+    else /* its handshake has usually arrived already */
         connection_process(connection);
 }
 
@@ -88,19 +89,20 @@ static void resume_accepting(void *userdata) {
     watch_set_events(&server->listener, POLLIN);
 }
 
-/* Clients wait in the backlog meanwhile. */
+/* New clients wait in the socket's backlog meanwhile. */
 static void pause_accepting(Server *server) {
     watch_set_events(&server->listener, 0);
     timer_start(&server->listener_pause, server->with.loop,
                 clock_now(CLOCK_MONOTONIC) + ACCEPT_PAUSE, resume_accepting, server);
 }
 
-/* Brief requests soon make room. If none has for a while, clients are refused so as not to hang. */
+/* Short requests soon free descriptors. If none has been freed for a while, new clients are refused
+ * so that they do not hang. */
 static bool is_time_to_refuse(Server *server) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
-    if (server->crowded_since == 0)
-        server->crowded_since = now;
-    return now - server->crowded_since >= REFUSE_AFTER && server->n_refused < REFUSED_AT_ONCE;
+    if (server->short_of_fds_since == 0)
+        server->short_of_fds_since = now;
+    return now - server->short_of_fds_since >= REFUSE_AFTER && server->n_refused < REFUSED_AT_ONCE;
 }
 
 static void on_listener(void *userdata, _unused_ unsigned revents) {
@@ -108,7 +110,7 @@ static void on_listener(void *userdata, _unused_ unsigned revents) {
     for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
         bool has_room = fd_reserve_allows(FD_USE_BRIEF);
         if (has_room)
-            server->crowded_since = 0;
+            server->short_of_fds_since = 0;
         else if (i > 0) /* whether another client waits shows in the next turn */
             return;
         else if (!is_time_to_refuse(server)) {

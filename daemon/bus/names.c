@@ -4,12 +4,13 @@
 #include <search.h>
 
 #define PASSWD_SIZE 16384
-#define NAME_LASTS (60 * USEC_PER_SEC) /* and is then given once more, while it is looked up */
+/* An expired name is still returned during its next look-up. */
+#define NAME_LASTS (60 * USEC_PER_SEC)
 
 typedef struct Name {
     uid_t uid;
     char *text;      /* or NULL */
-    char *found;     /* the thread's */
+    char *found;     /* written by the look-up thread */
     usec_t stale_at; /* monotonic; USEC_INFINITY during a look-up */
 } Name;
 

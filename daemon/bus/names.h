@@ -1,11 +1,11 @@
-/* Users' names, looked up on a thread and remembered. A look-up can cost a client more than all
- * the rest of a listing. */
+/* A cache of user names, looked up on a thread. The daemon provides them because a look-up can cost
+ * a client more time than all the rest of a listing. */
 #pragma once
 
 #include "daemon/bus/server.h"
 
-/* The name, or the number of a user who has none. NULL until the look-up that this starts is done.
- */
+/* The user's name, or their uid as text if they have none. NULL until the first look-up, which this
+ * starts, is done. */
 const char *names_get(Server *server, uid_t uid);
-/* After the look-ups' threads have ended. */
+/* Call after the look-up thread has ended. */
 void names_free(Server *server);

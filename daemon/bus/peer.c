@@ -39,7 +39,7 @@ static void find_task(Peer *peer) {
     _cleanup_buffer_ Buffer contents = {0};
     snprintf(file, sizeof(file), "/proc/%d/cgroup", (int)peer->pid);
     int r = file_read_at(AT_FDCWD, file, CGROUP_FILE_SIZE, &contents);
-    peer->lacks_room |= is_passing_shortage(r); /* or a task would pass for an outsider */
+    peer->lacks_room |= is_passing_shortage(r); /* refuse it: we cannot tell if it is in a task */
     if (r < 0 ||
         !location_find_attempt(contents.data, tasks_path, &path, &peer->task, &peer->attempt))
         return;

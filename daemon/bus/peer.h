@@ -1,19 +1,19 @@
-/* A client: who it is, by the kernel's or the broker's word and never by its own. */
+/* A client and its identity, which comes from the kernel or the broker, never from the client. */
 #pragma once
 
 #include "daemon/bus/connection.h"
 
 typedef struct Peer {
     Connection *connection;
-    char *name; /* on a broker's bus; else NULL */
+    char *name; /* its unique name on a broker's bus; else NULL */
 
     bool identified;
     Credentials credentials;
     pid_t pid; /* 0 if it is not in our namespace */
     bool is_admin;
-    TaskId task; /* whose cgroup it is in; or 0 */
+    TaskId task; /* the task whose cgroup it is in; or 0 */
     unsigned attempt;
-    Error *refusal;  /* the answer to all it asks; or NULL */
+    Error *refusal;  /* if it was refused, the error for each of its calls; else NULL */
     bool lacks_room; /* no descriptor could be spared for it */
     bool may_stay;   /* see peer_ask_to_stay() */
 
@@ -28,9 +28,11 @@ Peer *peer_new(Connection *connection, const char *name);
 void peer_free(Peer *peer);
 
 int peer_identify_socket(Peer *peer, int fd);
-/* Its credentials and pid are filled in: decides the rest. */
+/* Call once `credentials` and `pid` are set. Finds the peer's task, and decides whether it is
+ * refused and whether it is an administrator. */
 void peer_admit(Peer *peer);
 
-/* Before a call that keeps its connection open until tasks end. Refused while descriptors are
- * scarce, but never once it has been granted: a client that runs a task must be able to wait. */
+/* Call before a wait that keeps the connection open until tasks end. It is refused while
+ * descriptors are scarce, but never after it was once granted: a client that runs a task must be
+ * able to wait. */
 int peer_ask_to_stay(Peer *peer, Error *error);

@@ -1,4 +1,7 @@
-/* org.cgsched.Scheduler1, on the scheduler's own socket and on a message bus. */
+/* org.cgsched.Scheduler1, on the scheduler's own socket and on a message bus.
+ *
+ * listener.c accepts direct clients, and broker.c those on a bus. Each client is a Peer on a
+ * Connection. Each request is a Call, which runs a handler from methods/. */
 #pragma once
 
 #include "daemon/exec/runner.h"
@@ -8,7 +11,7 @@
 #include "daemon/store/store.h"
 #include "protocol/location.h"
 
-/* What only the daemon as a whole knows or can do. */
+/* Callbacks into daemon.c, for what the server cannot know or do by itself. */
 typedef struct Host {
     const char *(*tasks_path)(void *userdata);
     void (*describe)(void *userdata, Dict *info);
@@ -33,10 +36,10 @@ typedef struct Server {
     ServerConfig with;
     Watch listener;
     Timer listener_pause;
-    usec_t crowded_since; /* monotonic: clients have waited for descriptors since; or 0 */
-    Workers *lookups;     /* of users */
-    Workers *namer;       /* apart, so that a long listing holds up no caller */
-    void *names;          /* a tsearch() tree; see names.h */
+    usec_t short_of_fds_since; /* monotonic: since when clients have waited for descriptors; or 0 */
+    Workers *lookups;          /* threads that look up the groups of a broker's clients */
+    Workers *namer; /* a separate thread for names.c, so a listing delays no new client */
+    void *names;    /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 
     Link connections, dirty;  /* of Connection; the latter have something to read or write */
@@ -45,12 +48,12 @@ typedef struct Server {
     Link foregrounds, driver_watches; /* see drivers.h */
     size_t n_refused;
     bool closing;       /* new calls are turned away */
-    bool core_is_stale; /* a call blocked its task after the core last looked at what fits */
+    bool core_is_stale; /* a call blocked its task, so core_advance() must run again */
     uint64_t sequence;
 } Server;
 
 int server_new(const ServerConfig *config, Server **ret, Error *error);
-/* Takes the listening socket over, in place of any earlier one. */
+/* Takes ownership of the listening socket, and closes any earlier one. */
 void server_listen(Server *server, int fd);
 int server_join_bus(Server *server, bool system, Error *error);
 
@@ -58,15 +61,16 @@ int server_join_bus(Server *server, bool system, Error *error);
 void server_fail_calls(Server *server, const char *message);
 /* Tells every caller that the daemon is going, and hangs up. */
 void server_close(Server *server);
-/* Comes after data_free(), which finishes the calls that wait for files. */
+/* Call after data_free(), which finishes the calls that wait for files. */
 void server_free(Server *server);
 
-/* Right after a write, so that the sync runs beside the effects. */
+/* Call right after a write to the store, so that the sync runs while the effects are carried
+ * out. */
 void server_written(Server *server);
-/* Once in each turn, after the effects: sends the replies and signals that are due. `failure` says
- * why the store could not be written, or is NULL. */
+/* Call once in each turn, after the effects. Sends the replies and signals that are due. `failure`
+ * says why the store could not be written, or is NULL. */
 void server_answer(Server *server, const Error *failure);
-/* Last in each turn. Returns whether there is more to do without waiting. */
+/* Call last in each turn. Returns whether there is more to do without waiting. */
 bool server_flush(Server *server);
 /* Whether a reply still waits for the store. */
 bool server_owes_replies(const Server *server);

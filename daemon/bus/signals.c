@@ -48,7 +48,7 @@ static void send_changes(Server *server, Ids *changed) {
     TASK_FOREACH (task, server->with.core, changed)
         ids_add(&by_state[task->state], task_id(task));
 
-    /* Ends first, as they are what made room for the starts. */
+    /* Announce ended tasks first, as they made room for those that started. */
     for (unsigned i = 0; i < STATE_COUNT; i++) {
         State state = (STATE_DONE + i) % STATE_COUNT;
         broadcast(server, SIGNAL_TASKS_CHANGED, state_names[state], &by_state[state]);

@@ -12,5 +12,5 @@ typedef enum Signal {
 
 extern const char *const signal_names[SIGNAL_COUNT];
 
-/* Announces the core's news, and empties what it has announced. */
+/* Takes the core's events, other than EVENT_ENDED, and sends them as signals. */
 void signals_send(Server *server);

@@ -36,7 +36,8 @@ int submitter_add_options(Call *call, Dict *request) {
     if (peer->pid <= 0)
         return 0;
 
-    /* The shell's exit code is that of whatever was typed last, and says nothing of these tasks. */
+    /* Detach tasks that are submitted from an interactive shell inside a task. The shell's exit
+     * code is that of whatever was typed last, so it must not decide what happens to them. */
     if (call->caller.attempt && !dict_has(request, "detach") &&
         !dict_has(&call->request, "driver") && !dict_get_bool(request, "foreground") &&
         is_under_interactive_shell(call))
@@ -44,8 +45,9 @@ int submitter_add_options(Call *call, Dict *request) {
     if (is_call || dict_get_bool(request, "put"))
         return 0;
 
-    /* It is read once for all the steps of an apply. A process that has ended or changed its user
-     * since it connected cannot be asked; its task gets the keeper's limits. */
+    /* The limits are cached in call->items, for all the steps of an apply. They cannot be read from
+     * a process that has ended or changed its user since it connected; its task gets the
+     * keeper's. */
     Inheritance inheritance;
     if (!inheritance_from_dict(&call->items, &inheritance)) {
         int r = inheritance_read(peer->pid, peer->credentials.uid, &inheritance);

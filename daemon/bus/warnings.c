@@ -13,7 +13,8 @@
 #include "protocol/pattern.h"
 
 #define MOST_WARNINGS 20
-/* Tasks that share a file show within these, unless one axis of the sweep is longer still. */
+/* How many of a sweep's tasks are checked for a shared output file. That finds it unless one axis
+ * of the sweep is longer than this. */
 #define ROWS_COMPARED 20000
 
 static _printf_(2, 3) void warn(Call *call, const char *format, ...) {
@@ -195,7 +196,8 @@ static void check_local(Call *call, const Dict *request) {
                    "restart the scheduler when no task is running: cgsched stop; cgsched start");
 }
 
-/* A key gives the earlier task as it is. What decides its result was compared when it was found. */
+/* A submit whose --key matches an earlier task, `holder`, gets that task unchanged. Warns of the
+ * options that are thus ignored. Those that affect the result were compared by the core already. */
 static void check_key_holder(Call *call, const Dict *request, const Task *holder) {
     _cleanup_ids_ Ids wanted = {0}, had = {0};
     _cleanup_dict_ Dict changes = {0};
@@ -215,7 +217,7 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
         warn(call, "the key gives task %" PRIu64 ", which is held: cgsched resume %" PRIu64,
              task_id(holder), task_id(holder));
 
-    /* Of one that has ended, only those can still matter. */
+    /* If the task has ended, only these options can still matter. */
     static const char *const lasting[] = {"cpus", "gpus", "group", "name", NULL};
     options_extract(request, OPTIONS_MUTABLE, &changes);
     DICT_FOREACH (entry, &changes) {
@@ -224,8 +226,7 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
         DictEntry old;
         bool is_same = dict_find(&holder->spec->options, entry.key, &old) &&
                        old.size == entry.size && memcmp(old.value, entry.value, old.size) == 0;
-        if (!is_same &&
-            !streq(entry.key, "begin")) /* a delay gives another time whenever it is read */
+        if (!is_same && !streq(entry.key, "begin")) /* relative times never compare equal */
             warn(call, "the key gives task %" PRIu64 ", which keeps its own --%s", task_id(holder),
                  entry.key);
     }

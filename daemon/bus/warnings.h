@@ -1,5 +1,5 @@
 /* Finds what a submit asks for that will have no effect, or not the one that it seems to have. The
- * submit stands; its reply gets the list "warnings". */
+ * submit still succeeds, and its reply gets the list "warnings". */
 #pragma once
 
 #include "daemon/bus/call.h"

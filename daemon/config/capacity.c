@@ -6,7 +6,7 @@
 #define SMALLEST_RESERVE ((uint64_t)256 << 20)
 #define LARGEST_RESERVE ((uint64_t)4 << 30)
 
-/* A twentieth, within bounds, is left to the system. */
+/* By default a twentieth of the memory, within bounds, is left to the system. */
 static uint64_t memory_for_tasks(const Settings *settings, uint64_t memory) {
     uint64_t reserve = settings->memory_reserve;
     if (reserve == UINT64_MAX)
@@ -42,7 +42,8 @@ void capacity_clear(Capacity *capacity) {
     VECTOR_CLEAR(&capacity->names);
 }
 
-/* `overridden` gets a bit for each resource that has a total of its own. */
+/* Applies one NAME=TOTAL. `overridden` has a bit for each counted resource whose total is
+ * overridden. */
 static int override_counted(Capacity *capacity, Machine *machine, const char *text,
                             unsigned *overridden, Error *error) {
     _cleanup_free_ char *name = NULL;

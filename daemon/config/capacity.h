@@ -1,5 +1,5 @@
-/* The size of the pool: what the machine has, unless the settings or `cgsched start` say otherwise.
- */
+/* The size of the resource pool: what the machine has, unless the settings or `cgsched start`
+ * override it. */
 #pragma once
 
 #include "daemon/config/settings.h"

@@ -17,7 +17,7 @@ typedef struct Key {
     size_t offset;
 } Key;
 
-/* A field that a line has set: no other may set it again. */
+/* Records which line set a field, so that setting it twice is an error. */
 typedef struct Given {
     const Key *key;
     size_t index; /* of its user or GPU */
@@ -71,7 +71,7 @@ static const Key gpu_keys[] = {
     {0},
 };
 
-/* Default_Memory is default-mem. */
+/* Normalizes a key's spelling: "Default_Memory" becomes "default-mem". */
 static char *canonical_key(const char *key) {
     char *name = xstrdup(key);
     for (char *p = name; *p; p++)

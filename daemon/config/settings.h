@@ -39,7 +39,7 @@ typedef struct Settings {
     uint64_t memory_reserve; /* kept from tasks if `memory` is 0; UINT64_MAX to let it be chosen */
     uint64_t default_memory, default_pids;
     usec_t default_time, default_grace;
-    usec_t send_ahead;  /* the longest task that may form a line; 0 for none */
+    usec_t send_ahead;  /* only tasks this short get prefetched starts; 0 for none */
     bool strict;        /* refuse a limit that the kernel cannot hold */
     bool discover_gpus; /* when no [gpu.NAME] is given */
     gid_t admin_group;  /* (gid_t)-1 for none */

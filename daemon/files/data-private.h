@@ -1,11 +1,19 @@
 /* What the files of this folder share.
  *
- *     user-folder.c         names, and access as the user    sealed.c        results' files
- *     file-job.c        an attempt's work on a thread    file-job-stage.c   its folders and inputs
- *     disk.c         whether there is room            output-check.c  whether its writes failed
- *     evict.c        eviction and the quota           data.c          opening for clients
- *     garbage-scan.c       finding what should be gone      tidy.c          removing files
- *     identity.c     which store the folder serves    trim.c          the cap on logs */
+ *     data.c            sets up the data folder and its threads
+ *     identity.c        ties the data folder to one store
+ *     data-users.c      finds each user's folder
+ *     user-folder.c     the names in a user's folder, and access with the user's ids
+ *     file-job.c        runs an attempt's file work on a thread
+ *     file-job-stage.c  prepares an attempt's folders and inputs
+ *     sealed.c          makes and checks the files of results
+ *     output-check.c    checks whether an attempt's writes may have failed
+ *     disk.c            checks whether the disk has room
+ *     open.c            opens logs and results for clients
+ *     evict.c           evicts results
+ *     trim.c            holds logs to their maximum size
+ *     garbage-scan.c    finds files that should be gone
+ *     removal.c         removes files */
 #pragma once
 
 #include <dirent.h>
@@ -17,7 +25,7 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-/* A folder of logs that was there a moment ago. */
+/* A folder of logs that was recently seen to exist, so that a start need not check it again. */
 typedef struct KnownFolder {
     uid_t uid;
     unsigned bucket;
@@ -39,24 +47,25 @@ struct Data {
     Core *core;
     bool is_local; /* on a file system that answers at once */
     atomic_bool closing, disowned;
-    char tag[16];    /* see Area */
+    char tag[16];    /* see user-folder.h */
     usec_t moved_at; /* when the folder was last found at a new path; or 0 */
     uint64_t margin; /* with less free, the disk counts as full */
 
-    Link retrying;       /* of Chore, which wait to be tried again */
-    unsigned n_stalled;  /* chores that wait for room on the disk */
-    char obstacle[1024]; /* why, while there are any */
+    Link retrying;       /* of FileJob: those that wait to be tried again */
+    unsigned n_stalled;  /* file jobs that wait for room on the disk */
+    char obstacle[1024]; /* why they wait, if n_stalled > 0 */
 
-    /* A checksum of many gigabytes must hold up neither `logs` nor the removals. */
+    /* Separate thread pools, so that a checksum of many gigabytes (bulk) delays neither the opening
+     * of logs (quick) nor removals (sweeper). */
     Workers *bulk, *quick, *sweeper;
     KnownFolder known[64];
-    bool looks_ahead; /* a thread is making sure of one */
-    Link openings;    /* of results, for clients */
+    bool prepares_folders; /* a thread is preparing the folders of upcoming tasks */
+    Link openings;         /* of Opening: results that are being opened for clients */
 
     Removals removals;
-    usec_t removals_due; /* monotonic; even without a lull */
+    usec_t removals_due; /* monotonic: the latest time for them, even if tasks keep ending */
     Timer removal_timer;
-    Removals scanned; /* like core->garbage, they wait for this turn to be stored */
+    Removals scanned; /* from the garbage scan; removed once this turn is stored */
     Timer garbage_scan_timer;
 
     Timer trim_timer;
@@ -65,26 +74,27 @@ struct Data {
 
     Timer quota_timer;
     bool quota_busy;
-    usec_t quota_rest; /* how long it waits after a search that found too little */
+    usec_t quota_pause; /* the pause after a search that evicted nothing */
 };
 
 UserFolder data_user_folder_of_user(const Data *data, uid_t uid);
-/* Steps through the users' parts. `root` is the opened data folder, and may be NULL. */
+/* Steps through the user folders. `root` is the opened data folder, and may be NULL. */
 bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret);
-/* Passes on what a thread found when it opened a result, unless that has been replaced since. */
+/* Tells the core whether a result's file was found intact, unless the result has been replaced
+ * since. */
 void data_note_check(Data *data, const Sealed *sealed, bool whole);
 bool data_is_opening(const Data *data, TaskId id);
 
-/* Ends the chores that wait to be tried again. */
+/* Interrupts the file jobs that wait to be tried again. */
 void file_jobs_cancel_retries(Data *data);
 
 void remove_garbage(Data *data);
 void removals_flush(Data *data);
 void evict_over_quota(Data *data);
 
-/* Sees to it that the logs of running tasks are trimmed before long. */
+/* Starts the timer that trims the logs of running tasks, if `log-size` is set. */
 void trim_watch(Data *data);
-/* Inside the area. */
+/* Keeps only the last `most` bytes of a log. Call it after USER_FOLDER_ENTER(). */
 void trim_log(const UserFolder *user_folder, const char *path, uint64_t most);
 /* Moves a log's descriptor to the first byte that is kept. */
 void trim_seek(int fd, const struct stat *status);

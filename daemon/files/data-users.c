@@ -11,7 +11,7 @@ UserFolder data_user_folder(const Data *data, const Batch *batch) {
     return user_folder;
 }
 
-/* Its group will do for all but making files. */
+/* The group is a placeholder, so do not create files with this; see data_user_folder(). */
 UserFolder data_user_folder_of_user(const Data *data, uid_t uid) {
     return (UserFolder){data->root, data->config.shared, uid, NOBODY, data->tag, &data->disowned};
 }

@@ -10,7 +10,7 @@
 
 #define BULK_THREADS 16 /* they mostly wait for syncs, which the file system merges */
 #define QUICK_THREADS 4
-#define FDS_PER_BULK_THREAD 32 /* of the limit; so a low one is not used up by sealing */
+#define FDS_PER_BULK_THREAD 32 /* so that sealing cannot use up a low descriptor limit */
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
 static bool is_local(const char *folder) {
@@ -37,7 +37,8 @@ static int set_up(Data *data, Error *error) {
     if (r < 0)
         return error_set_errno(error, r, "cannot make the data folder %s", config->folder);
 
-    /* The administrator's own links are followed here, once. */
+    /* A shared scheduler follows no symbolic links later, so those in the configured path are
+     * resolved here. */
     data->root = config->shared ? realpath(config->folder, NULL) : xstrdup(config->folder);
     struct stat status;
     if (!data->root || stat(data->root, &status) < 0)

@@ -14,32 +14,35 @@ typedef struct DataConfig {
     Loop *loop;
     const char *folder; /* absolute; made if it is missing */
     const Settings *settings;
-    bool shared; /* each user's part is theirs */
+    bool shared; /* each user folder is owned by its user */
 } DataConfig;
 
 int data_new(const DataConfig *config, Data **ret, Error *error);
-/* Cuts its work short, and calls every `done`. Comes before core_free(); runner_free() does not
- * need it any more. */
+/* Interrupts the work under way, and calls every `done`. Call it after runner_free() and before
+ * core_free(). */
 void data_free(Data *data);
 const char *data_folder(const Data *data);
 
-/* Once, before any file is touched. `stored` is what this function last gave; if that has to
- * change, it returns true and fills in `ret`, which must be stored before any task starts. */
+/* Ties the data folder to the store. Call it once, before any file is touched. `stored` is the
+ * `ret` of the last run. Returns true if `ret` differs, which must then be stored before any task
+ * starts. */
 bool data_identify(Data *data, const Core *core, const Dict *stored, Dict *ret);
-/* The paths may now be another scheduler's: from here on, no file is touched. */
+/* Stops all access to files, as their paths may now belong to another scheduler. */
 void data_disown(Data *data);
 
-/* Bytes that are free only because the store gave its reserved space up. They count as used. */
+/* Counts `size` bytes of the disk as used, as they are free only because the store released its
+ * reserved space. */
 void data_discount_room(Data *data, uint64_t size);
 /* Why tasks wait for the disk; or NULL. */
 const char *data_obstacle(const Data *data);
 
 /* The runner calls these two, from runner_set_core() and runner_apply(). */
 void data_set_core(Data *data, Core *core);
-/* After each write: removes core->garbage, and evicts what is over the quota. */
+/* Call after each write to the store. Removes the core's garbage, and evicts results over the
+ * quota. */
 void data_collect(Data *data);
 
-/* Gets a descriptor, which it takes over, or a negative errno. */
+/* Receives a descriptor, which it must close, or a negative errno. */
 typedef void (*DataOpened)(void *userdata, int fd);
 
 /* `stream` is STDOUT_FILENO or STDERR_FILENO. -ENOENT if there is no output. The descriptor is

@@ -53,7 +53,7 @@ DiskFault disk_probe(int folder_fd, uid_t uid, uint64_t margin) {
     if (fault != DISK_FINE)
         return fault;
 
-    /* The name begins with a number, as those do that are swept up after a crash. */
+    /* The name begins with a digit, so that the garbage scan removes the file after a crash. */
     _cleanup_free_ char *name = xasprintf("0.probe-%d", gettid());
     static const char block[4096];
     int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

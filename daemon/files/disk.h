@@ -1,4 +1,4 @@
-/* Whether a folder's disk can take more, and the words for why it cannot. All of it may block. */
+/* Checks whether a folder's disk has room, and describes why not. The checks may block. */
 #pragma once
 
 #include <sys/types.h>
@@ -20,9 +20,9 @@ typedef enum DiskFault {
 /* The fault that a negative errno shows, if any. */
 DiskFault disk_fault_of(int r);
 
-/* By the file system's counts alone, as they apply to `uid`. `fd` is of anything on the disk. */
+/* Checks the free blocks and inodes that `uid` may use. `fd` is of any file on the disk. */
 DiskFault disk_count_room(int fd, uid_t uid, uint64_t margin);
-/* The same, and then by writing a file in the folder, which also meets a quota. */
+/* Like disk_count_room(), and then writes a test file in the folder, which detects a quota too. */
 DiskFault disk_probe(int folder_fd, uid_t uid, uint64_t margin);
 
 /* Follows "the disk of FOLDER", as in "is full". */

@@ -1,7 +1,8 @@
-/* Eviction, on request and over the quota.
+/* Evicts results, on request or when they exceed `result-quota`.
  *
- * A descriptor that a client holds carries a shared lock, which outlives the daemon. So the core's
- * guards are asked first, then a thread tries the locks, and then the guards are asked again. */
+ * A result's descriptor that a client holds carries a shared lock, which outlives the daemon. So
+ * there are three steps: ask the core whether the result may go, try the lock on a thread, and ask
+ * the core again. */
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,9 +10,9 @@
 #include "daemon/core/result.h"
 #include "daemon/files/data-private.h"
 
-#define SHORTEST_REST (50 * USEC_PER_MSEC)
-#define LONGEST_REST (5 * USEC_PER_SEC)
-#define REST_PER_SEARCH 50 /* so that searching takes a fiftieth of the loop's time at most */
+#define SHORTEST_PAUSE (50 * USEC_PER_MSEC)
+#define LONGEST_PAUSE (5 * USEC_PER_SEC)
+#define PAUSE_PER_SEARCH 50 /* so that searching takes a fiftieth of the loop's time at most */
 
 typedef struct Candidate {
     uid_t uid;
@@ -24,7 +25,7 @@ typedef struct Eviction {
     Data *data;
     VECTOR(Candidate) candidates;
     Ids evicted, spared;
-    DataEvicted done; /* NULL for the quota's */
+    DataEvicted done; /* NULL for an eviction that the quota caused */
     void *userdata;
     usec_t searched_for;
 } Eviction;
@@ -81,12 +82,13 @@ static void decide(Eviction *eviction, const Candidate *candidate) {
     ids_add(&eviction->evicted, candidate->key.id);
 }
 
-static void on_rested(void *userdata) {
+static void on_pause_over(void *userdata) {
     evict_over_quota(userdata);
 }
 
-/* One that is open is in use, so the next search gets past it. Nothing tells of a descriptor that
- * is closed, so while too much is left the search is repeated, ever more rarely. */
+/* Marks the spared results as recently used, so that the next search tries others. The daemon is
+ * not told when a client closes a descriptor, so while the quota is exceeded the search is
+ * repeated, at growing intervals. */
 static void conclude_quota(const Eviction *eviction) {
     Data *data = eviction->data;
     TASK_FOREACH (task, data->core, &eviction->spared)
@@ -94,11 +96,12 @@ static void conclude_quota(const Eviction *eviction) {
 
     data->quota_busy = false;
     bool in_vain = eviction->evicted.n == 0;
-    data->quota_rest = in_vain ? MIN(MAX(2 * data->quota_rest, SHORTEST_REST), LONGEST_REST) : 0;
-    usec_t rest = MAX(data->quota_rest, eviction->searched_for * REST_PER_SEARCH);
+    data->quota_pause =
+        in_vain ? MIN(MAX(2 * data->quota_pause, SHORTEST_PAUSE), LONGEST_PAUSE) : 0;
+    usec_t delay = MAX(data->quota_pause, eviction->searched_for * PAUSE_PER_SEARCH);
     if (excess(data) > 0)
-        timer_start(&data->quota_timer, data->config.loop, clock_now(CLOCK_MONOTONIC) + rest,
-                    on_rested, data);
+        timer_start(&data->quota_timer, data->config.loop, clock_now(CLOCK_MONOTONIC) + delay,
+                    on_pause_over, data);
 }
 
 static void on_loop(void *userdata) {
@@ -135,7 +138,7 @@ void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata) {
 void evict_over_quota(Data *data) {
     uint64_t wanted = excess(data);
     if (wanted == 0)
-        data->quota_rest = 0;
+        data->quota_pause = 0;
     if (wanted == 0 || data->quota_busy || timer_is_started(&data->quota_timer) ||
         list_is_empty(&data->core->results))
         return;

@@ -1,4 +1,4 @@
-/* What file-job.c, which runs chores and seals results, shares with file-job-stage.c. */
+/* What file-job.c, which runs file jobs and seals results, shares with file-job-stage.c. */
 #pragma once
 
 #include "daemon/files/data-private.h"
@@ -30,13 +30,13 @@ struct FileJob {
 
     Sealed sealed;
     VECTOR(Input) inputs;
-    bool needs_room; /* for logs */
+    bool needs_room; /* its logs go to the data folder, so check for room first */
     OutputCheck check;
     usec_t resume_since;
     int fd;
     Buffer bytes;
 
-    bool waits_for_room; /* a fault of the disk is waited out, and not reported */
+    bool waits_for_room; /* on a DiskFault it retries instead of failing */
     DiskFault fault;     /* that the last try met */
     bool stalled;        /* it is counted in data->n_stalled */
     usec_t retry_delay;

@@ -1,4 +1,5 @@
-/* Before an attempt starts: its folders, room for its logs, and its inputs. */
+/* Staging: before an attempt starts, makes its folders, checks that there is room for its logs, and
+ * provides its inputs. */
 
 #include <fcntl.h>
 
@@ -58,7 +59,7 @@ static int create_list(const FileJob *job) {
     return user_folder_open(&job->user_folder, path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
-/* It goes on past one that is gone, so that all such are rebuilt side by side. */
+/* Continues past an input that is gone, so that all missing inputs are rebuilt in parallel. */
 static int provide_inputs(FileJob *job) {
     _cleanup_close_ int fd = create_list(job);
     _cleanup_buffer_ Buffer list = {0};
@@ -90,7 +91,7 @@ static int provide_inputs(FileJob *job) {
     return complete ? 0 : -ENODATA;
 }
 
-/* A task that started now would lose what it prints. */
+/* Fails if the disk is full, as a task that started now would lose what it prints. */
 static int check_room(FileJob *job) {
     const UserFolder *user_folder = &job->user_folder;
     _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, job->sealed.key);
@@ -117,7 +118,7 @@ static int refuse(_unused_ FileJob *job) {
     return -ENODATA;
 }
 
-/* False if it has been evicted or retried since the attempt began. */
+/* Returns false if the input has been evicted or retried since the attempt began. */
 static bool add_input(FileJob *job, Task *task) {
     const Result *result = task_result(task);
     if (task->state != STATE_DONE || task->forgotten || (result && result->gone))
@@ -165,20 +166,20 @@ static FileJob *staging_new(Data *data, const Attempt *attempt, FileJobDone done
     return job;
 }
 
-static void on_looked_ahead(void *userdata, _unused_ int r, _unused_ const Result *result,
-                            _unused_ const Error *error) {
-    ((Data *)userdata)->looks_ahead = false;
+static void on_folders_prepared(void *userdata, _unused_ int r, _unused_ const Result *result,
+                                _unused_ const Error *error) {
+    ((Data *)userdata)->prepares_folders = false;
 }
 
 bool data_keep_folders_ready(Data *data, const Attempt *attempt) {
     const TaskId ids[] = {attempt->id,
                           MIN(attempt->id + IDS_AHEAD, batch_last(task_batch(attempt->task)))};
-    for (size_t i = 0; i < ELEMENTSOF(ids) && !data->looks_ahead; i++)
+    for (size_t i = 0; i < ELEMENTSOF(ids) && !data->prepares_folders; i++)
         if (!trusts_folders(data, attempt->uid, ids[i], FOLDER_TRUSTED_FOR / 2)) {
-            FileJob *job = staging_new(data, attempt, on_looked_ahead, data);
+            FileJob *job = staging_new(data, attempt, on_folders_prepared, data);
             job->sealed.key.id = ids[i];
             file_job_run(job, data->quick, stage);
-            data->looks_ahead = true;
+            data->prepares_folders = true;
         }
     return trusts_folders(data, attempt->uid, attempt->id, 0);
 }

@@ -11,7 +11,7 @@
 #define FIRST_RETRY (10 * USEC_PER_MSEC)
 #define LONGEST_RETRY USEC_PER_SEC
 
-/* ENOSPC does not tell blocks from inodes. */
+/* ENOSPC does not say whether blocks or inodes ran out, so ask the file system. */
 static DiskFault find_fault(const FileJob *job) {
     if (job->r != -ENOSPC)
         return disk_fault_of(job->r);
@@ -32,8 +32,7 @@ static void on_thread(void *userdata) {
 
 static void on_loop(void *userdata);
 
-/* The log gets one line when tasks begin to wait for the disk, and one when the last has stopped.
- */
+/* Logs one line when the first job begins to wait for the disk, and one when the last stops. */
 static void set_stalled(FileJob *job, bool stalled) {
     Data *data = job->data;
     if (stalled)
@@ -54,7 +53,7 @@ static void try_again(void *userdata) {
     workers_run(job->workers, on_thread, on_loop, job);
 }
 
-/* Returns whether the chore will be tried again. */
+/* Returns whether the job will be tried again. */
 static bool arrange_retry(FileJob *job) {
     Data *data = job->data;
     bool wanted = !atomic_load(&job->interrupted) && !atomic_load(&data->closing);

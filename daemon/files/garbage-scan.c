@@ -17,7 +17,7 @@ typedef struct GarbageScan {
 typedef void (*Visit)(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                       const char *name);
 
-/* Every name of ours begins with a number. `folder` ends in a slash. */
+/* Visits the entries that begin with a digit, as all of ours do. `folder` ends in a slash. */
 static void visit_folder(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                          Visit visit) {
     int fd = user_folder_open_folder(user_folder, folder, O_RDONLY);
@@ -47,7 +47,8 @@ static FileKey key_of(const char *name) {
     return (FileKey){id, *rest == '.' ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0};
 }
 
-/* This covers the names that a task makes up from ours, such as "$CGSCHED_RESULT.tmp". */
+/* Removes a file from the work folder unless its attempt is live. This covers names that a task
+ * derives from ours, such as "$CGSCHED_RESULT.tmp". */
 static void sweep_work(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                        const char *name) {
     FileKey key = key_of(name);
@@ -83,7 +84,8 @@ static void on_thread(void *userdata) {
         visit_each_user(scan, "results", note_bucket);
 }
 
-/* Never one whose name could be given out again before the removal. */
+/* Never true for a file of a future task or attempt, whose name could come into use before the
+ * removal. */
 static bool is_obsolete(const Data *data, const Removal *file) {
     const Core *core = data->core;
     const Task *task = core_find(core, file->key.id);

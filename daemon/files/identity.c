@@ -1,5 +1,5 @@
 /* Ties the data folder to a store. Ids start again at 1 in a new store, so the files of an earlier
- * one, and its tasks that still run, must be kept from passing for the new store's. */
+ * one, and its tasks that still run, must not be mistaken for the new store's. */
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -47,7 +47,8 @@ static void open_log(void *userdata) {
         user_folder_path(&opening->user_folder, opening->kind, opening->sealed.key);
     USER_FOLDER_ENTER(&opening->user_folder);
     _cleanup_close_ int fd = user_folder_open(&opening->user_folder, path, O_RDONLY);
-    /* An empty log may be going to another task: it is leased, or has lost its name meanwhile. */
+    /* An empty log may be in the middle of being reused for another task (see removal.c). It then
+     * has a lease on it, or has been renamed since the first open. */
     _cleanup_close_ int named = user_folder_open(&opening->user_folder, path, O_PATH);
     struct stat status;
     if (fd < 0 || named == -ENOENT || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
@@ -58,7 +59,8 @@ static void open_log(void *userdata) {
     opening->fd = TAKE_FD(fd);
 }
 
-/* An eviction's test holds the lock for an instant. Whoever holds it longer guards it as well. */
+/* Takes a shared lock, which keeps the result from being evicted. evict.c holds the exclusive lock
+ * for an instant, so retry briefly. A longer holder's lock prevents eviction just as well. */
 static void open_result(void *userdata) {
     Opening *opening = userdata;
     opening->fd = sealed_open(&opening->user_folder, &opening->sealed, &opening->data->closing);

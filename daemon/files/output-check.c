@@ -48,8 +48,10 @@ static bool log_looks_cut(const UserFolder *user_folder, FileKind kind, FileKey 
            status.st_size % BLOCK_SIZE == 0;
 }
 
-/* Fails if there is a result, as nothing shows whether that is whole, or a log that was cut. */
-static int distrust(const UserFolder *user_folder, FileKey key, DiskFault fault, Error *error) {
+/* The disk had a fault when the task ended. Fails if the task wrote a result, as nothing shows
+ * whether that is complete, or if a log looks truncated. */
+static int check_after_fault(const UserFolder *user_folder, FileKey key, DiskFault fault,
+                             Error *error) {
     _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, key);
     _cleanup_close_ int fd = user_folder_find(user_folder, draft);
     if (fd < 0 && !log_looks_cut(user_folder, FILE_STDOUT, key) &&
@@ -71,7 +73,7 @@ int output_seal(const UserFolder *user_folder, Sealed *sealed, const OutputCheck
     DiskFault fault = probe(user_folder, folder_fd, check);
     int r = fault == DISK_FINE || fault == DISK_NO_INODES
                 ? 0
-                : distrust(user_folder, sealed->key, fault, error);
+                : check_after_fault(user_folder, sealed->key, fault, error);
     if (r < 0 || (r = seal_draft(user_folder, sealed, resume_since, interrupt, error)) != 0)
         return r;
 

@@ -8,16 +8,15 @@
 #include "daemon/files/sealed.h"
 
 typedef struct OutputCheck {
-    usec_t started_at; /* of the attempt, by the clock that stamps the files; or 0 if by another */
-    bool has_moved;    /* the data folder has, since the attempt started */
+    usec_t started_at; /* the attempt's start; 0 if another clock stamps its files */
+    bool has_moved;    /* the data folder has moved since the attempt started */
     uint64_t margin;   /* see disk_count_room() */
 } OutputCheck;
 
-/* A quick look, for a disk that answers at once: true if it wrote no result and nothing is amiss.
- */
+/* A quick check, for local disks only: true if the attempt wrote no result and nothing is wrong. */
 bool output_is_plainly_fine(const UserFolder *user_folder, FileKey key, const OutputCheck *check);
 
-/* Checks the output, and then does as seal_draft(). After a success, `error` may have been given a
- * message all the same: a doubt, for the task's record. */
+/* Checks the output, and then calls seal_draft(). Even on success, `error` may hold a warning for
+ * the task's record. */
 int output_seal(const UserFolder *user_folder, Sealed *sealed, const OutputCheck *check,
                 usec_t resume_since, Interrupt interrupt, Error *error);

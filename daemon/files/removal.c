@@ -1,7 +1,9 @@
-/* Removes the files that nothing needs. What a crash makes it forget, the next survey finds.
+/* Removes the files that nothing needs. If a crash loses the list, the next garbage scan finds
+ * them.
  *
- * Empty logs take no room, so they wait for a lull. Until then they are spares: a task that starts
- * renames them to its own logs, and a burst of silent tasks neither makes nor removes a file. */
+ * Empty logs take no room, so their removal waits until no task has ended for a moment. Until then
+ * they are spares: a task that starts renames them to its own logs, so a burst of tasks without
+ * output neither creates nor removes a file. */
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,7 +12,7 @@
 #include "daemon/core/output.h"
 #include "daemon/files/data-private.h"
 
-#define LULL (50 * USEC_PER_MSEC)
+#define IDLE_DELAY (50 * USEC_PER_MSEC)
 #define LONGEST_WAIT (10 * USEC_PER_SEC)
 #define SPARES_SEARCHED 16
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
@@ -95,8 +97,8 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
     if (data->removals.n == 1)
         data->removals_due = now + LONGEST_WAIT;
     if (frees_room)
-        data->removals_due = MIN(data->removals_due, now + LULL);
-    timer_start(&data->removal_timer, data->config.loop, MIN(data->removals_due, now + LULL),
+        data->removals_due = MIN(data->removals_due, now + IDLE_DELAY);
+    timer_start(&data->removal_timer, data->config.loop, MIN(data->removals_due, now + IDLE_DELAY),
                 on_due, data);
 }
 

@@ -62,7 +62,7 @@ static int copy_by_hand(int from, int to, off_t at, Interrupt interrupt) {
     return 0;
 }
 
-/* The position of `from` is left alone: a client shares it. */
+/* Leaves the file offset of `from` alone, as a client shares it. */
 static int copy_contents(int from, int to, Interrupt interrupt) {
     if (ioctl(to, FICLONE, from) == 0)
         return 0;
@@ -70,11 +70,12 @@ static int copy_contents(int from, int to, Interrupt interrupt) {
     while (copy_file_range(from, &at, to, NULL, COPY_PIECE, 0) > 0)
         if (is_interrupted(interrupt))
             return -ECANCELED;
-    /* Whatever stopped that, a real error or the end, shows here too. */
+    /* Copy any rest with read and write. If a real error stopped the loop above, it recurs
+     * there. */
     return copy_by_hand(from, to, at, interrupt);
 }
 
-/* -ETXTBSY if the file was written meanwhile, so that the copy may be of no state that it had. */
+/* -ETXTBSY if the file was written meanwhile, as the copy may then mix old and new contents. */
 static int copy(int from, int to, Interrupt interrupt) {
     struct stat before, after;
     int r = fstat(from, &before) < 0 ? -errno : copy_contents(from, to, interrupt);
@@ -88,7 +89,8 @@ static int create(const UserFolder *user_folder, const char *path) {
     return user_folder_open(user_folder, path, O_RDWR | O_CREAT | O_EXCL);
 }
 
-/* File times are coarse. Set back, they differ after even the promptest write. */
+/* Makes the file read-only and syncs it. File times are coarse, so its mtime is set back by a
+ * second: then even an immediate write changes it. */
 static int freeze(int fd) {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                 {.tv_sec = (time_t)(clock_now(CLOCK_REALTIME) / USEC_PER_SEC) - 1}};
@@ -144,7 +146,7 @@ static int make_folders_for(const UserFolder *user_folder, const Sealed *sealed)
     return r < 0 ? r : user_folder_make_folders(user_folder, FILE_RESULT, sealed->key.id);
 }
 
-static int complain(const UserFolder *user_folder, int r, Error *error) {
+static int seal_error(const UserFolder *user_folder, int r, Error *error) {
     if (r == -ETXTBSY)
         return error_set(error, ERROR_CONFLICT,
                          "the file changed while it was being copied: wait until it is complete");
@@ -172,7 +174,7 @@ static int seal_found(const UserFolder *user_folder, Sealed *sealed, const char 
                       Interrupt interrupt, Error *error) {
     struct stat status;
     if (path_fd < 0 || fstat(path_fd, &status) < 0)
-        return complain(user_folder, path_fd < 0 ? path_fd : -errno, error);
+        return seal_error(user_folder, path_fd < 0 ? path_fd : -errno, error);
     if (!S_ISREG(status.st_mode))
         return reject(status.st_mode, error);
 
@@ -188,11 +190,11 @@ static int seal_found(const UserFolder *user_folder, Sealed *sealed, const char 
                       : seal_new(user_folder, sealed, fd, NULL, interrupt);
     if (r >= 0 && !is_ours)
         (void)user_folder_remove(user_folder, path);
-    return r < 0 ? complain(user_folder, r, error) : 1;
+    return r < 0 ? seal_error(user_folder, r, error) : 1;
 }
 
-/* A store that was restored from a backup gives out ids again, whose old results may still be
- * there. freeze() has set the time back by a second. */
+/* Whether the file was sealed before `time`. A store that was restored from a backup gives out ids
+ * again, whose old results may still be there. freeze() has set the mtime back by a second. */
 static bool was_sealed_before(int path_fd, usec_t time) {
     struct stat status;
     return fstat(path_fd, &status) == 0 &&
@@ -211,7 +213,7 @@ int seal_draft(const UserFolder *user_folder, Sealed *sealed, usec_t resume_sinc
 
         int r = user_folder_make_folders(user_folder, FILE_RESULT, sealed->key.id);
         if (r < 0)
-            return complain(user_folder, r, error);
+            return seal_error(user_folder, r, error);
         USER_FOLDER_ENTER(user_folder);
         return seal_found(user_folder, sealed, path, fd, interrupt, error);
     }
@@ -221,14 +223,15 @@ int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interr
               Error *error) {
     int r = make_folders_for(user_folder, sealed);
     USER_FOLDER_ENTER(user_folder);
-    return complain(user_folder,
-                    r < 0 ? r : seal_new(user_folder, sealed, from_fd, NULL, interrupt), error);
+    return seal_error(user_folder,
+                      r < 0 ? r : seal_new(user_folder, sealed, from_fd, NULL, interrupt), error);
 }
 
 int seal_bytes(const UserFolder *user_folder, Sealed *sealed, const Buffer *bytes, Error *error) {
     int r = make_folders_for(user_folder, sealed);
     USER_FOLDER_ENTER(user_folder);
-    return complain(user_folder, r < 0 ? r : seal_new(user_folder, sealed, -1, bytes, NULL), error);
+    return seal_error(user_folder, r < 0 ? r : seal_new(user_folder, sealed, -1, bytes, NULL),
+                      error);
 }
 
 static int open_checked(const UserFolder *user_folder, const char *path, Sealed *sealed,
@@ -258,7 +261,7 @@ int sealed_open(const UserFolder *user_folder, Sealed *sealed, Interrupt interru
     return open_checked(user_folder, path, sealed, interrupt);
 }
 
-/* Other threads may be at it too, and other tasks reading it: it appears whole, by a rename. */
+/* The file is renamed into place, as other threads may be writing it too, and tasks reading it. */
 int sealed_write_out(const UserFolder *user_folder, const char *path, const Buffer *bytes) {
     Sealed wanted = {.size = bytes->size, .checksum = data_checksum(bytes->data, bytes->size)};
     _cleanup_close_ int fd = open_checked(user_folder, path, &wanted, NULL);

@@ -1,4 +1,8 @@
-/* Makes and checks the files of results. All of it blocks, and runs outside the area. */
+/* Makes and checks the files of results. To seal a result is to compute its checksum, make it
+ * read-only, sync it and move it to its final path. Its stamp is a hash of the file's inode number,
+ * size and times; while that is unchanged, the checksum need not be computed again.
+ *
+ * All these functions block. They call USER_FOLDER_ENTER() themselves. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,7 +16,7 @@ typedef struct Sealed {
     uint64_t size, checksum, stamp;
 } Sealed;
 
-/* Long work looks at one of these between pieces, and gives up with -ECANCELED once it is set. */
+/* A flag that long operations check as they go. Once it is set, they fail with -ECANCELED. */
 typedef const atomic_bool *Interrupt;
 
 static inline Sealed sealed_of(const Task *task) {
@@ -23,20 +27,21 @@ static inline Sealed sealed_of(const Task *task) {
 
 /* These seal the result of sealed->key, and fill in the rest of `sealed`. */
 
-/* Takes what the attempt wrote. Returns 1, or 0 if it wrote nothing. A failure leaves the file
- * where it was. Given the time of the task's submit in `resume_since`, it also finishes what a
- * crash cut short. */
+/* Seals the draft, the file that the attempt wrote at $CGSCHED_RESULT. Returns 1, or 0 if it wrote
+ * nothing. A failure leaves the file where it was. Given the time of the task's submit in
+ * `resume_since`, it also finishes what a crash cut short. */
 int seal_draft(const UserFolder *user_folder, Sealed *sealed, usec_t resume_since,
                Interrupt interrupt, Error *error);
 int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interrupt interrupt,
               Error *error);
 int seal_bytes(const UserFolder *user_folder, Sealed *sealed, const Buffer *bytes, Error *error);
 
-/* Moves what an attempt wrote to beside its logs: it cannot be sealed, but may have taken days to
+/* Moves a draft that cannot be sealed next to the attempt's logs, as it may have taken days to
  * make. Returns the new path, or NULL. */
 char *draft_set_aside(const UserFolder *user_folder, FileKey key);
 
 /* Returns a descriptor, and brings the stamp up to date. -ENODATA if it is missing or damaged. */
 int sealed_open(const UserFolder *user_folder, Sealed *sealed, Interrupt interrupt);
-/* Makes sure of a file with these bytes at `path`. It can be made again, so it is not synced. */
+/* Writes these bytes to `path`, unless it has them already. The file can be made again, so it is
+ * not synced. */
 int sealed_write_out(const UserFolder *user_folder, const char *path, const Buffer *bytes);

@@ -1,7 +1,7 @@
-/* Holds logs to `log-size`, by keeping their ends.
+/* Enforces `log-size` by keeping only the end of each log.
  *
- * A task writes straight to its log, so the beginning is dropped by punching a hole: that cannot
- * race with a write, and the offsets of whoever follows the log stay right. */
+ * A task writes straight to its log, so the beginning is dropped by punching a hole. That cannot
+ * race with a write, and the offsets of readers stay valid. */
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,7 +10,8 @@
 
 #define SHORTEST_PAUSE (100 * USEC_PER_MSEC)
 #define PAUSE_PER_PASS 50 /* so that thousands of running tasks cost a fiftieth of a core */
-/* Marks a log whose hole is ours. On a regular file this bit means nothing else. */
+/* The sticky bit marks a log in which we punched the hole. It means nothing else on a regular
+ * file. */
 #define TRIMMED S_ISVTX
 
 typedef struct TrimPass {
@@ -30,7 +31,7 @@ void trim_log(const UserFolder *user_folder, const char *path, uint64_t most) {
         return;
 
     (void)fchmod(fd, (status.st_mode & ALLPERMS) | TRIMMED);
-    /* Where there are no holes, the log begins anew. */
+    /* On a file system without holes, the log is emptied instead. */
     if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, hole) < 0 &&
         errno == EOPNOTSUPP)
         (void)!ftruncate(fd, 0);

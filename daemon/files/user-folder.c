@@ -87,7 +87,8 @@ int user_folder_open_folder(const UserFolder *user_folder, const char *path, int
     return open_path(user_folder, folder, flags | O_DIRECTORY);
 }
 
-/* The root is the daemon's, so nobody else can have put something at this name. */
+/* Makes the user's folder. Only the daemon can write to the data folder itself, so nobody else can
+ * have put something at this name. */
 static int make_top(const UserFolder *user_folder, const char *top) {
     if (atomic_load(user_folder->disowned))
         return -ESTALE;

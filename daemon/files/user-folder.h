@@ -1,12 +1,12 @@
-/* One user's part of the data folder: the names in it, and the only ways to touch it.
+/* A user folder is one user's part of the data folder. All access to it goes through this file.
  *
  *     UID/logs/NNN/ID.ATTEMPT.out, .err    and .rejected, a result that was not a file
  *     UID/results/NNN/ID.ATTEMPT
  *     UID/work/ID.ATTEMPT.TAG.result, .inputs  while the attempt lives
  *
  * NNN is the thousands of the id, so the folders are bounded in number and never need removing.
- * TAG is the store's own. A task of a store that was deleted may still run and write its result by
- * path, and that must not become the result of a new task with the same id.
+ * TAG identifies the store. A task of a store that was deleted may still run and write its result
+ * by path, and that must not become the result of a new task with the same id.
  *
  * The user can put anything there. So a shared scheduler acts with their file system ids, between
  * user_folder_enter() and user_folder_leave(), and follows no link. All of it may be called from
@@ -24,7 +24,7 @@ typedef struct UserFolder {
     uid_t uid;
     gid_t gid;
     const char *tag;             /* with its dot; or empty */
-    const atomic_bool *disowned; /* once set, the paths are another scheduler's: all fails */
+    const atomic_bool *disowned; /* once set, every operation fails; see data_disown() */
 } UserFolder;
 
 typedef enum FileKind {
@@ -48,19 +48,19 @@ char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key
 
 const UserFolder *user_folder_enter(const UserFolder *user_folder);
 void user_folder_leave(const UserFolder **user_folder);
-/* Until the end of the block. */
+/* Acts with the user's file system ids until the end of the block. */
 #define USER_FOLDER_ENTER(user_folder)                                                             \
     _cleanup_(user_folder_leave) _unused_ const UserFolder *entered_ =                             \
         user_folder_enter(user_folder)
 
-/* These two enter the area themselves. */
+/* The next two call USER_FOLDER_ENTER() themselves. */
 
-/* Makes what is missing above a file of this kind. */
+/* Makes the missing parent folders of a file of this kind. */
 int user_folder_make_folders(const UserFolder *user_folder, FileKind kind, TaskId id);
 /* An O_PATH descriptor of whatever is there. */
 int user_folder_find(const UserFolder *user_folder, const char *path);
 
-/* The rest are called inside it. */
+/* Call the rest after USER_FOLDER_ENTER(). */
 
 /* Never blocks on a FIFO and never follows the last link. Makes files with mode 0600. */
 int user_folder_open(const UserFolder *user_folder, const char *path, int flags);

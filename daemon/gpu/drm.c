@@ -11,7 +11,8 @@
 #define PCI_DEVICES "/sys/bus/pci/devices"
 #define AMD_VENDOR_ID "0x1002"
 #define INTEL_VENDOR_ID "0x8086"
-/* An AMD processor's graphics borrow a little of the host's memory and call it theirs. */
+/* An integrated AMD GPU reports a little of the host's memory as its own. One with no more than
+ * this counts as integrated. */
 #define LARGEST_BORROWED_MEMORY ((uint64_t)2 << 30)
 
 /* The first line of a file of the device, or an empty string. */

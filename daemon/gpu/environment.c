@@ -3,8 +3,8 @@
 typedef enum Naming {
     BY_UUID,
     BY_UUID_OR_NUMBER, /* ROCm has UUIDs only for cards with a serial number */
-    BY_NUMBER,         /* among those that it can open */
-    BY_POSITION,       /* in the list that another variable gave */
+    BY_NUMBER,         /* its number among the GPUs that the task can open */
+    BY_POSITION,       /* its position in the list that another variable gave */
 } Naming;
 
 #define VENDOR(vendor) (1U << (vendor))
@@ -18,7 +18,7 @@ static const struct Variable {
     {"CGSCHED_GPUS=", ~0U, BY_UUID, true},
     {"CUDA_VISIBLE_DEVICES=", VENDOR(GPU_NVIDIA) | VENDOR(GPU_OTHER), BY_UUID, true},
     {"ROCR_VISIBLE_DEVICES=", VENDOR(GPU_AMD) | VENDOR(GPU_OTHER), BY_UUID_OR_NUMBER, true},
-    /* Without this one, HIP would obey CUDA's. */
+    /* Without this variable, HIP would obey CUDA_VISIBLE_DEVICES. */
     {"HIP_VISIBLE_DEVICES=", VENDOR(GPU_AMD), BY_POSITION, false},
     {"ZE_AFFINITY_MASK=", VENDOR(GPU_INTEL), BY_NUMBER, false},
     {"GPU_DEVICE_ORDINAL=", 0, BY_NUMBER, false},

@@ -3,6 +3,6 @@
 
 #include "daemon/gpu/gpu.h"
 
-/* As gpus_own_variable() and gpus_add_environment(). */
+/* These implement gpus_own_variable() and gpus_add_environment(); see gpus.h. */
 bool environment_decides(const char *assignment);
 void environment_add(const GpuList *gpus, uint64_t mask, bool confined, Buffer *list);

@@ -32,8 +32,8 @@ static void emit_skip_unless(Program *program, uint8_t source, unsigned value, i
     emit(program, BPF_JMP | BPF_JNE, source, count, (int32_t)value);
 }
 
-static void emit_return(Program *program, int32_t verdict) {
-    emit(program, BPF_ALU64 | BPF_MOV, RESULT, 0, verdict);
+static void emit_return(Program *program, int32_t value) {
+    emit(program, BPF_ALU64 | BPF_MOV, RESULT, 0, value);
     emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0);
 }
 

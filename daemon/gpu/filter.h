@@ -7,5 +7,5 @@
 int device_filter_load(const DeviceList *denied);
 /* The filter stays until the cgroup goes, and holds in the cgroups below it. */
 int device_filter_attach(int filter_fd, int cgroup_fd);
-/* Tries both with a program that denies nothing, and leaves the cgroup as it was. */
+/* Tries to load and attach a program that denies nothing, and leaves the cgroup as it was. */
 bool device_filter_works(int cgroup_fd);

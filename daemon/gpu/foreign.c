@@ -87,7 +87,7 @@ static uint64_t owners_of(const GpuList *gpus, uint64_t wanted, dev_t node) {
     for (size_t i = 0; i < gpus->n; i++)
         if (device_list_has(&gpus->items[i].nodes, node))
             mask |= (uint64_t)1 << i;
-    /* One that several have, such as /dev/kfd, does not say which is in use. */
+    /* A node that several GPUs share, such as /dev/kfd, does not say which of them is in use. */
     return (mask & (mask - 1)) ? 0 : mask & wanted;
 }
 

@@ -3,5 +3,5 @@
 
 #include "daemon/gpu/nvml.h"
 
-/* As gpus_probe_foreign(). `nvml` is NULL if no GPU came from it. */
+/* Implements gpus_probe_foreign(). `nvml` is NULL if no GPU was found through NVML. */
 uint64_t foreign_probe(const GpuList *gpus, Nvml *nvml, const char *tasks_path);

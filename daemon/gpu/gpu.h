@@ -1,4 +1,4 @@
-/* One GPU, as the files of this folder share it. */
+/* What the files of this folder know about one GPU. */
 #pragma once
 
 #include <sys/types.h>
@@ -23,7 +23,7 @@ typedef struct GpuRegion {
 typedef struct GpuDevice {
     GpuInfo info; /* owns its strings */
     GpuVendor vendor;
-    unsigned ordinal; /* among those of its vendor, as its runtime counts when it can open all */
+    unsigned ordinal; /* its number among its vendor's GPUs, when all can be opened */
     bool integrated;
     char pci_address[32]; /* as in sysfs; or empty */
     DeviceList nodes;
@@ -44,5 +44,5 @@ void device_list_add(DeviceList *list, dev_t device);
 /* -ENODEV if the path is not a character device. */
 int device_list_add_path(DeviceList *list, const char *path);
 
-/* What stands before /dev and /sys: empty, unless $CGSCHED_GPU_ROOT names a stand-in. */
+/* A prefix for /dev and /sys. It is empty, unless a test sets $CGSCHED_GPU_ROOT. */
 const char *gpu_root(void);

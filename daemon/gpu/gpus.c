@@ -1,5 +1,6 @@
-/* What is discovered becomes the pool, unless the settings name GPUs: then it only fills in what
- * they leave out. A GPU that is found and is not in the pool is denied to every task. */
+/* The discovered GPUs become the pool. If the settings name GPUs, those are the pool, and discovery
+ * only fills in the details that they leave out. A GPU that is discovered but not in the pool is
+ * denied to every task. */
 #include "daemon/gpu/gpus.h"
 
 #include <sys/sysmacros.h>
@@ -39,7 +40,7 @@ static GpuDevice *admit(Gpus *gpus, size_t index) {
     return &gpus->pool.items[gpus->pool.n - 1];
 }
 
-/* Who asks for a GPU on a machine with a card does not mean the one in the processor. */
+/* Leaves integrated GPUs out if there is a discrete one, as that is what a task asks for. */
 static void admit_discovered(Gpus *gpus) {
     bool has_card = false;
     for (size_t i = 0; i < gpus->withheld.n; i++)
@@ -178,7 +179,7 @@ static void deny_nodes(const Gpus *gpus, uint64_t mask, const GpuList *list, Dev
         }
 }
 
-/* The descriptor stays the cache's. */
+/* Returns the filter for this set of GPUs. The cache owns the descriptor. */
 static int filter_for(Gpus *gpus, uint64_t mask) {
     for (size_t i = 0; i < MIN(gpus->n_loaded, CACHED_FILTERS); i++)
         if (gpus->filters[i].mask == mask)

@@ -32,6 +32,6 @@ int gpus_confine(Gpus *gpus, int cgroup_fd, uint64_t mask, unsigned share);
 
 /* Whether gpus_add_environment() decides this NAME=VALUE, so that the submitter's is dropped. */
 bool gpus_own_variable(const Gpus *gpus, const char *assignment);
-/* Adds CUDA_VISIBLE_DEVICES and its kin to a list. `confined` says whether the others are denied,
+/* Adds CUDA_VISIBLE_DEVICES and the like to a list. `confined` says whether the others are denied,
  * which changes how some runtimes number the rest. */
 void gpus_add_environment(const Gpus *gpus, uint64_t mask, bool confined, Buffer *list);

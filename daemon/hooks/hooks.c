@@ -1,5 +1,6 @@
-/* Each cancel goes through its hooks by itself. Ends wait in one queue, which keeps them in order,
- * and a run of on-end takes as many jobs from its front as fit. A long table takes several runs. */
+/* Each cancel runs its pre-kill and post-kill hooks independently of the others. Ended tasks wait
+ * for on-end in one queue, which keeps them in order; each run of on-end takes as many jobs from
+ * its front as fit. A job with many tasks takes several runs. */
 
 #include "daemon/hooks/hooks.h"
 
@@ -13,78 +14,78 @@
 #include "daemon/loop/child.h"
 #include "daemon/loop/fd-reserve.h"
 
-#define TASKS_PER_TURN 1000 /* that are described, so that a bulk does not hold up the loop */
+#define TASKS_PER_TURN 1000 /* the most to describe in a turn, so that the loop does not stall */
 #define TASKS_PER_RUN 10000
 #define MOST_CHILDREN 16
 #define RETRY_DELAY (100 * USEC_PER_MSEC)
 
-/* Jobs that have their hook run one after another: one cancel's, or all the ends. */
-typedef struct Lane {
+/* A queue of jobs whose hooks run one after another. Each cancel has one, and on-end has one. */
+typedef struct HookQueue {
     Hooks *hooks;
     Link jobs;
-    Ids dying; /* a cancel's tasks that had an attempt */
+    Ids stopping; /* a cancel's tasks that had an attempt */
     Child *child;
     size_t n_served; /* the first jobs, whose descriptions the last run was given */
     Link link;
-} Lane;
+} HookQueue;
 
 struct Hooks {
     HooksConfig with;
-    Link lanes;
-    Lane *ends; /* or NULL */
+    Link queues;
+    HookQueue *ends; /* the queue for on-end; or NULL */
     uint64_t next_number;
-    size_t n_described; /* tasks that wait in memory for on-end */
+    size_t n_described; /* descriptions that wait in memory for on-end */
     unsigned n_children;
     Timer retry;
 };
 
 static const char *const hook_names[HOOK_COUNT] = {"pre-kill", "post-kill", "on-end"};
 
-static HookJob *first_job(const Lane *lane) {
-    return LIST_FIRST(&lane->jobs, HookJob, link);
+static HookJob *first_job(const HookQueue *queue) {
+    return LIST_FIRST(&queue->jobs, HookJob, link);
 }
 
-static Lane *lane_new(Hooks *hooks) {
-    Lane *lane = xnew(Lane);
-    lane->hooks = hooks;
-    list_init(&lane->jobs);
-    list_append(&hooks->lanes, &lane->link);
-    return lane;
+static HookQueue *queue_new(Hooks *hooks) {
+    HookQueue *queue = xnew(HookQueue);
+    queue->hooks = hooks;
+    list_init(&queue->jobs);
+    list_append(&hooks->queues, &queue->link);
+    return queue;
 }
 
-static void lane_free(Lane *lane) {
-    if (lane->hooks->ends == lane)
-        lane->hooks->ends = NULL;
-    child_abandon(lane->child);
-    LIST_DRAIN (job, &lane->jobs, HookJob, link)
+static void queue_free(HookQueue *queue) {
+    if (queue->hooks->ends == queue)
+        queue->hooks->ends = NULL;
+    child_abandon(queue->child);
+    LIST_DRAIN (job, &queue->jobs, HookJob, link)
         hook_job_free(job);
-    list_remove(&lane->link);
-    ids_clear(&lane->dying);
-    free(lane);
+    list_remove(&queue->link);
+    ids_clear(&queue->stopping);
+    free(queue);
 }
 
 static void enqueue(Hooks *hooks, HookJob *job) {
     if (job->hook == HOOK_ON_END) {
-        hooks->ends = hooks->ends ?: lane_new(hooks);
+        hooks->ends = hooks->ends ?: queue_new(hooks);
         hooks->n_described += json_array_size(job->described);
         list_append(&hooks->ends->jobs, &job->link);
         return;
     }
 
-    Lane *lane = lane_new(hooks);
-    list_append(&lane->jobs, &job->link);
+    HookQueue *queue = queue_new(hooks);
+    list_append(&queue->jobs, &job->link);
     for (size_t i = 0; i < job->table.n; i++) {
         TASK_FOREACH (task, hooks->with.core,
                       (&(Ids){.ranges = &job->table.items[i].range, .n = 1}))
             if (task->attempt)
-                ids_add(&lane->dying, task_id(task));
+                ids_add(&queue->stopping, task_id(task));
     }
 }
 
 Hooks *hooks_new(const HooksConfig *config, const Extras *extras) {
     Hooks *hooks = xnew(Hooks);
     *hooks = (Hooks){.with = *config, .next_number = EXTRA_FIRST_HOOK};
-    list_init(&hooks->lanes);
+    list_init(&hooks->queues);
     for (size_t i = extras->n; i-- > 0;) {
         const Extra *extra = &extras->items[i];
         if (extra->number < EXTRA_FIRST_HOOK)
@@ -98,14 +99,14 @@ Hooks *hooks_new(const HooksConfig *config, const Extras *extras) {
 void hooks_free(Hooks *hooks) {
     if (!hooks)
         return;
-    LIST_DRAIN (lane, &hooks->lanes, Lane, link)
-        lane_free(lane);
+    LIST_DRAIN (queue, &hooks->queues, HookQueue, link)
+        queue_free(queue);
     timer_stop(&hooks->retry);
     free(hooks);
 }
 
 bool hooks_are_busy(const Hooks *hooks) {
-    return !list_is_empty(&hooks->lanes);
+    return !list_is_empty(&hooks->queues);
 }
 
 static void save(const Hooks *hooks, const HookJob *job) {
@@ -128,8 +129,9 @@ static void add_end(CancelTable *table, const Task *task) {
         VECTOR_PUSH(table, (CancelRow){{id, id}, task->state});
 }
 
-/* A task is described as early as can be, before it is cleaned or retried. Only a bulk that would
- * hold up the loop, or fill the memory behind a slow hook, is left for later. */
+/* Describes each task as early as possible, before it can be cleaned or retried. Some are left for
+ * later only if there are so many that they would stall the loop, or fill the memory behind a slow
+ * hook. */
 static void collect_ends(Hooks *hooks, const Ids *ended) {
     HookJob *job = hook_job_new(hooks->next_number++, HOOK_ON_END);
     TASK_FOREACH (task, hooks->with.core, ended) {
@@ -161,11 +163,12 @@ void hooks_collect(Hooks *hooks) {
     enqueue(hooks, job);
 }
 
-/* The hook has had the descriptions of the lane's first jobs. */
-static void conclude_run(Lane *lane) {
-    Hooks *hooks = lane->hooks;
-    for (; lane->n_served > 0; lane->n_served--) {
-        HookJob *job = first_job(lane);
+/* Drops the descriptions that the hook's last run was given, and the on-end jobs that are
+ * complete. */
+static void conclude_run(HookQueue *queue) {
+    Hooks *hooks = queue->hooks;
+    for (; queue->n_served > 0; queue->n_served--) {
+        HookJob *job = first_job(queue);
         bool is_end = job->hook == HOOK_ON_END;
         hooks->n_described -= is_end ? json_array_size(job->described) : 0;
         json_array_clear(job->described);
@@ -177,10 +180,10 @@ static void conclude_run(Lane *lane) {
 }
 
 static void on_hook_exit(void *userdata, const ChildResult *result) {
-    Lane *lane = userdata;
-    const char *name = hook_names[first_job(lane)->hook];
-    lane->child = NULL;
-    lane->hooks->n_children--;
+    HookQueue *queue = userdata;
+    const char *name = hook_names[first_job(queue)->hook];
+    queue->child = NULL;
+    queue->hooks->n_children--;
     if (result->timed_out)
         log_warning("the %s hook took too long, and was killed", name);
     else if (result->exit_code != 0)
@@ -190,14 +193,14 @@ static void on_hook_exit(void *userdata, const ChildResult *result) {
     /* A service manager that stops the daemon sends SIGTERM to its hooks too. That run is left to
      * hooks_run(), which a daemon that is stopping no longer calls. */
     if (result->exit_code != 128 + SIGTERM)
-        conclude_run(lane);
+        conclude_run(queue);
 }
 
-/* Returns how many of the lane's jobs have a part in the input. */
-static size_t gather_input(Lane *lane, json_t *input) {
-    Hooks *hooks = lane->hooks;
+/* Fills in the hook's input, and returns how many jobs contributed to it. */
+static size_t gather_input(HookQueue *queue, json_t *input) {
+    Hooks *hooks = queue->hooks;
     size_t n_jobs = 0, budget = TASKS_PER_TURN;
-    LIST_FOREACH (job, &lane->jobs, HookJob, link) {
+    LIST_FOREACH (job, &queue->jobs, HookJob, link) {
         size_t n = hook_job_describe(job, hooks->with.core, hooks->with.runner,
                                      saturating_sub(budget, json_array_size(job->described)));
         budget -= n;
@@ -214,10 +217,10 @@ static size_t gather_input(Lane *lane, json_t *input) {
 static void on_retry_due(_unused_ void *userdata) {
 }
 
-static void start_run(Lane *lane, Hook hook) {
-    Hooks *hooks = lane->hooks;
+static void start_run(HookQueue *queue, Hook hook) {
+    Hooks *hooks = queue->hooks;
     json_auto_t *tasks = json_array();
-    size_t n_jobs = gather_input(lane, tasks);
+    size_t n_jobs = gather_input(queue, tasks);
     _cleanup_free_ char *text = json_dumps(tasks, JSON_COMPACT);
     if (!text)
         out_of_memory();
@@ -231,9 +234,9 @@ static void start_run(Lane *lane, Hook hook) {
         .input = &input,
         .timeout = hooks->with.settings->hook_timeout,
     };
-    int r = child_start(hooks->with.loop, &request, on_hook_exit, lane, &lane->child);
+    int r = child_start(hooks->with.loop, &request, on_hook_exit, queue, &queue->child);
     bool may_succeed_later = is_passing_shortage(r) || r == -EAGAIN;
-    lane->n_served = may_succeed_later ? 0 : n_jobs;
+    queue->n_served = may_succeed_later ? 0 : n_jobs;
     hooks->n_children += r >= 0;
     if (r < 0)
         timer_start(&hooks->retry, hooks->with.loop, clock_now(CLOCK_MONOTONIC) + RETRY_DELAY,
@@ -242,55 +245,56 @@ static void start_run(Lane *lane, Hook hook) {
         log_warning("cannot start the %s hook: %s", hook_names[hook], strerror(-r));
 }
 
-/* Returns false once the hook has had the whole of the lane's first job. */
-static bool run_hook(Lane *lane) {
-    Hooks *hooks = lane->hooks;
-    const HookJob *job = first_job(lane);
+/* Starts the hook for the first job, if possible. Returns false once it has run for all that job's
+ * tasks. */
+static bool run_hook(HookQueue *queue) {
+    Hooks *hooks = queue->hooks;
+    const HookJob *job = first_job(queue);
     if (!hooks->with.settings->hooks[job->hook] ||
         (hook_job_is_described(job) && json_array_size(job->described) == 0))
         return false;
-    /* One that runs wakes the loop as it exits. */
+    /* If this must wait, a running hook wakes the loop when it exits. */
     if (hooks->n_children == 0 ||
         (hooks->n_children < MOST_CHILDREN && fd_reserve_allows(FD_USE_BRIEF)))
-        start_run(lane, job->hook);
+        start_run(queue, job->hook);
     return true;
 }
 
-static bool some_still_die(const Lane *lane) {
-    TASK_FOREACH (task, lane->hooks->with.core, &lane->dying)
+static bool some_are_still_stopping(const HookQueue *queue) {
+    TASK_FOREACH (task, queue->hooks->with.core, &queue->stopping)
         if (task->attempt && task->attempt->stop > STOP_SOFT && !task->attempt->stuck)
             return true;
     return false;
 }
 
-static void finish_pre_kill(Lane *lane, HookJob *job) {
-    Core *core = lane->hooks->with.core;
-    TASK_FOREACH (task, core, &lane->dying)
+static void finish_pre_kill(HookQueue *queue, HookJob *job) {
+    Core *core = queue->hooks->with.core;
+    TASK_FOREACH (task, core, &queue->stopping)
         if (task->attempt)
             core_attempt_proceed(core, task->attempt);
     job->hook = HOOK_POST_KILL;
     job->row = job->next = 0;
-    save(lane->hooks, job);
+    save(queue->hooks, job);
 }
 
-static void advance(Lane *lane) {
-    if (lane->child)
+static void advance(HookQueue *queue) {
+    if (queue->child)
         return;
-    conclude_run(lane);
-    for (HookJob *job; (job = first_job(lane));) {
-        if ((job->hook == HOOK_POST_KILL && some_still_die(lane)) || run_hook(lane))
+    conclude_run(queue);
+    for (HookJob *job; (job = first_job(queue));) {
+        if ((job->hook == HOOK_POST_KILL && some_are_still_stopping(queue)) || run_hook(queue))
             return;
         if (job->hook == HOOK_PRE_KILL)
-            finish_pre_kill(lane, job);
+            finish_pre_kill(queue, job);
         else
-            discard(lane->hooks, job);
+            discard(queue->hooks, job);
     }
-    lane_free(lane);
+    queue_free(queue);
 }
 
 void hooks_run(Hooks *hooks) {
     if (hooks_are_busy(hooks))
         crash_point("daemon-before-hooks");
-    LIST_FOREACH (lane, &hooks->lanes, Lane, link)
-        advance(lane);
+    LIST_FOREACH (queue, &hooks->queues, HookQueue, link)
+        advance(queue);
 }

@@ -19,13 +19,14 @@ typedef struct HooksConfig {
     const Settings *settings;
 } HooksConfig;
 
-/* Goes on with the hooks that an earlier daemon left among the store's extras. */
+/* Resumes the hooks that an earlier daemon left among the store's extras. */
 Hooks *hooks_new(const HooksConfig *config, const Extras *extras);
 /* Hooks that are running run on, and the next daemon runs them again. */
 void hooks_free(Hooks *hooks);
 
-/* Before each write: takes the core's cancels and ends, so that they are stored together. */
+/* Call before each write to the store. Takes the core's cancels and ended tasks, so that their jobs
+ * are stored in the same transaction. */
 void hooks_collect(Hooks *hooks);
-/* Once in each turn, after the write: starts what is due. */
+/* Call once in each turn, after the write. Starts the hooks that are due. */
 void hooks_run(Hooks *hooks);
 bool hooks_are_busy(const Hooks *hooks);

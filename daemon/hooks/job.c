@@ -44,7 +44,8 @@ static json_t *json_of_task(const HookJob *job, const Core *core, Runner *runner
     const Task *task = core_find(core, id);
     bool is_end = job->hook == HOOK_ON_END;
 
-    /* Of one that has been cleaned since, or retried after its end, little is known. */
+    /* If the task has been cleaned since, or retried after its end, only its id and that end are
+     * known. */
     _cleanup_dict_ Dict record = {0};
     if (task && !task->forgotten && (!is_end || task->state == was))
         record_build(core, runner, task, &fields, &record);

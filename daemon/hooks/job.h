@@ -1,5 +1,5 @@
-/* Some tasks on their way through hooks: a cancel's through pre-kill and then post-kill, or those
- * that ended in one turn through on-end. A job is stored until its hooks have run. */
+/* A hook job is a set of tasks for which hooks are due: those of one cancel (pre-kill, then
+ * post-kill), or those that ended in one turn (on-end). It is stored until its hooks have run. */
 #pragma once
 
 #include <jansson.h>
@@ -28,6 +28,7 @@ static inline bool hook_job_is_described(const HookJob *job) {
 /* Describes up to `most` more tasks, and returns how many. */
 size_t hook_job_describe(HookJob *job, const Core *core, Runner *runner, size_t most);
 
-/* What the hook has yet to get. A cancel's table is saved whole, as post-kill needs it again. */
+/* Saves the tasks that the hook has yet to get. A cancel's are all saved, as post-kill needs them
+ * again. */
 void hook_job_save(const HookJob *job, Dict *ret);
 HookJob *hook_job_load(uint64_t number, const Dict *saved);

@@ -23,7 +23,7 @@
 
 typedef enum Finding {
     FINDING_OK,
-    FINDING_WARNING, /* a scheduler runs, with less */
+    FINDING_WARNING, /* a scheduler can run, but lacks a feature */
     FINDING_FAILED,
 } Finding;
 
@@ -140,9 +140,10 @@ static void check_disk(Doctor *doctor) {
     report(doctor, "disk", FINDING_OK, "there is room for the store, logs and results");
 }
 
-/* Returns whether the parent is a root, rather than the cgroup that one would be made in. */
+/* Finds the cgroup to make the probe in. Returns 1 if that is a scheduler's cgroup root, and 0 if
+ * it is the cgroup in which one would be made. */
 static int find_parent(Doctor *doctor, Error *error) {
-    /* Like the daemon, it leaves the login session, from where a user cannot fork into a scope. */
+    /* Leave the login session, as the daemon does: from there a user cannot fork into a scope. */
     bool scoped = systemd_is_at_hand();
     int r =
         scoped ? systemd_start_scope("cgsched-doctor", "cgsched doctor", getpid(), true, error) : 0;
@@ -183,7 +184,7 @@ static void check_kill(Doctor *doctor) {
         report(doctor, "cgroup.kill", FINDING_OK, "ended a process that was born in a new cgroup");
 }
 
-/* Only root can try what the shared service would. */
+/* Only root can try what the shared service does, so for others just report on its cgroup. */
 static bool check_service(Doctor *doctor) {
     if (!cgroup_root_recall(doctor->location, &doctor->parent)) {
         report(doctor, "cgroup", FINDING_WARNING,

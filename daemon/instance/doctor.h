@@ -1,5 +1,4 @@
-/* `cgsched doctor`: checks what a scheduler needs of this machine, and says how to fix what lacks.
- */
+/* `cgsched doctor`: checks that this machine has what a scheduler needs, and says how to fix it. */
 #pragma once
 
 #include "protocol/location.h"

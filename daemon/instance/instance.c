@@ -13,8 +13,8 @@
 #include "base/socket.h"
 #include "base/text.h"
 
-#define RIVAL_POLL (2 * USEC_PER_MSEC)
-#define RIVAL_PATIENCE (120 * USEC_PER_SEC)
+#define LOCK_POLL (2 * USEC_PER_MSEC)
+#define LOCK_TIMEOUT (120 * USEC_PER_SEC)
 #define LARGEST_LOG (1 << 20)
 
 static bool is_unused(const char *path) {
@@ -84,7 +84,8 @@ void instance_unlock(InstanceLock *lock) {
     closep(&lock->file_fd);
 }
 
-/* The file's is a record lock, so that a child between its fork and its exec does not hold it. */
+/* The lock file gets a record lock, which a child does not inherit between its fork and its
+ * exec. */
 static int try_lock(const InstanceLock *lock) {
     if (lockf(lock->file_fd, F_TLOCK, 0) < 0)
         return errno == EACCES ? -EAGAIN : -errno;
@@ -106,14 +107,14 @@ int instance_claim(const Location *location, bool shared, bool has_socket, Insta
     lock->folder_fd = open(location->state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     lock->file_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     r = lock->file_fd < 0 ? -errno : try_lock(lock);
-    for (usec_t waited = 0; r == -EAGAIN; waited += RIVAL_POLL) {
-        if (waited >= RIVAL_PATIENCE)
+    for (usec_t waited = 0; r == -EAGAIN; waited += LOCK_POLL) {
+        if (waited >= LOCK_TIMEOUT)
             return error_set_errno(error, ETIMEDOUT, "cannot lock %s", path);
 
-        _cleanup_close_ int rival = has_socket ? -1 : socket_connect(location->socket);
-        if (rival >= 0 || rival == -EAGAIN)
+        _cleanup_close_ int other = has_socket ? -1 : socket_connect(location->socket);
+        if (other >= 0 || other == -EAGAIN)
             return error_set(error, ERROR_CONFLICT, "a daemon serves %s already", location->socket);
-        usleep(RIVAL_POLL);
+        usleep(LOCK_POLL);
         r = try_lock(lock);
     }
     return r < 0 ? error_set_errno(error, r, "cannot lock %s", path) : 0;

@@ -1,5 +1,5 @@
-/* Being the one daemon of a scheduler: its folders, its lock and its socket, and leaving the
- * command that started it. */
+/* Makes this process the only daemon of its scheduler: creates the folders, takes the lock, and
+ * detaches from the command that started it. */
 #pragma once
 
 #include "protocol/location.h"
@@ -8,7 +8,8 @@
  * as itself. */
 bool instance_was_shared(const Location *location);
 
-/* Earlier releases know only the lock file. The folder's lock holds even if that is removed. */
+/* Both the lock file and the state folder are locked. Earlier releases know only the file, while
+ * the folder's lock holds even if the file is removed. */
 typedef struct InstanceLock {
     int file_fd, folder_fd;
 } InstanceLock;

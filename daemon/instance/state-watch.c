@@ -9,7 +9,7 @@
 #include "base/socket.h"
 #include "daemon/store/store.h"
 
-/* `rm -r` fails on a folder in which a file appears while it works. */
+/* Repairs wait this long, as `rm -r` fails on a folder in which a file appears while it works. */
 #define SETTLE_TIME (200 * USEC_PER_MSEC)
 #define RETRY_TIME USEC_PER_SEC
 #define FOLDER_EVENTS (IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MOVE_SELF)
@@ -95,7 +95,8 @@ bool state_watch_has_socket(const StateWatch *watch) {
 
 int state_watch_listen(StateWatch *watch, bool shared, Error *error) {
     const Location *location = watch->location;
-    /* Only the shared service's lies outside the state folder, which is never made again. */
+    /* Make the socket's folder again only for the shared service. Any other scheduler's socket is
+     * in the state folder, which must not be made again. */
     if (location->kind == LOCATION_SYSTEM && make_folders(location->runtime, 0755) >= 0 &&
         watch_is_started(&watch->inotify))
         (void)watch_folder(watch, location->runtime);

@@ -1,7 +1,7 @@
 /* Notices that the scheduler's own files are removed, moved or replaced under the running daemon.
  *
  * Files are used by path, and those paths may by then belong to a new scheduler. So the daemon
- * makes its socket again if only that is lost, and leaves if the store is. inotify wakes it for
+ * makes its socket again if only that is lost, and exits if the store is. inotify wakes it for
  * this. */
 #pragma once
 
@@ -10,11 +10,11 @@
 
 typedef struct StateWatch StateWatch;
 
-/* After the store is opened. `review` is called a moment after files have gone, once the command
- * that removes them has had time to finish. */
+/* Call after the store is opened. `review` is called a moment after files have gone, once the
+ * command that removes them has had time to finish. */
 StateWatch *state_watch_new(Loop *loop, const Location *location, void (*review)(void *userdata),
                             void *userdata);
-/* Removes the socket, if that is one that it made. */
+/* Also removes the socket, if state_watch_listen() made it. */
 void state_watch_free(StateWatch *watch);
 /* Has `review` called again, after a repair that failed. */
 void state_watch_retry(StateWatch *watch);

@@ -42,7 +42,7 @@ static _Noreturn void fail(const char *what) {
     _exit(127);
 }
 
-static _Noreturn void become(const ChildRequest *request, const int stdio[3]) {
+static _Noreturn void exec_child(const ChildRequest *request, const int stdio[3]) {
     sigset_t none;
     sigemptyset(&none);
     for (int number = 1; number < _NSIG; number++)
@@ -84,7 +84,7 @@ static void on_exit_of_child(void *userdata, _unused_ unsigned revents) {
     buffer_clear(&result.errors);
 }
 
-/* It is not reaped yet, so its id and that of its process group are still its own. */
+/* The child is not reaped yet, so its pid and its process group id cannot have been reused. */
 static void kill_child(pid_t pid) {
     kill(-pid, SIGKILL);
     kill(pid, SIGKILL);
@@ -120,7 +120,7 @@ int child_start(Loop *loop, const ChildRequest *request,
     if (child->pid < 0)
         return -errno;
     if (child->pid == 0)
-        become(request, child->stdio);
+        exec_child(request, child->stdio);
 
     int pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
     if (pidfd < 0) {

@@ -15,7 +15,7 @@ typedef struct ChildRequest {
     const Inheritance *inheritance; /* NULL for the daemon's limits and priorities */
     const char *cwd;                /* NULL for the root folder */
     const Buffer *input;            /* NULL for none */
-    usec_t timeout;                 /* then it is killed */
+    usec_t timeout;                 /* it is killed after this long; 0 for never */
 } ChildRequest;
 
 typedef struct ChildResult {

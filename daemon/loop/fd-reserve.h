@@ -14,7 +14,7 @@ bool fd_reserve_allows(FdUse use);
 /* The error for a client that is turned away. */
 int fd_reserve_refuse(Error *error);
 
-/* Whether a negative errno is a lack of descriptors or memory, which passes as others give back. */
+/* Whether a negative errno means a lack of descriptors or memory, so that a retry may succeed. */
 static inline bool is_passing_shortage(int r) {
     return r == -EMFILE || r == -ENFILE || r == -ENOMEM || r == -ENOBUFS;
 }

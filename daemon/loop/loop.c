@@ -1,5 +1,5 @@
 /* Each watch is a one-shot poll that is armed again after its callback, which makes it
- * level-triggered. Arming costs no system call: it rides on the next wait.
+ * level-triggered. Arming costs no system call: it is submitted with the next wait.
  *
  * A completion names a slot and that slot's generation, never a watch, so one that arrives after
  * its watch was stopped is dropped. */

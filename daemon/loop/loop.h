@@ -1,4 +1,4 @@
-/* The event loop: one thread, one ring. Nothing that it calls may block.
+/* The event loop: one thread and one io_uring. Nothing that it calls may block.
  *
  * Watches and timers are embedded in their users' objects. A zeroed one is stopped, and a stopped
  * one may be freed at once, even from its own callback. */
@@ -36,7 +36,7 @@ DEFINE_CLEANUP(Loop *, loop_free)
 
 /* Waits, if `may_sleep`, for the next event or timer, then calls back all that are ready. */
 int loop_turn(Loop *loop, bool may_sleep);
-/* Its two halves. */
+/* The two halves of loop_turn(). */
 int loop_wait(Loop *loop, bool may_sleep);
 void loop_dispatch(Loop *loop);
 

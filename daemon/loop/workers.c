@@ -17,10 +17,10 @@ typedef struct WorkItem {
 
 struct Workers {
     Watch watch; /* an eventfd: jobs have finished */
-    Timer retry; /* no thread could be had */
+    Timer retry; /* runs when no thread could be created */
     VECTOR(pthread_t) threads;
     unsigned max_threads;
-    size_t n_jobs; /* whose `done` has not been called */
+    size_t n_jobs; /* jobs whose `done` has not been called yet */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;

@@ -1,11 +1,12 @@
-/* Threads for what would block the loop. They start on demand and sleep without waking. */
+/* A pool of threads for work that would block the loop. Threads start on demand, and never wake
+ * while idle. */
 #pragma once
 
 #include "daemon/loop/loop.h"
 
 typedef struct Workers Workers;
 
-/* Work that must not wait behind other work has a pool of its own. */
+/* Use a separate pool for work that must not wait behind other work. */
 int workers_new(Loop *loop, unsigned max_threads, Workers **ret, Error *error);
 /* Waits for all work, and calls `done` for it. */
 void workers_free(Workers *workers);

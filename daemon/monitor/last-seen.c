@@ -1,13 +1,14 @@
 #include "daemon/monitor/last-seen.h"
 
-/* Each note costs a sync, so they get rarer as tasks get older: a tenth of the youngest's age. */
+/* Each note of the running tasks costs a sync, so the interval grows with their age: it is a tenth
+ * of the youngest one's. */
 #define NOTES_PER_AGE 10
 #define SHORTEST_INTERVAL USEC_PER_SEC
 #define LONGEST_INTERVAL (30 * USEC_PER_SEC)
-#define INTERVAL_PER_COST                                                                          \
-    200 /* so that measuring takes half a percent of the loop's time at most */
+/* So that the notes take half a percent of the loop's time at most. */
+#define INTERVAL_PER_COST 200
 
-/* Attempts are listed in the order in which they began. Those on a cluster may come between. */
+/* Attempts are listed in the order in which they began, so search from the end. */
 static const Attempt *youngest_local(const Core *core) {
     for (const Link *link = core->attempts.prev; link != &core->attempts; link = link->prev) {
         const Attempt *attempt = container_of(link, Attempt, link);

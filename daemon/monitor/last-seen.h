@@ -16,7 +16,7 @@ typedef struct LastSeen {
     usec_t cost;     /* of the last note */
 } LastSeen;
 
-/* Last in each turn. The first four members are filled in. */
+/* Call last in each turn. The caller has set `loop`, `core`, `runner` and `store`. */
 void last_seen_arm(LastSeen *seen);
 /* Makes a last note for the next write, if tasks run. */
 void last_seen_stop(LastSeen *seen);

@@ -55,7 +55,7 @@ static void probed(void *userdata) {
     core_set_foreign_gpus(timers->core, timers->foreign);
 }
 
-/* Only while a task could start but for a look at who else uses the GPUs. */
+/* Probes for other users of the GPUs, but only while a task's start waits for the answer. */
 static void arm_probe(Timers *timers) {
     const Core *core = timers->core;
     timer_stop(&timers->next_probe);
@@ -73,7 +73,8 @@ static void arm_probe(Timers *timers) {
 
 static void expire(void *userdata);
 
-/* The slack lets many submits go together, and bounds how often spared ones are looked at. */
+/* The slack lets many batches expire together, and bounds how often those that could not be cleaned
+ * are tried again. */
 static void arm_expiry(Timers *timers, usec_t delay) {
     usec_t slack = MIN(timers->keep_history / 10 + 1, LONGEST_EXPIRY_SLACK);
     timer_start(&timers->expiry, timers->loop, timers->core->now.monotonic + delay + slack, expire,

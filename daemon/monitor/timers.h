@@ -1,4 +1,5 @@
-/* What the core needs done for it from time to time. None of it wakes a daemon that is idle. */
+/* The timers that serve the core: its next deadline, the expiry of history, and the probe for other
+ * users of the GPUs. None of them wakes the daemon unless there is something to do. */
 #pragma once
 
 #include "daemon/core/core.h"
@@ -14,7 +15,7 @@ typedef struct Timers {
     usec_t keep_history; /* 0 for ever */
 
     Timer deadline;
-    Watch alarm; /* a timerfd on the wall clock, which the ring's timeouts do not follow */
+    Watch alarm; /* a timerfd on the wall clock; the loop's own timers are monotonic */
     usec_t alarm_at;
     Timer expiry;
 
@@ -24,9 +25,9 @@ typedef struct Timers {
     uint64_t foreign;
 } Timers;
 
-/* The first five members are filled in. */
+/* The caller has set `loop`, `core`, `gpus`, `local` and `keep_history`. */
 int timers_start(Timers *timers, Error *error);
 void timers_stop(Timers *timers);
 
-/* Last in each turn: arranges to wake when the core next has something to do. */
+/* Call last in each turn. Arranges to wake when the core next has something to do. */
 void timers_arm(Timers *timers);

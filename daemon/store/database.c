@@ -16,7 +16,7 @@
 
 /* The kernel drops a killed daemon's locks one by one, so the next can win the scheduler's lock a
  * moment before the store's is free. */
-#define LOCK_PATIENCE_MSEC 2000
+#define LOCK_TIMEOUT_MSEC 2000
 
 int database_fail(Database *db, int r, const char *format, ...) {
     va_list args;
@@ -149,14 +149,14 @@ static int check_pages(Database *db) {
     if (r < 0)
         return r;
 
-    const char *verdict = (const char *)sqlite3_column_text(statement, 0) ?: "";
-    const char *last_line = strrchr(verdict, '\n');
-    if (!streq(verdict, "ok"))
-        return database_fail(db, -EBADMSG, "%s", last_line ? last_line + 1 : verdict);
+    const char *answer = (const char *)sqlite3_column_text(statement, 0) ?: "";
+    const char *last_line = strrchr(answer, '\n');
+    if (!streq(answer, "ok"))
+        return database_fail(db, -EBADMSG, "%s", last_line ? last_line + 1 : answer);
     return 0;
 }
 
-/* It takes the place of SQLite's own hook, which would checkpoint on the loop. */
+/* Replaces SQLite's own WAL hook, which would run checkpoints on the event loop's thread. */
 static int note_frames(void *userdata, _unused_ sqlite3 *sql, _unused_ const char *name, int n) {
     ((Database *)userdata)->n_frames = (unsigned)n;
     return SQLITE_OK;
@@ -173,7 +173,7 @@ int database_open(Database *db, const char *path) {
         return r;
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_wal_hook(db->sql, note_frames, db);
-    sqlite3_busy_timeout(db->sql, LOCK_PATIENCE_MSEC);
+    sqlite3_busy_timeout(db->sql, LOCK_TIMEOUT_MSEC);
 
     /* The version comes before all that reads the schema, which a newer one may have changed. */
     r = execute(db, "PRAGMA locking_mode = EXCLUSIVE") ?: check_version(db);

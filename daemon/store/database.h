@@ -17,7 +17,7 @@ typedef struct Database {
     char cause[256];     /* of the last failure */
     uint64_t next_span;  /* spans are numbered in the order in which they were written */
     uint64_t generation; /* of the write-ahead log; it rises whenever that starts afresh */
-    unsigned n_frames;   /* in that log */
+    unsigned n_frames;   /* the number of pages written to that log */
     Extras extras;       /* as they were loaded */
 } Database;
 
@@ -40,15 +40,15 @@ static inline Value value_of_dict(const Dict *dict) {
 
 /* Makes an empty store, without syncing it. A NULL path is one in memory, which stays open. */
 int database_create(Database *db, const char *path);
-/* Changes nothing, nor does closing it, until database_checkpoint(). -EPROTONOSUPPORT if it is of a
- * newer version. */
+/* Neither opening nor closing changes the files until database_checkpoint() has been called.
+ * -EPROTONOSUPPORT if the store is of a newer version. */
 int database_open(Database *db, const char *path);
 /* Reads the generation from the file alone, without its log and without a lock. */
 int database_peek_generation(const char *path, uint64_t *ret);
-/* Also after a failure to open. Keeps `cause`. */
+/* Call it after a failure to open too. Keeps `cause`. */
 void database_close(Database *db);
 
-/* Failures between these two are given by the second, which then rolls back. */
+/* A failure between these two is returned by database_commit(), which then rolls back. */
 void database_begin(Database *db);
 int database_commit(Database *db);
 
@@ -56,9 +56,9 @@ void database_put(Database *db, Table table, const Value *row, size_t n_columns)
 #define DATABASE_PUT(db, table, ...)                                                               \
     database_put((db), (table), (const Value[]){__VA_ARGS__},                                      \
                  sizeof((const Value[]){__VA_ARGS__}) / sizeof(Value))
-/* The rows whose first column lies in a range. */
+/* Deletes the rows whose first column lies in a range. */
 void database_delete(Database *db, Table table, uint64_t first, uint64_t last);
-/* The spans that lie wholly in a range. */
+/* Deletes the spans that lie wholly in a range. */
 void database_delete_spans(Database *db, IdRange range);
 
 /* Stops at a row that fails its checksum, or for which `visit` fails: both count as damage. */

@@ -4,8 +4,9 @@
 
 #include "base/file-identity.h"
 
-/* The last checkpoint wrote the generation before the log's to the file. A backup that has the
- * same one is what was there anyway. */
+/* Whether another program has overwritten the database file. After a checkpoint, the file's
+ * generation is one less than the log's. A backup with that same generation has the same contents,
+ * so it does no harm. */
 static bool is_overwritten(const StoreFiles *files) {
     uint64_t generation = 0;
     int r = database_peek_generation(files->path, &generation);
@@ -29,9 +30,9 @@ bool store_files_have_log(const StoreFiles *files) {
     return fstat(files->log_fd, &log) < 0 || path_leads_to(files->log_path, &log, NULL);
 }
 
-/* A log that the database has left behind must not stay: SQLite would apply it to whichever
- * database is put there. It is moved into ours if that is intact, and kept under another name if
- * not. */
+/* The write-ahead log must not stay at its path, as SQLite would apply it to any database that is
+ * put there. It is checkpointed into our database if that is intact, and otherwise renamed to
+ * *.old. */
 void store_files_disown(StoreFiles *files) {
     bool is_merged =
         store_files_have_log(files) && !files->overwritten && database_checkpoint(&files->db) >= 0;

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "protocol/dict.h"
 
-/* The numbers are stored. */
+/* These numbers are stored, so they must not change. */
 enum {
     EXTRA_DATA_FOLDER = 1,
     EXTRA_LAST_SEEN = 2,
@@ -23,6 +23,6 @@ typedef VECTOR(Extra) Extras;
 
 /* Appends a copy. */
 void extras_add(Extras *extras, uint64_t number, const Dict *dict);
-/* A view; empty if there is none. */
+/* The result points into `extras`. It is empty if there is none of this number. */
 Dict extras_find(const Extras *extras, uint64_t number);
 void extras_clear(Extras *extras);

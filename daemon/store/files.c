@@ -23,7 +23,8 @@ static off_t file_size(const char *path) {
     return stat(path, &st) < 0 && errno == ENOENT ? -1 : st.st_size;
 }
 
-/* Under another name until it is whole, so that an empty or partial store is always damage. */
+/* Builds the store under another name and then renames it, so that an empty or partial store always
+ * means damage. */
 static int create(StoreFiles *files) {
     _cleanup_free_ char *draft = xasprintf("%s-new", files->path);
     _cleanup_close_ int fd = open_private(draft, O_TRUNC);
@@ -85,7 +86,8 @@ static int explain(const StoreFiles *files, int r, Error *error) {
                      r == -EBUSY ? "\nclose that program, and try again" : "");
 }
 
-/* The last daemon may have left a log that was never synced, and its replies are given again. */
+/* Starts with a checkpoint, which syncs the log. The last daemon may have left it unsynced, and a
+ * repeated request is acknowledged from what it holds. */
 static int begin_writing(StoreFiles *files, const char *folder) {
     _cleanup_free_ char *reserved_space_path = xasprintf("%s/" RESERVED_SPACE_FILE, folder);
     _cleanup_close_ int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -1,4 +1,5 @@
-/* The store's files: made whole or not at all, and checked before anything writes to them. */
+/* Opens and closes the store's files. They are created atomically, and checked before anything
+ * writes to them. */
 #pragma once
 
 #include <sys/stat.h>
@@ -16,12 +17,12 @@ typedef struct StoreFiles {
     /* For displaced.c. */
     int path_fd;      /* O_PATH, as closing any other kind would drop SQLite's lock */
     struct stat file; /* the database, as it was last known to be ours */
-    bool is_whole;    /* without its log: the last checkpoint succeeded */
+    bool is_whole;    /* the file is complete without the log: the last checkpoint succeeded */
     bool overwritten, disowned;
 } StoreFiles;
 
-/* Loads them into a new core. Close them after a failure too. */
+/* Opens the files and loads them into a new core. Call store_files_close() after a failure too. */
 int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *error);
 void store_files_close(StoreFiles *files);
-/* After each checkpoint, the only time that the database's own file is written. */
+/* Call after each checkpoint, the only time that the database file itself is written. */
 void store_files_note_checkpoint(StoreFiles *files, int result);

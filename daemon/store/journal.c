@@ -72,7 +72,7 @@ bool journal_is_whole(int log_fd, int mark_fd, uint64_t generation) {
     if (generation != le64toh(mark.generation))
         return generation > le64toh(mark.generation);
 
-    /* A log's first frame sets its generation. To have that from another log, the database must
-     * have had the whole of the marked one moved into it. */
+    /* The log's first frame sets the generation. So if the generation matches but the salt does
+     * not, this is a later log, and all of the marked one was checkpointed into the database. */
     return read_salt(log_fd) != mark.salt || count_good_frames(log_fd) >= le64toh(mark.n_frames);
 }

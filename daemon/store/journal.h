@@ -1,8 +1,10 @@
-/* SQLite's write-ahead log, synced by us, and a mark of how far that has gone.
+/* Syncs SQLite's write-ahead log, and records in a separate file, the mark, how much of it is
+ * synced.
  *
- * SQLite takes the first bad frame of a log for its end, as a power cut leaves one like that. Only
- * the mark tells this from damage to frames that were synced and so acknowledged. It is written
- * after each sync and never synced itself, so it can lag but not lead. */
+ * SQLite takes the first bad frame of a log for its end, as a power cut leaves such a frame. Only
+ * the mark tells that apart from damage to frames that were synced, and so acknowledged. The mark
+ * is written after each sync and never synced itself, so it can be behind the log but never
+ * ahead. */
 #pragma once
 
 #include "daemon/store/database.h"

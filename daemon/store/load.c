@@ -125,7 +125,8 @@ static int stored_row_from_columns(const Value *columns, StoredRow *ret) {
     return read_dict(columns[STORED_ROW_MORE], &ret->more);
 }
 
-/* A task keeps its first image, so rows are loaded before spans, and later spans before earlier. */
+/* The first stored row that is loaded for a task wins. So the table of tasks is loaded before the
+ * spans, and later spans before earlier ones. */
 static int load_stored_row(Loader *loader, IdRange range, const Value *columns) {
     StoredRow stored_row;
     return stored_row_from_columns(columns, &stored_row)

@@ -1,4 +1,4 @@
-/* From the tables to a new core. */
+/* Loads the store's tables into a new core. */
 #pragma once
 
 #include "daemon/core/core.h"

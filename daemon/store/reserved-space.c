@@ -6,12 +6,13 @@
 
 #include "base/alloc.h"
 
-/* Left free beside it, so that a nearly full disk does not take and release it by turns. */
+/* Must be free beyond the reserved space, so that a nearly full disk does not reserve and release
+ * it over and over. */
 #define MARGIN ((uint64_t)1 << 20)
 
 static uint64_t free_bytes(int fd) {
     struct statvfs fs;
-    if (fstatvfs(fd, &fs) < 0 || fs.f_blocks == 0) /* it does not say */
+    if (fstatvfs(fd, &fs) < 0 || fs.f_blocks == 0) /* the file system does not say */
         return UINT64_MAX;
     return (uint64_t)(geteuid() == 0 ? fs.f_bfree : fs.f_bavail) * fs.f_frsize;
 }
@@ -23,7 +24,7 @@ bool reserved_space_has_room(ReservedSpace *space, uint64_t size) {
             return false;
         space->held = there || posix_fallocate(space->fd, 0, RESERVED_SPACE_SIZE) == 0;
     }
-    if (!space->held) { /* a quota */
+    if (!space->held) { /* the disk has room, but a quota does not */
         reserved_space_release(space);
         return false;
     }

@@ -1,4 +1,5 @@
-/* A file that holds room on the store's disk, to be given up when that is full. */
+/* A file that reserves space on the store's disk. It is released when the disk is full, so that
+ * exits and cancels can still be stored. */
 #pragma once
 
 #include "base/macro.h"
@@ -11,10 +12,11 @@ typedef struct ReservedSpace {
     bool held;
 } ReservedSpace;
 
-/* Whether `size` more bytes fit beside the ballast, which is taken again if there is room. */
+/* Whether `size` more bytes fit besides the reserved space. Reserves that again if it was released
+ * and there is room. */
 bool reserved_space_has_room(ReservedSpace *space, uint64_t size);
-/* False if it held nothing. */
+/* Returns false if nothing was reserved. */
 bool reserved_space_release(ReservedSpace *space);
-/* The bytes that the ballast in a state folder has given up, for a caller that has not opened it.
- */
+/* How many reserved bytes have been released in a state folder, for a caller without the store
+ * open. */
 uint64_t reserved_space_spent_in(const char *folder);

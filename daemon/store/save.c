@@ -4,7 +4,8 @@
 #include "daemon/core/output.h"
 #include "daemon/core/stored-row.h"
 
-/* Fewer equal tasks than this get rows, which touches one page where a span touches two. */
+/* A span is one row for a range of tasks whose stored rows are equal. Shorter ranges get a row for
+ * each task, which touches one page where a span touches two. */
 #define SHORTEST_SPAN 8
 
 /* Ids are stored as a dictionary, which has one encoding on every machine. */
@@ -87,8 +88,8 @@ static bool columns_are_equal(const Value *a, const Value *b) {
            memcmp(a[STORED_ROW_MORE].data, b[STORED_ROW_MORE].data, a[STORED_ROW_MORE].size) == 0;
 }
 
-/* A row overrides every span, and a span the earlier ones. `row` has three columns to spare before
- * the image. */
+/* A task's own row overrides every span, and a span overrides earlier spans. `row` has three unused
+ * columns, for the key, before those of the stored row. */
 static void save_equal_tasks(Database *db, IdRange range, Value *row) {
     if (range.last - range.first + 1 < SHORTEST_SPAN) {
         for (TaskId id = range.first; id <= range.last; id++) {
@@ -107,7 +108,7 @@ static void save_equal_tasks(Database *db, IdRange range, Value *row) {
 }
 
 static void save_tasks(Database *db, const Core *core, const Span *span) {
-    StoredRow held = {0}; /* of the tasks from `first` on, and what `row` points into */
+    StoredRow held = {0}; /* shared by the tasks from `first` on; `row` points into it */
     Value row[3 + STORED_ROW_COLUMNS];
     TaskId first = span->range.first;
     core_task_stored_row(core, batch_task(span->batch, first), &held);

@@ -1,4 +1,4 @@
-/* From the core to the tables. */
+/* Writes the core's changes to the store's tables. */
 #pragma once
 
 #include "daemon/core/core.h"

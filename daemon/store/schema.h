@@ -21,7 +21,7 @@ typedef enum Table {
     TABLE_COUNT,
 } Table;
 
-/* The columns of a task's image, which end the rows of both tasks and spans. */
+/* The columns of a StoredRow. They are the last columns of both "tasks" and "spans". */
 enum {
     STORED_ROW_SPEC,
     STORED_ROW_STATE,
@@ -50,7 +50,7 @@ typedef struct Schema {
     const char *columns;
     const char *key;   /* the first column */
     const char *key2;  /* the rest of the primary key; or NULL */
-    const char *order; /* in which it is loaded */
+    const char *order; /* the order in which its rows are loaded */
 } Schema;
 
 extern const Schema schemas[TABLE_COUNT];

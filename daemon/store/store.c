@@ -8,16 +8,17 @@
 #include "daemon/store/journal.h"
 #include "daemon/store/save.h"
 
-/* Half of the 100 ms that are promised; the rest is for the disk. */
+/* Half of the 100 ms within which a write is promised to be synced. The rest is for the disk. */
 #define SYNC_DELAY (50 * USEC_PER_MSEC)
 #define RETRY_DELAY (250 * USEC_PER_MSEC)
-/* Nothing is written during a checkpoint, so they are rare, unless the log cannot grow. */
+/* Nothing can be written during a checkpoint, so they are kept rare, unless the disk is too full
+ * for the log to grow. */
 #define CHECKPOINT_FRAMES 4096
 #define CHECKPOINT_FRAMES_WHEN_FULL 64
 
-/* The thread's alone, from start_job() until job_done(). */
+/* Only the sync thread may touch this between start_job() and job_done(). */
 typedef struct SyncJob {
-    bool checkpoint; /* it has the database too */
+    bool checkpoint; /* also run a checkpoint, for which the thread uses the database */
     uint64_t written;
     Mark mark;
     int sync_result, checkpoint_result;
@@ -30,14 +31,14 @@ struct Store {
     uint64_t written, synced, awaited;
     Timer sync_timer, retry_timer;
     Error failure;  /* of the last write, if it failed */
-    int sync_error; /* for good: the kernel may have dropped the pages */
+    int sync_error; /* permanent, as the kernel may have dropped the unsynced pages */
 
     SyncJob job;
     bool busy;
-    bool lent; /* the database, to a checkpoint */
+    bool lent; /* the thread has the database, for a checkpoint */
     sem_t returned;
     bool wants_checkpoint;
-    Extras extras;          /* changes to them, in order, for the next write */
+    Extras extras;          /* changes to extras, in order, for the next write */
     unsigned n_frames_kept; /* in the log after the last checkpoint, which may have failed */
 };
 
@@ -105,7 +106,7 @@ static void sync_due(void *userdata) {
     store_sync(userdata);
 }
 
-/* Ending a turn of the loop is all that it is for. */
+/* This timer only wakes the loop, so that store_write() is called again. */
 static void retry_due(_unused_ void *userdata) {
 }
 
@@ -243,7 +244,7 @@ uint64_t store_synced(const Store *store) {
 int store_check_room(Store *store, size_t size, Error *error) {
     if (store_is_failing(store))
         return report_failure(store, error);
-    /* It is written twice: to the log, and from there to the file. */
+    /* The data is written twice: to the log, and from there to the database file. */
     if (reserved_space_has_room(&store->files.reserved_space, saturating_add(size, size)))
         return 0;
     return error_set(error, ERROR_NO_SPACE,

@@ -1,8 +1,8 @@
-/* The store as the loop uses it: writes that never wait for the disk, and syncs beside them.
+/* The store's interface to the event loop. Writes never wait for the disk; a thread syncs them.
  *
  * What store_write() has written survives any crash of a process. It also survives a power cut once
- * store_synced() has reached the value that store_written() had after it. That happens unasked
- * within 100 ms, and as soon as can be after store_sync(). */
+ * store_synced() has reached the value that store_written() had after it. That happens by itself
+ * within 100 ms, and as soon as possible after store_sync(). */
 #pragma once
 
 #include "daemon/core/core.h"
@@ -17,20 +17,22 @@ typedef struct Store Store;
  * included. It blocks. A store that is damaged or of a newer version is left as it is, and the core
  * is then only good for core_free().
  *
- * There are no callbacks: whatever may change an answer of the functions below ends a turn of the
- * loop, so ask again after each. */
+ * There are no callbacks: any event that may change what the functions below return wakes the loop,
+ * so call them again in each turn. */
 int store_open(Loop *loop, const char *folder, Core *core, Store **ret, Error *error);
 /* Syncs what was written, and blocks for it. */
 void store_free(Store *store);
 
-/* False if its path no longer leads to it, or another program has overwritten it. This is one
- * system call, so ask before each turn. */
+/* False if the store's path no longer leads to the open file, or another program has overwritten
+ * it. This costs one system call, so ask before each turn. */
 bool store_is_in_place(Store *store);
-/* Whether its file has no name left anywhere. */
+/* Whether the store's file has been deleted, not just moved. */
 bool store_is_deleted(const Store *store);
-/* False if its write-ahead log has been removed. Closing the store makes that good. */
+/* False if the write-ahead log has been removed. Closing the store then saves the log's
+ * contents. */
 bool store_has_log(const Store *store);
-/* For one that is not in place. Call it just before store_free(), which then touches no path. */
+/* For a store that is not in place. Call it just before store_free(), which then touches no
+ * path. */
 void store_disown(Store *store);
 
 /* Writes what is dirty, if anything, in one transaction, and calls core_stored(). After a failure
@@ -39,7 +41,7 @@ void store_disown(Store *store);
  *   -ENOTRECOVERABLE  a sync failed, so nothing more can be promised: exit. Given even if clean
  *   any other         the disk is full (ERROR_NO_SPACE) or failing; a timer brings a later turn */
 int store_write(Store *store, Core *core, Error *error);
-/* Waits for a checkpoint that has the file, so that the next store_write() can be the last. */
+/* Waits for a running checkpoint, so that the next store_write() cannot return -EAGAIN. */
 void store_settle(Store *store);
 
 /* Whether changes to extras wait for a write. */
@@ -47,19 +49,19 @@ bool store_has_extras_to_write(const Store *store);
 /* Whether the last write failed. */
 bool store_is_failing(const Store *store);
 
-/* The extras that were stored when it was opened, by falling number. Once; the caller clears them.
- */
+/* Returns the extras that were stored at opening, highest number first. It works once, and the
+ * caller clears them. */
 Extras store_take_extras(Store *store);
-/* For the next write. An empty dictionary deletes the extra. */
+/* Sets an extra in the next write. An empty dictionary deletes it. */
 void store_put_extra(Store *store, uint64_t number, const Dict *dict);
 
 /* Both count transactions. */
 uint64_t store_written(const Store *store);
 uint64_t store_synced(const Store *store);
-/* An acknowledgement waits for all that has been written. */
+/* Starts a sync of all that has been written, because a reply waits for it. */
 void store_sync(Store *store);
 
-/* The bytes of its reserved space that it has given up to a full disk. */
+/* How many bytes of reserved space have been released because the disk is full. */
 uint64_t store_reserve_spent(const Store *store);
 /* Refuses, with ERROR_NO_SPACE, new work of about `size` bytes that the disk has no room for. Ask
  * before a submit: the room that is left is for exits and cancels. */

@@ -109,7 +109,7 @@ static void assert_refused_untouched(const char *why) {
     assert_memory_equal(buffer_string(&before), buffer_string(&after), before.size);
 }
 
-/* Leaves 20 synced submits in the log, as a killed daemon does. */
+/* Leaves `count` synced submits in the log, as a killed daemon does. */
 static void submit_and_die(int count) {
     shut();
     pid_t pid = fork();

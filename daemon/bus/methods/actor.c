@@ -28,7 +28,8 @@ int method_stop_actor(Call *call) {
         (r = cancel_from_request(&call->request, &cancel, &call->error)) < 0)
         return r;
 
-    /* Workers first, so that they get their own grace and not that of a reset. */
+    /* Cancel the workers before the calls. Cancelling a running call resets its worker, which would
+     * then get a reset's grace instead of this one. */
     ids_add_range(&call->ids, actor->pool->first, batch_last(actor->pool));
     core_actor_calls(call->core, actor, &call->ids);
     core_cancel(call->core, &call->ids, &cancel, &table);

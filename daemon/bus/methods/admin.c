@@ -20,7 +20,7 @@ int method_info(Call *call) {
     return CALL_DONE;
 }
 
-/* Without what is only set aside while a line is recalled. */
+/* Leaves out what is allocated to prefetched starts only until the keeper has given them back. */
 static uint64_t amount_used(const Core *core, Resource resource) {
     uint64_t used = core->load.amounts.of[resource];
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)

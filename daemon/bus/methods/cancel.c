@@ -26,7 +26,8 @@ static bool survives(const Core *core, TaskId id) {
     return task && task->attempt && task->attempt->stop != STOP_NONE;
 }
 
-/* A row of more than one task has only tasks that had not started. */
+/* Adds "killed" to each row. Checking a row's first task is enough, as a row of several holds only
+ * tasks that had not started. */
 static int finish_table(Call *call) {
     Dict rows = dict_get_dict(&call->reply, "tasks");
     DICT_FOREACH (entry, &rows) {
@@ -143,7 +144,7 @@ int method_begin_driver(Call *call) {
     return r;
 }
 
-/* One that has ended already has nothing left to cancel, so the call can be sent again. */
+/* Succeeds for a driver that has ended already, so that the call can safely be repeated. */
 int method_end_driver(Call *call) {
     _cleanup_vector_ CancelTable table = {0};
     uint64_t id = dict_get_uint(&call->request, "driver", 0);

@@ -1,5 +1,5 @@
-/* Fetch: results in order, as many as can be had now. call->ids holds the tasks still to come, last
- * range first, and call->items the results so far. */
+/* Fetch returns results in order, as many as are available now. call->ids holds the tasks still to
+ * come, last range first, and call->items the results so far. */
 
 #include "daemon/bus/methods/methods.h"
 #include "daemon/core/result.h"
@@ -83,7 +83,8 @@ static void on_result_opened(void *userdata, int fd) {
     call_proceed(call, fetch_more(call));
 }
 
-/* The first task of a page cannot give its result now. */
+/* Handles a page's first task when its result is not available: waits for it, rebuilding it if it
+ * was evicted, or fails the call. */
 static int wait_or_fail(Call *call, TaskId id) {
     Task *task;
     int r = core_lookup(call->core, id, &task, &call->error);
@@ -104,7 +105,7 @@ static int fetch_more(Call *call) {
     core_wait_end(call->core, &call->waiter);
 
     while (call->ids.n > 0 && call->fds.n < PAGE_FDS && call->items.bytes.size < PAGE_BYTES) {
-        /* Sending a descriptor takes a copy of it. */
+        /* sd-bus duplicates each descriptor that it sends, so stop early if they are scarce. */
         if (call->fds.n > 0 && !fd_reserve_allows(FD_USE_OPTIONAL))
             break;
         Task *task = core_find(call->core, current_id(call));

@@ -5,7 +5,7 @@
 #include "daemon/core/task.h"
 #include "daemon/query/record.h"
 
-/* A page is small enough not to hold the loop, or to pass a broker's limit. */
+/* These keep a page from stalling the loop, or exceeding a broker's limit on message size. */
 #define PAGE_TASKS 500
 #define PAGE_BYTES ((size_t)4 << 20)
 

@@ -16,8 +16,9 @@ static void on_log_opened(void *userdata, int fd) {
                            : error_set_errno(&call->error, fd, "cannot open the log"));
 }
 
-/* The client opens it, so that it is opened as the user. Each attempt empties the file, so only the
- * latest has its output there. */
+/* For a task with --output or --error, replies with the file's path and returns true. The client
+ * opens the file, so that the user's own permissions apply. Each attempt truncates the file, so
+ * only the latest attempt's output is there. */
 static bool add_named_output(const Task *task, uint64_t attempt, bool is_stderr, Dict *reply) {
     _cleanup_buffer_ Buffer name = {0}, path = {0};
     if (!(is_stderr && task_expand(task, "error", &name)) && !task_expand(task, "output", &name))

@@ -10,20 +10,20 @@ extern const Method bus_methods[];
 
 /* submit.c, apply.c */
 CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;
-/* Stages a normalized submit of a call's. */
+/* Checks a normalized submit and stages its tasks in the core, to be committed or dropped. */
 int submit_stage(Call *call, Dict *request, Ids *ids);
-/* *ret is NULL if the call names none. */
+/* Finds the driver that the request names. *ret is NULL if it names none. */
 int submit_find_driver(Call *call, Driver **ret);
-/* Commits what is staged, which `ids` lists. The caller settles. */
+/* Commits the staged tasks, which `ids` lists. The caller then calls core_settle(). */
 void submit_commit(Call *call, Driver *driver, const Ids *ids);
 
 /* list.c, log.c, overview.c */
 CallStep method_list, method_select, method_count, method_graph, method_open_log, method_overview;
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
-/* For a selector that is for reading. */
+/* Counts the selected tasks by state. The selector must have been made with SELECT_TO_READ. */
 void counts_of_selection(const Core *core, const Selector *selector, Dict *out);
-/* Whoever waits for a range must not take its holes for successes. This counts the request's ids
- * that were cleaned away, as the reply's "cleaned", and fails if no other is left. */
+/* Counts the request's ids that were cleaned away, as the reply's "cleaned", so that a client that
+ * waits for a range does not take them for successes. Fails if all of them were. */
 int call_count_cleaned(Call *call);
 
 /* wait.c, fetch.c */

@@ -49,7 +49,7 @@ static void ids_within(const Selector *selector, const Batch *batch, Ids *ids) {
     }
 }
 
-/* Returns whether to go on. */
+/* Adds a row for the batch if it has selected tasks. Returns false once there is no room for it. */
 static bool consider(Overview *overview, const Batch *batch) {
     if (!selector_may_match(&overview->selector, batch) ||
         tfind(batch, &overview->shown, compare_batches))

@@ -10,7 +10,8 @@
 #include "daemon/bus/warnings.h"
 #include "daemon/core/submit.h"
 
-/* Only a sealed memory file will do: reading anything else could block. */
+/* Reads the sweep's values from "rows-fd". It must be a sealed memfd, as reading any other file
+ * could block. */
 static int read_rows(Dict *request, Error *error) {
     int fd = (int)dict_get_int(request, "rows-fd", -1);
     if (fd < 0)
@@ -85,7 +86,8 @@ static int attach_again(Call *call, const Task *task) {
     return r;
 }
 
-/* It belongs to a driver of its own, its client, as well as to the one that the request names. */
+/* A foreground task gets a driver of its own, so that it ends with its client. It also belongs to
+ * `scope`, the driver that the request names, if any. */
 static int commit_foreground(Call *call, Driver *scope) {
     _cleanup_(foreground_freep) Foreground *foreground = NULL;
     Core *core = call->core;
@@ -103,7 +105,8 @@ static int commit_foreground(Call *call, Driver *scope) {
     return 0;
 }
 
-/* "new" has the rows, from 1, that would get a task: those that no key has taken care of. */
+/* "new" lists the sweep's rows, counted from 1, that would get a new task: those whose key matches
+ * no existing task. */
 static void describe_dry_run(Call *call, TaskId first) {
     _cleanup_ids_ Ids rows = {0};
     uint64_t row = 1;
@@ -166,7 +169,7 @@ static int finish_put(Call *call) {
     return task && task->state != STATE_DONE ? fetch_error(call, task) : CALL_DONE;
 }
 
-/* A foreground task without a command: it takes the file in, and is done. */
+/* A put is a foreground task without a command: the file is copied in as its result. */
 int method_put(Call *call) {
     if (!dict_has(&call->request, "fd"))
         return error_set(&call->error, ERROR_INVALID, "the request has no 'fd'");

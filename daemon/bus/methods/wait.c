@@ -27,7 +27,7 @@ static int finish_wait(Call *call) {
         if (dict_has(task_detail(task), "killed"))
             ids_add(&killed, task_id(task));
     }
-    if (any_open && (!call->waiter.any || ended.n == 0)) { /* retried since it woke us */
+    if (any_open && (!call->waiter.any || ended.n == 0)) { /* a task was retried meanwhile */
         core_wait_end(call->core, &call->waiter);
         return begin_wait(call);
     }
@@ -87,7 +87,8 @@ int method_resize(Call *call) {
         return CALL_DONE;
     }
 
-    /* It gives back what it has while it waits, or two that grow could block each other. */
+    /* The task gives its CPUs back while it waits. Otherwise two tasks that both grow could
+     * deadlock. */
     call->waiter = (Waiter){.what = WAIT_CPUS, .caller = attempt, .cpus = cpus};
     return call_wait(call, finish_resize);
 }
