@@ -15,15 +15,15 @@ typedef struct Note {
     char names[MOST_NAMES][NAME_SIZE];
 } Note;
 
-typedef struct Census {
+typedef struct Collector {
     Note note;
     size_t n_names, n_processes;
     const char *own_name;
-} Census;
+} Collector;
 
 static int add_name(pid_t pid, void *userdata) {
-    Census *census = userdata;
-    if (census->n_names == MOST_NAMES || census->n_processes++ == MOST_PROCESSES)
+    Collector *collector = userdata;
+    if (collector->n_names == MOST_NAMES || collector->n_processes++ == MOST_PROCESSES)
         return -E2BIG;
 
     char path[32];
@@ -33,20 +33,20 @@ static int add_name(pid_t pid, void *userdata) {
         return 0;
     buffer_truncate(&name, name.size - 1);
 
-    bool is_new = !streq(name.data, census->own_name);
-    for (size_t i = 0; i < census->n_names; i++)
-        is_new &= !streq(census->note.names[i], name.data);
+    bool is_new = !streq(name.data, collector->own_name);
+    for (size_t i = 0; i < collector->n_names; i++)
+        is_new &= !streq(collector->note.names[i], name.data);
     if (is_new)
-        snprintf(census->note.names[census->n_names++], NAME_SIZE, "%s",
+        snprintf(collector->note.names[collector->n_names++], NAME_SIZE, "%s",
                  *name.data ? name.data : "?");
     return 0;
 }
 
 int cgroup_kill_leftovers(Cgroup cgroup, const char *own_name) {
-    Census census = {.own_name = own_name};
-    (void)cgroup_each_process(cgroup, add_name, &census);
-    if (census.n_names > 0)
-        (void)cgroup_note(cgroup, ATTRIBUTE, &census.note, sizeof(census.note));
+    Collector collector = {.own_name = own_name};
+    (void)cgroup_each_process(cgroup, add_name, &collector);
+    if (collector.n_names > 0)
+        (void)cgroup_note(cgroup, ATTRIBUTE, &collector.note, sizeof(collector.note));
     return cgroup_kill(cgroup);
 }
 

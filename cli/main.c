@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/args/command.h"
+#include "cli/args/help.h"
 #include "cli/output/message.h"
 
 /* Otherwise the scheduler's socket could become a closed stdout, and be written to. */

@@ -48,11 +48,11 @@ static int await_winner(cgsched_client *client, Race *race) {
     while (r >= 0 && (r = cgsched_process(client)) >= 0 && race->n_left > 0 && race->winner == 0) {
         if (token && cgsched_future_check(token, NULL) != 0)
             break;
-        struct pollfd news[] = {
+        struct pollfd fds[] = {
             {.fd = cgsched_fd(client), .events = POLLIN},
             {.fd = token ? cgsched_future_fd(token) : -1, .events = POLLIN},
         };
-        poll(news, 2, -1);
+        poll(fds, 2, -1);
     }
     cgsched_future_free(token);
     return r;

@@ -11,7 +11,7 @@
 /* The daemon keeps a wait's time, and knows how the tasks stand at its end. So the client gives up
  * a little later, and never before a healthy daemon could have answered a timeout of 0. */
 #define ANSWER_MARGIN (250 * USEC_PER_MSEC)
-#define LEAST_PATIENCE USEC_PER_SEC
+#define SHORTEST_TIMEOUT USEC_PER_SEC
 
 static void add_token(Dict *request) {
     uint64_t bits[2] = {0};
@@ -45,8 +45,8 @@ void call_set_deadline(Call *call, usec_t deadline) {
     usec_t now = clock_now(CLOCK_MONOTONIC), timeout = call->client->timeout;
     call->deadline = deadline;
     if (deadline != USEC_INFINITY)
-        call->give_up_at = MAX(deadline + ANSWER_MARGIN, now + LEAST_PATIENCE);
-    else if (timeout > 0 && !(call->flags & (CALL_WAITS | CALL_STANDING)))
+        call->give_up_at = MAX(deadline + ANSWER_MARGIN, now + SHORTEST_TIMEOUT);
+    else if (timeout > 0 && !(call->flags & (CALL_WAITS | CALL_EACH_CONNECTION)))
         call->give_up_at = now + timeout;
     else
         call->give_up_at = USEC_INFINITY;
@@ -68,7 +68,7 @@ int call_new(cgsched_client *client, const char *method, CallFlags flags, Dict *
         add_token(&call->request);
     call_set_deadline(call, request_deadline(&call->request));
     stall_reset(client);
-    if (flags & CALL_STANDING)
+    if (flags & CALL_EACH_CONNECTION)
         list_prepend(&client->calls, &call->link);
     else
         list_append(&client->calls, &call->link);
@@ -93,8 +93,8 @@ void call_finish(Call *call, Dict *reply, const Error *error) {
     if (call->done)
         return;
     call->done = true;
-    if ((call->flags & (CALL_WAITS | CALL_STANDING)) == CALL_WAITS)
-        call->client->has_news = true;
+    if ((call->flags & (CALL_WAITS | CALL_EACH_CONNECTION)) == CALL_WAITS)
+        call->client->wake_caller = true;
 
     if (!error) {
         int r = record_new(reply, &call->reply);

@@ -130,7 +130,7 @@ void client_arm(cgsched_client *client) {
     if (interest.fd >= 0 && epoll_ctl(client->poll_fd, EPOLL_CTL_MOD, interest.fd, &event) < 0)
         epoll_ctl(client->poll_fd, EPOLL_CTL_ADD, interest.fd, &event);
 
-    usec_t due = client->has_news ? 0 : connection_due(client);
+    usec_t due = client->wake_caller ? 0 : connection_due(client);
     struct itimerspec timer = {.it_value =
                                    usec_to_timespec(due == USEC_INFINITY ? 0 : MAX(due, 1))};
     timerfd_settime(client->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);

@@ -9,16 +9,17 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "lib/cgsched.h"
+#include "lib/cleanup.h"
 #include "lib/scheduler.h"
 #include "protocol/dict.h"
 
 typedef enum CallFlags {
-    CALL_TOKEN = 1 << 0,     /* a change that takes effect once, however often it is sent */
-    CALL_ONCE = 1 << 1,      /* a change that must not be sent again */
-    CALL_WAITS = 1 << 2,     /* outlasts a stopped daemon, and does not start the next */
-    CALL_IF_NEEDED = 1 << 3, /* has nothing to do unless a task is unfinished */
-    CALL_STANDING = 1 << 4,  /* sent through each new connection, before the others */
-    CALL_SLOW = 1 << 5,      /* a healthy daemon may take long over it, as over a grace period */
+    CALL_TOKEN = 1 << 0,           /* a change that takes effect once, however often it is sent */
+    CALL_ONCE = 1 << 1,            /* a change that must not be sent again */
+    CALL_WAITS = 1 << 2,           /* outlasts a stopped daemon, and does not start the next */
+    CALL_IF_NEEDED = 1 << 3,       /* has nothing to do unless a task is unfinished */
+    CALL_EACH_CONNECTION = 1 << 4, /* sent through each new connection, before the others */
+    CALL_SLOW = 1 << 5, /* a healthy daemon may take long over it, as over a grace period */
 } CallFlags;
 
 typedef struct Call {
@@ -30,10 +31,10 @@ typedef struct Call {
     usec_t deadline;   /* from the request's "timeout", which the daemon keeps */
     usec_t give_up_at; /* when the client fails it, whatever the daemon does */
 
-    sd_bus_slot *slot; /* while an answer is due */
-    bool sent;         /* through the present connection */
-    bool parked;       /* waits for someone else to start a daemon */
-    unsigned setbacks; /* connections that broke under it, or could not be made */
+    sd_bus_slot *slot;   /* while an answer is due */
+    bool sent;           /* through the present connection */
+    bool awaits_restart; /* waits for someone else to start a daemon */
+    unsigned failures;   /* connections that broke under it, or could not be made */
 
     unsigned answers; /* a standing call gets one from each daemon */
     bool done;
@@ -56,7 +57,7 @@ struct cgsched_client {
     Starter starter; /* only while there is no connection */
     sd_bus *bus;
     pid_t peer;
-    bool admitted;     /* the daemon let this connection in */
+    bool accepted;     /* the daemon let this connection in */
     unsigned refusals; /* connections in a row that the same daemon did not */
     bool stopping;     /* it has answered "Stopped" */
     usec_t connected_at, retry_at, backlog_retry_at;
@@ -72,7 +73,7 @@ struct cgsched_client {
     void *on_message_userdata;
 
     Link futures;          /* that have a handler to call */
-    bool has_news;         /* the descriptor is readable even if the socket is not */
+    bool wake_caller;      /* the descriptor is readable even if the socket is not */
     int poll_fd, timer_fd; /* made on demand */
 };
 
@@ -85,7 +86,6 @@ void client_notify(const cgsched_client *client, const char *message);
 void client_arm(cgsched_client *client);
 /* Sleeps until there may be something to do, or `until` on the monotonic clock. */
 void client_sleep(cgsched_client *client, usec_t until);
-DEFINE_CLEANUP(cgsched_client *, cgsched_close)
 
 static inline int client_no_memory(cgsched_client *client) {
     return error_set_errno(&client->error, ENOMEM, "cannot go on");
@@ -148,6 +148,6 @@ int wait_request(cgsched_client *client, const cgsched_options *selection, Dict 
 
 /* future.c */
 /* A future on the client's connection that keeps `standing` alive. Takes both requests. */
-int future_new_with(cgsched_client *client, Dict *wait, const char *standing_method, Dict *standing,
+int future_new_with(cgsched_client *client, Dict *wait, const char *repeated_method, Dict *repeated,
                     cgsched_future **ret);
 void futures_free_all(cgsched_client *client);

@@ -10,9 +10,9 @@
 
 /* A request that itself kills the daemon must not go on for ever. With the growing delay, this
  * many setbacks take about twelve seconds. */
-#define MOST_SETBACKS 50
+#define MOST_FAILURES 50
 #define DELAY_STEP (10 * USEC_PER_MSEC)
-#define PARKED_DELAY (200 * USEC_PER_MSEC)
+#define RESTART_POLL_DELAY (200 * USEC_PER_MSEC)
 /* A daemon that bore a wait for this long was not brought down by it. */
 #define HEALTHY_TIME (100 * USEC_PER_MSEC)
 #define MOST_REFUSALS 3
@@ -22,8 +22,8 @@
 #define BACKLOG_DELAY (20 * USEC_PER_MSEC)
 
 static bool needs_connection(const Call *call) {
-    return !call->done ||
-           (call->flags & (CALL_STANDING | CALL_WAITS)) == (CALL_STANDING | CALL_WAITS);
+    return !call->done || (call->flags & (CALL_EACH_CONNECTION | CALL_WAITS)) ==
+                              (CALL_EACH_CONNECTION | CALL_WAITS);
 }
 
 /* A child between its fork and its exec may hold a copy, so closing it would not be enough. */
@@ -49,20 +49,20 @@ static void fail_calls(cgsched_client *client, const Error *error) {
             call_finish(call, NULL, error);
 }
 
-static void park(Call *call) {
-    if (!call->parked && !call->done)
+static void await_restart(Call *call) {
+    if (!call->awaits_restart && !call->done)
         client_notify(call->client, "the scheduler has stopped; waiting for it to start again");
-    call->parked = true;
+    call->awaits_restart = true;
 }
 
 /* Counts a failure against the calls that wanted a daemon, and puts off the next try. */
-static void set_back(cgsched_client *client, const Error *error) {
-    usec_t delay = PARKED_DELAY;
+static void back_off(cgsched_client *client, const Error *error) {
+    usec_t delay = RESTART_POLL_DELAY;
     LIST_FOREACH (call, &client->calls, Call, link) {
-        if (call->done || call->parked)
+        if (call->done || call->awaits_restart)
             continue;
-        delay = MIN(delay, call->setbacks * DELAY_STEP);
-        if (++call->setbacks > MOST_SETBACKS)
+        delay = MIN(delay, call->failures * DELAY_STEP);
+        if (++call->failures > MOST_FAILURES)
             call_finish(call, NULL, error);
     }
     client->retry_at = clock_now(CLOCK_MONOTONIC) + delay;
@@ -80,19 +80,19 @@ static void on_lost(cgsched_client *client) {
     LIST_FOREACH (call, &client->calls, Call, link) {
         if (call->done)
             continue;
-        if ((call->flags & CALL_ONCE) && call->slot && client->admitted)
+        if ((call->flags & CALL_ONCE) && call->slot && client->accepted)
             call_finish(call, NULL, &error);
         if ((call->flags & CALL_WAITS) && lasted >= HEALTHY_TIME)
-            call->setbacks = 0;
+            call->failures = 0;
         if ((call->flags & CALL_WAITS) && client->stopping)
-            park(call);
+            await_restart(call);
     }
     connection_close(client);
-    set_back(client, &error);
+    back_off(client, &error);
 
-    if (client->admitted)
+    if (client->accepted)
         stall_reset(client);
-    client->refusals = client->admitted || lasted > LONGEST_REFUSAL ? 0 : client->refusals + 1;
+    client->refusals = client->accepted || lasted > LONGEST_REFUSAL ? 0 : client->refusals + 1;
     if (client->refusals >= MOST_REFUSALS) {
         error_format(&error, ERROR_UNREACHABLE, 0, "the scheduler at %s refused the connection",
                      location->socket);
@@ -118,11 +118,11 @@ static int start_bus(cgsched_client *client, int fd, pid_t peer, Error *error) {
         client->refusals = 0;
     client->bus = TAKE_PTR(bus);
     client->peer = peer;
-    client->admitted = client->stopping = false;
+    client->accepted = client->stopping = false;
     client->connected_at = clock_now(CLOCK_MONOTONIC);
     client->connections++;
     LIST_FOREACH (call, &client->calls, Call, link)
-        call->parked = false;
+        call->awaits_restart = false;
     return 0;
 }
 
@@ -149,7 +149,7 @@ static int not_running(const cgsched_client *client, Error *error) {
 static int start_daemon(cgsched_client *client, Error *error) {
     bool wanted = false, if_needed = true;
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->done && !call->parked) {
+        if (!call->done && !call->awaits_restart) {
             wanted = true;
             if_needed &= (call->flags & CALL_IF_NEEDED) != 0;
         }
@@ -162,16 +162,16 @@ static int start_daemon(cgsched_client *client, Error *error) {
 
 /* Connects to the daemon that was being started. Returns -EAGAIN while that goes on. */
 static int finish_start(cgsched_client *client, Error *error) {
-    _cleanup_buffer_ Buffer remarks = {0};
-    int r = starter_check(&client->starter, &client->scheduler, &remarks, error);
+    _cleanup_buffer_ Buffer output = {0};
+    int r = starter_check(&client->starter, &client->scheduler, &output, error);
     if (r == -EAGAIN)
         return r;
     stop_polling(client, client->starter.pidfd);
     starter_clear(&client->starter);
     if (r < 0)
         return r;
-    if (remarks.size > 0)
-        client_notify(client, remarks.data);
+    if (output.size > 0)
+        client_notify(client, output.data);
     if (r > 0)
         return try_connect(client, error);
 
@@ -190,11 +190,11 @@ static void on_absent(cgsched_client *client, Error *error) {
     not_running(client, error);
 
     LIST_FOREACH (call, &client->calls, Call, link) {
-        bool starts = client->autostart && !shared && !call->parked;
+        bool starts = client->autostart && !shared && !call->awaits_restart;
         if (call->done || starts)
             continue;
         if (may_return && (call->flags & CALL_WAITS))
-            park(call);
+            await_restart(call);
         else if (!may_return || !client->autostart)
             call_finish(call, NULL, error);
     }
@@ -214,15 +214,15 @@ static void connect_now(cgsched_client *client) {
         on_absent(client, &error);
     else if (client->connections == 0)
         fail_calls(client, &error);
-    set_back(client, &error);
+    back_off(client, &error);
 }
 
 static void expire_calls(cgsched_client *client) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
     Error error;
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->done && now >= (call->parked ? call->deadline : call->give_up_at)) {
-            if (call->parked)
+        if (!call->done && now >= (call->awaits_restart ? call->deadline : call->give_up_at)) {
+            if (call->awaits_restart)
                 error_format(&error, ERROR_TIMEOUT, 0, "timed out while no scheduler was running");
             else
                 stall_timeout_error(client, &error);
@@ -238,7 +238,7 @@ static usec_t connect_due(const cgsched_client *client) {
 
     usec_t due = USEC_INFINITY;
     LIST_FOREACH (call, &client->calls, Call, link) {
-        if (!call->done && !call->parked && call->setbacks == 0)
+        if (!call->done && !call->awaits_restart && call->failures == 0)
             return client->backlog_retry_at;
         if (needs_connection(call))
             due = MAX(client->retry_at, client->backlog_retry_at);
@@ -255,14 +255,14 @@ usec_t connection_due(const cgsched_client *client) {
 
     LIST_FOREACH (call, &client->calls, Call, link)
         if (!call->done)
-            due = MIN(due, call->parked ? call->deadline
-                                        : MIN(call->give_up_at, client->stall_check_at));
+            due = MIN(due, call->awaits_restart ? call->deadline
+                                                : MIN(call->give_up_at, client->stall_check_at));
     return due;
 }
 
 static void send_calls(cgsched_client *client) {
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->sent && (!call->done || (call->flags & CALL_STANDING)))
+        if (!call->sent && (!call->done || (call->flags & CALL_EACH_CONNECTION)))
             call_send(call);
 }
 
@@ -270,14 +270,14 @@ static void send_calls(cgsched_client *client) {
 static bool process_bus(cgsched_client *client) {
     for (;;) {
         /* Not before the handshake has ended, or sd-bus would block on a call with descriptors. */
-        bool was_admitted = client->admitted;
-        if (was_admitted && sd_bus_is_open(client->bus) > 0)
+        bool was_accepted = client->accepted;
+        if (was_accepted && sd_bus_is_open(client->bus) > 0)
             send_calls(client);
         int r = sd_bus_process(client->bus, NULL);
-        client->admitted |= sd_bus_is_ready(client->bus) > 0;
+        client->accepted |= sd_bus_is_ready(client->bus) > 0;
         if (r < 0 || sd_bus_is_open(client->bus) <= 0)
             return false;
-        if (r == 0 && was_admitted == client->admitted)
+        if (r == 0 && was_accepted == client->accepted)
             return !client->stopping;
     }
 }
@@ -295,6 +295,6 @@ void connection_advance(cgsched_client *client) {
 
 bool connection_is_flushed(const cgsched_client *client) {
     uint64_t queued = 0;
-    return client->bus && client->admitted &&
+    return client->bus && client->accepted &&
            sd_bus_get_n_queued_write(client->bus, &queued) >= 0 && queued == 0;
 }

@@ -26,7 +26,7 @@ static void enqueue(cgsched_events *events, Dict *dict) {
         return;
     }
     list_append(&events->queue, &event->link);
-    events->client->has_news = true;
+    events->client->wake_caller = true;
 }
 
 /* Told only once the new daemon has answered, since from then on nothing is missed. */
@@ -72,7 +72,7 @@ int cgsched_events_new(cgsched_client *client, cgsched_events **ret) {
         return r;
     events->client->on_message = on_message;
     events->client->on_message_userdata = events;
-    if (call_new(events->client, "Subscribe", CALL_STANDING | CALL_WAITS, NULL,
+    if (call_new(events->client, "Subscribe", CALL_EACH_CONNECTION | CALL_WAITS, NULL,
                  &events->subscription) < 0)
         return client_no_memory(client);
 
@@ -121,7 +121,7 @@ int cgsched_events_next(cgsched_events *events, int timeout_ms, cgsched_record *
     _cleanup_free_ Event *event = LIST_POP(&events->queue, Event, link);
     *ret = event->record;
     if (list_is_empty(&events->queue)) {
-        client->has_news = false;
+        client->wake_caller = false;
         client_arm(client);
     }
     return 1;

@@ -5,20 +5,18 @@ struct cgsched_future {
     Link link;              /* on its owner's list until the handler has been called */
     cgsched_client *owner;  /* takes its errors */
     cgsched_client *client; /* carries its calls: the owner, or a clone of its own */
-    Call *call, *standing;
+    Call *call, *repeated;
     cgsched_future_handler *handler;
     void *userdata;
     bool floating; /* nobody holds it */
 };
-
-DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
 
 void cgsched_future_free(cgsched_future *future) {
     if (!future)
         return;
     list_remove(&future->link);
     call_free(future->call);
-    call_free(future->standing);
+    call_free(future->repeated);
     if (future->client != future->owner)
         cgsched_close(future->client);
     free(future);
@@ -50,7 +48,8 @@ static int future_new(cgsched_client *owner, bool own_connection, const char *me
 static void flush(cgsched_future *future) {
     cgsched_client *client = future->client;
     const Call *call = future->call;
-    for (connection_advance(client); !call->done && !call->parked && !connection_is_flushed(client);
+    for (connection_advance(client);
+         !call->done && !call->awaits_restart && !connection_is_flushed(client);
          connection_advance(client))
         client_sleep(client, USEC_INFINITY);
 }
@@ -102,17 +101,17 @@ int cgsched_cancel_token(cgsched_client *client, cgsched_future **ret) {
     return 0;
 }
 
-int future_new_with(cgsched_client *client, Dict *wait, const char *standing_method, Dict *standing,
+int future_new_with(cgsched_client *client, Dict *wait, const char *repeated_method, Dict *repeated,
                     cgsched_future **ret) {
     _cleanup_(cgsched_future_freep) cgsched_future *future = NULL;
     int r = future_new(client, false, "Wait", wait, &future);
-    if (r < 0 ||
-        (r = call_new(client, standing_method, CALL_STANDING, standing, &future->standing)) < 0)
+    if (r < 0 || (r = call_new(client, repeated_method, CALL_EACH_CONNECTION, repeated,
+                               &future->repeated)) < 0)
         return r;
 
     /* The present daemon has no need of it. */
-    future->standing->done = true;
-    future->standing->sent = client->bus != NULL;
+    future->repeated->done = true;
+    future->repeated->sent = client->bus != NULL;
     flush(future);
     *ret = TAKE_PTR(future);
     return 0;
@@ -129,7 +128,7 @@ int cgsched_future_check(cgsched_future *future, const cgsched_record **ret) {
     if (!future->call->done) {
         /* What made the descriptor readable was not for this future; handlers keep their claim. */
         if (list_is_empty(&future->client->futures))
-            future->client->has_news = false;
+            future->client->wake_caller = false;
         connection_advance(future->client);
     }
     if (!future->call->done)
@@ -151,7 +150,7 @@ int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret) {
 
 int cgsched_process(cgsched_client *client) {
     connection_advance(client);
-    client->has_news = false;
+    client->wake_caller = false;
     client_arm(client);
 
     /* A handler may make or free any future, so those that are due move to a list of their own. */

@@ -7,7 +7,7 @@
 #include "lib/record.h"
 
 /* The pid is the daemon's own word, and means another process if it lives in another namespace. */
-#define EXIT_PATIENCE_MS 30000
+#define EXIT_TIMEOUT_MS 30000
 
 #define DEFINE_OPERATION(name, method, flags)                                                      \
     int name(cgsched_client *client, const cgsched_options *options, cgsched_record **ret) {       \
@@ -118,9 +118,9 @@ static int open_process(const cgsched_record *info, const char *key) {
 
 /* Returns false if the process is known to be still there. */
 static bool await_exit(const cgsched_client *client, int pidfd) {
-    usec_t limit = client->timeout > 0 ? client->timeout / USEC_PER_MSEC : EXIT_PATIENCE_MS;
+    usec_t limit = client->timeout > 0 ? client->timeout / USEC_PER_MSEC : EXIT_TIMEOUT_MS;
     return pidfd < 0 || TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1,
-                                                (int)MIN(limit, EXIT_PATIENCE_MS))) != 0;
+                                                (int)MIN(limit, EXIT_TIMEOUT_MS))) != 0;
 }
 
 static int shut_down(cgsched_client *client, const char *method, bool keeper_too,

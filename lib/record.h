@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/cgsched.h"
+#include "lib/cleanup.h"
 #include "protocol/dict.h"
 
 /* Takes the dictionary, and duplicates the descriptors in it. */
@@ -8,6 +9,3 @@ int record_new(Dict *dict, cgsched_record **ret);
 /* Makes a reply of its own from a record that lies within another. */
 int record_copy(const cgsched_record *record, cgsched_record **ret);
 const Dict *record_dict(const cgsched_record *record);
-
-DEFINE_CLEANUP(cgsched_record *, cgsched_record_free)
-#define _cleanup_record_ _cleanup_(cgsched_record_freep)

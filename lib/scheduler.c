@@ -179,13 +179,13 @@ static int reap(pid_t pid, int flags) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-static void read_remarks(int fd, Buffer *remarks) {
+static void read_output(int fd, Buffer *output) {
     if (lseek(fd, 0, SEEK_SET) == 0)
-        fd_read_all(fd, 1 << 16, remarks);
-    while (remarks->size > 0 && remarks->data[remarks->size - 1] == '\n')
-        buffer_truncate(remarks, remarks->size - 1);
-    if (startswith(buffer_string(remarks), DAEMON_NAME ": "))
-        buffer_erase(remarks, 0, strlen(DAEMON_NAME ": "));
+        fd_read_all(fd, 1 << 16, output);
+    while (output->size > 0 && output->data[output->size - 1] == '\n')
+        buffer_truncate(output, output->size - 1);
+    if (startswith(buffer_string(output), DAEMON_NAME ": "))
+        buffer_erase(output, 0, strlen(DAEMON_NAME ": "));
 }
 
 /* A daemon started there would open the state of one that runs on another machine. */
@@ -213,19 +213,19 @@ int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, 
     return 0;
 }
 
-int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *remarks, Error *error) {
+int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *output, Error *error) {
     int r = reap(starter->pid, WNOHANG);
     if (r < 0)
         return r;
     starter->pid = 0;
-    read_remarks(starter->remarks_fd, remarks);
+    read_output(starter->output_fd, output);
     if (r == 0 || (starter->if_needed && r == EXIT_NOT_NEEDED))
         return r == 0;
-    if (remarks->size == 0)
-        buffer_printf(remarks, DAEMON_NAME " ended with status %d; see %s/daemon.log", r,
+    if (output->size == 0)
+        buffer_printf(output, DAEMON_NAME " ended with status %d; see %s/daemon.log", r,
                       scheduler->location.state);
     return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
-                     buffer_string(remarks));
+                     buffer_string(output));
 }
 
 /* Through the pidfd, as the pid may be another process's if the caller has reaped the child. */
@@ -233,7 +233,7 @@ void starter_clear(Starter *starter) {
     if (starter->pid > 0 && syscall(SYS_pidfd_send_signal, starter->pidfd, SIGKILL, NULL, 0) == 0)
         reap(starter->pid, 0);
     safe_close(starter->pidfd);
-    safe_close(starter->remarks_fd);
+    safe_close(starter->output_fd);
     *starter = STARTER_NONE;
 }
 

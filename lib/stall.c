@@ -48,7 +48,7 @@ static bool requests_were_read(const cgsched_client *client) {
 static bool is_stalled(const cgsched_client *client, usec_t now) {
     bool pending = false, quick = false;
     LIST_FOREACH (call, &client->calls, Call, link)
-        if (!call->done && !call->parked) {
+        if (!call->done && !call->awaits_restart) {
             pending = true;
             quick |= !(call->flags & (CALL_WAITS | CALL_SLOW));
         }

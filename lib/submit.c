@@ -94,7 +94,7 @@ static void add_user_name(Dict *request) {
         dict_add_string(request, "user-name", found->pw_name);
 }
 
-static int add_surroundings(Dict *request, Error *error) {
+static int add_process_context(Dict *request, Error *error) {
     if (!dict_has(request, "umask"))
         add_umask(request);
     add_user_name(request);
@@ -141,7 +141,7 @@ static int start_work(cgsched_client *client, const char *method, Dict *request,
     _cleanup_close_ int rows_fd = -1;
     bool is_call = streq(method, "Submit") && dict_has(request, "actor");
     int r = move_rows_to_file(request, &rows_fd, &client->error);
-    if (r < 0 || (!is_call && (r = add_surroundings(request, &client->error)) < 0))
+    if (r < 0 || (!is_call && (r = add_process_context(request, &client->error)) < 0))
         return r;
     add_driver(client, request);
     _cleanup_record_ cgsched_record *reply = NULL;

@@ -18,11 +18,11 @@ typedef struct Header {
 } Header;
 
 /* Descriptors that wait to be sent with the frame at `offset`. */
-typedef struct Parcel {
+typedef struct PendingFds {
     size_t offset;
     Descriptors descriptors;
     Link link;
-} Parcel;
+} PendingFds;
 
 typedef union Control {
     struct cmsghdr header;
@@ -33,7 +33,7 @@ struct Channel {
     int fd;
     Buffer in, out;
     size_t taken, sent; /* how much of each is done with */
-    Link parcels;
+    Link pending_fds;
     Descriptors arrived[2]; /* for a frame that is incomplete, and from the last read */
     size_t n_arrived;
 };
@@ -76,20 +76,20 @@ Channel *channel_new(int fd) {
         return NULL;
     }
     channel->fd = fd;
-    list_init(&channel->parcels);
+    list_init(&channel->pending_fds);
     return channel;
 }
 
-static void parcel_free(Parcel *parcel) {
-    descriptors_close(&parcel->descriptors);
-    free(parcel);
+static void pending_fds_free(PendingFds *pending) {
+    descriptors_close(&pending->descriptors);
+    free(pending);
 }
 
 void channel_free(Channel *channel) {
     if (!channel)
         return;
-    LIST_DRAIN (parcel, &channel->parcels, Parcel, link)
-        parcel_free(parcel);
+    LIST_DRAIN (pending, &channel->pending_fds, PendingFds, link)
+        pending_fds_free(pending);
     while (channel->n_arrived > 0)
         descriptors_close(&channel->arrived[--channel->n_arrived]);
     buffer_clear(&channel->in);
@@ -117,22 +117,22 @@ static void drop_front(Buffer *buffer, size_t *done) {
 int channel_queue(Channel *channel, const Dict *dict, Descriptors *descriptors) {
     size_t offset = channel->out.size, size = dict->bytes.size;
     size_t n_fds = descriptors ? descriptors->n : 0;
-    Parcel *parcel = n_fds > 0 ? calloc(1, sizeof(Parcel)) : NULL;
-    bool possible = dict_status(dict) >= 0 && size <= MAX_FRAME && (parcel || n_fds == 0);
+    PendingFds *pending = n_fds > 0 ? calloc(1, sizeof(PendingFds)) : NULL;
+    bool possible = dict_status(dict) >= 0 && size <= MAX_FRAME && (pending || n_fds == 0);
     char *frame = possible ? buffer_extend(&channel->out, sizeof(Header) + size) : NULL;
     if (!frame) {
         channel->out.failed = false;
         descriptors_close(descriptors);
-        free(parcel);
+        free(pending);
         return size > MAX_FRAME ? -E2BIG : -ENOMEM;
     }
 
     Header header = {htole32((uint32_t)size), htole32((uint32_t)n_fds)};
     memcpy(mempcpy(frame, &header, sizeof(header)), buffer_string(&dict->bytes), size);
-    if (parcel) {
-        *parcel = (Parcel){.offset = offset, .descriptors = *descriptors};
+    if (pending) {
+        *pending = (PendingFds){.offset = offset, .descriptors = *descriptors};
         descriptors->n = 0;
-        list_append(&channel->parcels, &parcel->link);
+        list_append(&channel->pending_fds, &pending->link);
     }
     return 0;
 }
@@ -154,11 +154,11 @@ static ssize_t send_with(int fd, struct iovec *bytes, const Descriptors *descrip
 }
 
 /* Sends up to the next frame that has descriptors of its own. */
-static int send_stretch(Channel *channel) {
-    Parcel *own = NULL, *next = LIST_FIRST(&channel->parcels, Parcel, link);
+static int send_some(Channel *channel) {
+    PendingFds *own = NULL, *next = LIST_FIRST(&channel->pending_fds, PendingFds, link);
     if (next && next->offset == channel->sent) {
         own = next;
-        next = list_entry(&channel->parcels, own->link.next, offsetof(Parcel, link));
+        next = list_entry(&channel->pending_fds, own->link.next, offsetof(PendingFds, link));
     }
     struct iovec bytes = {channel->out.data + channel->sent,
                           (next ? next->offset : channel->out.size) - channel->sent};
@@ -167,18 +167,18 @@ static int send_stretch(Channel *channel) {
         return (int)n;
     channel->sent += (size_t)n;
     if (own)
-        parcel_free(LIST_POP(&channel->parcels, Parcel, link));
+        pending_fds_free(LIST_POP(&channel->pending_fds, PendingFds, link));
     return 0;
 }
 
 int channel_flush(Channel *channel) {
     int r = 0;
     while (r >= 0 && channel_backlog(channel) > 0)
-        r = send_stretch(channel);
+        r = send_some(channel);
 
     if (channel->sent >= channel_backlog(channel)) {
-        LIST_FOREACH (parcel, &channel->parcels, Parcel, link)
-            parcel->offset -= channel->sent;
+        LIST_FOREACH (pending, &channel->pending_fds, PendingFds, link)
+            pending->offset -= channel->sent;
         drop_front(&channel->out, &channel->sent);
     }
     return r == -EAGAIN ? 0 : r;

@@ -59,10 +59,10 @@ static const Option options[] = {
     {"foreground", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"terminal", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"on", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
-    {"partition", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
-    {"account", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
-    {"node", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
-    {"sbatch", OPTION_LIST, OPTIONS_FIXED, 0, 65536},
+    {"partition", OPTION_STRING, OPTIONS_FIXED | OPTIONS_SLURM, 1, LIMIT_LABEL_BYTES},
+    {"account", OPTION_STRING, OPTIONS_FIXED | OPTIONS_SLURM, 1, LIMIT_LABEL_BYTES},
+    {"node", OPTION_STRING, OPTIONS_FIXED | OPTIONS_SLURM, 1, LIMIT_LABEL_BYTES},
+    {"sbatch", OPTION_LIST, OPTIONS_FIXED | OPTIONS_SLURM, 0, 65536},
     {"actor", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
     {"worker", OPTION_INTEGER, OPTIONS_FIXED, 0, LIMIT_REPLICAS},
     {"payload", OPTION_DATA, OPTIONS_FIXED, 0, LIMIT_CALL_BYTES},
@@ -135,6 +135,14 @@ const Option *option_find(const char *key) {
     for (size_t i = 0; i < ELEMENTSOF(options); i++)
         if (options[i].key[0] == key[0] && streq(options[i].key, key))
             return &options[i];
+    return NULL;
+}
+
+const Option *option_next(const Option *previous, unsigned groups) {
+    const Option *end = options + ELEMENTSOF(options);
+    for (const Option *option = previous ? previous + 1 : options; option < end; option++)
+        if ((option->groups & groups) != 0)
+            return option;
     return NULL;
 }
 

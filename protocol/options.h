@@ -33,6 +33,7 @@ typedef enum OptionGroup {
     OPTIONS_CANCEL = 1 << 7,
     OPTIONS_STDIO = 1 << 8,
     OPTIONS_INTERNAL = 1 << 9, /* of a task, but no request may hold it */
+    OPTIONS_SLURM = 1 << 10,   /* only Slurm understands them, so they imply "on": "slurm" */
 } OptionGroup;
 
 typedef struct Option {
@@ -43,6 +44,8 @@ typedef struct Option {
 } Option;
 
 const Option *option_find(const char *key);
+/* Steps through the options that are in one of the groups: from NULL, until it returns NULL. */
+const Option *option_next(const Option *previous, unsigned groups);
 
 /* Adds the normal form of `value` to `out`. `last` is what the id "last" means; it may be NULL. */
 int option_normalize(const Option *option, const DictEntry *value, const Ids *last, Dict *out,

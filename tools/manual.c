@@ -14,9 +14,10 @@ static void print_text(const char *text) {
     }
 }
 
-static void print_flags(const FlagGroup *group) {
+/* `command` is NULL in the list of shared options. */
+static void print_flags(const Command *command, const FlagGroup *group) {
     for (const Flag *flag = group->flags; flag->name; flag++) {
-        if (!flag->help)
+        if (!command_lists_flag(command, flag))
             continue;
         if (flag->letter)
             printf("*-%c*, ", flag->letter);
@@ -66,6 +67,21 @@ static bool is_listed_apart(const Command *command, size_t index) {
     return true;
 }
 
+/* Whether the command points to SHARED OPTIONS for the group. If it refuses a flag that is listed
+ * under the same title there, it lists the others itself. */
+static bool refers_to_shared(const Command *command, size_t index) {
+    if (!is_listed_apart(command, index))
+        return false;
+    while (!command->groups[index]->title)
+        index--;
+    do {
+        for (const Flag *flag = command->groups[index]->flags; flag->name; flag++)
+            if (flag->help && !command_lists_flag(command, flag))
+                return false;
+    } while (command->groups[++index] && !command->groups[index]->title);
+    return true;
+}
+
 static void print_examples(const Example *examples) {
     if (!examples->line)
         return;
@@ -90,11 +106,11 @@ static void print_command(const Command *command) {
 
     bool shares = false;
     for (size_t i = 0; command->groups[i]; i++)
-        if (!is_listed_apart(command, i))
-            print_flags(command->groups[i]);
+        if (!refers_to_shared(command, i))
+            print_flags(command, command->groups[i]);
     for (size_t i = 0; command->groups[i]; i++) {
         const char *title = command->groups[i]->title;
-        if (title && is_listed_apart(command, i))
+        if (title && refers_to_shared(command, i))
             printf("%s_%.*s_", TAKE(shares, true) ? ", " : "See SHARED OPTIONS: ",
                    (int)(strstr(title, " (") ? strstr(title, " (") - title : (int)strlen(title)),
                    title);
@@ -109,10 +125,10 @@ static void print_shared_groups(const Command *command) {
         if (!group->title || !is_listed_apart(command, i) || first_sharer(group) != command)
             continue;
         printf("## %s\n\n", group->title);
-        print_flags(group);
+        print_flags(NULL, group);
         for (size_t j = i + 1;
              command->groups[j] && !command->groups[j]->title && is_listed_apart(command, j); j++)
-            print_flags(command->groups[j]);
+            print_flags(NULL, command->groups[j]);
     }
 }
 
@@ -129,7 +145,7 @@ int main(void) {
     }
 
     puts("# SHARED OPTIONS\n\n## Every command\n");
-    print_flags(&common_flags);
+    print_flags(NULL, &common_flags);
     for (const Command *const *command = all; *command; command++)
         print_shared_groups(*command);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

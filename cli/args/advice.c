@@ -9,23 +9,31 @@
 #include "base/units.h"
 #include "cli/args/bashisms.h"
 #include "cli/output/message.h"
+#include "protocol/options.h"
 
 #define SCRIPT_HEAD 16384 /* the bytes of a script that are looked at */
 #define LINES_LOOKED_AT 200
 
 /* As far as it can be known here. */
-typedef struct Surroundings {
+typedef struct TaskContext {
     int folder_fd;
     const char *path; /* $PATH */
     bool is_sweep;    /* so a word may be a placeholder */
     bool on_slurm;
-} Surroundings;
+} TaskContext;
 
 static bool any_given(const Invocation *invocation, const char *const *keys) {
     for (; *keys; keys++)
         if (flag_given(invocation, *keys) || cgsched_options_has(invocation->request, *keys))
             return true;
     return false;
+}
+
+static bool goes_to_slurm(const Invocation *invocation) {
+    for (const Option *option = NULL; (option = option_next(option, OPTIONS_SLURM));)
+        if (cgsched_options_has(invocation->request, option->key))
+            return true;
+    return streq(flag_value(invocation, "on") ?: "", "slurm");
 }
 
 static const char *variable_value(const Invocation *invocation, const char *name) {
@@ -45,7 +53,7 @@ static bool is_program(int folder_fd, const char *path) {
 }
 
 /* Returns the file that would run, or NULL. */
-static char *find_program(const Surroundings *where, const char *program) {
+static char *find_program(const TaskContext *where, const char *program) {
     if (strchr(program, '/'))
         return is_program(where->folder_fd, program) ? xstrdup(program) : NULL;
     for (const char *folder = where->path, *end;; folder = end + 1) {
@@ -59,7 +67,7 @@ static char *find_program(const Surroundings *where, const char *program) {
     }
 }
 
-static void explain_missing(const Surroundings *where, const char *program) {
+static void explain_missing(const TaskContext *where, const char *program) {
     static const char *const builtins[] = {".",    "cd",     "eval",   "exec", "export",
                                            "for",  "if",     "module", "set",  "source",
                                            "time", "ulimit", "while",  NULL};
@@ -104,7 +112,7 @@ static bool read_head(int folder_fd, const char *path, char head[static SCRIPT_H
     return n > 0 && strlen(head) == (size_t)n;
 }
 
-static void check_directives(const Invocation *invocation, const Surroundings *where,
+static void check_directives(const Invocation *invocation, const TaskContext *where,
                              const char *name, const char *text) {
     static const char *const directives[] = {"#SBATCH", "#PBS", "#BSUB", "#$ -"};
     for (size_t i = 0; i < ELEMENTSOF(directives); i++) {
@@ -147,14 +155,13 @@ static void check_prompts(const Invocation *invocation, const char *name, const 
                 name);
 }
 
-static void check_text(const Invocation *invocation, const Surroundings *where, const char *name,
+static void check_text(const Invocation *invocation, const TaskContext *where, const char *name,
                        const char *text) {
     check_directives(invocation, where, name, text);
     check_prompts(invocation, name, text);
 }
 
-static void check_script(const Invocation *invocation, const Surroundings *where,
-                         const char *file) {
+static void check_script(const Invocation *invocation, const TaskContext *where, const char *file) {
     char head[SCRIPT_HEAD];
     if (!read_head(where->folder_fd, file, head))
         return;
@@ -171,7 +178,7 @@ static void check_script(const Invocation *invocation, const Surroundings *where
                 file, bashism);
 }
 
-static void check_words(const Invocation *invocation, const Surroundings *where,
+static void check_words(const Invocation *invocation, const TaskContext *where,
                         char *const *words) {
     static const char *const shells[] = {"bash", "dash", "ksh", "sh", "zsh", NULL};
     const char *marker = flag_value(invocation, "replace") ?: "{";
@@ -211,8 +218,7 @@ static bool warn_of_bashism(const char *line) {
     return bashism != NULL;
 }
 
-static void check_line(const Invocation *invocation, const Surroundings *where,
-                       char *const *words) {
+static void check_line(const Invocation *invocation, const TaskContext *where, char *const *words) {
     _cleanup_buffer_ Buffer line = {0};
     const char *split = NULL;
     for (char *const *word = words; *word; word++) {
@@ -253,15 +259,14 @@ static void check_flags(const Invocation *invocation) {
 
 void advise_on_program(const Invocation *invocation, size_t first) {
     static const char *const sweeps[] = {"array", "each", "grid", "table", NULL};
-    static const char *const slurm[] = {"account", "node", "partition", "sbatch", NULL};
     const char *cwd = flag_value(invocation, "cwd") ?: flag_value(invocation, "chdir");
-    const char *on = flag_value(invocation, "on");
+
     _cleanup_close_ int folder_fd = open(cwd ?: ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    const Surroundings where = {
+    const TaskContext where = {
         .folder_fd = folder_fd,
         .path = variable_value(invocation, "PATH") ?: "/usr/local/bin:/usr/bin:/bin",
         .is_sweep = any_given(invocation, sweeps),
-        .on_slurm = (on && streq(on, "slurm")) || any_given(invocation, slurm),
+        .on_slurm = goes_to_slurm(invocation),
     };
 
     char *wrapped[] = {(char *)flag_value(invocation, "wrap"), NULL};

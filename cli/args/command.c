@@ -2,6 +2,7 @@
 #include "cli/args/command.h"
 
 #include "base/text.h"
+#include "cli/args/flags.h"
 #include "cli/output/message.h"
 
 extern const Command *const __start_cgsched_commands[], *const __stop_cgsched_commands[];
@@ -56,7 +57,7 @@ int command_unknown(char *const *words) {
         const char *second = second_word(*command, words[0]);
         if (second)
             buffer_printf(&family, "%s%s", family.size > 0 ? ", " : "", second);
-        if (text_index((*command)->elsewhere, words[0]) >= 0)
+        if (text_index((*command)->other_names, words[0]) >= 0)
             known_as = (*command)->name;
         suggestion_consider(&suggestion, (*command)->name);
     }
@@ -67,4 +68,15 @@ int command_unknown(char *const *words) {
         return usage_error("unknown command '%s': did you mean '%s'?", words[0],
                            known_as ?: suggestion.best);
     return usage_error("unknown command '%s': 'cgsched --help' lists them", words[0]);
+}
+
+const FlagGroup *command_flag_group(const Command *command, size_t index) {
+    size_t n = 0;
+    while (command && command->groups[n])
+        n++;
+    return index < n ? command->groups[index] : index == n ? &common_flags : NULL;
+}
+
+bool command_lists_flag(const Command *command, const Flag *flag) {
+    return flag->help && (!command || text_index(command->refused_flags, flag->name) < 0);
 }

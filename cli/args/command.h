@@ -6,16 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "cgsched.h"
-
-enum {
-    EXIT_TASK_FAILED = 1,
-    EXIT_USAGE = 2,
-    EXIT_TIMEOUT = 124,
-    EXIT_BROKEN = 125,
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
-};
+#include "cli/output/library.h"
 
 /* What a flag's value or a command's operands are, for completion. */
 typedef enum Kind {
@@ -92,8 +83,11 @@ typedef struct Command {
     bool needs_selection;
 
     const FlagGroup *groups[10]; /* besides the common flags; end in NULL */
-    Example examples[6];         /* end in {0} */
-    const char *elsewhere[6];    /* what other tools call it, to suggest it; end in NULL */
+    /* Flags of those groups that the scheduler always refuses for this command; end in NULL. They
+     * are not listed, but are still parsed, so that the user is told why they are refused. */
+    const char *refused_flags[4];
+    Example examples[6];        /* end in {0} */
+    const char *other_names[6]; /* what other tools call it, to suggest it; end in NULL */
 
     int (*run)(Invocation *invocation); /* returns the exit code */
 } Command;
@@ -129,6 +123,10 @@ const Command *const *commands_sorted(void);
 const Command *command_find(char *const *words, size_t *ret_n_words);
 /* Says what is wrong with words that name no command. Returns EXIT_USAGE. */
 int command_unknown(char *const *words);
+/* The command's flag groups by index, then the common group, then NULL. `command` may be NULL. */
+const FlagGroup *command_flag_group(const Command *command, size_t index);
+/* Whether help, completions and the manual offer the flag for the command, which may be NULL. */
+bool command_lists_flag(const Command *command, const Flag *flag);
 
 /* parse.c */
 /* Reads flags and operands, and reorders `words` to do so. */
@@ -142,25 +140,4 @@ cgsched_client *invocation_new_client(const Invocation *invocation);
 
 static inline bool flag_given(const Invocation *invocation, const char *name) {
     return flag_value(invocation, name) != NULL;
-}
-
-/* help.c */
-void help_overview(FILE *out);
-void help_command(const Command *command, FILE *out);
-
-DEFINE_CLEANUP(cgsched_client *, cgsched_close)
-DEFINE_CLEANUP(cgsched_options *, cgsched_options_free)
-DEFINE_CLEANUP(cgsched_record *, cgsched_record_free)
-DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
-DEFINE_CLEANUP(cgsched_result *, cgsched_result_free)
-#define _cleanup_options_ _cleanup_(cgsched_options_freep)
-#define _cleanup_record_ _cleanup_(cgsched_record_freep)
-#define _cleanup_future_ _cleanup_(cgsched_future_freep)
-
-/* A copy of the options, or empty ones for NULL. */
-static inline cgsched_options *xoptions(const cgsched_options *from) {
-    cgsched_options *options = cgsched_options_copy(from);
-    if (!options)
-        out_of_memory();
-    return options;
 }

@@ -159,7 +159,7 @@ const FlagGroup process_flags = {
         },
 };
 
-const FlagGroup edge_flags = {
+const FlagGroup dependency_flags = {
     .title = "Prerequisites",
     .flags =
         (const Flag[]){
@@ -188,7 +188,7 @@ const FlagGroup fault_flags = {
         },
 };
 
-const FlagGroup place_flags = {
+const FlagGroup executor_flags = {
     .title = "Where it runs",
     .flags =
         (const Flag[]){

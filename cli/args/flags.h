@@ -7,8 +7,8 @@ extern const FlagGroup common_flags;    /* of every command */
 extern const FlagGroup selection_flags; /* filters */
 
 /* Of a new task. */
-extern const FlagGroup limit_flags, label_flags, policy_flags, process_flags, edge_flags,
-    fault_flags, place_flags;
+extern const FlagGroup limit_flags, label_flags, policy_flags, process_flags, dependency_flags,
+    fault_flags, executor_flags;
 /* The limits and policy of a task that exists. */
 extern const FlagGroup limit_change_flags, policy_change_flags;
 

@@ -17,17 +17,10 @@ typedef struct Match {
     bool by_letter;
 } Match;
 
-/* The command's groups and then the common one; NULL past that. */
-static const FlagGroup *group_at(const Command *command, size_t index) {
-    return command->groups[index]
-               ?: index == 0 || command->groups[index - 1] ? &common_flags
-                                                           : NULL;
-}
-
 static Match find_flag(const Command *command, const char *name, char letter,
                        Suggestion *suggestion) {
     const FlagGroup *group;
-    for (size_t i = 0; (group = group_at(command, i)); i++)
+    for (size_t i = 0; (group = command_flag_group(command, i)); i++)
         for (const Flag *flag = group->flags; flag->name; flag++) {
             if (name ? streq(flag->name, name) : flag->letter == letter)
                 return (Match){group, flag, !name};

@@ -13,10 +13,10 @@ typedef struct Check {
     const Sweep *sweep;
     const Dict *texts;
     PlaceholderReport *report;
-    Buffer command;              /* its words, joined by spaces */
-    const char *owner_of_braces; /* in the command; or NULL */
-    Buffer all;                  /* the sweep's placeholders, for messages */
-    bool uses_sweep;             /* by a placeholder, or by a pattern such as %a */
+    Buffer command;            /* its words, joined by spaces */
+    const char *brace_program; /* in the command; or NULL */
+    Buffer all;                /* the sweep's placeholders, for messages */
+    bool uses_sweep;           /* by a placeholder, or by a pattern such as %a */
     bool seen_as_variable[LIMIT_COLUMNS];
 } Check;
 
@@ -70,7 +70,7 @@ _printf_(2, 3) static void warn(Check *check, const char *format, ...) {
 }
 
 /* Where a command line starts a program that gives {} a meaning of its own; or NULL. */
-static const char *find_owner_of_braces(const char *line) {
+static const char *find_brace_program(const char *line) {
     return strstr(line, " -exec") ?: strstr(line, "xargs ") ?: strstr(line, "parallel ");
 }
 
@@ -110,10 +110,10 @@ static const char *find_meant(const Sweep *sweep, const char *name) {
 static void check_unknown_name(Check *check, const char *name, char before) {
     const char *all = buffer_string(&check->all), *meant = find_meant(check->sweep, name);
     if (!*name) {
-        if (!check->sweep->marker && !check->owner_of_braces)
+        if (!check->sweep->marker && !check->brace_program)
             warn(check, "{} is left as it is: the sweep has %s", all);
     } else if (is_of_gnu_parallel(name, before)) {
-        if (!check->owner_of_braces || !startswith(check->owner_of_braces, "parallel "))
+        if (!check->brace_program || !startswith(check->brace_program, "parallel "))
             warn(check,
                  "{%s} is left as it is: it is GNU parallel's, and the sweep has %s\n"
                  "a shell can take a path apart: --shell 'f={}; echo \"${f%%.*}\" \"${f##*/}\"'",
@@ -194,7 +194,7 @@ static void check_plain_option(Check *check, const char *key, const char *text) 
 
 /* The command and the environment have too many other uses for braces to warn of all. */
 static void check_without_sweep(Check *check, const char *key, const char *text) {
-    bool is_word = streq(key, "argv") && streq(text, "{}") && !check->owner_of_braces;
+    bool is_word = streq(key, "argv") && streq(text, "{}") && !check->brace_program;
     if (!is_word && IS_ONE_OF(key, "argv", "env"))
         return;
     for (const char *p = text; (p = strchr(p, '{')); p++) {
@@ -220,7 +220,7 @@ static void check_text(Check *check, const char *key, const char *text) {
 static void check_commands(Check *check) {
     for (size_t i = 0; i < check->sweep->rows.n; i++) {
         const char *line = check->sweep->rows.items[i];
-        if (strstr(line, "{}") && !find_owner_of_braces(line)) {
+        if (strstr(line, "{}") && !find_brace_program(line)) {
             warn(check, "{} is left as it is in the lines of --commands; --each fills it in");
             return;
         }
@@ -229,7 +229,7 @@ static void check_commands(Check *check) {
 
 static void check_command(Check *check) {
     const Sweep *sweep = check->sweep;
-    const char *owner = check->owner_of_braces;
+    const char *owner = check->brace_program;
     if (owner && strstr(owner, "{}") && sweep->marker && streq(sweep->marker, "{}"))
         warn(check, "every {} gets the sweep's value, also that of find -exec, xargs or parallel\n"
                     "to leave {} to them, pick another placeholder: -I @@");
@@ -263,7 +263,7 @@ int placeholders_check(const Sweep *sweep, const Dict *texts, PlaceholderReport 
     Check check = {.sweep = sweep, .texts = texts, .report = report};
     STRING_LIST_FOREACH (word, dict_get_list(texts, "argv"))
         buffer_printf(&check.command, "%s ", word);
-    check.owner_of_braces = find_owner_of_braces(buffer_string(&check.command));
+    check.brace_program = find_brace_program(buffer_string(&check.command));
     if (sweep->marker)
         list_item(&check.all, "%s", sweep->commands ? "only shell lines" : sweep->marker);
     for (size_t i = 0; i < sweep->columns.n; i++)

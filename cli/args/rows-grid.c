@@ -73,7 +73,7 @@ static bool looks_like_range(const char *item, bool is_alone) {
     return p && !*p;
 }
 
-static const char *find_doubt(const char *item, bool is_first, bool is_last) {
+static const char *find_warning(const char *item, bool is_first, bool is_last) {
     size_t size = strlen(item);
     if (looks_like_range(item, is_first && is_last))
         return "is one value: a range has whole numbers from 0 up, as in 1-5 or 0-100:25";
@@ -122,7 +122,7 @@ int rows_from_axis(Rows *rows, const char *text, Error *error) {
     buffer_putc(&rows->columns, '\0');
     rows->width = 1;
 
-    const char *doubt = NULL;
+    const char *warning = NULL;
     for (const char *p = text + name_size; *p; n_items++) {
         _cleanup_buffer_ Buffer item = {0}, value = {0};
         if (!*++p)
@@ -134,8 +134,8 @@ int rows_from_axis(Rows *rows, const char *text, Error *error) {
         if (r > 0)
             continue;
         rows_add_value(rows, value.data, value.size);
-        if (!doubt && (doubt = find_doubt(buffer_string(&item), n_items == 0, !*p)))
-            message("--grid: '%s' %s", item.data, doubt);
+        if (!warning && (warning = find_warning(buffer_string(&item), n_items == 0, !*p)))
+            message("--grid: '%s' %s", item.data, warning);
     }
     if (n_items > 1)
         warn_of_repeats(rows);

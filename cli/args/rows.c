@@ -47,7 +47,7 @@ static int read_lines(InputFile file, bool nul_separated, Buffer *lines, Error *
     return r;
 }
 
-static const char *find_doubt(const char *line, LineKind kind) {
+static const char *find_warning(const char *line, LineKind kind) {
     static const char *const setters[] = {"cd ",   "export ", "source ",         ". ",
                                           "set -", "module ", "conda activate ", NULL};
     if (!utf8_is_valid(line, strlen(line)))
@@ -83,7 +83,7 @@ int rows_from_lines(Rows *rows, InputFile file, LineKind kind, bool nul_separate
     string_list_add(&rows->columns, "");
     rows->width = 1;
     size_t number = 0;
-    const char *name = input_name(file.path), *doubt = NULL;
+    const char *name = input_name(file.path), *warning = NULL;
     STRING_LIST_FOREACH (line, string_list_of(&lines)) {
         number++;
         bool is_command = kind == LINES_OF_COMMANDS && !nul_separated;
@@ -95,8 +95,8 @@ int rows_from_lines(Rows *rows, InputFile file, LineKind kind, bool nul_separate
                              "%s, line %zu: it ends in a backslash, but each line is a task of its "
                              "own\nwrite the command on one line",
                              name, number);
-        if (!doubt && !nul_separated && (doubt = find_doubt(line, kind)))
-            message("%s, line %zu: %s", name, number, doubt);
+        if (!warning && !nul_separated && (warning = find_warning(line, kind)))
+            message("%s, line %zu: %s", name, number, warning);
         if (rows->n == LIMIT_REQUEST_TASKS)
             return error_set(error, ERROR_LIMIT,
                              "%s has too many lines for one request: the limit is %d", name,

@@ -223,16 +223,15 @@ static int check_row_widths(const Step *step, json_t *rows) {
 }
 
 /* As with the flags, an option that only Slurm understands sends the task there. */
-static int settle_place(Step *step) {
-    static const char *const keys[] = {"partition", "account", "node", "sbatch"};
+static int imply_slurm(Step *step) {
     const char *on = dict_get_string(&step->texts, "on");
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
-        if (!dict_get_string(&step->texts, keys[i]) &&
-            dict_get_list(&step->texts, keys[i]).size == 0)
+    for (const Option *option = NULL; (option = option_next(option, OPTIONS_SLURM));) {
+        if (!dict_get_string(&step->texts, option->key) &&
+            dict_get_list(&step->texts, option->key).size == 0)
             continue;
         if (on && streq(on, "local"))
             return error_set(step->error, ERROR_INVALID, "'%s' is for Slurm, but 'on' is local",
-                             keys[i]);
+                             option->key);
         cgsched_options_set(step->options, "on", on ?: "slurm");
     }
     return 0;
@@ -255,7 +254,7 @@ static int finish_submit(Step *step, json_t *object) {
     if (dict_get_bool(&step->texts, "terminal"))
         return error_set(step->error, ERROR_INVALID, "a step cannot have a terminal");
     int r = check_row_widths(step, json_object_get(object, "rows"));
-    if (r < 0 || (r = settle_place(step)) < 0)
+    if (r < 0 || (r = imply_slurm(step)) < 0)
         return r;
     if (dict_has(&step->texts, "replace"))
         request_protect_folder(step->options);

@@ -3,23 +3,21 @@
 #include "cli/args/advice.h"
 #include "cli/args/flags.h"
 #include "cli/args/input.h"
-#include "cli/output/format.h"
-#include "cli/output/json.h"
 #include "cli/output/message.h"
 #include "protocol/limits.h"
+#include "protocol/options.h"
 
 /* The scheduler refuses this too, but bad usage must not start one. */
-static int check_place(const Invocation *invocation) {
-    static const char *const keys[] = {"partition", "account", "node", "sbatch"};
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
-        if (cgsched_options_has(invocation->request, keys[i]) &&
+static int check_slurm_flags(const Invocation *invocation) {
+    for (const Option *option = NULL; (option = option_next(option, OPTIONS_SLURM));)
+        if (cgsched_options_has(invocation->request, option->key) &&
             streq(flag_value(invocation, "on") ?: "", "local"))
-            return usage_error("--%s is for Slurm, and so excludes --on local", keys[i]);
+            return usage_error("--%s is for Slurm, and so excludes --on local", option->key);
     return EXIT_SUCCESS;
 }
 
 /* A pipe or a descriptor of this process will be gone when the task starts, so it is read now. */
-static bool is_fleeting(const char *path) {
+static bool is_transient(const char *path) {
     return streq(path, "-") || streq(path, "/dev/stdin") || path_is_descriptor(path);
 }
 
@@ -28,7 +26,7 @@ static int add_stdin(Invocation *invocation) {
     Error error;
     if (!path)
         return EXIT_SUCCESS;
-    if (!is_fleeting(path))
+    if (!is_transient(path))
         return set_checked(invocation->request, "stdin-file", path, &error) < 0
                    ? usage_error("--stdin: %s", error.message)
                    : EXIT_SUCCESS;
@@ -65,29 +63,5 @@ int request_add_program(Invocation *invocation, size_t first) {
     if (has_words && cgsched_options_set_strings(request, "argv", invocation->operands + first) < 0)
         return usage_error("%s", cgsched_options_error(request));
     advise_on_program(invocation, first);
-    return check_place(invocation) ?: add_stdin(invocation);
-}
-
-static void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {
-    _cleanup_buffer_ Buffer text = {0};
-    format_ids(reply, "ids", 0, &text);
-    if (!invocation->json) {
-        puts(buffer_string(&text));
-        return;
-    }
-
-    size_t n;
-    const cgsched_range *ranges = cgsched_record_ids(reply, "ids", &n);
-    json_print(json_pack("{s:I,s:s,s:I}", "id", (json_int_t)(n > 0 ? ranges[0].first : 0), "ids",
-                         buffer_string(&text), "count",
-                         (json_int_t)cgsched_record_count(reply, "ids")));
-}
-
-int submit_and_print(Invocation *invocation, cgsched_operation *operation) {
-    _cleanup_record_ cgsched_record *reply = NULL;
-    int r = operation(invocation->client, invocation->request, &reply);
-    if (r < 0)
-        return client_error(invocation->client, r);
-    print_new_ids(invocation, reply);
-    return EXIT_SUCCESS;
+    return check_slurm_flags(invocation) ?: add_stdin(invocation);
 }

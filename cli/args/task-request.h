@@ -6,5 +6,3 @@
 /* Puts the operands from `first` on into the request as its command, and settles where it runs.
  * Returns an exit code. */
 int request_add_program(Invocation *invocation, size_t first);
-/* Submits the request and prints its ids. Returns an exit code. */
-int submit_and_print(Invocation *invocation, cgsched_operation *operation);

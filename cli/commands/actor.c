@@ -1,8 +1,8 @@
 /* actor start, stop, reset and list. */
 #include "cli/args/flags.h"
 #include "cli/args/task-request.h"
-#include "cli/output/cancel-rows.h"
-#include "cli/output/dry-run.h"
+#include "cli/commands/steering.h"
+#include "cli/commands/submitting.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
@@ -48,7 +48,8 @@ COMMAND(actor_start) = {
     .min_operands = 2,
     .max_operands = MANY,
     .groups = {&actor_flags, &limit_flags, &label_flags, &policy_flags, &process_flags,
-               &edge_flags},
+               &dependency_flags},
+    .refused_flags = {"output", "retries", "stdin"},
     .examples = {{"cgsched actor start calc -- bc -l", NULL},
                  {"cgsched actor start model --gpus 1 --replicas 4 --idle 10m -- python3 serve.py",
                   NULL}},
@@ -153,6 +154,6 @@ COMMAND(actor_list) = {
     .section = SECTION_RESULTS,
     .summary = "Show the actors and their workers",
     .examples = {{"cgsched actor list", NULL}},
-    .elsewhere = {"actors"},
+    .other_names = {"actors"},
     .run = run_list,
 };

@@ -1,7 +1,7 @@
 #include "cli/args/flags.h"
 #include "cli/args/input.h"
 #include "cli/args/sweep-flags.h"
-#include "cli/args/task-request.h"
+#include "cli/commands/submitting.h"
 #include "cli/output/message.h"
 #include "cli/output/results.h"
 #include "protocol/limits.h"
@@ -42,7 +42,8 @@ static int call_and_print(Invocation *invocation) {
     size_t n;
     const cgsched_range *ids = cgsched_record_ids(reply, "ids", &n);
     cgsched_options_set_ids(selection, "ids", ids, n);
-    return print_results(invocation, selection, !flag_given(invocation, "file"));
+    return print_results(invocation->client, selection, invocation->json,
+                         !flag_given(invocation, "file"));
 }
 
 static int run_call(Invocation *invocation) {
@@ -82,7 +83,7 @@ COMMAND(call) = {
     .operands = KIND_ACTOR,
     .min_operands = 1,
     .max_operands = 2,
-    .groups = {&call_flags, &label_flags, &policy_flags, &edge_flags, &fault_flags},
+    .groups = {&call_flags, &label_flags, &policy_flags, &dependency_flags, &fault_flags},
     .examples = {{"cgsched call calc '2^64'", NULL},
                  {"cgsched call --each questions.txt model > answers.txt", NULL}},
     .run = run_call,

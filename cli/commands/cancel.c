@@ -1,5 +1,5 @@
 #include "cli/args/flags.h"
-#include "cli/output/cancel-rows.h"
+#include "cli/commands/steering.h"
 #include "cli/output/message.h"
 
 static int run_cancel(Invocation *invocation) {
@@ -38,6 +38,6 @@ COMMAND(cancel) = {
     .examples = {{"cgsched cancel 7 12-20", NULL},
                  {"cgsched cancel --force --group sweep", "a whole group, at once"},
                  {"cgsched cancel --state waiting,ready", "only what has not started"}},
-    .elsewhere = {"kill", "scancel", "qdel", "remove", "rm"},
+    .other_names = {"kill", "scancel", "qdel", "remove", "rm"},
     .run = run_cancel,
 };

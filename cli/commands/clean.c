@@ -19,6 +19,6 @@ COMMAND(clean) = {
     .max_operands = MANY,
     .groups = {&selection_flags},
     .examples = {{"cgsched clean --state done", "keep the failures"}},
-    .elsewhere = {"purge", "prune", "gc"},
+    .other_names = {"purge", "prune", "gc"},
     .run = run_clean,
 };

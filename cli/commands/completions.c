@@ -2,16 +2,14 @@
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "cli/output/completions.h"
+#include "cli/args/completions.h"
 #include "cli/output/message.h"
 
-#define PATIENCE_SECONDS 3
+#define TIMEOUT_SECONDS 3
 
 EMBED_TEXT(bash_script, "completions/bash/cgsched");
 EMBED_TEXT(zsh_script, "completions/zsh/_cgsched");
 EMBED_TEXT(fish_script, "completions/fish/cgsched.fish");
-
-const char *const completion_shells[] = {"bash", "zsh", "fish", NULL};
 
 static void give_up(_unused_ int number) {
     _exit(EXIT_TIMEOUT);
@@ -21,7 +19,7 @@ static int run_completions(Invocation *invocation) {
     if (flag_given(invocation, "for")) {
         /* A daemon that does not answer must not hang the shell. */
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL);
-        alarm(PATIENCE_SECONDS);
+        alarm(TIMEOUT_SECONDS);
         completions_print(invocation->operands, invocation->n_operands);
         return EXIT_SUCCESS;
     }
@@ -57,6 +55,6 @@ COMMAND(completions) = {
     .groups = {&completions_flags},
     .examples = {{"eval \"$(cgsched completions bash)\"", "or zsh, after compinit"},
                  {"cgsched completions fish | source", NULL}},
-    .elsewhere = {"completion"},
+    .other_names = {"completion"},
     .run = run_completions,
 };

@@ -50,7 +50,7 @@ static int run_dag(Invocation *invocation) {
     _cleanup_options_ cgsched_options *widened = xoptions(NULL);
     int r = 0;
     if (invocation_has_selection(invocation))
-        r = dag_reach(invocation->client, invocation->request, &reached);
+        r = dag_find_downstream(invocation->client, invocation->request, &reached);
     options_add_ids(widened, "ids", &reached);
     if (r >= 0)
         r = print_graph(invocation, reached.n > 0 ? widened : invocation->request);
@@ -79,6 +79,6 @@ COMMAND(dag) = {
     .groups = {&dag_flags, &selection_flags},
     .examples = {{"cgsched dag 7", "task 7, and what cannot go on without it"},
                  {"cgsched dag --dot | dot -Tsvg > graph.svg", NULL}},
-    .elsewhere = {"graph", "tree"},
+    .other_names = {"graph", "tree"},
     .run = run_dag,
 };

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/args/command.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
@@ -151,6 +152,6 @@ COMMAND(events) = {
     .groups = {&events_flags},
     .examples = {{"cgsched events --json --state failed | jq --unbuffered .id",
                   "the id of each task as it fails"}},
-    .elsewhere = {"monitor", "subscribe"},
+    .other_names = {"monitor", "subscribe"},
     .run = run_events,
 };

@@ -2,7 +2,8 @@
 #include "cli/output/results.h"
 
 static int run_fetch(Invocation *invocation) {
-    return print_results(invocation, invocation->request, flag_given(invocation, "lines"));
+    return print_results(invocation->client, invocation->request, invocation->json,
+                         flag_given(invocation, "lines"));
 }
 
 static const FlagGroup fetch_flags = {
@@ -28,6 +29,6 @@ COMMAND(fetch) = {
     .groups = {&fetch_flags, &selection_flags},
     .examples = {{"cgsched submit -a 1-3 --shell 'echo $(({} * {})) > $CGSCHED_RESULT'", NULL},
                  {"cgsched fetch last", NULL}},
-    .elsewhere = {"get", "result"},
+    .other_names = {"get", "result"},
     .run = run_fetch,
 };

@@ -1,4 +1,4 @@
-#include "cli/output/cancel-rows.h"
+#include "cli/commands/steering.h"
 
 static int run_halt(Invocation *invocation) {
     return cancel_and_print(invocation, cgsched_halt);
@@ -21,6 +21,6 @@ COMMAND(halt) = {
     .description = "History, logs and results stay.",
     .groups = {&halt_flags},
     .examples = {{"cgsched halt --force", NULL}},
-    .elsewhere = {"shutdown", "reset"},
+    .other_names = {"shutdown", "reset"},
     .run = run_halt,
 };

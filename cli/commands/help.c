@@ -1,4 +1,5 @@
-#include "cli/args/command.h"
+#include "cli/args/help.h"
+#include "cli/output/message.h"
 
 static int run_help(Invocation *invocation) {
     if (invocation->n_operands == 0) {

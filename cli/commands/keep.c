@@ -25,6 +25,6 @@ COMMAND(keep) = {
     .needs_selection = true,
     .groups = {&keep_flags, &selection_flags},
     .examples = {{"cgsched keep 7", NULL}, {"cgsched keep --release --all", NULL}},
-    .elsewhere = {"pin"},
+    .other_names = {"pin"},
     .run = run_keep,
 };

@@ -58,6 +58,6 @@ COMMAND(list) = {
     .examples = {{"cgsched list --state failed", NULL},
                  {"cgsched list last", "each task of your last submit"},
                  {"cgsched list --csv --group sweep > outcomes.csv", NULL}},
-    .elsewhere = {"ls", "ps", "status", "squeue", "qstat"},
+    .other_names = {"ls", "ps", "status", "squeue", "qstat"},
     .run = run_list,
 };

@@ -102,6 +102,6 @@ COMMAND(logs) = {
     .groups = {&logs_flags, &selection_flags},
     .examples = {{"cgsched logs -f --both last", NULL},
                  {"cgsched logs --stderr --tail 3 --state failed", "how each failure ended"}},
-    .elsewhere = {"follow", "tail", "cat", "output"},
+    .other_names = {"follow", "tail", "cat", "output"},
     .run = run_logs,
 };

@@ -1,6 +1,7 @@
 /* Prometheus's text format. Every value is a gauge, as `clean` and `retry` lower even the counts of
  * ended tasks. */
 #include "base/text.h"
+#include "cli/args/command.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
@@ -178,6 +179,6 @@ COMMAND(metrics) = {
     .summary = "Print the queue and the pool for Prometheus",
     .examples = {{"cgsched metrics > cgsched.new && mv cgsched.new cgsched.prom",
                   "for the node exporter's textfile collector"}},
-    .elsewhere = {"stats"},
+    .other_names = {"stats"},
     .run = run_metrics,
 };

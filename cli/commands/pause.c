@@ -17,6 +17,6 @@ COMMAND(pause) = {
     .needs_selection = true,
     .groups = {&selection_flags},
     .examples = {{"cgsched pause --group sweep", NULL}},
-    .elsewhere = {"hold", "suspend", "freeze", "stash"},
+    .other_names = {"hold", "suspend", "freeze", "stash"},
     .run = run_pause,
 };

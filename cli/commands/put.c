@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "cli/args/input.h"
-#include "cli/args/task-request.h"
+#include "cli/commands/submitting.h"
 #include "cli/output/message.h"
 
 static int copy_rest(int from, int to) {

@@ -66,6 +66,6 @@ COMMAND(report) = {
     .groups = {&report_flags, &selection_flags},
     .examples = {{"cgsched report -o report.html", NULL},
                  {"cgsched report -o sweep.html --group sweep", NULL}},
-    .elsewhere = {"timeline", "seff"},
+    .other_names = {"timeline", "seff"},
     .run = run_report,
 };

@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "cli/args/command.h"
 #include "cli/output/message.h"
 
 static int run_resize(Invocation *invocation) {

@@ -1,3 +1,4 @@
+#include "cli/args/command.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
@@ -71,6 +72,6 @@ COMMAND(resources) = {
     .section = SECTION_WATCH,
     .summary = "Show the pool: total, reserved and free",
     .examples = {{"cgsched resources --json | jq .cpus.used", NULL}},
-    .elsewhere = {"sinfo"},
+    .other_names = {"sinfo"},
     .run = run_resources,
 };

@@ -16,6 +16,6 @@ COMMAND(resume) = {
     .needs_selection = true,
     .groups = {&selection_flags},
     .examples = {{"cgsched resume --all", NULL}},
-    .elsewhere = {"release", "continue", "unpause", "thaw"},
+    .other_names = {"release", "continue", "unpause", "thaw"},
     .run = run_resume,
 };

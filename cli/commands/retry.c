@@ -27,6 +27,6 @@ COMMAND(retry) = {
     .groups = {&retry_flags, &selection_flags, &limit_change_flags, &policy_change_flags},
     .examples = {{"cgsched retry --state failed", NULL},
                  {"cgsched retry --reason oom --mem 16G", "with more memory"}},
-    .elsewhere = {"restart", "requeue", "rerun"},
+    .other_names = {"restart", "requeue", "rerun"},
     .run = run_retry,
 };

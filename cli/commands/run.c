@@ -3,15 +3,15 @@
 #include "cli/args/advice.h"
 #include "cli/args/flags.h"
 #include "cli/args/task-request.h"
+#include "cli/commands/submitting.h"
 #include "cli/foreground/relay.h"
 #include "cli/foreground/signals.h"
-#include "cli/output/dry-run.h"
 #include "cli/output/explain.h"
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
 /* A task that is still queued after this long gets a word on why. */
-#define SILENCE (2 * USEC_PER_SEC)
+#define EXPLAIN_AFTER (2 * USEC_PER_SEC)
 /* Signals are blocked while the task is attended, so no call may wait long for the daemon. */
 #define CALL_TIMEOUT_MS 3000
 
@@ -98,21 +98,21 @@ static void explain_delay(const Run *run) {
 }
 
 /* Returns once the future has an outcome, or a call has failed. */
-static int attend(Run *run) {
+static int relay_until_end(Run *run) {
     _cleanup_close_ int signal_fd = signals_watch(
         (const int[]){SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT, SIGTSTP, SIGUSR1, SIGUSR2, 0});
     int r = cgsched_future_fd(run->future);
     struct pollfd fds[4] = {{.fd = r, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
     usec_t explain_at =
-        isatty(STDERR_FILENO) ? clock_now(CLOCK_MONOTONIC) + SILENCE : USEC_INFINITY;
+        isatty(STDERR_FILENO) ? clock_now(CLOCK_MONOTONIC) + EXPLAIN_AFTER : USEC_INFINITY;
 
     while (r >= 0 && cgsched_future_check(run->future, NULL) == 0) {
         if (clock_now(CLOCK_MONOTONIC) >= explain_at) {
             explain_delay(run);
             explain_at = USEC_INFINITY;
         }
-        bool glances = relay_prepare(&run->relay, fds + 2) || explain_at != USEC_INFINITY;
-        poll(fds, ELEMENTSOF(fds), glances ? RELAY_GLANCE_MS : -1);
+        bool must_poll = relay_prepare(&run->relay, fds + 2) || explain_at != USEC_INFINITY;
+        poll(fds, ELEMENTSOF(fds), must_poll ? RELAY_POLL_MS : -1);
 
         RelayKey key = relay_pump(&run->relay, fds + 2);
         if (key == RELAY_SUSPEND)
@@ -146,12 +146,12 @@ static int exit_code_of(const cgsched_record *task) {
     return EXIT_BROKEN;
 }
 
-static int conclude(Run *run) {
+static int wait_for_exit_code(Run *run) {
     cgsched_client *client = run->invocation->client;
     _cleanup_record_ cgsched_record *task = NULL;
     const cgsched_record *reply = NULL;
     cgsched_set_timeout(client, CALL_TIMEOUT_MS);
-    int r = attend(run);
+    int r = relay_until_end(run);
     cgsched_set_timeout(client, 0);
     relay_close(&run->relay);
     if (run->interrupted_by != 0 && r == -ETIMEDOUT)
@@ -220,7 +220,7 @@ static int run_run(Invocation *invocation) {
     cgsched_options_set_flag(invocation->request, "inherit-fds", true);
 
     int r = cgsched_run(invocation->client, invocation->request, &run.id, &run.future);
-    return r < 0 ? client_error(invocation->client, r) : conclude(&run);
+    return r < 0 ? client_error(invocation->client, r) : wait_for_exit_code(&run);
 }
 
 static const FlagGroup run_flags = {
@@ -248,10 +248,11 @@ COMMAND(run) = {
     .operands = KIND_PROGRAM,
     .min_operands = 1,
     .max_operands = MANY,
-    .groups = {&limit_flags, &label_flags, &policy_flags, &process_flags, &run_flags, &edge_flags,
-               &fault_flags, &place_flags},
+    .groups = {&limit_flags, &label_flags, &policy_flags, &process_flags, &run_flags,
+               &dependency_flags, &fault_flags, &executor_flags},
+    .refused_flags = {"key"},
     .examples = {{"cgsched run -c 8 --mem 16G -- make -j8", NULL},
                  {"cgsched run --gpus 1 -t 2h -- bash", "a shell that holds a GPU"}},
-    .elsewhere = {"srun", "exec"},
+    .other_names = {"srun", "exec"},
     .run = run_run,
 };

@@ -3,6 +3,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "cli/args/command.h"
 #include "cli/foreground/signals.h"
 #include "cli/output/format.h"
 #include "cli/output/message.h"

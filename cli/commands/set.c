@@ -40,6 +40,6 @@ COMMAND(set) = {
     .examples = {{"cgsched set --time 8h --mem 32G 7", "while it runs"},
                  {"cgsched set --group sweep --priority 10", "move a group to the front"},
                  {"cgsched set --name baseline 7", "rename it"}},
-    .elsewhere = {"edit", "update", "modify", "renice"},
+    .other_names = {"edit", "update", "modify", "renice"},
     .run = run_set,
 };

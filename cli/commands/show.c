@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/args/command.h"
 #include "cli/logs/hints.h"
 #include "cli/logs/print.h"
 #include "cli/output/explain.h"
@@ -234,6 +235,6 @@ COMMAND(show) = {
     .min_operands = 1,
     .max_operands = 1,
     .examples = {{"cgsched show last", NULL}, {"cgsched show --json 7 | jq .peak_memory", NULL}},
-    .elsewhere = {"inspect", "describe", "sacct", "scontrol"},
+    .other_names = {"inspect", "describe", "sacct", "scontrol"},
     .run = run_show,
 };

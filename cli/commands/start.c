@@ -30,6 +30,6 @@ COMMAND(start) = {
     .groups = {&pool_flags},
     .examples = {{"cgsched start --cpus 8 --mem 24G", "leave the rest of the machine free"},
                  {"cgsched start --resource licence=3", NULL}},
-    .elsewhere = {"parallel"},
+    .other_names = {"parallel"},
     .run = run_start,
 };

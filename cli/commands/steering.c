@@ -1,5 +1,6 @@
 #include "cli/commands/steering.h"
 
+#include "cli/output/cancel-rows.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
@@ -39,4 +40,16 @@ int steer(Invocation *invocation, cgsched_operation *operation, const char *if_n
     else if (changed.size == 0)
         message("nothing changed: %s", if_none);
     return EXIT_SUCCESS;
+}
+
+int cancel_and_print(Invocation *invocation, cgsched_operation *operation) {
+    _cleanup_record_ cgsched_record *reply = NULL;
+    bool force = flag_given(invocation, "force"), soft = flag_given(invocation, "soft");
+    if (flag_given(invocation, "grace") && (force || soft))
+        message("--grace has no effect beside --%s", force ? "force" : "soft");
+
+    int r = operation(invocation->client, invocation->request, &reply);
+    if (r < 0)
+        return client_error(invocation->client, r);
+    return print_cancelled(reply, invocation->json, !soft && !flag_given(invocation, "no-wait"));
 }

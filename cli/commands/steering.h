@@ -9,3 +9,6 @@ int steer(Invocation *invocation, cgsched_operation *operation, const char *if_n
           const char *if_spared);
 /* Whether any flag of a group of changes was given. */
 bool invocation_has_changes(const Invocation *invocation);
+/* Calls an operation that replies like a cancel, and prints a row for each task. Returns an exit
+ * code. */
+int cancel_and_print(Invocation *invocation, cgsched_operation *operation);

@@ -1,3 +1,4 @@
+#include "cli/args/command.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"

@@ -2,7 +2,7 @@
 #include "cli/args/flags.h"
 #include "cli/args/sweep-flags.h"
 #include "cli/args/task-request.h"
-#include "cli/output/dry-run.h"
+#include "cli/commands/submitting.h"
 #include "cli/output/message.h"
 
 static int run_submit(Invocation *invocation) {
@@ -32,13 +32,13 @@ COMMAND(submit) = {
     .operands = KIND_PROGRAM,
     .min_operands = 1,
     .max_operands = MANY,
-    .groups = {&limit_flags, &label_flags, &policy_flags, &process_flags, &sweep_flags, &edge_flags,
-               &fault_flags, &place_flags},
+    .groups = {&limit_flags, &label_flags, &policy_flags, &process_flags, &sweep_flags,
+               &dependency_flags, &fault_flags, &executor_flags},
     .examples =
         {{"cgsched submit -c 4 --mem 8G -t 2h -- make -j4", NULL},
          {"cgsched submit --after last --shell 'make check 2>&1 | tail'", "once that is done"},
          {"find . -name '*.log' | cgsched submit --each - -- gzip {}", "a task for each file"},
          {"cgsched submit --grid lr=0.1,0.01 --grid seed=1-5 -- ./train {lr} {seed}", "ten tasks"}},
-    .elsewhere = {"add", "sbatch", "qsub", "queue", "enqueue"},
+    .other_names = {"add", "sbatch", "qsub", "queue", "enqueue"},
     .run = run_submit,
 };

@@ -1,5 +1,6 @@
 /* Loading ncurses would slow every command, so the view is a program of its own, in cli/top/. */
 #include "base/units.h"
+#include "cli/args/command.h"
 #include "cli/output/message.h"
 #include "cli/output/terminal.h"
 
@@ -66,6 +67,6 @@ COMMAND(top) = {
     .max_operands = MANY,
     .groups = {&top_flags},
     .examples = {{"cgsched top group=sweep failed", NULL}},
-    .elsewhere = {"watch", "htop", "tui", "sview"},
+    .other_names = {"watch", "htop", "tui", "sview"},
     .run = run_top,
 };

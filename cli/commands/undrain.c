@@ -1,3 +1,4 @@
+#include "cli/args/command.h"
 #include "cli/output/message.h"
 
 static int run_undrain(Invocation *invocation) {

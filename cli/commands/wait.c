@@ -1,9 +1,9 @@
 #include "cli/args/flags.h"
+#include "cli/foreground/progress.h"
 #include "cli/output/explain.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
-#include "cli/output/progress.h"
 
 #define FAILURES_EXPLAINED 5
 #define DETAILS_TIMEOUT_MS 2000

@@ -10,7 +10,7 @@
 #include "cli/foreground/session.h"
 
 #define CHUNK 16384
-#define REST_PER_LOOK 200 /* so that looking at a large tree takes little of a core */
+#define SLEEP_FACTOR 200 /* so that looking at a large tree takes little of a core */
 
 static bool is_foreground(int fd) {
     return tcgetpgrp(fd) == getpgrp();
@@ -55,8 +55,8 @@ void relay_resize(const Relay *relay) {
 }
 
 void relay_take_terminal(Relay *relay) {
-    bool wanted =
-        relay->master >= 0 && (relay->demanded || !relay->on_demand) && is_foreground(relay->user);
+    bool wanted = relay->master >= 0 && (relay->tty_is_open || !relay->on_demand) &&
+                  is_foreground(relay->user);
     if (wanted && !relay->raw)
         tcgetattr(relay->user, &relay->modes);
     struct termios raw = relay->modes;
@@ -120,12 +120,12 @@ static RelayKey take_input(Relay *relay) {
     return key;
 }
 
-static void look_for_demand(Relay *relay) {
+static void check_tty_open(Relay *relay) {
     usec_t begun = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    relay->demanded = is_foreground(relay->user) && session_has_tty_open(relay->master);
-    usec_t rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - begun) * REST_PER_LOOK;
-    relay->look_at = clock_now(CLOCK_MONOTONIC) + MIN(rest, USEC_PER_SEC);
-    if (!relay->demanded)
+    relay->tty_is_open = is_foreground(relay->user) && session_has_tty_open(relay->master);
+    usec_t rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - begun) * SLEEP_FACTOR;
+    relay->next_check_at = clock_now(CLOCK_MONOTONIC) + MIN(rest, USEC_PER_SEC);
+    if (!relay->tty_is_open)
         relay_give_terminal(relay);
     else if (!relay->raw)
         relay_take_terminal(relay);
@@ -145,9 +145,9 @@ bool relay_prepare(Relay *relay, struct pollfd fds[static 2]) {
 
 RelayKey relay_pump(Relay *relay, const struct pollfd fds[static 2]) {
     /* Before a prompt is shown, so that what is typed at it is not echoed. */
-    if (relay->on_demand &&
-        ((fds[1].revents && !relay->demanded) || clock_now(CLOCK_MONOTONIC) >= relay->look_at))
-        look_for_demand(relay);
+    if (relay->on_demand && ((fds[1].revents && !relay->tty_is_open) ||
+                             clock_now(CLOCK_MONOTONIC) >= relay->next_check_at))
+        check_tty_open(relay);
     if (fds[1].revents & POLLIN)
         pass_output(relay);
     RelayKey key = fds[0].revents && relay->raw ? take_input(relay) : RELAY_NO_KEY;

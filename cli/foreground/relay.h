@@ -14,14 +14,14 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 
-#define RELAY_GLANCE_MS 100
+#define RELAY_POLL_MS 100
 
 typedef struct Relay {
     int master, slave;
     int user; /* the user's terminal */
     bool on_demand;
-    bool demanded;        /* when it was last looked at */
-    usec_t look_at;       /* monotonic: not before this */
+    bool tty_is_open;     /* when it was last looked at */
+    usec_t next_check_at; /* monotonic: not before this */
     struct termios modes; /* of the user's terminal, as it was found */
     bool raw;
     bool hung_up;

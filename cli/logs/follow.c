@@ -6,14 +6,14 @@
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
-#define SHORTEST_REST_MS 100
-#define LONGEST_REST_MS 2000
+#define SHORTEST_SLEEP_MS 100
+#define LONGEST_SLEEP_MS 2000
 /* A round over many tasks is the daemon's time too: rest this many times as long as it took. */
-#define REST_FACTOR 4
+#define SLEEP_FACTOR 4
 /* Left for the connections, and for the logs that are being opened. */
 #define SPARE_DESCRIPTORS 32
 /* A single task that has printed nothing for this long gets a hint. */
-#define SILENCE (10 * USEC_PER_SEC)
+#define HINT_AFTER (10 * USEC_PER_SEC)
 #define STARTED_STATES "running,cancelling,done,failed,cancelled"
 
 typedef struct Rerun {
@@ -23,7 +23,7 @@ typedef struct Rerun {
 
 typedef struct Follower {
     Logs *logs;
-    Ids unseen;                  /* tasks that had not started, */
+    Ids unstarted;               /* tasks that had not started, */
     VECTOR(Rerun) reruns;        /* those of them whose next attempt is not their first, by id, */
     VECTOR(TaskLogs *) followed; /* and those that have started but not ended */
     rlim_t descriptor_limit;
@@ -34,7 +34,7 @@ static void follower_clear(Follower *follower) {
         task_logs_free(follower->followed.items[i]);
     free(follower->followed.items);
     free(follower->reruns.items);
-    ids_clear(&follower->unseen);
+    ids_clear(&follower->unstarted);
 }
 
 /* An open log can be read to its end even if its task is cleaned away. Those for which there is no
@@ -91,7 +91,7 @@ static int take_task(const cgsched_record *record, void *userdata) {
     Follower *follower = userdata;
     if (task_elapsed(record) < 0 && !state_has_ended(task_state(record))) {
         Rerun rerun = {task_id(record), cgsched_record_int(record, "attempt", 1)};
-        ids_add(&follower->unseen, rerun.id);
+        ids_add(&follower->unstarted, rerun.id);
         if (rerun.attempt > 1)
             VECTOR_PUSH(&follower->reruns, rerun);
         return 0;
@@ -106,7 +106,7 @@ static int compare_rerun(const void *id, const void *rerun) {
 }
 
 /* Several attempts may have come and gone between two rounds, and each is shown. */
-static int follow_unseen(Follower *follower, uint64_t id) {
+static int follow_started(Follower *follower, uint64_t id) {
     TaskLogs *task = task_logs_new(id);
     const Rerun *rerun = follower->reruns.n == 0
                              ? NULL
@@ -119,7 +119,7 @@ static int follow_unseen(Follower *follower, uint64_t id) {
 static int select_started(const Follower *follower, Ids *ids) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     _cleanup_record_ cgsched_record *reply = NULL;
-    options_add_ids(request, "ids", &follower->unseen);
+    options_add_ids(request, "ids", &follower->unstarted);
     cgsched_options_set(request, "state", STARTED_STATES);
     cgsched_options_set_flag(request, "all-users", true);
     int r = cgsched_select(follower->logs->invocation->client, request, &reply);
@@ -153,20 +153,20 @@ static int follow_round(Follower *follower) {
     }
 
     _cleanup_ids_ Ids started = {0};
-    int r = follower->unseen.n > 0 ? select_started(follower, &started) : 0;
-    ids_subtract(&follower->unseen, &started);
+    int r = follower->unstarted.n > 0 ? select_started(follower, &started) : 0;
+    ids_subtract(&follower->unstarted, &started);
     IDS_FOREACH (id, &started)
         if (r >= 0)
-            r = follow_unseen(follower, id);
+            r = follow_started(follower, id);
     fflush(stdout);
     return r == -ENOTCONN ? 0 : r;
 }
 
 /* The future brings a crashed daemon back and outlasts a stopped one; the rounds do neither. */
 static int follow_until(Follower *follower, cgsched_future *future, bool is_single) {
-    struct pollfd news = {.fd = cgsched_future_fd(future), .events = POLLIN};
+    struct pollfd future_fd = {.fd = cgsched_future_fd(future), .events = POLLIN};
     usec_t hint_at = USEC_INFINITY;
-    while (news.fd >= 0) {
+    while (future_fd.fd >= 0) {
         int ended = cgsched_future_check(future, NULL);
         cgsched_set_autostart(follower->logs->invocation->client, ended > 0);
         usec_t began = clock_now(CLOCK_MONOTONIC);
@@ -177,15 +177,15 @@ static int follow_until(Follower *follower, cgsched_future *future, bool is_sing
             return cgsched_future_check(future, NULL);
 
         if (follower->followed.n > 0 && TAKE(is_single, false))
-            hint_at = began + SILENCE;
+            hint_at = began + HINT_AFTER;
         if (follower->followed.n > 0 && began >= hint_at) {
             logs_hint(follower->logs, follower->followed.items[0], STATE_RUNNING);
             hint_at = USEC_INFINITY;
         }
-        usec_t rest = (clock_now(CLOCK_MONOTONIC) - began) * REST_FACTOR / USEC_PER_MSEC;
-        poll(&news, 1, (int)MIN(MAX(rest, SHORTEST_REST_MS), LONGEST_REST_MS));
+        usec_t rest = (clock_now(CLOCK_MONOTONIC) - began) * SLEEP_FACTOR / USEC_PER_MSEC;
+        poll(&future_fd, 1, (int)MIN(MAX(rest, SHORTEST_SLEEP_MS), LONGEST_SLEEP_MS));
     }
-    return news.fd;
+    return future_fd.fd;
 }
 
 int logs_follow(Logs *logs, const Ids *ids) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* Appends advice to use --unbuffered, if the task runs or was killed with nothing on its stdout. */
 void hint_unbuffered(cgsched_client *client, const cgsched_record *task, Buffer *out);

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 #include "protocol/state.h"
 
 #define LOG_CHUNK 65536

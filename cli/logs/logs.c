@@ -5,7 +5,7 @@
 #include "cli/output/message.h"
 
 /* So that a large sweep is neither slowed nor drowned. */
-#define MOST_LOOKS 20
+#define MOST_HINT_CHECKS 20
 #define MOST_HINTS 3
 
 TaskLogs *task_logs_new(uint64_t id) {
@@ -124,7 +124,7 @@ void logs_hint(Logs *logs, const TaskLogs *task, State state) {
 
     /* That a task is silent so far is said of one task of a sweep, not of each. */
     bool has_room = logs->hints < (state == STATE_FAILED ? MOST_HINTS : 1);
-    if (has_room && logs->looks++ < MOST_LOOKS &&
+    if (has_room && logs->hint_checks++ < MOST_HINT_CHECKS &&
         hint_about_logs(logs->invocation->client, log->id, count_streams(logs) > 1))
         logs->hints++;
     else if (state == STATE_FAILED)

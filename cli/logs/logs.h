@@ -2,6 +2,7 @@
  * follow.c goes on until the tasks have ended. */
 #pragma once
 
+#include "cli/args/command.h"
 #include "cli/logs/print.h"
 #include "cli/output/json.h"
 #include "protocol/ids.h"
@@ -22,8 +23,8 @@ typedef struct Logs {
     JsonStream json;
     int code;
 
-    Ids failed;            /* tasks that failed, and have had no hint of their own */
-    unsigned looks, hints; /* tasks that were looked at for a hint, and those that got one */
+    Ids failed;                  /* tasks that failed, and have had no hint of their own */
+    unsigned hint_checks, hints; /* tasks that were looked at for a hint, and those that got one */
 } Logs;
 
 TaskLogs *task_logs_new(uint64_t id);

@@ -1,7 +1,8 @@
+/* What a cancel or a halt did to each task, as a table or as JSON. */
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
-/* Calls an operation that replies like a cancel, and prints a row for each task in the order of
- * their ids. Returns an exit code. */
-int cancel_and_print(Invocation *invocation, cgsched_operation *operation);
+/* Prints a row for each task of the reply, in the order of their ids, and returns an exit code. If
+ * the request `waited` for the tasks to end, one that is still there is a failure. */
+int print_cancelled(const cgsched_record *reply, bool as_json, bool waited);

@@ -6,28 +6,28 @@
 
 #define LARGEST_UNFOLDED 4
 
-typedef struct Wave {
+typedef struct SearchLevel {
     Ids seen, next;
-} Wave;
+} SearchLevel;
 
 static int note_followers(const cgsched_record *task, void *userdata) {
-    Wave *wave = userdata;
-    ids_add(&wave->seen, task_id(task));
-    record_ids(task, "dependents", &wave->next);
-    record_ids(task, "children", &wave->next);
+    SearchLevel *level = userdata;
+    ids_add(&level->seen, task_id(task));
+    record_ids(task, "dependents", &level->next);
+    record_ids(task, "children", &level->next);
     /* The tasks of a sweep all name the same dependents. */
-    if (wave->next.n == wave->next.capacity)
-        ids_normalize(&wave->next);
+    if (level->next.n == level->next.capacity)
+        ids_normalize(&level->next);
     return 0;
 }
 
-int dag_reach(cgsched_client *client, const cgsched_options *selection, Ids *reached) {
+int dag_find_downstream(cgsched_client *client, const cgsched_options *selection, Ids *reached) {
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     for (;;) {
-        Wave wave = {.seen = *reached};
-        int r = cgsched_graph_each(client, request, note_followers, &wave);
-        _cleanup_ids_ Ids next = wave.next, fresh = {0};
-        *reached = wave.seen;
+        SearchLevel level = {.seen = *reached};
+        int r = cgsched_graph_each(client, request, note_followers, &level);
+        _cleanup_ids_ Ids next = level.next, fresh = {0};
+        *reached = level.seen;
         ids_normalize(reached);
         ids_normalize(&next);
         IDS_FOREACH (id, &next)

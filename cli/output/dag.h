@@ -2,7 +2,7 @@
  * edge and not n times m. */
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 #include "protocol/ids.h"
 #include "protocol/state.h"
 
@@ -29,7 +29,7 @@ typedef struct Dag {
 } Dag;
 
 /* Finds the selected tasks and all that follows from them: dependents and children. */
-int dag_reach(cgsched_client *client, const cgsched_options *selection, Ids *reached);
+int dag_find_downstream(cgsched_client *client, const cgsched_options *selection, Ids *reached);
 /* Both return a negative errno from the client. */
 int dag_load(Dag *dag, cgsched_client *client, const cgsched_options *selection);
 void dag_clear(Dag *dag);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* Users' bytes as one printable line of at most `width` columns. NULL is empty. The caller frees
  * it. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* Appends its state and the first line of its message, with `joint` between them. */
 void explain_state(const cgsched_record *task, const char *joint, Buffer *out);

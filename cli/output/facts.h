@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 void fact(const char *label, const char *value);
 void factf(const char *label, const char *format, ...) _printf_(2, 3);

@@ -54,14 +54,17 @@ void format_command(const cgsched_record *task, Buffer *out) {
         }
 }
 
+const State counted_states[STATE_COUNT] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,
+                                           STATE_WAITING, STATE_PAUSED,     STATE_DONE,
+                                           STATE_FAILED,  STATE_CANCELLED};
+
 void format_counts(const cgsched_record *counts, Buffer *out) {
-    static const State order[] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,  STATE_WAITING,
-                                  STATE_PAUSED,  STATE_DONE,       STATE_FAILED, STATE_CANCELLED};
     const char *separator = "";
-    for (size_t i = 0; i < ELEMENTSOF(order); i++) {
-        int64_t n = cgsched_record_int(counts, state_names[order[i]], 0);
+    for (size_t i = 0; i < STATE_COUNT; i++) {
+        int64_t n = cgsched_record_int(counts, state_names[counted_states[i]], 0);
         if (n > 0)
-            buffer_printf(out, "%s%" PRId64 " %s", TAKE(separator, ", "), n, state_names[order[i]]);
+            buffer_printf(out, "%s%" PRId64 " %s", TAKE(separator, ", "), n,
+                          state_names[counted_states[i]]);
     }
 }
 
@@ -107,6 +110,13 @@ Formatted format_user(int64_t uid) {
 
 State task_state(const cgsched_record *task) {
     return (State)MAX(text_index(state_names, cgsched_record_string(task, "state") ?: ""), 0);
+}
+
+State sweep_state(const cgsched_record *counts) {
+    for (size_t i = 0; i < STATE_COUNT; i++)
+        if (cgsched_record_int(counts, state_names[states_by_interest[i]], 0) > 0)
+            return states_by_interest[i];
+    return STATE_DONE;
 }
 
 Reason task_reason(const cgsched_record *task) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 #include "cli/output/terminal.h"
 #include "protocol/ids.h"
 #include "protocol/state.h"
@@ -17,6 +17,8 @@ void format_ids(const cgsched_record *record, const char *key, size_t max_ranges
 void format_value(const cgsched_record *record, const char *key, size_t max_ranges, Buffer *out);
 /* Appends the record's "argv" as one would type it, or what a task without one is. */
 void format_command(const cgsched_record *task, Buffer *out);
+/* The states in the order in which their counts are shown. */
+extern const State counted_states[STATE_COUNT];
 /* Appends "2 running, 40 ready" from a count under each state's name. */
 void format_counts(const cgsched_record *counts, Buffer *out);
 
@@ -38,6 +40,8 @@ static inline uint64_t task_id(const cgsched_record *task) {
 
 State task_state(const cgsched_record *task);
 Reason task_reason(const cgsched_record *task);
+/* The one state to show for a sweep, from a count under each state's name. */
+State sweep_state(const cgsched_record *counts);
 Colour state_colour(State state);
 /* How long it has run so far; negative if it has not started. */
 double task_elapsed(const cgsched_record *task);

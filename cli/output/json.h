@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 json_t *json_from_bytes(const char *data, size_t size);
 json_t *json_from_text(const char *text);

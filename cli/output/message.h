@@ -2,7 +2,17 @@
  * first are indented. Those that return int return the exit code that goes with the message. */
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
+
+/* The CLI's exit codes, besides EXIT_SUCCESS. From 124 on they are those of timeout(1). */
+enum {
+    EXIT_TASK_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_TIMEOUT = 124,
+    EXIT_BROKEN = 125, /* cgsched itself failed */
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
 
 void message(const char *format, ...) _printf_(1, 2);
 /* A handler for the library's notices. */

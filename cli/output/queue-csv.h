@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* Prints a row for each task, with a column for each parameter that any of them has. Returns a
  * negative errno from the client. */

@@ -61,14 +61,6 @@ int print_tasks(cgsched_client *client, const cgsched_options *selection) {
     return cgsched_list_each(client, request, add_task, &table);
 }
 
-/* What a sweep as a whole is doing. */
-static State leading_state(const cgsched_record *counts) {
-    for (size_t i = 0; i < STATE_COUNT; i++)
-        if (cgsched_record_int(counts, state_names[states_by_interest[i]], 0) > 0)
-            return states_by_interest[i];
-    return STATE_DONE;
-}
-
 static void add_folded(Table *table, const cgsched_record *submit) {
     _cleanup_buffer_ Buffer ids = {0}, note = {0};
     const cgsched_record *counts = cgsched_record_child(submit, "counts");
@@ -79,7 +71,7 @@ static void add_folded(Table *table, const cgsched_record *submit) {
         buffer_printf(&note, "; %s", why);
 
     table_add(table, COLOUR_NONE, ids.data);
-    add_description(table, submit, leading_state(counts), -1);
+    add_description(table, submit, sweep_state(counts), -1);
     table_add(table, COLOUR_NONE, note.data);
 }
 

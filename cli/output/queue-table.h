@@ -1,7 +1,7 @@
 /* The queue as a table. Both return a negative errno from the client. */
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* A row for each task. */
 int print_tasks(cgsched_client *client, const cgsched_options *selection);

@@ -65,10 +65,11 @@ static int print_result(cgsched_result *given, void *userdata) {
     return fflush(stdout) != 0 || ferror(stdout) ? output_error(errno) : EXIT_SUCCESS;
 }
 
-int print_results(const Invocation *invocation, const cgsched_options *selection, bool as_lines) {
-    Printer printer = {.as_json = invocation->json, .as_lines = as_lines};
-    int r = cgsched_fetch_each(invocation->client, selection, print_result, &printer);
+int print_results(cgsched_client *client, const cgsched_options *selection, bool as_json,
+                  bool as_lines) {
+    Printer printer = {.as_json = as_json, .as_lines = as_lines};
+    int r = cgsched_fetch_each(client, selection, print_result, &printer);
     if (printer.as_json && (r == 0 || printer.stream.started))
         json_stream_end(&printer.stream);
-    return r < 0 ? client_error(invocation->client, r) : r;
+    return r < 0 ? client_error(client, r) : r;
 }

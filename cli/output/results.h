@@ -1,7 +1,8 @@
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 /* Waits for the selected tasks and prints each result in order; `as_lines` ends each with a newline
  * if it has none. Returns an exit code. */
-int print_results(const Invocation *invocation, const cgsched_options *selection, bool as_lines);
+int print_results(cgsched_client *client, const cgsched_options *selection, bool as_json,
+                  bool as_lines);

@@ -2,7 +2,7 @@
  * the scheduler applies, and text to find in the rows that it sends. */
 #pragma once
 
-#include "cli/args/command.h"
+#include "cli/output/library.h"
 
 typedef struct Filter {
     char *line;

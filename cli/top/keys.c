@@ -21,19 +21,19 @@ static const struct {
 };
 
 static void carry_out(Top *top) {
-    const Order *order = &top->order;
+    const PendingAction *pending = &top->pending;
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     _cleanup_record_ cgsched_record *reply = NULL;
-    options_add_ids(request, "ids", &order->ids);
-    cgsched_options_set_int(request, "owner", order->uid);
-    if (order->action <= ACTION_KILL) {
+    options_add_ids(request, "ids", &pending->ids);
+    cgsched_options_set_int(request, "owner", pending->uid);
+    if (pending->action <= ACTION_KILL) {
         cgsched_options_set_flag(request, "no-wait", true);
-        cgsched_options_set_flag(request, "force", order->action == ACTION_KILL);
+        cgsched_options_set_flag(request, "force", pending->action == ACTION_KILL);
     }
-    if (order->action == ACTION_RETRY && order->is_sweep)
+    if (pending->action == ACTION_RETRY && pending->is_sweep)
         cgsched_options_set(request, "state", "failed");
 
-    int r = actions[order->action].operation(top->client, request, &reply);
+    int r = actions[pending->action].operation(top->client, request, &reply);
     _cleanup_ids_ Ids changed = {0};
     const cgsched_record *row;
     record_ids(reply, "ids", &changed);
@@ -46,23 +46,23 @@ static void carry_out(Top *top) {
     else if (changed.n == 0)
         buffer_puts(&top->notice, "Nothing changed.");
     else {
-        buffer_printf(&top->notice, "%s ", actions[order->action].past);
+        buffer_printf(&top->notice, "%s ", actions[pending->action].past);
         ids_format(&changed, 4, &top->notice);
     }
     top->is_stale = true;
 }
 
-static void order(Top *top, Action action) {
+static void begin_action(Top *top, Action action) {
     const Row *row = top_row(top);
     if (!row)
         return;
     if (action == ACTION_PAUSE && row->state == STATE_PAUSED)
         action = ACTION_RESUME;
-    ids_clear(&top->order.ids);
-    top->order = (Order){.action = action,
-                         .uid = cgsched_record_int(row->record, "uid", geteuid()),
-                         .is_sweep = row->is_sweep};
-    row_ids(row, &top->order.ids);
+    ids_clear(&top->pending.ids);
+    top->pending = (PendingAction){.action = action,
+                                   .uid = cgsched_record_int(row->record, "uid", geteuid()),
+                                   .is_sweep = row->is_sweep};
+    row_ids(row, &top->pending.ids);
     top->follows = true;
 
     bool loses_work = action <= ACTION_KILL ? !state_has_ended(row->state)
@@ -74,7 +74,7 @@ static void order(Top *top, Action action) {
     _cleanup_free_ char *title = title_excerpt(row->record, TITLE_COLUMNS);
     buffer_printf(&top->notice, "%s %s ", actions[action].verb,
                   row->is_sweep ? "the whole sweep" : "task");
-    ids_format(&top->order.ids, 2, &top->notice);
+    ids_format(&top->pending.ids, 2, &top->notice);
     buffer_printf(&top->notice, " (%s)? y/n", title);
     top->mode = MODE_CONFIRM;
 }
@@ -147,7 +147,7 @@ static void browse(Top *top, int key) {
         [ACTION_CANCEL] = 'c', [ACTION_KILL] = 'K', [ACTION_PAUSE] = 'p', [ACTION_RETRY] = 'r'};
     for (Action action = 0; action < ELEMENTSOF(action_keys); action++)
         if (key > 0 && key == action_keys[action])
-            order(top, action);
+            begin_action(top, action);
 
     switch (key) {
     case 'q':

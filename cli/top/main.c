@@ -8,7 +8,7 @@
 #define NOTICE_TIME (4 * USEC_PER_SEC)
 #define FIRST_INTERVAL (250 * USEC_PER_MSEC) /* rates need two looks */
 #define CALL_TIMEOUT_MS 5000                 /* no key is read during a call */
-#define REST_PER_WORK 10 /* so a costly filter takes at most a tenth of the daemon's time */
+#define SLEEP_FACTOR 10 /* so a costly filter takes at most a tenth of the daemon's time */
 
 static int renew(Top *top) {
     const Row *row = top->follows ? top_row(top) : NULL;
@@ -61,7 +61,7 @@ static void run(Top *top, usec_t interval) {
             usec_t begun = clock_now(CLOCK_MONOTONIC);
             renew(top);
             now = clock_now(CLOCK_MONOTONIC);
-            due = now + MAX(interval, REST_PER_WORK * MIN(now - begun, USEC_PER_SEC));
+            due = now + MAX(interval, SLEEP_FACTOR * MIN(now - begun, USEC_PER_SEC));
         }
     }
 }
@@ -70,7 +70,7 @@ static void top_clear(Top *top) {
     snapshot_clear(&top->snapshot);
     filter_clear(&top->filter);
     pane_clear(&top->pane);
-    ids_clear(&top->order.ids);
+    ids_clear(&top->pending.ids);
     buffer_clear(&top->outage);
     buffer_clear(&top->input);
     buffer_clear(&top->notice);

@@ -75,17 +75,15 @@ static void draw_meter(const Meter *meter, int width) {
 }
 
 static void draw_counts(const Top *top) {
-    static const State order[] = {STATE_RUNNING, STATE_CANCELLING, STATE_READY,  STATE_WAITING,
-                                  STATE_PAUSED,  STATE_DONE,       STATE_FAILED, STATE_CANCELLED};
     move(0, 0);
     paint(A_BOLD, "cgsched ");
     if (cgsched_record_flag(top->snapshot.info, "drained"))
         paint(paint_colour(COLOUR_YELLOW) | A_REVERSE, " drained ");
-    for (size_t i = 0; i < ELEMENTSOF(order); i++) {
-        int64_t n = cgsched_record_int(top->snapshot.counts, state_names[order[i]], 0);
+    for (size_t i = 0; i < STATE_COUNT; i++) {
+        int64_t n = cgsched_record_int(top->snapshot.counts, state_names[counted_states[i]], 0);
         if (n > 0)
-            paint(paint_colour(state_colour(order[i])), " %" PRId64 " %s ", n,
-                  state_names[order[i]]);
+            paint(paint_colour(state_colour(counted_states[i])), " %" PRId64 " %s ", n,
+                  state_names[counted_states[i]]);
     }
 }
 

@@ -13,11 +13,11 @@
 
 #define BIT(state) (1U << STATE_##state)
 
-typedef struct Taker {
+typedef struct SnapshotBuilder {
     Snapshot *snapshot;
     cgsched_client *client;
     const Filter *filter;
-} Taker;
+} SnapshotBuilder;
 
 static const cgsched_record *keep(Snapshot *snapshot, cgsched_record *reply) {
     VECTOR_PUSH(&snapshot->replies, reply);
@@ -39,7 +39,7 @@ void row_ids(const Row *row, Ids *ids) {
 }
 
 /* Adds the tasks in `states`: those among `ids`, or with NULL those of the filter. */
-static int add_tasks(const Taker *taker, const Ids *ids, unsigned states, int64_t limit,
+static int add_tasks(const SnapshotBuilder *builder, const Ids *ids, unsigned states, int64_t limit,
                      bool newest) {
     static char *const fields[] = {"id",       "state",       "uid",         "group",  "name",
                                    "argv",     "message",     "kind",        "actor",  "started_at",
@@ -52,7 +52,7 @@ static int add_tasks(const Taker *taker, const Ids *ids, unsigned states, int64_
     if (names.size == 0 || (ids && ids->n == 0))
         return 0;
 
-    _cleanup_options_ cgsched_options *request = xoptions(ids ? NULL : taker->filter->selection);
+    _cleanup_options_ cgsched_options *request = xoptions(ids ? NULL : builder->filter->selection);
     if (ids)
         options_add_ids(request, "ids", ids);
     cgsched_options_set(request, "state", names.data);
@@ -60,37 +60,34 @@ static int add_tasks(const Taker *taker, const Ids *ids, unsigned states, int64_
     cgsched_options_set_flag(request, "reverse", newest);
     cgsched_options_set_strings(request, "fields", fields);
     cgsched_record *page = NULL;
-    int r = cgsched_list(taker->client, request, &page);
+    int r = cgsched_list(builder->client, request, &page);
     if (r < 0) /* What was there a moment ago may have been cleaned. */
         return ids && r == -ENOENT ? 0 : r;
 
     const cgsched_record *task;
-    keep(taker->snapshot, page);
+    keep(builder->snapshot, page);
     for (size_t i = 0; (task = cgsched_record_at(page, "tasks", i)); i++)
-        VECTOR_PUSH(&taker->snapshot->rows,
+        VECTOR_PUSH(&builder->snapshot->rows,
                     (Row){task, task_id(task), false, task_state(task), -1});
-    taker->snapshot->is_partial |= !ids && cgsched_record_int(page, "next", 0) > 0;
+    builder->snapshot->is_partial |= !ids && cgsched_record_int(page, "next", 0) > 0;
     return 0;
 }
 
 static Row sweep_row(const cgsched_record *submit) {
     size_t n;
-    Row row = {submit, cgsched_record_ids(submit, "ids", &n)->first, true, STATE_DONE, -1};
-    for (size_t i = STATE_COUNT; i-- > 0;)
-        if (row_count(&row, states_by_interest[i]) > 0)
-            row.state = states_by_interest[i];
-    return row;
+    State state = sweep_state(cgsched_record_child(submit, "counts"));
+    return (Row){submit, cgsched_record_ids(submit, "ids", &n)->first, true, state, -1};
 }
 
-static int add_submits(const Taker *taker) {
-    _cleanup_options_ cgsched_options *request = xoptions(taker->filter->selection);
+static int add_submits(const SnapshotBuilder *builder) {
+    _cleanup_options_ cgsched_options *request = xoptions(builder->filter->selection);
     cgsched_record *overview = NULL;
     cgsched_options_set_int(request, "limit", MOST_SUBMITS);
-    int r = cgsched_overview(taker->client, request, &overview);
+    int r = cgsched_overview(builder->client, request, &overview);
     if (r < 0)
         return r;
-    keep(taker->snapshot, overview);
-    taker->snapshot->is_partial |= cgsched_record_int(overview, "omitted", 0) > 0;
+    keep(builder->snapshot, overview);
+    builder->snapshot->is_partial |= cgsched_record_int(overview, "omitted", 0) > 0;
 
     _cleanup_ids_ Ids small = {0}, failing = {0}, paused = {0};
     const cgsched_record *submit;
@@ -100,25 +97,25 @@ static int add_submits(const Taker *taker) {
             continue;
         }
         Row row = sweep_row(submit);
-        VECTOR_PUSH(&taker->snapshot->rows, row);
+        VECTOR_PUSH(&builder->snapshot->rows, row);
         if (row_count(&row, STATE_FAILED) > 0)
             row_ids(&row, &failing);
         if (row_count(&row, STATE_PAUSED) > 0 && row_count(&row, STATE_PAUSED) <= LARGEST_UNFOLDED)
             row_ids(&row, &paused);
     }
-    if ((r = add_tasks(taker, &small, ~0U, (int64_t)ids_count(&small), false)) < 0 ||
-        (r = add_tasks(taker, &paused, BIT(PAUSED), MOST_TASKS, false)) < 0)
+    if ((r = add_tasks(builder, &small, ~0U, (int64_t)ids_count(&small), false)) < 0 ||
+        (r = add_tasks(builder, &paused, BIT(PAUSED), MOST_TASKS, false)) < 0)
         return r;
-    return add_tasks(taker, &failing, BIT(FAILED), FAILURES_SHOWN, true);
+    return add_tasks(builder, &failing, BIT(FAILED), FAILURES_SHOWN, true);
 }
 
-static int add_unfolded(const Taker *taker) {
-    unsigned states = taker->filter->states;
-    int r = add_tasks(taker, NULL, states & (BIT(READY) | BIT(WAITING) | BIT(PAUSED)), MOST_TASKS,
+static int add_unfolded(const SnapshotBuilder *builder) {
+    unsigned states = builder->filter->states;
+    int r = add_tasks(builder, NULL, states & (BIT(READY) | BIT(WAITING) | BIT(PAUSED)), MOST_TASKS,
                       false);
-    if (r < 0 || (r = add_tasks(taker, NULL, states & BIT(FAILED), MOST_TASKS, true)) < 0)
+    if (r < 0 || (r = add_tasks(builder, NULL, states & BIT(FAILED), MOST_TASKS, true)) < 0)
         return r;
-    return add_tasks(taker, NULL, states & (BIT(DONE) | BIT(CANCELLED)), MOST_TASKS, true);
+    return add_tasks(builder, NULL, states & (BIT(DONE) | BIT(CANCELLED)), MOST_TASKS, true);
 }
 
 static int row_rank(const Row *row) {
@@ -222,13 +219,13 @@ static int ask_totals(Snapshot *snapshot, cgsched_client *client) {
 
 int snapshot_take(Snapshot *snapshot, cgsched_client *client, const Filter *filter, TaskId pinned,
                   const Snapshot *previous) {
-    Taker taker = {snapshot, client, filter};
+    SnapshotBuilder builder = {snapshot, client, filter};
     unsigned active = filter->states & (BIT(RUNNING) | BIT(CANCELLING));
     Ids pin = {.ranges = &(IdRange){pinned, pinned}, .n = pinned > 0};
     int r = ask_totals(snapshot, client);
-    if (r < 0 || (r = add_tasks(&taker, NULL, active, MOST_RUNNING, false)) < 0 ||
-        (r = filter->unfolds ? add_unfolded(&taker) : add_submits(&taker)) < 0 ||
-        (r = add_tasks(&taker, &pin, ~0U, 1, false)) < 0)
+    if (r < 0 || (r = add_tasks(&builder, NULL, active, MOST_RUNNING, false)) < 0 ||
+        (r = filter->unfolds ? add_unfolded(&builder) : add_submits(&builder)) < 0 ||
+        (r = add_tasks(&builder, &pin, ~0U, 1, false)) < 0)
         return r;
     arrange(snapshot, filter);
     measure(snapshot, previous);

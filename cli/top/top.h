@@ -21,12 +21,12 @@ typedef enum Action {
 } Action;
 
 /* Fixed when the key is pressed, so that rows which move cannot redirect it. */
-typedef struct Order {
+typedef struct PendingAction {
     Action action;
     Ids ids;
     int64_t uid;
     bool is_sweep;
-} Order;
+} PendingAction;
 
 /* The end of one task's log. */
 typedef struct Pane {
@@ -49,7 +49,7 @@ typedef struct Top {
 
     Mode mode;
     Buffer input, notice;
-    Order order;
+    PendingAction pending;
     bool is_stale, quits;
 } Top;
 

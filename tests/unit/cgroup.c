@@ -114,7 +114,7 @@ static void shared_pages_count_once_near_the_limit(void **state) {
     assert_true(rough.memory > 4 * exact.memory);
 }
 
-static void notes_and_ids_last_as_long_as_the_cgroup(void **state) {
+static void attributes_and_ids_last_as_long_as_the_cgroup(void **state) {
     Cgroup task = cgroup_at(sandbox_of(state)->cgroup_fd, "task");
     mode_t mask = umask(077);
     assert_int_equal(cgroup_ensure(task), 0);
@@ -139,7 +139,7 @@ static void notes_and_ids_last_as_long_as_the_cgroup(void **state) {
     assert_int_not_equal(first, second);
 }
 
-static void a_birth_lies_between_the_clocks_around_the_fork(void **state) {
+static void a_start_time_lies_between_the_clocks_around_the_fork(void **state) {
     usec_t before = clock_now(CLOCK_BOOTTIME), birth;
     pid_t pid = run_in(make(sandbox_of(state), "task"),
                        "ln -s /bin/sh 'a) b c'; exec './a) b c' -c 'echo >ready; sleep 999'");
@@ -216,8 +216,8 @@ int main(void) {
         SANDBOXED(a_signal_reaches_members_and_no_neighbour),
         SANDBOXED(a_frozen_cgroup_uses_no_time),
         SANDBOXED(shared_pages_count_once_near_the_limit),
-        SANDBOXED(notes_and_ids_last_as_long_as_the_cgroup),
-        SANDBOXED(a_birth_lies_between_the_clocks_around_the_fork),
+        SANDBOXED(attributes_and_ids_last_as_long_as_the_cgroup),
+        SANDBOXED(a_start_time_lies_between_the_clocks_around_the_fork),
         cmocka_unit_test(paths_are_found_in_the_mounts),
         cmocka_unit_test(values_are_found_by_whole_words),
         cmocka_unit_test(limits_become_values_that_the_kernel_takes),

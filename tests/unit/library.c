@@ -1,6 +1,5 @@
 /* libcgsched against a real daemon, which the first call of each test starts. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -11,22 +10,15 @@
 
 #include "base/alloc.h"
 #include "cgsched.h"
+#include "lib/cleanup.h"
+#include "tests/support/scratch.h"
 
 #include <cmocka.h>
 
 #define PATIENCE_MS 60000
 
-static char *self, *folder;
+static char *self;
 static cgsched_client *client;
-
-DEFINE_CLEANUP(cgsched_options *, cgsched_options_free)
-DEFINE_CLEANUP(cgsched_record *, cgsched_record_free)
-DEFINE_CLEANUP(cgsched_result *, cgsched_result_free)
-DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
-#define _cleanup_options_ _cleanup_(cgsched_options_freep)
-#define _cleanup_record_ _cleanup_(cgsched_record_freep)
-#define _cleanup_result_ _cleanup_(cgsched_result_freep)
-#define _cleanup_future_ _cleanup_(cgsched_future_freep)
 
 #define assert_ok(call)                                                                            \
     do {                                                                                           \
@@ -34,25 +26,17 @@ DEFINE_CLEANUP(cgsched_future *, cgsched_future_free)
             fail_msg("%s: %s", #call, cgsched_error_message(client));                              \
     } while (0)
 
-static int set_up(_unused_ void **state) {
-    folder = xasprintf("%s/cgsched-library-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    return mkdtemp(folder) ? cgsched_open(folder, 0, &client) : -1;
+static int set_up(void **state) {
+    return scratch_setup(state) == 0 ? cgsched_open(*state, 0, &client) : -1;
 }
 
-static int remove_entry(const char *path, _unused_ const struct stat *status, _unused_ int type,
-                        _unused_ struct FTW *walk) {
-    return remove(path);
-}
-
-static int tear_down(_unused_ void **state) {
+static int tear_down(void **state) {
     _cleanup_options_ cgsched_options *options = cgsched_options_new();
     cgsched_options_set_flag(options, "force", true);
     cgsched_set_autostart(client, true);
     int r = cgsched_halt(client, options, NULL);
     cgsched_close(client);
-    r = r < 0 ? r : nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(folder);
-    return r;
+    return r < 0 ? r : scratch_teardown(state);
 }
 
 static uint64_t submit(const char *script, bool hold) {
@@ -172,7 +156,7 @@ static void the_umask_arrives_with_or_without_threads(_unused_ void **state) {
     close(line[0]);
 }
 
-static void a_token_makes_one_task(_unused_ void **state) {
+static void an_idempotency_token_makes_one_task(_unused_ void **state) {
     _cleanup_options_ cgsched_options *options = cgsched_options_new();
     uint64_t first = 0, second = 0;
     cgsched_options_set(options, "argv", "true");
@@ -361,7 +345,7 @@ static void an_actor_serves_binary_calls(_unused_ void **state) {
 }
 
 /* This program, as a task that says when it holds its token, and again when that is set. */
-static int heed_token(void) {
+static int watch_cancel_token(void) {
     cgsched_future *token = NULL;
     bool heard =
         cgsched_open(NULL, 0, &client) >= 0 && cgsched_cancelled(client) == 0 &&
@@ -381,7 +365,7 @@ static void expect_byte(int fd, char expected) {
     assert_int_equal(byte, expected);
 }
 
-static void a_soft_cancel_sets_the_token(_unused_ void **state) {
+static void a_soft_cancel_ends_the_cancel_token(_unused_ void **state) {
     _cleanup_options_ cgsched_options *options = cgsched_options_new(), *soft = select_id(1);
     _cleanup_future_ cgsched_future *future = NULL;
     int out[2];
@@ -403,7 +387,7 @@ static void a_soft_cancel_sets_the_token(_unused_ void **state) {
 
 int main(int argc, char **argv) {
     if (argc > 1)
-        return streq(argv[1], "serve") ? serve() : heed_token();
+        return streq(argv[1], "serve") ? serve() : watch_cancel_token();
 
     /* The daemon is two folders up, in the build. */
     self = realpath("/proc/self/exe", NULL);
@@ -419,7 +403,7 @@ int main(int argc, char **argv) {
         TEST(records_have_typed_getters),
         TEST(results_are_mapped_or_read),
         TEST(the_umask_arrives_with_or_without_threads),
-        TEST(a_token_makes_one_task),
+        TEST(an_idempotency_token_makes_one_task),
         TEST(a_future_wakes_for_its_own_task_even_after_a_crash),
         TEST(handlers_run_once_and_only_when_asked),
         TEST(a_wait_leaves_a_stopped_daemon_stopped),
@@ -428,7 +412,7 @@ int main(int argc, char **argv) {
         TEST(steps_name_each_other),
         TEST(a_driver_takes_its_tasks_with_it),
         TEST(an_actor_serves_binary_calls),
-        TEST(a_soft_cancel_sets_the_token),
+        TEST(a_soft_cancel_ends_the_cancel_token),
     };
     return cmocka_run_group_tests_name("library", tests, NULL, NULL);
 }

@@ -26,7 +26,7 @@ static void test_line_ends(_unused_ void **state) {
     decodes(BYTES("a\r\n\x1a"), "a\n");
 }
 
-static void test_marks(_unused_ void **state) {
+static void test_byte_order_marks(_unused_ void **state) {
     decodes(BYTES("\xef\xbb\xbf"), "");
     decodes(BYTES("\xef\xbb\xbfx\n\xef\xbb\xbfy\n"), "x\ny\n");
     decodes(BYTES("\xff\xfex\0\xe9\0\r\0\n\0"), "x\xc3\xa9\n");
@@ -91,7 +91,7 @@ static void test_errors_name_the_file(_unused_ void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_line_ends),
-        cmocka_unit_test(test_marks),
+        cmocka_unit_test(test_byte_order_marks),
         cmocka_unit_test(test_named_encodings),
         cmocka_unit_test(test_line_ends_can_be_kept),
         cmocka_unit_test(test_other_bytes_stay_only_if_asked),

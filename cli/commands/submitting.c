@@ -1,4 +1,4 @@
-#include "cli/output/dry-run.h"
+#include "cli/commands/submitting.h"
 
 #include "base/text.h"
 #include "cli/output/format.h"
@@ -91,5 +91,29 @@ int dry_run(Invocation *invocation, cgsched_operation *operation, size_t first,
                 n, plural(n), n_kept);
     else if (isatty(STDERR_FILENO))
         message("this would make %" PRIu64 " task%s; nothing was queued", n, plural(n));
+    return EXIT_SUCCESS;
+}
+
+static void print_new_ids(const Invocation *invocation, const cgsched_record *reply) {
+    _cleanup_buffer_ Buffer text = {0};
+    format_ids(reply, "ids", 0, &text);
+    if (!invocation->json) {
+        puts(buffer_string(&text));
+        return;
+    }
+
+    size_t n;
+    const cgsched_range *ranges = cgsched_record_ids(reply, "ids", &n);
+    json_print(json_pack("{s:I,s:s,s:I}", "id", (json_int_t)(n > 0 ? ranges[0].first : 0), "ids",
+                         buffer_string(&text), "count",
+                         (json_int_t)cgsched_record_count(reply, "ids")));
+}
+
+int submit_and_print(Invocation *invocation, cgsched_operation *operation) {
+    _cleanup_record_ cgsched_record *reply = NULL;
+    int r = operation(invocation->client, invocation->request, &reply);
+    if (r < 0)
+        return client_error(invocation->client, r);
+    print_new_ids(invocation, reply);
     return EXIT_SUCCESS;
 }

@@ -1,4 +1,4 @@
-#include "cli/output/progress.h"
+#include "cli/foreground/progress.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 
 #define FRAME_MS 200
 /* Counting a long queue is the daemon's time: ask for no more than a twentieth of it. */
-#define REST_FACTOR 20
+#define SLEEP_FACTOR 20
 /* Ctrl-C and the end of the wait are not seen while a frame's counts are being asked for. */
 #define COUNT_TIMEOUT_MS 500
 #define WIDEST_BAR 30
@@ -97,7 +97,7 @@ static int refresh(Progress *progress) {
     if ((foreground < 0 || foreground == getpgrp()) &&
         cgsched_count(progress->client, progress->selection, &counts) >= 0)
         draw(progress, counts);
-    usec_t rest = (clock_now(CLOCK_MONOTONIC) - before) * REST_FACTOR / USEC_PER_MSEC;
+    usec_t rest = (clock_now(CLOCK_MONOTONIC) - before) * SLEEP_FACTOR / USEC_PER_MSEC;
     return (int)MIN(MAX(rest, FRAME_MS), 10 * FRAME_MS);
 }
 

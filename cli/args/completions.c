@@ -1,10 +1,9 @@
-#include "cli/output/completions.h"
+#include "cli/args/completions.h"
 
 #include <pwd.h>
 #include <signal.h>
 
 #include "base/text.h"
-#include "cli/args/flags.h"
 #include "cli/output/excerpt.h"
 #include "cli/output/format.h"
 
@@ -12,6 +11,8 @@
 #define MOST_SUBMITS 500
 #define DESCRIPTION_COLUMNS 60
 #define UNFINISHED "waiting,ready,running,paused,cancelling"
+
+const char *const completion_shells[] = {"bash", "zsh", "fish", NULL};
 
 typedef struct Completer {
     const char *word;  /* being typed */
@@ -133,21 +134,13 @@ static void offer_values(Completer *completer, Kind kind, const char *const *cho
             offer(completer, sigabbrev_np(number), sigdescr_np(number));
 }
 
-/* The command's groups and then the common one; NULL past that. */
-static const FlagGroup *group_at(const Command *command, size_t index) {
-    size_t n = 0;
-    while (command && command->groups[n])
-        n++;
-    return index < n ? command->groups[index] : index == n ? &common_flags : NULL;
-}
-
 static void offer_flags(Completer *completer) {
     const FlagGroup *group;
     puts("words");
-    for (size_t i = 0; (group = group_at(completer->command, i)); i++)
+    for (size_t i = 0; (group = command_flag_group(completer->command, i)); i++)
         for (const Flag *flag = group->flags; flag->name; flag++) {
             _cleanup_free_ char *word = xasprintf("--%s", flag->name);
-            if (flag->help)
+            if (command_lists_flag(completer->command, flag))
                 offer(completer, word, flag->help);
         }
 }
@@ -156,7 +149,7 @@ static void offer_flags(Completer *completer) {
 static const Flag *valued_flag(const Command *command, const char *word) {
     const FlagGroup *group;
     const char *name = startswith(word, "--");
-    for (size_t i = 0; (group = group_at(command, i)); i++)
+    for (size_t i = 0; (group = command_flag_group(command, i)); i++)
         for (const Flag *flag = group->flags; flag->name; flag++) {
             const char *rest = name ? startswith(name, flag->name) : NULL;
             if (flag->value && (name ? rest && (!*rest || *rest == '=')

@@ -1,5 +1,5 @@
-/* --help, from the commands' tables. */
-#include "cli/args/flags.h"
+#include "cli/args/help.h"
+
 #include "cli/output/terminal.h"
 
 #define WIDEST_HELP 100
@@ -40,7 +40,7 @@ static void print_title(FILE *out, const char *title) {
             colour_off(fileno(out)));
 }
 
-static void print_group(FILE *out, const FlagGroup *group) {
+static void print_group(FILE *out, const Command *command, const FlagGroup *group) {
     if (group->title)
         print_title(out, group->title);
     for (const Flag *flag = group->flags; flag->name; flag++) {
@@ -48,7 +48,7 @@ static void print_group(FILE *out, const FlagGroup *group) {
         _cleanup_free_ char *term =
             xasprintf("%3s --%s%s%s", flag->letter ? letter : "", flag->name,
                       flag->value ? " " : "", flag->value ?: "");
-        if (flag->help)
+        if (command_lists_flag(command, flag))
             print_entry(out, term, flag->help, FLAG_COLUMN);
     }
 }
@@ -71,9 +71,9 @@ void help_command(const Command *command, FILE *out) {
         "%s.%s%s", command->summary, command->description ? " " : "", command->description ?: "");
     print_wrapped(out, text, 0, 0);
     print_examples(out, command->examples);
-    for (const FlagGroup *const *group = command->groups; *group; group++)
-        print_group(out, *group);
-    print_group(out, &common_flags);
+    const FlagGroup *group;
+    for (size_t i = 0; (group = command_flag_group(command, i)); i++)
+        print_group(out, command, group);
 }
 
 void help_overview(FILE *out) {
