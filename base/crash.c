@@ -9,7 +9,7 @@
 static const char *wanted;
 static atomic_ulong n_reached;
 
-/* Before main(), as points are reached on several threads. */
+/* Runs before main(), as crash points are reached on several threads. */
 __attribute__((constructor)) static void read_wanted(void) {
     wanted = secure_getenv("CGSCHED_CRASH");
 }

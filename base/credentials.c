@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-/* Some 32-bit machines keep the plain names for 16-bit ids. */
+/* On some 32-bit machines, the calls without the suffix 32 take 16-bit ids. */
 #ifdef SYS_setresuid32
 #define ID_SYSCALL(name) SYS_##name##32
 #else

@@ -12,6 +12,6 @@ typedef struct Credentials {
     size_t n_groups;
 } Credentials;
 
-/* Makes the calling thread that user for good, by raw system calls, so that it is safe in the child
- * of a clone(). Returns 0 or a negative errno. */
+/* Switches the calling thread to that user, irreversibly. It uses raw system calls, so it is safe
+ * in the child of a clone(). Returns 0 or a negative errno. */
 int credentials_assume(const Credentials *credentials);

@@ -1,3 +1,4 @@
+/* Builds text files into a program. */
 #pragma once
 
 /* Defines `name` as the text of a file, by its path from the top of the source. The compiler does

@@ -46,7 +46,8 @@ ErrorKind error_kind_from_name(const char *name);
 
 void error_format(Error *error, ErrorKind kind, int cause, const char *format, ...) _printf_(4, 5);
 
-/* Makes the sign of a result plain to compilers and analysers. */
+/* Returns an errno as a negative number, in a way that lets compilers and analysers see that it is
+ * never 0. */
 static inline int negative_errno(int value) {
     int negated = value < 0 ? value : -value;
     return negated < 0 ? negated : -EIO;

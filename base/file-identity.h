@@ -14,8 +14,9 @@ static inline bool file_looks_unchanged(const struct stat *before, const struct 
            before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
 }
 
-/* False if the path is known to lead to no file or to another; a failure that leaves this open
- * gives true. `ret`, which may be NULL, gets the file's present status, or else the known one. */
+/* Returns false only if the path is known to lead to no file, or to another than `known`. Any other
+ * failure of stat() gives true. `ret`, which may be NULL, gets the file's present status, or
+ * `known` if stat() failed. */
 static inline bool path_leads_to(const char *path, const struct stat *known, struct stat *ret) {
     struct stat found;
     int r = stat(path, &found);

@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 
-/* The journal stamps lines itself and reads a priority; a file gets the time. */
+/* The journal adds the time itself, and reads a priority prefix. A log file gets the time
+ * instead. */
 static void append_prefix(Buffer *line, int priority) {
     if (getenv("JOURNAL_STREAM")) {
         buffer_printf(line, "<%d>", priority);

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-/* A path that does not fit is reached through a descriptor of its folder, which must stay open
- * while the address is used. */
+/* A path that is too long for sun_path goes through /proc/self/fd and a descriptor of its folder,
+ * which must stay open while the address is used. */
 static int make_address(const char *path, struct sockaddr_un *ret, int *ret_dir_fd) {
     *ret = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t room = sizeof(ret->sun_path);

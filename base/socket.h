@@ -5,7 +5,7 @@
 
 #include "base/macro.h"
 
-/* Replaces whatever is at the path: the caller holds the lock that makes it theirs. */
+/* Replaces whatever is at the path, so the caller must hold a lock that guards it. */
 int socket_listen(const char *path, mode_t mode);
 int socket_connect(const char *path);
 int socket_peer(int fd, struct ucred *ret);

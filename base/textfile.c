@@ -11,7 +11,8 @@
 #define BEGINS_WITH(data, size, literal)                                                           \
     ((size) >= sizeof(literal) - 1 && memcmp((data), (literal), sizeof(literal) - 1) == 0)
 
-/* iconv reads the byte order from the mark. That of UTF-32LE begins with that of UTF-16LE. */
+/* The encoding that a byte order mark names. UTF-32 is tested first, as its little-endian mark
+ * begins with UTF-16's. iconv reads the byte order from the mark itself. */
 static const char *marked_encoding(const char *data, size_t size, const char *otherwise) {
     if (BEGINS_WITH(data, size, "\xff\xfe\0\0") || BEGINS_WITH(data, size, "\0\0\xfe\xff"))
         return "UTF-32";
@@ -28,7 +29,7 @@ static int convert(const char *encoding, const char *data, size_t size, Buffer *
 
     int r = 0;
     char *in = (char *)data;
-    /* The last turn has no input, and gives what the converter has held back. */
+    /* The last pass has no input, and flushes what the converter has held back. */
     for (bool is_last = false; !is_last && r == 0;) {
         char chunk[65536], *end = chunk;
         size_t room = sizeof(chunk);

@@ -218,7 +218,7 @@ static Formatted format_decimal(double value, int places, const char *unit) {
     return out;
 }
 
-/* Not through a double, which would round a large one. */
+/* Uses integers, as a double would round a large value. */
 Formatted format_milli(uint64_t milli) {
     Formatted out;
     snprintf(out.text, sizeof(out.text), "%" PRIu64 ".%03u", milli / MILLI,

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* CPUs and GPUs are counted in thousandths. */
+/* Fractional amounts are counted in thousandths. */
 #define MILLI 1000
 
 /* Each parser takes the whole text, gives a value of at most INT64_MAX, and on failure sets a

@@ -24,7 +24,7 @@ typedef struct CgroupEvents {
     bool populated, frozen; /* both count its descendants */
 } CgroupEvents;
 
-/* -EEXIST if it is there. */
+/* Fails with -EEXIST if it is there. */
 int cgroup_make(Cgroup cgroup);
 /* Makes it if it is not there: readable by all, whatever the umask. */
 int cgroup_ensure(Cgroup cgroup);
@@ -33,7 +33,7 @@ int cgroup_remove(Cgroup cgroup);
 
 int cgroup_open(Cgroup cgroup);
 int cgroup_open_file(Cgroup cgroup, const char *file, int flags);
-/* Tells it from every other cgroup since boot. */
+/* An id that no other cgroup has had since boot. */
 int cgroup_id(Cgroup cgroup, uint64_t *ret);
 
 /* Reads a file that is a few lines long, without its last newline. */
@@ -49,14 +49,15 @@ int cgroup_events(Cgroup cgroup, CgroupEvents *ret);
 int cgroup_events_from(int fd, CgroupEvents *ret);
 /* 1 or 0. A cgroup that is not there is empty. */
 int cgroup_is_populated(Cgroup cgroup);
-/* Blocks. -ETIMEDOUT. */
+/* Blocks until it is empty, or fails with -ETIMEDOUT. */
 int cgroup_wait_empty(Cgroup cgroup, usec_t timeout);
 
 /* Never start a process in a cgroup after this: some kernels kill it at birth. */
 int cgroup_kill(Cgroup cgroup);
 int cgroup_freeze(Cgroup cgroup, bool frozen);
 
-/* Notes that last as long as the cgroup, kept as extended attributes. -ENODATA if there is none. */
+/* Write and read an extended attribute, which lasts as long as the cgroup. Reading fails with
+ * -ENODATA if it is not set. */
 int cgroup_note(Cgroup cgroup, const char *attribute, const void *data, size_t size);
 int cgroup_recall(Cgroup cgroup, const char *attribute, void *data, size_t size);
 

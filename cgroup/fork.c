@@ -34,14 +34,15 @@ pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
 #if defined(__x86_64__) && defined(__LP64__)
 
 /* Before Linux 5.16, a core dump ends every process that shares the memory. The OOM killer would
- * too, but in choosing its victim it passes over the child of a vfork. */
+ * too, but it never chooses the child of a vfork as its victim. */
 bool cgroup_can_vfork(void) {
     struct utsname system;
     return uname(&system) == 0 && strverscmp(system.release, "5.16") >= 0;
 }
 
-/* The child cannot go through syscall(): it would overwrite the address that the parent has yet to
- * return to. It steps over the red zone, and aligns the stack. */
+/* Calls clone3(), and `run` in the child. The child shares the stack, so returning through
+ * syscall() would overwrite the parent's return address. It skips the red zone and aligns the stack
+ * instead. */
 static long clone_and_call(struct clone_args *args, void (*run)(void *), void *userdata) {
     long result = SYS_clone3;
     __asm__ volatile("syscall\n"
@@ -78,7 +79,7 @@ pid_t cgroup_vfork(int cgroup_fd, void (*run)(void *userdata), void *userdata,
     args.flags |= CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID;
     args.parent_tid = (uintptr_t)ret_pid;
     long pid = clone_and_call(&args, run, userdata);
-#ifdef __SANITIZE_ADDRESS__ /* the child's frames were never left */
+#ifdef __SANITIZE_ADDRESS__ /* the child never returned, so its frames are still poisoned */
     ASAN_UNPOISON_MEMORY_REGION((char *)__builtin_frame_address(0) - CHILD_STACK_SIZE,
                                 CHILD_STACK_SIZE);
 #endif

@@ -1,5 +1,5 @@
-/* Starts a process in a cgroup. The C library does not know of the child, so that may only make
- * system calls. */
+/* Starts a process directly in a cgroup, by clone3(). The C library does not know of the child, so
+ * the child may only make system calls. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,7 +10,7 @@
  * negative errno. `ret_pidfd` may be NULL. */
 pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd);
 
-/* Whether this machine has cgroup_vfork(), and no end of the child can take the parent along. */
+/* Whether cgroup_vfork() works on this machine, and a crash of the child cannot kill the parent. */
 bool cgroup_can_vfork(void);
 /* The child calls `run`, which must not return, in the caller's memory and on its stack. The
  * calling thread waits until the child has run a program or ended, but *ret_pid is set

@@ -9,7 +9,7 @@
 #define ATTRIBUTE "user.cgsched.killed"
 #define MOST_NAMES 8
 #define NAME_SIZE 16       /* the kernel's, with the NUL */
-#define MOST_PROCESSES 256 /* that are looked at, so that a huge tree does not delay its kill */
+#define MOST_PROCESSES 256 /* examined, so that a huge tree does not delay its kill */
 
 typedef struct Note {
     char names[MOST_NAMES][NAME_SIZE];

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-#define DEFAULT_WEIGHT 100 /* which is that of one CPU */
+#define DEFAULT_WEIGHT 100 /* the weight of one CPU */
 #define MAX_WEIGHT 10000
 #define PERIOD (100 * USEC_PER_MSEC)
 #define MIN_QUOTA USEC_PER_MSEC

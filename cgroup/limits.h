@@ -1,4 +1,5 @@
-/* Controllers, and the limits that they hold. A set of controllers has bit N for Controller N. */
+/* Controllers, and the limits that they enforce. A set of controllers has bit N for Controller
+ * N. */
 #pragma once
 
 #include <sched.h>
@@ -20,18 +21,19 @@ static inline bool controllers_have(unsigned set, Controller controller) {
     return set & 1U << controller;
 }
 
-/* Those that the cgroup could hand to its children. */
+/* The controllers that the cgroup could enable for its children. */
 unsigned cgroup_controllers(Cgroup cgroup);
-/* Hands them all on, and returns those that its children now have. It must hold no process. */
+/* Enables them all for its children, and returns those that are now enabled. The cgroup must hold
+ * no process. */
 unsigned cgroup_share_controllers(Cgroup cgroup);
 
 /* A zeroed member sets no limit. */
 typedef struct CgroupLimits {
-    uint64_t cpus; /* thousandths; its weight against the others */
+    uint64_t cpus; /* in thousandths; sets cpu.weight, and cpu.max if `cpus_capped` */
     bool cpus_capped;
     bool idle;              /* the least weight, whatever `cpus` is */
     const cpu_set_t *cores; /* NULL leaves them as they are */
-    uint64_t memory;        /* with no swap */
+    uint64_t memory;        /* in bytes; setting it also forbids swap */
     bool oom_group;         /* an OOM kill takes all of its processes */
     uint64_t pids;
 } CgroupLimits;
@@ -51,5 +53,6 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
 /* Sets the limits of a cgroup that was just made. See modify.h for one that is in use. */
 int cgroup_limit(Cgroup cgroup, const CgroupLimits *limits, unsigned controllers);
 
-/* Lowers *cpus (thousandths) and *memory to what the folder and those above it allow. */
+/* Lowers *cpus (in thousandths) and *memory to the limits of the cgroup at `folder` and its
+ * ancestors. */
 void cgroup_narrow_capacity(const char *folder, uint64_t *cpus, uint64_t *memory);

@@ -8,12 +8,12 @@ typedef struct Target {
     size_t mount_size;
 } Target;
 
-/* Every release since 2.0 exports this, but only 3.x declares it. */
+/* Every release of libcgroup since 2.0 exports this, but only 3.x declares it. */
 int libcgroup_controller_version(const char *controller,
                                  int *ret) __asm__("cgroup_get_controller_version");
 
 static void initialize(void) {
-    /* Its log would go to stdout; failures reach the caller anyway. */
+    /* Silence libcgroup, which would log to stdout. Failures reach the caller anyway. */
     cgroup_set_default_logger(0);
     (void)cgroup_init();
 }
@@ -40,7 +40,7 @@ static bool modify_with_library(const char *name, const CgroupSetting *setting) 
     return done;
 }
 
-/* libcgroup cannot make sense of every container's mounts, and a limit must hold there too. */
+/* Falls back to writing the file, as libcgroup does not understand every container's mounts. */
 static int modify_one(const CgroupSetting *setting, void *userdata) {
     const Target *target = userdata;
     if (modify_with_library(target->folder + target->mount_size, setting))

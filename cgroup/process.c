@@ -14,7 +14,7 @@
 #define STAT_BIRTH_FIELD 22
 #define STAT_IGNORED_FIELD 33
 
-/* PIDFD_GET_INFO in its first size, which is newer than the headers that we build with. */
+/* The first version of struct pidfd_info, for PIDFD_GET_INFO. Older kernel headers lack it. */
 typedef struct PidfdInfo {
     uint64_t mask, cgroup_id;
     uint32_t ids[11];
@@ -69,12 +69,12 @@ int cgroup_each_thread(Cgroup cgroup, CgroupVisit visit, void *userdata) {
     return walk_below(cgroup, &(Walk){"cgroup.threads", visit, userdata});
 }
 
-/* The descriptor comes first. If the pid is reused after that, the check may be of another process,
- * but the descriptor is then of one that is gone. */
+/* Opens the pidfd before checking the cgroup. If the pid is reused in between, the check is of
+ * another process, but the pidfd is of one that is gone, so no stranger gets a signal. */
 int cgroup_open_member(const char *path, pid_t pid) {
     _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
-        return errno == EINVAL || errno == ENOENT ? -ESRCH : -errno; /* now a thread's id */
+        return errno == EINVAL || errno == ENOENT ? -ESRCH : -errno; /* reused by a thread */
 
     _cleanup_buffer_ Buffer actual = {0};
     int r = cgroup_path_of(pid, &actual);
@@ -89,7 +89,7 @@ static int deliver(pid_t pid, void *userdata) {
     if (pidfd < 0)
         return pidfd == -ESRCH || pidfd == -EPERM || pidfd == -EACCES ? 0 : pidfd;
 
-    /* One that has ended or become another user's is no reason to spare the rest. */
+    /* Failures are ignored: a process that has ended or changed its user must not stop the walk. */
     for (uint64_t rest = delivery->signals; rest != 0; rest &= rest - 1)
         syscall(SYS_pidfd_send_signal, pidfd, __builtin_ctzll(rest) + 1, NULL, 0);
     return 0;

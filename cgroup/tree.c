@@ -55,7 +55,7 @@ static void append_field(Buffer *out, const char *line, unsigned index) {
 int cgroup_folder_in(const char *mountinfo, const char *path, Buffer *folder,
                      size_t *ret_mount_size) {
     static const char type[] = " - cgroup2 ";
-    /* Outside the cgroup namespace, so no mount made inside it shows it. */
+    /* Such a path is outside this cgroup namespace, so no mount made inside it shows the path. */
     if (cgroup_path_is_within(path, "/.."))
         return -ENOMEDIUM;
 

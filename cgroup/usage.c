@@ -45,7 +45,7 @@ static int add_rough(pid_t pid, void *userdata) {
     _cleanup_buffer_ Buffer text = {0};
     if (read_process_file(pid, "status", &text) < 0)
         return 0;
-    /* Past the first line, which holds the name that the process chose. */
+    /* Skip the first line: it holds the process's name, which could imitate a key. */
     buffer_erase(&text, 0, strcspn(buffer_string(&text), "\n"));
     sample->memory += kibibytes(&text, "RssAnon", "RssShmem", "VmSwap");
     sample->processes++;

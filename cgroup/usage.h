@@ -4,7 +4,7 @@
 #include "cgroup/cgroup.h"
 
 usec_t cgroup_cpu_time(Cgroup cgroup);
-/* How long some of its processes waited, by a file such as "io.pressure". */
+/* How long some of its processes were stalled, from a pressure file such as "io.pressure". */
 usec_t cgroup_stall_time(Cgroup cgroup, const char *file);
 
 typedef struct CgroupOom {
@@ -15,12 +15,12 @@ typedef struct CgroupOom {
 
 CgroupOom cgroup_oom(Cgroup cgroup);
 
-/* What a look at each process finds, where no controller counts. */
+/* Usage that is summed from /proc for each process, for when no controller counts it. */
 typedef struct CgroupSample {
     uint64_t memory; /* anonymous and shared memory, and swap */
     uint64_t processes, threads;
 } CgroupSample;
 
-/* Pages that its processes share count once for each, unless the sum passes `exact_above`: then
- * the page tables are walked, which is slow and can block. */
+/* Shared pages count once for each process that maps them. If that sum passes `exact_above`, the
+ * proportional set sizes are read instead, which is slow and can block. */
 int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret);

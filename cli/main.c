@@ -6,7 +6,8 @@
 #include "cli/args/help.h"
 #include "cli/output/message.h"
 
-/* Otherwise the scheduler's socket could become a closed stdout, and be written to. */
+/* Opens /dev/null on any that is closed. Otherwise the scheduler's socket could get the number of
+ * stdout, and be printed to. */
 static void fill_standard_descriptors(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)

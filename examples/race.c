@@ -41,7 +41,8 @@ static int enter(cgsched_client *client, const char *line, Race *race) {
 }
 
 static int await_winner(cgsched_client *client, Race *race) {
-    /* Only a task has a token. Futures leave it its CPUs, which the runners can use better. */
+    /* Only a task has a cancel token. A task keeps its CPUs while it waits on futures, so it gives
+     * them to the competitors here. */
     cgsched_future *token = NULL;
     int r = cgsched_cancel_token(client, &token) < 0 ? 0 : cgsched_resize(client, 0);
 

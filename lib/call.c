@@ -8,8 +8,8 @@
 #include "protocol/dict-bus.h"
 #include "protocol/options.h"
 
-/* The daemon keeps a wait's time, and knows how the tasks stand at its end. So the client gives up
- * a little later, and never before a healthy daemon could have answered a timeout of 0. */
+/* The daemon enforces the timeout of a wait, as only it can say how the tasks stand then. So the
+ * client gives up a little later, and never before a healthy daemon could answer a timeout of 0. */
 #define ANSWER_MARGIN (250 * USEC_PER_MSEC)
 #define SHORTEST_TIMEOUT USEC_PER_SEC
 
@@ -122,7 +122,7 @@ static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_err
         return 0;
     }
 
-    /* sd-bus makes up this error for the calls of a connection that broke. */
+    /* sd-bus gives this error itself when the connection breaks. The call is sent again later. */
     if (sd_bus_error_has_name(failure, SD_BUS_ERROR_NO_REPLY))
         return 0;
     ErrorKind kind = error_kind_from_name(failure->name);

@@ -71,25 +71,26 @@ const char *cgsched_error_message(const cgsched_client *client);
 /* With `false`, a call that finds no daemon fails with -ENOTCONN instead of starting one. */
 void cgsched_set_autostart(cgsched_client *client, bool autostart);
 
-/* Fails each later call with -ETIMEDOUT if it has no answer within that time, whatever the daemon
- * does; 0, the default, is no limit. A change that timed out may still take effect. Waits, fetches
- * and futures are limited by their option "timeout" instead. */
+/* Fails each later call with -ETIMEDOUT if it has no answer within that time; 0, the default, is no
+ * limit. A change that timed out may still take effect. Waits, fetches and futures are limited by
+ * their option "timeout" instead. */
 void cgsched_set_timeout(cgsched_client *client, unsigned timeout_ms);
 
-/* Hears what a person may want to know but is no failure, such as that the daemon does not answer,
- * or that a call is waiting for it to come back. The handler must not use the client. With one,
- * the descriptor of a future is also readable now and then, so that the daemon can be checked. */
+/* Receives notices: things that a person may want to know but that are no failure, such as that the
+ * daemon does not answer, or that a call is waiting for it to restart. The handler must not use the
+ * client. While one is set, the descriptor of a future also becomes readable now and then, so that
+ * the library can check on the daemon. */
 typedef void cgsched_notice_handler(const char *message, void *userdata);
 void cgsched_set_notice_handler(cgsched_client *client, cgsched_notice_handler *handler,
                                 void *userdata);
 
 /* ---- Options ----
  *
- * Each value is checked as it is set. The first failure sticks, and fails any call that is given
- * the options, so it is enough to check that call. Setting a list or ids adds to them; setting
- * anything else replaces it. */
+ * Each value is checked as it is set. The first failure is remembered, and fails any call that is
+ * given the options, so it is enough to check that call. Setting a list or ids adds to them;
+ * setting anything else replaces it. */
 
-/* NULL without memory. */
+/* Returns NULL if there is no memory. */
 cgsched_options *cgsched_options_new(void);
 /* A step for cgsched_apply(); `op` is "submit", "cancel", "set" or "expect". Its ids may name the
  * "label" of an earlier step. */
@@ -139,7 +140,7 @@ typedef enum cgsched_type {
 
 void cgsched_record_free(cgsched_record *record);
 
-/* The keys in turn; NULL past the last. */
+/* The key at `index`, from 0; NULL past the last. */
 const char *cgsched_record_key(const cgsched_record *record, size_t index);
 cgsched_type cgsched_record_type(const cgsched_record *record, const char *key);
 
@@ -149,7 +150,7 @@ int64_t cgsched_record_int(const cgsched_record *record, const char *key, int64_
 double cgsched_record_double(const cgsched_record *record, const char *key, double fallback);
 const char *cgsched_record_string(const cgsched_record *record, const char *key);
 const void *cgsched_record_bytes(const cgsched_record *record, const char *key, size_t *ret_size);
-/* Ends in NULL, and is empty rather than NULL. */
+/* The array ends in NULL. For an absent key it is empty, not NULL. */
 const char *const *cgsched_record_strings(const cgsched_record *record, const char *key);
 const cgsched_range *cgsched_record_ids(const cgsched_record *record, const char *key,
                                         size_t *ret_n);
@@ -173,16 +174,16 @@ typedef int cgsched_operation(cgsched_client *client, const cgsched_options *opt
 cgsched_operation cgsched_submit;
 cgsched_operation cgsched_apply;
 cgsched_operation cgsched_put;
-/* Gives the first id alone. */
+/* Like cgsched_submit(), but gives only the first new id. */
 int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id);
 /* Submits one task in the foreground, on the options' "stdin", "stdout" and "stderr" or else the
- * caller's. Keep those open until the future, which tells of the task's end, is freed. */
+ * caller's. The future ends when the task does. Keep those descriptors open until it is freed. */
 int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
                 cgsched_future **ret_future);
 
 /* Makes the calling process a driver: what this client submits from now on is cancelled when the
- * process ends, or at cgsched_driver_end(). Clients in other processes join it by finding the
- * number in $CGSCHED_DRIVER. `ret_driver` may be NULL. */
+ * process ends, or at cgsched_driver_end(). Clients in other processes join the driver if
+ * $CGSCHED_DRIVER has the number that `ret_driver`, which may be NULL, gets. */
 int cgsched_driver_begin(cgsched_client *client, uint64_t *ret_driver);
 int cgsched_driver_end(cgsched_client *client, cgsched_record **ret);
 
@@ -198,18 +199,19 @@ int cgsched_info(cgsched_client *client, cgsched_record **ret);
 /* One task's record. */
 int cgsched_get(cgsched_client *client, uint64_t id, cgsched_record **ret);
 
-/* These go through every page. The record is lent. A handler that returns other than 0 ends the
- * walk, which returns that value. */
+/* These call the handler for each task of every page. The record is valid only during that call. A
+ * handler that returns other than 0 ends the walk, which returns that value. */
 typedef int cgsched_task_handler(const cgsched_record *task, void *userdata);
 int cgsched_list_each(cgsched_client *client, const cgsched_options *selection,
                       cgsched_task_handler *handler, void *userdata);
 int cgsched_graph_each(cgsched_client *client, const cgsched_options *selection,
                        cgsched_task_handler *handler, void *userdata);
 
-/* Waits for the tasks that are selected now. A calling task gives its CPUs back meanwhile. */
+/* Waits for the tasks that are selected now. If the caller is a task, it gives its CPUs back while
+ * it waits. */
 cgsched_operation cgsched_wait;
 
-/* Steering. */
+/* Changing tasks that exist. */
 cgsched_operation cgsched_cancel;
 cgsched_operation cgsched_pause;
 cgsched_operation cgsched_resume;
@@ -232,10 +234,12 @@ int cgsched_doctor(cgsched_client *client, bool json, int fd);
 
 /* ---- Results ---- */
 
-/* Waits for the task. Fails with -ECHILD if it failed, -ECANCELED if it was cancelled, and -ENODATA
- * if its result is gone for good. A handle stays readable whatever is evicted. */
+/* Waits for the task, and gives its result. Fails with -ECHILD if it failed, -ECANCELED if it was
+ * cancelled, and -ENODATA if its result is gone for good. The handle stays readable even if the
+ * result is evicted later. */
 int cgsched_fetch(cgsched_client *client, uint64_t id, cgsched_result **ret);
-/* Hands over each result in order, up to the first failure; the handler frees it. */
+/* Waits for the selected tasks, and calls the handler with each result in order, up to the first
+ * failure. The handler must free the result. */
 typedef int cgsched_result_handler(cgsched_result *result, void *userdata);
 int cgsched_fetch_each(cgsched_client *client, const cgsched_options *selection,
                        cgsched_result_handler *handler, void *userdata);
@@ -251,24 +255,25 @@ int cgsched_result_fd(cgsched_result *result);
 
 /* ---- Futures ----
  *
- * A future is a wait that blocks nobody. It cannot miss a task that has ended already, and a
- * calling task keeps its CPUs unless the selection sets "passive" to false. */
+ * A future is a wait that does not block the caller. It also works for a task that has already
+ * ended. If the caller is a task, it keeps its CPUs unless the selection sets "passive" to
+ * false. */
 
-/* Makes a future with a connection, and so a descriptor, of its own. */
+/* Makes a future with its own connection, and so its own descriptor. */
 int cgsched_future_new(cgsched_client *client, const cgsched_options *selection,
                        cgsched_future **ret);
-/* Makes a future on the client's connection, whose handler cgsched_process() calls once. With a
- * NULL `ret` it is freed after that. */
+/* Makes a future on the client's connection. Once it has ended, cgsched_process() calls the
+ * handler, one time. With a NULL `ret`, the future is freed after that. */
 typedef void cgsched_future_handler(cgsched_future *future, void *userdata);
 int cgsched_future_call(cgsched_client *client, const cgsched_options *selection,
                         cgsched_future_handler *handler, void *userdata, cgsched_future **ret);
 void cgsched_future_free(cgsched_future *future);
 
-/* Readable when cgsched_future_check() should be called: at the end, and when the daemon restarts.
- */
+/* Readable when cgsched_future_check() should be called: when the wait ends, and when the daemon
+ * restarts. */
 int cgsched_future_fd(cgsched_future *future);
-/* 0 if not yet; 1 with the reply of cgsched_wait(), where `ret` may be NULL; or the wait's error.
- */
+/* Returns 0 if the wait is not over; 1 with the reply of cgsched_wait() in `ret`, which may be
+ * NULL; or the wait's error. */
 int cgsched_future_check(cgsched_future *future, const cgsched_record **ret);
 /* The same, but blocks rather than return 0. */
 int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret);
@@ -282,7 +287,7 @@ int cgsched_process(cgsched_client *client);
 
 /* 1 once the task has been asked to stop, else 0. */
 int cgsched_cancelled(cgsched_client *client);
-/* A future that ends at that moment. */
+/* Makes a future that ends once the task has been asked to stop. */
 int cgsched_cancel_token(cgsched_client *client, cgsched_future **ret);
 /* Gives back or takes CPUs, and returns once the task holds that many. */
 int cgsched_resize(cgsched_client *client, double cpus);

@@ -1,4 +1,5 @@
-/* A client's life, its last error, and its place in a caller's event loop. */
+/* Opens and closes a client, keeps its last error, and gives a descriptor for the caller's event
+ * loop. */
 #include "lib/client.h"
 
 #include <poll.h>
@@ -29,8 +30,8 @@ int cgsched_open(const char *folder, unsigned flags, cgsched_client **ret) {
     if (folder && !(client->folder = strdup(folder)))
         return -ENOMEM;
 
-    /* The environment and the current folder count as they are now. If that fails, the first call
-     * tries again, and can say why. */
+    /* Locate the scheduler now, as the environment and the current folder may change. If that
+     * fails, the first call tries again, and can report why. */
     client_locate(client, NULL);
     *ret = TAKE_PTR(client);
     return 0;
@@ -106,7 +107,7 @@ void client_notify(const cgsched_client *client, const char *message) {
         client->notice(message, client->notice_userdata);
 }
 
-/* The socket, or else the child that is starting a daemon. */
+/* What to poll: the socket, or else the child that is starting a daemon. */
 static struct pollfd socket_interest(const cgsched_client *client) {
     if (!client->bus)
         return (struct pollfd){.fd = client->starter.pidfd, .events = POLLIN};
@@ -136,7 +137,8 @@ void client_arm(cgsched_client *client) {
     timerfd_settime(client->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 
-/* An epoll descriptor over the socket and a timer, as the socket changes when the daemon does. */
+/* Gives an epoll descriptor over the socket and a timer, as the socket itself changes with each
+ * reconnection. */
 int cgsched_fd(cgsched_client *client) {
     if (client->poll_fd >= 0)
         return client->poll_fd;

@@ -1,7 +1,7 @@
-/* A client: one connection, and the calls that are on their way through it.
+/* The library's internals. A client has one connection, and a list of the calls in progress.
  *
- * Every call is asynchronous inside, and stays on the client's list until it is freed. So when the
- * connection breaks, whatever has no answer yet is sent again through the next one. */
+ * Internally every call is asynchronous, and stays on that list until it is freed. So when the
+ * connection breaks, each call that has no answer yet is sent again through the next one. */
 #pragma once
 
 #include <systemd/sd-bus.h>
@@ -14,12 +14,12 @@
 #include "protocol/dict.h"
 
 typedef enum CallFlags {
-    CALL_TOKEN = 1 << 0,           /* a change that takes effect once, however often it is sent */
+    CALL_TOKEN = 1 << 0,           /* carries an idempotency token, so it can be sent again */
     CALL_ONCE = 1 << 1,            /* a change that must not be sent again */
-    CALL_WAITS = 1 << 2,           /* outlasts a stopped daemon, and does not start the next */
-    CALL_IF_NEEDED = 1 << 3,       /* has nothing to do unless a task is unfinished */
+    CALL_WAITS = 1 << 2,           /* waits for a stopped daemon, and does not start it */
+    CALL_IF_NEEDED = 1 << 3,       /* needs no daemon unless some task is unfinished */
     CALL_EACH_CONNECTION = 1 << 4, /* sent through each new connection, before the others */
-    CALL_SLOW = 1 << 5, /* a healthy daemon may take long over it, as over a grace period */
+    CALL_SLOW = 1 << 5, /* a healthy daemon may be slow to answer, as after a grace time */
 } CallFlags;
 
 typedef struct Call {
@@ -28,19 +28,19 @@ typedef struct Call {
     const char *method;
     CallFlags flags;
     Dict request;
-    usec_t deadline;   /* from the request's "timeout", which the daemon keeps */
-    usec_t give_up_at; /* when the client fails it, whatever the daemon does */
+    usec_t deadline;   /* from the request's "timeout", which the daemon enforces */
+    usec_t give_up_at; /* when the client fails the call if the daemon has not answered */
 
     sd_bus_slot *slot;   /* while an answer is due */
     bool sent;           /* through the present connection */
-    bool awaits_restart; /* waits for someone else to start a daemon */
-    unsigned failures;   /* connections that broke under it, or could not be made */
+    bool awaits_restart; /* the daemon was stopped, and this call will not start one */
+    unsigned failures;   /* connections that broke during the call, or could not be made */
 
-    unsigned answers; /* a standing call gets one from each daemon */
+    unsigned answers; /* with CALL_EACH_CONNECTION, it gets one from each daemon */
     bool done;
     int status;
     cgsched_record *reply;
-    Error *error; /* with a negative status, if there was memory */
+    Error *error; /* set with a negative status, unless there was no memory */
 } Call;
 
 struct cgsched_client {
@@ -54,17 +54,17 @@ struct cgsched_client {
     void *notice_userdata;
     Error error;
 
-    Starter starter; /* only while there is no connection */
+    Starter starter; /* starts a daemon; used only while there is no connection */
     sd_bus *bus;
     pid_t peer;
-    bool accepted;     /* the daemon let this connection in */
-    unsigned refusals; /* connections in a row that the same daemon did not */
-    bool stopping;     /* it has answered "Stopped" */
+    bool accepted;     /* the daemon has completed this connection's handshake */
+    unsigned refusals; /* connections in a row that the same daemon did not accept */
+    bool stopping;     /* the daemon has answered with the error "Stopped" */
     usec_t connected_at, retry_at, backlog_retry_at;
     unsigned connections;
     Link calls;
 
-    usec_t quiet_since;    /* the last new call, answer or lost connection */
+    usec_t quiet_since;    /* the time of the last new call, answer or lost connection */
     usec_t stall_check_at; /* USEC_INFINITY without a notice handler */
     bool told_of_stall;
     bool asked_revision;
@@ -72,8 +72,8 @@ struct cgsched_client {
     sd_bus_message_handler_t on_message; /* sees everything that arrives */
     void *on_message_userdata;
 
-    Link futures;          /* that have a handler to call */
-    bool wake_caller;      /* the descriptor is readable even if the socket is not */
+    Link futures;          /* those whose handler has yet to be called */
+    bool wake_caller;      /* keeps poll_fd readable even if the socket is not */
     int poll_fd, timer_fd; /* made on demand */
 };
 
@@ -92,7 +92,7 @@ static inline int client_no_memory(cgsched_client *client) {
 }
 
 /* connection.c */
-/* Does all that can be done without waiting for the daemon's answers. */
+/* Connects, sends, reads answers and expires calls, as far as that is possible without blocking. */
 void connection_advance(cgsched_client *client);
 /* When connection_advance() is next due, if the socket stays silent. */
 usec_t connection_due(const cgsched_client *client);
@@ -101,17 +101,16 @@ bool connection_is_flushed(const cgsched_client *client);
 void connection_close(cgsched_client *client);
 
 /* stall.c */
-/* Something has happened, so the daemon's silence is counted from now. */
+/* Counts the daemon's silence from now. Call it on any activity. */
 void stall_reset(cgsched_client *client);
 /* Tells the notice handler, once, of a daemon that does not answer. */
 void stall_check(cgsched_client *client);
-/* Fills in the error of a call that the client has given up. */
+/* Fills in the error for a call that timed out without an answer. */
 void stall_timeout_error(const cgsched_client *client, Error *error);
 
 /* revision.c */
-/* Sends a query ahead of a client's first call, and tells the notice handler if the daemon is
- * older.
- */
+/* Asks for the daemon's revision before a client's first call, and tells the notice handler if the
+ * daemon is older than the client. */
 void revision_ask(cgsched_client *client, const Call *first);
 /* Fills in the error, and returns true, if the daemon refused a call because it is older. */
 bool revision_explain(const cgsched_client *client, const sd_bus_error *failure, Error *error);
@@ -132,9 +131,9 @@ void call_send(Call *call);
 /* `error` is NULL for success, and then `reply` is taken. */
 void call_finish(Call *call, Dict *reply, const Error *error);
 void call_await(Call *call);
-/* The status of a call that is done; a failure becomes that of `client`. */
+/* Returns the status of a call that is done, and copies its error, if any, to `client`. */
 int call_outcome(const Call *call, cgsched_client *client);
-/* All of the above in one. `ret` may be NULL. */
+/* Makes a call, waits for it, and returns its outcome. `ret` may be NULL. */
 int client_call(cgsched_client *client, const char *method, CallFlags flags, Dict *request,
                 cgsched_record **ret);
 /* The same from options. */
@@ -147,7 +146,8 @@ int client_call_with(cgsched_client *client, const char *method, CallFlags flags
 int wait_request(cgsched_client *client, const cgsched_options *selection, Dict *out);
 
 /* future.c */
-/* A future on the client's connection that keeps `standing` alive. Takes both requests. */
+/* Makes a future for `wait` on the client's connection. While it lives, `repeated` is sent to each
+ * new daemon. Takes both requests. */
 int future_new_with(cgsched_client *client, Dict *wait, const char *repeated_method, Dict *repeated,
                     cgsched_future **ret);
 void futures_free_all(cgsched_client *client);

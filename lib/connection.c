@@ -1,24 +1,24 @@
 /* Keeps a client connected for as long as it has calls to make.
  *
- * A daemon that crashed is started again by whoever needs it. One that was stopped on purpose is
- * started by a new request, but not by those that were waiting: they are parked until it is back.
- */
+ * After a crash, any call starts the daemon again. After `cgsched stop`, only a new request does:
+ * calls that were already waiting for tasks wait until someone else starts it. */
 #include <sys/epoll.h>
 
 #include "lib/client.h"
 #include "protocol/dict-bus.h"
 
-/* A request that itself kills the daemon must not go on for ever. With the growing delay, this
- * many setbacks take about twelve seconds. */
+/* A request that itself crashes the daemon must not be retried for ever. With the growing delay,
+ * this many failures take about twelve seconds. */
 #define MOST_FAILURES 50
 #define DELAY_STEP (10 * USEC_PER_MSEC)
 #define RESTART_POLL_DELAY (200 * USEC_PER_MSEC)
-/* A daemon that bore a wait for this long was not brought down by it. */
+/* If a connection lasted this long, a wait on it did not cause the crash, and is not charged with
+ * it. */
 #define HEALTHY_TIME (100 * USEC_PER_MSEC)
 #define MOST_REFUSALS 3
-/* sd-bus itself drops a connection whose handshake takes 90 seconds, which is no refusal. */
+/* sd-bus drops a connection whose handshake takes 90 seconds. That must not count as a refusal. */
 #define LONGEST_REFUSAL (60 * USEC_PER_SEC)
-/* A full listen backlog cannot be polled. */
+/* There is no event for room in a full listen backlog, so connecting is retried after this long. */
 #define BACKLOG_DELAY (20 * USEC_PER_MSEC)
 
 static bool needs_connection(const Call *call) {
@@ -26,7 +26,7 @@ static bool needs_connection(const Call *call) {
                               (CALL_EACH_CONNECTION | CALL_WAITS);
 }
 
-/* A child between its fork and its exec may hold a copy, so closing it would not be enough. */
+/* Closing fd would not take it out of the epoll set while a forked child still holds a copy. */
 static void stop_polling(const cgsched_client *client, int fd) {
     if (client->poll_fd >= 0 && fd >= 0)
         epoll_ctl(client->poll_fd, EPOLL_CTL_DEL, fd, NULL);
@@ -55,7 +55,7 @@ static void await_restart(Call *call) {
     call->awaits_restart = true;
 }
 
-/* Counts a failure against the calls that wanted a daemon, and puts off the next try. */
+/* Counts a failure against each call that wanted a daemon, and delays the next try. */
 static void back_off(cgsched_client *client, const Error *error) {
     usec_t delay = RESTART_POLL_DELAY;
     LIST_FOREACH (call, &client->calls, Call, link) {
@@ -144,8 +144,8 @@ static int not_running(const cgsched_client *client, Error *error) {
     return error_set(error, ERROR_UNREACHABLE, "no scheduler is running in %s", location->state);
 }
 
-/* Begins to start a daemon for the calls that may ask for one, and returns -EAGAIN. Returns -ESRCH
- * if there are none. */
+/* Begins to start a daemon if any call may start one, and returns -EAGAIN. Returns -ESRCH if none
+ * may. */
 static int start_daemon(cgsched_client *client, Error *error) {
     bool wanted = false, if_needed = true;
     LIST_FOREACH (call, &client->calls, Call, link)
@@ -181,8 +181,8 @@ static int finish_start(cgsched_client *client, Error *error) {
     return -ESRCH;
 }
 
-/* With no daemon and none to be started, waits are parked. The service is given time to come back
- * for the other calls too, but only if it has been seen. */
+/* Handles the calls when no daemon runs and none is being started. If a daemon was seen earlier,
+ * waits stay until it returns, and other calls to the shared service are retried. The rest fail. */
 static void on_absent(cgsched_client *client, Error *error) {
     const Location *location = &client->scheduler.location;
     bool shared = location->kind == LOCATION_SYSTEM;
@@ -269,7 +269,7 @@ static void send_calls(cgsched_client *client) {
 /* Returns false once the connection is of no more use. */
 static bool process_bus(cgsched_client *client) {
     for (;;) {
-        /* Not before the handshake has ended, or sd-bus would block on a call with descriptors. */
+        /* Send only after the handshake, or sd-bus would block on a call that has descriptors. */
         bool was_accepted = client->accepted;
         if (was_accepted && sd_bus_is_open(client->bus) > 0)
             send_calls(client);

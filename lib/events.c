@@ -11,7 +11,7 @@ typedef struct Event {
 struct cgsched_events {
     cgsched_client *owner, *client;
     Call *subscription;
-    unsigned answers; /* to the subscription, of which the caller knows */
+    unsigned answers; /* the answers to the subscription that the caller has been told of */
     Link queue;
     int status;
 };
@@ -29,7 +29,8 @@ static void enqueue(cgsched_events *events, Dict *dict) {
     events->client->wake_caller = true;
 }
 
-/* Told only once the new daemon has answered, since from then on nothing is missed. */
+/* Queues "Reconnected" once a new daemon has answered the subscription, as from then on no event is
+ * missed. */
 static void note_resubscription(cgsched_events *events) {
     _cleanup_dict_ Dict event = {0};
     if (events->subscription->answers <= events->answers)

@@ -3,12 +3,12 @@
 
 struct cgsched_future {
     Link link;              /* on its owner's list until the handler has been called */
-    cgsched_client *owner;  /* takes its errors */
+    cgsched_client *owner;  /* gets the future's errors */
     cgsched_client *client; /* carries its calls: the owner, or a clone of its own */
     Call *call, *repeated;
     cgsched_future_handler *handler;
     void *userdata;
-    bool floating; /* nobody holds it */
+    bool floating; /* the caller does not hold it, so it is freed after its handler */
 };
 
 void cgsched_future_free(cgsched_future *future) {
@@ -44,7 +44,8 @@ static int future_new(cgsched_client *owner, bool own_connection, const char *me
     return 0;
 }
 
-/* Once the request is out, nothing but its answer or a lost connection wakes the caller. */
+/* Blocks until the request is sent, so that only its answer or a lost connection wakes the
+ * caller. */
 static void flush(cgsched_future *future) {
     cgsched_client *client = future->client;
     const Call *call = future->call;
@@ -109,7 +110,8 @@ int future_new_with(cgsched_client *client, Dict *wait, const char *repeated_met
                                &future->repeated)) < 0)
         return r;
 
-    /* The present daemon has no need of it. */
+    /* Mark it as sent: the present daemon has this information already, and only the next needs
+     * it. */
     future->repeated->done = true;
     future->repeated->sent = client->bus != NULL;
     flush(future);
@@ -126,7 +128,8 @@ int cgsched_future_fd(cgsched_future *future) {
 
 int cgsched_future_check(cgsched_future *future, const cgsched_record **ret) {
     if (!future->call->done) {
-        /* What made the descriptor readable was not for this future; handlers keep their claim. */
+        /* Clear the descriptor's readiness, unless it may be for a future whose handler is yet to
+         * be called. */
         if (list_is_empty(&future->client->futures))
             future->client->wake_caller = false;
         connection_advance(future->client);

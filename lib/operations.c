@@ -1,4 +1,4 @@
-/* The operations that are a method call and little more. */
+/* The operations that are little more than one method call. */
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -6,7 +6,8 @@
 #include "lib/options.h"
 #include "lib/record.h"
 
-/* The pid is the daemon's own word, and means another process if it lives in another namespace. */
+/* How long to wait for the daemon to exit. It must be bounded: the daemon reports its own pid,
+ * which names another process if it runs in another pid namespace. */
 #define EXIT_TIMEOUT_MS 30000
 
 #define DEFINE_OPERATION(name, method, flags)                                                      \

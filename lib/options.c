@@ -1,7 +1,7 @@
 /* The options of a request, checked as they are set.
  *
- * Values stay as the caller gave them, since the scheduler has the last word on what they mean.
- * Each has a buffer of its own, so that adding a million rows one by one stays linear. */
+ * Values are kept as the caller gave them, since the scheduler decides what they mean. Each has a
+ * buffer of its own, so that adding a million rows one by one takes linear time. */
 #include "lib/options.h"
 
 #include "base/alloc.h"
@@ -173,7 +173,7 @@ static int set_entry(cgsched_options *options, const DictEntry *entry) {
     return value->bytes.failed ? no_memory(options) : 0;
 }
 
-/* Sets the one entry of a dictionary, and clears that. */
+/* Sets the option that is the only entry of `one`, and clears `one`. */
 static int set_from(cgsched_options *options, Dict *one) {
     DictEntry entry = {0};
     bool whole = dict_status(one) == 0 && dict_next(one, &entry);

@@ -1,3 +1,4 @@
+/* Turns the public cgsched_options into the dictionary of a request. */
 #pragma once
 
 #include "lib/cgsched.h"

@@ -30,15 +30,15 @@ static int on_info(sd_bus_message *message, void *userdata, _unused_ sd_bus_erro
 }
 
 void revision_ask(cgsched_client *client, const Call *first) {
-    /* Those calls end the daemon or its tasks, for which any daemon will do. */
+    /* Cancel, stop and halt work with a daemon of any release, so they need no warning. */
     if (!client->notice || (first->flags & CALL_IF_NEEDED) || TAKE(client->asked_revision, true))
         return;
     sd_bus_call_method_async(client->bus, NULL, NULL, BUS_PATH, BUS_INTERFACE, "Info", on_info,
                              client, "a{sv}", 0);
 }
 
-/* The library checks each key against the table that a daemon of its own release has too. So a
- * daemon that knows no such method, or no such key, is an older one. */
+/* The library has checked each key against the same table that a daemon of its release uses. So a
+ * daemon that does not know the method or a key must be older. */
 bool revision_explain(const cgsched_client *client, const sd_bus_error *failure, Error *error) {
     char key[64];
     const char *complaint = strstr(failure->message ?: "", "unknown option '");

@@ -92,7 +92,7 @@ int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error) 
         return error_set(error, ERROR_UNREACHABLE, "cannot reach the scheduler at %s: %s", path,
                          strerror(-r));
 
-    /* A request carries the caller's environment, so it must not go to just anyone. */
+    /* A request carries the caller's environment, so it must not go to another user's daemon. */
     uid_t self = geteuid();
     if (peer.uid != self && peer.uid != 0 && !(self == 0 && scheduler->named))
         return error_set(error, ERROR_UNREACHABLE,
@@ -103,8 +103,8 @@ int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error) 
     return TAKE_FD(fd);
 }
 
-/* The daemon of the same build or installation as this code: beside it, or in the bin/ above a
- * library. Anyone may have put a file there, so it must have the same owner. */
+/* Finds the daemon of the same build or installation as this code: beside the program, or in the
+ * bin/ above the library. It must have the same owner, as others may be able to write there. */
 static const char *find_daemon(char path[PATH_MAX]) {
     static const char *const places[] = {"", "../bin/", "../../bin/"};
     struct link_map *object = NULL;
@@ -188,7 +188,8 @@ static void read_output(int fd, Buffer *output) {
         buffer_erase(output, 0, strlen(DAEMON_NAME ": "));
 }
 
-/* A daemon started there would open the state of one that runs on another machine. */
+/* Such a task must not start a daemon, which would open the store of one that runs on another
+ * machine. */
 static bool is_task_on_slurm(void) {
     LocationKind kind;
     char folder[PATH_MAX];
@@ -200,7 +201,7 @@ int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, 
         return error_set(error, ERROR_UNREACHABLE,
                          "this task runs on Slurm, where its scheduler cannot be reached");
 
-    _cleanup_close_ int fd = memfd_create("cgschedd-remarks", MFD_CLOEXEC);
+    _cleanup_close_ int fd = memfd_create("cgschedd-output", MFD_CLOEXEC);
     if (fd < 0)
         return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
                          strerror(errno));
@@ -228,7 +229,7 @@ int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *output, 
                      buffer_string(output));
 }
 
-/* Through the pidfd, as the pid may be another process's if the caller has reaped the child. */
+/* Kills through the pidfd, as the pid may have been reused if the caller has reaped the child. */
 void starter_clear(Starter *starter) {
     if (starter->pid > 0 && syscall(SYS_pidfd_send_signal, starter->pidfd, SIGKILL, NULL, 0) == 0)
         reap(starter->pid, 0);

@@ -1,4 +1,4 @@
-/* Which scheduler a client talks to, and how its daemon is reached or started. */
+/* Finds a client's scheduler, and connects to its daemon or starts one. */
 #pragma once
 
 #include "base/buffer.h"
@@ -22,14 +22,14 @@ typedef struct Starter {
     pid_t pid;      /* 0 while there is none */
     int pidfd;      /* readable once it has exited; -1 if it could not be opened */
     int output_fd;  /* its stdout and stderr */
-    bool if_needed; /* no daemon is to stay if no task is unfinished */
+    bool if_needed; /* start a daemon only if some task is unfinished */
 } Starter;
 
 #define STARTER_NONE ((Starter){.pidfd = -1, .output_fd = -1})
 
 int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, Error *error);
 /* Returns 1 once a daemon listens, 0 if none was needed, or -EAGAIN while the child runs. What the
- * daemon had to say while starting is added to `remarks`. */
+ * daemon printed while starting is added to `output`. */
 int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *output, Error *error);
 /* Ends the child if it still runs. A daemon that it has forked goes on. */
 void starter_clear(Starter *starter);

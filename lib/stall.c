@@ -1,7 +1,7 @@
-/* Finds out, and words, that the daemon does not answer.
+/* Detects a daemon that does not answer, and words the notice.
  *
  * A wait is silent for as long as its tasks run, and a ping would wake an idle daemon. So the
- * client looks from outside: at whether its request was read, and at the state of the daemon's
+ * client checks from outside: whether its request was read, and the state of the daemon's
  * process. */
 #include <fcntl.h>
 #include <linux/sockios.h>
@@ -13,7 +13,7 @@
 
 /* A healthy daemon has read any request, and answered most, within this time. */
 #define LONGEST_SILENCE (4 * USEC_PER_SEC)
-/* The checks thin out between these two as a wait goes on. */
+/* The interval between checks grows from the first to the second as a wait goes on. */
 #define SHORTEST_INTERVAL (2 * USEC_PER_SEC)
 #define LONGEST_INTERVAL (60 * USEC_PER_SEC)
 
@@ -29,7 +29,8 @@ void stall_reset(cgsched_client *client) {
     schedule_check(client, client->quiet_since);
 }
 
-/* As by SIGSTOP. The state follows the program's name, which is in parentheses. */
+/* Whether it was stopped by a signal such as SIGSTOP. In /proc/PID/stat, the state follows the
+ * program's name in parentheses. */
 static bool daemon_is_suspended(const cgsched_client *client) {
     _cleanup_buffer_ Buffer stat = {0};
     char path[32];

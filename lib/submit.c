@@ -1,4 +1,5 @@
-/* Starting work: what a request takes from the calling process, and drivers. */
+/* Submits tasks, adding the calling process's environment, folder and umask to the request. Drivers
+ * are here too. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <pwd.h>
@@ -18,7 +19,8 @@
 
 static const char *const stream_keys[] = {"stdin", "stdout", "stderr"};
 
-/* umask() can only read by writing, which another thread would see. /proc is far slower. */
+/* umask() can only read the mask by changing it, which other threads would see. So a program with
+ * threads reads /proc instead, which is far slower. */
 static void add_umask(Dict *request) {
     if (__libc_single_threaded) {
         mode_t mask = umask(S_IRWXG | S_IRWXO);
@@ -46,7 +48,7 @@ static int add_cwd(Dict *request, Error *error) {
                          "change to one that exists, or name it in full with --cwd",
                          errno == ENOENT ? "it has been deleted" : strerror(errno));
 
-    /* Braces in the folder that the caller happens to be in are no placeholders. */
+    /* "folder" tells the scheduler not to replace placeholders within the current folder's path. */
     if ((strchr(cwd, '{') || dict_has(request, "replace")) && !dict_has(request, "folder"))
         dict_add_string(request, "folder", cwd);
 
@@ -60,8 +62,8 @@ static int add_cwd(Dict *request, Error *error) {
     return 0;
 }
 
-/* The scheduler sets PWD to the task's folder, and cannot know that a path through a link, which
- * the caller came by, is the same one. */
+/* The scheduler sets the task's PWD to its real folder. If the caller's PWD names that folder
+ * through a symbolic link, pass it on instead, as a shell would. */
 static void keep_logical_folder(Dict *request) {
     const char *inherited = getenv("PWD"), *cwd = dict_get_string(request, "cwd");
     if (!inherited || !cwd || streq(inherited, cwd))
@@ -83,7 +85,8 @@ static void keep_logical_folder(Dict *request) {
     request->bytes.failed |= env.failed;
 }
 
-/* For %u. It is looked up here, as a look-up can block for as long as a directory server likes. */
+/* The name for %u in output files. The client looks it up, as a slow directory server would block
+ * the daemon. */
 static void add_user_name(Dict *request) {
     if (dict_has(request, "user-name") || !(pattern_uses(dict_get_string(request, "output"), "u") ||
                                             pattern_uses(dict_get_string(request, "error"), "u")))
@@ -194,7 +197,8 @@ int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, u
     return r < 0 ? r : submit_for_id(client, &request, ret_id);
 }
 
-/* Those that a child would get: all that are not close-on-exec, besides the standard three. */
+/* Adds the descriptors that a child would inherit: all that are not close-on-exec, besides the
+ * standard three. */
 static int add_inherited_fds(cgsched_client *client, Dict *attach) {
     _cleanup_dict_ Dict fds = {0};
     DIR *folder = opendir("/proc/self/fd");

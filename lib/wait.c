@@ -7,7 +7,8 @@
 #include "lib/record.h"
 #include "protocol/options.h"
 
-/* Asking for each result as it comes costs the daemon more than a quick task does. */
+/* A fetch costs the daemon more than a quick task does. So if a fetch came back within TRICKLE_TIME
+ * with few results, and many remain, sleep for GATHER_TIME to let more collect. */
 #define TRICKLE_RESULTS 32
 #define TRICKLE_TIME USEC_PER_MSEC
 #define GATHER_TIME (2 * USEC_PER_MSEC)
@@ -32,8 +33,9 @@ static bool names_fixed_ids(const Dict *request) {
            !strstr(dict_get_string(request, "ids") ?: "", "last");
 }
 
-/* A range that the caller gave may have holes, which is only worth a notice. But if the ids were
- * `selected` by an earlier reply, each was there then, and its outcome has been lost since. */
+/* Handles tasks that were cleaned away. In a range that the caller gave, that only earns a notice.
+ * If the ids were `selected` by an earlier reply, the tasks existed then, so an outcome has been
+ * lost, which is an error. */
 static int check_cleaned(cgsched_client *client, const cgsched_record *reply, bool selected) {
     int64_t n = cgsched_record_int(reply, "cleaned", 0);
     char text[128];
@@ -50,7 +52,7 @@ static int check_cleaned(cgsched_client *client, const cgsched_record *reply, bo
     return 0;
 }
 
-/* Select takes no "timeout", so the client alone keeps it. Takes the request. */
+/* The method Select takes no "timeout", so only the client enforces it. Takes the request. */
 static int select_within(cgsched_client *client, Dict *request, cgsched_record **ret) {
     _cleanup_(call_freep) Call *call = NULL;
     int r = call_new(client, "Select", 0, request, &call);

@@ -33,7 +33,8 @@ int cgsched_worker_new(cgsched_worker **ret) {
     if (!worker)
         return -ENOMEM;
 
-    /* A stray printf(), or a child that reads, must not break a frame. */
+    /* Move the frames off stdin and stdout, so that a stray printf() or a child that reads cannot
+     * corrupt them. */
     worker->in_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     worker->out_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     _cleanup_close_ int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -96,7 +97,7 @@ static int write_frame(cgsched_worker *worker, uint32_t status, const void *data
     if (size > LIMIT_CALL_BYTES)
         return -E2BIG;
 
-    /* One write wakes the daemon once. */
+    /* Header and data go in one write, so that the daemon wakes only once. */
     _cleanup_buffer_ Buffer frame = {0};
     FrameHeader header = {worker->call, htole32(status), htole32((uint32_t)size)};
     buffer_append(&frame, &header, sizeof(header));

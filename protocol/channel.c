@@ -32,9 +32,9 @@ typedef union Control {
 struct Channel {
     int fd;
     Buffer in, out;
-    size_t taken, sent; /* how much of each is done with */
+    size_t taken, sent; /* the bytes of `in` that were parsed, and of `out` that were sent */
     Link pending_fds;
-    Descriptors arrived[2]; /* for a frame that is incomplete, and from the last read */
+    Descriptors arrived[2]; /* one set for an incomplete frame, and one from the last read */
     size_t n_arrived;
 };
 
@@ -94,7 +94,8 @@ void channel_free(Channel *channel) {
         descriptors_close(&channel->arrived[--channel->n_arrived]);
     buffer_clear(&channel->in);
     buffer_clear(&channel->out);
-    /* A poll that is pending, or a child before its exec, would keep the peer from noticing. */
+    /* close() alone would not hang up while a pending poll, or a child before its exec, holds the
+     * socket. */
     shutdown(channel->fd, SHUT_RDWR);
     safe_close(channel->fd);
     free(channel);

@@ -1,14 +1,15 @@
 /* Dictionaries and descriptors over a Unix stream socket, without ever blocking or aborting.
  *
  * A frame is the dictionary's size and the number of descriptors (4 bytes each, little-endian),
- * then the dictionary. The descriptors ride on the frame's first byte. */
+ * then the dictionary. The descriptors are sent with the frame's first byte. */
 #pragma once
 
 #include "base/list.h"
 #include "protocol/dict.h"
 #include "protocol/limits.h"
 
-/* A task's three streams, its terminal, three to hold open, and those that it inherits. */
+/* Enough for a task: its three streams, its terminal, three descriptors that the keeper holds open
+ * for it, and those that it inherits. */
 #define CHANNEL_MAX_FDS (7 + LIMIT_INHERITED_FDS)
 
 typedef struct Descriptors {
@@ -25,7 +26,7 @@ int descriptors_add_copy(Descriptors *descriptors, Dict *dict, const char *key, 
 typedef struct Message {
     Dict dict; /* a view, until the next channel_receive() */
     Descriptors descriptors;
-    bool incomplete; /* this process had no room for all of its descriptors */
+    bool incomplete; /* some of its descriptors were lost, as this process has too many open */
 } Message;
 
 void message_clear(Message *message);
@@ -43,7 +44,7 @@ int channel_fd(const Channel *channel);
 /* Queues a message. Takes its descriptors, which may be NULL, whatever the result. After a failure
  * the channel is as it was. */
 int channel_queue(Channel *channel, const Dict *dict, Descriptors *descriptors);
-/* Sends what the socket takes. */
+/* Sends as much of the queue as the socket takes without blocking. */
 int channel_flush(Channel *channel);
 /* The bytes that are queued. */
 size_t channel_backlog(const Channel *channel);
@@ -53,5 +54,5 @@ size_t channel_backlog(const Channel *channel);
 int channel_receive(Channel *channel);
 /* 1 with a message, 0 if none is complete, or -EBADMSG. */
 int channel_next(Channel *channel, Message *ret);
-/* Blocks until there is a message, sending the queue meanwhile. -ETIMEDOUT. */
+/* Blocks until there is a message, sending the queue meanwhile. Fails with -ETIMEDOUT. */
 int channel_wait(Channel *channel, int timeout_msec, Message *ret);

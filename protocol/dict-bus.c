@@ -262,7 +262,8 @@ static int append_entry(const DictEntry *entry, sd_bus_message *message) {
     return sd_bus_message_close_container(message);
 }
 
-/* At least as many bytes as the entries take in a message, with their lengths and padding. */
+/* An upper bound on the bytes that the entries take in a message, with their lengths and
+ * padding. */
 static uint64_t bus_size(const Dict *dict) {
     uint64_t size = 0;
     DICT_FOREACH (entry, dict) {

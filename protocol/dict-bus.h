@@ -15,10 +15,10 @@
  * cannot hold is an ERROR_INVALID. */
 int dict_read_bus(Dict *dict, sd_bus_message *message, Error *error);
 int dict_append_bus(const Dict *dict, sd_bus_message *message);
-/* An ERROR_LIMIT for a request that is too large: a peer would drop the connection on reading it.
- */
+/* Fails with ERROR_LIMIT if a request is too large for D-Bus. The peer would drop the connection on
+ * reading it. */
 int dict_check_bus_size(const Dict *dict, Error *error);
 
-/* The same for ids, as a(tt). */
+/* Read and append ids as a(tt). */
 int ids_read_bus(Ids *ids, sd_bus_message *message);
 int ids_append_bus(const Ids *ids, sd_bus_message *message);

@@ -67,7 +67,8 @@ static inline int dict_status(const Dict *dict) {
     return buffer_status(&dict->bytes);
 }
 
-/* Checks bytes from outside, and makes a view of them: neither change nor clear it. -EBADMSG. */
+/* Validates untrusted bytes, and makes a view of them, which must not be changed or cleared. Fails
+ * with -EBADMSG. */
 int dict_view(const void *data, size_t size, Dict *ret);
 /* Makes dict a copy of source. */
 void dict_assign(Dict *dict, const Dict *source);

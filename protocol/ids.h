@@ -11,7 +11,7 @@
 
 typedef uint64_t TaskId;
 
-#define TASK_ID_MAX ((TaskId)1 << 53) /* exact in JSON */
+#define TASK_ID_MAX ((TaskId)1 << 53) /* the largest that a JSON reader's double holds exactly */
 
 typedef struct IdRange {
     TaskId first, last;
@@ -37,7 +37,7 @@ static inline void ids_add(Ids *ids, TaskId id) {
 void ids_normalize(Ids *ids);
 /* For normalized ids only. */
 bool ids_contains(const Ids *ids, TaskId id);
-/* Saturates. */
+/* Saturates at UINT64_MAX. */
 uint64_t ids_count(const Ids *ids);
 
 /* Appends "7", "7-106" or "3,5" to ids. Commas and white space separate. The word "last" stands for

@@ -29,7 +29,7 @@ static int parse_limits(const char *text, struct rlimit limits[INHERITED_LIMITS]
     return 0;
 }
 
-/* Not by prlimit(), which needs a capability for the processes of other users. */
+/* Reads /proc, as prlimit() needs a capability for the processes of other users. */
 int inheritance_read(pid_t pid, uid_t uid, Inheritance *ret) {
     char folder[32];
     snprintf(folder, sizeof(folder), "/proc/%d", (int)pid);
@@ -43,7 +43,8 @@ int inheritance_read(pid_t pid, uid_t uid, Inheritance *ret) {
         return -errno;
     ret->io_priority = (int32_t)MAX(syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, pid), 0);
 
-    /* The folder stays with its process, so these fail if the pid has changed hands meanwhile. */
+    /* The open /proc folder refers to the original process, so these fail if the pid has been
+     * reused since. */
     _cleanup_buffer_ Buffer text = {0};
     struct stat status;
     if (fstat(fd, &status) < 0 || status.st_uid != uid)
@@ -64,10 +65,10 @@ static int assume_limit(int resource, struct rlimit wanted) {
     return setrlimit(resource, &own) < 0 ? -errno : 0;
 }
 
-/* Lowering a priority always works, so a failure here never leaves the process with too much. */
+/* Failures are ignored: only raising a priority can fail, which leaves the process with less. */
 static void assume_priorities(const Inheritance *inheritance) {
     (void)setpriority(PRIO_PROCESS, 0, inheritance->nice);
-    /* Setting it allocates in the kernel, even to the same value. */
+    /* Compare first: ioprio_set() allocates in the kernel, even for the same value. */
     if (syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0) != inheritance->io_priority)
         (void)syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, inheritance->io_priority);
 }

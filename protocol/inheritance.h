@@ -1,4 +1,4 @@
-/* What a process hands down to its children besides its environment, folder and umask: resource
+/* What a process passes on to its children besides its environment, folder and umask: resource
  * limits and priorities. A task takes them from the process that submitted it. */
 #pragma once
 

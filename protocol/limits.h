@@ -1,7 +1,7 @@
 /* The fixed limits that docs/limits.md states. */
 #pragma once
 
-#define LIMIT_COMMAND_BYTES (4 << 20) /* arguments, and again the environment */
+#define LIMIT_COMMAND_BYTES (4 << 20) /* for the arguments, and as much for the environment */
 #define LIMIT_LABEL_BYTES 1024        /* a name, group or key */
 #define LIMIT_ROWS_BYTES (256 << 20)  /* the values of one sweep */
 #define LIMIT_COLUMNS 256
@@ -12,7 +12,7 @@
 #define LIMIT_NESTING 1000
 #define LIMIT_RETRIES 1000
 #define LIMIT_REPLICAS 4096
-#define LIMIT_CALL_BYTES (16 << 20)  /* a call, and again its answer */
+#define LIMIT_CALL_BYTES (16 << 20)  /* for a call, and as much for its answer */
 #define LIMIT_STDIN_BYTES (16 << 20) /* input that is stored with a task */
 #define LIMIT_INHERITED_FDS 128      /* of a foreground task, besides its standard three */
 #define LIMIT_GPUS 64

@@ -27,14 +27,14 @@ typedef struct Location {
     char *keeper_socket;
 } Location;
 
-/* Touches no folder. `folder` is the state folder: needed for LOCATION_FOLDER, optional for
- * LOCATION_USER. Clear the location after a failure too. */
+/* Works out the paths, and creates nothing. `folder` is the state folder: needed for
+ * LOCATION_FOLDER, optional for LOCATION_USER. Clear the location after a failure too. */
 int location_init(Location *location, LocationKind kind, const char *folder, Error *error);
 void location_clear(Location *location);
 
-/* Finds the attempt that a line of /proc/PID/cgroup lies in, given that file's contents. The
- * innermost counts if `tasks_path`, the tasks' cgroup as that file spells it, is NULL. Returns the
- * length of the v2 path up to and including TASKS_CGROUP_NAME, with *ret_path at its start; or 0.
- */
+/* Finds the task and attempt that a process belongs to, from the contents of its /proc/PID/cgroup.
+ * `tasks_path` is the cgroup of one scheduler's tasks, as that file spells it; with NULL, the
+ * innermost scheduler counts. *ret_path gets the start of the v2 path. Returns the length of that
+ * path up to and including TASKS_CGROUP_NAME, or 0 if the process is in no task. */
 size_t location_find_attempt(const char *contents, const char *tasks_path, const char **ret_path,
                              uint64_t *ret_id, unsigned *ret_number);

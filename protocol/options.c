@@ -198,7 +198,7 @@ static int read_number(OptionType type, const DictEntry *value, int64_t *ret, Er
     double scaled = dict_entry_double(value, 0) * (double)unit;
     if (!(scaled >= 0 && scaled < 0x1p62))
         return error_set(error, ERROR_INVALID, "the value is negative or too large");
-    /* The small addend keeps 0.29 from becoming 289 thousandths. */
+    /* The 1e-6 offsets rounding error, which could turn 0.29 into 289 thousandths. */
     *ret = MAX((int64_t)(scaled + 1e-6), scaled > 0);
     return 0;
 }

@@ -18,21 +18,21 @@ typedef enum OptionType {
     OPTION_LIST,
     OPTION_IDS,
     OPTION_FD,
-    OPTION_DICT,  /* left for its user to normalize */
+    OPTION_DICT,  /* its contents are normalized by whoever reads it */
     OPTION_ARRAY, /* likewise */
 } OptionType;
 
 typedef enum OptionGroup {
     OPTIONS_SELECT = 1 << 0,
-    OPTIONS_MUTABLE = 1 << 1, /* of a task, and open to `set` */
-    OPTIONS_FIXED = 1 << 2,   /* of a task, for good */
+    OPTIONS_MUTABLE = 1 << 1, /* of a task; `set` can change them */
+    OPTIONS_FIXED = 1 << 2,   /* of a task; they never change */
     OPTIONS_EDGES = 1 << 3,
     OPTIONS_SWEEP = 1 << 4,
-    OPTIONS_SUBMIT = 1 << 5, /* of the request alone */
+    OPTIONS_SUBMIT = 1 << 5, /* of the request, and not stored with the task */
     OPTIONS_ACTOR = 1 << 6,
     OPTIONS_CANCEL = 1 << 7,
     OPTIONS_STDIO = 1 << 8,
-    OPTIONS_INTERNAL = 1 << 9, /* of a task, but no request may hold it */
+    OPTIONS_INTERNAL = 1 << 9, /* stored with a task, but never accepted in a request */
     OPTIONS_SLURM = 1 << 10,   /* only Slurm understands them, so they imply "on": "slurm" */
 } OptionGroup;
 

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-#define WIDEST 10 /* as in Slurm */
+#define WIDEST 10 /* the most digits that a number is padded to, as in Slurm */
 
 const char *pattern_next(const char *text, char *ret_letter, const char **ret_end) {
     for (const char *p = text; *(p += strcspn(p, "{%")); p++) {

@@ -15,12 +15,13 @@ typedef struct PatternValues {
  * character that follows it and its width, and `ret_end` what comes after that. */
 const char *pattern_next(const char *text, char *ret_letter, const char **ret_end);
 bool pattern_is_known(char letter);
-/* Whether the text, which may be NULL, has a '%' that the sweep does not claim as its marker. */
+/* Whether the text, which may be NULL, can have patterns: it has a '%', and the sweep's own
+ * placeholder (from -I) has none. */
 bool pattern_applies(const Sweep *sweep, const char *text);
 /* Whether the text has a pattern with one of these letters. */
 bool pattern_uses(const char *text, const char *letters);
 
-/* Appends text with its patterns and its sweep's placeholders replaced. What replaces one is never
- * read as the other. %a is the row's index. */
+/* Appends text with its patterns and its sweep's placeholders replaced. Replaced text is not
+ * expanded again. %a is the row's index. */
 void pattern_expand(const char *text, const PatternValues *values, const Sweep *sweep, uint64_t row,
                     Buffer *out);

@@ -1,4 +1,5 @@
-/* Here-documents: their delimiters, and the lines that a value could turn into one. */
+/* The shell scanner's part for here-documents: their delimiters, and the lines that a value could
+ * turn into a delimiter. */
 #include "protocol/shell-scan-private.h"
 
 void scan_delimiter(Scanner *s) {
@@ -32,7 +33,8 @@ static Word line_at(const char *p, const char *end, bool strips_tabs) {
     return (Word){p, (size_t)((newline ?: end) - p)};
 }
 
-/* Notes what would make a line the delimiter, or lose it its tabs. `slots` are the line's. */
+/* Flags the slots of one line if a value could make the line the delimiter, or would lose its
+ * leading tabs. `size` is the delimiter's. */
 static void describe_line(const HereDocument *document, size_t size, Word line, ShellSlot *slots,
                           size_t n) {
     size_t before = strlen(line.start);

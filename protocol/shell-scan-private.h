@@ -1,5 +1,6 @@
-/* The scanner is a recursive descent over the script. A function that is named after a construct
- * starts after the characters that open it, and ends after those that close it, or at the end. */
+/* What the files of the shell scanner share. It is a recursive descent over the script. A function
+ * that is named after a construct starts after the characters that open it, and stops after those
+ * that close it, or at the end of the script. */
 #pragma once
 
 #include "protocol/shell-scan.h"
@@ -16,7 +17,7 @@ typedef struct HereDocument {
     bool quoted, strips_tabs;
 } HereDocument;
 
-/* What holds for all slots of a construct, and is put back at its end. */
+/* The state that applies to all slots of a construct. The outer scope is restored at its end. */
 typedef struct Scope {
     const char *end;
     const ShellContext *context; /* overrides that of quotes; or NULL */
@@ -29,7 +30,7 @@ typedef struct Scanner {
     bool bash;
     Scope scope;
     unsigned depth;
-    const char *name_end;     /* of the latest $name */
+    const char *name_end;     /* the end of the latest $name */
     const char *unclear_from; /* slots from here on have an obstacle; or NULL */
     VECTOR(HereDocument) pending;
     ShellSlots *result;
@@ -56,7 +57,7 @@ static inline bool take(Scanner *s, const char *token) {
     return true;
 }
 
-/* Slots from `from` on take only values that need no quotes. */
+/* Gives up on the quoting: slots from `from` on take only values that need no quotes. */
 static inline void lose_track(Scanner *s, const char *from) {
     s->unclear_from = s->unclear_from && s->unclear_from < from ? s->unclear_from : from;
 }
@@ -69,11 +70,11 @@ void scan_commands(Scanner *s, bool until_parenthesis);
 extern const ShellContext scan_in_arithmetic, scan_in_name;
 /* Describes the slot that the scanner is at, and steps over it. */
 ShellSlot *scan_slot(Scanner *s, ShellContext context, unsigned flags);
-/* One slot, one character, or the whole construct that the character opens. */
+/* Scans one slot, one character, or the whole construct that the character opens. */
 void scan_piece(Scanner *s, ShellContext context, unsigned flags);
-/* Text in which only the characters of `closer` have a meaning. It stops before the first. */
+/* Scans text in which only the characters of `closer` are special, and stops before the first. */
 void scan_verbatim(Scanner *s, ShellContext context, const char *closer);
-/* Up to the second of `brackets` that has no partner, with all slots in the given context. */
+/* Scans up to the unmatched closing bracket, and gives all slots within the given context. */
 void scan_bracketed(Scanner *s, const char brackets[2], const ShellContext *context);
 void scan_arithmetic(Scanner *s);
 

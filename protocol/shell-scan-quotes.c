@@ -1,4 +1,5 @@
-/* What a word can hold: quotes, escapes, parameters, substitutions and arithmetic. */
+/* The shell scanner's part for what a word can hold: quotes, escapes, parameters, substitutions and
+ * arithmetic. */
 #include "protocol/shell-scan-private.h"
 
 #define DEEPEST_NESTING 64
@@ -55,7 +56,8 @@ static void scan_dollar_quotes(Scanner *s) {
     }
 }
 
-/* The shell takes backslashes out before it reads the commands, so what follows one is unclear. */
+/* The shell removes backslashes before it parses the commands in backquotes, so the quoting is
+ * unclear from the first backslash on. */
 static void scan_backquotes(Scanner *s) {
     const Scope outer = s->scope;
     const char *end = s->p, *escape = NULL, *unclear_before = s->unclear_from;
@@ -95,12 +97,12 @@ void scan_bracketed(Scanner *s, const char brackets[2], const ShellContext *cont
 
 void scan_arithmetic(Scanner *s) {
     scan_bracketed(s, "()", &scan_in_arithmetic);
-    /* If not, it was two subshells after all. */
+    /* Without a second ), the (( opened two subshells and was no arithmetic. */
     if (!take(s, ")"))
         lose_track(s, s->p);
 }
 
-/* Within double quotes, a ' in ${...} quotes or does not, by the operator and the shell. */
+/* Within double quotes, whether a ' in ${...} quotes depends on the operator and on the shell. */
 static void scan_doubtful_quotes(Scanner *s) {
     const char *start = s->p;
     size_t first = s->next_slot;

@@ -1,4 +1,4 @@
-/* Lists of commands, and what each word is to its command. */
+/* The shell scanner's top level: lists of commands, and the role of each word in its command. */
 #include "protocol/shell-scan-private.h"
 
 /* Where the scanner is in a list of commands. */
@@ -11,7 +11,7 @@ typedef struct Commands {
     unsigned parentheses, cases;
     unsigned words_to_pattern; /* after "case": its subject, and "in" */
     Word previous;
-    size_t previous_slot; /* the first of the previous word */
+    size_t previous_slot; /* the first slot of the previous word */
 } Commands;
 
 static bool word_is(Word word, const char *choices) {
@@ -83,7 +83,7 @@ static void note_first_word(Commands *commands, Word word) {
                             !word_is(word, "! } if then elif else fi while until done esac time");
 }
 
-/* Bash evaluates both sides of -eq and its kin as arithmetic. */
+/* Bash evaluates both sides of -eq, -lt and the like as arithmetic. */
 static void note_condition_word(Scanner *s, Commands *commands, Word word) {
     commands->in_condition = !word_is(word, "]]");
     commands->calculates_next = word_is(word, "-eq -ne -lt -le -gt -ge");

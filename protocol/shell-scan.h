@@ -1,7 +1,8 @@
-/* Finds out how a shell would read text that is put at certain places of a script.
+/* Finds out how a shell would read text that is inserted at given places of a script.
  *
  * Each such place is a slot, and is marked by a NUL in the script. The scanner follows the syntax
- * that POSIX shells and bash share. Where shells differ, it says so instead of choosing. */
+ * that POSIX shells and bash share. Where shells differ, it gives the slot an `obstacle` instead of
+ * guessing. */
 #pragma once
 
 #include "base/alloc.h"
@@ -9,13 +10,13 @@
 
 #define SHELL_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-/* Those from SHELL_ARITHMETIC on hold whatever quotes are around the slot. */
+/* The contexts from SHELL_ARITHMETIC on apply whatever quotes are around the slot. */
 typedef enum ShellContext {
     SHELL_UNQUOTED,
     SHELL_SINGLE_QUOTES,
     SHELL_DOUBLE_QUOTES,
     SHELL_DOLLAR_QUOTES,  /* $'...' */
-    SHELL_PARAMETER_WORD, /* ${name:-...} and its kin */
+    SHELL_PARAMETER_WORD, /* ${name:-...} and the like */
     SHELL_HERE_DOCUMENT,
     SHELL_QUOTED_HERE_DOCUMENT,
     SHELL_COMMENT,
@@ -48,11 +49,12 @@ typedef struct ShellSlot {
     ShellContext context;
     unsigned flags;
     unsigned level; /* how many command substitutions are around it */
-    /* Why no quotes or variables can be relied on here, such as "after a backslash"; or NULL. */
+    /* Why quotes and variables cannot be relied on here, such as "after a backslash"; or NULL. */
     const char *obstacle;
-    /* If its line of a here-document begins as the delimiter does, the rest of that; else NULL. */
+    /* If the slot's line of a here-document begins like the delimiter, the rest of the delimiter;
+     * else NULL. */
     const char *ending;
-    size_t ending_size; /* with SLOT_MAY_END, how much of it the line's slots must supply */
+    size_t ending_size; /* with SLOT_MAY_END, the bytes of `ending` that the slots would supply */
 } ShellSlot;
 
 typedef struct ShellSlots {

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-/* It expands to nothing, and keeps apart what is on its two sides where quotes do not. */
+/* Shell text that expands to nothing. It separates a value from the text before it where quotes
+ * cannot. */
 #define NOTHING "${_+}"
 
 static bool consists_of(const char *text, const char *characters) {
@@ -16,8 +17,8 @@ static bool could_end_here_document(const ShellSlot *slot, const char *value) {
            memmem(slot->ending, slot->ending_size, value, size);
 }
 
-/* Where a line begins like the delimiter and goes on with a byte above 127, dash loses that byte.
- */
+/* Whether the value could end the here-document, or meet a bug of dash: in a line that begins like
+ * the delimiter and goes on with a byte above 127, dash loses that byte. */
 static bool resembles_delimiter(const ShellSlot *slot, const char *value) {
     if (!slot->ending)
         return false;
@@ -46,7 +47,8 @@ static bool is_decimal(unsigned flags, const char *value) {
            (*digits != '0' || !digits[1] || (flags & SLOT_AFTER_BASE));
 }
 
-/* Within a command substitution, bash looks for quotes and parentheses even in such a text. */
+/* Within a command substitution, bash looks for quotes and parentheses even in a quoted
+ * here-document. */
 static bool fits_quoted_here_document(const ShellSlot *slot, const char *value) {
     if (slot->level > 0 || slot->obstacle)
         return text_is_shell_safe(value);
@@ -110,8 +112,9 @@ const char *shell_slot_refusal(const ShellSlot *slot, const char *value) {
     return stands_as_it_is(slot, value) ? NULL : restriction(slot);
 }
 
-/* `after_newline` is empty to the shell, and keeps a line of the text from being the delimiter of a
- * here-document or losing its tabs. */
+/* Puts a backslash before each `special` character, and `after_newline` after each newline. That
+ * expands to nothing, and keeps a line of the text from ending a here-document or losing its
+ * tabs. */
 static void append_escaped(Buffer *out, const char *text, const char *special,
                            const char *after_newline) {
     for (const char *p = text; *p; p++) {

@@ -11,7 +11,8 @@
 bool shell_slot_is_restricted(const ShellSlot *slot);
 /* Whether two slots take the same values. */
 bool shell_slots_are_alike(const ShellSlot *a, const ShellSlot *b);
-/* NULL if the slot can take the value; else where it stands, such as "in arithmetic, which ...". */
+/* NULL if the slot can take the value. Otherwise the reason, for a message: "in arithmetic, which
+ * ...". */
 const char *shell_slot_refusal(const ShellSlot *slot, const char *value);
 
 /* `variable` names a variable that holds the value. Without one, the value is quoted instead. */

@@ -34,7 +34,7 @@ typedef enum Reason {
 extern const char *const state_names[STATE_COUNT + 1];
 extern const char *const reason_names[REASON_COUNT + 1];
 
-/* A sweep is shown in the first of these that one of its tasks is in. */
+/* A sweep is shown with the first of these states that any of its tasks is in. */
 extern const State states_by_interest[STATE_COUNT];
 
 static inline bool state_has_ended(State state) {

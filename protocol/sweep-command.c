@@ -6,7 +6,8 @@
 #include "protocol/shell-value.h"
 #include "protocol/sweep.h"
 
-/* Every value is tried in each kind of restricted slot of its column. This bounds that work. */
+/* Each value is checked against each kind of restricted slot of its column. This bounds that
+ * work. */
 #define MOST_KINDS_OF_SLOT 16
 
 typedef struct Script {
@@ -148,7 +149,8 @@ int sweep_check_script(const Sweep *sweep, const Dict *options, Error *error) {
     return r;
 }
 
-/* The same as SLOT_READ_AGAIN, for a command that is a list of words. */
+/* Marks the columns whose values go to ssh or sh -c in a command that is a list of words. For a
+ * shell line, SLOT_READ_AGAIN says the same. */
 static void mark_words_read_again(const Sweep *sweep, StringList argv, bool *columns) {
     const char *program = "", *option = "";
     STRING_LIST_FOREACH (word, argv) {

@@ -170,7 +170,8 @@ const char *sweep_value(const Sweep *sweep, uint64_t row, size_t column) {
     return value;
 }
 
-/* The name as it is spelled comes first: "Maße" and "Masse" fold alike, and can both be columns. */
+/* An exact spelling is tried before case folding: "Maße" and "Masse" fold alike, and can both be
+ * columns. */
 static size_t match_name(const Sweep *sweep, const char *name, size_t *ret_column) {
     for (size_t i = 0; i < sweep->columns.n; i++) {
         size_t size = strlen(sweep->columns.items[i]);
@@ -193,7 +194,7 @@ static size_t match_name(const Sweep *sweep, const char *name, size_t *ret_colum
 }
 
 size_t sweep_match(const Sweep *sweep, const char *text, const char *p, size_t *ret_column) {
-    /* "${name}" is the shell's. */
+    /* "${name}" is a shell variable, not a placeholder. */
     size_t size =
         *p == '{' && !(p > text && p[-1] == '$') ? match_name(sweep, p + 1, ret_column) : 0;
     if (size > 0)

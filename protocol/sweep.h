@@ -8,7 +8,7 @@
 #define SWEEP_VALUE_VARIABLE "CGSCHED_VALUE_"
 
 typedef struct SweepRun {
-    uint64_t row; /* of its first index */
+    uint64_t row; /* the row of its first index */
     uint64_t first, step;
 } SweepRun;
 
@@ -19,13 +19,13 @@ typedef struct Sweep {
     bool commands;        /* each row is a shell line */
     const char *marker;   /* the placeholder of an index or a nameless column: "{}", or -I's */
     VECTOR(SweepRun) runs;
-    VECTOR(const char *) columns; /* the empty name is the marker's */
-    VECTOR(char *) folded;        /* their casefold(); empty if all names are ASCII */
+    VECTOR(const char *) columns; /* the column with an empty name is the marker's */
+    VECTOR(char *) folded;        /* casefold() of each name; empty if all names are ASCII */
     VECTOR(const char *) rows;    /* each row's first value */
 } Sweep;
 
 /* Reads "array", "columns", "rows", "commands" and "replace" from normalized options, which must
- * outlast it. Clear it after a failure too. */
+ * outlive the sweep. Clear the sweep after a failure too. */
 int sweep_init(Sweep *sweep, const Dict *options, Error *error);
 void sweep_clear(Sweep *sweep);
 
@@ -41,7 +41,8 @@ typedef struct SweepDigits {
 /* What a placeholder stands for: a value, or an array's index, which is written into `digits`. */
 const char *sweep_text(const Sweep *sweep, uint64_t row, size_t column, SweepDigits *digits);
 
-/* The length of the placeholder at p, a place in text, or 0. An array's index is column 0. */
+/* The length of the placeholder at p, which points into text, or 0 if there is none. An array's
+ * index is column 0. */
 size_t sweep_match(const Sweep *sweep, const char *text, const char *p, size_t *ret_column);
 
 typedef enum SweepQuoting {
@@ -60,8 +61,8 @@ bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoti
 
 /* sweep-command.c */
 
-/* Appends a row's command as a list, from the options "argv", "shell" and "bash". `quoting` is one
- * of the two for scripts. */
+/* Appends a row's command as a list, from the options "argv", "shell" and "bash". `quoting` is
+ * SWEEP_SHELL or SWEEP_SHELL_SHOWN. */
 void sweep_command(const Sweep *sweep, uint64_t row, const Dict *options, SweepQuoting quoting,
                    Buffer *list);
 

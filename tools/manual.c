@@ -52,7 +52,8 @@ static const Command *first_sharer(const FlagGroup *group) {
     return NULL;
 }
 
-/* A group without a title goes on from the one before, so it is shared only along with that. */
+/* Whether the group is listed under SHARED OPTIONS. A group without a title continues the one
+ * before it, and is listed there only if every command that takes that one takes both. */
 static bool is_listed_apart(const Command *command, size_t index) {
     const FlagGroup *group = command->groups[index];
     if (group->title)

@@ -14,11 +14,11 @@
 #define SCRIPT_HEAD 16384 /* the bytes of a script that are looked at */
 #define LINES_LOOKED_AT 200
 
-/* As far as it can be known here. */
+/* Where and how the task will run, as far as the client can tell. */
 typedef struct TaskContext {
     int folder_fd;
     const char *path; /* $PATH */
-    bool is_sweep;    /* so a word may be a placeholder */
+    bool is_sweep;    /* if so, a word may be a placeholder */
     bool on_slurm;
 } TaskContext;
 
@@ -101,7 +101,7 @@ static void explain_missing(const TaskContext *where, const char *program) {
                 word);
 }
 
-/* Returns false if it is not a text file. */
+/* Reads the start of a file into `head`. Returns false if it is not a text file. */
 static bool read_head(int folder_fd, const char *path, char head[static SCRIPT_HEAD]) {
     struct stat status;
     if (fstatat(folder_fd, path, &status, 0) < 0 || !S_ISREG(status.st_mode))
@@ -130,7 +130,7 @@ static void check_directives(const Invocation *invocation, const TaskContext *wh
                 name);
 }
 
-/* Whether it is in a line that is not a comment. */
+/* Whether `wanted` occurs in a line of the script that is not a comment. */
 static bool code_has(const char *text, const char *wanted) {
     for (const char *p = text; (p = strstr(p, wanted)); p++) {
         const char *line = memrchr(text, '\n', (size_t)(p - text)) ?: text;
@@ -198,7 +198,7 @@ static void check_words(const Invocation *invocation, const TaskContext *where,
     else if (!where->on_slurm)
         explain_missing(where, words[0]);
 
-    /* Those join their arguments into a shell line. */
+    /* ssh and watch join their arguments into a shell line, so && is in order there. */
     bool takes_line =
         text_index((const char *const[]){"ssh", "watch", NULL}, basename(words[0])) >= 0;
     for (char *const *word = words + 1; *word && !takes_line; word++)
@@ -223,7 +223,7 @@ static void check_line(const Invocation *invocation, const TaskContext *where, c
     const char *split = NULL;
     for (char *const *word = words; *word; word++) {
         buffer_printf(&line, "%s%s", word > words ? " " : "", *word);
-        /* A word that has the shell's own syntax in it was quoted to be a part of the line. */
+        /* A word with spaces but no shell syntax was probably quoted to stay one argument. */
         if (word > words && strchr(*word, ' ') && !strpbrk(*word, "|&;<>'\"$"))
             split = *word;
     }
@@ -298,7 +298,8 @@ bool path_is_descriptor(const char *path) {
            fcntl((int)fd, F_GETFD) == 0;
 }
 
-/* Input that the parent has too is a loop's or a script's, and was not meant for this command. */
+/* Whether stdin has unread input that was given to this very command. If the parent process has the
+ * same stdin, it belongs to a surrounding loop or script. */
 static bool has_input_of_its_own(void) {
     struct stat own, parents;
     if (fstat(STDIN_FILENO, &own) < 0)

@@ -10,7 +10,8 @@
 #define WORD_END "([ \t;]|$)"
 #define NAME "[A-Za-z_][A-Za-z0-9_]*"
 
-/* `hint` is a text without which the pattern cannot match. It spares most lines the compiling. */
+/* `hint` is a text that every match contains. Looking for it first avoids most calls of
+ * regcomp(). */
 static const struct {
     const char *hint, *pattern, *description;
 } bashisms[] = {
@@ -43,7 +44,7 @@ static const struct {
     {"shopt", COMMAND_START "shopt" WORD_END, "'shopt'"},
 };
 
-/* Returns the end of the text in double quotes at p. Only its expansions are kept. */
+/* Copies only the $ expansions of the double-quoted text at p, and returns where that text ends. */
 static const char *copy_double_quoted(const char *p, Buffer *out) {
     for (p++; *p && *p != '"'; p++) {
         size_t size = *p != '$'     ? 0

@@ -1,9 +1,9 @@
-/* Finds what works in the bash that people type into, but not in the sh that runs their line. */
+/* Finds syntax that works in bash, which people type into, but not in sh, which runs their line. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Describes the first such thing in a script, for the caller to free. NULL if there is none, or if
- * sh is bash here. It is a good guess, not a parse. */
+/* Describes the first bashism in a script, for the caller to free. NULL if there is none, or if sh
+ * is bash on this machine. It matches patterns and does not parse, so it can be wrong. */
 char *bashism_in(const char *script);
 bool is_exported_function(const char *name);

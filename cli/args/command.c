@@ -1,4 +1,4 @@
-/* The commands, which the linker has gathered from their files. */
+/* Finds and lists the commands, whose tables the linker has collected from their files. */
 #include "cli/args/command.h"
 
 #include "base/text.h"

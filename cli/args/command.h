@@ -34,11 +34,11 @@ typedef struct Flag {
     const char *key;
     const char *const *choices; /* end in NULL; several may be joined by commas */
     bool local;                 /* for the command to read with flag_value(), not for the request */
-    /* Puts the value into the options, where it does not go in as it is. */
+    /* Translates the value and sets it in the options. NULL if it is set as it was typed. */
     int (*read)(cgsched_options *options, const char *value, Error *error);
 } Flag;
 
-/* Designated, so that the members that follow can be left out. */
+/* A flag without a value, and one with. Further members can be given by name: `.local = true`. */
 #define SWITCH(name_, letter_, help_, ...)                                                         \
     { .name = (name_), .letter = (letter_), .help = (help_), __VA_ARGS__ }
 #define VALUED(name_, letter_, value_, kind_, help_, ...)                                          \
@@ -47,8 +47,8 @@ typedef struct Flag {
 typedef struct FlagGroup {
     const char *title;
     const Flag *flags; /* end in {0} */
-    bool changes;      /* they go into the request's "changes" */
-    bool selects; /* they are filters, so a second value must not replace the first in silence */
+    bool changes;      /* the flags go into the request's "changes" */
+    bool selects; /* the flags are filters, so a second value must not silently replace the first */
 } FlagGroup;
 
 typedef struct Example {
@@ -87,12 +87,13 @@ typedef struct Command {
      * are not listed, but are still parsed, so that the user is told why they are refused. */
     const char *refused_flags[4];
     Example examples[6];        /* end in {0} */
-    const char *other_names[6]; /* what other tools call it, to suggest it; end in NULL */
+    const char *other_names[6]; /* what other tools call it, for "did you mean"; end in NULL */
 
     int (*run)(Invocation *invocation); /* returns the exit code */
 } Command;
 
-/* The linker makes an array of the entries. */
+/* Defines a command's table. The linker collects a pointer to each in one section, which
+ * commands_sorted() reads. */
 #define COMMAND(identifier)                                                                        \
     static const Command identifier##_table;                                                       \
     static const Command *const identifier##_entry                                                 \
@@ -107,8 +108,9 @@ typedef struct GivenFlag {
 
 struct Invocation {
     const Command *command;
-    cgsched_client *client;   /* connects on first use */
-    cgsched_options *request; /* from the flags that are not local, and ids */
+    cgsched_client *client; /* connects on first use */
+    /* The flags that are not local, and the ids among the operands. */
+    cgsched_options *request;
     cgsched_options *changes;
     VECTOR(GivenFlag) flags;
     char **operands; /* end in NULL */
@@ -121,7 +123,7 @@ struct Invocation {
 const Command *const *commands_sorted(void);
 /* The command that one or two words name, and how many words that took; or NULL. */
 const Command *command_find(char *const *words, size_t *ret_n_words);
-/* Says what is wrong with words that name no command. Returns EXIT_USAGE. */
+/* Prints an error, with a suggestion, for words that name no command. Returns EXIT_USAGE. */
 int command_unknown(char *const *words);
 /* The command's flag groups by index, then the common group, then NULL. `command` may be NULL. */
 const FlagGroup *command_flag_group(const Command *command, size_t index);
@@ -135,7 +137,7 @@ void invocation_clear(Invocation *invocation);
 /* The last value given for a flag, by its long name; NULL if it was not given. */
 const char *flag_value(const Invocation *invocation, const char *name);
 bool invocation_has_selection(const Invocation *invocation);
-/* Another client of the scheduler that was chosen. */
+/* Opens a client of the scheduler that --private or --shared chose. */
 cgsched_client *invocation_new_client(const Invocation *invocation);
 
 static inline bool flag_given(const Invocation *invocation, const char *name) {

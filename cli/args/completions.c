@@ -7,7 +7,7 @@
 #include "cli/output/excerpt.h"
 #include "cli/output/format.h"
 
-#define MOST_TASKS 40 /* running, and again recent */
+#define MOST_TASKS 40 /* running tasks, and as many recent ones */
 #define MOST_SUBMITS 500
 #define DESCRIPTION_COLUMNS 60
 #define UNFINISHED "waiting,ready,running,paused,cancelling"
@@ -15,8 +15,8 @@
 const char *const completion_shells[] = {"bash", "zsh", "fish", NULL};
 
 typedef struct Completer {
-    const char *word;  /* being typed */
-    const char *typed; /* its end, which is what gets completed: after "--group=" or "3," */
+    const char *word;  /* the word being typed */
+    const char *typed; /* the part of it to complete: what follows "--group=" or "3," */
     const Command *command;
     unsigned client_flags;
     VECTOR(char *) offered;
@@ -25,7 +25,7 @@ typedef struct Completer {
 static void offer(Completer *completer, const char *value, const char *description) {
     if (!value || !*value || !startswith(value, completer->typed))
         return;
-    /* What would not show as it is cannot be typed either. */
+    /* Skip a value with control characters or invalid bytes: it could not be typed. */
     _cleanup_free_ char *shown = text_excerpt(value, strlen(value));
     if (!streq(shown, value))
         return;
@@ -38,7 +38,7 @@ static void offer(Completer *completer, const char *value, const char *descripti
     VECTOR_PUSH(&completer->offered, TAKE_PTR(shown));
 }
 
-/* NULL if there is no answer. A key press must not start a daemon. */
+/* Calls the scheduler, and returns NULL on any failure. Pressing Tab must not start a daemon. */
 static cgsched_record *ask(const Completer *completer, cgsched_operation *operation,
                            const cgsched_options *request) {
     _cleanup_(cgsched_closep) cgsched_client *client = NULL;
@@ -159,7 +159,7 @@ static const Flag *valued_flag(const Command *command, const char *word) {
     return NULL;
 }
 
-/* `first` is the first word of a name of two, or NULL. */
+/* With `first`, such as "actor", it offers the second words of the commands that begin with it. */
 static void offer_commands(Completer *completer, const char *first) {
     puts("words");
     for (const Command *const *command = commands_sorted(); *command; command++) {

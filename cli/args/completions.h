@@ -1,9 +1,9 @@
-/* What can follow the words of a command line. The shells' scripts only pass words in and offers
- * out, so all three complete alike, from the commands' tables.
+/* Shell completion: what can follow the words of a command line. The scripts for bash, zsh and fish
+ * only pass the words in and the candidates out, so all three complete alike.
  *
- * The first line printed says what to do: "words", "files", "folders", or "program N" where the
- * task's command begins at word N, counted from 1 after "cgsched". After "words", each line is a
- * whole word, a tab and a description. */
+ * The first line printed tells the script what to complete: "words", "files", "folders", or
+ * "program N" where the task's command begins at word N, counted from 1 after "cgsched". After
+ * "words", each line is a whole word, a tab and a description. */
 #pragma once
 
 #include "cli/args/command.h"

@@ -32,7 +32,7 @@ int read_resource(cgsched_options *options, const char *value, Error *error) {
     return set_checked(options, "resource", value, error);
 }
 
-/* A name alone would be passed on anyway, so it can only be a slip. */
+/* Unlike docker's -e, a bare NAME is refused: the task inherits the whole environment anyway. */
 static int read_variable(cgsched_options *options, const char *value, Error *error) {
     if (*value == '=' || !strchr(value, '='))
         return error_set(error, ERROR_INVALID, "'%s' is not NAME=VALUE", value);

@@ -6,13 +6,13 @@
 extern const FlagGroup common_flags;    /* of every command */
 extern const FlagGroup selection_flags; /* filters */
 
-/* Of a new task. */
+/* The options of a new task. */
 extern const FlagGroup limit_flags, label_flags, policy_flags, process_flags, dependency_flags,
     fault_flags, executor_flags;
-/* The limits and policy of a task that exists. */
+/* The options that `set` and `retry` can change. */
 extern const FlagGroup limit_change_flags, policy_change_flags;
 
-/* Sets an option, with a message that does not name its key. */
+/* Sets an option. The error does not name the key, so that the caller can name the flag instead. */
 int set_checked(cgsched_options *options, const char *key, const char *text, Error *error);
 /* Reads NAME=N into "resource". */
 int read_resource(cgsched_options *options, const char *value, Error *error);

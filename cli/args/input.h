@@ -16,11 +16,11 @@ typedef struct InputFile {
     const char *encoding; /* from --encoding; or NULL */
 } InputFile;
 
-/* What to call it in a message. */
+/* The name of the file for a message: its path, or "stdin". */
 const char *input_name(const char *path);
-/* Returns a descriptor of the caller's own. */
+/* Returns a new descriptor, also for stdin. The caller closes it. */
 int input_open(const char *path, Error *error);
-/* Appends all of it, byte for byte. */
+/* Appends the whole file, byte for byte. */
 int input_read_bytes(const char *path, size_t max_size, Buffer *out, Error *error);
-/* Appends all of it as base/textfile.h decodes it. */
+/* Appends the whole file, decoded as base/textfile.h describes. */
 int input_read_text(InputFile file, size_t max_size, TextFlags flags, Buffer *out, Error *error);

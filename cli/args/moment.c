@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-/* strptime() leaves what it has read even if it then fails. */
+/* Works on a copy, as strptime() changes the fields that it has read even if it then fails. */
 static const char *take_time(const char *text, const char *format, struct tm *time) {
     struct tm read = *time;
     const char *rest = strptime(text, format, &read);
@@ -16,7 +16,8 @@ static bool read_clock(const char *text, struct tm *time) {
     return rest && !*rest;
 }
 
-/* Returns whether it is a moment in the calendar, as the 30th of February is not. */
+/* Reads a local date or time of day. Returns false for other text, and for a date such as 30
+ * February. */
 static bool read_local(const char *text, time_t now, time_t *ret) {
     struct tm time;
     localtime_r(&now, &time);

@@ -1,3 +1,4 @@
+/* Points in time as people write them, for --begin. */
 #pragma once
 
 #include "base/clock.h"

@@ -54,7 +54,8 @@ static int check_choices(const Flag *flag, const char *value, Error *error) {
     return r;
 }
 
-/* Repeated choices add up, as if they were joined by commas. */
+/* Joins the values of a repeated filter with commas, as for --state done --state failed. Only a
+ * flag with fixed choices can be repeated. */
 static int store_repeated_filter(Invocation *invocation, const Flag *flag, Error *error) {
     _cleanup_buffer_ Buffer all = {0};
     if (!flag->choices)
@@ -128,7 +129,7 @@ static int take_long(Parser *parser, const char *word) {
 
 static int take_letters(Parser *parser, const char *word) {
     const Command *command = parser->invocation->command;
-    /* "-name x" is a slip for --name, not the name "ame". */
+    /* "-name x" is a typo for --name, and not -n with the value "ame". */
     if (strlen(word) > 2 && find_flag(command, word, 0, NULL).flag)
         return unknown_flag(parser, "-", word, word);
 
@@ -149,7 +150,8 @@ static int check_operands(Invocation *invocation, Error *error) {
         return error_set(error, ERROR_INVALID, "'%s' is one word too many: write cgsched %s%s%s",
                          invocation->operands[command->max_operands], command->name,
                          command->usage ? " " : "", command->usage ?: "");
-    /* A sweep of shell lines needs no program, so those commands look for themselves. */
+    /* --commands and --wrap replace the program, so request_add_program() checks for that
+     * operand. */
     if (invocation->n_operands + (command->operands == KIND_PROGRAM) < command->min_operands)
         return error_set(error, ERROR_INVALID, "something is missing: write cgsched %s %s",
                          command->name, command->usage);

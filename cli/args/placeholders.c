@@ -14,9 +14,9 @@ typedef struct Check {
     const Dict *texts;
     PlaceholderReport *report;
     Buffer command;            /* its words, joined by spaces */
-    const char *brace_program; /* in the command; or NULL */
+    const char *brace_program; /* see find_brace_program() */
     Buffer all;                /* the sweep's placeholders, for messages */
-    bool uses_sweep;           /* by a placeholder, or by a pattern such as %a */
+    bool uses_sweep;           /* through a placeholder, or a pattern such as %a */
     bool seen_as_variable[LIMIT_COLUMNS];
 } Check;
 
@@ -31,7 +31,7 @@ static bool takes_placeholders(const char *key) {
                      "stdin-file");
 }
 
-/* A string, with its NUL, is a list of one. */
+/* The strings of an entry. A single string, with its NUL, is a list of one. */
 static StringList strings_of(const DictEntry *entry) {
     if (entry->type == DICT_LIST)
         return (StringList){entry->value, entry->size};
@@ -39,7 +39,7 @@ static StringList strings_of(const DictEntry *entry) {
                                      : (StringList){0};
 }
 
-/* What stands between the brace at p and its partner; or NULL. */
+/* The text between the brace at p and its closing brace, or NULL. The caller frees it. */
 static char *braced_name(const char *p) {
     size_t size = *p == '{' ? strcspn(p + 1, "{}") : 0;
     return *p == '{' && p[size + 1] == '}' ? xasprintf("%.*s", (int)size, p + 1) : NULL;
@@ -69,12 +69,12 @@ _printf_(2, 3) static void warn(Check *check, const char *format, ...) {
     string_list_add(&check->report->warnings, buffer_string(&text));
 }
 
-/* Where a command line starts a program that gives {} a meaning of its own; or NULL. */
+/* Finds a program in a command line that has its own use for {}, such as find -exec; or NULL. */
 static const char *find_brace_program(const char *line) {
     return strstr(line, " -exec") ?: strstr(line, "xargs ") ?: strstr(line, "parallel ");
 }
 
-/* Words, as a header would have them, that do not begin with a statement of awk's. */
+/* Whether text in braces could be a column's name, rather than code such as awk's {print}. */
 static bool looks_like_name(const char *name) {
     _cleanup_free_ char *first = xasprintf("%.*s", (int)strcspn(name, " "), name);
     for (const char *p = name; *p; p++)
@@ -84,7 +84,8 @@ static bool looks_like_name(const char *name) {
            !IS_ONE_OF(first, "print", "printf", "next", "exit", "getline");
 }
 
-/* {.}, {/}, {#}, {1}, {2/.} and so on. After a bracket, {2} is a regular expression's count. */
+/* Whether it is one of GNU parallel's {.}, {/}, {#}, {1}, {2/.} and so on. After a bracket, {2} is
+ * taken as a repeat count in a regular expression. */
 static bool is_of_gnu_parallel(const char *name, char before) {
     bool is_numbered = *name >= '1' && *name <= '9' && !(before && strchr("]).d", before));
     return IS_ONE_OF(name + is_numbered, ".", "/", "//", "/.", "#", "%") ||
@@ -133,7 +134,7 @@ static bool is_variable_set(const Check *check, const char *name) {
     return getenv(name) != NULL;
 }
 
-/* `p` follows a $. */
+/* Warns of $name where the column {name} was meant. `p` follows the $. */
 static void check_variable(Check *check, const char *p) {
     p += *p == '{';
     size_t size = strspn(p, SHELL_NAME_CHARACTERS);
@@ -155,7 +156,7 @@ static void check_placeholder(Check *check, const char *key, const char *text, c
              p, size, p);
 }
 
-/* Such as %a or %3j, which differ from task to task. */
+/* Whether the path has a pattern that differs from task to task, such as %a or %3j. */
 static bool has_task_pattern(const char *path) {
     for (const char *p = path; (p = strchr(p, '%')); p += *p != '\0') {
         p += 1 + strspn(p + 1, "0123456789");
@@ -192,7 +193,8 @@ static void check_plain_option(Check *check, const char *key, const char *text) 
              key);
 }
 
-/* The command and the environment have too many other uses for braces to warn of all. */
+/* Warns of placeholders in a submit that is no sweep. In the command and the environment, braces
+ * have so many other uses that only a bare {} is reported. */
 static void check_without_sweep(Check *check, const char *key, const char *text) {
     bool is_word = streq(key, "argv") && streq(text, "{}") && !check->brace_program;
     if (!is_word && IS_ONE_OF(key, "argv", "env"))
@@ -245,7 +247,8 @@ static void check_command(Check *check) {
 static int check_use(Check *check, Error *error) {
     const Sweep *sweep = check->sweep;
     const char *all = buffer_string(&check->all);
-    /* A program can read an array's index from its environment, and a call's value is its line. */
+    /* The placeholder is optional for an array, whose index is also in the environment, and for
+     * calls to an actor, which have no command. */
     bool is_optional = sweep->runs.n > 0 ? streq(sweep->marker, "{}") : check->command.size == 0;
     if (check->uses_sweep || is_optional)
         return 0;

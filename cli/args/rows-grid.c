@@ -11,7 +11,7 @@ static bool take_digits(const char **cursor, uint64_t *ret) {
     return n > 0 && n < 19;
 }
 
-/* The month of a number such as 203105 or 20310524, or the year of the former; else 0. */
+/* For a number that reads as a date, YYYYMMDD gives YYYYMM and YYYYMM gives YYYY. Otherwise 0. */
 static uint64_t calendar_period(uint64_t number) {
     uint64_t year_month = number >= 10000000 ? number / 100 : number, month = year_month % 100;
     return year_month > 190000 && year_month < 210000 && month >= 1 && month <= 12 ? number / 100
@@ -60,7 +60,8 @@ static const char *skip_number(const char *p) {
     return end - (end[-1] == '.');
 }
 
-/* Such as -5-5, 0.1-0.5:0.1, 1..5 or 1:5. Beside other values, 16:9 is more likely a ratio. */
+/* Whether the item is a range in a form that is not supported: -5-5, 0.1-0.5:0.1, 1..5 or 1:5.
+ * Beside other values, 16:9 is more likely a ratio. */
 static bool looks_like_range(const char *item, bool is_alone) {
     const char *dots = strstr(item, ".."), *p = skip_number(item);
     if (p && dots && strspn(dots + 2, DIGITS "-"))
@@ -84,7 +85,8 @@ static const char *find_warning(const char *item, bool is_first, bool is_last) {
     return NULL;
 }
 
-/* Takes one item as it is written, and its value, in which \, and \- stand for themselves. */
+/* Reads up to the next comma. `item` gets the text as it is written, and `value` gets it with \,
+ * and \- unescaped. */
 static const char *take_item(const char *p, Buffer *item, Buffer *value) {
     const char *start = p;
     for (; *p && *p != ','; p++) {

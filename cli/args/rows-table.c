@@ -1,4 +1,5 @@
-/* The rows of a table as people save it. From its header on, the file is read strictly. */
+/* Reads a sweep's rows from a CSV or TSV file, as spreadsheets and other programs save it. Lines
+ * above the header are skipped; from there on, malformed CSV is an error. */
 #include "cli/args/rows.h"
 #include "cli/args/table-header.h"
 #include "cli/output/message.h"
@@ -6,7 +7,7 @@
 
 #define DIGITS "0123456789"
 
-/* The lines of one kind, for a warning. */
+/* Skipped lines of one kind, for a warning: the number of the first, and how many. */
 typedef struct Lines {
     size_t first, n;
 } Lines;
@@ -37,13 +38,13 @@ typedef struct Reader {
     const Header *found;
     StringList wanted;
     Cells header, cells;
-    bool used[LIMIT_COLUMNS]; /* by the command, for each column that has a name */
+    bool used[LIMIT_COLUMNS]; /* for each named column, whether the command uses it */
     bool keeps_comments;
     bool has_row_names;
     const char *row_start; /* NULL between rows */
     size_t row_line;
-    size_t total_line;              /* the latest row, if it looks like a sum */
-    size_t odd_lines[ODDITY_COUNT]; /* the first with each; or 0 */
+    size_t total_line;              /* the line of the latest row, if that row looks like a total */
+    size_t odd_lines[ODDITY_COUNT]; /* the first line with each oddity; or 0 */
     Lines comments, rules;
     int status;
     Error *error;
@@ -106,8 +107,9 @@ static Oddity find_oddity(const Reader *reader, const char *value) {
     return reader->rows->n == 0 && is_unit ? ODDITY_UNITS : ODDITY_NONE;
 }
 
-/* R's write.table puts each row's name in front, and nothing above it in the header. By default it
- * quotes both. Between commas, the value too many could as well be half of 0,5. */
+/* R's write.table starts each row with the row's name, for which the header has no cell. By default
+ * it quotes names and header. With commas as separators, the extra value could also be half of a
+ * number such as 0,5, so only a numeric row name counts there. */
 static bool begins_with_row_name(const Reader *reader) {
     const Cells *cells = &reader->cells;
     return cells->filled == reader->header.n + 1 && cells->n == cells->filled &&
@@ -137,7 +139,7 @@ static int check_width(const Reader *reader) {
 
 static int take_values(Reader *reader) {
     const Cells *cells = &reader->cells, *header = &reader->header;
-    /* Files that were joined end to end. */
+    /* Skip a repeat of the header, as in files that were concatenated. */
     if (header->filled > 1 && cells->list.size == header->list.size &&
         memcmp(cells->list.data, header->list.data, cells->list.size) == 0)
         return 0;
@@ -179,7 +181,7 @@ static void on_row(_unused_ int terminator, void *userdata) {
     reader->row_start = NULL;
 }
 
-/* Such as Markdown's |---|:-:|, or the +----+ of a database's client. */
+/* Whether the line is a horizontal rule: Markdown's |---|:-:|, or a database client's +----+. */
 static bool is_rule(const Reader *reader, const char *line, size_t size) {
     char separator = reader->found->separator;
     if (strspn(line, (char[]){'-', '=', '+', ':', '|', ' ', '\t', separator, '\0'}) < size)
@@ -280,7 +282,7 @@ int rows_from_table(Rows *rows, InputFile file, char separator, StringList wante
     const Reader fresh = {.rows = rows, .found = &header, .wanted = wanted, .error = error};
     Reader reader = fresh;
     r = read_rows(&reader);
-    /* Colours such as #ff0000, or the numbers of tickets. */
+    /* If every row begins with #, they are data, such as colours (#ff0000) or ticket numbers. */
     if (r >= 0 && rows->n == 0 && reader.comments.n > 0) {
         rows_clear(rows);
         reader = fresh;

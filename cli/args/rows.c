@@ -116,7 +116,7 @@ static size_t row_size(const char *row, size_t width) {
 }
 
 int rows_cross(Rows *rows, const Rows *more, Error *error) {
-    /* No columns are one row of nothing. */
+    /* Rows without columns count as one empty row, so that the product is `more`. */
     uint64_t n = MAX(rows->n, 1);
     int r =
         rows_check_size(n * more->n, rows->values.size * more->n + more->values.size * n, error);

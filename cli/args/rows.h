@@ -19,22 +19,23 @@ typedef enum LineKind {
     LINES_OF_COMMANDS, /* comments are skipped */
 } LineKind;
 
-/* Adds a row to one column. */
+/* Adds a row to Rows that have a single column. */
 void rows_add_value(Rows *rows, const char *value, size_t size);
-/* Whether one request can hold so many rows, with so many bytes of values. */
+/* Fails if one request cannot hold n rows with that many bytes of values. */
 int rows_check_size(uint64_t n, uint64_t bytes, Error *error);
 
-/* The readers warn on stderr of what may not be meant as it is read. */
+/* The three readers below warn on stderr of input that may not mean what they take it for. */
 
-/* One column, {}, with a row for each line that is not blank, or each string that ends in a NUL. */
+/* Reads one column, {}: a row for each line that is not blank, or each string that ends in a
+ * NUL. */
 int rows_from_lines(Rows *rows, InputFile file, LineKind kind, bool nul_separated, Error *error);
-/* One column from "lr=0.1,0.01" or "seed=1-5". */
+/* Reads one column from "lr=0.1,0.01" or "seed=1-5". */
 int rows_from_axis(Rows *rows, const char *text, Error *error);
-/* A CSV or TSV file. `wanted` are the names in braces in the command, by which the header is known.
- * `separator` is 0 to find it out. */
+/* Reads a CSV or TSV file. `wanted` are the names in braces in the command, which identify the
+ * header line. `separator` is 0 to detect it. */
 int rows_from_table(Rows *rows, InputFile file, char separator, StringList wanted, Error *error);
 
-/* Joins each row with each of `more`, which vary faster. */
+/* Replaces the rows by their cross product with `more`, whose rows vary faster. */
 int rows_cross(Rows *rows, const Rows *more, Error *error);
-/* Sets the option "rows". */
+/* Sets the options "columns" and "rows". */
 int rows_into_request(const Rows *rows, cgsched_options *request, Error *error);

@@ -10,8 +10,8 @@
 
 typedef struct Step {
     cgsched_options *options;
-    Dict texts;          /* its strings, lists and flags again, for cli/args/placeholders.h */
-    const char **source; /* just past the latest number with a fraction that has been read */
+    Dict texts;          /* a copy of its strings, lists and flags, for placeholders_check() */
+    const char **source; /* the place in the JSON text that take_real_spelling() has reached */
     bool selects;        /* it is a cancel, a set or an expect */
     Buffer *warnings;
     Error *error;
@@ -19,8 +19,9 @@ typedef struct Step {
 
 static int add_members(Step *step, json_t *object);
 
-/* The parser keeps only a number's value, in which the version 3.10 is 3.1. Values are visited in
- * their order, so the spelling of this one is the next of its kind in the source. */
+/* Returns the next non-integer number as the JSON text spells it. jansson keeps only the value,
+ * which would turn the version 3.10 into 3.1. Values are visited in the order of the text, so the
+ * next such number is the one being read. */
 static char *take_real_spelling(const char **source) {
     for (const char *p = *source;;) {
         size_t size = strspn(p, "-0123456789") > 0 ? strspn(p, "+-.0123456789eE") : 0;
@@ -36,7 +37,7 @@ static char *take_real_spelling(const char **source) {
     }
 }
 
-/* A number in a list of words or values stands for its digits. */
+/* A string or a number as text, for the caller to free. NULL for any other value. */
 static char *scalar_text(Step *step, json_t *value) {
     if (json_is_string(value))
         return xstrdup(json_string_value(value));
@@ -64,7 +65,7 @@ static int collect_items(Step *step, const char *key, json_t *items, bool may_ne
     return 0;
 }
 
-/* {"A": "1"} for ["A=1"]. */
+/* Reads {"A": "1"} as ["A=1"]. */
 static int collect_pairs(Step *step, const char *key, json_t *pairs, Buffer *list) {
     const char *name;
     json_t *value;
@@ -192,7 +193,7 @@ static int add_members(Step *step, json_t *object) {
     const char *name;
     json_t *value;
     json_object_foreach(object, name, value) {
-        /* Records spell after-any as after_any. */
+        /* Records spell after-any as after_any, so both spellings are accepted. */
         _cleanup_free_ char *key = xstrdup(streq(name, "stdin") ? "stdin-file" : name);
         for (char *p = key; (p = strchr(p, '_'));)
             *p = '-';
@@ -208,7 +209,7 @@ static int add_members(Step *step, json_t *object) {
     return 0;
 }
 
-/* The scheduler gets the values in one list, where a short row would shift all that follow. */
+/* The scheduler gets all values in one flat list, where a short row would shift all that follow. */
 static int check_row_widths(const Step *step, json_t *rows) {
     size_t i, width = MAX(string_list_count(dict_get_list(&step->texts, "columns")), 1);
     json_t *row;
@@ -237,7 +238,7 @@ static int imply_slurm(Step *step) {
     return 0;
 }
 
-/* What is wrong with the sweep itself is left for the scheduler to say. */
+/* Errors in the sweep itself are ignored here, as the scheduler reports them. */
 static void warn_of_placeholders(const Step *step) {
     _cleanup_(sweep_clear) Sweep sweep = {0};
     _cleanup_(placeholder_report_clear) PlaceholderReport report = {0};

@@ -1,7 +1,5 @@
-/* The steps of `apply`: JSON objects whose keys are those of a request.
- *
- * One object a line is the usual form. Objects that span lines and an array of them are read too,
- * as jq and most libraries write those. */
+/* One object a line is the usual form. Objects that span lines and an array of objects are read
+ * too, as jq and most JSON libraries write those. */
 #include "cli/args/steps.h"
 
 #include "cli/args/step.h"

@@ -1,3 +1,4 @@
+/* Reads the file of `cgsched apply`: JSON objects whose keys are those of a request. */
 #pragma once
 
 #include "cli/args/input.h"

@@ -40,7 +40,7 @@ typedef struct Source {
 
 typedef VECTOR(Source) Sources;
 
-/* The command and the flags as they were typed, for cli/args/placeholders.h. */
+/* Collects the command and the flags as they were typed, for placeholders_check(). */
 static void collect_texts(const Invocation *invocation, Dict *texts) {
     char *wrapped[] = {(char *)flag_value(invocation, "wrap"), NULL};
     if (invocation->command->operands == KIND_PROGRAM)
@@ -121,7 +121,7 @@ static int check_pair(const GivenFlag *earlier, const GivenFlag *later, Error *e
 static int check_combination(const Invocation *invocation, Error *error) {
     const GivenFlag *flags = invocation->flags.items;
     for (size_t i = 0; i < invocation->flags.n; i++) {
-        /* There can be thousands of -e. */
+        /* Skip -e, which conflicts with nothing: thousands of them would make this loop slow. */
         for (size_t j = 0; j < i && !streq(flags[i].flag->name, "env"); j++) {
             int r = check_pair(&flags[j], &flags[i], error);
             if (r < 0)
@@ -189,7 +189,7 @@ static void warn_of_repeated_index(const Sweep *sweep) {
         }
 }
 
-/* `array` has been read without an error. */
+/* Checks for likely mistakes in an --array that sweep_init() has accepted. */
 static int check_array(const Invocation *invocation, const char *array, const Sweep *sweep,
                        Error *error) {
     bool has_zeros = false;

@@ -6,9 +6,9 @@
 
 extern const FlagGroup sweep_flags;
 
-/* Reads the files and values that the flags name into the request, and checks them against the
- * command. `options` gets the same, for protocol/sweep.h. */
+/* Reads the files and values that the sweep flags name into the request, and checks them against
+ * the command. `options` gets the same values, for sweep_init(). */
 int request_add_sweep(Invocation *invocation, Dict *options, Error *error);
 
-/* Keeps the text of -I from being replaced in the path of the current folder. */
+/* Sets "folder", so that the placeholder of -I is not replaced within the current folder's path. */
 void request_protect_folder(cgsched_options *request);

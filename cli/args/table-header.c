@@ -28,7 +28,8 @@ static char *caseless_key(const char *name) {
     return casefold(name, strlen(name));
 }
 
-/* Without what does not tell names apart: "Batch Size" is {batch_size}, and NumPy's "# lr" {lr}. */
+/* The name without case, spaces, _, - or a leading #, so that "Batch Size" matches {batch_size},
+ * and NumPy's "# lr" matches {lr}. */
 static char *loose_key(const char *name) {
     char *key = caseless_key(name + (*name == '#')), *end = key;
     for (const char *p = key; *p; p++) {
@@ -49,7 +50,8 @@ static void add_keys(StringList names, KeyFunction *key_of, Buffer *keys) {
     must(buffer_status(keys));
 }
 
-/* The first of `names` whose key, at the same place in `keys`, is that of `name`; or NULL. */
+/* Returns the first of `names` that has the same key as `name`, or NULL. `keys` holds their
+ * keys. */
 static const char *find_by_key(StringList names, const Buffer *keys, KeyFunction *key_of,
                                const char *name) {
     _cleanup_free_ char *key = key_of(name);
@@ -123,7 +125,7 @@ Header header_find(const char *text, char separator, StringList wanted) {
         Header candidate = {.start = text, .line = line, .is_comment = *text == '#'};
         size_t size = strcspn(text, "\r\n");
         text += size + textfile_line_end(text + size);
-        /* Excel's own way to name the separator. */
+        /* Excel lets a first line "sep=;" name the separator. */
         if (line == 1 && size == 5 && startswith(candidate.start, "sep=")) {
             separator = separator ?: candidate.start[4];
             continue;

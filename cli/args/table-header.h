@@ -11,7 +11,7 @@
 /* The values of one row. */
 typedef struct Cells {
     Buffer list;
-    size_t n, filled; /* all, and up to the last that is not empty */
+    size_t n, filled; /* the count of all, and the count up to the last that is not empty */
 } Cells;
 
 typedef struct Header {
@@ -26,10 +26,10 @@ void cells_parser_init(struct csv_parser *parser, char separator, unsigned char 
 /* A callback for libcsv, whose userdata is a Cells. */
 void cells_add(void *data, size_t size, void *userdata);
 
-/* `separator` is 0 to find it out. */
+/* `wanted` are the names in braces in the command. `separator` is 0 to detect it. */
 Header header_find(const char *text, char separator, StringList wanted);
 
-/* Adds a column for each of `cells` that is not empty, and sets its place in `used` if the command
- * uses it. Where a sweep would not match the command's spelling to the header's, as with
- * {batch_size} and "Batch Size", the column gets the command's. */
+/* Adds a column for each of `cells` that is not empty, and notes in `used` whether the command uses
+ * it. If the command spells a name differently, as {batch_size} for "Batch Size", the column gets
+ * the command's spelling. */
 void header_name_columns(StringList cells, StringList wanted, Buffer *columns, bool *used);

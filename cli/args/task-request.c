@@ -7,7 +7,7 @@
 #include "protocol/limits.h"
 #include "protocol/options.h"
 
-/* The scheduler refuses this too, but bad usage must not start one. */
+/* The scheduler refuses this too, but a usage error should not start a daemon. */
 static int check_slurm_flags(const Invocation *invocation) {
     for (const Option *option = NULL; (option = option_next(option, OPTIONS_SLURM));)
         if (cgsched_options_has(invocation->request, option->key) &&
@@ -16,7 +16,8 @@ static int check_slurm_flags(const Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-/* A pipe or a descriptor of this process will be gone when the task starts, so it is read now. */
+/* Whether the path is a pipe or a descriptor of this process. That will be gone when the task
+ * starts, so its contents are read now. */
 static bool is_transient(const char *path) {
     return streq(path, "-") || streq(path, "/dev/stdin") || path_is_descriptor(path);
 }

@@ -1,4 +1,4 @@
-/* actor start, stop, reset and list. */
+/* `cgsched actor start`, `stop`, `reset` and `list`. */
 #include "cli/args/flags.h"
 #include "cli/args/task-request.h"
 #include "cli/commands/steering.h"

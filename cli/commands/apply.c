@@ -1,3 +1,4 @@
+/* `cgsched apply`: makes the changes in a file of JSON steps, all or none. */
 #include "base/text.h"
 #include "cli/args/steps.h"
 #include "cli/output/format.h"

@@ -1,3 +1,4 @@
+/* `cgsched call`: sends input to an actor, and prints the answer. */
 #include "cli/args/flags.h"
 #include "cli/args/input.h"
 #include "cli/args/sweep-flags.h"

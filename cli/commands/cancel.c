@@ -1,3 +1,4 @@
+/* `cgsched cancel`: ends tasks. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 #include "cli/output/message.h"

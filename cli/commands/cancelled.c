@@ -1,3 +1,4 @@
+/* `cgsched cancelled`: tells a task whether it has been asked to stop. */
 #include "cli/args/command.h"
 #include "cli/output/message.h"
 

@@ -1,3 +1,4 @@
+/* `cgsched clean`: forgets ended tasks. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

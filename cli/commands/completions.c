@@ -1,3 +1,4 @@
+/* `cgsched completions`: prints a shell's completion script, and answers that script's queries. */
 #include <signal.h>
 
 #include "base/embed.h"

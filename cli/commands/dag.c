@@ -1,3 +1,4 @@
+/* `cgsched dag`: draws the dependency graph. */
 #include "cli/output/dag.h"
 #include "cli/args/flags.h"
 #include "cli/output/format.h"

@@ -1,3 +1,4 @@
+/* `cgsched doctor`: checks what this machine can enforce. */
 #include "cli/args/command.h"
 #include "cli/output/message.h"
 

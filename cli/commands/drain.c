@@ -1,3 +1,4 @@
+/* `cgsched drain`: keeps the scheduler from starting tasks. */
 #include "cli/args/command.h"
 #include "cli/output/message.h"
 

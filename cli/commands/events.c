@@ -1,3 +1,4 @@
+/* `cgsched events`: prints the scheduler's D-Bus signals as they arrive. */
 #include "base/text.h"
 #include "cli/args/command.h"
 #include "cli/output/format.h"
@@ -8,7 +9,7 @@ typedef struct EventKind {
     const char *signal;
     const char *name;   /* in JSON */
     const char *detail; /* the key of the signal's string, if it has one */
-    const char *phrase; /* for a person, where the state does not say it */
+    const char *phrase; /* the text for a person; NULL to print the new state */
 } EventKind;
 
 static const EventKind kinds[] = {
@@ -26,8 +27,8 @@ typedef struct Event {
 } Event;
 
 typedef struct Filter {
-    Ids ids;         /* none for all */
-    unsigned states; /* a bit each; 0 for all events */
+    Ids ids;         /* empty for all tasks */
+    unsigned states; /* a bit for each State; 0 for all events */
 } Filter;
 
 static void print_json_line(const Event *event, TaskId id) {
@@ -59,7 +60,7 @@ static void print_text(const Event *event, int state) {
            buffer_string(&rest));
 }
 
-/* Tells whether any are left, or there were none to begin with. */
+/* Drops the ids that are not wanted. Returns whether the event is still to be printed. */
 static bool keep_wanted(Ids *ids, const Ids *wanted) {
     if (ids->n == 0 || wanted->n == 0)
         return true;

@@ -1,3 +1,4 @@
+/* `cgsched evict`: drops the results of tasks. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

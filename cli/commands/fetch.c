@@ -1,3 +1,4 @@
+/* `cgsched fetch`: waits for tasks, and prints their results. */
 #include "cli/args/flags.h"
 #include "cli/output/results.h"
 

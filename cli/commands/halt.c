@@ -1,3 +1,4 @@
+/* `cgsched halt`: cancels every task, and ends the daemon and the keeper. */
 #include "cli/commands/steering.h"
 
 static int run_halt(Invocation *invocation) {

@@ -1,3 +1,4 @@
+/* `cgsched help`: lists the commands, or explains one. */
 #include "cli/args/help.h"
 #include "cli/output/message.h"
 

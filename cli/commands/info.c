@@ -1,3 +1,4 @@
+/* `cgsched info`: shows which scheduler is in use, and where its files are. */
 #include "cli/args/command.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"

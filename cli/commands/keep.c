@@ -1,3 +1,4 @@
+/* `cgsched keep`: guards results against eviction and cleaning. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

@@ -1,3 +1,4 @@
+/* `cgsched list`: shows the queue as a table, CSV or JSON. */
 #include "cli/args/flags.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"

@@ -1,3 +1,4 @@
+/* `cgsched logs`: prints tasks' output. The work is done in cli/logs/. */
 #include "cli/logs/logs.h"
 #include "cli/args/flags.h"
 #include "cli/output/format.h"
@@ -54,7 +55,8 @@ static int run_logs(Invocation *invocation) {
     if (both && only_stderr)
         return usage_error("--both and --stderr exclude each other");
 
-    /* Another user's id should be refused for what it is, not be passed over. */
+    /* Select other users' ids too, so that they get "access denied" instead of being silently
+     * skipped. */
     if (invocation->n_operands > 0 && !flag_given(invocation, "owner"))
         cgsched_options_set_flag(invocation->request, "all-users", true);
     _cleanup_record_ cgsched_record *selected = NULL;

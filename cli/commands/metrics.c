@@ -1,5 +1,5 @@
-/* Prometheus's text format. Every value is a gauge, as `clean` and `retry` lower even the counts of
- * ended tasks. */
+/* `cgsched metrics`: the queue and the pool in Prometheus's text format. Every value is a gauge, as
+ * `clean` and `retry` lower even the counts of ended tasks. */
 #include "base/text.h"
 #include "cli/args/command.h"
 #include "cli/output/format.h"
@@ -9,7 +9,7 @@
 typedef struct Writer {
     bool json;
     JsonStream stream;
-    const char *name, *help; /* of the current family; `help` until its first sample */
+    const char *name, *help; /* of the current metric family; `help` is NULL once it is printed */
 } Writer;
 
 typedef enum Holding {
@@ -33,8 +33,8 @@ static void family(Writer *writer, const char *name, const char *help) {
     writer->help = help;
 }
 
-/* The format has an escape for a newline, but none for other control characters. Those are spelt
- * out as in a table, and the backslash of that is then escaped. */
+/* Prometheus has an escape for a newline, but none for other control characters. Those are written
+ * as text such as \x1b, whose backslash is then escaped. */
 static void print_label(const char *label, const char *value) {
     _cleanup_buffer_ Buffer printable = {0};
     for (size_t length; *value; value += length) {

@@ -1,3 +1,4 @@
+/* `cgsched pause`: freezes running tasks, and holds queued ones. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

@@ -1,3 +1,4 @@
+/* `cgsched put`: stores a file as a result. */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -16,7 +17,8 @@ static int copy_rest(int from, int to) {
     }
 }
 
-/* The scheduler takes only whole regular files, so a pipe goes to a file without a name first. */
+/* The scheduler takes only whole regular files, so anything else is first copied to an unlinked
+ * temporary file. */
 static int open_regular(const char *path, Error *error) {
     _cleanup_close_ int fd = input_open(path, error);
     struct stat status = {0};

@@ -1,3 +1,4 @@
+/* `cgsched report`: writes a web page about what ran. The work is done in cli/report/. */
 #include <fcntl.h>
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/* `cgsched resize`: changes how many CPUs the calling task holds. */
 #include "base/units.h"
 #include "cli/args/command.h"
 #include "cli/output/message.h"

@@ -1,3 +1,4 @@
+/* `cgsched resources`: shows the pool of CPUs, memory, GPUs and counted resources. */
 #include "cli/args/command.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"

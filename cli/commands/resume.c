@@ -1,3 +1,4 @@
+/* `cgsched resume`: lets paused tasks go on. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

@@ -1,3 +1,4 @@
+/* `cgsched retry`: runs ended tasks again. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 

@@ -1,3 +1,5 @@
+/* `cgsched run`: runs one task in the foreground, passing on the terminal, signals and exit
+ * code. */
 #include <signal.h>
 
 #include "cli/args/advice.h"
@@ -10,9 +12,10 @@
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
-/* A task that is still queued after this long gets a word on why. */
+/* If the task is still queued after this long, the user is told why. */
 #define EXPLAIN_AFTER (2 * USEC_PER_SEC)
-/* Signals are blocked while the task is attended, so no call may wait long for the daemon. */
+/* Signals are blocked while the task runs, so a call that waits long for the daemon would delay
+ * Ctrl-C. */
 #define CALL_TIMEOUT_MS 3000
 
 typedef struct Run {
@@ -20,7 +23,7 @@ typedef struct Run {
     uint64_t id;
     cgsched_future *future;
     Relay relay;
-    int interrupted_by; /* a signal */
+    int interrupted_by; /* the signal that cancelled the task; or 0 */
 } Run;
 
 static void run_clear(Run *run) {
@@ -40,7 +43,7 @@ static void steer(const Run *run, cgsched_operation *operation) {
         message("%s", cgsched_error_message(run->invocation->client));
 }
 
-/* The first time the task gets its grace, and after that it does not. */
+/* Cancels the task: with its grace time at the first signal, and at once at the second. */
 static int interrupt(Run *run, int number) {
     _cleanup_options_ cgsched_options *request = select_task(run);
     cgsched_options_set_flag(request, "no-wait", true);
@@ -49,11 +52,12 @@ static int interrupt(Run *run, int number) {
     return cgsched_cancel(run->invocation->client, request, NULL);
 }
 
-/* A key that the relay took has not stopped the other commands of the job. */
+/* Pauses the task and stops this process until it is continued. `whole_job` also stops the rest of
+ * the shell's job, for a Ctrl-Z that the relay read and the terminal so never sent to them. */
 static void suspend(Run *run, bool whole_job) {
     steer(run, cgsched_pause);
     relay_give_terminal(&run->relay);
-    /* It is blocked, to be read from a descriptor, and must get through now. */
+    /* SIGTSTP is blocked for the signalfd. Unblock it, so that it really stops this process. */
     sigset_t stop, before;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
@@ -97,7 +101,7 @@ static void explain_delay(const Run *run) {
                 cgsched_record_string(task, "message") ?: state_names[task_state(task)]);
 }
 
-/* Returns once the future has an outcome, or a call has failed. */
+/* Relays the terminal and handles signals, until the task has ended or a call has failed. */
 static int relay_until_end(Run *run) {
     _cleanup_close_ int signal_fd = signals_watch(
         (const int[]){SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGCONT, SIGTSTP, SIGUSR1, SIGUSR2, 0});
@@ -118,7 +122,7 @@ static int relay_until_end(Run *run) {
         if (key == RELAY_SUSPEND)
             suspend(run, true);
         else if (key == RELAY_INTERRUPT)
-            kill(0, SIGINT); /* to the whole job, as the terminal would: a script must stop too */
+            kill(0, SIGINT); /* to the whole job, as a terminal does, so a script stops too */
         else if (fds[1].revents)
             r = on_signal(run, signals_next(signal_fd));
     }
@@ -133,7 +137,7 @@ static int exit_code_of(const cgsched_record *task) {
         message("task %" PRIu64 ": %s", task_id(task), cgsched_record_string(task, "message"));
     if (reason == REASON_EXIT && code >= 0)
         return code;
-    /* As in a shell, these two go without saying. */
+    /* Like a shell, print nothing for a death by SIGINT or SIGPIPE. */
     if (reason != REASON_SIGNAL || (number != SIGINT && number != SIGPIPE))
         explain_failure(task, false);
 
@@ -165,7 +169,7 @@ static int wait_for_exit_code(Run *run) {
     if (r >= 0 && cgsched_record_count(reply, "unsuccessful") == 0 &&
         cgsched_record_count(reply, "killed") == 0)
         return EXIT_SUCCESS;
-    /* Or it would offer a closed terminal to the next daemon. */
+    /* Free the future first, or it would send the closed terminal to a daemon that restarts. */
     cgsched_future_free(TAKE_PTR(run->future));
     if (r >= 0 && (r = cgsched_get(client, run->id, &task)) >= 0)
         return exit_code_of(task);

@@ -1,3 +1,4 @@
+/* `cgsched scope`: runs a script as a driver, so that the tasks it submits end with it. */
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -18,7 +19,8 @@ static int start_child(char **argv, const sigset_t *mask, pid_t *ret_pid) {
     return -r;
 }
 
-/* Returns its wait status. The terminal sends its own signals to the child as well. */
+/* Forwards signals to the child until it ends, and returns its wait status. Ctrl-C and Ctrl-\ are
+ * not forwarded, as the terminal sends them to the child itself. */
 static int await_child(pid_t pid, int signal_fd) {
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
@@ -67,7 +69,8 @@ static int run_scope(Invocation *invocation) {
     }
 
     int status = await_child(pid, signal_fd);
-    /* From here on a signal may end this process: its death cancels the tasks just as well. */
+    /* Unblock the signals again. If one ends this process now, the scheduler still cancels its
+     * tasks. */
     while (signals_next(signal_fd) != 0)
         ;
     sigprocmask(SIG_SETMASK, &before, NULL);

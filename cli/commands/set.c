@@ -1,9 +1,10 @@
+/* `cgsched set`: changes the options of queued or running tasks. */
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 #include "cli/output/message.h"
 
-/* --name and --group are filters elsewhere. Here they are the new labels, unless they are all that
- * there is to select by. */
+/* --name and --group are filters in other commands. Here they are moved to the changes, unless
+ * nothing else selects the tasks. Returns whether any was moved. */
 static bool move_labels(Invocation *invocation) {
     static const char *const labels[] = {"name", "group"};
     bool moved = false;

@@ -1,3 +1,4 @@
+/* `cgsched show`: prints one task in full. */
 #include "base/text.h"
 #include "cli/args/command.h"
 #include "cli/logs/hints.h"
@@ -22,7 +23,7 @@ typedef struct Amount {
     Unit unit;
 } Amount;
 
-/* One line of the amounts, which end in {0}, that the record has. */
+/* Appends those of the amounts that the record has, with commas between. `amounts` ends in {0}. */
 static void add_amounts(Buffer *line, const cgsched_record *record, const Amount *amounts) {
     for (const Amount *amount = amounts; amount->key; amount++) {
         _cleanup_buffer_ Buffer text = {0};

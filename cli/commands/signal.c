@@ -1,3 +1,4 @@
+/* `cgsched signal`: sends a signal to running tasks. */
 #include <signal.h>
 
 #include "cli/args/flags.h"

@@ -1,3 +1,4 @@
+/* `cgsched start`: starts the daemon, or resizes its pool. */
 #include "cli/args/flags.h"
 #include "cli/output/message.h"
 

@@ -1,10 +1,12 @@
+/* What the commands that change existing tasks share: sending the request and printing the
+ * reply. */
 #pragma once
 
 #include "cli/args/command.h"
 
 /* Sends the request, with its changes if it has any, and prints the ids of the tasks that it
- * changed. `if_none` and `if_spared` (or NULL) explain to a person why some were not. Returns an
- * exit code. */
+ * changed. `if_none` explains why nothing changed; `if_spared`, which may be NULL, why some tasks
+ * were left as they are. Returns an exit code. */
 int steer(Invocation *invocation, cgsched_operation *operation, const char *if_none,
           const char *if_spared);
 /* Whether any flag of a group of changes was given. */

@@ -1,3 +1,4 @@
+/* `cgsched stop`: ends the daemon, and leaves tasks running. */
 #include "cli/args/command.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"

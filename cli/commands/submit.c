@@ -1,3 +1,4 @@
+/* `cgsched submit`: queues a command or a sweep. */
 #include "cli/args/advice.h"
 #include "cli/args/flags.h"
 #include "cli/args/sweep-flags.h"

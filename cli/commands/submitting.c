@@ -31,7 +31,8 @@ static const char *given(const Invocation *invocation, const char *key) {
     return NULL;
 }
 
-/* Of the patterns, only %a is filled in: the ids are not known yet. */
+/* One task of a dry run as JSON. Of the patterns, only %a is filled in, as the ids are not known
+ * yet. */
 static json_t *describe(const Invocation *invocation, const Sweep *sweep, uint64_t row,
                         StringList words) {
     static const char *const templates[] = {"name", "cwd", "stdin", "output", "error", "key"};

@@ -1,3 +1,5 @@
+/* What the commands that make tasks share: sending the request and printing the reply, also for
+ * --dry-run. */
 #pragma once
 
 #include "cli/args/command.h"

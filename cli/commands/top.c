@@ -1,4 +1,5 @@
-/* Loading ncurses would slow every command, so the view is a program of its own, in cli/top/. */
+/* `cgsched top`: checks the command line, and runs cgsched-top. That is a program of its own, in
+ * cli/top/, as loading ncurses would slow every other command. */
 #include "base/units.h"
 #include "cli/args/command.h"
 #include "cli/output/message.h"

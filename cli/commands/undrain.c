@@ -1,3 +1,4 @@
+/* `cgsched undrain`: lets the scheduler start tasks again. */
 #include "cli/args/command.h"
 #include "cli/output/message.h"
 

@@ -1,3 +1,4 @@
+/* `cgsched wait`: waits for tasks to end, and explains failures. */
 #include "cli/args/flags.h"
 #include "cli/foreground/progress.h"
 #include "cli/output/explain.h"
@@ -17,7 +18,8 @@ static void explain_failures(cgsched_client *client, const cgsched_record *reply
     cgsched_options_set_ids(request, "ids", ids, MIN(n, FAILURES_EXPLAINED));
     cgsched_options_set_int(request, "limit", FAILURES_EXPLAINED);
 
-    /* The outcome is known; if the details are gone, it is told without them. */
+    /* The outcome is already known, so do not start a daemon for the details, and ignore a
+     * failure. */
     cgsched_set_autostart(client, false);
     cgsched_list(client, request, &page);
     const cgsched_record *task;
@@ -30,7 +32,8 @@ static void explain_failures(cgsched_client *client, const cgsched_record *reply
                 total, plural(total));
 }
 
-/* Such a task may be done, and yet have left a file half written. */
+/* A task whose leftover processes were killed counts as done, but may have left a file half
+ * written. */
 static void mention_killed(const cgsched_record *reply) {
     _cleanup_buffer_ Buffer ids = {0};
     size_t n;

@@ -8,17 +8,17 @@
 #include "cli/output/message.h"
 
 #define FRAME_MS 200
-/* Counting a long queue is the daemon's time: ask for no more than a twentieth of it. */
+/* Counting a long queue loads the daemon, so sleep this many times as long as a count took. */
 #define SLEEP_FACTOR 20
-/* Ctrl-C and the end of the wait are not seen while a frame's counts are being asked for. */
+/* Short, as neither Ctrl-C nor the end of the wait is noticed during a count. */
 #define COUNT_TIMEOUT_MS 500
 #define WIDEST_BAR 30
 #define CLEAR_LINE "\r\033[K"
 
 typedef struct Progress {
-    cgsched_client *client; /* of its own, which starts no daemon */
+    cgsched_client *client; /* a second client, which never starts a daemon */
     cgsched_options *selection;
-    usec_t since; /* the first frame */
+    usec_t since; /* when the first frame was drawn */
     int64_t ended_before;
 } Progress;
 
@@ -89,7 +89,7 @@ static void draw(Progress *progress, const cgsched_record *counts) {
     fprintf(stderr, "%s\033[K", buffer_string(&line));
 }
 
-/* Returns the milliseconds until the next frame. A job in the background draws none. */
+/* Draws a frame, unless this is a background job. Returns the milliseconds until the next. */
 static int refresh(Progress *progress) {
     _cleanup_record_ cgsched_record *counts = NULL;
     usec_t before = clock_now(CLOCK_MONOTONIC);
@@ -101,7 +101,8 @@ static int refresh(Progress *progress) {
     return (int)MIN(MAX(rest, FRAME_MS), 10 * FRAME_MS);
 }
 
-/* Fixes the selection, so that the bar counts the very tasks that are waited for. */
+/* Resolves the selection to ids and starts the wait, so that the bar counts exactly the tasks that
+ * are waited for. */
 static int begin(Invocation *invocation, Progress *progress, cgsched_future **ret) {
     static const char *const filters[] = {"ids", "all", "group", "name", "state", "reason"};
     _cleanup_options_ cgsched_options *wait = xoptions(invocation->request);

@@ -1,7 +1,8 @@
+/* The progress bar of `cgsched wait`. */
 #pragma once
 
 #include "cli/args/command.h"
 
-/* Draws a bar on stderr until the request's wait is over, and gives the future that has its
- * outcome. Returns a negative errno from the invocation's client. */
+/* Draws a progress bar on stderr until the wait in the request is over, and gives the future that
+ * holds its outcome. Returns a negative errno from the invocation's client. */
 int progress_wait(Invocation *invocation, cgsched_future **ret);

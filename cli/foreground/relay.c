@@ -10,7 +10,8 @@
 #include "cli/foreground/session.h"
 
 #define CHUNK 16384
-#define SLEEP_FACTOR 200 /* so that looking at a large tree takes little of a core */
+/* Checking a large process tree is slow, so sleep this many times as long as a check took. */
+#define SLEEP_FACTOR 200
 
 static bool is_foreground(int fd) {
     return tcgetpgrp(fd) == getpgrp();
@@ -24,10 +25,12 @@ bool relay_is_wanted(bool shows_output) {
     struct termios modes;
     if (!is_controlling(STDIN_FILENO) || tcgetattr(STDIN_FILENO, &modes) < 0)
         return false;
-    /* The kernel stops a background job that reads, but the task is no job of this terminal's. */
+    /* The kernel stops a background job that reads its terminal, but would not stop the task, which
+     * is in another session. The relay reads only while in the foreground. */
     if (!is_foreground(STDIN_FILENO))
         return true;
-    /* If another `run` has made it raw, those modes must not be the ones that are put back. */
+    /* Without OPOST, another `run` has made the terminal raw. Saving and later restoring those
+     * modes would leave it raw. */
     return shows_output && (modes.c_oflag & OPOST);
 }
 
@@ -41,7 +44,8 @@ int relay_open(Relay *relay, bool on_demand) {
         (relay->master = posix_openpt(flags | O_NONBLOCK)) < 0 || unlockpt(relay->master) < 0 ||
         (relay->slave = ioctl(relay->master, TIOCGPTPEER, flags)) < 0)
         return -errno;
-    /* In the background, the modes are those of the shell's line editor. */
+    /* In the background, the terminal has the modes of the shell's line editor, so they are not
+     * copied. */
     if (is_foreground(relay->user) && tcsetattr(relay->slave, TCSANOW, &relay->modes) < 0)
         return -errno;
     relay_resize(relay);
@@ -61,7 +65,7 @@ void relay_take_terminal(Relay *relay) {
         tcgetattr(relay->user, &relay->modes);
     struct termios raw = relay->modes;
     cfmakeraw(&raw);
-    if (relay->on_demand) /* others write to it too */
+    if (relay->on_demand) /* other commands write to it too */
         raw.c_oflag = relay->modes.c_oflag;
     relay->raw = wanted && tcsetattr(relay->user, TCSADRAIN, &raw) == 0;
     relay_resize(relay);
@@ -131,8 +135,8 @@ static void check_tty_open(Relay *relay) {
         relay_take_terminal(relay);
 }
 
-/* No signal tells a running job that it has been brought to the foreground, nor that the task has
- * opened or closed /dev/tty. */
+/* Two changes must be polled for, as no signal announces them: a running job being brought to the
+ * foreground, and the task opening or closing /dev/tty. */
 bool relay_prepare(Relay *relay, struct pollfd fds[static 2]) {
     if (!relay->raw && !relay->on_demand)
         relay_take_terminal(relay);
@@ -144,7 +148,8 @@ bool relay_prepare(Relay *relay, struct pollfd fds[static 2]) {
 }
 
 RelayKey relay_pump(Relay *relay, const struct pollfd fds[static 2]) {
-    /* Before a prompt is shown, so that what is typed at it is not echoed. */
+    /* Take the terminal before passing on a prompt, so that a password typed at it is not
+     * echoed. */
     if (relay->on_demand && ((fds[1].revents && !relay->tty_is_open) ||
                              clock_now(CLOCK_MONOTONIC) >= relay->next_check_at))
         check_tty_open(relay);

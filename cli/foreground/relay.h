@@ -1,11 +1,11 @@
-/* A pseudo-terminal for a task, joined to the user's own.
+/* A pseudo-terminal for the task of `cgsched run`, relayed to and from the user's terminal.
  *
  * A task lives in another session, where the user's terminal cannot give it job control. So it gets
  * a terminal of its own, and the user's is made raw and carries bytes both ways.
  *
- * In a pipeline, or with a redirection, other commands may need the user's terminal. The task's own
- * then serves only /dev/tty, for prompts, and is joined to the user's only while it has that open.
- */
+ * In a pipeline, or with a redirection, other commands may need the user's terminal. The relay is
+ * then "on demand": the task's terminal serves only as its /dev/tty, for prompts, and is relayed
+ * only while the task has that open. */
 #pragma once
 
 #include <poll.h>
@@ -20,26 +20,26 @@ typedef struct Relay {
     int master, slave;
     int user; /* the user's terminal */
     bool on_demand;
-    bool tty_is_open;     /* when it was last looked at */
-    usec_t next_check_at; /* monotonic: not before this */
+    bool tty_is_open;     /* whether the task had /dev/tty open at the last check */
+    usec_t next_check_at; /* on the monotonic clock */
     struct termios modes; /* of the user's terminal, as it was found */
     bool raw;
     bool hung_up;
     bool interactive; /* the task has shown that it reads keys itself */
-    Buffer typed;     /* not yet taken by the task's terminal */
+    Buffer typed;     /* input that the task's terminal has not yet accepted */
 } Relay;
 
 #define RELAY_NONE ((Relay){.master = -1, .slave = -1, .user = -1})
 
-/* A key that is meant for `run` itself, as the task is not interactive. */
+/* Ctrl-C or Ctrl-Z, which `run` handles itself unless the task is interactive. */
 typedef enum RelayKey {
     RELAY_NO_KEY,
     RELAY_INTERRUPT,
     RELAY_SUSPEND,
 } RelayKey;
 
-/* Whether the task's streams should be its own terminal, in place of the user's. `shows_output`
- * says that its stdout would be the user's terminal. */
+/* Whether the task's stdin and stdout should be a terminal of its own, in place of the user's.
+ * `shows_output` says that its stdout would be the user's terminal. */
 bool relay_is_wanted(bool shows_output);
 /* -ENXIO if this process has no terminal. */
 int relay_open(Relay *relay, bool on_demand);
@@ -51,7 +51,7 @@ void relay_take_terminal(Relay *relay);
 void relay_give_terminal(Relay *relay);
 void relay_resize(const Relay *relay);
 
-/* Fills in what to poll, and acts on what the poll found. The first returns true if something can
- * change without an event, so that the poll should end after RELAY_GLANCE_MS. */
+/* Call these before and after each poll(). relay_prepare() returns true if something can change
+ * without an event, in which case the poll should time out after RELAY_POLL_MS. */
 bool relay_prepare(Relay *relay, struct pollfd fds[static 2]);
 RelayKey relay_pump(Relay *relay, const struct pollfd fds[static 2]);

@@ -21,7 +21,8 @@ static int visit(pid_t pid, void *userdata) {
     return search->test(pid, search->session) ? -EEXIST : 0;
 }
 
-/* The session's leader is in the task's cgroup. */
+/* Whether `test` holds for any process of the task, whose cgroup is found through the session
+ * leader. */
 static bool any_process(int master, bool (*test)(pid_t pid, pid_t session)) {
     _cleanup_buffer_ Buffer path = {0}, folder = {0};
     Search search = {tcgetsid(master), test};
@@ -31,7 +32,7 @@ static bool any_process(int master, bool (*test)(pid_t pid, pid_t session)) {
                -EEXIST;
 }
 
-/* A shell that has no line editor still shows itself by ignoring Ctrl-Z. */
+/* A shell with job control ignores SIGTSTP. This finds those without a line editor too. */
 static bool is_job_control_shell(pid_t pid, pid_t session) {
     ProcessStat stat;
     return getsid(pid) == session && process_read_stat(pid, &stat) >= 0 &&
@@ -42,8 +43,8 @@ bool session_does_job_control(int master) {
     return any_process(master, is_job_control_shell);
 }
 
-/* The descriptors of a program like sudo cannot be seen, so it is given the benefit of the doubt.
- * Nor can those of the leader, which never prompts. */
+/* The descriptors of a setuid program such as sudo cannot be read, so it is assumed to be
+ * prompting. The session leader's cannot be read either, but it never prompts. */
 static bool has_tty_open(pid_t pid, pid_t session) {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/fd", (int)pid);

@@ -1,4 +1,5 @@
-/* `cgsched logs -f`: in rounds, asks how each task stands and prints what is new in its logs. */
+/* `cgsched logs -f`. In each round it asks for the tasks' states, and prints what is new in their
+ * logs. */
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -8,7 +9,7 @@
 
 #define SHORTEST_SLEEP_MS 100
 #define LONGEST_SLEEP_MS 2000
-/* A round over many tasks is the daemon's time too: rest this many times as long as it took. */
+/* A round over many tasks loads the daemon too, so sleep this many times as long as it took. */
 #define SLEEP_FACTOR 4
 /* Left for the connections, and for the logs that are being opened. */
 #define SPARE_DESCRIPTORS 32
@@ -23,9 +24,9 @@ typedef struct Rerun {
 
 typedef struct Follower {
     Logs *logs;
-    Ids unstarted;               /* tasks that had not started, */
-    VECTOR(Rerun) reruns;        /* those of them whose next attempt is not their first, by id, */
-    VECTOR(TaskLogs *) followed; /* and those that have started but not ended */
+    Ids unstarted;               /* tasks that have not started */
+    VECTOR(Rerun) reruns;        /* those of `unstarted` that wait for a retry, sorted by id */
+    VECTOR(TaskLogs *) followed; /* tasks that have started but not ended */
     rlim_t descriptor_limit;
 } Follower;
 
@@ -37,8 +38,9 @@ static void follower_clear(Follower *follower) {
     ids_clear(&follower->unstarted);
 }
 
-/* An open log can be read to its end even if its task is cleaned away. Those for which there is no
- * descriptor to spare are opened again in each round. */
+/* Closes a task's logs if descriptors are running out; they are then reopened in each round.
+ * Otherwise logs stay open, so that they can be read to the end even if the task is cleaned
+ * away. */
 static void release_descriptors(const Follower *follower, TaskLogs *task) {
     for (Log *log = task->of; log < task->of + MOST_STREAMS; log++)
         if (log->fd >= 0 && (rlim_t)log->fd + SPARE_DESCRIPTORS >= follower->descriptor_limit)
@@ -49,7 +51,8 @@ static bool is_open(const Logs *logs, const TaskLogs *task) {
     return task->of[0].fd >= 0 && (!logs->streams[1] || task->of[1].fd >= 0);
 }
 
-/* Prints what is new in a task's logs, and goes on to the next attempt's. Returns 1 at its end. */
+/* Prints what is new in a task's logs, going on to later attempts. Returns 1 once the task has
+ * ended, 0 if it has not, or a negative errno. */
 static int catch_up(Follower *follower, TaskLogs *task) {
     Logs *logs = follower->logs;
     for (int64_t attempt = task->of[0].attempt;; attempt++) {
@@ -76,7 +79,7 @@ static int catch_up(Follower *follower, TaskLogs *task) {
     }
 }
 
-/* Takes the task. */
+/* Takes ownership of `task`. */
 static int start_following(Follower *follower, TaskLogs *task) {
     int r = catch_up(follower, task);
     if (r == 0)
@@ -86,7 +89,7 @@ static int start_following(Follower *follower, TaskLogs *task) {
     return MIN(r, 0);
 }
 
-/* Sorts each task as it is at the start. */
+/* At the start, files each selected task under `unstarted` or `followed`. */
 static int take_task(const cgsched_record *record, void *userdata) {
     Follower *follower = userdata;
     if (task_elapsed(record) < 0 && !state_has_ended(task_state(record))) {
@@ -105,7 +108,7 @@ static int compare_rerun(const void *id, const void *rerun) {
     return CMP(*(const uint64_t *)id, ((const Rerun *)rerun)->id);
 }
 
-/* Several attempts may have come and gone between two rounds, and each is shown. */
+/* Begins at the first attempt not yet shown, as several may have run between two rounds. */
 static int follow_started(Follower *follower, uint64_t id) {
     TaskLogs *task = task_logs_new(id);
     const Rerun *rerun = follower->reruns.n == 0
@@ -162,7 +165,8 @@ static int follow_round(Follower *follower) {
     return r == -ENOTCONN ? 0 : r;
 }
 
-/* The future brings a crashed daemon back and outlasts a stopped one; the rounds do neither. */
+/* Runs rounds until the future says that all tasks have ended. Only the future restarts a crashed
+ * daemon, or waits for a stopped one: the rounds' own calls do not start a daemon. */
 static int follow_until(Follower *follower, cgsched_future *future, bool is_single) {
     struct pollfd future_fd = {.fd = cgsched_future_fd(future), .events = POLLIN};
     usec_t hint_at = USEC_INFINITY;

@@ -13,7 +13,7 @@ void log_clear(Log *log) {
     *log = LOG_OF(log->id);
 }
 
-/* Opening a FIFO or a device would take its bytes from their reader, so look first. */
+/* Opens only a regular file: reading a FIFO or a device would take bytes from its real reader. */
 static void open_named(Log *log, const char *path) {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -62,7 +62,8 @@ bool log_is_same_file(const Log *a, const Log *b) {
     return a->path && b->path && streq(a->path, b->path);
 }
 
-/* The cap on a log's size drops its start by punching a hole, and marks the file as sticky. */
+/* The first offset from `from` on that still has data. The daemon caps a log's size by punching a
+ * hole at its start, and marks such a file with the sticky bit. */
 static off_t first_kept(int fd, off_t from) {
     struct stat status;
     if (fstat(fd, &status) < 0 || !(status.st_mode & S_ISVTX))
@@ -80,7 +81,7 @@ void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes) {
     off_t size = log_size(log), floor = first_kept(log->fd, size - MIN(size, most_bytes));
     log->offset = lines == 0 ? size : floor;
 
-    /* The last byte ends the last line, whatever it is. */
+    /* Skip the last byte: it belongs to the last line, whether or not it is a newline. */
     for (off_t end = size - 1; lines > 0 && end > floor;) {
         off_t start = MAX(end - LOG_CHUNK, floor);
         ssize_t n = pread(log->fd, chunk, (size_t)(end - start), start);
@@ -103,7 +104,8 @@ static void skip_dropped(Log *log) {
     log->offset = kept;
 }
 
-/* The size alone would not tell, as the file may have grown past the offset again. */
+/* Compares the bytes before the offset as well as the size, as a truncated file may have grown past
+ * the offset again. */
 static bool was_truncated(const Log *log, const char *recent, ssize_t n_read) {
     off_t start = log->offset - (off_t)log->n_recent;
     if (n_read <= (ssize_t)log->n_recent && log_size(log) < log->offset)

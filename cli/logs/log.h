@@ -1,4 +1,4 @@
-/* One stream of one attempt of a task, read from where it was left. Memory stays flat. */
+/* Reads one stream of one attempt of a task, a chunk at a time, in constant memory. */
 #pragma once
 
 #include "base/buffer.h"
@@ -24,7 +24,8 @@ typedef struct Log {
     size_t n_recent;
     bool told_of_cap, told_of_truncation;
 
-    /* The state of an unfinished progress bar that was last printed, and when. */
+    /* The state of a progress bar that was last printed: where it is in the file, and when that
+     * was. */
     struct {
         off_t start, end;
         usec_t time;
@@ -34,19 +35,19 @@ typedef struct Log {
 #define LOG_OF(id_) ((Log){.id = (id_), .fd = -1})
 
 void log_clear(Log *log);
-/* Opens it, or asks again: for a file that was not there or was closed, and for the task's state.
- * `attempt` is 0 for the latest. Returns a negative errno from the client. */
+/* Opens the log. Call it again to refresh the task's state, or to open a file that was missing or
+ * has been closed. `attempt` is 0 for the latest. Returns a negative errno from the client. */
 int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attempt);
-/* 0 if it is not open. */
+/* The file's size; 0 if it is not open. */
 off_t log_size(const Log *log);
-/* What there is to read past the offset. */
+/* How many bytes there are to read past the offset. */
 off_t log_size_left(const Log *log);
 /* Whether two streams of a task go to one file that the user named. */
 bool log_is_same_file(const Log *a, const Log *b);
 /* Moves to the start of the last lines, or to at most `most_bytes` before the end. */
 void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes);
-/* Reads at the offset, and returns the size or a negative errno. It first moves past what the cap
- * on a log's size has dropped, or back to the start of a truncated file, and says so once. */
+/* Reads at the offset without moving it, and returns the size or a negative errno. It first skips
+ * what the setting log-size has dropped, or rewinds a truncated file, and tells the user once. */
 ssize_t log_peek(Log *log, char chunk[LOG_CHUNK]);
 /* Moves past the first `size` bytes of what log_peek() gave. */
 void log_consume(Log *log, const char *chunk, size_t size);

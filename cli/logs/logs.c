@@ -4,7 +4,7 @@
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
-/* So that a large sweep is neither slowed nor drowned. */
+/* Bounds on the hints, so that they neither slow nor flood the output of a large sweep. */
 #define MOST_HINT_CHECKS 20
 #define MOST_HINTS 3
 
@@ -25,7 +25,7 @@ static size_t count_streams(const Logs *logs) {
     return logs->streams[1] ? 2 : 1;
 }
 
-/* With -o and no --error, the first has the output of both. */
+/* With -o and without --error, both streams go to one file, which is printed once. */
 static size_t count_files(const Logs *logs, const TaskLogs *task) {
     return log_is_same_file(&task->of[0], &task->of[1]) ? 1 : count_streams(logs);
 }
@@ -46,7 +46,8 @@ int logs_open_at_tail(const Logs *logs, TaskLogs *task) {
     return r;
 }
 
-/* A log that mixes with no other is printed byte for byte, but for the lines that --tail finds. */
+/* A log that is not mixed with others is printed byte for byte. Only the lines that --tail finds
+ * are printed line by line, which collapses their progress bars. */
 static int print_stream(Log *log, LinePrinter *printer, bool has_tail, bool last) {
     if (printer->mixes)
         return log_print_lines(log, printer, last);
@@ -122,7 +123,7 @@ void logs_hint(Logs *logs, const TaskLogs *task, State state) {
         !(is_silent || (logs->follows && state == STATE_FAILED)))
         return;
 
-    /* That a task is silent so far is said of one task of a sweep, not of each. */
+    /* Only one task of a sweep gets the hint that it has printed nothing. */
     bool has_room = logs->hints < (state == STATE_FAILED ? MOST_HINTS : 1);
     if (has_room && logs->hint_checks++ < MOST_HINT_CHECKS &&
         hint_about_logs(logs->invocation->client, log->id, count_streams(logs) > 1))

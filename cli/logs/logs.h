@@ -23,8 +23,8 @@ typedef struct Logs {
     JsonStream json;
     int code;
 
-    Ids failed;                  /* tasks that failed, and have had no hint of their own */
-    unsigned hint_checks, hints; /* tasks that were looked at for a hint, and those that got one */
+    Ids failed;                  /* tasks that failed, but got no hint of their own */
+    unsigned hint_checks, hints; /* how many tasks were checked for a hint, and how many got one */
 } Logs;
 
 TaskLogs *task_logs_new(uint64_t id);
@@ -35,9 +35,10 @@ DEFINE_CLEANUP(TaskLogs *, task_logs_free)
 int logs_open(const Logs *logs, TaskLogs *task, int64_t attempt);
 /* Opens the attempt that was asked for, and moves to where --tail says. */
 int logs_open_at_tail(const Logs *logs, TaskLogs *task);
-/* Prints what is new. `last` says that this attempt will not be looked at again. */
+/* Prints what is new. `last` says that this attempt's logs will not be read again. */
 void logs_print(Logs *logs, TaskLogs *task, bool last);
-/* After a task's last output: says where to look if that does not tell how it went. */
+/* Call it after a task's last output. If that output is empty or the task failed, it prints a
+ * hint. */
 void logs_hint(Logs *logs, const TaskLogs *task, State state);
 
 int logs_follow(Logs *logs, const Ids *ids);

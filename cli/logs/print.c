@@ -1,10 +1,11 @@
-/* A progress bar is one line, in which a carriage return comes before or after each state. */
+/* A progress bar is a line that is redrawn: a carriage return comes before or after each of its
+ * states. */
 #include "cli/logs/print.h"
 
 #include "cli/output/format.h"
 
 #define BAR_INTERVAL USEC_PER_SEC
-/* How far back a tail looks, so as to find the lines before a long bar. */
+/* How many bytes a tail searches backwards, enough to find the lines before a long progress bar. */
 #define TAIL_WINDOW (4 << 20)
 
 /* Positions in a line. */
@@ -14,7 +15,8 @@ typedef struct Span {
 
 int log_print_bytes(Log *log, FILE *out) {
     char chunk[LOG_CHUNK];
-    /* Only up to the size just seen, so that a task that never stops printing starves no other. */
+    /* Stop at the present size, so that a task that prints without pause does not starve the
+     * others. */
     off_t size = log_size(log);
     do {
         ssize_t n = log_peek(log, chunk);
@@ -34,7 +36,8 @@ static Span latest_state(const char *line, size_t size) {
     return (Span){before ? (size_t)(before + 1 - line) : 0, size};
 }
 
-/* For a line that begins `at` bytes past the log's offset. */
+/* Whether this state of a progress bar was printed already. Its line begins `at` bytes past the
+ * log's offset. */
 static bool was_shown(const Log *log, size_t at, Span state) {
     off_t line = log->offset + (off_t)at;
     return state.end > state.start && log->shown.start == line + (off_t)state.start &&
@@ -82,7 +85,7 @@ static void show_bar(Log *log, LinePrinter *printer, const char *line, Span stat
     log->shown.time = now;
 }
 
-/* For a chunk without a newline. Returns how much of it is dealt with. */
+/* Handles a chunk without a newline. Returns how many of its bytes can be consumed. */
 static size_t print_unended(Log *log, LinePrinter *printer, const char *chunk, size_t size,
                             bool last) {
     Span state = latest_state(chunk, size);
@@ -131,7 +134,8 @@ void log_append_tail(Log *log, uint64_t lines, size_t most_bytes, Buffer *out) {
     LinePrinter printer = {.out = open_memstream(&text, &size), .mixes = true};
     if (!printer.out)
         out_of_memory();
-    /* Whoever asks for a tail has a screen of their own, which a message would spoil. */
+    /* Suppress these messages: callers draw their own screen or page, which a message would
+     * spoil. */
     log->told_of_cap = log->told_of_truncation = true;
     log_seek_tail(log, lines, TAIL_WINDOW);
     log_print_lines(log, &printer, true);

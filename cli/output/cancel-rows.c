@@ -65,7 +65,8 @@ static void print_table(const Spans *spans) {
     }
 }
 
-/* Returns whether there were any, on Slurm or else on this machine. */
+/* Warns of tasks that survived, either those on Slurm or the local ones. Returns whether there were
+ * any. */
 static bool warn_of_survivors(const Spans *spans, bool on_slurm) {
     _cleanup_ids_ Ids alive = {0};
     for (const Span *span = spans->items; span && span < spans->items + spans->n; span++)

@@ -1,5 +1,5 @@
-/* The graph as a tree. Each node is drawn once, under the last of those that it follows, and a note
- * names the others. */
+/* Prints the graph as a tree. Each node is drawn once, under its latest prerequisite, and a note
+ * names its other prerequisites. */
 #include "cli/output/dag.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"
@@ -8,7 +8,8 @@
 #define DEEPEST 10 /* a longer chain goes on from the left margin */
 #define RANGES_IN_NOTE 4
 
-/* Links between nodes, which are numbered from 1; 0 is none, and the root above all. */
+/* A node's place in the tree. Nodes are numbered from 1; 0 is both "none" and the invisible
+ * root. */
 typedef struct Branch {
     size_t parent, first_child, last_child, next;
     unsigned depth;
@@ -54,7 +55,7 @@ static bool ids_equal(const Ids *a, const Ids *b) {
     return a->n == b->n && memcmp(a->ranges, b->ranges, a->n * sizeof(IdRange)) == 0;
 }
 
-/* Says what the lines do not. */
+/* Notes the node's prerequisites and parent, except where the tree's lines already show them. */
 static void describe_sources(const Node *node, const Node *above, Buffer *note) {
     static const char *const phrases[RELATION_COUNT] = {"after", "input", "after any end of",
                                                         "after a failure of", "child of"};
@@ -84,7 +85,7 @@ static void add_row(Tree *tree, size_t number, const char *joint) {
 }
 
 static void add_branch(Tree *tree, size_t number) {
-    /* By character set, then by whether a sibling follows. */
+    /* Indexed by whether the terminal has UTF-8, then by whether a sibling follows. */
     static const char *const joints[2][2] = {{"`- ", "|- "}, {"└─ ", "├─ "}};
     static const char *const rails[2][2] = {{"   ", "|  "}, {"   ", "│  "}};
     const Branch *branch = &tree->branches[number];

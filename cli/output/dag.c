@@ -1,5 +1,5 @@
-/* Reads the graph from the scheduler, folding sweeps as it goes, so memory follows the picture's
- * size and not the queue's. */
+/* Reads the graph from the scheduler. Sweeps are folded while reading, so memory grows with the
+ * number of nodes and not of tasks. */
 #include "cli/output/dag.h"
 
 #include "cli/output/format.h"
@@ -15,7 +15,7 @@ static int note_followers(const cgsched_record *task, void *userdata) {
     ids_add(&level->seen, task_id(task));
     record_ids(task, "dependents", &level->next);
     record_ids(task, "children", &level->next);
-    /* The tasks of a sweep all name the same dependents. */
+    /* Merge duplicates before the list grows: the tasks of a sweep all name the same dependents. */
     if (level->next.n == level->next.capacity)
         ids_normalize(&level->next);
     return 0;
@@ -111,7 +111,7 @@ static int add_task(const cgsched_record *task, void *userdata) {
     return 0;
 }
 
-/* A sweep goes by its name and command with their placeholders. */
+/* Labels a sweep with the submit's name and command, in which the placeholders are still there. */
 static void label_sweep(Node *node, cgsched_client *client) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     _cleanup_record_ cgsched_record *overview = NULL;

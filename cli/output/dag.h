@@ -28,9 +28,9 @@ typedef struct Dag {
     bool unfolded;
 } Dag;
 
-/* Finds the selected tasks and all that follows from them: dependents and children. */
+/* Finds the selected tasks and, recursively, their dependents and children. */
 int dag_find_downstream(cgsched_client *client, const cgsched_options *selection, Ids *reached);
-/* Both return a negative errno from the client. */
+/* This and dag_find_downstream() return a negative errno from the client. */
 int dag_load(Dag *dag, cgsched_client *client, const cgsched_options *selection);
 void dag_clear(Dag *dag);
 
@@ -41,7 +41,7 @@ static inline TaskId node_last(const Node *node) {
     return node->ids.ranges[node->ids.n - 1].last;
 }
 
-/* The state that says most about it. */
+/* The one state to show for the node; see states_by_interest. */
 State node_state(const Node *node);
 /* Appends "done", or for a sweep "2 running, 40 ready". */
 void node_format_state(const Node *node, Buffer *out);

@@ -1,10 +1,9 @@
-/* Short and harmless forms of users' text, for labels. */
 #include "cli/output/excerpt.h"
 
 #include "base/text.h"
 #include "cli/output/format.h"
 
-/* An argument can be megabytes long, and combining marks take no columns. */
+/* Bounds the bytes read: an argument can be megabytes long, and combining marks take no columns. */
 #define MOST_BYTES_A_COLUMN 8
 
 char *text_excerpt(const char *text, size_t width) {

@@ -1,9 +1,10 @@
+/* Short, printable forms of users' text, for labels. */
 #pragma once
 
 #include "cli/output/library.h"
 
-/* Users' bytes as one printable line of at most `width` columns. NULL is empty. The caller frees
- * it. */
+/* Returns users' bytes as one printable line of at most `width` columns. NULL gives an empty
+ * string. The caller frees it. */
 char *text_excerpt(const char *text, size_t width);
 /* The same for a task's or a submit's command. */
 char *command_excerpt(const cgsched_record *task, size_t width);

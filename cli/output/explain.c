@@ -3,7 +3,7 @@
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
-/* Formatting rounds, so twice the limit is rounded up to a unit that prints exactly. */
+/* Suggests twice the limit, rounded up to whole M or G so that the printed value is exact. */
 static void suggest_memory(double limit, uint64_t id, Buffer *out) {
     uint64_t mebibytes = DIV_ROUND_UP((uint64_t)(2 * limit), 1 << 20);
     bool large = mebibytes >= 1024;
@@ -22,7 +22,8 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
     if (task_state(task) != STATE_FAILED)
         return;
 
-    /* A limit that is held by sampling can be passed by far. */
+    /* A memory limit that is enforced by sampling can be overshot by far, so consider the peak
+     * too. */
     memory = MAX(memory, 0.75 * cgsched_record_double(task, "peak_memory", 0));
     if (reason == REASON_OOM && memory > 0)
         suggest_memory(memory, id, out);

@@ -1,4 +1,4 @@
-/* What became of a task, and what to try next. */
+/* Words for how a task ended, and for what to try next. */
 #pragma once
 
 #include "base/buffer.h"

@@ -11,5 +11,5 @@ void factf(const char *label, const char *format, ...) _printf_(2, 3);
 void fact_take(const char *label, Buffer *value);
 /* A key of any type; a dictionary shows as "a=1, b=2". */
 void fact_of(const char *label, const cgsched_record *record, const char *key);
-/* Adds to a list with commas. */
+/* Appends an item, after a comma unless the buffer is empty. */
 void list_item(Buffer *list, const char *format, ...) _printf_(2, 3);

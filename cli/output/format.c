@@ -26,7 +26,8 @@ void format_ids(const cgsched_record *record, const char *key, size_t max_ranges
     ids_format(&ids, max_ranges, out);
 }
 
-/* Braces alone need no quotes, and a sweep's placeholders read better without. */
+/* Quotes a word for a shell, but not for braces alone, so that a sweep's placeholders stay
+ * readable. */
 static void append_word(Buffer *out, const char *word) {
     _cleanup_free_ char *plain = xstrdup(word);
     for (char *p = plain; !strchr(word, ',') && (p = strpbrk(p, "{}"));)

@@ -1,4 +1,5 @@
-/* The parts of a task's record, as text for a person. What is appended may hold any bytes. */
+/* The parts of a task's record, as text for a person. Appended text is not escaped, and may hold
+ * any bytes. */
 #pragma once
 
 #include "base/units.h"
@@ -7,7 +8,7 @@
 #include "protocol/ids.h"
 #include "protocol/state.h"
 
-/* Between the library's ids and protocol/ids.h. The first appends. */
+/* These convert between the library's ranges and Ids. The first appends to `ids`. */
 void record_ids(const cgsched_record *record, const char *key, Ids *ids);
 void options_add_ids(cgsched_options *options, const char *key, const Ids *ids);
 /* Appends "3,5-9"; `max_ranges` as for ids_format(). */
@@ -15,7 +16,8 @@ void format_ids(const cgsched_record *record, const char *key, size_t max_ranges
 
 /* Appends a key of any type; a dictionary shows as "a=1, b=2". */
 void format_value(const cgsched_record *record, const char *key, size_t max_ranges, Buffer *out);
-/* Appends the record's "argv" as one would type it, or what a task without one is. */
+/* Appends the record's "argv" as one would type it. A task without one is described instead, as "(a
+ * stored file)". */
 void format_command(const cgsched_record *task, Buffer *out);
 /* The states in the order in which their counts are shown. */
 extern const State counted_states[STATE_COUNT];
@@ -27,7 +29,7 @@ Formatted format_seconds(double seconds);
 Formatted format_moment(double moment);
 /* The user's name, or else the number. */
 Formatted format_user(int64_t uid);
-/* Spares that a look-up. `name` is NULL for a user who has none. */
+/* Caches a name for format_user(), to save a look-up. `name` is NULL for a user who has none. */
 void format_learn_user(int64_t uid, const char *name);
 
 static inline const char *plural(uint64_t n) {

@@ -12,12 +12,13 @@ json_t *json_from_double(double value);
 /* One key of a record: null if it is absent, and ids as the command line takes them ("3,7-9"). */
 json_t *json_from_key(const cgsched_record *record, const char *key);
 json_t *json_from_record(const cgsched_record *record);
-/* A task's record, with every key that scripts can count on. */
+/* A task's record, with null for each absent key that scripts can count on. */
 json_t *json_from_task(const cgsched_record *task);
 /* Adds null for each of the keys, which end in NULL, that the object lacks. */
 void json_fill(json_t *object, const char *const *keys);
 
-/* These take the value. The first indents it on a terminal; the second always prints one line. */
+/* These print the value and free it. The first indents on a terminal; the second always prints one
+ * line. */
 void json_print(json_t *value);
 void json_print_line(json_t *value);
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* A terminal that `run` has made raw does not add the carriage return. */
+/* A terminal that `run` has made raw does not add a carriage return to a newline. */
 static const char *line_end(void) {
     struct termios modes;
     return tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST) ? "\r\n" : "\n";

@@ -18,7 +18,7 @@ void message(const char *format, ...) _printf_(1, 2);
 /* A handler for the library's notices. */
 void message_notice(const char *text, void *userdata);
 int usage_error(const char *format, ...) _printf_(1, 2);
-/* For the failure r of a call on the client. */
+/* Prints the client's last error. `r` is what the failed call returned. */
 int client_error(const cgsched_client *client, int r);
-/* For a write to stdout that failed with `cause`, of either sign. */
+/* Reports a write to stdout that failed with the errno `cause`, of either sign. */
 int output_error(int cause);

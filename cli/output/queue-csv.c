@@ -6,7 +6,7 @@
 #include "cli/output/format.h"
 #include "protocol/dict.h"
 
-/* The parameters stand between these two. */
+/* The columns before and after those of the sweep's parameters. */
 static const char *const leading[] = {"id", "name", "group", "index", NULL};
 static const char *const trailing[] = {
     "state",    "reason",  "exit_code",   "signal",      "attempt", "submitted_at", "started_at",
@@ -18,7 +18,7 @@ typedef struct Sheet {
     bool on_terminal;
 } Sheet;
 
-/* A spreadsheet would run it. */
+/* Whether a spreadsheet would evaluate the text as a formula. */
 static bool is_formula(const char *text) {
     const char *first = text + strspn(text, " \t\r\n");
     char *end;

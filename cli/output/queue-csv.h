@@ -1,3 +1,4 @@
+/* Tasks as CSV, for `cgsched list --csv`. */
 #pragma once
 
 #include "cli/output/library.h"

@@ -4,7 +4,7 @@
 #include "cli/output/message.h"
 #include "cli/output/table.h"
 
-#define SUBMITS_SHOWN 15 /* unfinished, and again ended */
+#define SUBMITS_SHOWN 15 /* unfinished submits, and as many ended ones */
 #define LARGEST_UNFOLDED 4
 #define FAILURES_SHOWN 3 /* under a folded sweep */
 
@@ -27,7 +27,7 @@ static cgsched_options *row_request(const cgsched_options *selection) {
     return request;
 }
 
-/* The cells from the state to the command, which a task and a submit have alike. */
+/* Adds the cells from STATE to COMMAND, which are the same for a task and for a submit. */
 static void add_description(Table *table, const cgsched_record *record, State state,
                             double elapsed) {
     _cleanup_buffer_ Buffer command = {0};

@@ -5,6 +5,6 @@
 
 /* A row for each task. */
 int print_tasks(cgsched_client *client, const cgsched_options *selection);
-/* A row for each submit that is unfinished or recent, at a cost that the queue's length does not
- * change. */
+/* A row for each submit that is unfinished or recent. Its cost does not depend on the queue's
+ * length. */
 int print_overview(cgsched_client *client);

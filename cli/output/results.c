@@ -61,7 +61,7 @@ static int print_result(cgsched_result *given, void *userdata) {
     }
     if (printer->as_lines && !printer->as_json && last != '\n')
         putchar('\n');
-    /* The next may be hours away. */
+    /* Flush now, as the next result may be hours away. */
     return fflush(stdout) != 0 || ferror(stdout) ? output_error(errno) : EXIT_SUCCESS;
 }
 

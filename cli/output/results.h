@@ -1,3 +1,4 @@
+/* Prints the results of tasks, for `cgsched fetch` and `cgsched call`. */
 #pragma once
 
 #include "cli/output/library.h"

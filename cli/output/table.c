@@ -7,7 +7,8 @@
 #define ROWS_AT_ONCE 2000
 #define GAP 2
 #define NARROWEST 8
-/* Off a terminal, a longer cell pushes the rest of its own row aside rather than every row. */
+/* When stdout is no terminal, columns are padded to at most this. A longer cell shifts only the
+ * rest of its own row. */
 #define WIDEST_PADDED 60
 
 static void measure(Table *table) {
@@ -17,7 +18,8 @@ static void measure(Table *table) {
             table->widths[column] =
                 MAX(table->widths[column], text_width(table->cells.items[i].text));
     }
-    /* More rows may follow a full part, and may fill an optional column. */
+    /* An empty optional column is dropped only if these are all the rows: later ones might fill
+     * it. */
     bool is_whole = !table->started && table->cells.n < ROWS_AT_ONCE * table->n_columns;
     for (size_t i = 0; i < table->n_columns; i++)
         if (table->widths[i] > 0 || !table->columns[i].optional || !is_whole)
@@ -31,7 +33,7 @@ static size_t total_width(const Table *table) {
     return saturating_sub(total, GAP);
 }
 
-/* Takes from the widest column that can give, a step at a time. */
+/* Narrows the table to `room`, one character at a time from the widest column that may shrink. */
 static void fit(Table *table, size_t room) {
     for (size_t i = 0; i < table->n_columns; i++)
         if (table->columns[i].shrinks)

@@ -10,10 +10,10 @@
 #define TABLE_MOST_COLUMNS 16
 
 typedef struct Column {
-    const char *title; /* the first's is NULL for a table without a header */
+    const char *title; /* NULL in the first column for a table without a header */
     bool right;        /* aligned to the right */
     bool shrinks;      /* may be cut on a narrow terminal */
-    bool favoured;     /* then keeps twice the width of the others */
+    bool favoured;     /* when columns are cut, it keeps twice the width of the others */
     bool optional;     /* left out if all its cells are empty */
 } Column;
 

@@ -51,7 +51,7 @@ const char *colour_off(int fd) {
     return wants_colour(fd) ? "\033[0m" : "";
 }
 
-/* Loading a locale takes time, so that waits for the first character that needs it. */
+/* The locale is loaded only for the first character that needs it, as loading is slow. */
 static size_t character_width(uint32_t code) {
     static locale_t utf8;
     if (code < 0x300 || (!utf8 && !(utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL))))
@@ -62,7 +62,7 @@ static size_t character_width(uint32_t code) {
     return width < 0 ? 1 : (size_t)width;
 }
 
-/* The bytes of the longest start of text that takes at most `most` columns. */
+/* The size in bytes of the longest prefix of text that takes at most `most` columns. */
 static size_t measure(const char *text, size_t most, size_t *ret_width) {
     size_t size = strlen(text), at = text_plain_length(text, MIN(size, most)), width = at;
     while (at < size) {

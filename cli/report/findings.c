@@ -1,5 +1,5 @@
-/* What the report says about the tasks. Each finding is {total, rows}: however many there are, only
- * the rows that matter most are given. */
+/* The report's findings: the critical path, the failures, and requests against real use. Each is
+ * {total, rows}, with only the MOST_ROWS most important rows. */
 #include "cli/logs/print.h"
 #include "cli/output/excerpt.h"
 #include "cli/output/explain.h"
@@ -15,7 +15,7 @@
 typedef struct Group {
     const Entry *first;
     Ids ids;
-    double weight;                      /* the heaviest rows are shown */
+    double weight;                      /* how important it is; only the highest are shown */
     double cpus, peak_memory, duration; /* the most that one of them used */
 } Group;
 
@@ -25,7 +25,7 @@ static json_t *finding(size_t total, json_t *rows) {
     return json_pack("{s:I,s:o}", "total", (json_int_t)total, "rows", rows);
 }
 
-/* NULL if it has been cleaned since. */
+/* A task's full record; NULL if it has been cleaned since. */
 static cgsched_record *look_up(const Report *report, TaskId id) {
     cgsched_record *task = NULL;
     cgsched_get(report->client, id, &task);
@@ -41,7 +41,7 @@ static int compare_by_id(const void *a, const void *b) {
     return CMP(((const Group *)a)->first->id, ((const Group *)b)->first->id);
 }
 
-/* A group of several goes by its submit's name, with the placeholders. */
+/* A group of several tasks is titled by its submit, in which the placeholders are still there. */
 static char *group_title(const Report *report, const Group *group, const cgsched_record *first) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     _cleanup_record_ cgsched_record *overview = NULL;
@@ -80,7 +80,7 @@ static json_t *describe_groups(const Report *report, Groups *groups, bool in_id_
     return finding(total, rows);
 }
 
-/* Finds or makes the entry's group, and adds it. */
+/* Adds the entry to a group of the same submit that it is `alike` to, or else to a new group. */
 static Group *join(Groups *groups, const Entry *entry,
                    bool (*alike)(const Entry *, const Entry *)) {
     Group *group = NULL;
@@ -160,7 +160,8 @@ json_t *report_failures(const Report *report) {
     Groups groups = {0};
     for (size_t i = 0; i < report->entries.n; i++) {
         const Entry *entry = &report->entries.items[i];
-        /* Causes come before their consequences. */
+        /* A task that failed only because a prerequisite did adds no weight, so causes are listed
+         * first. */
         if (entry->state == STATE_FAILED)
             join(&groups, entry, failed_alike)->weight += entry->reason != REASON_DEPENDENCY;
     }
@@ -209,7 +210,8 @@ json_t *report_sizing(const Report *report) {
         group->cpus = MAX(group->cpus, entry->cpu_seconds / duration);
         group->peak_memory = MAX(group->peak_memory, entry->peak_memory);
         group->duration = MAX(group->duration, duration);
-        /* What it kept from others without using it. */
+        /* The weight is what it reserved and did not use, in CPU seconds; 4 GiB count as one
+         * CPU. */
         group->weight += MAX(entry->cpus * duration - entry->cpu_seconds, 0) +
                          MAX(entry->memory - entry->peak_memory, 0) / bytes_like_a_cpu * duration;
     }

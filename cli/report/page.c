@@ -1,5 +1,5 @@
-/* The page is fixed text but for one block of JSON, which its script shows through textContent and
- * a canvas. So users' text is never read as markup. */
+/* Writes the report's web page. It is fixed text but for one block of JSON, which its script shows
+ * through textContent and a canvas. So users' text is never read as markup. */
 #include "base/embed.h"
 #include "cli/report/report.h"
 
@@ -8,7 +8,7 @@ EMBED_TEXT(report_style, "cli/report/page.css");
 EMBED_TEXT(report_tables, "cli/report/tables.js");
 EMBED_TEXT(report_charts, "cli/report/charts.js");
 
-/* Within a script element, HTML looks only for what begins with "<". */
+/* Escapes "<", the only character with which JSON could end its script element. */
 static int append_data(const char *data, size_t size, void *out) {
     for (size_t i = 0; i < size; i++)
         if (data[i] == '<')

@@ -1,4 +1,5 @@
-/* One pass over the selected tasks, which keeps a few numbers for each and a bar for each run. */
+/* Reads the selected tasks in one pass. It keeps a few numbers for each task, and a bar of the
+ * timeline for each attempt. */
 #include "cli/report/report.h"
 
 #include "cli/output/excerpt.h"
@@ -17,8 +18,8 @@ static size_t lowest_bit(size_t number) {
 }
 
 /* The entry from `first` to `last` with the longest chain, or `best` if that is longer. The entries
- * are a Fenwick tree: each knows the answer for the lowest_bit() entries that end with it. So a
- * sweep after a sweep does not cost the product of their sizes. */
+ * form a Fenwick tree: each one's `longest` is the answer for the lowest_bit() entries that end
+ * with it. So a sweep that depends on a sweep does not cost the product of their sizes. */
 static size_t longest_chain(const Report *report, size_t first, size_t last, size_t best) {
     while (last >= first) {
         bool whole = last - lowest_bit(last) + 1 >= first;
@@ -41,8 +42,9 @@ static size_t count_below(const Report *report, TaskId id) {
     return low;
 }
 
-/* Like longest_chain(), among those that had ended by then. A handler starts at the first failure,
- * and a prerequisite may have been run again since. */
+/* Like longest_chain(), among the entries that had ended by `moment`. Not all prerequisites have:
+ * an --after-fail task starts at the first failure, and a prerequisite may have been retried
+ * since. */
 static size_t longest_chain_by(const Report *report, IdRange ids, double moment, size_t best) {
     size_t first = count_below(report, ids.first) + 1, last = count_below(report, ids.last + 1);
     size_t found = longest_chain(report, first, last, best);
@@ -161,7 +163,7 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
     Report report = {
         .client = client, .now = usec_to_seconds(clock_now(CLOCK_REALTIME)), .runs = json_array()};
     cgsched_options_set_strings(request, "fields", fields);
-    /* The queue is only counted, however long it is. */
+    /* Queued tasks are only counted, not listed, as there may be very many. */
     if (!cgsched_options_has(request, "state"))
         cgsched_options_set(request, "state", "running,paused,cancelling,done,failed,cancelled");
 

@@ -1,5 +1,5 @@
-/* `cgsched report`: what ran, as data for one page. report.c reads the tasks, findings.c
- * draws conclusions, and page.c puts both into the page in cli/report/. */
+/* `cgsched report`: what ran, as data for one web page. report.c reads the tasks, findings.c
+ * analyses them, and page.c puts the data into the page. */
 #pragma once
 
 #include "cli/output/format.h"
@@ -11,10 +11,11 @@ typedef struct Entry {
     State state;
     Reason reason;
     int64_t status;                   /* its exit code or signal */
-    double submitted, started, ended; /* one that still runs has ended just now */
-    double cpus, memory, time;        /* what it asked for; `cpus` only if it said so */
+    double submitted, started, ended; /* `ended` is now for a task that still runs */
+    double cpus, memory, time;        /* what it asked for; `cpus` is 0 unless it gave --cpus */
     double cpu_seconds, peak_memory;
-    /* The longest chain of prerequisites that ends with it: its run time, and the entry before. */
+    /* The longest chain of prerequisites that ends with this task: its total run time, and the
+     * number of the entry before this one. */
     double chain;
     size_t previous;
     size_t longest; /* see longest_chain() */
@@ -25,7 +26,7 @@ typedef struct Report {
     double now;
     VECTOR(Entry) entries; /* by id, and numbered from 1 so that 0 is none */
     json_t *runs;
-    uint64_t n_runs; /* also those that `runs` had no room for */
+    uint64_t n_runs; /* including those past MOST_RUNS, which `runs` leaves out */
 } Report;
 
 static inline const Entry *entry_at(const Report *report, size_t number) {
@@ -39,7 +40,7 @@ static inline double entry_duration(const Entry *entry) {
 /* report.c */
 /* Returns a negative errno from the client. */
 int report_gather(cgsched_client *client, const cgsched_options *selection, json_t **ret);
-/* Takes text, and frees it. */
+/* Makes a JSON string of the text, and frees the text. */
 json_t *json_take_text(char *text);
 
 /* findings.c */

@@ -7,8 +7,8 @@
 typedef struct Filter {
     char *line;
     cgsched_options *selection; /* NULL for every task */
-    bool unfolds;               /* it picks among the tasks of a sweep */
-    unsigned states;            /* a bit for each that can match */
+    bool unfolds;               /* it selects single tasks, so sweeps are not folded */
+    unsigned states;            /* a bit for each State that can match */
     VECTOR(char *) texts;
 } Filter;
 

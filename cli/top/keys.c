@@ -1,4 +1,4 @@
-/* What the keys do. Whatever loses work asks first. */
+/* What the keys of `top` do. An action that loses work asks for confirmation first. */
 #include "cli/output/excerpt.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
@@ -6,7 +6,7 @@
 #define KEY_ESCAPE 27
 #define KEY_RUBOUT 127
 #define CONTROL(letter) ((letter)&0x1f)
-#define FUNCTION(key) (-(key)) /* apart from the characters, which have the same numbers */
+#define FUNCTION(key) (-(key)) /* negative, as ncurses's key codes overlap the characters */
 #define TITLE_COLUMNS 30
 
 static const struct {

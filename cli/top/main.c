@@ -6,7 +6,7 @@
 #include "cli/top/top.h"
 
 #define NOTICE_TIME (4 * USEC_PER_SEC)
-#define FIRST_INTERVAL (250 * USEC_PER_MSEC) /* rates need two looks */
+#define FIRST_INTERVAL (250 * USEC_PER_MSEC) /* short, as rates need two samples */
 #define CALL_TIMEOUT_MS 5000                 /* no key is read during a call */
 #define SLEEP_FACTOR 10 /* so a costly filter takes at most a tenth of the daemon's time */
 
@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
         return client_error(top.client, r);
     cgsched_set_notice_handler(top.client, NULL, NULL);
     cgsched_set_timeout(top.client, CALL_TIMEOUT_MS);
-    /* A screen that was left open must not undo `cgsched stop`. */
+    /* A `top` that was left open must not restart a daemon that `cgsched stop` ended. */
     cgsched_set_autostart(top.client, false);
 
     if (!paint_begin())

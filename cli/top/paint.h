@@ -17,7 +17,7 @@ void paint_cell(attr_t style, int width, const char *text);
 void paint(attr_t style, const char *format, ...) _printf_(2, 3);
 /* Fills the rest of the line. */
 void paint_rest(attr_t style, const char *filler);
-/* Shares from 0 to 1: what is in use, and what is reserved. */
+/* `used` and `reserved` are shares from 0 to 1. */
 void paint_bar(int width, Colour colour, double used, double reserved);
 /* The first in a UTF-8 locale, else the second. */
 const char *glyph(const char *unicode, const char *ascii);

@@ -36,7 +36,7 @@ void pane_load(Pane *pane, cgsched_client *client, const Row *row) {
         read_tail(pane, client, streq(pane->stream, "stdout") ? "stderr" : "stdout");
 }
 
-/* Roughly as a terminal would leave it: tabs are expanded, and colours go. */
+/* Draws a line roughly as a terminal would: tabs are expanded, and colour codes are dropped. */
 static void draw_log_line(const char *start, const char *end) {
     _cleanup_buffer_ Buffer line = {0};
     for (const char *p = start; p < end; p++) {

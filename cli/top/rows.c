@@ -1,5 +1,5 @@
-/* The table of tasks. Columns are as wide as the rows in view need, and on a narrow terminal the
- * less important go. */
+/* The table of tasks in `top`. Columns are as wide as the rows in view need, and a narrow terminal
+ * drops the less important ones. */
 #include "cli/output/excerpt.h"
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
@@ -25,7 +25,7 @@ typedef enum Field {
 static const struct {
     const char *title;
     bool right;
-    int narrowest, widest; /* room to spare keeps changing figures from shifting the rest */
+    int narrowest, widest; /* a least width keeps changing figures from shifting the columns */
 } fields[FIELD_COUNT] = {
     [FIELD_ID] = {"ID", true, 2, 24},
     [FIELD_STATE] = {"STATE", false, 7, 10},
@@ -67,7 +67,7 @@ static Formatted format_age(double seconds) {
     return format_seconds(seconds < 1 ? seconds : (double)(int64_t)seconds);
 }
 
-/* "1.2G/4G". `used` is negative if there is none, and `limit` 0. */
+/* Shows use against the limit: "1.2G/4G". `used` is negative if unknown; `limit` is 0 for none. */
 static void set_use(Line *line, Field field, double used, Formatted (*format)(double), double limit,
                     Formatted (*format_limit)(double)) {
     _cleanup_free_ char *text =
@@ -80,7 +80,8 @@ static void set_use(Line *line, Field field, double used, Formatted (*format)(do
     set_cell(line, field, is_near ? COLOUR_RED : used < 0 ? COLOUR_DIM : COLOUR_NONE, text);
 }
 
-/* By their places in the pool, as the bars name them; a queued task shows how many it needs. */
+/* Shows a task's GPUs by their numbers in the pool, as the meters do. A queued task shows how many
+ * it needs. */
 static void set_gpus(Line *line, const cgsched_record *task, const cgsched_record *pool) {
     _cleanup_buffer_ Buffer text = {0};
     const cgsched_record *gpu;
@@ -151,7 +152,7 @@ static void lay_out(const Line *lines, size_t n, int widths[FIELD_COUNT]) {
     widths[FIELD_TASK] = MAX(widths[FIELD_TASK], 0);
 }
 
-/* The titles, without a line. */
+/* With a NULL `line`, it draws the titles. */
 static void draw_line(const Line *line, const int widths[FIELD_COUNT], attr_t style) {
     for (Field field = 0; field < FIELD_COUNT; field++) {
         if (widths[field] == 0)

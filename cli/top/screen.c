@@ -1,4 +1,5 @@
-/* Shares the screen out, and draws its last line and the help. */
+/* Divides the screen among the meters, the table and the log pane, and draws the last line and the
+ * help. */
 #include "cli/top/paint.h"
 #include "cli/top/top.h"
 

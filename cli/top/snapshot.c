@@ -5,7 +5,7 @@
 #include "base/file.h"
 
 #define MOST_RUNNING 1000
-#define MOST_TASKS 200 /* of each other kind */
+#define MOST_TASKS 200 /* of each kind of task that is not running */
 #define MOST_SUBMITS 100
 #define LARGEST_UNFOLDED 4
 #define FAILURES_SHOWN 5 /* from folded sweeps */
@@ -61,7 +61,7 @@ static int add_tasks(const SnapshotBuilder *builder, const Ids *ids, unsigned st
     cgsched_options_set_strings(request, "fields", fields);
     cgsched_record *page = NULL;
     int r = cgsched_list(builder->client, request, &page);
-    if (r < 0) /* What was there a moment ago may have been cleaned. */
+    if (r < 0) /* A task that the overview named may have been cleaned since. */
         return ids && r == -ENOENT ? 0 : r;
 
     const cgsched_record *task;
@@ -139,7 +139,7 @@ const Row *snapshot_find(const Snapshot *snapshot, TaskId id, bool is_sweep) {
     return NULL;
 }
 
-/* Drops what the filter's texts do not find, and tasks that two requests both gave. */
+/* Sorts the rows, after dropping duplicates and those that lack the filter's texts. */
 static void arrange(Snapshot *snapshot, const Filter *filter) {
     size_t n = TAKE(snapshot->rows.n, 0);
     for (size_t i = 0; i < n; i++) {
@@ -151,7 +151,7 @@ static void arrange(Snapshot *snapshot, const Filter *filter) {
         qsort(snapshot->rows.items, snapshot->rows.n, sizeof(Row), compare_rows);
 }
 
-/* Over the last interval if it ran then, and else over its life. */
+/* The CPUs that a task uses: over the last interval if it ran throughout, or else on average. */
 static double measure_task(const Row *row, const Snapshot *previous, usec_t interval) {
     double used = cgsched_record_double(row->record, "cpu_seconds", -1);
     double started = cgsched_record_double(row->record, "started_at", -1);
@@ -170,7 +170,8 @@ static double measure_task(const Row *row, const Snapshot *previous, usec_t inte
            usec_to_seconds(interval);
 }
 
-/* The cgroup above all tasks also counts those that came and went between two looks. */
+/* Reads the parent cgroup of all tasks, which also counts those that started and ended between two
+ * snapshots. */
 static double read_cpu_seconds(const char *cgroup) {
     _cleanup_free_ char *path = xasprintf("%s/cpu.stat", cgroup ?: "");
     _cleanup_buffer_ Buffer stat = {0};

@@ -14,12 +14,12 @@ typedef struct Row {
 } Row;
 
 typedef struct Snapshot {
-    VECTOR(cgsched_record *) replies; /* own all that the rest points to */
+    VECTOR(cgsched_record *) replies; /* these own the records that the other members point to */
     const cgsched_record *info, *pool, *counts;
     VECTOR(Row) rows; /* what runs, what is queued, what failed, and the rest */
     bool is_partial;
     usec_t taken_at;
-    double cpu_seconds;  /* of all tasks there have been; negative if that is not known */
+    double cpu_seconds;  /* used by all tasks so far; negative if that is not known */
     double cpus, memory; /* in use */
 } Snapshot;
 

@@ -20,7 +20,8 @@ typedef enum Action {
     ACTION_RETRY,
 } Action;
 
-/* Fixed when the key is pressed, so that rows which move cannot redirect it. */
+/* An action and its tasks. They are fixed when the key is pressed, so that rows which move before
+ * the confirmation cannot change them. */
 typedef struct PendingAction {
     Action action;
     Ids ids;
@@ -31,7 +32,7 @@ typedef struct PendingAction {
 /* The end of one task's log. */
 typedef struct Pane {
     bool hidden;
-    const char *chosen; /* stream; NULL for whichever says more */
+    const char *chosen; /* the stream that the user chose; NULL to pick one that has output */
     const char *stream;
     TaskId id;
     Buffer text, problem;

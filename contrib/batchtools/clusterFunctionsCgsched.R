@@ -51,7 +51,7 @@ makeClusterFunctionsCgsched = function(args = character(0L), cgsched = "cgsched"
     batchtools::makeSubmitJobResult(status = 0L, batch.id = result$output)
   }
 
-  # batchtools takes a job that neither list has for expired, so they cover every unfinished state.
+  # batchtools treats a job in neither list as expired, so the two cover every unfinished state.
   listJobs = function(states) {
     table = runOrStop("list", "--csv", paste0("--state=", states))
     utils::read.csv(text = table, colClasses = "character")$id
@@ -65,7 +65,7 @@ makeClusterFunctionsCgsched = function(args = character(0L), cgsched = "cgsched"
     listJobsRunning = function(reg) listJobs("running,cancelling"),
     store.job.collection = TRUE,
     fs.latency = fs.latency,
-    # killJobs() goes one by one. This way their grace times overlap, and no queued job starts.
+    # killJobs() kills one by one. Cancel all at once: grace times overlap, and no queued job starts.
     hooks = list(pre.kill = function(reg, tab, ...) {
       ids = unique(tab$batch.id)
       for (some in split(ids, seq_along(ids) %/% 5000L))

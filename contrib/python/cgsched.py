@@ -40,15 +40,15 @@ Record = dict[str, Any]
 _NAME = "org.cgsched.Scheduler1"
 _ADDRESS = jeepney.DBusAddress("/org/cgsched/Scheduler1", bus_name=_NAME, interface=_NAME)
 _EDGES = {"after", "after-any", "after-fail", "after-each", "input", "input-each"}
-# With a token, these take effect once however often they are sent.
+# With an idempotency token, these take effect once however often they are sent.
 _TAKES_TOKEN = {"Submit", "Apply", "Cancel", "Retry"}
 _WAITS = {"Wait", "Fetch"}
 _MOST_SENDS = 10
 _STOPPED_POLL_SECONDS = 0.2
-# The daemon keeps a wait's time. The client gives up a little later, and never before a healthy
-# daemon could have answered a timeout of 0.
+# The daemon enforces the timeout of a wait. The client gives up a little later, and never before a
+# healthy daemon could answer a timeout of 0.
 _ANSWER_MARGIN_SECONDS = 0.25
-_LEAST_PATIENCE_SECONDS = 1.0
+_SHORTEST_TIMEOUT_SECONDS = 1.0
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -156,7 +156,7 @@ class Client:
     def begin(
         self, method: str, request: Mapping[str, Any], timeout: float | None = None
     ) -> concurrent.futures.Future[Record]:
-        """The same without waiting. The future's callbacks must not call the client."""
+        """Like call(), but does not wait. The future's callbacks must not call the client."""
         if method in _TAKES_TOKEN:
             request = {"token": uuid.uuid4().hex, **request}
         message = jeepney.new_method_call(_ADDRESS, method, "a{sv}", (_encode(request)[1],))
@@ -168,7 +168,7 @@ class Client:
             return call.reply
 
         # Connecting and sending can block too, so they are left to a thread.
-        patience = max(timeout + _ANSWER_MARGIN_SECONDS, _LEAST_PATIENCE_SECONDS)
+        patience = max(timeout + _ANSWER_MARGIN_SECONDS, _SHORTEST_TIMEOUT_SECONDS)
         expired = Error("Timeout", "the scheduler does not answer; timed out")
         timer = threading.Timer(patience, call.finish, (expired,))
         timer.daemon = True
@@ -222,7 +222,7 @@ class Client:
             data = call.message.serialise(serial=serial)
             call.sends += 1
             self._calls[serial] = call
-            with contextlib.suppress(OSError):  # the receiver sees it too, and sends it again
+            with contextlib.suppress(OSError):  # _receive() sees the break too, and resends
                 self._connection.sock.sendall(data)
 
     def _receive(self, connection: Any, calls: dict[int, _Call]) -> None:
@@ -253,7 +253,7 @@ class Client:
                 self._send_or_fail(call, closed)
 
     def _await_start(self, calls: list[_Call]) -> None:
-        """A daemon that was stopped on purpose is not started by those who merely wait."""
+        """Polls until someone else starts the daemon: a wait must not undo `cgsched stop`."""
         while not all(call.reply.done() for call in calls):
             time.sleep(_STOPPED_POLL_SECONDS)
             with self._lock, contextlib.suppress(OSError):
@@ -326,7 +326,7 @@ class Future(concurrent.futures.Future[bytes]):
 
 
 def _umask() -> int:
-    """os.umask() would change it for a moment, for all threads."""
+    """Reads the umask from /proc, as os.umask() would change it for a moment in all threads."""
     status = Path("/proc/self/status").read_bytes()
     return int(status.partition(b"\nUmask:")[2].split()[0], 8)
 
@@ -446,7 +446,7 @@ class Executor:
         self.shutdown(cancel_futures=kind is not None)
 
     def _cancel(self, futures: Iterable[Future], wait: bool = True) -> None:
-        """Without `wait`, neither the tasks' grace nor a daemon that is stuck holds it up."""
+        """Cancels the tasks. Without `wait`, it waits for neither them nor a stuck daemon."""
         ids = ",".join(str(future.id) for future in futures if not future.done())
         if ids and wait:
             self.client.call("Cancel", {"ids": ids})
@@ -454,7 +454,7 @@ class Executor:
             self.client.begin("Cancel", {"ids": ids, "no-wait": True}, timeout=0).exception()
 
     def _settle(self) -> None:
-        """A thread apart from the client's, so that a future's callbacks can call the scheduler."""
+        """Completes the futures, on a thread of its own so that callbacks can call the client."""
         while not self._is_shut_down or self._unsettled:
             if item := self._fetched.get():
                 future, fetched = item

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Cancels the tasks that Snakemake names, and the rest of their runs.
 
-Ctrl-C can come between a submit and Snakemake's note of the id, so it goes by group. Snakemake
-kills this script after two seconds; the cancel goes on without it.
+It cancels by group, as Ctrl-C can come after a submit but before Snakemake has noted the id.
+Snakemake kills this script after two seconds; the cancel goes on without it.
 """
 
 import json

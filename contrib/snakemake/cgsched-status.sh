@@ -1,5 +1,5 @@
 #!/bin/sh
-# Tells Snakemake how a task stands. One whose scheduler cannot be reached may well be running.
+# Tells Snakemake a task's status. If the scheduler cannot be reached, the task counts as running.
 cgsched wait --timeout 0 "$1" >/dev/null 2>&1
 case $? in
 0) echo success ;;

@@ -1,4 +1,4 @@
-/* Workers' answers, split and cut short at every byte. */
+/* The decoding of actors' answers, with the input split and cut short at every byte. */
 
 #include "daemon/exec/actor/protocol.h"
 #include "tests/support/expect.h"
@@ -24,7 +24,7 @@ static const struct {
     {PROTOCOL_BINARY, true, BYTES("\7\0\0\0\0\0\0\0\1\0\0\0\2\0\0\0no"), BYTES("no")},
 };
 
-/* From a copy of just that size, so that a sanitizer sees any read past it. */
+/* Decodes from a copy of exactly that size, so that a sanitizer sees any read past it. */
 static int decode(Protocol protocol, const char *data, size_t size, size_t seen, Answer *ret) {
     _cleanup_free_ char *copy = memcpy(xcalloc(size, 1), data, size);
     return protocol_decode(protocol, CALL, copy, size, seen, ret, NULL);

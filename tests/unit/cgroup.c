@@ -74,7 +74,7 @@ static void a_signal_reaches_members_and_no_neighbour(void **state) {
     _cleanup_free_ char *path = xasprintf("%s/1.1", sandbox->cgroup_path.data);
     assert_int_equal(cgroup_open_member(path, bystander), -ESRCH);
 
-    /* As if each listed pid had since gone to a process elsewhere. */
+    /* The neighbour's pids stand for pids that were listed, and then reused outside the path. */
     assert_int_equal(cgroup_signal(neighbour, path, signal_bit(SIGTERM)), 0);
     assert_int_equal(cgroup_signal(task, path, signal_bit(SIGTERM)), 0);
     assert_int_equal(signal_that_ended(member), SIGTERM);

@@ -246,7 +246,8 @@ static void timeouts_hold_while_the_daemon_is_suspended(_unused_ void **state) {
     cgsched_options_set(task, "timeout", "500ms");
     assert_ok(cgsched_future_new(client, task, &future));
 
-    /* Nothing is asserted until the daemon goes on, or it could not be halted. */
+    /* Assert only after SIGCONT, or a failure would leave a daemon that the teardown cannot
+     * halt. */
     assert_int_equal(kill(daemon, SIGSTOP), 0);
     bool woken = is_readable(cgsched_future_fd(future), PATIENCE_MS);
     int waited = cgsched_future_check(future, NULL);
@@ -344,7 +345,8 @@ static void an_actor_serves_binary_calls(_unused_ void **state) {
     assert_result(answer, "a\0\n\xff", 4);
 }
 
-/* This program, as a task that says when it holds its token, and again when that is set. */
+/* This program, as a task that prints "1" once it has its cancel token, and "2" once that has
+ * ended. */
 static int watch_cancel_token(void) {
     cgsched_future *token = NULL;
     bool heard =

@@ -1,7 +1,8 @@
-/* A value is the same text wherever it stands in a shell line, or the line is refused.
+/* Tests that a sweep's value arrives as the same text wherever it stands in a shell line, or that
+ * the line is refused.
  *
- * The real shells are the judges. Each line is run with a plain word in the place of {v}. Its
- * output with any other value must be the same, with that value in the place of the word. */
+ * Each line is run by the real shells with a plain word in the place of {v}. Its output with any
+ * other value must be the same, with that value in the place of the word. */
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -109,7 +110,7 @@ static bool add_script(const char *line, const char *value, bool bash, SweepQuot
 
     sweep_command(&sweep, 0, &options, quoting, &command);
     const char *option = command.data + strlen(command.data) + 1;
-    /* What is shown must work without the variable. */
+    /* A line as --dry-run shows it must work without the variable. */
     string_list_add(list, quoting == SWEEP_SHELL ? value : "unused");
     string_list_add(list, option + sizeof("-c"));
     return true;
@@ -155,7 +156,7 @@ static void check_line(const char *shell, const char *line, bool takes_all, Swee
     bool bash = streq(shell, "bash");
     assert_true(add_script(line, PLAIN_WORD, bash, quoting, &scripts));
     for (size_t i = 0; i < ELEMENTSOF(values); i++) {
-        /* As a program, these two are built in. */
+        /* As a command's first word, these two are shell builtins. */
         if ((streq(values[i], ".") || streq(values[i], "%a")) && startswith(line, "{v}"))
             continue;
         if (add_script(line, values[i], bash, quoting, &scripts))

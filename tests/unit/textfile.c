@@ -1,3 +1,4 @@
+/* base/textfile.c: encodings, byte order marks and line ends. */
 #include "base/textfile.h"
 #include "base/file.h"
 #include "tests/support/expect.h"
@@ -46,7 +47,7 @@ static void test_named_encodings(_unused_ void **state) {
     converts(BYTES("x\0\r\0\n\0y\0"), "UTF-16LE", 0, "x\ny\n");
     /* This converter holds a letter back, in case an accent follows. */
     converts(BYTES("ba"), "windows-1258", 0, "ba\n");
-    /* A mark comes before the name. */
+    /* A byte order mark overrides the named encoding. */
     converts(BYTES("\xef\xbb\xbfö"), "windows-1252", 0, "ö\n");
     converts(BYTES("\xff\xfe\xf6\0"), "windows-1252", 0, "ö\n");
 
