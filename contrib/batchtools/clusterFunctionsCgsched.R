@@ -65,7 +65,7 @@ makeClusterFunctionsCgsched = function(args = character(0L), cgsched = "cgsched"
     listJobsRunning = function(reg) listJobs("running,cancelling"),
     store.job.collection = TRUE,
     fs.latency = fs.latency,
-    # killJobs() kills one by one. Cancel all at once: grace times overlap, and no queued job starts.
+    # killJobs() goes one by one. Cancelled together, their grace times overlap and none starts.
     hooks = list(pre.kill = function(reg, tab, ...) {
       ids = unique(tab$batch.id)
       for (some in split(ids, seq_along(ids) %/% 5000L))
