@@ -1,7 +1,4 @@
-/* The keeper queues no messages about its wards. It only lists those whose state the daemon lacks,
- * and describes each when the socket has room, so a daemon that stalls costs it nothing.
- *
- * Children are reaped by pid, which is safe for their parent and needs no descriptor for each. */
+/* Children are reaped by pid, which is safe for their parent and needs no descriptor for each. */
 
 #include "keeper/children.h"
 
@@ -11,12 +8,11 @@
 #include "base/crash.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/leftovers.h"
-#include "keeper/prefetch.h"
 
-/* A task that ends within this is told of only once, which spares the daemon a turn and a write. */
+/* A task that ends within this time gets one event instead of two, which spares the daemon a
+ * turn and a write. */
 #define START_EVENT_DELAY (2 * USEC_PER_MSEC)
-#define END_EVENT_DELAY (10 * USEC_PER_MSEC) /* in a line */
-#define BIRTH_POLL_USEC 100
+#define PID_POLL_USEC 100
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const Child *)a)->name, ((const Child *)b)->name);
@@ -46,21 +42,11 @@ static void stop_running(Children *children, Child *child) {
         children->n_unindexed--;
 }
 
-void child_move(Child *child, Link *stage) {
-    list_remove(&child->stage);
-    list_append(stage, &child->stage);
-}
-
-void child_queue_event(Children *children, Child *child) {
-    child_move(child, &children->events);
-    children->events_are_urgent = true;
-}
-
 static void child_free(Children *children, Child *child) {
     if (child == children->reaped)
         children->reaped = NULL;
     stop_running(children, child);
-    prefetch_leave(children, child);
+    prefetch_remove(&children->prefetch, child);
     tdelete(child, &children->by_name, compare_names);
     list_remove(&child->link);
     list_remove(&child->stage);
@@ -92,12 +78,12 @@ static void fail_to_fork(Children *children, Child *child, int r) {
     child->ended = true;
     child->failed_step = STEP_FORK;
     child->cause = -r;
-    (void)prefetch_pass_on(children, child);
-    child_queue_event(children, child);
+    (void)prefetch_on_end(&children->prefetch, child);
+    events_add(&children->events, child);
 }
 
-/* The spawn stays with the thread that forks, which may still be waiting for the exec. */
-static void note_birth(Children *children, Child *child) {
+/* The thread that forks frees the spawn, as it may still be waiting for the exec. */
+static void collect_pid(Children *children, Child *child) {
     Spawn *spawn = TAKE_PTR(child->spawn);
     if (spawn->pid < 0) {
         fail_to_fork(children, child, spawn->pid);
@@ -112,21 +98,21 @@ static void note_birth(Children *children, Child *child) {
         child->held[i] = message_take_fd(&spawn->start, KEEPER_HELD_KEY(i));
 }
 
-static void note_births(Children *children) {
+static void collect_pids(Children *children) {
     LIST_FOREACH (child, &children->forking, Child, stage)
         if (child->spawn->pid != 0)
-            note_birth(children, child);
+            collect_pid(children, child);
 }
 
-/* No path of a task's can hold this up: the pid is there before the child's first step. */
-static void await_births(Children *children) {
-    for (note_births(children); !list_is_empty(&children->forking); note_births(children))
-        usleep(BIRTH_POLL_USEC);
+/* The wait is short: a child's pid is known before it touches any path that could hang. */
+static void await_pids(Children *children) {
+    for (collect_pids(children); !list_is_empty(&children->forking); collect_pids(children))
+        usleep(PID_POLL_USEC);
 }
 
-/* If the tree had no memory for a node, the list still has every ward. */
+/* If there was no memory to add a child to `by_pid`, the list of all still has it. */
 static Child *find_running(Children *children, pid_t pid) {
-    note_births(children);
+    collect_pids(children);
     Child **found = tfind(&(Child){.pid = pid}, &children->by_pid, compare_pids);
     if (found || children->n_unindexed == 0)
         return found ? *found : NULL;
@@ -138,16 +124,17 @@ static Child *find_running(Children *children, pid_t pid) {
 
 int children_init(Children *children, int tasks_fd) {
     *children = (Children){.tasks_fd = tasks_fd, .failures_fd = -1, .context.failure_fd = -1};
-    Link *lists[] = {&children->all,      &children->prefetched, &children->due,
-                     &children->forking,  &children->fresh,      &children->events,
+    Link *lists[] = {&children->all, &children->due, &children->forking, &children->fresh,
                      &children->lingering};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
+    events_init(&children->events);
+    prefetch_init(&children->prefetch, &children->due, &children->events);
     return setup_context_init(&children->context, &children->failures_fd);
 }
 
 void children_clear(Children *children) {
-    await_births(children);
+    await_pids(children);
     LIST_DRAIN (child, &children->all, Child, link)
         child_free(children, child);
     safe_close(children->tasks_fd);
@@ -161,19 +148,18 @@ int children_start(Children *children, Message *start) {
         return -EBADMSG;
     Child *child = children_find(children, name);
     if (child && !child->spawn)
-        child_queue_event(children, child);
+        events_add(&children->events, child);
     if (child)
         return 0;
     if (!(child = child_new(children, name)))
         return -ENOMEM;
 
-    child->prefetch_group = dict_get_uint(&start->dict, "line", 0);
     child->linger = dict_get_uint(&start->dict, "linger", 0);
     int r = spawn_new(&children->context, start, &child->spawn);
+    if (prefetch_take(&children->prefetch, child, &start->dict))
+        return 0;
     if (r < 0)
         fail_to_fork(children, child, r);
-    else if (dict_has(&start->dict, "standby"))
-        prefetch_join(children, child, dict_get_uint(&start->dict, "standby", 0));
     else
         child_move(child, &children->due);
     return 0;
@@ -188,20 +174,16 @@ void children_fork(Children *children, SpawnThreads *threads) {
     child->started_at = clock_now(CLOCK_REALTIME);
 
     crash_point("keeper-before-clone");
-    if (spawn_may_vfork(spawn) && spawn_threads_leave(threads)) {
-        spawn_vfork(spawn, cgroup_fd);
-        spawn_threads_return(threads);
-    } else
-        spawn_fork(spawn, cgroup_fd);
+    spawn_start(spawn, cgroup_fd, threads);
     crash_point("keeper-after-clone");
-    note_births(children);
+    collect_pids(children);
     spawn_free(spawn);
 }
 
 void children_release(Children *children, const char *name) {
     Child *child = children_find(children, name);
     if (child && child->spawn)
-        await_births(children);
+        await_pids(children);
     if (child)
         child_free(children, child);
 }
@@ -254,29 +236,28 @@ void children_conclude(Children *children) {
     Child *child = TAKE_PTR(children->reaped);
     if (!child)
         return;
-    children->events_are_urgent |= !prefetch_pass_on(children, child);
-    if (list_is_empty(&children->events))
-        children->events_since = clock_now(CLOCK_MONOTONIC);
-    child_move(child, &children->events);
+    if (prefetch_on_end(&children->prefetch, child))
+        events_add_delayed(&children->events, child);
+    else
+        events_add(&children->events, child);
     if (!children->connected)
         watch_leftovers(children, child);
 }
 
 void children_set_connected(Children *children, bool connected) {
-    await_births(children);
+    await_pids(children);
     children->connected = connected;
-    children->broken_group = 0;
+    prefetch_reset(&children->prefetch);
     LIST_FOREACH (child, &children->all, Child, link) {
-        if (child->prefetched || child->recalled || (child->spawn && connected)) {
+        if (prefetch_leave_group(child) || (child->spawn && connected)) {
             child_free(children, child);
             continue;
         }
-        child->prefetch_group = 0;
         list_remove(&child->lingering);
         if (child->spawn)
             continue;
         child->inherited = true;
-        child_queue_event(children, child);
+        events_add(&children->events, child);
         if (!connected && child->ended)
             watch_leftovers(children, child);
     }
@@ -284,27 +265,27 @@ void children_set_connected(Children *children, bool connected) {
 
 void children_handle_timers(Children *children) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
-    note_births(children);
-    children->events_are_urgent |= children->events_since + END_EVENT_DELAY <= now;
+    collect_pids(children);
+    events_expire(&children->events, now);
     LIST_FOREACH (child, &children->fresh, Child, stage)
         if (child->started_monotonic + START_EVENT_DELAY <= now)
-            child_queue_event(children, child);
+            events_add(&children->events, child);
     LIST_FOREACH (child, &children->lingering, Child, lingering)
         if (child->linger_until <= now) {
             list_remove(&child->lingering);
             (void)cgroup_kill_leftovers(cgroup_at(children->tasks_fd, child->name), KEEPER_PROGRAM);
         }
+    prefetch_expire(&children->prefetch);
 }
 
 usec_t children_deadline(const Children *children) {
     const Child *oldest = LIST_FIRST(&children->fresh, Child, stage);
-    usec_t deadline = prefetch_deadline(children);
+    usec_t deadline =
+        MIN(prefetch_deadline(&children->prefetch), events_deadline(&children->events));
     if (oldest)
         deadline = MIN(deadline, oldest->started_monotonic + START_EVENT_DELAY);
     if (!list_is_empty(&children->due) || !list_is_empty(&children->forking))
         deadline = MIN(deadline, clock_now(CLOCK_MONOTONIC) + START_EVENT_DELAY);
-    if (!list_is_empty(&children->events) && !children->events_are_urgent)
-        deadline = MIN(deadline, children->events_since + END_EVENT_DELAY);
     LIST_FOREACH (child, &children->lingering, Child, lingering)
         deadline = MIN(deadline, child->linger_until);
     return deadline;

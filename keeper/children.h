@@ -1,55 +1,27 @@
-/* The attempts in the keeper's care, from their start until the daemon releases them. */
+/* All the keeper's children: starts and reaps them, and keeps each until the daemon releases it. */
 #pragma once
 
-#include "keeper/spawn-threads.h"
-#include "keeper/spawn.h"
-
-typedef struct Child {
-    char name[KEEPER_NAME_SIZE];
-    Spawn *spawn;            /* until it is born */
-    uint64_t prefetch_group; /* or 0 */
-    pid_t pid;               /* 0 if there never was one */
-    int held[KEEPER_HELD];   /* or -1 */
-    usec_t started_monotonic, started_at, ended_at;
-    usec_t linger, linger_until; /* for what its main process leaves; the second is monotonic */
-
-    bool prefetched, recalled;
-    bool ended, empty;
-    int status; /* as from wait() */
-    uint64_t peak_memory;
-    StartStep failed_step;
-    int cause;
-    char *subject;
-
-    bool inherited; /* from an earlier connection, and not yet told of on this one */
-    Link link, stage, lingering;
-} Child;
+#include "keeper/events.h"
+#include "keeper/prefetch.h"
 
 typedef struct Children {
     SetupContext context;
     int tasks_fd, failures_fd;
     void *by_name, *by_pid; /* tsearch() trees; the second only of those that run */
-    size_t n_unindexed;     /* those that run and are missing from it */
+    size_t n_unindexed;     /* those that run but are missing from by_pid */
     Link all;
     size_t n;
-    Child *reaped;  /* and not yet concluded; or NULL */
-    bool connected; /* a daemon is connected, and deals with what a main process leaves behind */
-    Link lingering; /* without a daemon: those that have left processes, which are yet to be killed
-                     */
+    Child *reaped;  /* between children_reap() and children_conclude(); or NULL */
+    bool connected; /* a daemon is connected, and deals with leftover processes */
+    /* Without a daemon: the children whose leftover processes are yet to be killed. */
+    Link lingering;
 
-    /* A ward passes through these by its `stage`. Each has its oldest first. */
-    Link prefetched; /* see prefetch.h */
-    Link due;        /* for the next thread that is free */
-    Link forking;
-    Link fresh;  /* only just started */
-    Link events; /* the daemon lacks their state */
-    bool events_are_urgent;
-    usec_t events_since; /* monotonic; while it is not urgent */
-
-    size_t n_prefetched, most_prefetched; /* since the daemon last added one */
-    usec_t prefetch_moved_at;             /* monotonic */
-    usec_t prefetch_patience;
-    uint64_t broken_group; /* the last that takes no more */
+    /* A child's `stage` passes through these lists in order. Each has its oldest first. */
+    Prefetch prefetch; /* only if its start is prefetched */
+    Link due;          /* to be forked by the next thread that is free */
+    Link forking;      /* its pid is not known yet */
+    Link fresh;        /* started so lately that the daemon is not told yet */
+    Events events;
 } Children;
 
 /* Takes the descriptor of the tasks' cgroup. */
@@ -57,27 +29,27 @@ int children_init(Children *children, int tasks_fd);
 void children_clear(Children *children);
 
 Child *children_find(const Children *children, const char *name);
-void child_move(Child *child, Link *stage);
-void child_queue_event(Children *children, Child *child);
 
-/* A start that fails makes a ward that has ended; an error means that not even that was possible.
- * A repeated start only makes news. */
+/* Handles a start message. A start that fails makes a child that has ended; an error means that
+ * not even that was possible. A repeated start only queues an event with the child's state. */
 int children_start(Children *children, Message *start);
-/* Makes the process of the first ward that is due. It may give up the crew's lock meanwhile. */
+/* Forks the first child that is due. It may give up the threads' lock meanwhile. */
 void children_fork(Children *children, SpawnThreads *threads);
 void children_release(Children *children, const char *name);
 
-/* Reads what children that could not run their command have said. */
+/* Reads the reports of children that could not run their command. */
 void children_read_failures(Children *children);
-/* Returns whether a ward has ended. children_conclude() then hands on its place and makes it news.
- */
+/* Reaps one child, and returns whether there was one. children_conclude() must follow. */
 bool children_reap(Children *children);
+/* Starts the next prefetched task in the reaped child's slot, and queues its exit event. */
 void children_conclude(Children *children);
 
-/* With a new daemon, every ward is news. Those that have no process yet are forgotten, like a
- * message that was never read; those on standby as soon as their daemon has gone. */
+/* Queues an event for every child, as the next daemon knows none of them. Prefetched starts are
+ * forgotten as soon as their daemon has gone. Other children that have no process yet are
+ * forgotten when a daemon connects, as if their start had never been read. */
 void children_set_connected(Children *children, bool connected);
-/* Makes urgent news of what has waited long enough, and kills what has lingered long enough. */
+/* Sends the events that have waited long enough, kills leftover processes whose linger time is
+ * over, and recalls prefetched starts that have timed out. */
 void children_handle_timers(Children *children);
-/* When that, or prefetch_expire(), is next needed; or USEC_INFINITY. Monotonic. */
+/* When children_handle_timers() is next needed; or USEC_INFINITY. Monotonic. */
 usec_t children_deadline(const Children *children);

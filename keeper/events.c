@@ -2,6 +2,33 @@
 
 #include <sys/syscall.h>
 
+#define LONGEST_DELAY (10 * USEC_PER_MSEC)
+
+void events_init(Events *events) {
+    *events = (Events){0};
+    list_init(&events->children);
+}
+
+void events_add(Events *events, Child *child) {
+    events_add_delayed(events, child);
+    events->urgent = true;
+}
+
+void events_add_delayed(Events *events, Child *child) {
+    if (list_is_empty(&events->children))
+        events->since = clock_now(CLOCK_MONOTONIC);
+    child_move(child, &events->children);
+}
+
+usec_t events_deadline(const Events *events) {
+    return list_is_empty(&events->children) || events->urgent ? USEC_INFINITY
+                                                              : events->since + LONGEST_DELAY;
+}
+
+void events_expire(Events *events, usec_t now) {
+    events->urgent |= events->since + LONGEST_DELAY <= now;
+}
+
 static void describe_end(const Child *child, Dict *state) {
     dict_add_int(state, "status", child->status);
     dict_add_uint(state, "ended_at", child->ended_at);
@@ -14,11 +41,11 @@ static void describe_end(const Child *child, Dict *state) {
     dict_add_string(state, "subject", child->subject);
 }
 
-bool events_next(Children *children, Dict *state, Descriptors *descriptors) {
-    children->events_are_urgent &= !list_is_empty(&children->events);
-    if (!children->events_are_urgent)
+bool events_next(Events *events, Dict *state, Descriptors *descriptors) {
+    events->urgent &= !list_is_empty(&events->children);
+    if (!events->urgent)
         return false;
-    Child *child = LIST_POP(&children->events, Child, stage);
+    Child *child = LIST_POP(&events->children, Child, stage);
     dict_add_text(state, "op", child->recalled ? KEEPER_RECALLED : KEEPER_STATE);
     dict_add_text(state, "name", child->name);
     if (child->recalled)

@@ -19,8 +19,9 @@ static const char usage[] =
     "Starts tasks for cgschedd, which runs it when it is needed.\n"
     "With --delegated, the cgroup that it starts in is its own to divide.\n";
 
-/* Tasks share stdin, and no descriptor that is meant for one may land on 0, 1 or 2. */
-static int settle(void) {
+/* Makes stdin /dev/null, which tasks inherit. It also fills 0, 1 and 2, so that no descriptor
+ * meant for a task lands there. */
+static int prepare_process(void) {
     int fd;
     do
         fd = open(_PATH_DEVNULL, O_RDWR);
@@ -58,8 +59,9 @@ static int find_root(bool delegated, Buffer *root, Error *error) {
     return 0;
 }
 
-/* Returns the tasks' cgroup. A cgroup that holds a process cannot hand controllers on, so in a
- * delegated one the keeper steps down a level. */
+/* Makes the tasks' cgroup and returns its descriptor. A cgroup that holds a process cannot
+ * enable controllers for its children, so in a delegated root the keeper first moves to a cgroup
+ * below. */
 static int divide_root(const char *root, bool delegated) {
     _cleanup_buffer_ Buffer folder = {0};
     int r = cgroup_folder_of(root, &folder, NULL);
@@ -76,7 +78,7 @@ static int divide_root(const char *root, bool delegated) {
 }
 
 static int keep(const char *socket, bool delegated, Error *error) {
-    int r = settle();
+    int r = prepare_process();
     if (r < 0)
         return error_set_errno(error, r, "cannot set the keeper up");
     _cleanup_close_ int lock_fd = lock(socket, error);

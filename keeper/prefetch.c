@@ -1,59 +1,79 @@
 #include "keeper/prefetch.h"
 
-void prefetch_join(Children *children, Child *child, usec_t patience) {
-    children->prefetch_patience = patience;
-    if (children->n_prefetched == 0)
-        children->prefetch_moved_at = clock_now(CLOCK_MONOTONIC);
+void prefetch_init(Prefetch *prefetch, Link *due, Events *events) {
+    *prefetch = (Prefetch){.due = due, .events = events};
+    list_init(&prefetch->waiting);
+}
+
+/* On the wire, "line" is the prefetch group. "standby" marks a prefetched start, and its value is
+ * the timeout. */
+bool prefetch_take(Prefetch *prefetch, Child *child, const Dict *start) {
+    child->prefetch_group = dict_get_uint(start, "line", 0);
+    if (!child->spawn || !dict_has(start, "standby"))
+        return false;
+
+    prefetch->timeout = dict_get_uint(start, "standby", 0);
+    if (prefetch->n_waiting == 0)
+        prefetch->moved_at = clock_now(CLOCK_MONOTONIC);
     child->prefetched = true;
-    child_move(child, &children->prefetched);
-    children->most_prefetched = ++children->n_prefetched;
-    if (child->prefetch_group <= children->broken_group)
-        prefetch_recall(children);
+    child_move(child, &prefetch->waiting);
+    prefetch->most_waiting = ++prefetch->n_waiting;
+    if (child->prefetch_group <= prefetch->recalled_group)
+        prefetch_recall(prefetch);
+    return true;
 }
 
-void prefetch_leave(Children *children, Child *child) {
-    children->n_prefetched -= TAKE(child->prefetched, false);
+void prefetch_remove(Prefetch *prefetch, Child *child) {
+    prefetch->n_waiting -= TAKE(child->prefetched, false);
 }
 
-void prefetch_proceed(Children *children, Child *child) {
+void prefetch_proceed(Prefetch *prefetch, Child *child) {
     if (!child || !child->prefetched)
         return;
-    prefetch_leave(children, child);
-    child_move(child, &children->due);
-    children->prefetch_moved_at = clock_now(CLOCK_MONOTONIC);
+    prefetch_remove(prefetch, child);
+    child_move(child, prefetch->due);
+    prefetch->moved_at = clock_now(CLOCK_MONOTONIC);
 }
 
-bool prefetch_pass_on(Children *children, const Child *child) {
-    Child *next = LIST_FIRST(&children->prefetched, Child, stage);
+bool prefetch_on_end(Prefetch *prefetch, const Child *child) {
+    Child *next = LIST_FIRST(&prefetch->waiting, Child, stage);
     bool failed = child->status != 0 || child->failed_step != STEP_NONE;
     if (failed)
-        children->broken_group = MAX(children->broken_group, child->prefetch_group);
+        prefetch->recalled_group = MAX(prefetch->recalled_group, child->prefetch_group);
     if (!next || next->prefetch_group != child->prefetch_group)
         return false;
     if (failed)
-        prefetch_recall(children);
+        prefetch_recall(prefetch);
     else if (child->empty)
-        prefetch_proceed(children, next);
-    return child->empty && children->n_prefetched > children->most_prefetched / 2;
+        prefetch_proceed(prefetch, next);
+    return child->empty && prefetch->n_waiting > prefetch->most_waiting / 2;
 }
 
-void prefetch_recall(Children *children) {
-    LIST_DRAIN (child, &children->prefetched, Child, stage) {
-        prefetch_leave(children, child);
+void prefetch_recall(Prefetch *prefetch) {
+    LIST_DRAIN (child, &prefetch->waiting, Child, stage) {
+        prefetch_remove(prefetch, child);
         spawn_free(TAKE_PTR(child->spawn));
         child->recalled = true;
-        children->broken_group = MAX(children->broken_group, child->prefetch_group);
-        child_queue_event(children, child);
+        prefetch->recalled_group = MAX(prefetch->recalled_group, child->prefetch_group);
+        events_add(prefetch->events, child);
     }
 }
 
-usec_t prefetch_deadline(const Children *children) {
-    return children->n_prefetched > 0
-               ? saturating_add(children->prefetch_moved_at, children->prefetch_patience)
-               : USEC_INFINITY;
+usec_t prefetch_deadline(const Prefetch *prefetch) {
+    return prefetch->n_waiting > 0 ? saturating_add(prefetch->moved_at, prefetch->timeout)
+                                   : USEC_INFINITY;
 }
 
-void prefetch_expire(Children *children) {
-    if (prefetch_deadline(children) <= clock_now(CLOCK_MONOTONIC))
-        prefetch_recall(children);
+void prefetch_expire(Prefetch *prefetch) {
+    if (prefetch_deadline(prefetch) <= clock_now(CLOCK_MONOTONIC))
+        prefetch_recall(prefetch);
+}
+
+void prefetch_reset(Prefetch *prefetch) {
+    prefetch->recalled_group = 0;
+}
+
+bool prefetch_leave_group(Child *child) {
+    child->prefetch_group = 0;
+    return child->prefetched || child->recalled;
 }

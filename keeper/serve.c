@@ -1,7 +1,7 @@
-/* Whatever goes wrong with a connection, the keeper drops it. The daemon connects again and is told
- * the state of every ward, so there is no other recovery to get right.
+/* Whatever goes wrong with a connection, the keeper drops it. The daemon connects again and is
+ * told the state of every child, so there is no other recovery to get right.
  *
- * Events are edge-triggered, so that each wakes only one of the threads. */
+ * All descriptors are polled edge-triggered, so that each change wakes only one of the threads. */
 
 #include "keeper/serve.h"
 
@@ -21,14 +21,15 @@
 #define EVENTS_AT_ONCE 16 /* and so a bound on the descriptors that wait to be sent */
 #define READS_AT_ONCE 2
 #define ACCEPT_RETRY (100 * USEC_PER_MSEC)
-/* In a burst of short tasks, the timer would fire for starts that have long ended. */
-#define TIMER_REST (10 * USEC_PER_MSEC)
+/* The least time between two firings of the timer. In a burst of short tasks, it would otherwise
+ * fire for starts that have long ended. */
+#define TIMER_INTERVAL (10 * USEC_PER_MSEC)
 
 typedef enum Source {
     SOURCE_CHILDREN,
     SOURCE_FAILURES,
     SOURCE_TIMER,
-    SOURCE_NUDGE,
+    SOURCE_WAKE,
     SOURCE_LISTENER,
     SOURCE_DAEMON,
     SOURCE_COUNT,
@@ -40,12 +41,13 @@ typedef struct Server {
     struct stat bound; /* the socket's file, as it was made */
     SpawnThreads threads;
     int poll_fd, fds[SOURCE_COUNT];
-    usec_t timer_at, timer_rests_until; /* monotonic */
+    usec_t timer_at, timer_not_before; /* monotonic */
     /* Given up for a moment, so that a daemon gets in when descriptors have run out. */
     int spare_fd;
     bool cannot_accept;
 
     Channel *daemon;
+    /* The "ready" that follows the first events of a connection is yet to be sent. */
     bool greeting;
     bool unread; /* its socket may hold more */
     bool behind; /* its socket is full */
@@ -109,8 +111,8 @@ static int greet(Server *server) {
     return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
 }
 
-/* Returns whether someone was there. */
-static bool admit(Server *server) {
+/* Returns whether a connection was waiting. */
+static bool accept_daemon(Server *server) {
     safe_close(server->spare_fd);
     int fd = accept4(server->fds[SOURCE_LISTENER], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     server->cannot_accept = fd < 0 && errno != EAGAIN;
@@ -128,8 +130,8 @@ static bool admit(Server *server) {
     return fd >= 0;
 }
 
-static void admit_all(Server *server) {
-    while (admit(server)) {
+static void accept_all(Server *server) {
+    while (accept_daemon(server)) {
     }
 }
 
@@ -137,7 +139,7 @@ static int queue_events(Server *server) {
     for (unsigned n = 0; n < EVENTS_AT_ONCE; n++) {
         _cleanup_dict_ Dict message = {0};
         Descriptors descriptors = {0};
-        if (!events_next(server->children, &message, &descriptors)) {
+        if (!events_next(&server->children->events, &message, &descriptors)) {
             if (!TAKE(server->greeting, false))
                 return 0;
             dict_add_text(&message, "op", KEEPER_READY);
@@ -160,7 +162,7 @@ static int send_events(Server *server) {
     }
 }
 
-static int tell(Server *server) {
+static int write_to_daemon(Server *server) {
     int r = send_events(server);
     bool behind = channel_backlog(server->daemon) > 0;
     if (r < 0 || TAKE(server->behind, behind) == behind)
@@ -168,7 +170,7 @@ static int tell(Server *server) {
     return watch(server, EPOLL_CTL_MOD, SOURCE_DAEMON, behind ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
-static int obey(Server *server, Message *message) {
+static int handle_request(Server *server, Message *message) {
     const char *op = dict_get_string(&message->dict, "op");
     const char *name = dict_get_string(&message->dict, "name");
     if (!op)
@@ -176,21 +178,20 @@ static int obey(Server *server, Message *message) {
     if (streq(op, KEEPER_START))
         return children_start(server->children, message);
     if (streq(op, KEEPER_PROCEED))
-        prefetch_proceed(server->children, children_find(server->children, name));
+        prefetch_proceed(&server->children->prefetch, children_find(server->children, name));
     else if (streq(op, KEEPER_RECALL))
-        prefetch_recall(server->children);
+        prefetch_recall(&server->children->prefetch);
     else if (streq(op, KEEPER_RELEASE))
         children_release(server->children, name);
     else if (streq(op, KEEPER_LISTEN))
         (void)listen_at_path(server);
     else if (streq(op, KEEPER_QUIT))
-        spawn_threads_dismiss(&server->threads);
+        spawn_threads_stop(&server->threads);
     return 0;
 }
 
-/* It reads no further ahead than the threads can fork, as each start holds memory and descriptors.
- */
-static int listen_to_daemon(Server *server) {
+/* Reads no further ahead than the threads can fork, as each start holds memory and descriptors. */
+static int read_from_daemon(Server *server) {
     for (unsigned n = 0; n < READS_AT_ONCE; n++) {
         int r = channel_receive(server->daemon);
         server->unread = r >= 0;
@@ -199,7 +200,7 @@ static int listen_to_daemon(Server *server) {
             r = channel_next(server->daemon, &message);
             if (r <= 0)
                 break;
-            r = obey(server, &message);
+            r = handle_request(server, &message);
         }
         if (r < 0)
             return r == -EAGAIN ? 0 : r;
@@ -208,7 +209,7 @@ static int listen_to_daemon(Server *server) {
 }
 
 static void on_daemon(Server *server) {
-    int r = server->daemon ? listen_to_daemon(server) : 0;
+    int r = server->daemon ? read_from_daemon(server) : 0;
     if (r < 0)
         disconnect(server, r);
 }
@@ -218,9 +219,9 @@ static void on_child_exit(Server *server) {
     _unused_ ssize_t size = read(server->fds[SOURCE_CHILDREN], &signal, sizeof(signal));
 
     while (children_reap(server->children)) {
-        /* A recall that was sent before this end must count: its cause may have been acknowledged.
-         */
-        for (bool more = server->children->n_prefetched > 0; more; more = server->unread)
+        /* Read all that the daemon has sent before a prefetched task takes the slot. A recall
+         * may be there, for a cancel that a client was already told is done. */
+        for (bool more = server->children->prefetch.n_waiting > 0; more; more = server->unread)
             on_daemon(server);
         children_conclude(server->children);
     }
@@ -229,18 +230,17 @@ static void on_child_exit(Server *server) {
 static void on_timer(Server *server) {
     usec_t now = clock_now(CLOCK_MONOTONIC);
     server->timer_at = USEC_INFINITY;
-    server->timer_rests_until = now + TIMER_REST;
+    server->timer_not_before = now + TIMER_INTERVAL;
     children_handle_timers(server->children);
-    prefetch_expire(server->children);
     if (server->cannot_accept)
-        admit_all(server);
+        accept_all(server);
 }
 
 static void set_timer(Server *server) {
     usec_t at = children_deadline(server->children);
     if (server->cannot_accept)
         at = MIN(at, clock_now(CLOCK_MONOTONIC) + ACCEPT_RETRY);
-    at = MAX(at, server->timer_rests_until);
+    at = MAX(at, server->timer_not_before);
     if (at >= server->timer_at)
         return;
     server->timer_at = at;
@@ -252,14 +252,12 @@ static void set_timer(Server *server) {
 static unsigned wait_for_events(Server *server) {
     struct epoll_event events[SOURCE_COUNT];
     int timeout = server->unread ? 0 : -1;
-    pthread_mutex_unlock(&server->threads.lock);
-    int n = epoll_wait(server->poll_fd, events, SOURCE_COUNT, timeout);
-    pthread_mutex_lock(&server->threads.lock);
+    int n = spawn_threads_poll(&server->threads, server->poll_fd, events, SOURCE_COUNT, timeout);
 
     unsigned sources = 0;
     for (int i = 0; i < n; i++)
         sources |= 1U << events[i].data.u32;
-    return server->threads.dismissed ? 0 : sources;
+    return server->threads.stopping ? 0 : sources;
 }
 
 static void handle_events(Server *server, unsigned sources) {
@@ -272,13 +270,13 @@ static void handle_events(Server *server, unsigned sources) {
     if (sources & 1U << SOURCE_TIMER)
         on_timer(server);
     if (sources & 1U << SOURCE_LISTENER)
-        admit_all(server);
+        accept_all(server);
 }
 
 static void turn(void *userdata) {
     Server *server = userdata;
     const Link *due = &server->children->due;
-    int r = server->daemon ? tell(server) : 0;
+    int r = server->daemon ? write_to_daemon(server) : 0;
     if (r < 0)
         disconnect(server, r);
     set_timer(server);
@@ -287,8 +285,8 @@ static void turn(void *userdata) {
         handle_events(server, wait_for_events(server));
         return;
     }
-    if (due->next != due->prev || server->unread) /* that is for another thread */
-        eventfd_write(server->fds[SOURCE_NUDGE], 1);
+    if (due->next != due->prev || server->unread) /* wake another thread for the rest */
+        eventfd_write(server->fds[SOURCE_WAKE], 1);
     children_fork(server->children, &server->threads);
 }
 
@@ -309,7 +307,7 @@ static int open_sources(Server *server) {
     if ((server->poll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         (fds[SOURCE_CHILDREN] = open_signals()) < 0 ||
         (fds[SOURCE_TIMER] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-        (fds[SOURCE_NUDGE] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        (fds[SOURCE_WAKE] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return -errno;
     int r = 0;
     for (Source source = 0; r >= 0 && source < SOURCE_LISTENER; source++)

@@ -1,4 +1,4 @@
-/* As in child.c, the new processes may only make system calls. */
+/* As in setup.c, the new processes may only make system calls. */
 
 #include "keeper/session.h"
 
@@ -24,7 +24,8 @@ static pid_t fork_sibling(int *ret_pidfd) {
     return (pid_t)syscall(SYS_clone3, &args, sizeof(args));
 }
 
-/* It takes the foreground back before it exits, so that the SIGHUP goes to nobody else. */
+/* The session leader waits for the main process. It takes the terminal's foreground back before
+ * it exits, so that the SIGHUP goes to nobody else. */
 static _Noreturn void lead_until_exit(const Setup *setup, int main_pidfd) {
     dup2(setup->terminal_fd, STDIN_FILENO);
     dup2(main_pidfd, STDOUT_FILENO);
@@ -37,7 +38,8 @@ static _Noreturn void lead_until_exit(const Setup *setup, int main_pidfd) {
     _exit(EXIT_SUCCESS);
 }
 
-/* Returns in the main process. If that cannot be made, the leader is it. */
+/* Forks the main process, and returns only there. If the fork fails, the leader itself becomes
+ * the main process. */
 static int open_session(const Setup *setup) {
     sigset_t all;
     sigfillset(&all);

@@ -1,8 +1,8 @@
 /* The child may only make system calls. It may share its memory with the keeper, so it writes
- * nothing but its own Child, and the stack and errno of the thread that waits for it.
+ * nothing but its own Setup, and the stack and errno of the thread that waits for it.
  *
- * The order of the child's steps matters. It closes the keeper's descriptors before anything that
- * can hang, and becomes the user before it touches any path that the user named. */
+ * The order of the child's steps matters. It closes the keeper's descriptors before anything
+ * that can hang, and becomes the user before it touches any path that the user named. */
 
 #include "keeper/setup.h"
 
@@ -67,7 +67,7 @@ static void check(const Setup *setup, long result, StartStep step, const char *s
         fail(setup, step, errno, subject);
 }
 
-static void note_birth(const Setup *setup) {
+static void record_birth(const Setup *setup) {
     Birth birth = {getpid(), clock_now(CLOCK_BOOTTIME), clock_now(CLOCK_MONOTONIC),
                    clock_now(CLOCK_REALTIME)};
     check(setup, fsetxattr(setup->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
@@ -123,7 +123,7 @@ static void arrange_descriptors(Setup *setup) {
     }
 }
 
-static void shed_inheritance(const Setup *setup) {
+static void reset_process_state(const Setup *setup) {
     if (setup->terminal_error != 0)
         fail(setup, STEP_TERMINAL, setup->terminal_error, "");
     if (setup->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
@@ -137,7 +137,8 @@ static void shed_inheritance(const Setup *setup) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Before it becomes the user, who could not raise a limit to what their own shell has. */
+/* This comes before become_user(): the user could not raise a hard limit to what their own shell
+ * has. */
 static void inherit_from_submitter(const Setup *setup) {
     Inheritance inheritance;
     if (!inheritance_from_dict(setup->request, &inheritance)) {
@@ -161,8 +162,8 @@ static void become_user(const Setup *setup) {
         fail(setup, STEP_USER, -r, "");
 }
 
-/* A lease can be had only while nobody else has the file open. Its signal, if someone tries, is one
- * that does nothing. */
+/* The kernel grants a write lease only while nobody else has the file open. If someone then
+ * opens it, the signal is SIGURG, which is ignored by default. */
 static bool claim_spare(int fd) {
     return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
 }
@@ -294,9 +295,9 @@ static _Noreturn void run_program(const Setup *setup) {
 }
 
 void setup_run(Setup *setup) {
-    note_birth(setup);
+    record_birth(setup);
     arrange_descriptors(setup);
-    shed_inheritance(setup);
+    reset_process_state(setup);
     take_cores(setup);
     inherit_from_submitter(setup);
     become_user(setup);

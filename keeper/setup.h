@@ -20,7 +20,7 @@ typedef struct SetupFailure {
 typedef struct SetupContext {
     int failure_fd;
     struct rlimit descriptor_limit; /* as it was before the keeper raised it */
-    bool shielded;                  /* from the OOM killer */
+    bool shielded;                  /* the keeper is protected from the OOM killer */
 } SetupContext;
 
 /* A descriptor that the task gets besides its standard three. */

@@ -11,7 +11,7 @@
 static void *work(void *userdata) {
     SpawnThreads *threads = userdata;
     pthread_mutex_lock(&threads->lock);
-    while (!threads->dismissed)
+    while (!threads->stopping)
         threads->turn(threads->userdata);
     pthread_mutex_unlock(&threads->lock);
     for (;;)
@@ -19,7 +19,7 @@ static void *work(void *userdata) {
     return NULL;
 }
 
-static int hire(SpawnThreads *threads) {
+static int add_thread(SpawnThreads *threads) {
     if (threads->n_threads == MOST_THREADS)
         return -EAGAIN;
     pthread_t thread;
@@ -43,7 +43,7 @@ int spawn_threads_run(SpawnThreads *threads, void (*turn)(void *userdata), void 
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 
     pthread_mutex_lock(&threads->lock);
-    int r = hire(threads);
+    int r = add_thread(threads);
     if (r < 0)
         return r;
     pthread_mutex_unlock(&threads->lock);
@@ -52,13 +52,21 @@ int spawn_threads_run(SpawnThreads *threads, void (*turn)(void *userdata), void 
     return 0;
 }
 
-void spawn_threads_dismiss(SpawnThreads *threads) {
-    threads->dismissed = true;
+void spawn_threads_stop(SpawnThreads *threads) {
+    threads->stopping = true;
     kill(getpid(), SIGTERM);
 }
 
+int spawn_threads_poll(SpawnThreads *threads, int epoll_fd, struct epoll_event *events,
+                       int n_events, int timeout_msec) {
+    pthread_mutex_unlock(&threads->lock);
+    int n = epoll_wait(epoll_fd, events, n_events, timeout_msec);
+    pthread_mutex_lock(&threads->lock);
+    return n;
+}
+
 bool spawn_threads_leave(SpawnThreads *threads) {
-    if (threads->n_away + 1 == threads->n_threads && hire(threads) < 0)
+    if (threads->n_away + 1 == threads->n_threads && add_thread(threads) < 0)
         return false;
     threads->n_away++;
     pthread_mutex_unlock(&threads->lock);

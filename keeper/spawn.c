@@ -108,15 +108,16 @@ void spawn_free(Spawn *spawn) {
     free(spawn);
 }
 
-/* No process of another user ever gets to share the keeper's memory. */
-bool spawn_may_vfork(const Spawn *spawn) {
+/* vfork lets the child use the keeper's memory until its exec. No process of another user may do
+ * that, and a terminal needs two processes (session.h). */
+static bool may_vfork(const Spawn *spawn) {
     static int possible = -1;
     if (possible < 0)
         possible = cgroup_can_vfork();
     return possible && !dict_has(spawn->setup.request, "uid") && spawn->setup.terminal_fd < 0;
 }
 
-void spawn_fork(Spawn *spawn, int cgroup_fd) {
+static void start_by_fork(Spawn *spawn, int cgroup_fd) {
     spawn->setup.cgroup_fd = cgroup_fd;
     if (cgroup_fd < 0)
         spawn->pid = cgroup_fd;
@@ -133,9 +134,18 @@ static void run_child(void *setup) {
     setup_run(setup);
 }
 
-void spawn_vfork(Spawn *spawn, int cgroup_fd) {
+/* Waits for the exec, and so for as long as a path of the task hangs. */
+static void start_by_vfork(Spawn *spawn, int cgroup_fd) {
     spawn->setup.cgroup_fd = cgroup_fd;
     spawn->pid =
         cgroup_fd < 0 ? cgroup_fd : cgroup_vfork(cgroup_fd, run_child, &spawn->setup, &spawn->pid);
     safe_close(cgroup_fd);
+}
+
+void spawn_start(Spawn *spawn, int cgroup_fd, SpawnThreads *threads) {
+    if (may_vfork(spawn) && spawn_threads_leave(threads)) {
+        start_by_vfork(spawn, cgroup_fd);
+        spawn_threads_return(threads);
+    } else
+        start_by_fork(spawn, cgroup_fd);
 }

@@ -29,7 +29,7 @@
 #define KEEPER_LISTEN "listen"
 #define KEEPER_QUIT "quit"
 
-/* Keys that there are several of. The value of a descriptor's key is its place in the message. */
+/* Keys that there are several of. The value of a descriptor's key is its index in the message. */
 #define KEEPER_FD_KEY(i) ((const char *const[]){"fd0", "fd1", "fd2"}[i])
 #define KEEPER_PATH_KEY(i) ((const char *const[]){"path0", "path1", "path2"}[i])
 #define KEEPER_LOG_KEY(i) ((const char *const[]){"log0", "log1", "log2"}[i])
@@ -37,7 +37,7 @@
 #define KEEPER_HELD_KEY(i) ((const char *const[]){"held0", "held1", "held2"}[i])
 #define KEEPER_HELD 3
 /* In a start's "fds", each key is the number that the task gets a descriptor at, or this one: */
-#define KEEPER_TTY_KEY "tty" /* the terminal to control it, which it does not get open */
+#define KEEPER_TTY_KEY "tty" /* its controlling terminal; not left open in the task */
 
 /* Where a start failed. The numbers are sent: only append. */
 typedef enum StartStep {
@@ -56,8 +56,8 @@ typedef enum StartStep {
     STEP_COUNT,
 } StartStep;
 
-/* The main process puts this note on its cgroup before anything else. So an empty cgroup without it
- * never ran its command, whatever became of the keeper. */
+/* The main process sets this attribute on its cgroup before anything else. So an empty cgroup
+ * without it never ran its command, whatever became of the keeper. */
 #define BIRTH_ATTRIBUTE "user.cgsched.birth"
 
 typedef struct Birth {
@@ -65,6 +65,6 @@ typedef struct Birth {
     usec_t boottime, monotonic, realtime;
 } Birth;
 
-/* The daemon's note, one byte, that the tree got SIGTERM: it has its grace time, even if the main
- * process ends first. */
+/* An attribute of one byte, which the daemon sets once the cgroup got SIGTERM. Its processes
+ * then have their grace time, even if the main process ends first. */
 #define TERMINATED_ATTRIBUTE "user.cgsched.terminated"

@@ -1,4 +1,4 @@
-/* How limits are held, as records and `info` spell it. */
+/* Names how each limit is enforced, for task records and `info`. */
 #pragma once
 
 #include "daemon/core/model.h"

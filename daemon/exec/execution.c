@@ -1,12 +1,22 @@
-/* One attempt's way from its start to its end: inputs, executor, seal. */
+#include "daemon/exec/execution.h"
 
-#include "base/crash.h"
+#include "base/text.h"
 #include "daemon/core/attempt.h"
-#include "daemon/exec/actor/calls.h"
-#include "daemon/exec/start-request.h"
 #include "daemon/loop/fd-reserve.h"
 
 #define RETRY_DELAY (100 * USEC_PER_MSEC)
+/* A call's answer up to this size lives in the store and in memory, and needs no sync of its own.
+ */
+#define MOST_EMBEDDED 4096
+#define LONGEST_ERROR 900 /* bytes of a worker's error that go into the call's message */
+
+/* The timer has done its job by waking the loop. */
+static void on_wake(_unused_ void *userdata) {
+}
+
+void runner_wake(Runner *runner) {
+    timer_start(&runner->wake, runner->config.loop, 0, on_wake, NULL);
+}
 
 Execution *execution_new(Runner *runner, Attempt *attempt) {
     Execution *execution = attempt->run = xnew(Execution);
@@ -28,7 +38,19 @@ void execution_free(Execution *execution) {
     free(execution);
 }
 
-/* One that ended while no daemon ran is said to have run until it was last seen. */
+void execution_inspect(const Execution *execution, bool measure, Inspection *ret) {
+    Executor *executor = execution_executor(execution);
+    const char *obstacle = data_obstacle(execution->runner->config.data);
+    if (execution->stage == STAGE_STAGING)
+        dict_add_text(&ret->detail, "message", obstacle ?: "its inputs are being checked");
+    else if (execution->stage == STAGE_SEALING) {
+        dict_add_text(&ret->detail, "message", obstacle ?: "its result is being stored");
+        ret->usage = execution->outcome.usage;
+    } else if (execution->stage == STAGE_HANDED && executor && executor->ops->inspect)
+        executor->ops->inspect(executor, execution->attempt, measure, ret);
+}
+
+/* An attempt that ended while no daemon ran counts as having run until it was last seen. */
 static void complete_unseen(const Execution *execution, Outcome *outcome) {
     outcome->ended_at = MAX(execution->seen_at, execution->attempt->started.realtime);
     outcome->usage.cpu = MAX(outcome->usage.cpu, execution->seen_usage.cpu);
@@ -70,7 +92,8 @@ void execution_fail_start(Execution *execution, int r, const Error *error) {
                 clock_now(CLOCK_MONOTONIC) + RETRY_DELAY, on_retry_due, execution);
 }
 
-static bool is_called_off(const Attempt *attempt) {
+bool execution_is_called_off(const Execution *execution) {
+    const Attempt *attempt = execution->attempt;
     const Batch *batch = task_batch(attempt->task);
     return attempt->stop != STOP_NONE || (batch->foreground && !batch->attached) ||
            attempt_is_recalled(attempt);
@@ -80,99 +103,6 @@ void execution_abandon(Execution *execution) {
     execution->stage = STAGE_NEW;
     list_remove(&execution->again);
     core_attempt_abandoned(execution->runner->core, execution->attempt);
-}
-
-static void start_worker(Execution *execution, StartRequest *start_request) {
-    int r = pipes_open(execution, start_request);
-    if (r < 0) {
-        Error error;
-        (void)error_set_errno(&error, r, "cannot make the worker's pipes");
-        execution_fail_start(execution, r, &error);
-        return;
-    }
-    Executor *executor = execution_executor(execution);
-    executor->ops->start(executor, execution->attempt, start_request);
-    pipes_handed_over(start_request);
-    pipes_serve(execution->pipes); /* it has a call already if its first start came to nothing */
-}
-
-static void hand_to_executor(Execution *execution) {
-    const RunnerConfig *config = &execution->runner->config;
-    Attempt *attempt = execution->attempt;
-    Executor *executor = execution_executor(execution);
-    const UserFolder user_folder = data_user_folder(config->data, task_batch(attempt->task));
-    _cleanup_(start_plan_clear) StartPlan plan;
-    start_plan_init(&plan, execution->runner->core, attempt, &user_folder,
-                    config->location->kind == LOCATION_FOLDER ? config->location->state : NULL);
-    if (plan.takes_spares &&
-        (execution->spare.id > 0 || data_take_spare(config->data, attempt->uid, &execution->spare)))
-        start_plan_add_spares(&plan, &user_folder, execution->spare);
-
-    execution->stage = STAGE_HANDED;
-    execution->leftovers =
-        LEFT_DRAFT | (plan.has_logs ? LEFT_LOGS : 0) | (plan.has_inputs ? LEFT_INPUTS : 0);
-    if (task_batch(attempt->task)->is_pool)
-        start_worker(execution, &plan.start_request);
-    else
-        executor->ops->start(executor, attempt, &plan.start_request);
-    if (attempt->task && (attempt->signals | attempt->main_signals) != 0)
-        execution_control(execution, EFFECT_SIGNAL);
-}
-
-static void on_staged(void *userdata, int r, _unused_ const Result *result, const Error *error) {
-    Execution *execution = userdata;
-    execution->file_job = NULL;
-    if (r == -ENODATA || is_called_off(execution->attempt))
-        execution_abandon(execution);
-    else if (r < 0)
-        execution_fail(execution, REASON_START, error->message);
-    else
-        hand_to_executor(execution);
-}
-
-void execution_start(Execution *execution) {
-    Attempt *attempt = execution->attempt;
-    Executor *executor = execution_executor(execution);
-    crash_point("runner-before-start");
-    if (attempt->executor_kind <= EXECUTOR_REMOTE)
-        data_check_folders(execution->runner->config.data, attempt);
-    /* A line must reach the executor in order, so none of it can wait for a thread. */
-    if (is_called_off(attempt) ||
-        (attempt->provisional && !data_keep_folders_ready(execution->runner->config.data, attempt)))
-        execution_abandon(execution);
-    else if (!executor)
-        execution_fail(execution, REASON_START, "this scheduler can no longer run tasks there");
-    else if (attempt->executor_kind > EXECUTOR_REMOTE) {
-        execution->stage = STAGE_HANDED;
-        executor->ops->start(executor, attempt, NULL);
-    } else if ((execution->file_job =
-                    file_job_stage(execution->runner->config.data, attempt, on_staged, execution)))
-        execution->stage = STAGE_STAGING;
-    else
-        hand_to_executor(execution);
-}
-
-void execution_control(Execution *execution, unsigned effects) {
-    Attempt *attempt = execution->attempt;
-    Executor *executor = execution_executor(execution);
-    if (attempt->stop != STOP_NONE)
-        file_job_interrupt(execution->file_job);
-    if (execution->stage != STAGE_HANDED || !executor->ops->control)
-        return;
-    executor->ops->control(executor, attempt, effects);
-    if (effects & EFFECT_SIGNAL)
-        attempt->signals = attempt->main_signals = 0;
-}
-
-void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
-                           const int held[START_HELD]) {
-    core_attempt_running(runner->core, attempt, started);
-    if (held && task_batch(attempt->task)->is_pool)
-        pipes_adopt(attempt->run, held);
-}
-
-void runner_report_exited(Runner *runner, Attempt *attempt) {
-    core_attempt_exited(runner->core, attempt);
 }
 
 static void keep_ending(Execution *execution, const Ending *ending) {
@@ -193,6 +123,7 @@ void execution_await_seal(Execution *execution, FileJob *file_job) {
     core_attempt_exited(execution->runner->core, execution->attempt);
 }
 
+/* A worker's call, or a call's worker, if that is in STAGE_SEALING. */
 static Execution *sealing_partner(const Execution *execution) {
     Execution *partner = execution->attempt->partner ? execution->attempt->partner->run : NULL;
     return partner && partner->stage == STAGE_SEALING ? partner : NULL;
@@ -226,9 +157,12 @@ void execution_on_sealed(void *userdata, int r, const Result *result, const Erro
     }
 }
 
-/* The core fails a worker's call along with it, so an answer that it gave must be in first. */
+/* When a worker ends, the core fails its call too. So an answer that is still in the pipe is
+ * read first, and the worker's end waits until that answer is sealed. */
 static void end_worker(Execution *execution, const Ending *ending) {
-    pipes_drain(execution->pipes);
+    Attempt *unread_call = pipes_drain(execution->pipes);
+    if (unread_call)
+        execution_abandon(unread_call->run);
     pipes_free(TAKE_PTR(execution->pipes));
     if (sealing_partner(execution))
         keep_ending(execution, ending);
@@ -263,7 +197,7 @@ void runner_report_unstarted(Runner *runner, Attempt *attempt) {
     Execution *execution = attempt->run;
     execution->adopted = false;
     pipes_free(TAKE_PTR(execution->pipes));
-    if (is_called_off(attempt) || attempt->provisional) {
+    if (execution_is_called_off(execution) || attempt->provisional) {
         execution_abandon(execution);
         return;
     }
@@ -275,4 +209,91 @@ void runner_report_unstarted(Runner *runner, Attempt *attempt) {
 
 void runner_report_handle(Runner *runner, Attempt *attempt) {
     core_attempt_touch(runner->core, attempt);
+}
+
+/* Ends an actor's call with its worker's answer. */
+static void on_answer(Attempt *call, Answer *answer) {
+    Execution *execution = call->run;
+    Runner *runner = execution->runner;
+    Buffer *bytes = &answer->bytes;
+    Ending ending = {.outcome.reason = REASON_EXIT};
+    must(buffer_status(bytes));
+
+    if (answer->failed) {
+        _cleanup_buffer_ Buffer message = {0};
+        buffer_puts(&message, "the worker answered with an error: ");
+        text_append_utf8(&message, buffer_string(bytes), MIN(bytes->size, LONGEST_ERROR));
+        ending.outcome.exit_code = EXIT_FAILURE;
+        ending.message = buffer_string(&message);
+        runner_report_ended(runner, call, &ending);
+    } else if (bytes->size > MOST_EMBEDDED)
+        execution_await_seal(execution, file_job_seal_bytes(runner->config.data, call, bytes,
+                                                            execution_on_sealed, execution));
+    else {
+        ending.result = &(Result){
+            .size = bytes->size,
+            .checksum = data_checksum(bytes->data, bytes->size),
+            .bytes = *bytes,
+            .embedded = true,
+        };
+        runner_report_ended(runner, call, &ending);
+    }
+}
+
+static Attempt *due_call(const Attempt *worker) {
+    Attempt *call = worker->partner;
+    const Execution *execution = call ? call->run : NULL;
+    return execution && execution->stage == STAGE_HANDED ? call : NULL;
+}
+
+static PipesConfig pipes_config(const Execution *worker) {
+    const Runner *runner = worker->runner;
+    return (PipesConfig){runner->config.loop, runner->core, worker->attempt, due_call, on_answer};
+}
+
+int execution_open_pipes(Execution *worker, StartRequest *start_request) {
+    static_assert(PIPES_HELD == START_HELD, "the keeper must hold all that pipes_adopt() needs");
+    const PipesConfig config = pipes_config(worker);
+    start_request->paths[STDOUT_FILENO] = NULL;
+    return pipes_open(&config, start_request->fds, start_request->held, &worker->pipes);
+}
+
+void execution_close_worker_fds(const StartRequest *start_request) {
+    pipes_close_unused(start_request->fds, start_request->held);
+}
+
+void execution_send_call(Execution *worker) {
+    Error error;
+    if (pipes_serve(worker->pipes, &error) < 0)
+        execution_fail(due_call(worker->attempt)->run, REASON_START, error.message);
+}
+
+/* Goes on with the call that an earlier daemon was making. If that is impossible, the call is lost
+ * and the worker is restarted. */
+static void adopt_pipes(Execution *worker, const int held[START_HELD]) {
+    const PipesConfig config = pipes_config(worker);
+    int r = pipes_adopt(&config, held, &worker->pipes);
+    if (r >= 0 && !pipes_were_interrupted(worker->pipes)) {
+        execution_send_call(worker);
+        return;
+    }
+
+    pipes_free(TAKE_PTR(worker->pipes));
+    Attempt *call = due_call(worker->attempt);
+    if (call)
+        execution_fail(call->run, REASON_LOST,
+                       r < 0 ? "the keeper died, and its worker's pipes went with it"
+                             : "the daemon died in the middle of talking to its worker");
+    core_worker_reset(worker->runner->core, worker->attempt);
+}
+
+void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
+                           const int held[START_HELD]) {
+    core_attempt_running(runner->core, attempt, started);
+    if (held && task_batch(attempt->task)->is_pool)
+        adopt_pipes(attempt->run, held);
+}
+
+void runner_report_exited(Runner *runner, Attempt *attempt) {
+    core_attempt_exited(runner->core, attempt);
 }

@@ -1,9 +1,10 @@
-/* An executor runs attempts in one place: on this machine, on Slurm, or in an actor's worker.
+/* An executor runs attempts of one kind: on this machine (local/), on Slurm (slurm/), in an
+ * actor's worker (calls.c), or as a copy of a file (put.c).
  *
  * The runner (runner.h) does what is common to all: it checks inputs, builds the command, and
- * seals the result. An executor owns an attempt from start() or adopt() until it reports the end,
- * and keeps its own state in attempt->executor_data until release(). It may report from inside any
- * operation. */
+ * seals the result, which means making it durable under its final name. An executor owns an
+ * attempt from start() or adopt() until it reports the end, and keeps its own state in
+ * attempt->executor_data until release(). It may report from inside any operation. */
 #pragma once
 
 #include "daemon/core/model.h"
@@ -32,8 +33,8 @@ typedef struct StartRequest {
     const char *paths[3];
     const void *stdin_data; /* or NULL; the whole of stdin, in place of a descriptor or path */
     size_t stdin_size;
-    bool paths_are_logs[3]; /* ours, so mode 0600 whatever the umask */
-    /* For a log: an earlier attempt's, to be renamed to it or removed if it is empty; or NULL. */
+    bool paths_are_logs[3]; /* one of our logs: mode 0600 whatever the umask */
+    /* For a log: the path of an earlier attempt's log, which is reused if it is empty; or NULL. */
     const char *spares[3];
     bool terminal;         /* the first of `fds` that is a terminal becomes the controlling one */
     const Dict *extra_fds; /* as in Batch; or NULL */
@@ -42,7 +43,7 @@ typedef struct StartRequest {
     const char *result_path; /* $CGSCHED_RESULT */
 } StartRequest;
 
-/* A look at a live attempt. */
+/* What an executor knows of an attempt that has not ended. */
 typedef struct Inspection {
     Usage usage;
     Dict detail; /* keys for the task's record, such as "pid", "cgroup", "memory" and "message" */
@@ -58,10 +59,11 @@ typedef struct ExecutorOps {
     /* Finds an attempt that an earlier daemon stored. Sooner or later it is reported as running,
      * ended or unstarted. */
     void (*adopt)(Executor *executor, Attempt *attempt);
-    /* Optional. Every stored attempt has been offered: whatever else is there is a stray. */
+    /* Optional. adopt() has been called for every stored attempt, so whatever else the executor
+     * finds belongs to no task. */
     void (*adopted_all)(Executor *executor);
-    /* Any of EFFECT_LIMIT, _FREEZE, _SIGNAL, _TERMINATE and _KILL, in that order; and where there
-     * are lines, _PROCEED and _RECALL. */
+    /* Carries out any of EFFECT_LIMIT, _FREEZE, _SIGNAL, _TERMINATE and _KILL, in that order;
+     * and for a prefetched start, _PROCEED or _RECALL. */
     void (*control)(Executor *executor, Attempt *attempt, unsigned effects);
     /* The end is stored, so every trace can go. attempt->task is NULL. Also called for an attempt
      * that ended before start(). */
@@ -79,17 +81,28 @@ struct Executor {
     Runner *runner;
 };
 
-/* It runs, since `started`, which may be NULL if that is not known. After adopt(), `held` hands
- * over copies of Launch.held; otherwise it is NULL. */
+/* For an executor without state of its own. */
+Executor *executor_new(Runner *runner, const ExecutorOps *ops);
+void executor_free(Executor *executor);
+
+/* Appends the message for a task whose leftover processes, with these names, were killed. */
+void executor_explain_killed(StringList names, Buffer *message);
+
+/* Executors report to the runner with the functions below, which execution.c defines. */
+
+/* The attempt runs, since `started`, which may be NULL if that is not known. After adopt(),
+ * `held` hands over copies of StartRequest.held; otherwise it is NULL. */
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
                            const int held[START_HELD]);
-/* Its main process has exited, and others linger. It can no longer time out or be paused. */
+/* The main process has exited, but others linger. The attempt can no longer time out or be
+ * paused. */
 void runner_report_exited(Runner *runner, Attempt *attempt);
-/* Nothing of it is left alive. An exit is REASON_EXIT whatever its code, and a kill that the core
- * asked for is REASON_SIGNAL: the core knows why. REASON_START has exit code 126 or 127 if the
- * program could not run. */
+/* No process of the attempt is left. An exit is REASON_EXIT whatever its code, and a kill that
+ * the core asked for is REASON_SIGNAL: the core knows why. REASON_START has exit code 126 or 127
+ * if the program could not run. */
 void runner_report_ended(Runner *runner, Attempt *attempt, const Ending *ending);
-/* It certainly never began. The executor has dropped its state; start() or release() follows. */
+/* The attempt certainly never began. The executor has dropped its state; start() or release()
+ * follows. */
 void runner_report_unstarted(Runner *runner, Attempt *attempt);
 /* attempt->handle has changed, and is written at the end of this turn of the loop. */
 void runner_report_handle(Runner *runner, Attempt *attempt);

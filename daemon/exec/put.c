@@ -1,8 +1,8 @@
-/* The executor for `put`: it copies the file that came with the request, and seals the copy. */
+#include "daemon/exec/put.h"
 
 #include <fcntl.h>
 
-#include "daemon/exec/runner-private.h"
+#include "daemon/exec/execution.h"
 
 static void start(Executor *executor, Attempt *attempt,
                   _unused_ const StartRequest *start_request) {
@@ -30,13 +30,14 @@ static void on_resumed(void *userdata, int r, const Result *result, const Error 
     runner_report_unstarted(execution->runner, execution->attempt);
 }
 
-/* A copy has its final name only once it is whole. */
+/* A copy gets its final name only once it is whole. So one that is found is sealed, and
+ * otherwise the attempt starts again. */
 static void adopt(Executor *executor, Attempt *attempt) {
     execution_await_seal(attempt->run, file_job_seal_draft(executor->runner->config.data, attempt,
                                                            true, on_resumed, attempt->run));
 }
 
-/* There is no control(): an attempt is being sealed from its start, which the runner can stop. */
+/* There is no control(): the attempt is one file job, which the runner itself can interrupt. */
 static const ExecutorOps put_ops = {
     .start = start,
     .adopt = adopt,

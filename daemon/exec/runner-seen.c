@@ -1,14 +1,14 @@
-/* What is known of a running attempt if the machine goes down: when it was last seen, and what it
- * had used by then. */
+#include "daemon/exec/runner-seen.h"
 
-#include "daemon/exec/runner-private.h"
+#include "daemon/exec/execution.h"
 
 /* Measuring reads files on the loop, so only the attempts that have run longest are measured. */
 #define MOST_MEASURED 256
 
-static void add_usage(Runner *runner, const Attempt *attempt, Dict *usages) {
+static void add_usage(const Attempt *attempt, Dict *usages) {
     Inspection inspection = {0};
-    runner_inspect(runner, attempt, true, &inspection);
+    if (attempt->run)
+        execution_inspect(attempt->run, true, &inspection);
     dict_clear(&inspection.detail);
 
     _cleanup_dict_ Dict item = {0};
@@ -24,12 +24,12 @@ void runner_describe_running(Runner *runner, Dict *ret) {
     unsigned n = 0;
     LIST_FOREACH (attempt, &runner->core->attempts, Attempt, link)
         if (attempt->executor_kind == EXECUTOR_LOCAL && attempt->running && n++ < MOST_MEASURED)
-            add_usage(runner, attempt, &usages);
+            add_usage(attempt, &usages);
     dict_add_uint(ret, "at", runner->core->now.realtime);
     dict_add_array(ret, "usages", &usages);
 }
 
-void runner_recall_seen(Runner *runner, const Dict *last_seen) {
+void runner_restore_seen(Runner *runner, const Dict *last_seen) {
     usec_t at = dict_get_uint(last_seen, "at", 0);
     LIST_FOREACH (execution, &runner->executions, Execution, link)
         execution->seen_at = at;

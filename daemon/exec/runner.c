@@ -2,19 +2,12 @@
 
 #include "base/crash.h"
 #include "daemon/core/attempt.h"
-#include "daemon/exec/actor/calls.h"
+#include "daemon/exec/calls.h"
+#include "daemon/exec/execution-start.h"
+#include "daemon/exec/put.h"
+#include "daemon/exec/runner-seen.h"
 
 #define EFFECTS_CONTROL (EFFECTS_URGENT | EFFECT_LIMIT | EFFECT_PROCEED)
-
-Executor *executor_new(Runner *runner, const ExecutorOps *ops) {
-    Executor *executor = xnew(Executor);
-    *executor = (Executor){ops, runner};
-    return executor;
-}
-
-void executor_free(Executor *executor) {
-    free(executor);
-}
 
 int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) {
     Runner *runner = xnew(Runner);
@@ -22,7 +15,7 @@ int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) 
     list_init(&runner->executions);
     list_init(&runner->unstarted);
     list_init(&runner->restarting);
-    list_init(&runner->spent);
+    list_init(&runner->to_release);
     runner->executors[EXECUTOR_ACTOR] = calls_executor_new(runner);
     runner->executors[EXECUTOR_STORED] = put_executor_new(runner);
     *ret = runner;
@@ -34,17 +27,17 @@ void runner_set_core(Runner *runner, Core *core) {
     data_set_core(runner->config.data, core);
 }
 
-void runner_set_executor(Runner *runner, ExecutorKind executor_kind, Executor *executor) {
-    assert(!runner->executors[executor_kind]);
-    runner->executors[executor_kind] = executor;
+void runner_set_executor(Runner *runner, ExecutorKind kind, Executor *executor) {
+    assert(!runner->executors[kind]);
+    runner->executors[kind] = executor;
 }
 
 void runner_free(Runner *runner) {
     if (!runner)
         return;
-    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++)
-        if (runner->executors[executor_kind])
-            runner->executors[executor_kind]->ops->free(runner->executors[executor_kind]);
+    for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++)
+        if (runner->executors[kind])
+            runner->executors[kind]->ops->free(runner->executors[kind]);
     LIST_DRAIN (execution, &runner->executions, Execution, link)
         execution_free(execution);
     timer_stop(&runner->wake);
@@ -52,29 +45,23 @@ void runner_free(Runner *runner) {
     free(runner);
 }
 
-int runner_check(Runner *runner, ExecutorKind executor_kind, const Dict *options, Error *error) {
-    Executor *executor = runner->executors[executor_kind];
+int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *error) {
+    Executor *executor = runner->executors[kind];
     if (!executor)
         return error_set(error, ERROR_NOT_SUPPORTED, "this scheduler cannot run tasks there");
     return executor->ops->check ? executor->ops->check(executor, options, error) : 0;
 }
 
-static void on_wake(_unused_ void *userdata) {
-}
-
-void runner_wake(Runner *runner) {
-    timer_start(&runner->wake, runner->config.loop, 0, on_wake, NULL);
-}
-
 static void flush(Runner *runner) {
-    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++) {
-        Executor *executor = runner->executors[executor_kind];
+    for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++) {
+        Executor *executor = runner->executors[kind];
         if (executor && executor->ops->flush)
             executor->ops->flush(executor);
     }
 }
 
-/* All are taken before any is carried out: what that sets off has not been stored yet. */
+/* All effects are taken before any is carried out. Carrying one out can cause new ones, and
+ * those must wait until the next write. */
 static void take_effects(Runner *runner, unsigned mask) {
     runner->due.n = 0;
     for (Due due; (due.attempt = core_next_effect(runner->core, mask, &due.effects));)
@@ -104,13 +91,13 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
         if (due->attempt->executor_kind <= EXECUTOR_REMOTE)
             execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
     }
-    runner_recall_seen(runner, last_seen);
+    runner_restore_seen(runner, last_seen);
     DUE_FOREACH(due, runner)
     if (due->attempt->task)
         adopt(due->attempt->run);
 
-    for (ExecutorKind executor_kind = 0; executor_kind < EXECUTOR_KIND_COUNT; executor_kind++) {
-        Executor *executor = runner->executors[executor_kind];
+    for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++) {
+        Executor *executor = runner->executors[kind];
         if (executor && executor->ops->adopted_all)
             executor->ops->adopted_all(executor);
     }
@@ -170,7 +157,8 @@ static void carry_out(const Due *due) {
 void runner_apply(Runner *runner, bool stored) {
     take_effects(runner, stored ? ~(unsigned)EFFECT_ADOPT : EFFECTS_URGENT);
 
-    /* The number of one that never ran is used again, perhaps by a start in this very turn. */
+    /* An attempt that never ran is released first, as its number is used again, perhaps by a
+     * start in this very turn. */
     DUE_FOREACH(due, runner)
     if ((due->effects & EFFECT_RELEASE) && !has_run(due->attempt))
         release(runner, TAKE_PTR(due->attempt));
@@ -186,7 +174,7 @@ void runner_apply(Runner *runner, bool stored) {
     if (due->attempt && (due->effects & EFFECT_RELEASE)) {
         Execution *execution = due->attempt->run;
         list_remove(&execution->again);
-        list_append(&runner->spent, &execution->again);
+        list_append(&runner->to_release, &execution->again);
     }
     if (!stored)
         return;
@@ -196,22 +184,13 @@ void runner_apply(Runner *runner, bool stored) {
 }
 
 void runner_release(Runner *runner) {
-    LIST_DRAIN (execution, &runner->spent, Execution, again)
+    LIST_DRAIN (execution, &runner->to_release, Execution, again)
         release(runner, execution->attempt);
     flush(runner);
 }
 
-void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret) {
-    const Execution *execution = attempt->run;
-    Executor *executor = runner->executors[attempt->executor_kind];
-    if (!execution)
-        return;
-    const char *obstacle = data_obstacle(runner->config.data);
-    if (execution->stage == STAGE_STAGING)
-        dict_add_text(&ret->detail, "message", obstacle ?: "its inputs are being checked");
-    else if (execution->stage == STAGE_SEALING) {
-        dict_add_text(&ret->detail, "message", obstacle ?: "its result is being stored");
-        ret->usage = execution->outcome.usage;
-    } else if (execution->stage == STAGE_HANDED && executor && executor->ops->inspect)
-        executor->ops->inspect(executor, attempt, measure, ret);
+void runner_inspect(_unused_ Runner *runner, const Attempt *attempt, bool measure,
+                    Inspection *ret) {
+    if (attempt->run)
+        execution_inspect(attempt->run, measure, ret);
 }

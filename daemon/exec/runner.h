@@ -1,4 +1,5 @@
-/* Carries out the core's effects through the executors, and tells the core what became of them. */
+/* The runner carries out the core's effects (start, signal, kill and so on) through the
+ * executors, and tells the core what became of each attempt. */
 #pragma once
 
 #include "daemon/exec/executor.h"
@@ -21,24 +22,25 @@ typedef struct RunnerConfig {
 int runner_new(const RunnerConfig *config, Runner **ret, Error *error);
 void runner_set_core(Runner *runner, Core *core);
 /* Takes the executor over. */
-void runner_set_executor(Runner *runner, ExecutorKind executor_kind, Executor *executor);
+void runner_set_executor(Runner *runner, ExecutorKind kind, Executor *executor);
 /* Leaves all attempts running. Comes before core_free(). */
 void runner_free(Runner *runner);
 
-/* For Policy.check. A place without an executor is refused. */
-int runner_check(Runner *runner, ExecutorKind executor_kind, const Dict *options, Error *error);
+/* For Policy.check. A kind that has no executor is refused. */
+int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *error);
 
 /* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT.
  * `last_seen` is what runner_describe_running() gave an earlier daemon last; it may be empty. */
 void runner_adopt(Runner *runner, const Dict *last_seen);
-/* Notes that the attempts run now, and what they have used, in case that is the last of them. */
+/* Adds the time and what the running attempts have used, to be stored in case of a power cut. */
 void runner_describe_running(Runner *runner, Dict *ret);
 /* Before each write: has the executors prepare the attempts that are about to start. */
 void runner_prepare(Runner *runner);
 /* After each write: carries out the effects. If the write failed, only those that must work
  * without it: signals, freezes and kills. */
 void runner_apply(Runner *runner, bool stored);
-/* Clears away the attempts that have run. Last in a turn, so no start or reply waits for it. */
+/* Releases the attempts whose ends are stored. It comes last in a turn of the loop, so that no
+ * start or reply waits for it. */
 void runner_release(Runner *runner);
 
 /* `ret` starts zeroed; the caller clears ret->detail. */

@@ -11,10 +11,12 @@
 
 #define PREFIX "CGSCHED_"
 #define DEFAULT_UMASK 022
-/* The kernel takes a quarter of the stack's limit for the environment, and each exec copies it. */
+/* The most CGSCHED_INPUT_N variables. The kernel limits the environment to a quarter of the
+ * stack's limit, and each exec copies it. */
 #define INPUT_VARIABLES 1000
 
-/* Whether a variable speaks of one task, or of its scheduler, and so is not to be inherited. */
+/* Whether cgsched sets this variable for each task, so that the submitter's value must not pass
+ * on. */
 static bool is_ours(const char *variable) {
     static const char *const names[] = {
         "TASK_ID=", "ATTEMPT=", "CPUS=",   "RESULT=",   "INDEX=", "INPUTS=",
@@ -108,7 +110,7 @@ static void leave_alone(_unused_ void *variable) {
 }
 
 static void add_overrides(const Core *core, const Task *task, Buffer *list) {
-    /* These two keep buffers of their own, which stdbuf does not reach. */
+    /* Python and gfortran buffer output by themselves, so stdbuf has no effect on them. */
     static const char unbuffered[] = "PYTHONUNBUFFERED=1\0GFORTRAN_UNBUFFERED_PRECONNECTED=y";
     if (dict_get_bool(&task->spec->options, "unbuffered"))
         buffer_append(list, unbuffered, sizeof(unbuffered));

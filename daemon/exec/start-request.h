@@ -4,7 +4,7 @@
 #include "daemon/exec/executor.h"
 #include "daemon/files/user-folder.h"
 
-/* A Launch, and the strings that it points to. */
+/* A StartRequest, and the strings that it points to. */
 typedef struct StartPlan {
     StartRequest start_request;
     Buffer cwd, input, outputs[2];
@@ -17,5 +17,6 @@ typedef struct StartPlan {
  * variables for GPUs. */
 void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
                      const UserFolder *user_folder, const char *folder);
+/* Offers the logs of the attempt `key` for reuse, which is cheaper than making two files. */
 void start_plan_add_spares(StartPlan *plan, const UserFolder *user_folder, FileKey key);
 void start_plan_clear(StartPlan *plan);

@@ -2,7 +2,8 @@
 
 #include <search.h>
 
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/end.h"
+#include "daemon/exec/slurm/job-status.h"
 #include "tests/fuzz/fuzz.h"
 
 static int compare_jobs(const void *a, const void *b) {

@@ -12,8 +12,10 @@ extern Channel *keeper;
 extern Message heard;
 extern Dict request;
 
+/* Reads the next message into `heard`, and fails unless it has this "op". */
 const Dict *hear(const char *op);
-/* Returns how many attempts it holds; their states and the ready are still to be heard. */
+/* Connects again. Returns how many children the keeper has; their states and the "ready" are
+ * still to be read. */
 uint64_t reconnect(void);
 pid_t begin(void **state);
 int keeper_teardown(void **state);

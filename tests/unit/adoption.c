@@ -125,7 +125,7 @@ static void start(const char *script) {
     buffer_clear(&start_request.argv);
 }
 
-/* Until the script has written to its ledger. */
+/* Starts the script, and waits until it has written to the file "ledger". */
 static void run(const char *script) {
     start(script);
     TURN_UNTIL(report != REPORT_NONE && file_is_filled("ledger"));
@@ -236,7 +236,7 @@ static void sigterm_is_sent_once_across_restarts(void **state) {
     assert_file_holds("terms", "term\n");
 }
 
-static void a_stray_makes_way_for_its_namesake(void **state) {
+static void a_stray_cgroup_is_removed_before_its_name_is_reused(void **state) {
     begin(state);
     run("echo stray >>ledger; exec sleep 999");
     assert_int_equal(unlink("ledger"), 0);
@@ -265,7 +265,7 @@ int main(void) {
         TEST(ended_and_forgotten_with_its_keeper),
         TEST(running_on_when_both_died),
         TEST(sigterm_is_sent_once_across_restarts),
-        TEST(a_stray_makes_way_for_its_namesake),
+        TEST(a_stray_cgroup_is_removed_before_its_name_is_reused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Starts on standby, in the real keeper. */
+/* Prefetched starts, in the real keeper. */
 
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -7,15 +7,15 @@
 
 #define NOTE(text) "echo " text " >>ledger"
 
-/* Queues it; the next say() sends all at once. */
-static void queue_start(const char *name, uint64_t line, usec_t prefetched, const char *script) {
+/* Queues a start, which is prefetched if it has a timeout. The next say() sends all at once. */
+static void queue_start(const char *name, uint64_t group, usec_t timeout, const char *script) {
     _cleanup_dict_ Dict start = {0};
     assert_int_equal(cgroup_ensure(cgroup_of(name)), 0);
     dict_add_text(&start, "op", KEEPER_START);
     dict_add_text(&start, "name", name);
-    dict_add_uint(&start, "line", line);
-    if (prefetched > 0)
-        dict_add_uint(&start, "standby", prefetched);
+    dict_add_uint(&start, "line", group);
+    if (timeout > 0)
+        dict_add_uint(&start, "standby", timeout);
     dict_add_strv(&start, "argv", (char *[]){"sh", "-c", (char *)script, NULL});
     dict_add_string(&start, "cwd", sandbox->folder);
     assert_int_equal(channel_queue(keeper, &start, NULL), 0);
@@ -26,7 +26,7 @@ static void send_starts(void) {
 }
 
 /* The next end or recall, which must be of this name. Returns whether it was a recall. */
-static bool hear_fate(const char *name) {
+static bool hear_end_or_recall(const char *name) {
     bool recalled;
     do {
         message_clear(&heard);
@@ -37,7 +37,7 @@ static bool hear_fate(const char *name) {
     return recalled;
 }
 
-static void a_success_hands_its_place_on(void **state) {
+static void a_success_starts_the_next_in_its_slot(void **state) {
     begin(state);
     queue_start("1.1", 1, 0, NOTE("1"));
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
@@ -45,7 +45,7 @@ static void a_success_hands_its_place_on(void **state) {
     send_starts();
     /* Linux 7 may count a task as there for a moment after it is reaped. */
     for (char name[] = "1.1"; *name <= '3';) {
-        assert_false(hear_fate(name));
+        assert_false(hear_end_or_recall(name));
         ++*name;
         if (!dict_get_bool(&heard.dict, "empty"))
             say(KEEPER_PROCEED, name, NULL);
@@ -53,51 +53,51 @@ static void a_success_hands_its_place_on(void **state) {
     assert_file_holds("ledger", "1\n2\n3\n");
 }
 
-static void a_failure_recalls_the_line(void **state) {
+static void a_failure_recalls_the_group(void **state) {
     begin(state);
     queue_start("1.1", 1, 0, "exit 1");
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
     queue_start("3.1", 1, PATIENCE, NOTE("3"));
     send_starts();
-    assert_true(hear_fate("2.1"));
-    assert_true(hear_fate("3.1"));
-    assert_false(hear_fate("1.1"));
+    assert_true(hear_end_or_recall("2.1"));
+    assert_true(hear_end_or_recall("3.1"));
+    assert_false(hear_end_or_recall("1.1"));
 
-    /* Also what was on its way. */
+    /* A start that was on its way is recalled too. */
     queue_start("4.1", 1, PATIENCE, NOTE("4"));
     say(KEEPER_PROCEED, "4.1", NULL);
-    assert_true(hear_fate("4.1"));
+    assert_true(hear_end_or_recall("4.1"));
 }
 
-static void a_process_left_behind_keeps_the_place(void **state) {
+static void a_process_left_behind_keeps_the_slot(void **state) {
     begin(state);
     queue_start("1.1", 1, 0, "sleep 999 &");
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
     send_starts();
-    assert_false(hear_fate("1.1") || dict_get_bool(&heard.dict, "empty"));
+    assert_false(hear_end_or_recall("1.1") || dict_get_bool(&heard.dict, "empty"));
     say(KEEPER_RECALL, NULL, NULL);
-    assert_true(hear_fate("2.1"));
+    assert_true(hear_end_or_recall("2.1"));
 }
 
-static void a_line_that_stands_still_is_recalled(void **state) {
+static void a_group_that_times_out_is_recalled(void **state) {
     begin(state);
     queue_start("1.1", 1, 0, "sleep 999");
     queue_start("2.1", 1, USEC_PER_MSEC, NOTE("2"));
     send_starts();
-    assert_true(hear_fate("2.1"));
+    assert_true(hear_end_or_recall("2.1"));
 }
 
-static void another_lines_success_frees_no_place(void **state) {
+static void a_success_in_another_group_frees_no_slot(void **state) {
     begin(state);
     queue_start("1.1", 1, 0, ":");
     queue_start("2.1", 2, PATIENCE, NOTE("2"));
     send_starts();
-    assert_false(hear_fate("1.1"));
+    assert_false(hear_end_or_recall("1.1"));
     say(KEEPER_RECALL, NULL, NULL);
-    assert_true(hear_fate("2.1"));
+    assert_true(hear_end_or_recall("2.1"));
 }
 
-static void the_daemon_can_start_or_recall_what_is_on_standby(void **state) {
+static void the_daemon_can_start_or_recall_a_prefetched_start(void **state) {
     begin(state);
     queue_start("1.1", 1, PATIENCE, NOTE("1"));
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
@@ -107,8 +107,8 @@ static void the_daemon_can_start_or_recall_what_is_on_standby(void **state) {
     for (int i = 0; i < 2; i++)
         assert_int_equal(channel_queue(keeper, &proceed, NULL), 0);
     say(KEEPER_RECALL, NULL, NULL);
-    assert_true(hear_fate("2.1"));
-    assert_false(hear_fate("1.1"));
+    assert_true(hear_end_or_recall("2.1"));
+    assert_false(hear_end_or_recall("1.1"));
     assert_file_holds("ledger", "1\n");
 }
 
@@ -122,17 +122,17 @@ static void a_recall_counts_before_an_end_that_came_with_it(void **state) {
     assert_int_equal(kill(pid, SIGSTOP), 0);
     assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
     for (int i = 0; i < 20; i++) { /* more than it reads at once */
-        dict_add_bytes(&request, "ballast", (char[4096]){0}, 4096);
+        dict_add_bytes(&request, "padding", (char[4096]){0}, 4096);
         say("nothing", NULL, NULL);
     }
     say(KEEPER_RECALL, NULL, NULL);
     assert_int_equal(mkdir("go", 0700), 0);
     assert_int_equal(cgroup_wait_empty(cgroup_of("1.1"), PATIENCE), 0);
     assert_int_equal(kill(pid, SIGCONT), 0);
-    assert_true(hear_fate("2.1"));
+    assert_true(hear_end_or_recall("2.1"));
 }
 
-static void a_new_daemon_inherits_no_line(void **state) {
+static void a_new_daemon_inherits_no_prefetched_start(void **state) {
     begin(state);
     queue_start("2.1", 1, PATIENCE, NOTE("2"));
     queue_start("1.1", 1, 0, "until [ -e go ]; do sleep 0.01; done");
@@ -142,20 +142,20 @@ static void a_new_daemon_inherits_no_line(void **state) {
     hear(KEEPER_STATE);
     hear(KEEPER_READY);
     assert_int_equal(mkdir("go", 0700), 0);
-    assert_false(hear_fate("1.1"));
+    assert_false(hear_end_or_recall("1.1"));
     assert_int_equal(reconnect(), 1);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        KEEPER_TEST(a_success_hands_its_place_on),
-        KEEPER_TEST(a_failure_recalls_the_line),
-        KEEPER_TEST(a_process_left_behind_keeps_the_place),
-        KEEPER_TEST(a_line_that_stands_still_is_recalled),
-        KEEPER_TEST(another_lines_success_frees_no_place),
-        KEEPER_TEST(the_daemon_can_start_or_recall_what_is_on_standby),
+        KEEPER_TEST(a_success_starts_the_next_in_its_slot),
+        KEEPER_TEST(a_failure_recalls_the_group),
+        KEEPER_TEST(a_process_left_behind_keeps_the_slot),
+        KEEPER_TEST(a_group_that_times_out_is_recalled),
+        KEEPER_TEST(a_success_in_another_group_frees_no_slot),
+        KEEPER_TEST(the_daemon_can_start_or_recall_a_prefetched_start),
         KEEPER_TEST(a_recall_counts_before_an_end_that_came_with_it),
-        KEEPER_TEST(a_new_daemon_inherits_no_line),
+        KEEPER_TEST(a_new_daemon_inherits_no_prefetched_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

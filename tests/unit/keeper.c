@@ -22,7 +22,7 @@ static void a_task_inherits_nothing(void **state) {
     assert_file_holds("out", "0\n1\n2\n32\n0027\nleader\n");
 }
 
-static void a_status_is_kept_until_released_and_never_earned_twice(void **state) {
+static void a_status_is_kept_until_released_and_no_start_runs_twice(void **state) {
     begin(state);
     for (int round = 0; round < 2; round++) {
         start("1.1", "echo ran >>ledger; exit 7");
@@ -100,7 +100,7 @@ static void more_paths_may_hang_than_it_has_threads(void **state) {
         dict_add_string(&request, "path1", "fifo");
         start(name, ":");
     }
-    /* Each is told of, or it could not be cancelled. */
+    /* Each is reported, or it could not be cancelled. */
     for (int id = 1; id <= COUNT; id++)
         assert_true(dict_get_int(hear(KEEPER_STATE), "pid", 0) > 0);
 
@@ -254,7 +254,7 @@ static void one_keeper_serves_a_socket_until_told_to_quit(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         KEEPER_TEST(a_task_inherits_nothing),
-        KEEPER_TEST(a_status_is_kept_until_released_and_never_earned_twice),
+        KEEPER_TEST(a_status_is_kept_until_released_and_no_start_runs_twice),
         KEEPER_TEST(a_failed_start_names_its_step_and_path),
         KEEPER_TEST(a_script_is_found_by_the_tasks_own_path),
         KEEPER_TEST(a_path_that_hangs_stalls_only_its_task),

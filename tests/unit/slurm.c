@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/end.h"
+#include "daemon/exec/slurm/job-status.h"
+#include "daemon/exec/slurm/options.h"
 #include "tests/support/expect.h"
 
 #define SECONDS(n) ((n)*USEC_PER_SEC)
@@ -179,7 +181,7 @@ static void test_zero_is_not_passed(_unused_ void **state) {
     assert_int_equal(arguments.size, 0);
 }
 
-static void test_unknown_place(_unused_ void **state) {
+static void test_unknown_executor_kind(_unused_ void **state) {
     _cleanup_dict_ Dict options = {0};
     Error error;
     dict_add_string(&options, "on", "pbs");
@@ -189,9 +191,12 @@ static void test_unknown_place(_unused_ void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_ends),          cmocka_unit_test(test_live_states),
-        cmocka_unit_test(test_pass_through),  cmocka_unit_test(test_zero_is_not_passed),
-        cmocka_unit_test(test_unknown_place), cmocka_unit_test(test_answers),
+        cmocka_unit_test(test_ends),
+        cmocka_unit_test(test_live_states),
+        cmocka_unit_test(test_pass_through),
+        cmocka_unit_test(test_zero_is_not_passed),
+        cmocka_unit_test(test_unknown_executor_kind),
+        cmocka_unit_test(test_answers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,8 @@
-/* The daemon's ends of a worker's stdin and stdout.
- *
- * The keeper holds them too, with a memory file that says how far the call in flight has come. The
- * answer is read straight into that file. So a later daemon carries on from the very byte, unless
- * this one died inside a read or a write. */
+/* The keeper holds the pipes too, with a memory file (Progress) that says how far the present
+ * call has come. The answer is read straight into that file. So a later daemon carries on from
+ * the very byte, unless this one died inside a read or a write. */
+
+#include "daemon/exec/actor/pipes.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -12,59 +12,59 @@
 
 #include "base/crash.h"
 #include "daemon/core/attempt.h"
-#include "daemon/exec/actor/calls.h"
 
-#define PATIENCE (3 * USEC_PER_SEC)
-#define KEPT_BYTES 65536 /* of the note and the request, from one call to the next */
+#define STALL_TIMEOUT (3 * USEC_PER_SEC)
+/* How much memory the Progress and the request each keep from one call to the next. */
+#define KEPT_BYTES 65536
 
 enum {
     HELD_STDIN,
     HELD_STDOUT,
-    HELD_NOTE,
+    HELD_PROGRESS,
 };
 
-/* An upgraded daemon reads this too: another layout needs another size. */
-typedef struct Note {
+/* A daemon of a later release reads this too, and tells layouts apart only by their size. */
+typedef struct Progress {
     TaskId call;
     uint32_t attempt;
     uint32_t n_written, n_read;
-    uint32_t in_transfer;  /* so the counts may be behind */
-    uint32_t has_answered; /* any call, in its whole life */
+    uint32_t in_transfer;  /* in a read or write, so the counts may be behind */
+    uint32_t has_answered; /* the worker has answered some call, ever */
     char output[PROTOCOL_MOST_BYTES];
-} Note;
+} Progress;
 
 struct Pipes {
-    Execution *worker;
+    PipesConfig config;
     Protocol protocol;
     Watch stdin_watch, stdout_watch;
-    Note *note;
-    Buffer request; /* empty between calls */
-    Timer patience; /* for the rest of an answer, or for the exit that follows a closed pipe */
+    Progress *progress;
+    Buffer request;    /* empty between calls */
+    Timer stall_timer; /* for the rest of an answer, or for the exit that follows a closed pipe */
     bool closed;
-    bool condemned; /* its output counts no more */
+    bool faulted; /* it broke the protocol, so its output is ignored */
 };
 
 static void on_stdin(void *userdata, unsigned revents);
 static void on_stdout(void *userdata, unsigned revents);
-static void on_patience_over(void *userdata);
+static void on_stalled(void *userdata);
 
 /* Takes the two descriptors of the pipes, if it succeeds. */
-static int pipes_new(Execution *worker, const int held[START_HELD]) {
+static int pipes_new(const PipesConfig *config, const int held[PIPES_HELD], Pipes **ret) {
     struct stat status;
-    if (held[HELD_STDIN] < 0 || held[HELD_STDOUT] < 0 || fstat(held[HELD_NOTE], &status) < 0 ||
-        status.st_size != sizeof(Note))
+    if (held[HELD_STDIN] < 0 || held[HELD_STDOUT] < 0 || fstat(held[HELD_PROGRESS], &status) < 0 ||
+        status.st_size != sizeof(Progress))
         return -EBADF;
-    Note *note = mmap(NULL, sizeof(Note), PROT_READ | PROT_WRITE, MAP_SHARED, held[HELD_NOTE], 0);
-    if (note == MAP_FAILED)
+    Progress *progress =
+        mmap(NULL, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, held[HELD_PROGRESS], 0);
+    if (progress == MAP_FAILED)
         return -errno;
 
-    Loop *loop = worker->runner->config.loop;
-    Pipes *pipes = worker->pipes = xnew(Pipes);
-    pipes->worker = worker;
-    pipes->protocol = task_batch(worker->attempt->task)->actor->protocol;
-    pipes->note = note;
-    watch_start(&pipes->stdin_watch, loop, held[HELD_STDIN], 0, on_stdin, pipes);
-    watch_start(&pipes->stdout_watch, loop, held[HELD_STDOUT], POLLIN, on_stdout, pipes);
+    Pipes *pipes = *ret = xnew(Pipes);
+    pipes->config = *config;
+    pipes->protocol = task_batch(config->worker->task)->actor->protocol;
+    pipes->progress = progress;
+    watch_start(&pipes->stdin_watch, config->loop, held[HELD_STDIN], 0, on_stdin, pipes);
+    watch_start(&pipes->stdout_watch, config->loop, held[HELD_STDOUT], POLLIN, on_stdout, pipes);
     return 0;
 }
 
@@ -73,91 +73,99 @@ void pipes_free(Pipes *pipes) {
         return;
     watch_close(&pipes->stdin_watch);
     watch_close(&pipes->stdout_watch);
-    timer_stop(&pipes->patience);
-    munmap(pipes->note, sizeof(Note));
+    timer_stop(&pipes->stall_timer);
+    munmap(pipes->progress, sizeof(Progress));
     buffer_clear(&pipes->request);
     free(pipes);
 }
 
-int pipes_open(Execution *worker, StartRequest *start_request) {
+int pipes_open(const PipesConfig *config, int stdio[2], int held[PIPES_HELD], Pipes **ret) {
     int in[2] = {-1, -1}, out[2] = {-1, -1};
-    int note_fd = memfd_create("cgsched-call", MFD_CLOEXEC);
-    int r = note_fd < 0 || ftruncate(note_fd, sizeof(Note)) < 0 || pipe2(in, O_CLOEXEC) < 0 ||
-                    pipe2(out, O_CLOEXEC) < 0 || fcntl(in[1], F_SETFL, O_NONBLOCK) < 0 ||
-                    fcntl(out[0], F_SETFL, O_NONBLOCK) < 0
+    int progress_fd = memfd_create("cgsched-call", MFD_CLOEXEC);
+    int r = progress_fd < 0 || ftruncate(progress_fd, sizeof(Progress)) < 0 ||
+                    pipe2(in, O_CLOEXEC) < 0 || pipe2(out, O_CLOEXEC) < 0 ||
+                    fcntl(in[1], F_SETFL, O_NONBLOCK) < 0 || fcntl(out[0], F_SETFL, O_NONBLOCK) < 0
                 ? -errno
                 : 0;
 
-    start_request->fds[STDIN_FILENO] = in[0];
-    start_request->fds[STDOUT_FILENO] = out[1];
-    start_request->paths[STDOUT_FILENO] = NULL;
-    start_request->held[HELD_STDIN] = in[1];
-    start_request->held[HELD_STDOUT] = out[0];
-    start_request->held[HELD_NOTE] = note_fd;
-    if (r < 0 || (r = pipes_new(worker, start_request->held)) < 0) {
+    stdio[STDIN_FILENO] = in[0];
+    stdio[STDOUT_FILENO] = out[1];
+    held[HELD_STDIN] = in[1];
+    held[HELD_STDOUT] = out[0];
+    held[HELD_PROGRESS] = progress_fd;
+    if (r < 0 || (r = pipes_new(config, held, ret)) < 0) {
         safe_close(in[1]);
         safe_close(out[0]);
-        pipes_handed_over(start_request);
+        pipes_close_unused(stdio, held);
     }
     return r;
 }
 
-void pipes_handed_over(const StartRequest *start_request) {
-    safe_close(start_request->fds[STDIN_FILENO]);
-    safe_close(start_request->fds[STDOUT_FILENO]);
-    safe_close(start_request->held[HELD_NOTE]);
+void pipes_close_unused(const int stdio[2], const int held[PIPES_HELD]) {
+    safe_close(stdio[STDIN_FILENO]);
+    safe_close(stdio[STDOUT_FILENO]);
+    safe_close(held[HELD_PROGRESS]);
 }
 
-/* The worker's call, once that is stored and until it is answered. */
-static Attempt *due_call(const Execution *worker) {
-    Attempt *call = worker->attempt->partner;
-    const Execution *execution = call ? call->run : NULL;
-    return execution && execution->stage == STAGE_HANDED ? call : NULL;
+int pipes_adopt(const PipesConfig *config, const int held[PIPES_HELD], Pipes **ret) {
+    int r = pipes_new(config, held, ret);
+    for (int i = r < 0 ? 0 : HELD_PROGRESS; i < PIPES_HELD; i++)
+        safe_close(held[i]);
+    return r;
+}
+
+bool pipes_were_interrupted(const Pipes *pipes) {
+    return pipes->progress->in_transfer;
+}
+
+static Attempt *due_call(const Pipes *pipes) {
+    return pipes->config.due_call(pipes->config.worker);
 }
 
 static Attempt *sent_call(const Pipes *pipes) {
-    return pipes->request.size > 0 ? due_call(pipes->worker) : NULL;
+    return pipes->request.size > 0 ? due_call(pipes) : NULL;
 }
 
-static void condemn(Pipes *pipes, const char *message) {
-    pipes->condemned = true;
+static void report_fault(Pipes *pipes, const char *message) {
+    pipes->faulted = true;
     watch_set_events(&pipes->stdin_watch, 0);
     watch_set_events(&pipes->stdout_watch, 0);
-    timer_stop(&pipes->patience);
-    core_worker_fault(pipes->worker->runner->core, pipes->worker->attempt, message);
+    timer_stop(&pipes->stall_timer);
+    core_worker_fault(pipes->config.core, pipes->config.worker, message);
 }
 
-static void be_patient(Pipes *pipes) {
-    timer_start(&pipes->patience, pipes->worker->runner->config.loop,
-                clock_now(CLOCK_MONOTONIC) + PATIENCE, on_patience_over, pipes);
+static void start_stall_timer(Pipes *pipes) {
+    timer_start(&pipes->stall_timer, pipes->config.loop, clock_now(CLOCK_MONOTONIC) + STALL_TIMEOUT,
+                on_stalled, pipes);
 }
 
-/* Most likely it is exiting, and its exit status will say more. */
-static void note_closed(Pipes *pipes, Watch *watch) {
+/* The worker closed a pipe. Most likely it is exiting, and its exit status will say more, so
+ * that is awaited. */
+static void on_closed(Pipes *pipes, Watch *watch) {
     watch_set_events(watch, 0);
     if (!TAKE(pipes->closed, true))
-        be_patient(pipes);
+        start_stall_timer(pipes);
 }
 
-/* The fences keep the compiler from moving the note's other changes across this one. */
-static void mark_transfer(Note *note, bool in_transfer) {
+/* The fences keep the compiler from moving the progress's other changes across this one. */
+static void mark_transfer(Progress *progress, bool in_transfer) {
     atomic_signal_fence(memory_order_seq_cst);
-    note->in_transfer = in_transfer;
+    progress->in_transfer = in_transfer;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 static void send_request(Pipes *pipes) {
-    Note *note = pipes->note;
-    size_t left = saturating_sub(pipes->request.size, note->n_written);
+    Progress *progress = pipes->progress;
+    size_t left = saturating_sub(pipes->request.size, progress->n_written);
     ssize_t n = 0;
     if (left > 0) {
-        mark_transfer(note, true);
-        n = write(pipes->stdin_watch.fd, pipes->request.data + note->n_written, left);
-        note->n_written += (uint32_t)MAX(n, 0);
-        mark_transfer(note, false);
+        mark_transfer(progress, true);
+        n = write(pipes->stdin_watch.fd, pipes->request.data + progress->n_written, left);
+        progress->n_written += (uint32_t)MAX(n, 0);
+        mark_transfer(progress, false);
     }
     if (n < 0 && errno != EAGAIN)
-        note_closed(pipes, &pipes->stdin_watch);
+        on_closed(pipes, &pipes->stdin_watch);
     else
         watch_set_events(&pipes->stdin_watch, n == (ssize_t)left ? 0 : POLLOUT);
 }
@@ -171,35 +179,36 @@ static size_t bytes_in_pipe(const Watch *watch) {
     return ioctl(watch->fd, FIONREAD, &n) < 0 ? 0 : (size_t)n;
 }
 
-/* A line has no tag. But one that comes before the question was read is not the answer to it. */
+/* A line does not say which call it answers. But one that comes before the call was read cannot
+ * be its answer. */
 static bool is_premature(const Pipes *pipes) {
-    return pipes->note->n_written < pipes->request.size ||
+    return pipes->progress->n_written < pipes->request.size ||
            (pipes->protocol == PROTOCOL_LINES && bytes_in_pipe(&pipes->stdin_watch) > 0);
 }
 
-static void examine(Pipes *pipes, Attempt *call, size_t seen) {
-    const Note *note = pipes->note;
+static void decode_answer(Pipes *pipes, Attempt *call, size_t seen) {
+    const Progress *progress = pipes->progress;
     Answer answer = {0};
     Error error;
-    int r = protocol_decode(pipes->protocol, call->id, note->output, note->n_read, seen, &answer,
-                            &error);
+    int r = protocol_decode(pipes->protocol, call->id, progress->output, progress->n_read, seen,
+                            &answer, &error);
     if (r > 0 && is_premature(pipes))
         r = protocol_blame("printed this before it had read the call (only answers may go to "
                            "stdout; print the rest to stderr)",
-                           note->output, note->n_read, &error);
+                           progress->output, progress->n_read, &error);
 
     if (r < 0)
-        condemn(pipes, error.message);
+        report_fault(pipes, error.message);
     else if (r == 0)
-        be_patient(pipes);
+        start_stall_timer(pipes);
     else {
         if (!pipes->closed)
-            timer_stop(&pipes->patience);
-        pipes->note->has_answered = true;
+            timer_stop(&pipes->stall_timer);
+        pipes->progress->has_answered = true;
         if (pipes->request.capacity > KEPT_BYTES)
             buffer_clear(&pipes->request);
         buffer_truncate(&pipes->request, 0);
-        call_conclude(call, &answer);
+        pipes->config.on_answer(call, &answer);
         crash_point("runner-after-answer");
     }
     buffer_clear(&answer.bytes);
@@ -213,21 +222,22 @@ static ssize_t receive_stray(Pipes *pipes) {
         protocol_blame("printed this while it had no call (only answers may go to stdout; print "
                        "the rest to stderr)",
                        stray, (size_t)n, &error);
-        condemn(pipes, error.message);
+        report_fault(pipes, error.message);
     }
     return n;
 }
 
 static ssize_t receive_answer(Pipes *pipes, Attempt *call) {
-    Note *note = pipes->note;
-    size_t seen = note->n_read;
-    mark_transfer(note, true);
-    ssize_t n = read(pipes->stdout_watch.fd, note->output + seen, sizeof(note->output) - seen);
+    Progress *progress = pipes->progress;
+    size_t seen = progress->n_read;
+    mark_transfer(progress, true);
+    ssize_t n =
+        read(pipes->stdout_watch.fd, progress->output + seen, sizeof(progress->output) - seen);
     crash_point("runner-in-read");
-    note->n_read += (uint32_t)MAX(n, 0);
-    mark_transfer(note, false);
+    progress->n_read += (uint32_t)MAX(n, 0);
+    mark_transfer(progress, false);
     if (n > 0)
-        examine(pipes, call, seen);
+        decode_answer(pipes, call, seen);
     return n;
 }
 
@@ -236,7 +246,7 @@ static bool receive(Pipes *pipes) {
     Attempt *call = sent_call(pipes);
     ssize_t n = call ? receive_answer(pipes, call) : receive_stray(pipes);
     if (n == 0)
-        note_closed(pipes, &pipes->stdout_watch);
+        on_closed(pipes, &pipes->stdout_watch);
     return n > 0;
 }
 
@@ -244,96 +254,92 @@ static void on_stdout(void *userdata, _unused_ unsigned revents) {
     receive(userdata);
 }
 
-static void on_patience_over(void *userdata) {
+static void on_stalled(void *userdata) {
     Pipes *pipes = userdata;
-    const Attempt *worker = pipes->worker->attempt;
+    const Attempt *worker = pipes->config.worker;
     if (worker->stop > STOP_SOFT || receive(pipes))
         return;
 
     Error error;
     if (worker->paused)
-        be_patient(pipes);
+        start_stall_timer(pipes);
     else if (pipes->closed)
-        condemn(pipes, "the worker closed its stdin or stdout, but did not exit");
+        report_fault(pipes, "the worker closed its stdin or stdout, but did not exit");
     else {
         protocol_blame(pipes->protocol == PROTOCOL_BINARY
                            ? "wrote half a frame, and then nothing for 3s"
                            : "printed half a line, and then nothing for 3s (end each answer with a "
                              "newline, and flush it)",
-                       pipes->note->output, pipes->note->n_read, &error);
-        condemn(pipes, error.message);
+                       pipes->progress->output, pipes->progress->n_read, &error);
+        report_fault(pipes, error.message);
     }
 }
 
 /* The last call's end is stored by now, so its answer can go. */
-static void begin_note(Note *note, const Attempt *call) {
-    if (note->n_read > KEPT_BYTES)
-        (void)madvise((char *)note + KEPT_BYTES, sizeof(Note) - KEPT_BYTES, MADV_REMOVE);
-    mark_transfer(note, true);
-    note->call = call->id;
-    note->attempt = call->number;
-    note->n_written = note->n_read = 0;
-    mark_transfer(note, false);
+static void reset_progress(Progress *progress, const Attempt *call) {
+    if (progress->n_read > KEPT_BYTES)
+        (void)madvise((char *)progress + KEPT_BYTES, sizeof(Progress) - KEPT_BYTES, MADV_REMOVE);
+    mark_transfer(progress, true);
+    progress->call = call->id;
+    progress->attempt = call->number;
+    progress->n_written = progress->n_read = 0;
+    mark_transfer(progress, false);
 }
 
-void pipes_serve(Pipes *pipes) {
-    Attempt *call = pipes && !pipes->condemned ? due_call(pipes->worker) : NULL;
+/* A call's input: its row's first value in a sweep, and otherwise its `payload`. */
+static const char *call_input(const Attempt *call, size_t *ret_size) {
+    const Sweep *sweep = &task_batch(call->task)->sweep;
+    DictEntry payload = {.value = ""};
+    if (sweep->n_rows > 0) {
+        payload.value = sweep_value(sweep, task_row(call->task), 0);
+        payload.size = strlen(payload.value);
+    } else if (!dict_find(&call->task->spec->options, "payload", &payload))
+        payload = (DictEntry){.value = ""};
+    *ret_size = payload.size;
+    return payload.value;
+}
+
+int pipes_serve(Pipes *pipes, Error *error) {
+    Attempt *call = pipes && !pipes->faulted ? due_call(pipes) : NULL;
     if (!call || pipes->request.size > 0)
-        return;
+        return 0;
 
-    Note *note = pipes->note;
-    bool is_new = note->call != call->id || note->attempt != call->number;
-    /* What is there before the call is sent would pass for its answer. */
+    Progress *progress = pipes->progress;
+    bool is_new = progress->call != call->id || progress->attempt != call->number;
+    /* Output that is there before the call is sent would be mistaken for its answer. */
     if (is_new && receive_stray(pipes) > 0)
-        return;
+        return 0;
 
-    /* It was checked at submit, but perhaps for an earlier actor of this name. */
-    Error error;
+    /* The input was checked at submit, but perhaps for an earlier actor of this name. */
     size_t size;
     const char *input = call_input(call, &size);
-    if (actor_check_input(pipes->protocol, input, size, &error) < 0) {
-        execution_fail(call->run, REASON_START, error.message);
-        return;
-    }
+    int r = actor_check_input(pipes->protocol, input, size, error);
+    if (r < 0)
+        return r;
     protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
 
     if (is_new)
-        begin_note(note, call);
+        reset_progress(progress, call);
     crash_point("runner-before-send");
     send_request(pipes);
     crash_point("runner-after-send");
-    if (note->n_read > 0)
-        examine(pipes, call, 0);
+    if (progress->n_read > 0)
+        decode_answer(pipes, call, 0);
+    return 0;
 }
 
-void pipes_adopt(Execution *worker, const int held[START_HELD]) {
-    int r = pipes_new(worker, held);
-    for (int i = r < 0 ? 0 : HELD_NOTE; i < START_HELD; i++)
-        safe_close(held[i]);
-    if (r >= 0 && !worker->pipes->note->in_transfer) {
-        pipes_serve(worker->pipes);
-        return;
+Attempt *pipes_drain(Pipes *pipes) {
+    while (pipes && !pipes->faulted && sent_call(pipes) && receive(pipes)) {
     }
+    Attempt *call = pipes && !pipes->faulted ? sent_call(pipes) : NULL;
+    if (!call || pipes->config.worker->stop != STOP_NONE)
+        return NULL;
 
-    pipes_free(TAKE_PTR(worker->pipes));
-    if (due_call(worker))
-        execution_fail(due_call(worker)->run, REASON_LOST,
-                       r < 0 ? "the keeper died, and its worker's pipes went with it"
-                             : "the daemon died in the middle of talking to its worker");
-    core_worker_reset(worker->runner->core, worker->attempt);
-}
-
-void pipes_drain(Pipes *pipes) {
-    while (pipes && !pipes->condemned && sent_call(pipes) && receive(pipes)) {
-    }
-    Attempt *call = pipes && !pipes->condemned ? sent_call(pipes) : NULL;
-    if (!call || pipes->worker->attempt->stop != STOP_NONE)
-        return;
-
-    /* A worker may exit after any answer, and the next call is on its way by then. One that never
-     * answers takes the call with it, or a crash at start-up would not be heard of for long. */
-    const Note *note = pipes->note;
-    if (note->has_answered && note->n_read == 0 &&
-        bytes_in_pipe(&pipes->stdin_watch) == note->n_written)
-        execution_abandon(call->run);
+    /* A worker may exit after any answer, when the next call is already in its pipe. That call
+     * is given back. But if the worker never answered at all, the call fails with it, so that a
+     * crash at start-up is noticed soon. */
+    const Progress *progress = pipes->progress;
+    bool unread = progress->n_read == 0 && progress->has_answered &&
+                  bytes_in_pipe(&pipes->stdin_watch) == progress->n_written;
+    return unread ? call : NULL;
 }

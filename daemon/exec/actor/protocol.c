@@ -50,11 +50,11 @@ void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t s
     must(buffer_status(out));
 }
 
-int protocol_blame(const char *deed, const char *data, size_t size, Error *error) {
+int protocol_blame(const char *fault, const char *data, size_t size, Error *error) {
     _cleanup_buffer_ Buffer shown = {0};
     size -= size > 0 && data[size - 1] == '\n';
     text_append_printable(&shown, data, MIN(size, SHOWN_BYTES));
-    return error_set(error, ERROR_INVALID, "the worker %s: '%s%s'", deed, buffer_string(&shown),
+    return error_set(error, ERROR_INVALID, "the worker %s: '%s%s'", fault, buffer_string(&shown),
                      size > SHOWN_BYTES ? "..." : "");
 }
 
@@ -127,11 +127,11 @@ static bool take_members(Cursor *cursor, Members *members) {
         Member member = name && take_mark(cursor, ':') ? take_value(cursor) : (Member){0};
         if (!member.value)
             return false;
-        Member *executor_kind = streq(name, "id")       ? &members->id
-                                : streq(name, "output") ? &members->output
-                                : streq(name, "error")  ? &members->error
-                                                        : NULL;
-        json_decref(executor_kind ? TAKE(*executor_kind, member).value : member.value);
+        Member *wanted = streq(name, "id")       ? &members->id
+                         : streq(name, "output") ? &members->output
+                         : streq(name, "error")  ? &members->error
+                                                 : NULL;
+        json_decref(wanted ? TAKE(*wanted, member).value : member.value);
     } while (take_mark(cursor, ','));
     return take_mark(cursor, '}') && take_mark(cursor, '\n');
 }

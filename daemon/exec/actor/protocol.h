@@ -14,10 +14,11 @@ typedef struct Answer {
 /* For an input that actor_check_input() has passed. */
 void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t size, Buffer *out);
 
-/* Reads all that a worker has written since a call began, of which the first `seen` bytes were
- * offered before. Returns 1 with an answer, 0 if more must come, or an error that blames it. */
+/* Decodes all that a worker has written since a call began, of which the first `seen` bytes were
+ * passed before. Returns 1 with an answer, 0 if more must come, or an error that says what the
+ * worker did wrong. */
 int protocol_decode(Protocol protocol, TaskId call, const char *data, size_t size, size_t seen,
                     Answer *ret, Error *error);
 
 /* Sets an error that says what the worker did, and shows the beginning of its output. */
-int protocol_blame(const char *deed, const char *data, size_t size, Error *error);
+int protocol_blame(const char *fault, const char *data, size_t size, Error *error);

@@ -17,14 +17,14 @@
 #define DAEMON_CGROUP_NAME "daemon"
 #define ROOT_PREFIX "cgsched-"
 
-void cgroup_root_free(CgroupRoot *cgroup_root) {
-    if (!cgroup_root)
+void cgroup_root_free(CgroupRoot *root) {
+    if (!root)
         return;
-    safe_close(cgroup_root->tasks_fd);
-    free(cgroup_root->root_folder);
-    free(cgroup_root->tasks_path);
-    free(cgroup_root->tasks_folder);
-    free(cgroup_root);
+    safe_close(root->tasks_fd);
+    free(root->root_folder);
+    free(root->tasks_path);
+    free(root->tasks_folder);
+    free(root);
 }
 
 static int identify(const char *root_folder, uint64_t *ret) {
@@ -39,15 +39,15 @@ static int identify(const char *root_folder, uint64_t *ret) {
     return r;
 }
 
-static char *memory_path(const Location *location) {
+static char *saved_root_path(const Location *location) {
     return xasprintf("%s.cgroup", location->keeper_socket);
 }
 
-/* A copy of a state folder names the root of the original, whose tasks are not the copy's to take.
- * The root's label leads to the original, and that has the same file. */
+/* A copied state folder names the original's root, whose tasks it must not take over. It is
+ * known by the root's attribute naming another folder, which has the same saved file. */
 static bool is_copy(const Location *location, const char *root_folder, const char *text) {
     _cleanup_free_ char *tasks = xasprintf("%s/" TASKS_CGROUP_NAME, root_folder);
-    _cleanup_free_ char *own = memory_path(location);
+    _cleanup_free_ char *own = saved_root_path(location);
     char folder[PATH_MAX] = "";
     if (getxattr(tasks, LOCATION_FOLDER_ATTRIBUTE, folder, sizeof(folder) - 1) < 0)
         return false;
@@ -61,7 +61,7 @@ static bool is_copy(const Location *location, const char *root_folder, const cha
 }
 
 bool cgroup_root_recall(const Location *location, Buffer *root_folder) {
-    _cleanup_free_ char *path = memory_path(location);
+    _cleanup_free_ char *path = saved_root_path(location);
     _cleanup_buffer_ Buffer text = {0};
     if (file_read_at(AT_FDCWD, path, 2 * (size_t)PATH_MAX, &text) < 0)
         return false;
@@ -75,58 +75,57 @@ bool cgroup_root_recall(const Location *location, Buffer *root_folder) {
     return true;
 }
 
-/* It only matters until the next boot, so it is not synced. */
-static int remember(const Location *location, const CgroupRoot *cgroup_root) {
+/* Saves the root's path. That only matters until the next boot, so the file is not synced. */
+static int remember(const Location *location, const CgroupRoot *root) {
     _cleanup_buffer_ Buffer known = {0};
-    if (cgroup_root_recall(location, &known) &&
-        streq(buffer_string(&known), cgroup_root->root_folder))
+    if (cgroup_root_recall(location, &known) && streq(buffer_string(&known), root->root_folder))
         return 0;
 
-    _cleanup_free_ char *path = memory_path(location);
-    _cleanup_free_ char *text =
-        xasprintf("%" PRIx64 " %s", cgroup_root->identity, cgroup_root->root_folder);
+    _cleanup_free_ char *path = saved_root_path(location);
+    _cleanup_free_ char *text = xasprintf("%" PRIx64 " %s", root->identity, root->root_folder);
     _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     return fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
 }
 
-static int label(const Location *location, const CgroupRoot *cgroup_root) {
+/* Sets the attributes by which a task finds its scheduler. */
+static int label(const Location *location, const CgroupRoot *root) {
     char kind = (char)('0' + location->kind);
-    int r = cgroup_note(cgroup_root_tasks(cgroup_root), LOCATION_KIND_ATTRIBUTE, &kind, 1);
+    int r = cgroup_note(cgroup_root_tasks(root), LOCATION_KIND_ATTRIBUTE, &kind, 1);
     if (r < 0)
         return r;
-    return cgroup_note(cgroup_root_tasks(cgroup_root), LOCATION_FOLDER_ATTRIBUTE, location->state,
+    return cgroup_note(cgroup_root_tasks(root), LOCATION_FOLDER_ATTRIBUTE, location->state,
                        strlen(location->state));
 }
 
 int cgroup_root_open(const Location *location, const char *root_path, CgroupRoot **ret,
                      Error *error) {
-    _cleanup_(cgroup_root_freep) CgroupRoot *cgroup_root = xnew(CgroupRoot);
+    _cleanup_(cgroup_root_freep) CgroupRoot *root = xnew(CgroupRoot);
     _cleanup_buffer_ Buffer folder = {0};
-    cgroup_root->tasks_fd = -1;
-    int r = cgroup_folder_of(root_path, &folder, &cgroup_root->mount_size);
+    root->tasks_fd = -1;
+    int r = cgroup_folder_of(root_path, &folder, &root->mount_size);
     if (r < 0)
         return error_set_errno(error, r, "cannot find the keeper's cgroup %s", root_path);
 
-    cgroup_root->root_folder = xstrdup(folder.data);
-    cgroup_root->tasks_folder = xasprintf("%s/" TASKS_CGROUP_NAME, folder.data);
-    cgroup_root->tasks_path = xasprintf("%s/" TASKS_CGROUP_NAME, root_path);
-    r = cgroup_root->tasks_fd = cgroup_open(cgroup_at(AT_FDCWD, cgroup_root->tasks_folder));
-    if (r < 0 || (r = identify(cgroup_root->root_folder, &cgroup_root->identity)) < 0 ||
-        (r = label(location, cgroup_root)) < 0)
-        return error_set_errno(error, r, "cannot use cgroup %s", cgroup_root->tasks_folder);
+    root->root_folder = xstrdup(folder.data);
+    root->tasks_folder = xasprintf("%s/" TASKS_CGROUP_NAME, folder.data);
+    root->tasks_path = xasprintf("%s/" TASKS_CGROUP_NAME, root_path);
+    r = root->tasks_fd = cgroup_open(cgroup_at(AT_FDCWD, root->tasks_folder));
+    if (r < 0 || (r = identify(root->root_folder, &root->identity)) < 0 ||
+        (r = label(location, root)) < 0)
+        return error_set_errno(error, r, "cannot use cgroup %s", root->tasks_folder);
 
-    cgroup_share_controllers(cgroup_at(AT_FDCWD, cgroup_root->root_folder));
-    cgroup_root->controllers = cgroup_share_controllers(cgroup_root_tasks(cgroup_root));
+    cgroup_share_controllers(cgroup_at(AT_FDCWD, root->root_folder));
+    root->controllers = cgroup_share_controllers(cgroup_root_tasks(root));
     /* A full disk must not keep the daemon from listing and cancelling. */
-    r = remember(location, cgroup_root);
+    r = remember(location, root);
     if (r < 0)
         log_warning("cannot write %s.cgroup: %s", location->keeper_socket, strerror(-r));
-    *ret = TAKE_PTR(cgroup_root);
+    *ret = TAKE_PTR(root);
     return 0;
 }
 
-/* The path alone would be shared with another container's scheduler; the inode alone, with the next
- * folder that happens to get it. */
+/* Hashes the state folder's path and its inode. Another container's scheduler could have the
+ * same path, and a later folder the same inode. */
 void cgroup_root_name(const Location *location, Buffer *name) {
     _cleanup_free_ char *real = realpath(location->state, NULL);
     const char *path = real ? real : location->state;
@@ -179,33 +178,33 @@ int cgroup_root_make(const char *folder, Error *error) {
                      "this kernel has no cgroup.kill: use Linux 5.14 or later");
 }
 
-int cgroup_root_leave_task(const CgroupRoot *cgroup_root) {
+int cgroup_root_leave_task(const CgroupRoot *root) {
     _cleanup_buffer_ Buffer path = {0};
     int r = cgroup_path_of(0, &path);
-    if (r < 0 || !cgroup_path_is_within(buffer_string(&path), cgroup_root->tasks_path))
+    if (r < 0 || !cgroup_path_is_within(buffer_string(&path), root->tasks_path))
         return r;
 
-    _cleanup_free_ char *folder = xasprintf("%s/" DAEMON_CGROUP_NAME, cgroup_root->root_folder);
+    _cleanup_free_ char *folder = xasprintf("%s/" DAEMON_CGROUP_NAME, root->root_folder);
     r = cgroup_ensure(cgroup_at(AT_FDCWD, folder));
     return r < 0 ? r : cgroup_write(cgroup_at(AT_FDCWD, folder), "cgroup.procs", "0");
 }
 
-void cgroup_root_remove(const Location *location, const CgroupRoot *cgroup_root) {
+void cgroup_root_remove(const Location *location, const CgroupRoot *root) {
     static const char *const children[] = {TASKS_CGROUP_NAME, KEEPER_CGROUP_NAME,
                                            DAEMON_CGROUP_NAME};
     for (size_t i = 0; i < ELEMENTSOF(children); i++) {
-        _cleanup_free_ char *folder = xasprintf("%s/%s", cgroup_root->root_folder, children[i]);
+        _cleanup_free_ char *folder = xasprintf("%s/%s", root->root_folder, children[i]);
         if (cgroup_is_populated(cgroup_at(AT_FDCWD, folder)) == 0)
             (void)cgroup_remove(cgroup_at(AT_FDCWD, folder));
     }
-    if (cgroup_root_is_own(cgroup_root->root_folder))
-        rmdir(cgroup_root->root_folder);
+    if (cgroup_root_is_own(root->root_folder))
+        rmdir(root->root_folder);
 
     /* If the state folder was replaced, the file is another scheduler's. */
-    _cleanup_free_ char *path = memory_path(location);
+    _cleanup_free_ char *path = saved_root_path(location);
     _cleanup_buffer_ Buffer text = {0};
-    if (access(cgroup_root->tasks_folder, F_OK) < 0 &&
+    if (access(root->tasks_folder, F_OK) < 0 &&
         file_read_at(AT_FDCWD, path, 2 * (size_t)PATH_MAX, &text) >= 0 &&
-        strtoull(buffer_string(&text), NULL, 16) == cgroup_root->identity)
+        strtoull(buffer_string(&text), NULL, 16) == root->identity)
         unlink(path);
 }

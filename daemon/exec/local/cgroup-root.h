@@ -1,5 +1,5 @@
-/* A scheduler's place in the cgroup tree: a root, with the keeper and the tasks below it.
- * All of this may block. */
+/* A scheduler's root cgroup, which has the keeper's cgroup and the tasks' cgroup below it. All
+ * of this may block. */
 #pragma once
 
 #include "cgroup/limits.h"
@@ -14,14 +14,15 @@ typedef struct CgroupRoot {
     unsigned controllers; /* that a task's cgroup has */
 } CgroupRoot;
 
-/* Readies the root that a keeper has reported, and remembers it. */
+/* Opens the root that a keeper has reported, enables its controllers, and saves its path in a
+ * file for the next daemon. */
 int cgroup_root_open(const Location *location, const char *root_path, CgroupRoot **ret,
                      Error *error);
-void cgroup_root_free(CgroupRoot *cgroup_root);
+void cgroup_root_free(CgroupRoot *root);
 DEFINE_CLEANUP(CgroupRoot *, cgroup_root_free)
 
-static inline Cgroup cgroup_root_tasks(const CgroupRoot *cgroup_root) {
-    return cgroup_at(cgroup_root->tasks_fd, ".");
+static inline Cgroup cgroup_root_tasks(const CgroupRoot *root) {
+    return cgroup_at(root->tasks_fd, ".");
 }
 
 /* Appends the folder of the root that was last opened, if it is still there. */
@@ -35,7 +36,7 @@ int cgroup_root_find_caller(Buffer *folder, Error *error);
 /* Makes a cgroup that can be killed, with an error that says what the machine lacks. */
 int cgroup_root_make(const char *folder, Error *error);
 
-/* Moves the caller out of the task that it was started from, if that is one of this site's. */
-int cgroup_root_leave_task(const CgroupRoot *cgroup_root);
-/* Removes what can be removed of the cgroups, and forgets them. */
-void cgroup_root_remove(const Location *location, const CgroupRoot *cgroup_root);
+/* If the caller was started by one of this root's tasks, moves it out of that task's cgroup. */
+int cgroup_root_leave_task(const CgroupRoot *root);
+/* Removes those of the cgroups that are empty, and then the file with the root's path. */
+void cgroup_root_remove(const Location *location, const CgroupRoot *root);

@@ -1,5 +1,5 @@
-/* A new keeper goes where the last one's tasks still run. If there are none, it gets a unit from
- * systemd, or without systemd a cgroup below the daemon's own. */
+/* A new keeper is started in the cgroup root where the last one's tasks still run. If there are
+ * none, it gets a unit from systemd, or without systemd a cgroup below the daemon's own. */
 
 #include "daemon/exec/local/connect.h"
 
@@ -19,15 +19,15 @@
 #define MAX_PAUSE_MSEC 50
 
 int keeper_find_program(Buffer *path, Error *error) {
-    static const char *const places[] = {"", "/../libexec/cgsched"};
+    static const char *const folders[] = {"", "/../libexec/cgsched"};
     _cleanup_free_ char *folder = xcalloc(PATH_MAX, 1);
     if (readlink("/proc/self/exe", folder, PATH_MAX - 1) < 0)
         return error_set_errno(error, errno, "cannot find " KEEPER_PROGRAM " from /proc/self/exe");
     *strrchr(folder, '/') = '\0';
 
-    for (size_t i = 0; i < ELEMENTSOF(places); i++) {
+    for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
         buffer_truncate(path, 0);
-        buffer_printf(path, "%s%s/" KEEPER_PROGRAM, folder, places[i]);
+        buffer_printf(path, "%s%s/" KEEPER_PROGRAM, folder, folders[i]);
         if (access(buffer_string(path), X_OK) == 0)
             return 0;
     }
@@ -48,12 +48,13 @@ static void reap_child(Connector *connector) {
     closep(&connector->child_fd);
 }
 
-/* With a gate, the child waits for a byte from it. */
-static _Noreturn void become_keeper(const Connector *connector, char *const *argv, int gate_fd,
+/* With a `go_fd`, the child waits for a byte on it, so that systemd can move it to its scope
+ * first. */
+static _Noreturn void become_keeper(const Connector *connector, char *const *argv, int go_fd,
                                     int log_fd) {
     char byte;
     /* By way of a copy above 2, in case the daemon had closed one of its standard three. */
-    int fds[] = {gate_fd >= 0 ? gate_fd : log_fd, log_fd, log_fd};
+    int fds[] = {go_fd >= 0 ? go_fd : log_fd, log_fd, log_fd};
     for (int i = 0; i < 3; i++)
         fds[i] = fcntl(fds[i], F_DUPFD, 3);
     for (int i = 0; i < 3; i++)
@@ -62,18 +63,18 @@ static _Noreturn void become_keeper(const Connector *connector, char *const *arg
     syscall(SYS_close_range, 3, ~0U, 0);
     setsid();
     setrlimit(RLIMIT_NOFILE, &connector->descriptor_limit);
-    if (gate_fd < 0 || read(STDIN_FILENO, &byte, 1) == 1)
+    if (go_fd < 0 || read(STDIN_FILENO, &byte, 1) == 1)
         execv(argv[0], argv);
     _exit(EXIT_FAILURE);
 }
 
-static pid_t fork_keeper(Connector *connector, int cgroup_fd, int gate_fd) {
+static pid_t fork_keeper(Connector *connector, int cgroup_fd, int go_fd) {
     _cleanup_buffer_ Buffer program = {0};
     int r = keeper_find_program(&program, &connector->error);
     if (r < 0)
         return r;
     char *socket = connector->location->keeper_socket;
-    char *const placed[] = {program.data, socket, NULL};
+    char *const plain[] = {program.data, socket, NULL};
     char *const delegated[] = {program.data, (char *)"--delegated", socket, NULL};
 
     _cleanup_free_ char *log = xasprintf("%s/daemon.log", connector->location->state);
@@ -83,15 +84,16 @@ static pid_t fork_keeper(Connector *connector, int cgroup_fd, int gate_fd) {
 
     pid_t pid = log_fd < 0 ? -errno : cgroup_fork(cgroup_fd, &connector->child_fd);
     if (pid == 0)
-        become_keeper(connector, cgroup_fd >= 0 ? placed : delegated, gate_fd, log_fd);
+        become_keeper(connector, cgroup_fd >= 0 ? plain : delegated, go_fd, log_fd);
     if (pid == -ENOSYS)
         return error_set(&connector->error, ERROR_FAILED,
                          "clone3 is not allowed here: allow it in the container's seccomp profile");
     return pid < 0 ? error_set_errno(&connector->error, pid, "cannot start the keeper") : pid;
 }
 
-/* A keeper that still lives there has lost its socket, and nobody can reach it again. */
-static int vacate(Connector *connector, const char *root) {
+/* Kills and removes the last keeper's cgroup. A keeper that still lives there has lost its
+ * socket, so nobody can connect to it again. */
+static int remove_old_keeper(Connector *connector, const char *root) {
     _cleanup_free_ char *folder = xasprintf("%s/" KEEPER_CGROUP_NAME, root);
     Cgroup cgroup = cgroup_at(AT_FDCWD, folder);
     int r = cgroup_is_populated(cgroup);
@@ -117,19 +119,19 @@ static int start_in(Connector *connector, const char *root) {
 }
 
 static int start_in_scope(Connector *connector) {
-    int gate[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+    int go[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, go) < 0)
         return error_set_errno(&connector->error, errno, "cannot start the keeper");
     _cleanup_buffer_ Buffer name = {0};
     cgroup_root_name(connector->location, &name);
 
-    int r = fork_keeper(connector, -1, gate[0]);
+    int r = fork_keeper(connector, -1, go[0]);
     if (r >= 0)
         r = systemd_start_scope(buffer_string(&name), "cgsched tasks", r, true, &connector->error);
     if (r >= 0)
-        send(gate[1], "", 1, MSG_NOSIGNAL);
-    close(gate[0]);
-    close(gate[1]);
+        send(go[1], "", 1, MSG_NOSIGNAL);
+    close(go[0]);
+    close(go[1]);
     return r;
 }
 
@@ -140,7 +142,7 @@ static int start_below_caller(Connector *connector) {
         return r;
     buffer_putc(&name, '/');
     cgroup_root_name(connector->location, &name);
-    /* The caller may be inside it already, if one of its tasks started the daemon. */
+    /* The daemon may be inside that root already, if one of the root's tasks started it. */
     const char *inside = strstr(buffer_string(&root), buffer_string(&name));
     if (inside)
         buffer_truncate(&root, (size_t)(inside - root.data));
@@ -148,7 +150,7 @@ static int start_below_caller(Connector *connector) {
     must(buffer_status(&root));
 
     if ((r = cgroup_root_make(root.data, &connector->error)) < 0 ||
-        (r = vacate(connector, root.data)) < 0)
+        (r = remove_old_keeper(connector, root.data)) < 0)
         return r;
     r = start_in(connector, root.data);
     if (r < 0 && cgroup_is_populated(cgroup_at(AT_FDCWD, root.data)) == 0)
@@ -159,10 +161,10 @@ static int start_below_caller(Connector *connector) {
 static int start_keeper(Connector *connector) {
     _cleanup_buffer_ Buffer root = {0};
     bool known = cgroup_root_recall(connector->location, &root);
-    int r = known ? vacate(connector, root.data) : 0;
+    int r = known ? remove_old_keeper(connector, root.data) : 0;
     if (r < 0)
         return r;
-    connector->vacant = known;
+    connector->old_keeper_gone = known;
     reap_child(connector);
 
     if (known && cgroup_root_is_own(root.data))
@@ -189,7 +191,8 @@ void keeper_dismiss(Connector *connector, Channel *channel) {
     reap_child(connector);
 }
 
-/* A keeper of another version that holds nothing is replaced: -ECONNRESET. */
+/* A keeper of another release that has no children is told to quit. The result is then
+ * -ECONNRESET, so that the caller starts a new one. */
 static int check_version(Connector *connector, Channel *channel, const Dict *hello) {
     int64_t protocol = dict_get_int(hello, "protocol", -1);
     bool is_idle = dict_get_int(hello, "attempts", -1) == 0;
@@ -213,7 +216,8 @@ static int check_version(Connector *connector, Channel *channel, const Dict *hel
                      KEEPER_PROGRAM " is of another release than cgschedd: install both again");
 }
 
-/* -ECONNREFUSED if none listens; -ECONNRESET if it is worth another try. */
+/* Connects and reads the hello. -ECONNREFUSED if no keeper listens; -ECONNRESET if it is worth
+ * another try. */
 static int greet(Connector *connector) {
     const char *socket = connector->location->keeper_socket;
     int fd = socket_connect(socket);
@@ -245,7 +249,7 @@ static int greet(Connector *connector) {
 }
 
 int connect_to_keeper(Connector *connector) {
-    connector->started = connector->vacant = false;
+    connector->started = connector->old_keeper_gone = false;
     for (int pause = 1, waited = 0;; waited += pause, pause = MIN(2 * pause, MAX_PAUSE_MSEC)) {
         int r = greet(connector);
         if ((r != -ECONNREFUSED && r != -ECONNRESET) || waited > KEEPER_PATIENCE_MSEC)
@@ -253,7 +257,7 @@ int connect_to_keeper(Connector *connector) {
         if (r == -ECONNREFUSED && !TAKE(connector->started, true) &&
             (r = start_keeper(connector)) < 0)
             return r;
-        /* One that exits at once may have lost the race to a keeper that is about to listen. */
+        /* A keeper that exits at once may have lost the race to another that is about to listen. */
         if (child_has_exited(connector, pause) && connector->started) {
             reap_child(connector);
             poll(NULL, 0, MAX_PAUSE_MSEC);

@@ -1,4 +1,5 @@
-/* Finds the keeper, or starts one. This blocks, so it runs before the loop or on a worker. */
+/* Connects to the keeper, starting one if there is none. This blocks, so it runs before the loop
+ * or on a worker thread. */
 #pragma once
 
 #include <sys/resource.h>
@@ -13,16 +14,16 @@ typedef struct Connector {
     struct rlimit descriptor_limit; /* for a new keeper, and so for its tasks */
     int child_fd;                   /* a pidfd, if the last keeper is our child; or -1 */
 
-    /* What connect_to_keeper() found. The caller takes the first two. */
+    /* What connect_to_keeper() found. The caller takes over `channel` and `cgroup_root`. */
     Channel *channel; /* whose hello has been read */
     CgroupRoot *cgroup_root;
     pid_t pid;
-    /* It is of a release that ignores a start's "inheritance", "linger" and "fds". The loop may
-     * read this while a worker reaches another keeper. */
+    /* The keeper is of a release that ignores a start's "inheritance", "linger" and "fds". The
+     * loop may read this while a worker thread connects to another keeper. */
     _Atomic bool is_outdated;
     bool can_prefetch;
-    bool started; /* a new one */
-    bool vacant;  /* even after a failure: the last keeper is gone for certain */
+    bool started;         /* a new keeper was started */
+    bool old_keeper_gone; /* known for certain; set even if connecting failed */
     Error error;
 } Connector;
 

@@ -1,18 +1,18 @@
-/* Pauses, signals and kills a run. A tree is frozen while it is signalled, so that no process can
- * fork past the signal. */
+#include "daemon/exec/local/control.h"
 
 #include <signal.h>
 
 #include "base/crash.h"
 #include "base/log.h"
 #include "cgroup/process.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/limits.h"
+#include "daemon/exec/local/run.h"
 
 #define FIRST_LOOK_USEC 100
 /* A process in an uninterruptible sleep never freezes. The waits add up to twice this. */
 #define LONGEST_WAIT_TO_FREEZE (200 * USEC_PER_MSEC)
 
-/* A note on the cgroup keeps a later daemon from sending SIGTERM a second time. */
+/* An attribute on the cgroup keeps a later daemon from sending SIGTERM a second time. */
 static int begin_termination(Run *run) {
     char note;
     int r = run->terminated ? 0 : cgroup_recall(run_cgroup(run), TERMINATED_ATTRIBUTE, &note, 1);
@@ -85,7 +85,7 @@ static void on_due(void *userdata) {
 }
 
 void control_apply(Run *run) {
-    /* A kill waits for nothing, and makes the signals moot. */
+    /* A kill comes first: it waits for nothing, and makes the signals needless. */
     static const struct {
         Effect effect;
         int (*apply)(Run *run);

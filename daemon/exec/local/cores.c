@@ -1,7 +1,4 @@
-/* Chooses cores for the runs that are kept to some: those that are pinned, and those whose cap no
- * controller holds. The choice is kept in the attempt's handle, for the next daemon. */
-
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/cores.h"
 
 static void count_load(Run *run, bool add) {
     for (int core = 0; run->cores && core < CPU_SETSIZE; core++)

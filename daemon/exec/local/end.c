@@ -1,14 +1,17 @@
-/* Says how a run ended, from its main process's status and from what its cgroup counted. */
+#include "daemon/exec/local/end.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
 
 #include "cgroup/usage.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/delay.h"
+#include "daemon/exec/local/leftovers.h"
+#include "daemon/exec/local/run.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
-/* Reading pressure is a twentieth of the cost of a trivial task, which has none to speak of. */
+/* A task shorter than this has no pressure worth reporting, and reading it would add a twentieth
+ * to its cost. */
 #define SHORTEST_WITH_PRESSURE (20 * USEC_PER_MSEC)
 
 static bool counts_memory(const Run *run) {
@@ -34,7 +37,8 @@ void end_measure(const Run *run, Usage *usage) {
             (uint32_t)MIN(cgroup_stall_time(cgroup, files[pressure]) / USEC_PER_MSEC, UINT32_MAX);
 }
 
-/* An exec that finds no memory has met the task's own limit, which no wait will lift. */
+/* ENOMEM from an exec is not among these causes: it comes from the task's own limit, so waiting
+ * would not help. */
 static bool start_may_succeed_later(const Exit *exit) {
     if (exit->failed_step == STEP_OPEN_LOG &&
         (exit->cause == ENOSPC || exit->cause == EDQUOT || exit->cause == EROFS))
@@ -85,7 +89,7 @@ static void explain_status(int status, Outcome *outcome) {
 
 static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
     outcome->reason = REASON_LOST;
-    buffer_puts(message, run->cgroup_root == run->local->cgroup_root->identity
+    buffer_puts(message, run->root_identity == run->local->cgroup_root->identity
                              ? "the keeper died, and its exit status could not be learnt"
                              : "its cgroup is gone, as after a reboot or a logout");
     if (run->attempt->provisional)
@@ -103,13 +107,15 @@ static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
         buffer_printf(message, " (peak %s)", format_size(outcome->usage.peak_memory).text);
 }
 
-/* Then an exit code of 0 does not show that the work was finished before a kill. */
+/* Whether other processes outlived the main one. If so, its exit code of 0 does not show that
+ * the work was finished before a kill. */
 static bool has_lingered(const Run *run) {
     return run->attempt->exited;
 }
 
-/* A main process that sees its child killed may exit by itself before the kernel gets to it. One
- * that meets its limit before its exec is not killed, but fails to start. */
+/* Turns the outcome into REASON_OOM if the cgroup's memory events show that. The status alone
+ * does not: a main process that sees its child killed may exit by itself, and one that hits the
+ * limit before its exec fails to start. */
 static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
     bool succeeded = outcome->exit_code == 0 && !has_lingered(run);
     if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
@@ -140,7 +146,7 @@ void end_report(Run *run) {
     if (run->exit.failed_step != STEP_NONE && start_may_succeed_later(&run->exit)) {
         int cause = run->exit.cause;
         run_discard(run);
-        start_delay(local, attempt, cause);
+        delay_start(local, attempt, cause);
         return;
     }
 

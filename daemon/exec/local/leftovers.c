@@ -1,22 +1,21 @@
-/* Processes that outlive a task's main process. Many are still at work, like the gzip of
- * `tee >(gzip)`, so they get the task's linger time before they are killed. */
+#include "daemon/exec/local/leftovers.h"
 
 #include "cgroup/leftovers.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/run.h"
 #include "daemon/exec/runner.h"
 
 #define KILL_AGAIN_AFTER (50 * USEC_PER_MSEC)
 /* A cgroup can count as populated for a moment after its last process was reaped. */
 #define SURELY_POPULATED_AFTER (5 * USEC_PER_MSEC)
 
-/* An earlier daemon may have missed the exit. */
+/* When the main process exited, on the monotonic clock. That may be before this daemon started. */
 static usec_t exit_time(const Run *run, usec_t now) {
     if (run->exit.at <= ENDED_UNSEEN)
         return now;
     return saturating_sub(now, saturating_sub(clock_now(CLOCK_REALTIME), run->exit.at));
 }
 
-/* It is worked out anew each time, as `set` can change both limits. */
+/* Worked out anew each time, as `set` can change the linger time and the time limit. */
 static usec_t linger_deadline(const Run *run) {
     const Attempt *attempt = run->attempt;
     const Spec *spec = attempt->task->spec;
@@ -26,6 +25,7 @@ static usec_t linger_deadline(const Run *run) {
     return MIN(deadline, attempt->started.monotonic + attempt->paused_for + spec->need.time_limit);
 }
 
+/* Returns false once the leftovers have had their time. */
 static bool linger(Run *run) {
     Attempt *attempt = run->attempt;
     usec_t now = clock_now(CLOCK_MONOTONIC);
@@ -74,8 +74,5 @@ void leftovers_describe(const Run *run, const Outcome *outcome, Dict *detail, Bu
         return;
     if (outcome->exit_code != 0)
         buffer_printf(message, "exited with code %d; ", outcome->exit_code);
-    buffer_puts(message, "killed what it left running:");
-    STRING_LIST_FOREACH (name, string_list_of(&names))
-        buffer_printf(message, "%s %s", name == names.data ? "" : ",", name);
-    buffer_puts(message, " (--linger gives more time)");
+    executor_explain_killed(string_list_of(&names), message);
 }

@@ -1,14 +1,15 @@
-/* Decides how each of a run's limits is held: by a controller where there is one, else by affinity
- * or by sampling. The run's record says which. */
+#include "daemon/exec/local/limits.h"
 
 #include "base/log.h"
 #include "cgroup/modify.h"
 #include "cgroup/process.h"
 #include "daemon/exec/enforcement.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/cores.h"
+#include "daemon/exec/local/run.h"
+#include "daemon/exec/local/sample.h"
 
-/* A change to a cgroup that is in use. Lowering its memory waits for reclaim, so a worker does it.
- */
+/* A change to a cgroup that is in use. Lowering its memory limit waits for reclaim, so a worker
+ * thread does it. */
 typedef struct Change {
     char *folder;
     size_t mount_size;
@@ -22,7 +23,7 @@ static bool has(const Local *local, Controller controller) {
     return controllers_have(local->cgroup_root->controllers, controller);
 }
 
-/* How a limit is held when a task asks for it. */
+/* How a limit is enforced when a task asks for it. */
 static Enforcement enforcement(const Local *local, Limit limit) {
     switch (limit) {
     case LIMIT_ON_CPU:
@@ -79,7 +80,8 @@ int limits_check(const Local *local, const Dict *options, Error *error) {
     return 0;
 }
 
-/* The CPUs that the run is kept to cores for. Pinned, it fills each of them. */
+/* How many CPUs, in thousandths, need cores chosen for them; 0 if the run may use any core. A
+ * pinned run takes whole cores. */
 static uint64_t cpus_on_cores(const Run *run) {
     const Attempt *attempt = run->attempt;
     if (attempt->task->spec->pin)
@@ -98,12 +100,8 @@ static Enforcement cpu_enforcement(const Run *run) {
     return run->cores || weighted ? ENFORCED_CGROUP : ENFORCED_NONE;
 }
 
-uint64_t limits_most_pids(const Run *run) {
-    return run->pids_limit +
-           (run->pids_limit > 0 && dict_get_bool(&run->attempt->handle, "session_leader"));
-}
-
-/* Sampling every task for the default number of processes would keep an idle daemon awake. */
+/* Notes the run's limits and how each is enforced. The default limit on processes applies only
+ * with the pids controller: sampling every task for it would keep an idle daemon awake. */
 static CgroupLimits plan(Run *run) {
     const Local *local = run->local;
     const Attempt *attempt = run->attempt;
@@ -128,7 +126,7 @@ static CgroupLimits plan(Run *run) {
         .cores = run->cores,
         .memory = run->memory_limit,
         .oom_group = true,
-        .pids = limits_most_pids(run),
+        .pids = run_most_pids(run),
     };
 }
 
@@ -151,11 +149,6 @@ int limits_set(Run *run, Dict *request) {
 void limits_adopt(Run *run) {
     cores_adopt(run);
     (void)plan(run);
-}
-
-void limits_release(Run *run) {
-    cores_release(run);
-    list_remove(&run->sampled);
 }
 
 static void make_change(void *userdata) {

@@ -1,15 +1,15 @@
-/* The connection to the keeper.
- *
- * Every connection begins with the keeper telling all that it holds. A run that it leaves out has
- * no keeper, so the first connection, a dropped one and a keeper's death are all handled alike. */
+#include "daemon/exec/local/link.h"
 
 #include "base/crash.h"
 #include "base/log.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/advance.h"
+#include "daemon/exec/local/delay.h"
+#include "daemon/exec/local/limits.h"
+#include "daemon/exec/local/prefetch.h"
+#include "daemon/exec/local/requests.h"
+#include "daemon/exec/local/run.h"
 #include "daemon/loop/fd-reserve.h"
 
-/* A release is in no hurry: it rides with the next start, which spares the keeper a wake-up. */
-#define RELEASE_DELAY (20 * USEC_PER_MSEC)
 #define FIRST_RECONNECT (50 * USEC_PER_MSEC)
 
 static void reconnect(void *userdata);
@@ -60,14 +60,8 @@ static void read_state(Local *local, Message *message) {
     run_advance(run);
 }
 
-static void read_recalled(Local *local, const Dict *message) {
-    const char *name = dict_get_string(message, "name");
-    Run *run = name ? run_find(local, name) : NULL;
-    if (run && run->attempt && run->phase == PHASE_SENT)
-        start_give_up(run);
-}
-
-static void disown_the_rest(Local *local) {
+/* The runs that the keeper did not report have no keeper. */
+static void mark_unreported_runs(Local *local) {
     LIST_FOREACH (run, &local->runs, Run, link)
         if (!run->known_to_keeper && run->phase <= PHASE_RUNNING) {
             run_enter(run, PHASE_UNKNOWN);
@@ -80,11 +74,11 @@ static void read_message(Local *local, Message *message) {
     if (op && streq(op, KEEPER_STATE))
         read_state(local, message);
     else if (op && streq(op, KEEPER_RECALLED))
-        read_recalled(local, &message->dict);
+        prefetch_on_recalled(local, &message->dict);
     else if (op && streq(op, KEEPER_READY)) {
-        disown_the_rest(local);
+        mark_unreported_runs(local);
         local->ready = true;
-        start_resume(local);
+        delay_resume(local);
     }
     message_clear(message);
 }
@@ -110,29 +104,16 @@ static void lose(Local *local, int cause) {
     hang_up(local);
     LIST_FOREACH (run, &local->runs, Run, link)
         run->known_to_keeper = false;
-    /* One that is lost again and again is tried ever less often. */
+    /* A connection that is lost again and again is retried ever less often. */
     if (clock_now(CLOCK_MONOTONIC) - local->connected_at > USEC_PER_SEC)
         local->reconnect.wait = 0;
     backoff_start(&local->reconnect, local->config.loop, USEC_PER_MSEC, reconnect, local);
 }
 
-/* A write that fails is left for the read to find, so that no exit status is dropped unread. */
-static void send_queue(void *userdata) {
-    Local *local = userdata;
-    timer_stop(&local->lazy_flush);
-    local->urgent = false;
-    int r = channel_flush(local->channel);
-    bool blocked = r >= 0 && channel_backlog(local->channel) > 0;
-    watch_set_events(&local->watch, blocked ? POLLIN | POLLOUT : POLLIN);
-    if (r < 0)
-        timer_start(&local->lazy_flush, local->config.loop,
-                    clock_now(CLOCK_MONOTONIC) + RELEASE_DELAY, send_queue, local);
-}
-
 static void on_socket(void *userdata, unsigned revents) {
     Local *local = userdata;
     if (revents & POLLOUT)
-        send_queue(local);
+        requests_write(local);
     int r = revents & ~(unsigned)POLLOUT ? channel_receive(local->channel) : -EAGAIN;
     if (r >= 0)
         r = read_messages(local);
@@ -176,9 +157,9 @@ static void on_connected(void *userdata) {
     }
 
     if (!TAKE(local->complained, true))
-        log_error("%s; trying on", local->connector.error.message);
-    if (local->connector.vacant)
-        disown_the_rest(local);
+        log_error("%s; will keep trying", local->connector.error.message);
+    if (local->connector.old_keeper_gone)
+        mark_unreported_runs(local);
     backoff_start(&local->reconnect, local->config.loop, FIRST_RECONNECT, reconnect, local);
 }
 
@@ -197,7 +178,8 @@ int link_open(Local *local, Error *error) {
     for (Message message; r >= 0 && !local->ready;)
         if ((r = channel_wait(local->channel, KEEPER_PATIENCE_MSEC, &message)) >= 0)
             read_message(local, &message);
-    /* What came behind the greeting is out of the socket, where no poll would find it. */
+    /* Messages that followed the "ready" were read from the socket with it, so no poll would
+     * announce them. */
     if (r >= 0)
         r = read_messages(local);
     if (r < 0)
@@ -215,36 +197,4 @@ void link_close(Local *local) {
     hang_up(local);
     channel_free(TAKE_PTR(local->connector.channel));
     cgroup_root_free(TAKE_PTR(local->connector.cgroup_root));
-}
-
-int link_start(Local *local, const Dict *request, Descriptors *descriptors) {
-    local->urgent = true;
-    return channel_queue(local->channel, request, descriptors);
-}
-
-static bool queue_request(Local *local, const char *op, const char *name) {
-    if (!local->channel)
-        return false;
-    _cleanup_dict_ Dict request = {0};
-    dict_add_text(&request, "op", op);
-    dict_add_text(&request, "name", name);
-    must(channel_queue(local->channel, &request, NULL));
-    return true;
-}
-
-void link_steer(Local *local, const char *op, const char *name) {
-    local->urgent |= queue_request(local, op, name);
-}
-
-void link_release(Local *local, const char *name) {
-    if (queue_request(local, KEEPER_RELEASE, name) && !timer_is_started(&local->lazy_flush))
-        timer_start(&local->lazy_flush, local->config.loop,
-                    clock_now(CLOCK_MONOTONIC) + RELEASE_DELAY, send_queue, local);
-}
-
-void link_flush(Local *local) {
-    if (!local->urgent || !local->channel)
-        return;
-    send_queue(local);
-    crash_point("local-after-start-sent");
 }

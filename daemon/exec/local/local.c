@@ -1,8 +1,18 @@
-/* The local executor's operations. private.h maps the files that do the work. */
+/* The local executor's operations. state.h describes the files that do the work. */
+
+#include "daemon/exec/local/local.h"
 
 #include "base/log.h"
 #include "cgroup/usage.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/advance.h"
+#include "daemon/exec/local/end.h"
+#include "daemon/exec/local/limits.h"
+#include "daemon/exec/local/link.h"
+#include "daemon/exec/local/prefetch.h"
+#include "daemon/exec/local/requests.h"
+#include "daemon/exec/local/run.h"
+#include "daemon/exec/local/sample.h"
+#include "daemon/exec/local/start.h"
 #include "daemon/exec/local/systemd.h"
 
 #define MAX_FDS_FOR_RUNS 1024
@@ -18,6 +28,7 @@ static int check(Executor *executor, const Dict *options, Error *error) {
 
 static void prepare(Executor *executor, Attempt *attempt) {
     dict_clear(&attempt->handle);
+    /* "site" is the stored key for the cgroup root. */
     dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
     const Batch *batch = task_batch(attempt->task);
     if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
@@ -29,7 +40,8 @@ static void start(Executor *executor, Attempt *attempt, const StartRequest *star
     start_attempt(local_of(executor), attempt, start_request);
 }
 
-/* An earlier daemon may have died between storing a wish and carrying it out. */
+/* An earlier daemon may have died between storing a pause, a stop or a limit and carrying it
+ * out. */
 static unsigned effects_to_repeat(const Attempt *attempt) {
     unsigned effects = EFFECT_LIMIT | EFFECT_FREEZE;
     if (attempt->stop == STOP_TERMINATE && !attempt->deferred)
@@ -43,19 +55,19 @@ static void adopt(Executor *executor, Attempt *attempt) {
     Local *local = local_of(executor);
     AttemptName name = attempt_name(attempt);
     Run *run = run_find(local, name.text);
-    if (!run) /* until a keeper has told all that it holds, it may yet hold this */
+    if (!run) /* the keeper may yet report it, unless it is `ready` */
         run = run_new(local, name.text, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
     run->attempt = attempt;
     attempt->executor_data = run;
     run->adopted = true;
-    run->cgroup_root = dict_get_uint(&attempt->handle, "site", 0);
+    run->root_identity = dict_get_uint(&attempt->handle, "site", 0);
     run->effects = effects_to_repeat(attempt);
     limits_adopt(run);
     sample_adopt(run);
     run_advance(run);
 }
 
-static int note_stray(Cgroup cgroup, void *userdata) {
+static int add_stray(Cgroup cgroup, void *userdata) {
     Local *local = userdata;
     if (strlen(cgroup.name) < KEEPER_NAME_SIZE && !run_find(local, cgroup.name))
         run_new(local, cgroup.name, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
@@ -64,7 +76,7 @@ static int note_stray(Cgroup cgroup, void *userdata) {
 
 static void adopted_all(Executor *executor) {
     Local *local = local_of(executor);
-    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), note_stray, local);
+    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), add_stray, local);
     if (r < 0)
         log_warning("cannot look for stray cgroups: %s", strerror(-r));
     local->adopted_all = true;
@@ -79,14 +91,13 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
         return;
     if (run->phase == PHASE_DELAYED) {
         if (effects & (EFFECT_TERMINATE | EFFECT_KILL))
-            start_give_up(run);
+            run_give_up(run);
         return;
     }
-    if (run->phase == PHASE_SENT && (effects & (EFFECT_PROCEED | EFFECT_RECALL)))
-        link_steer(run->local, effects & EFFECT_PROCEED ? KEEPER_PROCEED : KEEPER_RECALL,
-                   run->name);
-    /* These wait while the keeper has yet to fork: a cgroup that was killed is not to be used. */
-    run->effects |= effects & ~(unsigned)(EFFECT_PROCEED | EFFECT_RECALL);
+    effects = prefetch_control(run, effects);
+    /* The effects wait until the keeper has forked, as no process may be started in a cgroup
+     * that was killed. */
+    run->effects |= effects;
     if (effects & EFFECT_SIGNAL) {
         run->signals |= attempt->signals;
         run->main_signals |= attempt->main_signals;
@@ -140,7 +151,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
 }
 
 static void flush(Executor *executor) {
-    link_flush(local_of(executor));
+    requests_flush(local_of(executor));
 }
 
 static void local_free(Executor *executor) {
@@ -175,7 +186,8 @@ static const ExecutorOps local_ops = {
     .free = local_free,
 };
 
-/* Tasks get the limit that the daemon was given; runs share a quarter of the raised one. */
+/* Raises the daemon's own limit. Tasks still get the old one, and runs may keep a quarter of the
+ * new one open. */
 static void raise_descriptor_limit(Local *local) {
     struct rlimit *given = &local->connector.descriptor_limit;
     getrlimit(RLIMIT_NOFILE, given);
@@ -216,6 +228,7 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     Local *local = xnew(Local);
     local->executor = (Executor){&local_ops, config->runner};
     local->config = *config;
+    local->advance = run_advance;
     local->connector = (Connector){.location = config->location, .child_fd = -1};
     list_init(&local->runs);
     list_init(&local->delayed);
@@ -244,14 +257,6 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
     limits_cap_pool(local);
 }
 
-/* Without the cpu controller, a cap is held by a choice of cores. */
-bool local_can_prefetch(Executor *executor, const Spec *spec) {
-    const Local *local = local_of(executor);
-    return local->ready && local->can_prefetch && local->config.settings->send_ahead > 0 &&
-           (!spec->cpus_capped ||
-            controllers_have(local->cgroup_root->controllers, CONTROLLER_CPU));
-}
-
 const char *local_tasks_path(Executor *executor) {
     return local_of(executor)->cgroup_root->tasks_path;
 }
@@ -270,7 +275,7 @@ void local_describe(Executor *executor, Dict *info) {
         dict_add_text(info, "warning", LINGER_WARNING);
 }
 
-/* A keeper that was being replaced has to be reached before it can be dismissed. */
+/* If the connection is down, it is made once more, so that the keeper can be told to quit. */
 void local_halt(Executor *executor) {
     Local *local = local_of(executor);
     _cleanup_(channel_freep) Channel *channel = TAKE_PTR(local->channel);

@@ -30,8 +30,8 @@ bool local_can_prefetch(Executor *executor, const Spec *spec);
 
 /* The tasks' cgroup, as /proc/PID/cgroup spells it. Changes if the keeper comes back elsewhere. */
 const char *local_tasks_path(Executor *executor);
-/* Adds "keeper_pid", "cgroup", "enforced" (how each limit would be held) and, if logging out would
- * end the tasks, "warning". */
+/* Adds "keeper_pid", "cgroup", "enforced" (how each limit would be enforced) and, if logging out
+ * would end the tasks, "warning". */
 void local_describe(Executor *executor, Dict *info);
 
 /* With no attempt left: ends the keeper and removes its cgroups. May block briefly. */

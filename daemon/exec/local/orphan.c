@@ -1,14 +1,16 @@
-/* Runs that no keeper knows, because theirs died or never heard of them. */
+#include "daemon/exec/local/orphan.h"
 
 #include "cgroup/process.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/control.h"
+#include "daemon/exec/local/run.h"
 #include "daemon/exec/runner.h"
 
 #define LONGEST_WAIT_FOR_REAPER (2 * USEC_PER_SEC)
 
-/* Its keeper is dead or has dropped the request, so no process can be born here any more. Emptiness
- * is read first: a process writes its note before it can end. */
-void orphan_investigate(Run *run) {
+/* The keeper is dead or has dropped the start, so no process can be forked into the cgroup any
+ * more. A main process sets the birth attribute before it can end, so with emptiness read first,
+ * an empty cgroup without the attribute never ran. */
+bool orphan_investigate(Run *run) {
     Birth birth = {0};
     int populated = cgroup_is_populated(run_cgroup(run));
     int r = populated < 0 ? populated
@@ -16,15 +18,16 @@ void orphan_investigate(Run *run) {
     if (is_shortage(r) || (r == -ENODATA && populated > 0)) {
         control_apply(run);
         run_retry(run);
-        return;
+        return false;
     }
 
-    bool same_cgroup_root = run->cgroup_root == run->local->cgroup_root->identity;
-    /* A cgroup that this daemon made was taken away, and its note with it. */
+    bool same_cgroup_root = run->root_identity == run->local->cgroup_root->identity;
+    /* A missing cgroup proves that the run never began only if it was adopted. One that this
+     * daemon made must have been removed by someone else, along with its attribute. */
     bool never_made = r == -ENOENT && run->adopted && run->pid == 0 && !run->attempt->running;
     if (same_cgroup_root && (r == -ENODATA || never_made)) {
-        start_give_up(run);
-        return;
+        run_give_up(run);
+        return false;
     }
 
     if (run->adopted && !run->announced && populated <= 0)
@@ -35,10 +38,11 @@ void orphan_investigate(Run *run) {
         run->started = (Instant){birth.monotonic, birth.realtime};
     }
     run_enter(run, r >= 0 || run->pidfd >= 0 ? PHASE_ORPHANED : PHASE_DRAINING);
-    run_advance(run);
+    return true;
 }
 
-/* The pid is only a hint: the process must be in the cgroup, and older than the note. */
+/* The pid may have been reused, so the process must be in the cgroup, and older than the birth
+ * attribute. */
 static int open_main_process(const Run *run) {
     _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->name);
     _cleanup_close_ int pidfd = cgroup_open_member(path, run->pid);
@@ -56,11 +60,11 @@ static bool has_exited(int pidfd) {
 static void on_exit_of_main(void *userdata, _unused_ unsigned revents) {
     Run *run = userdata;
     run_enter(run, PHASE_ORPHANED);
-    run_advance(run);
+    run->local->advance(run);
 }
 
-/* Its status is there once its new parent has reaped it, which some never do. A cancel does not
- * wait for that. */
+/* The pidfd gives the exit status once the orphan's new parent has reaped it, which some never
+ * do. A cancel does not wait for that. */
 static void collect(Run *run, int pidfd) {
     if (run->exit.at == 0)
         run->exit.at = clock_now(CLOCK_REALTIME);

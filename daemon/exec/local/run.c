@@ -1,4 +1,4 @@
-/* The life of a run. Its end is reported only once its cgroup is empty. */
+#include "daemon/exec/local/run.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -6,7 +6,8 @@
 
 #include "base/crash.h"
 #include "base/log.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/cores.h"
+#include "daemon/exec/local/requests.h"
 
 #define LONGEST_WAIT (2 * USEC_PER_SEC)
 #define FIRST_LOOK_USEC 50 /* cgroup.events may take 10 ms to notify: too long for a short task */
@@ -23,7 +24,7 @@ AttemptName attempt_name(const Attempt *attempt) {
     return name;
 }
 
-/* A run begins with its name, so a name can stand for one. */
+/* The name is a Run's first member, so this compares runs and bare names alike. */
 static int compare_names(const void *a, const void *b) {
     static_assert(offsetof(Run, name) == 0, "a name is the key");
     return strcmp(a, b);
@@ -37,7 +38,7 @@ Run *run_find(Local *local, const char *name) {
 Run *run_new(Local *local, const char *name, Phase phase) {
     Run *run = xnew(Run);
     *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1, -1}};
-    run->cgroup_root = local->cgroup_root->identity;
+    run->root_identity = local->cgroup_root->identity;
     snprintf(run->name, sizeof(run->name), "%s", name);
     if (phase != PHASE_DELAYED && !tsearch(run, &local->by_name, compare_names))
         out_of_memory();
@@ -50,7 +51,7 @@ static void close_counted(Local *local, int fd) {
     safe_close(fd);
 }
 
-static void stop_waiting(Run *run) {
+void run_stop_waiting(Run *run) {
     timer_stop(&run->backoff.timer);
     run->backoff.wait = 0;
     if (!watch_is_started(&run->watch))
@@ -61,13 +62,14 @@ static void stop_waiting(Run *run) {
 }
 
 void run_enter(Run *run, Phase phase) {
-    stop_waiting(run);
+    run_stop_waiting(run);
     run->phase = phase;
     if (phase >= PHASE_DRAINING)
         close_counted(run->local, TAKE_FD(run->pidfd));
     if (phase == PHASE_ENDED) {
         timer_stop(&run->control_backoff.timer);
-        limits_release(run);
+        cores_release(run);
+        list_remove(&run->sampled);
     }
 }
 
@@ -92,8 +94,14 @@ void run_keep_pidfd(Run *run, int pidfd) {
     local->n_fds++;
 }
 
+uint64_t run_most_pids(const Run *run) {
+    return run->pids_limit +
+           (run->pids_limit > 0 && dict_get_bool(&run->attempt->handle, "session_leader"));
+}
+
 static void on_due(void *userdata) {
-    run_advance(userdata);
+    Run *run = userdata;
+    run->local->advance(run);
 }
 
 void run_retry(Run *run) {
@@ -106,7 +114,7 @@ void run_retry_by(Run *run, usec_t latest) {
         timer_start(&run->backoff.timer, run->local->config.loop, latest, on_due, run);
 }
 
-/* The keeper forgets it last: until then, it is the keeper that vouches for what happened. */
+/* The keeper is told last: until then, a later daemon can still learn from it what happened. */
 void run_discard(Run *run) {
     if (run->attempt)
         TAKE_PTR(run->attempt)->executor_data = NULL;
@@ -122,75 +130,13 @@ void run_discard(Run *run) {
         log_warning("cannot remove the cgroup of attempt %s: %s", run->name, strerror(-r));
     crash_point("local-after-rmdir");
     if (run->known_to_keeper)
-        link_release(run->local, run->name);
+        requests_queue_release(run->local, run->name);
     run_free(run);
 }
 
-static void on_events(void *userdata, _unused_ unsigned revents) {
-    run_advance(userdata);
-}
-
-/* 1 or 0. While it is populated, it is watched, if descriptors are plenty. */
-static int watch_populated(Run *run) {
-    Local *local = run->local;
-    bool watching = watch_is_started(&run->watch);
-    int fd =
-        watching ? run->watch.fd : cgroup_open_file(run_cgroup(run), "cgroup.events", O_RDONLY);
-    CgroupEvents events = {0};
-    int r = fd < 0 ? fd : cgroup_events_from(fd, &events);
-    if (!watching && events.populated && local->n_fds < local->max_fds) {
-        watch_start(&run->watch, local->config.loop, fd, POLLPRI, on_events, run);
-        local->n_fds++;
-    } else if (!watching)
-        safe_close(fd);
-    return r < 0 && r != -ENOENT && r != -ENODEV ? r : events.populated;
-}
-
-static void drain(Run *run) {
-    int populated = TAKE(run->exit.empty, false) ? 0 : watch_populated(run);
-    if (populated == 0) {
-        if (!run->attempt) {
-            if (watch_is_started(&run->watch))
-                stop_waiting(run);
-            run_discard(run);
-            return;
-        }
-        run_enter(run, PHASE_ENDED);
-        end_report(run);
-        return;
-    }
-    leftovers_handle(run);
-}
-
-static void announce(Run *run) {
-    if (!run->attempt || run->pid == 0 || run->exit.failed_step != STEP_NONE ||
-        TAKE(run->announced, true))
-        return;
-    int held[START_HELD];
-    for (int i = 0; i < START_HELD; i++)
-        held[i] = TAKE_FD(run->held[i]);
-    runner_report_running(run->local->executor.runner, run->attempt, &run->started,
-                          run->adopted ? held : NULL);
-}
-
-void run_advance(Run *run) {
-    if (!run->attempt && !run->local->adopted_all)
-        return;
-    if (run->phase == PHASE_UNKNOWN && run->attempt) {
-        orphan_investigate(run);
-        return;
-    }
-    if (run->phase == PHASE_UNKNOWN)
-        run_enter(run, PHASE_DRAINING);
-    if (run->phase < PHASE_RUNNING || run->phase == PHASE_ENDED)
-        return;
-
-    announce(run);
-    if (!run->attempt && run->phase == PHASE_RUNNING)
-        run->effects = EFFECT_KILL;
-    control_apply(run);
-    if (run->phase == PHASE_ORPHANED)
-        orphan_watch(run);
-    if (run->phase == PHASE_DRAINING)
-        drain(run);
+void run_give_up(Run *run) {
+    Runner *runner = run->local->executor.runner;
+    Attempt *attempt = run->attempt;
+    run_discard(run);
+    runner_report_unstarted(runner, attempt);
 }

@@ -1,15 +1,13 @@
-/* Counts memory and processes where no controller does, by looking at each process on a worker.
- *
- * The runs that have such a limit are all in every round, and one that is over it is killed. The
- * others take turns, only so that their peak is known. The timer runs only while there are runs. */
+#include "daemon/exec/local/sample.h"
 
 #include "cgroup/usage.h"
-#include "daemon/exec/local/private.h"
+#include "daemon/exec/local/run.h"
 
 #define SHORTEST_INTERVAL (50 * USEC_PER_MSEC)
 #define REST_PER_WORK 20 /* so sampling takes at most a twentieth of a core */
 
-/* For the runs that are only measured. They are looked at less often as the youngest grows old. */
+/* For the runs that are only measured. The interval between rounds is a fiftieth of the age of
+ * the youngest run, within these bounds. */
 #define MEASURED_AT_ONCE 32
 #define MEASURE_SOONEST (100 * USEC_PER_MSEC)
 #define MEASURE_LATEST (2 * USEC_PER_SEC)
@@ -27,12 +25,12 @@ typedef struct RunSample {
     CgroupSample sample;
 } RunSample;
 
-/* A copy of all that the worker needs, as runs may end meanwhile. */
+/* A copy of all that the worker thread needs, as runs may end meanwhile. */
 typedef struct SampleRound {
     Local *local;
     char *tasks_folder;
     VECTOR(RunSample) run_samples;
-    usec_t cost, cost_of_measuring; /* CPU time; the first leaves the second out */
+    usec_t cost, cost_of_measuring; /* CPU time, for runs with limits and for the others */
 } SampleRound;
 
 static void schedule(Local *local, usec_t interval);
@@ -45,7 +43,8 @@ static void take_sample(int tasks_fd, RunSample *run_sample) {
     Cgroup cgroup = cgroup_at(tasks_fd, run_sample->name);
     CgroupSample *sample = &run_sample->sample;
     int r = cgroup_sample(cgroup, run_sample->memory_limit, sample);
-    /* Forked workers share most of their pages, which must count once in a new peak. */
+    /* Forked processes share most of their pages. So a new peak is counted again in the exact
+     * way, where those count once. */
     if (r >= 0 && run_sample->only_measured && sample->processes > 1 &&
         sample->memory > run_sample->peak_memory)
         r = cgroup_sample(cgroup, run_sample->peak_memory, sample);
@@ -68,7 +67,7 @@ static void take_samples(void *userdata) {
     }
 }
 
-static void condemn(Run *run, const char *key, uint64_t limit) {
+static void kill_over_limit(Run *run, const char *key, uint64_t limit) {
     Dict *handle = &run->attempt->handle;
     if (!dict_has(handle, key)) {
         dict_add_uint(handle, key, limit);
@@ -76,10 +75,10 @@ static void condemn(Run *run, const char *key, uint64_t limit) {
         runner_report_handle(run->local->executor.runner, run->attempt);
     }
     run->effects |= EFFECT_KILL;
-    run_advance(run);
+    run->local->advance(run);
 }
 
-static void judge(Run *run, const RunSample *run_sample) {
+static void check_limits(Run *run, const RunSample *run_sample) {
     const CgroupSample *sample = &run_sample->sample;
     run->memory = sample->memory;
     run->peak_memory = MAX(run->peak_memory, sample->memory);
@@ -88,9 +87,9 @@ static void judge(Run *run, const RunSample *run_sample) {
     /* A sample is exact only above the limit that it was taken for. */
     if (is_sampled(run, LIMIT_ON_MEMORY) &&
         sample->memory > MAX(run->memory_limit, run_sample->memory_limit))
-        condemn(run, "passed_memory", run->memory_limit);
-    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > limits_most_pids(run))
-        condemn(run, "passed_pids", run->pids_limit);
+        kill_over_limit(run, "passed_memory", run->memory_limit);
+    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > run_most_pids(run))
+        kill_over_limit(run, "passed_pids", run->pids_limit);
 }
 
 static void on_sampled(void *userdata) {
@@ -100,7 +99,7 @@ static void on_sampled(void *userdata) {
     for (size_t i = 0; !local->closing && i < round->run_samples.n; i++) {
         Run *run = run_find(local, round->run_samples.items[i].name);
         if (run && run->attempt && list_is_linked(&run->sampled))
-            judge(run, &round->run_samples.items[i]);
+            check_limits(run, &round->run_samples.items[i]);
     }
     local->measure_at += round->cost_of_measuring * REST_PER_MEASURE;
     schedule(local, MAX(SHORTEST_INTERVAL, round->cost * REST_PER_WORK));
@@ -176,7 +175,8 @@ void sample_adopt(Run *run) {
         run->peak_memory = MAX(run->peak_memory, peak);
 }
 
-/* The loop cannot wait for a walk of page tables, and without one it can count a single process. */
+/* Counting shared pages once takes a walk of the page tables, which is too slow for the loop. So
+ * only a run with a single process is measured here; others get their last sample. */
 uint64_t sample_memory(Run *run) {
     CgroupSample sample;
     if (!is_sampled(run, LIMIT_ON_MEMORY) &&

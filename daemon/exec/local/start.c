@@ -1,58 +1,13 @@
-/* Makes an attempt's cgroup and asks the keeper to start it there.
- *
- * A start that must wait keeps no copy of its command. When its time comes it is reported as
- * unstarted, and the runner offers it again. */
+#include "daemon/exec/local/start.h"
 
 #include "base/crash.h"
 #include "base/file.h"
-#include "daemon/exec/local/private.h"
-
-#define FIRST_DELAY (10 * USEC_PER_MSEC)
-#define STANDSTILL_FACTOR 5 /* a line is recalled when it has stood still for this many tasks */
-#define RETRIES_AT_ONCE 64  /* so that a long shortage costs little, however many wait */
-
-void start_give_up(Run *run) {
-    Runner *runner = run->local->executor.runner;
-    Attempt *attempt = run->attempt;
-    run_discard(run);
-    runner_report_unstarted(runner, attempt);
-}
-
-static void on_delay_over(void *userdata) {
-    Local *local = userdata;
-    if (!local->ready)
-        return;
-    if (!TAKE(local->delayed_again, false))
-        local->delay.wait = 0;
-
-    Link due;
-    list_init(&due);
-    for (unsigned n = 0; n < RETRIES_AT_ONCE && !list_is_empty(&local->delayed); n++)
-        list_append(&due, &LIST_POP(&local->delayed, Run, link)->link);
-    LIST_DRAIN (run, &due, Run, link)
-        start_give_up(run);
-    /* Once more even if none is left, to learn whether these came back. */
-    if (local->delay.wait > 0 || !list_is_empty(&local->delayed))
-        backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
-}
-
-void start_resume(Local *local) {
-    if (!list_is_empty(&local->delayed))
-        timer_start(&local->delay.timer, local->config.loop, 0, on_delay_over, local);
-}
-
-void start_delay(Local *local, Attempt *attempt, int cause) {
-    Run *run = run_new(local, "", PHASE_DELAYED);
-    run->attempt = attempt;
-    run->exit.cause = cause;
-    attempt->start_sent = false;
-    attempt->executor_data = run;
-    local->delayed_again = true;
-    if (attempt->stop >= STOP_TERMINATE || attempt->provisional)
-        start_give_up(run);
-    else if (!timer_is_started(&local->delay.timer))
-        backoff_start(&local->delay, local->config.loop, FIRST_DELAY, on_delay_over, local);
-}
+#include "daemon/exec/local/advance.h"
+#include "daemon/exec/local/delay.h"
+#include "daemon/exec/local/limits.h"
+#include "daemon/exec/local/prefetch.h"
+#include "daemon/exec/local/requests.h"
+#include "daemon/exec/local/run.h"
 
 static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
     _cleanup_dict_ Dict positions = {0};
@@ -122,30 +77,26 @@ static int request_start(Run *run, const StartRequest *start_request) {
     _cleanup_(descriptors_close) Descriptors descriptors = {0};
     dict_add_text(&request, "op", KEEPER_START);
     dict_add_text(&request, "name", run->name);
-    if (run->attempt->prefetch_group > 0)
-        dict_add_uint(&request, "line", run->attempt->prefetch_group);
-    if (run->attempt->prefetched)
-        dict_add_uint(&request, "standby",
-                      STANDSTILL_FACTOR * run->local->config.settings->send_ahead);
+    prefetch_add_to_request(run, &request);
     add_command(run, start_request, &request);
 
     int r = cgroup_make(run_cgroup(run));
     if (r < 0 || (r = limits_set(run, &request)) < 0 ||
         (r = add_streams(start_request, &request, &descriptors)) < 0)
         return r;
-    /* An older keeper takes no more descriptors than it has a use for. */
+    /* An outdated keeper does not know "fds", and accepts no more descriptors than it uses. */
     if (start_request->extra_fds && !run->local->connector.is_outdated &&
         (r = add_extra_fds(start_request->extra_fds, &request, &descriptors)) < 0)
         return r;
     crash_point("local-after-cgroup");
-    return link_start(run->local, &request, &descriptors);
+    return requests_queue_start(run->local, &request, &descriptors);
 }
 
 void start_attempt(Local *local, Attempt *attempt, const StartRequest *start_request) {
     AttemptName name = attempt_name(attempt);
-    bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is on its way out */
-    if (!local->ready || name_is_taken || (attempt->prefetched && !local->can_prefetch)) {
-        start_delay(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
+    bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is being removed */
+    if (!local->ready || name_is_taken || prefetch_is_unsupported(local, attempt)) {
+        delay_start(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
         return;
     }
 

@@ -37,7 +37,7 @@ static int connect_manager(sd_bus **bus) {
     return r < 0 ? r : sd_bus_start(*bus);
 }
 
-/* Its private socket carries the manager's signals unasked. */
+/* The manager sends its signals on the private socket without a subscription. */
 static int wait_for_job(sd_bus *bus, const char *job, const char *unit, Error *error) {
     for (usec_t deadline = clock_now(CLOCK_MONOTONIC) + JOB_TIMEOUT;;) {
         _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;

@@ -3,7 +3,7 @@
 
 #include "daemon/exec/executor.h"
 
-/* Has the files by which the next daemon finds the keeper made again, if they are missing. */
+/* Makes again the files by which the next daemon finds the keeper, if they are missing. */
 void local_restore_files(Executor *executor);
 
 /* Ends every task and the keeper, and removes their cgroups. It leaves alone the files of any

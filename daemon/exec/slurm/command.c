@@ -1,11 +1,9 @@
-/* Runs client.sh as a cluster's user, with the environment that one of their tasks was
- * submitted with: that is where Slurm's commands and settings are to be found. So the daemon itself
- * reads nothing in the user's folder, and a hung network folder stalls only the child. */
+#include "daemon/exec/slurm/command.h"
 
 #include <signal.h>
 
 #include "base/embed.h"
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/script.h"
 
 #define COMMAND_TIMEOUT (120 * USEC_PER_SEC)
 #define LONGEST_COMPLAINT 600
@@ -42,7 +40,7 @@ static const Credentials *credentials_for(const Cluster *cluster, const SlurmJob
     return job ? &task_batch(job->attempt->task)->credentials : &cluster->credentials;
 }
 
-/* To its callers, a command that found no process or descriptor is one that was killed. */
+/* A command that could not be started looks to its caller like one that was killed. */
 static void report_unstarted(Cluster *cluster, const Command *command, int cause) {
     ChildResult result = {.exit_code = 128 + SIGKILL};
     buffer_printf(&result.errors, "cannot start a command: %s", strerror(-cause));

@@ -1,11 +1,12 @@
-/* Makes Slurm's jobs agree with what the core wants of them: gone, paused, or signalled.
- *
- * Pending jobs are cancelled first, as each running one that ends would let one of them start. */
+#include "daemon/exec/slurm/control.h"
 
 #include <signal.h>
 
 #include "base/log.h"
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/cluster.h"
+#include "daemon/exec/slurm/command.h"
+#include "daemon/exec/slurm/job.h"
+#include "daemon/exec/slurm/query.h"
 
 #define TRIES 3
 #define TRY_INTERVAL (2 * USEC_PER_SEC)
@@ -16,10 +17,10 @@
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-typedef struct Wish {
+typedef struct Action {
     Order order;
     int signal;
-} Wish;
+} Action;
 
 void control_request(SlurmJob *job, unsigned effects) {
     const Attempt *attempt = job->attempt;
@@ -38,37 +39,38 @@ void control_request(SlurmJob *job, unsigned effects) {
     else if (effects & EFFECT_TERMINATE)
         job->stop = MAX(job->stop, STOP_TERMINATE);
 
-    /* A new wish ends a rest, but does not hurry the tries. */
+    /* A new request ends the long wait after TRIES failures, but not the short waits between
+     * them. */
     if (job->n_failed_orders == 0)
         job->order_at = 0;
     cluster_wake(job->cluster);
 }
 
-static Wish next_wish(const SlurmJob *job) {
+static Action next_action(const SlurmJob *job) {
     const Attempt *attempt = job->attempt;
     if (job->stop > job->stop_sent)
-        return (Wish){!job->dequeued           ? ORDER_DEQUEUE
-                      : job->stop == STOP_KILL ? ORDER_KILL
-                                               : ORDER_CANCEL,
-                      0};
+        return (Action){!job->dequeued           ? ORDER_DEQUEUE
+                        : job->stop == STOP_KILL ? ORDER_KILL
+                                                 : ORDER_CANCEL,
+                        0};
     /* A soft cancel lets a running task run out, but a pending one must not start. */
     if (attempt->stop == STOP_SOFT && !attempt->running && !job->dequeued)
-        return (Wish){ORDER_DEQUEUE, 0};
+        return (Action){ORDER_DEQUEUE, 0};
     if (job->stop != STOP_NONE || job->leaving)
-        return (Wish){ORDER_NONE, 0};
+        return (Action){ORDER_NONE, 0};
 
     if (attempt->paused ? !attempt->running && !job->held : job->held)
-        return (Wish){attempt->paused ? ORDER_HOLD : ORDER_RELEASE, 0};
+        return (Action){attempt->paused ? ORDER_HOLD : ORDER_RELEASE, 0};
     /* A signal waits for the query that tells whether the job has started. */
     if (!attempt->running)
-        return (Wish){ORDER_NONE, 0};
+        return (Action){ORDER_NONE, 0};
     if (attempt->paused != job->frozen)
-        return (Wish){ORDER_SIGNAL, attempt->paused ? SIGSTOP : SIGCONT};
+        return (Action){ORDER_SIGNAL, attempt->paused ? SIGSTOP : SIGCONT};
     if (job->signals != 0)
-        return (Wish){ORDER_SIGNAL, __builtin_ctzll(job->signals) + 1};
+        return (Action){ORDER_SIGNAL, __builtin_ctzll(job->signals) + 1};
     if (job->main_signals != 0)
-        return (Wish){ORDER_SIGNAL_MAIN, __builtin_ctzll(job->main_signals) + 1};
-    return (Wish){ORDER_NONE, 0};
+        return (Action){ORDER_SIGNAL_MAIN, __builtin_ctzll(job->main_signals) + 1};
+    return (Action){ORDER_NONE, 0};
 }
 
 static void note_done(SlurmJob *job, Order order, int signal) {
@@ -119,8 +121,8 @@ static void on_ordered(void *userdata, const ChildResult *result) {
     _cleanup_free_ char *complaint = has_failed(result) ? command_complaint(result) : NULL;
     cluster->orderer = NULL;
     if (complaint)
-        log_warning("cannot steer the Slurm jobs of user %u: %s", cluster->credentials.uid,
-                    complaint);
+        log_warning("cannot cancel, hold or signal the Slurm jobs of user %u: %s",
+                    cluster->credentials.uid, complaint);
 
     LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (!TAKE(job->ordered, false) || job->phase != JOB_SUBMITTED)
@@ -136,8 +138,8 @@ static void on_ordered(void *userdata, const ChildResult *result) {
 }
 
 /* Returns the verb. Plain SIGKILL would be taken for a cancel, with SIGTERM and a wait. */
-static const char *begin_command(Wish wish, Buffer *arguments) {
-    switch (wish.order) {
+static const char *begin_command(Action action, Buffer *arguments) {
+    switch (action.order) {
     case ORDER_DEQUEUE:
         string_list_add(arguments, "--state=PENDING");
         return "scancel";
@@ -145,16 +147,16 @@ static const char *begin_command(Wish wish, Buffer *arguments) {
         return "kill";
     case ORDER_HOLD:
     case ORDER_RELEASE:
-        string_list_add(arguments, wish.order == ORDER_HOLD ? "uhold" : "release");
+        string_list_add(arguments, action.order == ORDER_HOLD ? "uhold" : "release");
         return "scontrol";
     case ORDER_SIGNAL:
-        if (wish.signal == SIGKILL)
+        if (action.signal == SIGKILL)
             string_list_add(arguments, "--batch");
         string_list_add(arguments, "--full");
-        argument_add(arguments, "--signal=%d", wish.signal);
+        argument_add(arguments, "--signal=%d", action.signal);
         return "scancel";
     case ORDER_SIGNAL_MAIN:
-        argument_add(arguments, "%d", wish.signal);
+        argument_add(arguments, "%d", action.signal);
         return "signal-main";
     default:
         return "scancel";
@@ -167,15 +169,15 @@ static bool is_due(const SlurmJob *job, usec_t now) {
 
 static void start_order(Cluster *cluster, const SlurmJob *first, usec_t now) {
     _cleanup_buffer_ Buffer arguments = {0}, tickets = {0};
-    Wish wish = next_wish(first);
-    const char *verb = begin_command(wish, &arguments);
+    Action action = next_action(first);
+    const char *verb = begin_command(action, &arguments);
     size_t n = 0;
     bool all_run = true;
     LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (!is_due(job, now) || n == MOST_JOBS_IN_ORDER)
             continue;
-        Wish own = next_wish(job);
-        if (own.order != wish.order || own.signal != wish.signal)
+        Action own = next_action(job);
+        if (own.order != action.order || own.signal != action.signal)
             continue;
         job->ordered = true;
         all_run &= job->attempt->running;
@@ -186,10 +188,10 @@ static void start_order(Cluster *cluster, const SlurmJob *first, usec_t now) {
     if (arguments.failed || tickets.failed)
         out_of_memory();
 
-    cluster->order = wish.order;
-    cluster->order_signal = wish.signal;
+    cluster->order = action.order;
+    cluster->order_signal = action.signal;
     const Command command = {verb, string_list_of(&arguments), first, &tickets, on_ordered};
-    if (wish.order == ORDER_DEQUEUE && all_run)
+    if (action.order == ORDER_DEQUEUE && all_run)
         on_ordered(cluster, &(ChildResult){0});
     else
         command_start(cluster, &command, &cluster->orderer);
@@ -205,7 +207,7 @@ usec_t control_advance(Cluster *cluster, usec_t now) {
         if (job->phase != JOB_SUBMITTED)
             continue;
 
-        Order order = next_wish(job).order;
+        Order order = next_action(job).order;
         if (order == ORDER_NONE)
             text_replace(&job->order_error, NULL);
         else if (!is_due(job, now))

@@ -1,19 +1,14 @@
-/* Says how a job ended. Slurm knows best why it ended one itself; the job's records know the rest,
- * and are all there is once Slurm has forgotten it.
- *
- * A success takes a whole record of exit code 0, and Slurm's word that the job is COMPLETED. For a
- * forgotten job, the records must instead show no sign that Slurm ended it. */
+#include "daemon/exec/slurm/end.h"
 
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "daemon/exec/slurm/private.h"
 
 #define EXIT_NO_RECORDS 97 /* of job.sh, when it cannot create its first file */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 /* Slurm's clock for a job starts before its script does. */
-#define LAUNCH_TIME (10 * USEC_PER_SEC)
+#define STARTUP_TIME (10 * USEC_PER_SEC)
 
 typedef struct EndState {
     const char *name;
@@ -40,7 +35,6 @@ static const EndState *find_end_state(const char *name) {
     return NULL;
 }
 
-/* So is one in a state that we do not know. */
 bool job_status_is_live(const JobStatus *job_status) {
     return job_status->state && !find_end_state(job_status->state);
 }
@@ -55,7 +49,7 @@ bool job_status_is_queued(const JobStatus *job_status) {
 static const EndState *guess_end_state(const JobStatus *job_status, usec_t time_limit,
                                        bool in_touch) {
     usec_t ran_until = job_status->termed_at > 0
-                           ? saturating_add(job_status->termed_at, LAUNCH_TIME)
+                           ? saturating_add(job_status->termed_at, STARTUP_TIME)
                            : job_status->ended_at;
     if (time_limit > 0 && job_status->started_at > 0 &&
         saturating_sub(ran_until, job_status->started_at) >= time_limit)

@@ -1,11 +1,13 @@
-/* Reads a query's output: squeue's rows, a NUL, then the records that job.sh describes. */
+#include "daemon/exec/slurm/job-status.h"
 
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/cluster.h"
+#include "daemon/exec/slurm/end.h"
+#include "daemon/exec/slurm/job.h"
 
-/* A user's files and job names can say anything, but only of that user's own jobs. */
+/* A user can forge records and job names, so they count only for that user's own jobs. */
 static JobStatus *job_status_for(Cluster *cluster, uint64_t ticket) {
     SlurmJob *job = job_find(cluster->slurm, ticket);
     return job && job->cluster == cluster && job->asked ? &job->job_status : NULL;
@@ -19,9 +21,8 @@ static bool is_job_id(const char *text) {
 static usec_t read_seconds(const char *text) {
     char *end;
     uint64_t whole = strtoull(text, &end, 10), fraction = 0;
-    for (usec_t executor_kind = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9';
-         executor_kind /= 10)
-        fraction += executor_kind * (usec_t)(*++end - '0');
+    for (usec_t unit = USEC_PER_SEC / 10; *end && end[1] >= '0' && end[1] <= '9'; unit /= 10)
+        fraction += unit * (usec_t)(*++end - '0');
     return whole * USEC_PER_SEC + fraction;
 }
 
@@ -100,9 +101,9 @@ static void read_record(Cluster *cluster, char *record) {
     const char *kind = next_word(&record);
     JobStatus *job_status = job_status_for(cluster, ticket);
     if (!job_status) {
-        /* An earlier daemon stored its end, and died. */
+        /* An earlier daemon stored the job's end, but died before it removed these records. */
         if (!job_find(cluster->slurm, ticket) && streq(kind, "start"))
-            query_forget(cluster, ticket);
+            cluster_forget_ticket(cluster, ticket);
     } else if (streq(kind, "start")) {
         job_status->started_at = read_seconds(next_word(&record));
         const char *id = next_word(&record);

@@ -1,15 +1,16 @@
-/* Which of a task's options carry over to Slurm, and as which flags of sbatch. */
+#include "daemon/exec/slurm/options.h"
 
 #include <ctype.h>
 
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/command.h"
 
 #define MIB ((uint64_t)1 << 20)
-/* It goes into the batch script at up to four times its size, and Slurm takes 4 MiB of that. */
+/* Input goes into the batch script at up to four times its size, and Slurm takes a script of at
+ * most 4 MiB. */
 #define MOST_STDIN (MIB / 2)
 #define MINUTE (60 * USEC_PER_SEC)
 
-/* The core refuses actors itself. */
+/* Options that Slurm cannot honour. Actors are among them, but the core refuses those itself. */
 static const struct {
     const char *key, *what, *instead;
 } local_only[] = {
@@ -62,7 +63,8 @@ static const struct {
     {"time", 't', "time"},
 };
 
-/* sbatch takes any unambiguous beginning of a name, and a letter after those that have no value. */
+/* Whether the argument is this flag. sbatch takes any unambiguous beginning of a name, and a
+ * letter may follow others that have no value, as in -Ha1-3. */
 static bool spells(const char *argument, const char *name, char letter) {
     const char *rest = startswith(argument, "--");
     if (rest)

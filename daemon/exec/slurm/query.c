@@ -1,13 +1,15 @@
-/* One query for all of a cluster's jobs: squeue, then the records that job.sh wrote.
- *
- * Queries grow rarer while nothing changes. In between, a thread looks at the time of the folder of
- * records, which costs Slurm nothing and tells of each start and end. */
+#include "daemon/exec/slurm/query.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/cluster.h"
+#include "daemon/exec/slurm/command.h"
+#include "daemon/exec/slurm/end.h"
+#include "daemon/exec/slurm/job-status.h"
+#include "daemon/exec/slurm/job.h"
+#include "daemon/exec/slurm/options.h"
 
 #define SHORTEST_INTERVAL (250 * USEC_PER_MSEC)
 #define INTERVAL_FOR_EACH_JOB (5 * USEC_PER_MSEC)
@@ -32,16 +34,11 @@ void query_soon(Cluster *cluster, bool urgent) {
     interval = MIN(MAX(interval, SHORTEST_INTERVAL), longest_interval(cluster));
     if (cluster->query_interval == 0 || interval < cluster->query_interval)
         cluster->query_interval = interval;
-    cluster->dirty = true;
+    cluster->changed = true;
     cluster_wake(cluster);
 }
 
-void query_forget(Cluster *cluster, uint64_t ticket) {
-    buffer_printf(&cluster->forgotten, TICKET_FORMAT "\n", ticket);
-    must(buffer_status(&cluster->forgotten));
-}
-
-/* Opening it, unlike stat(), makes NFS ask its server. */
+/* Opening the folder, unlike stat(), makes NFS ask its server. */
 static void probe_folder(void *userdata) {
     Cluster *cluster = userdata;
     _cleanup_close_ int fd = open(cluster->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -88,7 +85,8 @@ static bool note_live(SlurmJob *job) {
     bool changed = TAKE(job->leaving, leaving) != leaving;
     job->in_touch = true;
     job->requeued = job->attempt->running && job_status_is_queued(job_status);
-    /* It was still pending after the signals came. Kept, they would kill it as it starts. */
+    /* Signals for a job that was still pending after they came are dropped, or they would kill
+     * it as it starts. */
     if (!job->newly_signalled && job_status_is_queued(job_status))
         job->signals = job->main_signals = 0;
     text_replace(&job->reason, job_status->reason);
@@ -102,15 +100,16 @@ static bool note_live(SlurmJob *job) {
     return true;
 }
 
+/* Whether to wait longer for the job's end record, which a network folder may show late. */
 static bool awaits_record(SlurmJob *job) {
     const JobStatus *job_status = &job->job_status;
     usec_t now = clock_now(CLOCK_MONOTONIC);
     if (job_status->ended_at > 0 || job->attempt->stop != STOP_NONE ||
         (job_status->state && !streq(job_status->state, "COMPLETED")))
         return false;
-    if (job->doubt_until == 0)
-        job->doubt_until = now + RECORD_DELAY;
-    return now < job->doubt_until;
+    if (job->record_deadline == 0)
+        job->record_deadline = now + RECORD_DELAY;
+    return now < job->record_deadline;
 }
 
 static void conclude(SlurmJob *job) {
@@ -183,7 +182,7 @@ static void on_queried(void *userdata, const ChildResult *result) {
     Cluster *cluster = userdata;
     cluster->querier = NULL;
     cluster->queried_at = clock_now(CLOCK_MONOTONIC);
-    if (!cluster->dirty)
+    if (!cluster->changed)
         cluster->query_interval = MIN(cluster->query_interval * 2, longest_interval(cluster));
     if (result->exit_code == 0 && result->output.size > 0)
         note_answer(cluster, result);
@@ -198,7 +197,7 @@ static void on_forgotten(void *userdata, _unused_ const ChildResult *result) {
     cluster_wake(cluster);
 }
 
-static void start_query(Cluster *cluster, const SlurmJob *witness) {
+static void start_query(Cluster *cluster, const SlurmJob *env_job) {
     _cleanup_buffer_ Buffer arguments = {0}, tickets = TAKE(cluster->forgotten, (Buffer){0});
     bool unsure = false;
     LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
@@ -206,13 +205,13 @@ static void start_query(Cluster *cluster, const SlurmJob *witness) {
         job->newly_signalled = false;
         unsure |= job->phase == JOB_UNSURE;
     }
-    cluster->dirty = false;
+    cluster->changed = false;
     argument_add(&arguments, "%u", cluster->credentials.uid);
     must(buffer_status(&arguments));
 
-    Command command = {unsure ? "find" : "query", string_list_of(&arguments), witness, &tickets,
+    Command command = {unsure ? "find" : "query", string_list_of(&arguments), env_job, &tickets,
                        on_queried};
-    if (!witness)
+    if (!env_job)
         command = (Command){.verb = "forget", .input = &tickets, .done = on_forgotten};
     command_start(cluster, &command, &cluster->querier);
 }
@@ -225,27 +224,27 @@ void query_close(Cluster *cluster) {
 }
 
 /* The job whose environment is likeliest to find Slurm; NULL if there is nothing to ask. */
-static const SlurmJob *find_witness(const Cluster *cluster) {
-    const SlurmJob *witness = NULL;
+static const SlurmJob *find_env_job(const Cluster *cluster) {
+    const SlurmJob *env_job = NULL;
     LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {
         if (is_in_slurm(job))
             return job;
         if (job->phase == JOB_QUEUED && cluster->outage)
-            witness = job;
+            env_job = job;
     }
-    return witness;
+    return env_job;
 }
 
 usec_t query_advance(Cluster *cluster, usec_t now) {
-    const SlurmJob *witness = find_witness(cluster);
-    if (witness)
+    const SlurmJob *env_job = find_env_job(cluster);
+    if (env_job)
         schedule_probe(cluster, now);
-    if (cluster->querier || (!witness && cluster->forgotten.size == 0))
+    if (cluster->querier || (!env_job && cluster->forgotten.size == 0))
         return USEC_INFINITY;
 
     usec_t due = cluster->queried_at + cluster->query_interval;
     if (now < due)
         return due;
-    start_query(cluster, witness);
+    start_query(cluster, env_job);
     return USEC_INFINITY;
 }

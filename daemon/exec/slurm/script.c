@@ -1,13 +1,9 @@
-/* Writes the batch script: job.sh and linger.sh, then a command for each array index.
- *
- * The environment that an array's tasks share travels through sbatch, and the script holds what
- * differs. Variables that a shell would drop or change go round it, as arguments of env(1). */
+#include "daemon/exec/slurm/script.h"
 
 #include <ctype.h>
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "daemon/exec/slurm/private.h"
 
 #define CENTISECOND (10 * USEC_PER_MSEC)
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -39,7 +35,7 @@ static bool survives_shell(const char *variable) {
            !is_among(variable, special) && !startswith(variable, "cgsched_");
 }
 
-/* The first two would change what sbatch is for; the rest speak of this machine's GPUs. */
+/* The two SBATCH_ variables would change how sbatch submits; the rest name this machine's GPUs. */
 bool script_inherits(const char *variable) {
     static const char *const withheld[] = {
         "SBATCH_ARRAY_INX",    "SBATCH_WAIT",          "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",

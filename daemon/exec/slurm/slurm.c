@@ -1,21 +1,20 @@
-/* The Slurm executor's operations. private.h maps the files that do the work. */
+/* The Slurm executor's operations. state.h describes the files that do the work. */
 
-#include <search.h>
+#include "daemon/exec/slurm/slurm.h"
+
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/cluster.h"
+#include "daemon/exec/slurm/control.h"
+#include "daemon/exec/slurm/job.h"
+#include "daemon/exec/slurm/options.h"
+#include "daemon/exec/slurm/query.h"
+#include "daemon/exec/slurm/script.h"
+#include "daemon/exec/slurm/submit.h"
 
 static Slurm *slurm_of(Executor *executor) {
     return container_of(executor, Slurm, executor);
-}
-
-bool text_replace(char **string, const char *text) {
-    if (*string && text ? streq(*string, text) : *string == text)
-        return false;
-    free(*string);
-    *string = text ? xstrdup(text) : NULL;
-    return true;
 }
 
 static void cluster_free(Cluster *cluster) {
@@ -49,130 +48,6 @@ static void cluster_advance(void *userdata) {
     else if (!timer_is_started(&cluster->timer))
         timer_start(&cluster->timer, cluster->slurm->config.loop,
                     MIN(next, MIN(next_submit, next_query)), cluster_advance, cluster);
-}
-
-void cluster_wake(Cluster *cluster) {
-    timer_start(&cluster->timer, cluster->slurm->config.loop, 0, cluster_advance, cluster);
-}
-
-static void find_address(StringList environment, Buffer *address) {
-    static const char *const names[] = {
-        "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_CLUSTERS=", "SBATCH_CLUSTERS="};
-    for (size_t i = 0; i < ELEMENTSOF(names); i++)
-        STRING_LIST_FOREACH (variable, environment)
-            if (startswith(variable, names[i]))
-                buffer_printf(address, "%s\n", variable);
-    must(buffer_status(address));
-}
-
-static Cluster *cluster_for(Slurm *slurm, const Batch *batch) {
-    _cleanup_buffer_ Buffer address = {0};
-    find_address(string_list_of(&batch->environment->list), &address);
-    LIST_FOREACH (cluster, &slurm->clusters, Cluster, link)
-        if (cluster->credentials.uid == batch->credentials.uid &&
-            streq(buffer_string(&cluster->address), buffer_string(&address)))
-            return cluster;
-
-    Cluster *cluster = xnew(Cluster);
-    *cluster = (Cluster){
-        .slurm = slurm,
-        .credentials = {.uid = batch->credentials.uid, .gid = batch->credentials.gid},
-        .address = TAKE(address, (Buffer){0}),
-        .folder = xasprintf("%s/%u/slurm", slurm->config.data_folder, batch->owner->uid),
-        .window = SIZE_MAX,
-    };
-    Credentials *credentials = &cluster->credentials;
-    credentials->groups = xcalloc(batch->credentials.n_groups + 1, sizeof(gid_t));
-    for (; credentials->n_groups < batch->credentials.n_groups; credentials->n_groups++)
-        credentials->groups[credentials->n_groups] =
-            batch->credentials.groups[credentials->n_groups];
-    list_init(&cluster->jobs);
-    list_append(&slurm->clusters, &cluster->link);
-    return cluster;
-}
-
-static int compare_tickets(const void *a, const void *b) {
-    return CMP(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-SlurmJob *job_find(Slurm *slurm, uint64_t ticket) {
-    SlurmJob **node = tfind(&ticket, &slurm->jobs, compare_tickets);
-    return node ? *node : NULL;
-}
-
-static SlurmJob *job_new(Slurm *slurm, Attempt *attempt, JobPhase phase) {
-    SlurmJob *job = attempt->executor_data = xnew(SlurmJob);
-    job->ticket = dict_get_uint(&attempt->handle, "ticket", 0);
-    job->attempt = attempt;
-    job->cluster = cluster_for(slurm, task_batch(attempt->task));
-    job->phase = phase;
-    list_append(&job->cluster->jobs, &job->link);
-    if (!tsearch(job, &slurm->jobs, compare_tickets))
-        out_of_memory();
-    return job;
-}
-
-void job_free(SlurmJob *job) {
-    job->attempt->executor_data = NULL;
-    tdelete(job, &job->cluster->slurm->jobs, compare_tickets);
-    list_remove(&job->link);
-    buffer_clear(&job->text);
-    buffer_clear(&job->folder);
-    free(job->node);
-    free(job->reason);
-    free(job->order_error);
-    free(job);
-}
-
-void job_store(SlurmJob *job) {
-    Dict *handle = &job->attempt->handle;
-    dict_clear(handle);
-    dict_add_uint(handle, "ticket", job->ticket);
-    dict_add_text(handle, "job", job->id);
-    dict_add_bool(handle, "held", job->held);
-    dict_add_bool(handle, "frozen", job->frozen);
-    must(dict_status(handle));
-    runner_report_handle(job->cluster->slurm->executor.runner, job->attempt);
-}
-
-void job_set_submitted(SlurmJob *job, const char *id) {
-    job->phase = JOB_SUBMITTED;
-    job->attempt->start_sent = true;
-    buffer_clear(&job->text);
-    buffer_clear(&job->folder);
-    if (id && !streq(id, job->id)) {
-        snprintf(job->id, sizeof(job->id), "%s", id);
-        job_store(job);
-    }
-}
-
-static void describe_job(const SlurmJob *job, Dict *detail) {
-    dict_add_text(detail, "slurm_job_id", *job->id ? job->id : NULL);
-    dict_add_text(detail, "node", job->node);
-}
-
-static void describe_killed(const char *lines, Dict *detail, Buffer *message) {
-    _cleanup_buffer_ Buffer names = {0};
-    _cleanup_free_ char *copy = xstrdup(lines);
-    buffer_puts(message, "killed what it left running: ");
-    for (char *rest = copy, *name; (name = strsep(&rest, "\n")) && rest;) {
-        buffer_printf(message, "%s%s", names.size > 0 ? ", " : "", name);
-        string_list_add(&names, name);
-    }
-    buffer_puts(message, " (--linger gives more time)");
-    dict_add_list(detail, "killed", string_list_of(&names));
-}
-
-void job_end(SlurmJob *job, const Outcome *outcome, const char *message, const char *killed) {
-    _cleanup_dict_ Dict detail = {0};
-    _cleanup_buffer_ Buffer remark = {0};
-    describe_job(job, &detail);
-    if (killed)
-        describe_killed(killed, &detail, &remark);
-    message = message ?: remark.data;
-    job->phase = JOB_ENDED;
-    runner_report_ended(job->cluster->slurm->executor.runner, job->attempt,
-                        &(Ending){.outcome = *outcome, .message = message, .detail = &detail});
 }
 
 static int check(_unused_ Executor *executor, const Dict *options, Error *error) {
@@ -225,7 +100,7 @@ static void adopt(Executor *executor, Attempt *attempt) {
     job->held = dict_get_bool(&attempt->handle, "held");
     job->frozen = dict_get_bool(&attempt->handle, "frozen");
     attempt->start_sent = *job->id != '\0';
-    /* An earlier daemon may have died between storing a wish and carrying it out. */
+    /* An earlier daemon may have died between storing a stop and carrying it out. */
     if (attempt->stop > STOP_SOFT && !attempt->deferred)
         control_request(job, attempt->stop == STOP_KILL ? EFFECT_KILL : EFFECT_TERMINATE);
     query_soon(job->cluster, true);
@@ -241,7 +116,7 @@ static void release(_unused_ Executor *executor, Attempt *attempt) {
     if (!job)
         return;
     if (*job->id)
-        query_forget(job->cluster, job->ticket);
+        cluster_forget_ticket(job->cluster, job->ticket);
     cluster_wake(job->cluster);
     job_free(job);
 }
@@ -278,7 +153,7 @@ static void inspect(_unused_ Executor *executor, const Attempt *attempt, _unused
     if (!job)
         return;
     _cleanup_free_ char *message = explain(job);
-    describe_job(job, &ret->detail);
+    job_describe(job, &ret->detail);
     dict_add_text(&ret->detail, "message", message);
 }
 
@@ -305,6 +180,7 @@ int slurm_new(const SlurmConfig *config, Executor **ret, _unused_ Error *error) 
     Slurm *slurm = xnew(Slurm);
     slurm->executor = (Executor){&slurm_ops, config->runner};
     slurm->config = *config;
+    slurm->advance = cluster_advance;
     list_init(&slurm->clusters);
     *ret = &slurm->executor;
     return 0;

@@ -1,13 +1,15 @@
-/* Hands queued jobs to sbatch, as arrays of those that ask for the same.
- *
- * A user cannot read all the limits on their submits, so those are found by trying: an array that
- * is too large is halved, and when not even one job fits, all wait. */
+#include "daemon/exec/slurm/submit.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
 #include "base/log.h"
-#include "daemon/exec/slurm/private.h"
+#include "daemon/exec/slurm/cluster.h"
+#include "daemon/exec/slurm/command.h"
+#include "daemon/exec/slurm/job.h"
+#include "daemon/exec/slurm/options.h"
+#include "daemon/exec/slurm/query.h"
+#include "daemon/exec/slurm/script.h"
 
 /* A sweep's tasks arrive over several turns of the loop, as their folders and inputs get ready. */
 #define GATHER_QUIET (30 * USEC_PER_MSEC)
@@ -19,10 +21,11 @@
 
 typedef VECTOR(SlurmJob *) Jobs;
 
-/* Slurm certainly does not have the job. */
+/* After these errors of sbatch, Slurm certainly does not have the job. */
 static const char *const full_phrases[] = {"MaxSubmit", "GrpSubmit", NULL};
 static const char *const unreachable_phrases[] = {"connect failure", "Rate limit exceeded", NULL};
-/* It may have it, or may yet get it. sbatch is killed when it says the first of these. */
+/* After these, Slurm may have the job, or may yet get it. client.sh kills sbatch when it says
+ * "and retrying". */
 static const char *const retrying_phrases[] = {"and retrying", "temporarily unavailable", NULL};
 static const char *const silent_phrases[] = {
     "Unable to contact", "timed out", "Zero Bytes",    "standby mode",       "Connection re",
@@ -89,7 +92,8 @@ static void add_name(const Jobs *jobs, Buffer *arguments) {
                  jobs->n > 1 ? "+" : "");
 }
 
-/* Ours come last, so that they count. A user's flag that lacks its value takes the first. */
+/* Our flags come last, so that they override the user's. If the user's last flag lacks its
+ * value, it swallows only --ignore-pbs. */
 static void add_arguments(const Jobs *jobs, Buffer *arguments) {
     static const char *const fixed[] = {
         "--ignore-pbs",      "--parsable",         "--no-requeue",     "--export=ALL",
@@ -104,8 +108,8 @@ static void add_arguments(const Jobs *jobs, Buffer *arguments) {
         add_indices(jobs, arguments);
 }
 
-/* The answer is "ID" or "ID;CLUSTER" on a line; a site's wrapper may print more. Returns 0 if none.
- */
+/* The answer is "ID" or "ID;CLUSTER" on a line; a wrapper of sbatch may print more. Returns 0
+ * if there is none. */
 static unsigned long find_job_id(const char *output) {
     for (const char *line = output; *line; line += strcspn(line, "\n"), line += *line == '\n') {
         char *end;
@@ -218,7 +222,7 @@ static uint64_t read_setting(const char *settings, const char *name, uint64_t fa
     return equals ? strtoull(equals + 1, NULL, 10) : fallback;
 }
 
-/* If it failed, so will sbatch, which says why. */
+/* If scontrol failed, so will sbatch, which says why. */
 static void on_settings(void *userdata, const ChildResult *result) {
     Cluster *cluster = userdata;
     const char *settings = buffer_string(&result->output);
@@ -234,7 +238,8 @@ static void ask_settings(Cluster *cluster, const SlurmJob *job) {
     command_start(cluster, &command, &cluster->submitter);
 }
 
-/* While a job is unsure, the query that looks for it waits for every sbatch. */
+/* Nothing is submitted while a job is JOB_UNSURE, as the query that looks for it waits for every
+ * sbatch. */
 usec_t submit_advance(Cluster *cluster, usec_t now) {
     SlurmJob *first = NULL;
     LIST_FOREACH (job, &cluster->jobs, SlurmJob, link) {

@@ -1,0 +1,36 @@
+/* Makes, finds and removes runs, and keeps their timers and descriptors. */
+#pragma once
+
+#include "daemon/exec/local/state.h"
+
+/* "ID.NUMBER": the name of an attempt's cgroup, and of its run. */
+typedef struct AttemptName {
+    char text[KEEPER_NAME_SIZE];
+} AttemptName;
+
+AttemptName attempt_name(const Attempt *attempt);
+/* Starts the timer for twice its last wait: at least `first`, and at most 2 s. */
+void backoff_start(Backoff *backoff, Loop *loop, usec_t first, void (*due)(void *), void *userdata);
+
+Run *run_new(Local *local, const char *name, Phase phase);
+/* Does not find a run that is in PHASE_DELAYED. */
+Run *run_find(Local *local, const char *name);
+void run_free(Run *run);
+/* Takes the pidfd, and closes it unless descriptors are plenty. */
+void run_keep_pidfd(Run *run, int pidfd);
+/* The most processes in its cgroup: the task's own, and the leader of its terminal's session. */
+uint64_t run_most_pids(const Run *run);
+
+/* Changes the phase, and stops the timer and the watch of the last one. */
+void run_enter(Run *run, Phase phase);
+void run_stop_waiting(Run *run);
+/* Has run_advance() called again, after a wait that doubles each time. */
+void run_retry(Run *run);
+/* The same, but no later than a monotonic time. */
+void run_retry_by(Run *run, usec_t latest);
+
+/* For a run whose cgroup is empty: detaches it from its attempt, removes the cgroup, has the keeper
+ * forget it, and frees it. If the cgroup cannot be removed yet, the rest follows on a timer. */
+void run_discard(Run *run);
+/* Discards a run that certainly never began, and reports its attempt as unstarted. */
+void run_give_up(Run *run);

@@ -1,0 +1,141 @@
+/* The state that the files of the local executor share.
+ *
+ * A Run follows one attempt's cgroup from its creation to its removal. An event (a message from
+ * the keeper, a timer, a control) only records what was learnt and calls run_advance(), which
+ * takes whatever step is due. A step that fails for lack of a descriptor is taken again on a
+ * timer.
+ *
+ * local.c has the executor's operations, and link.c reads the keeper's events. Both call
+ * advance.c, which calls a file for each step: orphan.c, control.c, leftovers.c and end.c. */
+#pragma once
+
+#include "daemon/exec/local/connect.h"
+#include "daemon/exec/local/local.h"
+#include "daemon/loop/workers.h"
+#include "protocol/keeper.h"
+
+static_assert(START_HELD == KEEPER_HELD, "the keeper holds all that a start request hands over");
+
+typedef struct Local Local;
+
+typedef enum Phase {
+    PHASE_DELAYED,  /* its start is held back; it has no cgroup */
+    PHASE_SENT,     /* the keeper has been asked to start it */
+    PHASE_RUNNING,  /* the keeper watches its main process */
+    PHASE_UNKNOWN,  /* no keeper knows it, so its cgroup must tell whether it began */
+    PHASE_ORPHANED, /* its keeper died, and the daemon watches its main process */
+    PHASE_DRAINING, /* its main process is gone */
+    PHASE_ENDED,    /* its end is reported; it waits to be released */
+} Phase;
+
+/* How the main process ended. */
+typedef struct Exit {
+    bool known;
+    int status; /* as from wait() */
+    usec_t at;  /* or 0 */
+    bool empty; /* the keeper found the cgroup empty */
+    StartStep failed_step;
+    int cause;
+    char *subject;
+} Exit;
+
+/* A timer whose waits double. */
+typedef struct Backoff {
+    Timer timer;
+    usec_t wait; /* the last one; 0 starts over */
+} Backoff;
+
+typedef struct Run {
+    char name[KEEPER_NAME_SIZE];
+    Local *local;
+    /* NULL until it is adopted; for good if it is a stray, which belongs to no stored attempt. */
+    Attempt *attempt;
+    Phase phase;
+    uint64_t root_identity; /* CgroupRoot.identity when it was started */
+    bool known_to_keeper;   /* the present keeper has it */
+    bool adopted;           /* from an earlier daemon */
+    bool announced;         /* it was reported as running */
+    pid_t pid;              /* or 0 */
+    int pidfd;              /* or -1; a run can do without */
+    int held[START_HELD];   /* from the keeper, until it is announced; or -1 */
+    Instant started;
+    usec_t born_by; /* of an orphan: a CLOCK_BOOTTIME after its main process was forked */
+    Exit exit;
+    Backoff backoff;
+    Watch watch; /* of an orphan's pidfd, or of cgroup.events while it drains */
+    Link link;   /* in Local.runs or Local.delayed */
+
+    /* leftovers.c */
+    usec_t lingers_since; /* monotonic; 0 until its main process is found to have left some */
+    bool killed_leftovers;
+
+    /* control.c */
+    unsigned effects; /* still to be done */
+    uint64_t signals, main_signals;
+    bool terminated;
+    Backoff control_backoff;
+
+    /* limits.c, cores.c and sample.c */
+    uint8_t enforced[LIMIT_ON_COUNT];
+    uint64_t memory_limit, pids_limit;
+    bool idle;
+    cpu_set_t *cores; /* or NULL for all */
+    uint64_t core_load;
+    uint64_t memory, peak_memory; /* where no controller counts them */
+    Link sampled;                 /* in Local.sampled or Local.measured */
+} Run;
+
+struct Local {
+    Executor executor;
+    LocalConfig config;
+    CgroupRoot *cgroup_root;
+    char *linger_file; /* NULL if logging out ends nothing anyway */
+    bool confining;    /* a BPF device filter restricts the GPUs */
+    bool adopted_all, closing;
+    /* Always run_advance(). The files that it calls re-enter it through this, from their timers and
+     * watches. */
+    void (*advance)(Run *run);
+
+    Link runs;
+    void *by_name;         /* a tsearch() tree of the same */
+    size_t n_fds, max_fds; /* that runs keep open */
+    Link delayed;          /* of Run */
+    Backoff delay;
+    bool delayed_again; /* a start was delayed since the last retry */
+
+    /* link.c and requests.c */
+    Connector connector; /* belongs to connect_worker while there is no channel */
+    int connect_result;
+    Workers *connect_worker;
+    Channel *channel;
+    Watch watch;
+    pid_t keeper_pid;
+    usec_t connected_at; /* monotonic */
+    bool complained;     /* a failure to connect was logged since the last success */
+    bool ready;          /* the keeper has reported all its children */
+    bool can_prefetch;   /* the keeper can hold prefetched starts */
+    bool urgent;         /* a request other than a release is queued */
+    Timer lazy_flush;
+    Backoff reconnect;
+
+    /* limits.c, cores.c and sample.c */
+    Workers *modifier, *sampler;
+    uint64_t pool_memory;
+    bool kernel_counts_peak; /* it takes the memory controller, and Linux 5.19 */
+    cpu_set_t cores;
+    uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
+    Link sampled;                     /* of Run: those with a limit that sampling enforces */
+    Link measured; /* of Run: the others whose peak the kernel does not count; next one first */
+    usec_t measure_at, last_start; /* monotonic */
+    Timer sample_timer;
+    bool sampling;
+};
+
+static inline Cgroup run_cgroup(const Run *run) {
+    return cgroup_at(run->local->cgroup_root->tasks_fd, run->name);
+}
+
+/* Whether a negative errno is a temporary lack of descriptors, processes or memory. */
+static inline bool is_shortage(int r) {
+    return r == -EMFILE || r == -ENFILE || r == -EAGAIN || r == -ENOMEM;
+}
