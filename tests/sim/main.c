@@ -32,7 +32,7 @@ static void the_invariants_hold_after_every_step(_unused_ void **state) {
     for (uint64_t n_steps = setting("SIM_STEPS", 300000); tally.steps < n_steps; seed++)
         run(seed);
     printf("# seeds %" PRIu64 "-%" PRIu64 ": %" PRIu64 " steps, %" PRIu64 " starts, %" PRIu64
-           " crashes, %" PRIu64 " starts from standby, %" PRIu64 " recalls\n",
+           " crashes, %" PRIu64 " prefetched starts, %" PRIu64 " recalls\n",
            first, seed - 1, tally.steps, tally.starts, tally.crashes, tally.heirs, tally.recalls);
 }
 
