@@ -249,7 +249,8 @@ static int check_use(Check *check, Error *error) {
     const char *all = buffer_string(&check->all);
     /* The placeholder is optional for an array, whose index is also in the environment, and for
      * calls to an actor, which have no command. */
-    bool is_optional = sweep->runs.n > 0 ? streq(sweep->marker, "{}") : check->command.size == 0;
+    bool is_optional =
+        sweep->runs.n > 0 ? sweep->marker && streq(sweep->marker, "{}") : check->command.size == 0;
     if (check->uses_sweep || is_optional)
         return 0;
 

@@ -80,14 +80,13 @@ static int check_room(const Core *core, const Owner *owner, const BatchPlan *pla
 
 /* An option that only Slurm understands would otherwise be ignored without a word. */
 static int imply_slurm(Dict *options, Error *error) {
-    static const char *const keys[] = {"partition", "account", "node", "sbatch"};
     const char *on = dict_get_string(options, "on");
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
-        if (!dict_has(options, keys[i]))
+    for (const Option *option = NULL; (option = option_next(option, OPTIONS_SLURM));) {
+        if (!dict_has(options, option->key))
             continue;
         if (on && streq(on, "local"))
             return error_set(error, ERROR_INVALID, "--%s is for Slurm, and so excludes --on local",
-                             keys[i]);
+                             option->key);
         if (!on)
             dict_add_string(options, "on", "slurm");
         break;
