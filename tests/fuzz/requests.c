@@ -21,6 +21,7 @@
 
 static void *folder;
 static Settings settings;
+static Gpus *gpus;
 static ServerConfig with; /* its loop and its store, which is never written, serve all inputs */
 
 static void read_dict(char **words, unsigned depth, Dict *out);
@@ -100,6 +101,7 @@ static void bound_owner(_unused_ void *userdata, Owner *owner) {
 }
 
 static void tear_down(void) {
+    gpus_free(gpus);
     store_free(with.store);
     loop_free(with.loop);
     scratch_teardown(&folder);
@@ -109,6 +111,8 @@ static void set_up(void) {
     _cleanup_(core_freep) Core *core = rig_new();
     assert(scratch_setup(&folder) == 0 && loop_new(&with.loop, NULL) >= 0);
     assert(store_open(with.loop, folder, core, &with.store, NULL) >= 0);
+    assert(gpus_new(&settings, &gpus, NULL) >= 0);
+    with.gpus = gpus;
     with.settings = &settings;
     with.methods = bus_methods;
     with.host = (Host){tasks_path, describe, configure, NULL};
