@@ -63,7 +63,10 @@ static int prepare_descriptors(Setup *setup, const Descriptors *descriptors) {
     }
 
     Dict extra = dict_get_dict(setup->request, "fds");
-    if (extra.bytes.size > 0 && !(setup->extra_fds = calloc(CHANNEL_MAX_FDS, sizeof(ExtraFd))))
+    if (extra.bytes.size == 0)
+        return 0;
+    setup->extra_fds = calloc(CHANNEL_MAX_FDS, sizeof(ExtraFd));
+    if (!setup->extra_fds)
         return -ENOMEM;
     DICT_FOREACH (entry, &extra) {
         int fd = descriptor_at(descriptors, (uint64_t)dict_entry_int(&entry, -1));
