@@ -18,7 +18,7 @@ TEST_LIBS = -lcmocka $(DAEMON_LIBS) $(CLI_LIBS)
 TEST_PROGRAMS := $(patsubst tests/e2e/%.c,$(BUILD)/tests/%,$(wildcard tests/e2e/programs/*.c)) \
 	$(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c)) \
 	$(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/standins/*.c))
-TESTS ?= $(SIMULATION) $(wildcard tests/e2e/*.bats) $(UNIT_TESTS)
+TESTS ?= $(SIMULATION) tests/layers.py $(wildcard tests/e2e/*.bats) $(UNIT_TESTS)
 
 # systemd is there for busctl.
 PACKAGES += bats git jq libcmocka-dev pkgconf procps python3 sqlite3 systemd

@@ -35,6 +35,10 @@ void core_attempt_exited(Core *core, Attempt *attempt) {
     attempt_update(core, attempt);
 }
 
+void core_attempt_signalled(Attempt *attempt) {
+    attempt->signals = attempt->main_signals = 0;
+}
+
 void core_attempt_touch(Core *core, Attempt *attempt) {
     task_touch(core, attempt->task);
 }

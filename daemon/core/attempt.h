@@ -15,6 +15,8 @@ void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending);
 void core_attempt_abandoned(Core *core, Attempt *attempt);
 /* The executor has changed attempt->handle, which is to be stored. */
 void core_attempt_touch(Core *core, Attempt *attempt);
+/* The executor has taken its `signals` and `main_signals`. */
+void core_attempt_signalled(Attempt *attempt);
 /* Lets a stop that Policy.kill_delay deferred go ahead. */
 void core_attempt_proceed(Core *core, Attempt *attempt);
 

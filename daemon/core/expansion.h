@@ -1,7 +1,7 @@
 /* A task's options with its sweep's placeholders, and the patterns in file names, filled in. */
 #pragma once
 
-#include "daemon/core/model.h"
+#include "daemon/model/model.h"
 
 /* Appends an option of one row, with its placeholders filled in. False if it is not set. */
 bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,

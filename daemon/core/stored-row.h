@@ -8,8 +8,7 @@
  *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
  *  3. core_restore_tasks() for all that differs from its batch; a task keeps the first row that
  * covers it;
- *  4. core_driver_new() and its `tasks`, idempotency_log_add(), each owner's `last`, and the
- * members that Dirty.settings names (next_id and next_driver only ever rise);
+ *  4. idempotency_log_add(), and the functions of restore.h;
  *  5. environment_unref() for those of step 1, then core_restore_finish(). */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* A wait for tasks. Whoever waits embeds a Waiter, finds it on core->woken once the wait is
+/* A wait for tasks. Whoever waits embeds a Waiter, gets it from core_take_woken() once the wait is
  * over, and ends it with core_wait_end() in any case. The tasks that it names stay in the core
  * until then, even if they are cleaned. */
 #pragma once

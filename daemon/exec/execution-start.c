@@ -84,5 +84,5 @@ void execution_control(Execution *execution, unsigned effects) {
         return;
     executor->ops->control(executor, attempt, effects);
     if (effects & EFFECT_SIGNAL)
-        attempt->signals = attempt->main_signals = 0;
+        core_attempt_signalled(attempt);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/output.h"
 #include "daemon/loop/fd-reserve.h"
 
 #define RETRY_DELAY (100 * USEC_PER_MSEC)
@@ -135,8 +136,8 @@ void execution_on_sealed(void *userdata, int r, const Result *result, const Erro
     execution->file_job = NULL;
     if (!attempt->task) { /* the core has ended the call itself */
         if (result)
-            VECTOR_PUSH(&execution->runner->core->garbage,
-                        (Garbage){attempt->id, attempt->uid, 0, attempt->number});
+            core_add_unused_result(execution->runner->core, attempt->id, attempt->uid,
+                                   attempt->number);
         return;
     }
 

@@ -7,7 +7,7 @@
  * attempt->executor_data until release(). It may report from inside any operation. */
 #pragma once
 
-#include "daemon/core/model.h"
+#include "daemon/model/model.h"
 #include "protocol/inheritance.h"
 
 typedef struct Executor Executor;

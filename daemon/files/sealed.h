@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
-#include "daemon/core/model.h"
 #include "daemon/files/user-folder.h"
+#include "daemon/model/model.h"
 
 /* Enough of a Result for a thread to find and check its file. */
 typedef struct Sealed {

@@ -2,7 +2,7 @@
  * decides from it, and the rest of the daemon reads it. */
 #pragma once
 
-#include "daemon/core/model.h"
+#include "daemon/model/model.h"
 
 typedef struct Gpu {
     const char *uuid;
@@ -151,8 +151,7 @@ struct Core {
     Unsettled unsettled;
 
     /* What a turn hands to the rest of the daemon. The store reads `dirty` and the runner
-     * `effects`. The bus empties `woken` and `events`, the hooks `cancels`, and daemon/files
-     * `garbage`. */
+     * `effects`. The other four are taken with the functions of core/output.h. */
     Dirty dirty;
     Link effects; /* of Attempt */
     Link woken;   /* of Waiter */

@@ -16,7 +16,8 @@ void rig_options(const char *text, Dict *out);
 TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) _printf_(3, 4);
 #define rig_submit(core, ...) rig_submit_from((core), 0, __VA_ARGS__)
 
-/* Advances, and carries out the effects: what starts is running at once, unless it is prefetched. */
+/* Advances, and carries out the effects: what starts is running at once, unless it is prefetched.
+ */
 void rig_turn(Core *core);
 void rig_pass_time(Core *core, usec_t time);
 void rig_exit(Core *core, TaskId id, int code);

@@ -41,7 +41,8 @@ static Spec *search_all(const Queue *queue, const Spec *after, Room *room) {
 /* All are in one size class. */
 static Queue *submit_many(void) {
     for (unsigned i = 0; i < N_TASKS; i++)
-        rig_submit(core, "mem=%uM time=%us priority=%u", 1024 + below(1000), 1 + below(1000), below(5));
+        rig_submit(core, "mem=%uM time=%us priority=%u", 1024 + below(1000), 1 + below(1000),
+                   below(5));
     return spec_of(1)->queue;
 }
 
@@ -50,7 +51,8 @@ static void it_finds_what_a_search_of_all_finds(_unused_ void **state) {
     unsigned n_found = 0;
     for (TaskId id = 2; id < N_TASKS; id += 2) {
         core_cancel(core, IDS(id, id), &CANCEL_DEFAULT, NULL);
-        Room room = {.memory = (uint64_t)(1020 + below(100)) << 20, .time = below(100) * USEC_PER_SEC};
+        Room room = {.memory = (uint64_t)(1020 + below(100)) << 20,
+                     .time = below(100) * USEC_PER_SEC};
         const Spec *after = below(2) ? spec_of(1 + below(N_TASKS)) : NULL;
         const Spec *expected = search_all(queue, after, &room);
         assert_ptr_equal(queue_find(queue, after, fits, &room), expected);

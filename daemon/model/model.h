@@ -143,7 +143,6 @@ typedef struct Driver {
     Dict process; /* what identifies it; the core does not look inside */
     Ids tasks;
     bool dirty, ended;
-    void *userdata; /* for whoever watches the process */
     Link link;
 } Driver;
 
