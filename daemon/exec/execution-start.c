@@ -1,6 +1,7 @@
 #include "daemon/exec/execution-start.h"
 
 #include "base/crash.h"
+#include "daemon/core/attempt.h"
 #include "daemon/exec/start-request.h"
 
 static void start_worker(Execution *execution, StartRequest *start_request) {
