@@ -86,8 +86,8 @@ other_keeper() {
     equal "$(<ledger) $(field 2 attempt)" "ran 1"
 }
 
-# As systemd clears a scope whose keeper has died. The start marker is an attribute of the
-# cgroup, so it goes too.
+# As systemd clears a scope whose keeper has died. The birth attribute (user.cgsched.birth),
+# which shows that a task began, goes with the cgroup.
 @test "a start whose cgroup was taken away may have run, so it is not made again" {
     local keeper cgroup
     keeper=$(keeper_pid)
