@@ -13,7 +13,7 @@
  *         fprintf(stderr, "%s\n", cgsched_error_message(client));
  *
  * Requests are options and replies are records. Their keys are those of the D-Bus interface
- * (docs/dbus.md), so the scheduler can gain one without a change here.
+ * (docs/reference/dbus.md), so the scheduler can gain one without a change here.
  *
  * A function that returns int gives 0 or more on success and a negative errno on failure. Outputs
  * are named `ret`, are set only on success, and are the caller's to free unless they are const.

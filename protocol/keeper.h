@@ -1,4 +1,4 @@
-/* What the daemon and the keeper agree on. docs/keeper.md lists each message's keys.
+/* What the daemon and the keeper agree on. docs/internals/keeper.md lists each message's keys.
  *
  * Messages are dictionaries on a channel (protocol/channel.h), told apart by "op". Each side
  * ignores the keys and messages that it does not know, so only a change that an old peer must not

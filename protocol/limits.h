@@ -1,4 +1,4 @@
-/* The fixed limits that docs/limits.md states. */
+/* The fixed limits that docs/reference/limits.md states. */
 #pragma once
 
 #define LIMIT_COMMAND_BYTES (4 << 20) /* for the arguments, and as much for the environment */

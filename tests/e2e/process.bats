@@ -22,9 +22,8 @@ load helpers
 @test "a limit that the scheduler cannot give is warned of" {
     prlimit --nofile=200 setpriv --bounding-set -sys_resource cgsched start ||
         prlimit --nofile=200 cgsched start
-    run -0 cgsched run --bash 'ulimit -n'
-    contains "$output" "lower 'ulimit -n' than you have"
-    equal "${lines[-1]}" 200
+    equal "$(cgsched run --bash 'ulimit -n' 2>said)" 200
+    contains "$(<said)" "lower 'ulimit -n' than you have"
 }
 
 @test "a group that the scheduler lacks is warned of" {

@@ -111,3 +111,21 @@ refused() {
     run -125 env "CGSCHED_DIR=$PWD/file/below" cgsched list
     contains "$output" "$PWD/file"
 }
+
+@test "a flag that a command always refuses is not offered, and is still refused with its reason" {
+    offered() { cgsched "$@" --help | grep -oE '^  (-.,|   ) --[a-z-]+' | grep -oE -- '--[a-z-]+'; }
+    completed() { cgsched completions --for -- "$@" -- | cut -f1; }
+    for list in offered completed; do
+        equal "$($list submit | grep -cxE -- '--(output|retries|stdin|key)')" 4
+        equal "$($list actor start | grep -xE -- '--(output|retries|stdin|error)')" --error
+        equal "$($list run | grep -xE -- '--(key|stdin)')" --stdin
+    done
+    run -2 cgsched actor start a -o out -- cat
+    contains "$output" "an actor cannot have the option 'output'"
+    run -2 cgsched actor start a --retries 1 -- cat
+    contains "$output" "an actor cannot have the option 'retries'"
+    run -2 cgsched actor start a --stdin /dev/null -- cat
+    contains "$output" "drop --stdin"
+    run -2 cgsched run --key k -- true
+    contains "$output" "cannot be a sweep or have a key"
+}

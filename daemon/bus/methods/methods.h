@@ -1,4 +1,4 @@
-/* The methods of the interface. docs/dbus.md describes each. */
+/* The methods of the interface. docs/reference/dbus.md describes each. */
 #pragma once
 
 #include "daemon/bus/call.h"
