@@ -76,3 +76,25 @@ as() {
     as $ANN ./cgsched wait 1
     equal "$(as $ANN ./cgsched logs 1)" $ANN
 }
+
+@test "a user's task has their limits and descriptors, and its output's folders are theirs" {
+    install -d -o $ANN own
+    run -0 prlimit --nofile=300:400 setpriv --reuid $ANN --regid $ANN --clear-groups \
+        ./cgsched run -o own/new/out --bash 'ulimit -Sn; ulimit -Hn; cat <&7' 7<<<passed
+    equal "$(xargs <own/new/out) $(stat -c %u own/new)" "300 400 passed $ANN"
+
+    run -125 as $ANN ./cgsched run -o forbidden/out true
+    contains "$output" "Permission denied"
+    echo secret >private
+    chmod 600 private
+    run -125 as $ANN ./cgsched run --stdin private cat
+    contains "$output" "Permission denied"
+}
+
+@test "no process of a user's task with a terminal is root's" {
+    local line='for pid in $(cat "$(./cgsched show --json 1 | jq -r .cgroup)/cgroup.procs"); do
+        ps -o uid= -p $pid; done | sort -u | xargs'
+    run -0 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' \
+        setpriv --reuid $ANN --regid $ANN --clear-groups ./cgsched run --bash "$line" </dev/null
+    equal "${output%$'\r'}" $ANN
+}
