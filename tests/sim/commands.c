@@ -50,8 +50,8 @@ void step_retry(Sim *sim) {
         Known *known = &sim->model.tasks[id];
         bool named = ids_contains(&ids, id);
         known->doomed &= !named;
-        known->may_revive |=
-            named || known->reason == REASON_DEPENDENCY || known->reason == REASON_SKIPPED;
+        known->may_revive |= named || sim->origins[id].is_notification ||
+                             known->reason == REASON_DEPENDENCY || known->reason == REASON_SKIPPED;
     }
     sim->may_deadlock = true;
     core_retry(sim->core, &ids, sim_one_in(sim, 8), &revived);

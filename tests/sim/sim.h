@@ -22,7 +22,7 @@
 typedef struct Origin {
     TaskId parent;
     uint64_t driver;
-    bool detached, pure, has_failure_limit, is_worker, is_call;
+    bool detached, pure, has_failure_limit, is_worker, is_call, is_notification;
     IdRange edges[EDGE_KIND_COUNT][RANGES_PER_EDGE]; /* those from 0 are not there */
 } Origin;
 

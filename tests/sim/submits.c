@@ -146,7 +146,7 @@ static TaskId nth_id(const Ids *ids, uint64_t n) {
 }
 
 static void add_notification(Sim *sim, const Ids *ids) {
-    Origin origin = {.detached = true};
+    Origin origin = {.detached = true, .is_notification = true};
     memcpy(origin.edges[EDGE_AFTER_ANY], ids->ranges, ids->n * sizeof(IdRange));
     model_add(sim, &origin, (uint16_t[4]){0});
 }
