@@ -28,4 +28,4 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/cli.a $(TEST_ARCHIVES)
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS)
 
 # Nothing refers to a command: the linker gathers them.
-$(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/commands/*.c))
+$(BUILD)/fuzzers/steps $(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/commands/*.c))
