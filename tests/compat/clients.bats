@@ -125,7 +125,12 @@ c_programs_work() {
     flags released >old
     flags cgsched >new
     grep -qx 'submit --retries' old
-    has_all_lines old new
+    # A flag that is no longer offered must be one that the release offered but refused.
+    local words
+    while read -ra words; do
+        run -2 released "${words[@]}" 1 name -- true </dev/null
+        [[ $output == *cannot*"${words[-1]#--}"* ]]
+    done < <(grep -vxFf new old)
 }
 
 @test "each key of its JSON is still there" {
