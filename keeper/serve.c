@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 
+#include "base/file-identity.h"
 #include "base/log.h"
 #include "base/socket.h"
 #include "keeper/events.h"
@@ -73,8 +74,7 @@ static int listen_at_path(Server *server) {
 /* If the folder has been replaced, the path is another keeper's. */
 static void remove_socket(const Server *server) {
     struct stat found;
-    if (stat(server->socket, &found) == 0 && found.st_dev == server->bound.st_dev &&
-        found.st_ino == server->bound.st_ino)
+    if (stat(server->socket, &found) == 0 && is_same_file(&found, &server->bound))
         unlink(server->socket);
 }
 

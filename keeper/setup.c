@@ -17,6 +17,7 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/file-identity.h"
 #include "base/file.h"
 #include "protocol/inheritance.h"
 
@@ -207,8 +208,7 @@ static int open_log(const Setup *setup, int stream, const char *path, mode_t mas
 
 static bool is_stdout(int fd) {
     struct stat a, b;
-    return fstat(fd, &a) == 0 && fstat(STDOUT_FILENO, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return fstat(fd, &a) == 0 && fstat(STDOUT_FILENO, &b) == 0 && is_same_file(&a, &b);
 }
 
 /* `echo >/dev/stderr` empties the file, and only appending then avoids a hole of NULs. But programs

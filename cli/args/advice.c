@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "base/file-identity.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/args/bashisms.h"
@@ -310,8 +311,7 @@ static bool has_input_of_its_own(void) {
                                                 pipe.revents != POLLHUP;
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/fd/0", (int)getppid());
-    return is_unread && stat(path, &parents) == 0 &&
-           (parents.st_dev != own.st_dev || parents.st_ino != own.st_ino);
+    return is_unread && stat(path, &parents) == 0 && !is_same_file(&parents, &own);
 }
 
 static void check_argument(const char *word) {
