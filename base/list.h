@@ -50,6 +50,13 @@ static inline void *list_entry(const Link *head, Link *link, size_t offset) {
 /* Unlinks the first link and returns the object that holds it, or NULL. */
 void *list_pop_entry(Link *head, size_t offset);
 
+/* These order a list by a uint64_t that lies `key_offset` bytes from each link. The second moves
+ * all of `more` into a list that is sorted. */
+void list_sort(Link *head, ptrdiff_t key_offset);
+void list_merge(Link *head, Link *more, ptrdiff_t key_offset);
+#define LIST_KEY_OFFSET(type, member, key)                                                         \
+    ((ptrdiff_t)offsetof(type, key) - (ptrdiff_t)offsetof(type, member))
+
 #define LIST_FIRST(head, type, member)                                                             \
     ((type *)list_entry((head), (head)->next, offsetof(type, member)))
 #define LIST_POP(head, type, member) ((type *)list_pop_entry((head), offsetof(type, member)))

@@ -65,6 +65,10 @@ static inline bool streq(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
 
+static inline bool streq_or_null(const char *a, const char *b) {
+    return a && b ? streq(a, b) : a == b;
+}
+
 /* Returns what follows the prefix, or NULL if text does not begin with it. */
 static inline const char *startswith(const char *text, const char *prefix) {
     size_t n = strlen(prefix);

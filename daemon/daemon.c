@@ -18,6 +18,7 @@
 #include "daemon/exec/slurm/slurm.h"
 #include "daemon/hooks/hooks.h"
 #include "daemon/instance/state-watch.h"
+#include "daemon/monitor/expiry.h"
 #include "daemon/monitor/last-seen.h"
 #include "daemon/monitor/timers.h"
 
@@ -37,6 +38,7 @@ struct Daemon {
     Settings settings;
     Capacity capacity;
     Timers timers;
+    Expiry expiry;
     Loop *loop;
     Gpus *gpus;
     Data *data;
@@ -44,6 +46,7 @@ struct Daemon {
     Executor *local; /* owned by the runner */
     Core *core;
     Store *store;
+    History *history;
     Hooks *hooks;
     Server *server;
     LastSeen last_seen;
@@ -189,6 +192,7 @@ static int restore_core(Daemon *daemon, Error *error) {
         .remote_slots = settings->slurm_max_jobs,
         .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
         .brief = settings->send_ahead,
+        .history_cache = settings->history_cache,
         .configure_owner = configure_owner,
         .can_prefetch = can_prefetch,
         .check = check_options,
@@ -202,8 +206,10 @@ static int restore_core(Daemon *daemon, Error *error) {
     daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
 
     int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
-    if (r < 0)
+    if (r < 0 ||
+        (r = history_new(daemon->loop, daemon->core, daemon->store, &daemon->history, error)) < 0)
         return r;
+    data_set_history(daemon->data, daemon->history);
     /* If a halt was cut short, its cancels carry on. But the daemon must not exit after them, as
      * someone has just started it. */
     core_set_halting(daemon->core, false);
@@ -242,6 +248,7 @@ static int start_services(Daemon *daemon, Error *error) {
         .loop = daemon->loop,
         .core = daemon->core,
         .store = daemon->store,
+        .history = daemon->history,
         .data = daemon->data,
         .runner = daemon->runner,
         .gpus = daemon->gpus,
@@ -258,10 +265,11 @@ static int start_services(Daemon *daemon, Error *error) {
                                    .core = daemon->core,
                                    .runner = daemon->runner,
                                    .store = daemon->store};
-    daemon->timers = (Timers){.loop = daemon->loop,
+    daemon->timers = (Timers){
+        .loop = daemon->loop, .core = daemon->core, .gpus = daemon->gpus, .local = daemon->local};
+    daemon->expiry = (Expiry){.loop = daemon->loop,
                               .core = daemon->core,
-                              .gpus = daemon->gpus,
-                              .local = daemon->local,
+                              .history = daemon->history,
                               .keep_history = daemon->settings.keep_history};
     int r = timers_start(&daemon->timers, error);
     return r < 0 ? r : server_new(&config, &daemon->server, error);
@@ -315,6 +323,8 @@ void daemon_free(Daemon *daemon) {
     if (!daemon)
         return;
     server_close(daemon->server);
+    history_close(daemon->history);
+    expiry_stop(&daemon->expiry);
     timers_stop(&daemon->timers);
     last_seen_stop(&daemon->last_seen);
 
@@ -328,6 +338,7 @@ void daemon_free(Daemon *daemon) {
     runner_free(daemon->runner);
     data_free(daemon->data);
     server_free(daemon->server);
+    history_free(daemon->history);
     store_free(daemon->store);
     core_free(daemon->core);
 
@@ -473,15 +484,20 @@ int daemon_run(Daemon *daemon, Error *error) {
                 hooks_run(daemon->hooks);
             server_answer(daemon->server, r < 0 ? error : NULL);
         }
-        busy = server_flush(daemon->server) && r != -EAGAIN;
+        busy = r != -EAGAIN && history_run(daemon->history);
+        busy |= server_flush(daemon->server) && r != -EAGAIN;
         runner_release(daemon->runner);
         busy |= r == 0 && (core_has_more(daemon->core) || store_has_extras_to_write(daemon->store));
         core_set_obstacle(daemon->core, daemon->store_failure.kind != ERROR_NONE
                                             ? daemon->store_failure.message
                                             : data_obstacle(daemon->data));
         last_seen_arm(&daemon->last_seen);
-        if (!daemon->server->closing)
+        if (r != -EAGAIN)
+            history_arm(daemon->history);
+        if (!daemon->server->closing) {
             timers_arm(&daemon->timers);
+            expiry_arm(&daemon->expiry);
+        }
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
             !server_owes_replies(daemon->server) && !awaits_recall(daemon))
             return daemon->lost_log ? -ERESTART : 0;

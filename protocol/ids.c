@@ -45,14 +45,59 @@ void ids_normalize(Ids *ids) {
     ids->n = (size_t)(kept - ids->ranges) + 1;
 }
 
-static int locate(const void *key, const void *element) {
-    TaskId id = *(const TaskId *)key;
-    const IdRange *range = element;
-    return id < range->first ? -1 : id > range->last;
+size_t ids_position(const Ids *ids, TaskId id) {
+    size_t low = 0, high = ids->n;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ids->ranges[middle].last < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool ids_overlap(const Ids *ids, IdRange range) {
+    size_t at = ids_position(ids, range.first);
+    return at < ids->n && ids->ranges[at].first <= range.last;
 }
 
 bool ids_contains(const Ids *ids, TaskId id) {
-    return ids->n > 0 && bsearch(&id, ids->ranges, ids->n, sizeof(IdRange), locate);
+    return ids_overlap(ids, (IdRange){id, id});
+}
+
+bool ids_next_range(const Ids *ids, TaskId from, bool reverse, IdRange *ret) {
+    size_t at = ids_position(ids, from);
+    if (reverse && (at == ids->n || ids->ranges[at].first > from))
+        at--;
+    if (at >= ids->n)
+        return false;
+    *ret = range_intersect(ids->ranges[at],
+                           reverse ? (IdRange){0, from} : (IdRange){from, TASK_ID_MAX});
+    return true;
+}
+
+void ids_add_within(Ids *out, const Ids *ids, IdRange range) {
+    for (size_t i = ids_position(ids, range.first); i < ids->n; i++) {
+        IdRange part = range_intersect(ids->ranges[i], range);
+        if (part.first > part.last)
+            return;
+        ids_add_range(out, part.first, part.last);
+    }
+}
+
+void ids_add_except(Ids *out, const Ids *ids, const Ids *excluded) {
+    for (size_t i = 0; i < ids->n; i++) {
+        IdRange rest = ids->ranges[i];
+        for (size_t k = ids_position(excluded, rest.first);
+             k < excluded->n && excluded->ranges[k].first <= rest.last; k++) {
+            if (rest.first < excluded->ranges[k].first)
+                ids_add_range(out, rest.first, excluded->ranges[k].first - 1);
+            rest.first = excluded->ranges[k].last + 1;
+        }
+        if (rest.first <= rest.last)
+            ids_add_range(out, rest.first, rest.last);
+    }
 }
 
 uint64_t ids_count(const Ids *ids) {

@@ -18,7 +18,7 @@ OBJECTS = Path(os.environ.get("BUILD_DIR", ROOT / "build")) / "obj"
 # For each program or library, its folders from the top down.
 LAYERS = {
     "daemon": """daemon daemon/instance daemon/monitor daemon/hooks daemon/bus daemon/query
-        daemon/exec daemon/files daemon/store daemon/gpu daemon/config daemon/loop daemon/core
+        daemon/exec daemon/files daemon/history daemon/store daemon/gpu daemon/config daemon/loop daemon/core
         daemon/sched daemon/model cgroup protocol base""".split(),
     "cli": """cli cli/commands cli/top cli/report cli/logs cli/foreground cli/args cli/output
         lib cgroup protocol base""".split(),

@@ -27,6 +27,12 @@ void call_free(Call *call) {
     if (call->lent)
         return;
 
+    if (call->clear_state)
+        call->clear_state(call);
+    free(call->state);
+    hold_clear(call->core, &call->hold);
+    census_clear(&call->census);
+    selector_clear(&call->selector);
     for (size_t i = 0; i < call->fds.n; i++)
         close(call->fds.items[i]);
     free(call->fds.items);
@@ -40,7 +46,7 @@ void call_free(Call *call) {
 }
 
 bool call_take_back(Call *call) {
-    call->lent = false;
+    call->lent--;
     if (call->peer)
         return true;
     call_free(call);
@@ -75,6 +81,7 @@ void call_proceed(Call *call, int r) {
     }
     timer_stop(&call->timeout);
     core_wait_end(call->core, &call->waiter);
+    hold_clear(call->core, &call->hold);
     list_append(&call->server->unwritten, &call->link);
 }
 
@@ -82,6 +89,13 @@ Attempt *call_attempt(const Call *call) {
     const Task *task = call->peer->task > 0 ? core_find(call->core, call->peer->task) : NULL;
     Attempt *attempt = task ? task->attempt : NULL;
     return attempt && attempt->number == call->peer->attempt ? attempt : NULL;
+}
+
+int call_check_caller(Call *call) {
+    const Peer *peer = call->peer;
+    if ((call->method->flags & METHOD_ADDS) && peer->task > 0 && !call->caller.attempt)
+        return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " has ended", peer->task);
+    return 0;
 }
 
 static int authorize(Call *call) {
@@ -100,9 +114,7 @@ static int authorize(Call *call) {
                          "only root and the admin group may do that to the shared scheduler");
     if ((flags & METHOD_IN_TASK) && !call->caller.attempt)
         return error_set(&call->error, ERROR_INVALID, "that works only from inside a task");
-    if ((flags & METHOD_ADDS) && peer->task > 0 && !call->caller.attempt)
-        return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " has ended", peer->task);
-    return 0;
+    return call_check_caller(call);
 }
 
 static void on_timeout(void *userdata) {
@@ -246,28 +258,10 @@ void calls_answer(Server *server, const Error *failure) {
     }
 }
 
-int call_select(Call *call, SelectFor purpose, bool only_unfinished, Ids *ids) {
-    _cleanup_(selector_clear) Selector selector = {0};
-    int r =
-        selector_init(&selector, call->core, &call->caller, &call->request, purpose, &call->error);
-    if (r < 0)
-        return r;
-    if (only_unfinished)
-        selector_only_unfinished(&selector);
-    core_select(call->core, &selector, ids);
-    return 0;
-}
-
-int call_own_task(Call *call, Task **ret) {
-    TaskId id = dict_get_uint(&call->request, "id", 0);
-    if (id == 0)
-        return error_set(&call->error, ERROR_INVALID, "the request has no 'id'");
-    int r = core_lookup(call->core, id, ret, &call->error);
-    if (r >= 0 && task_batch(*ret)->owner->uid != call->caller.credentials.uid &&
-        !call->caller.is_admin)
-        return error_set(&call->error, ERROR_ACCESS_DENIED,
-                         "task %" PRIu64 " belongs to another user", id);
-    return r;
+void *call_new_state(Call *call, size_t size, void (*clear)(Call *call)) {
+    assert(!call->state);
+    call->clear_state = clear;
+    return call->state = xcalloc(1, size);
 }
 
 void call_add_fd(Call *call, Dict *dict, int fd) {

@@ -8,7 +8,7 @@
 #include "daemon/bus/peer.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/waiter.h"
-#include "daemon/query/select.h"
+#include "daemon/query/census.h"
 #include "protocol/options.h"
 
 enum {
@@ -25,6 +25,9 @@ typedef enum MethodFlag {
     METHOD_ADMIN = 1 << 2,   /* for administrators only */
     METHOD_WAITS = 1 << 3,   /* waits for tasks; a halt ends it with an error */
     METHOD_IN_TASK = 1 << 4, /* only from inside a task */
+    /* The reply counts the named tasks that were cleaned away, so that a client that waits for a
+     * range does not take them for successes. It fails if all of them were. */
+    METHOD_COUNTS_CLEANED = 1 << 5,
 } MethodFlag;
 
 typedef struct Method {
@@ -42,7 +45,7 @@ struct Call {
     sd_bus_message *message;
     bool started;
 
-    Caller caller; /* `attempt` is valid in the first step only; see call_attempt() */
+    Caller caller; /* `attempt` is not valid after a wait; see call_attempt() */
     Dict request;  /* normalized */
     Dict reply;
     Error error;
@@ -50,10 +53,18 @@ struct Call {
     Waiter waiter;
     CallStep *next;
     Timer timeout;
-    bool lent; /* a file operation is under way; its callback calls call_take_back() */
+    unsigned lent; /* operations under way, whose callbacks each call call_take_back() */
 
-    Ids ids;         /* for the method to keep between its steps */
-    Dict items;      /* likewise */
+    /* See selection.h. */
+    Selector selector;
+    Census census;
+    CallStep *after_census;
+    Hold hold;
+
+    Ids ids;     /* for the method to keep between its steps */
+    Dict items;  /* likewise */
+    void *state; /* likewise; see call_new_state() */
+    void (*clear_state)(Call *call);
     Ids added;       /* the tasks that it added; removed if they cannot be stored */
     VECTOR(int) fds; /* in the reply; closed with the call */
     uint64_t write;  /* the reply waits until store_synced() reaches this */
@@ -85,13 +96,13 @@ void calls_answer(Server *server, const Error *failure);
 
 /* The live attempt that the call comes from; or NULL. */
 Attempt *call_attempt(const Call *call);
-/* Appends the tasks that the request selects. */
-int call_select(Call *call, SelectFor purpose, bool only_unfinished, Ids *ids);
-/* Finds the task that "id" names, which must be the caller's. */
-int call_own_task(Call *call, Task **ret);
+/* Refuses to add tasks for a task that has ended. */
+int call_check_caller(Call *call);
+/* Gives the call `size` zeroed bytes as its `state`. `clear` frees what they point to. */
+void *call_new_state(Call *call, size_t size, void (*clear)(Call *call));
 /* Waits for what call->waiter describes, then runs the step `next`, which may wait again. */
 int call_wait(Call *call, CallStep *next);
-/* Clears `lent`. If the client has gone meanwhile, frees the call and returns false. */
+/* Takes one from `lent`. If the client has gone meanwhile, frees the call and returns false. */
 bool call_take_back(Call *call);
 void call_add_fd(Call *call, Dict *dict, int fd);
 

@@ -7,6 +7,7 @@
 #include "daemon/exec/runner.h"
 #include "daemon/files/data.h"
 #include "daemon/gpu/gpus.h"
+#include "daemon/history/history.h"
 #include "daemon/loop/workers.h"
 #include "daemon/store/store.h"
 #include "protocol/location.h"
@@ -23,6 +24,7 @@ typedef struct ServerConfig {
     Loop *loop;
     Core *core;
     Store *store;
+    History *history;
     Data *data;
     Runner *runner;
     const Gpus *gpus;

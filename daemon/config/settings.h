@@ -48,6 +48,7 @@ typedef struct Settings {
     uint64_t result_quota; /* 0 for none, as in the next three */
     uint64_t log_size;
     usec_t keep_history, keep_logs;
+    uint64_t history_cache;
 
     char *hooks[HOOK_COUNT]; /* shell lines, or NULL */
     usec_t hook_timeout;

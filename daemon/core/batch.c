@@ -8,15 +8,18 @@
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 
+/* An id of 0 equals any other. Equal contents have several ids if a submit came while the batches
+ * that had them were archived. */
 static int compare_environments(const void *a, const void *b) {
-    const Buffer *x = &((const Environment *)a)->list, *y = &((const Environment *)b)->list;
-    if (x->size != y->size)
-        return CMP(x->size, y->size);
-    return x->size == 0 ? 0 : memcmp(x->data, y->data, x->size);
+    const Environment *x = a, *y = b;
+    if (x->list.size != y->list.size)
+        return CMP(x->list.size, y->list.size);
+    int order = x->list.size == 0 ? 0 : memcmp(x->list.data, y->list.data, x->list.size);
+    return order != 0 || x->id == 0 || y->id == 0 ? order : CMP(x->id, y->id);
 }
 
 Environment *environment_intern(Core *core, StringList list, uint64_t id) {
-    const Environment wanted = {.list = {.data = (char *)list.data, .size = list.size}};
+    const Environment wanted = {.id = id, .list = {.data = (char *)list.data, .size = list.size}};
     Environment **found = tfind(&wanted, &core->environments, compare_environments);
     Environment *environment = found ? *found : xnew(Environment);
     environment->refs++;
@@ -67,6 +70,7 @@ static int read_rows(Batch *batch, const Dict *options) {
 static void read_options(Batch *batch, const Dict *options) {
     batch->detached = dict_get_bool(options, "detach");
     batch->pure = dict_get_bool(options, "pure");
+    batch->keyed = dict_has(options, "key");
     batch->foreground = dict_get_bool(options, "foreground");
     batch->is_pool = dict_has(options, "replicas");
     batch->notified = !dict_has(options, "notify");
@@ -76,66 +80,118 @@ static void read_options(Batch *batch, const Dict *options) {
         (uint32_t)dict_get_uint(options, "max-running", MIN(batch->sweep.max_running, UINT32_MAX));
 }
 
-static void add_tasks(Core *core, Batch *batch, Spec *spec) {
-    batch->tasks = xcalloc(batch->n_tasks, sizeof(Task));
-    bool held = dict_get_bool(&spec->options, "hold");
-    BATCH_FOREACH (task, batch)
-        *task = (Task){.spec = spec, .outcome.exit_code = -1, .held = held};
-
-    batch->n_in[STATE_WAITING] = batch->n_tasks;
-    core->n_in[STATE_WAITING] += batch->n_tasks;
-    batch->owner->n_unfinished += batch->n_tasks;
-    list_append(&core->unfinished, &batch->link);
+Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
+    Spec *spec = spec_new(core, batch, options);
+    const Spec *first = batch->specs.items[0];
+    _cleanup_buffer_ Buffer name = {0};
+    batch->labels_vary |=
+        !streq_or_null(spec->name, first->name) || !streq_or_null(spec->group, first->group) ||
+        (spec->name && sweep_expand(&batch->sweep, 0, spec->name, SWEEP_PLAIN, &name));
+    return spec;
 }
 
-static void free_contents(Batch *batch) {
+static int compare_options(const void *a, const void *b) {
+    const Buffer *x = &((const Dict *)a)->bytes, *y = &((const Dict *)b)->bytes;
+    return CMP(x->size, y->size) ?: memcmp(buffer_string(x), buffer_string(y), x->size);
+}
+
+Spec *batch_find_spec(Batch *batch, const Dict *options) {
+    for (; batch->n_indexed_specs < batch->specs.n; batch->n_indexed_specs++)
+        if (!tsearch(&batch->specs.items[batch->n_indexed_specs]->options, &batch->spec_index,
+                     compare_options))
+            out_of_memory();
+    Dict **found = tfind(options, &batch->spec_index, compare_options);
+    return found ? container_of(*found, Spec, options) : NULL;
+}
+
+static void keep_options(_unused_ void *options) {
+}
+
+void batch_discard(Core *core, Batch *batch) {
+    tdestroy(batch->spec_index, keep_options);
+    for (size_t i = 0; i < batch->specs.n; i++)
+        spec_free(core, batch->specs.items[i]);
     sweep_clear(&batch->sweep);
     dict_clear(&batch->record);
     free(batch->credentials.groups);
+    free(batch->edges.items);
     free(batch->specs.items);
     free(batch->rows);
     free(batch->tasks);
     free(batch);
 }
 
-int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
+int batch_build(Core *core, const BatchPlan *plan, Batch **ret) {
     Batch *batch = xnew(Batch);
-    *batch = (Batch){.first = plan->first, .n_tasks = plan->n_tasks, .stdio = {-1, -1, -1}};
+    *batch = (Batch){.first = plan->first,
+                     .n_tasks = plan->n_tasks,
+                     .submitted_at = plan->submitted_at,
+                     .parent = plan->parent,
+                     .depth = plan->depth,
+                     .stdio = {-1, -1, -1}};
     dict_assign(&batch->record, plan->record);
     must(dict_status(&batch->record));
-    if (plan->first < core->next_id || read_rows(batch, plan->options) < 0) {
-        free_contents(batch);
+    if (read_rows(batch, plan->options) < 0) {
+        batch_discard(core, batch);
         return -EBADMSG;
     }
 
-    batch->owner = core_owner(core, plan->credentials.uid);
     batch->credentials = plan->credentials;
     batch->credentials.groups = xcalloc(plan->credentials.n_groups, sizeof(gid_t));
     for (size_t i = 0; i < plan->credentials.n_groups; i++)
         batch->credentials.groups[i] = plan->credentials.groups[i];
-    batch->submitted_at = plan->submitted_at;
-    batch->environment = plan->environment;
-    batch->environment->refs++;
-    batch->parent = plan->parent;
-    batch->depth = plan->depth;
     list_init(&batch->dependents);
+    batch_add_spec(core, batch, plan->options);
     read_options(batch, plan->options);
-    add_tasks(core, batch, spec_new(core, batch, plan->options));
+    *ret = batch;
+    return 0;
+}
 
-    Task *parent = plan->parent ? core_find(core, plan->parent) : NULL;
-    if (parent)
-        list_append(&task_extra(parent)->children, &batch->sibling);
-    if (parent && !batch->detached) {
+void batch_join_parent(Core *core, Batch *batch) {
+    if (batch->parent == 0)
+        return;
+    Task *parent = core_find(core, batch->parent);
+    list_remove(&batch->sibling);
+    list_append(parent ? &task_extra(parent)->children : &core->orphans, &batch->sibling);
+    if (parent && !batch->detached && !batch->parent_batch) {
         batch->parent_batch = task_batch(parent);
         batch->parent_batch->n_referrers++;
     }
-    graph_connect(core, batch);
+}
+
+void batch_join(Core *core, Batch *batch) {
+    batch->owner = core_owner(core, batch->credentials.uid);
+    batch->owner->n_unfinished += batch_n_unfinished(batch);
+    for (State state = 0; state < STATE_COUNT; state++)
+        core->n_in[state] += batch->n_in[state];
+    batch_join_parent(core, batch);
+    if (batch_is_forgotten(batch))
+        core->n_forgotten_batches++;
+    else
+        graph_connect(core, batch);
+    keys_add(core, batch);
+}
+
+int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
+    Batch *batch;
+    if (plan->first < core->next_id || batch_build(core, plan, &batch) < 0)
+        return -EBADMSG;
+
+    Spec *spec = batch->specs.items[0];
+    bool held = dict_get_bool(&spec->options, "hold");
+    batch->tasks = xcalloc(batch->n_tasks, sizeof(Task));
+    BATCH_FOREACH (task, batch)
+        *task = (Task){.spec = spec, .outcome.exit_code = -1, .held = held};
+    batch->n_in[STATE_WAITING] = batch->n_tasks;
+    batch->environment = plan->environment;
+    batch->environment->refs++;
+
+    batch_join(core, batch);
+    list_append(&core->unfinished, &batch->link);
     VECTOR_PUSH(&core->batches, batch);
     core->next_id = batch_last(batch) + 1;
-    keys_add(core, batch);
     if (batch->is_pool)
         actor_new(core, batch);
-
     *ret = batch;
     return 0;
 }
@@ -145,8 +201,6 @@ void batch_free(Core *core, Batch *batch) {
     graph_disconnect(core, batch);
     BATCH_FOREACH (task, batch)
         task_free_extra(core, task);
-    for (size_t i = 0; i < batch->specs.n; i++)
-        spec_free(core, batch->specs.items[i]);
     actor_free(core, batch->actor);
     if (batch->parent_batch)
         batch_unref(core, batch->parent_batch);
@@ -154,37 +208,71 @@ void batch_free(Core *core, Batch *batch) {
     batch->owner->n_unfinished -= batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
         core->n_in[state] -= batch->n_in[state];
+    core->n_forgotten_batches -= batch_is_forgotten(batch);
     environment_unref(core, batch->environment);
+    batch_unlist_idle(core, batch);
     list_remove(&batch->sibling);
     list_remove(&batch->dirty);
     list_remove(&batch->review);
     list_remove(&batch->droppable);
     list_remove(&batch->link);
-    free_contents(batch);
+    batch_discard(core, batch);
 }
 
-/* However many are dropped, core->batches is compacted in one pass. */
-void batches_drop_unreferenced(Core *core) {
-    size_t n_kept = core->batches.n;
+static int compare_positions(const void *a, const void *b) {
+    return CMP(*(const size_t *)a, *(const size_t *)b);
+}
 
+/* However many there are, each of the others moves once. */
+void batches_take_out(Core *core, const Batches *batches) {
+    Batches *all = &core->batches;
+    _cleanup_free_ size_t *positions = xcalloc(batches->n + 1, sizeof(size_t));
+    for (size_t i = 0; i < batches->n; i++)
+        positions[i] = core_batch_position(core, batches->items[i]->first);
+    positions[batches->n] = all->n;
+    qsort(positions, batches->n, sizeof(size_t), compare_positions);
+    for (size_t i = 0; i < batches->n; i++)
+        memmove(all->items + positions[i] - i, all->items + positions[i] + 1,
+                (positions[i + 1] - positions[i] - 1) * sizeof(Batch *));
+    all->n -= batches->n;
+}
+
+void batches_put_in(Core *core, const Batches *batches) {
+    Batches *all = &core->batches;
+    _cleanup_free_ size_t *positions = xcalloc(batches->n + 1, sizeof(size_t));
+    for (size_t i = 0; i < batches->n; i++)
+        positions[i] = core_batch_position(core, batches->items[i]->first);
+    positions[batches->n] = all->n;
+    all->n += batches->n;
+    must(array_reserve(&all->items, &all->capacity, all->n, sizeof(Batch *)));
+    for (size_t i = batches->n; i-- > 0;) {
+        memmove(all->items + positions[i] + i + 1, all->items + positions[i],
+                (positions[i + 1] - positions[i]) * sizeof(Batch *));
+        all->items[positions[i] + i] = batches->items[i];
+    }
+}
+
+void batch_drop(Core *core, Batch *batch) {
+    ids_add_range(&core->dirty.dropped_batches, batch->first, batch_last(batch));
+    if (core->dirty.dropped_batches.failed)
+        out_of_memory();
+    core->dirty.settings = true; /* next_id may no longer follow from the batches */
+    batch_free(core, batch);
+}
+
+void batches_drop_unreferenced(Core *core) {
+    if (core->archive_is_being_read || list_is_empty(&core->droppable))
+        return;
     /* Releasing a parent batch may add it to this list. */
+    _cleanup_vector_ Batches dropped = {0};
     LIST_DRAIN (batch, &core->droppable, Batch, droppable) {
-        if (!batch_is_unreferenced(batch))
+        if (!batch_is_droppable(batch))
             continue;
         if (batch->parent_batch)
             batch_unref(core, TAKE_PTR(batch->parent_batch));
-        n_kept = MIN(n_kept, core_batch_position(core, batch->first));
+        VECTOR_PUSH(&dropped, batch);
     }
-
-    for (size_t i = n_kept; i < core->batches.n; i++) {
-        Batch *batch = core->batches.items[i];
-        if (!batch_is_unreferenced(batch)) {
-            core->batches.items[n_kept++] = batch;
-            continue;
-        }
-        VECTOR_PUSH(&core->dirty.dropped_batches, (IdRange){batch->first, batch_last(batch)});
-        batch_free(core, batch);
-        core->dirty.settings = true; /* next_id may no longer follow from the batches */
-    }
-    core->batches.n = n_kept;
+    batches_take_out(core, &dropped);
+    for (size_t i = 0; i < dropped.n; i++)
+        batch_drop(core, dropped.items[i]);
 }

@@ -41,6 +41,10 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
     Link *lists[] = {&core->unfinished,
                      &core->finished,
                      &core->droppable,
+                     &core->idle.cached,
+                     &core->idle.leaving,
+                     &core->holds,
+                     &core->orphans,
                      &core->drivers,
                      &core->actors,
                      &core->contenders,
@@ -69,7 +73,7 @@ static void owner_free(void *p) {
 void core_free(Core *core) {
     if (!core)
         return;
-    assert(list_is_empty(&core->woken) && list_is_empty(&core->waiting_for_any));
+    assert(list_is_empty(&core->woken) && list_is_empty(&core->holds));
 
     LIST_DRAIN (attempt, &core->attempts, Attempt, link)
         attempt_free(attempt);
@@ -98,7 +102,8 @@ void core_free(Core *core) {
     free(core->unsettled.parents.items);
     free(core->unsettled.failures.items);
     free(core->unsettled.finished.items);
-    free(core->dirty.dropped_batches.items);
+    ids_clear(&core->dirty.dropped_batches);
+    ids_clear(&core->dirty.unarchived);
     free(core->dirty.dropped_environments.items);
     free(core->dirty.owners.items);
     free(core->cancels.items);
@@ -151,7 +156,7 @@ Instant core_next_deadline(const Core *core) {
         next.monotonic = MIN(next.monotonic, container_of(node, TaskExtra, retry_node)->retry_at);
     if ((node = heap_top(&core->begin_timers)))
         next.realtime = container_of(node, Spec, begin_node)->begin;
-    if (!list_is_empty(&core->droppable))
+    if (!list_is_empty(&core->droppable) && !core->archive_is_being_read)
         next.monotonic = core->now.monotonic;
     return next;
 }
@@ -159,7 +164,7 @@ Instant core_next_deadline(const Core *core) {
 bool core_is_dirty(const Core *core) {
     const Dirty *dirty = &core->dirty;
     return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
-           dirty->owners.n > 0 || dirty->drivers || dirty->settings ||
+           dirty->owners.n > 0 || dirty->drivers || dirty->settings || dirty->archive ||
            dirty->idempotency_log_from != idempotency_log_end(core->idempotency_log);
 }
 
@@ -177,7 +182,8 @@ void core_stored(Core *core) {
         drivers_stored(core);
 
     dirty->tasks.n = dirty->dropped_batches.n = dirty->dropped_environments.n = dirty->owners.n = 0;
-    dirty->drivers = dirty->settings = false;
+    dirty->unarchived.n = 0;
+    dirty->drivers = dirty->settings = dirty->archive = false;
     dirty->idempotency_log_from = idempotency_log_end(core->idempotency_log);
 }
 

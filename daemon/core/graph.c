@@ -91,19 +91,24 @@ void graph_connect(Core *core, Batch *batch) {
         link_edge(&batch->edges.items[i]);
 }
 
+void graph_describe(Batch *copy) {
+    for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
+        _cleanup_ids_ Ids ids = {0};
+        dict_get_ids(&copy->record, edge_keys[kind], &ids);
+        uint64_t position = 0;
+        for (size_t i = 0; i < ids.n; position += range_size(ids.ranges[i++]))
+            VECTOR_PUSH(
+                &copy->edges,
+                (Edge){.kind = kind, .target = copy, .range = ids.ranges[i], .position = position});
+    }
+}
+
 void graph_disconnect(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->edges.n; i++) {
         list_remove(&batch->edges.items[i].link);
         batch_unref(core, batch->edges.items[i].source);
     }
     VECTOR_CLEAR(&batch->edges);
-}
-
-Task *edge_source_of(const Edge *edge, const Task *target) {
-    uint64_t row = task_row(target);
-    if (row < edge->position || row - edge->position > edge->range.last - edge->range.first)
-        return NULL;
-    return batch_task(edge->source, edge->range.first + row - edge->position);
 }
 
 Task *edge_target_of(const Edge *edge, const Task *source) {
@@ -113,12 +118,16 @@ Task *edge_target_of(const Edge *edge, const Task *source) {
 IdRange edge_range_for(const Edge *edge, const Task *target) {
     if (!edge_is_elementwise(edge))
         return edge->range;
-    const Task *source = edge_source_of(edge, target);
-    return source ? (IdRange){task_id(source), task_id(source)} : (IdRange){1, 0};
+    uint64_t row = task_row(target);
+    if (row < edge->position || row - edge->position >= range_size(edge->range))
+        return (IdRange){1, 0};
+    TaskId id = edge->range.first + row - edge->position;
+    return (IdRange){id, id};
 }
 
-/* A batch's edges are sorted by kind, then by position. */
-static Task *elementwise_source(const Task *task, EdgeKind kind) {
+/* The edge of this elementwise kind that leads to the task, and in *ret_id the task that it starts
+ * at; or NULL. A batch's edges are sorted by kind, then by position. */
+static const Edge *find_elementwise(const Task *task, EdgeKind kind, TaskId *ret_id) {
     const Batch *batch = task_batch(task);
     const Edge *edge = batch->edges.items;
     if (batch->edges.n == 0)
@@ -128,7 +137,9 @@ static Task *elementwise_source(const Task *task, EdgeKind kind) {
         if (middle->kind < kind || (middle->kind == kind && middle->position <= task_row(task)))
             edge = middle;
     }
-    return edge->kind == kind ? edge_source_of(edge, task) : NULL;
+    IdRange source = edge_range_for(edge, task);
+    *ret_id = source.first;
+    return edge->kind == kind && source.first <= source.last ? edge : NULL;
 }
 
 Edge *graph_next_dependent(const Task *task, const Edge *previous) {
@@ -145,7 +156,7 @@ Edge *graph_next_dependent(const Task *task, const Edge *previous) {
     return NULL;
 }
 
-static DependencyStatus dependency_status_of(const Task *task) {
+DependencyStatus dependency_status_of(const Task *task) {
     if (task->state == STATE_DONE)
         return DEPENDENCY_DONE;
     if (task->state == STATE_FAILED)
@@ -230,7 +241,9 @@ Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause) {
     const Task *breaker =
         readiness == READINESS_BROKEN ? find_broken_prerequisite(core, batch) : NULL;
     for (EdgeKind kind = EDGE_AFTER_EACH; !breaker && kind <= EDGE_INPUT_EACH; kind++) {
-        const Task *source = elementwise_source(task, kind);
+        TaskId id;
+        const Edge *edge = find_elementwise(task, kind, &id);
+        const Task *source = edge ? batch_task(edge->source, id) : NULL;
         if (!source || source->told == DEPENDENCY_DONE)
             continue;
         if (breaks_dependents(source->told))
@@ -256,9 +269,9 @@ void graph_prerequisites(const Task *task, unsigned kinds, Ids *ids) {
             ids_add_range(ids, edge->range.first, edge->range.last);
     }
     for (EdgeKind kind = EDGE_AFTER_EACH; kind <= EDGE_INPUT_EACH; kind++) {
-        const Task *source = kinds >> kind & 1 ? elementwise_source(task, kind) : NULL;
-        if (source)
-            ids_add(ids, task_id(source));
+        TaskId id;
+        if ((kinds >> kind & 1) && find_elementwise(task, kind, &id))
+            ids_add(ids, id);
     }
 }
 

@@ -29,15 +29,17 @@ static inline bool edge_carries_input(const Edge *edge) {
 int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_rows, Error *error);
 /* Makes the edges that the batch's record names. */
 void graph_connect(Core *core, Batch *batch);
+/* The same for a copy of an archived batch, whose edges get no `source`. */
+void graph_describe(Batch *copy);
 void graph_disconnect(Core *core, Batch *batch);
 
+DependencyStatus dependency_status_of(const Task *task);
 /* If the task's dependency status has changed, updates the counts of its dependents. */
 void graph_tell(Core *core, Task *task);
 /* With READINESS_BROKEN, *ret_cause is the task where the failure began. */
 Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause);
 
-/* The task that an elementwise edge joins to this one, in either direction; or NULL. */
-Task *edge_source_of(const Edge *edge, const Task *target);
+/* The task that an elementwise edge leads to from this one; or NULL. */
 Task *edge_target_of(const Edge *edge, const Task *source);
 /* The prerequisites that an edge of any kind gives one task; first > last if it gives none. */
 IdRange edge_range_for(const Edge *edge, const Task *target);

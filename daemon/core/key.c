@@ -1,6 +1,7 @@
 #include "daemon/core/key.h"
 
 #include <search.h>
+#include <xxhash.h>
 
 #include "daemon/core/work.h"
 
@@ -46,19 +47,26 @@ static Key *find_or_add(void **tree, uid_t uid, char *text) {
     return key;
 }
 
+uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const Dict *options) {
+    _cleanup_free_ char *text = key_of_row(sweep, row, options);
+    return XXH3_64bits_withSeed(text, strlen(text), uid);
+}
+
 void keys_add(Core *core, Batch *batch) {
     const Dict *options = &batch->specs.items[0]->options;
-    if (!dict_has(options, "key"))
+    if (!batch->keyed)
         return;
     BATCH_FOREACH (task, batch) {
         _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);
-        find_or_add(&core->keys, batch->owner->uid, text)->holder = task;
+        Key *key = find_or_add(&core->keys, batch->owner->uid, text);
+        if (!key->holder || task_id(key->holder) < task_id(task))
+            key->holder = task;
     }
 }
 
 void keys_remove(Core *core, Batch *batch) {
     const Dict *options = &batch->specs.items[0]->options;
-    if (!dict_has(options, "key"))
+    if (!batch->keyed)
         return;
     BATCH_FOREACH (task, batch) {
         _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);

@@ -3,7 +3,11 @@
 
 #include "daemon/core/core.h"
 
-/* Makes each task of the batch the holder of its key, if the batch has keys. */
+/* What the store finds the archived holder of a row's key by. It is stored, so it must not change.
+ */
+uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const Dict *options);
+
+/* Makes each task of the batch the holder of its key, unless a later task holds that. */
 void keys_add(Core *core, Batch *batch);
 void keys_remove(Core *core, Batch *batch);
 

@@ -44,3 +44,7 @@ void core_set_result_stamp(Core *core, Task *task, uint64_t stamp) {
 void core_set_obstacle(Core *core, const char *text) {
     core->obstacle = text;
 }
+
+void core_set_archive_is_being_read(Core *core, bool is_being_read) {
+    core->archive_is_being_read = is_being_read;
+}

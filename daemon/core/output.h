@@ -28,3 +28,5 @@ void core_set_result_stamp(Core *core, Task *task, uint64_t stamp);
 /* Says which fault outside the core, such as a full disk, keeps tasks from starting; NULL for none.
  * The text is not copied. */
 void core_set_obstacle(Core *core, const char *text);
+/* While the archive is being read, no batch leaves memory. */
+void core_set_archive_is_being_read(Core *core, bool is_being_read);

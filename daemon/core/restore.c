@@ -15,6 +15,15 @@ void core_restore_batch_update(Batch *batch, uint32_t max_running, bool notified
     batch->notified = notified;
 }
 
+void core_restore_archive(Core *core, const Archive *totals, uint64_t next_environment) {
+    core->archive = *totals;
+    core->next_environment = next_environment;
+}
+
+void core_restore_archived_referrers(Batch *batch) {
+    batch->has_archived_referrers = true;
+}
+
 void core_restore_driver(Core *core, uint64_t id, uid_t uid, const Dict *process,
                          const Ids *tasks) {
     ids_add_all(&core_driver_new(core, id, uid, process)->tasks, tasks);

@@ -17,6 +17,8 @@ typedef struct StoredSettings {
 void core_restore_settings(Core *core, const StoredSettings *stored);
 /* The members of a batch that can change after it was first stored. */
 void core_restore_batch_update(Batch *batch, uint32_t max_running, bool notified);
+void core_restore_archive(Core *core, const Archive *totals, uint64_t next_environment);
+void core_restore_archived_referrers(Batch *batch);
 void core_restore_driver(Core *core, uint64_t id, uid_t uid, const Dict *process, const Ids *tasks);
 /* The tasks that "last" stands for in this user's requests. */
 void core_restore_last_submit(Core *core, uid_t uid, const Ids *ids);

@@ -3,30 +3,41 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
 
-void result_set(Core *core, Task *task, const Result *from) {
-    result_free(core, task);
+void result_copy(Task *task, const Result *from) {
     Result *result = task_extra(task)->result = xnew(Result);
     *result = (Result){
         .size = from->size,
         .checksum = from->checksum,
         .embedded = from->embedded,
         .gone = from->gone,
-        .used_at = from->used_at > 0 ? from->used_at : core->now.realtime,
+        .used_at = from->used_at,
         .stamp = from->stamp,
         .task = task,
     };
-    if (result->gone) {
-        task_batch(task)->n_gone++;
-        return;
-    }
-
-    if (result->embedded)
+    if (result->embedded && !result->gone)
         buffer_append(&result->bytes, from->bytes.data, from->bytes.size);
     must(buffer_status(&result->bytes));
+}
+
+void result_count(Core *core, Result *result, Link *evictable) {
+    Batch *batch = task_batch(result->task);
+    if (result->gone) {
+        batch->n_gone++;
+        return;
+    }
     core->result_bytes += result->size;
-    if (task_batch(task)->pure)
-        list_append(&core->results, &result->link);
-    ids_add(&core->events[EVENT_SEALED], task_id(task));
+    if (batch->pure)
+        list_append(evictable, &result->link);
+}
+
+void result_set(Core *core, Task *task, const Result *from) {
+    result_free(core, task);
+    result_copy(task, from);
+    Result *result = task_result(task);
+    result->used_at = result->used_at ?: core->now.realtime;
+    result_count(core, result, &core->results);
+    if (!result->gone)
+        ids_add(&core->events[EVENT_SEALED], task_id(task));
 }
 
 void result_free(Core *core, Task *task) {
@@ -35,7 +46,7 @@ void result_free(Core *core, Task *task) {
         return;
     if (result->gone)
         task_batch(task)->n_gone--;
-    else
+    else if (!task_batch(task)->is_copy)
         core->result_bytes -= result->size;
     list_remove(&result->link);
     buffer_clear(&result->bytes);
@@ -71,12 +82,16 @@ static bool has_attempt(const Batch *batch, const Task *consumer) {
     return consumer ? consumer->attempt != NULL : batch->n_attempts > 0;
 }
 
+bool batch_may_run_again(const Batch *batch) {
+    uint32_t n_left = batch->n_tasks - batch->n_forgotten;
+    return n_left > (batch->pure || batch->n_kept > 0 ? 0 : batch->n_in[STATE_DONE]);
+}
+
 static bool may_run_again(const Batch *batch, const Task *consumer) {
     if (consumer)
         return !consumer->forgotten &&
                (consumer->state != STATE_DONE || batch->pure || consumer->kept);
-    uint32_t n_left = batch->n_tasks - batch->n_forgotten;
-    return n_left > (batch->pure || batch->n_kept > 0 ? 0 : batch->n_in[STATE_DONE]);
+    return batch_may_run_again(batch);
 }
 
 bool result_is_lineage(const Task *task) {

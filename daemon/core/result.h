@@ -15,10 +15,16 @@ int core_result_rebuild(Core *core, Task *task, Error *error);
 
 /* Gives a task a copy of a result. */
 void result_set(Core *core, Task *task, const Result *from);
+/* The two halves of that, for a result that was stored. The second adds it to the core's totals,
+ * and to a list like core->results if it belongs on that. */
+void result_copy(Task *task, const Result *from);
+void result_count(Core *core, Result *result, Link *evictable);
 /* Frees it; result_discard() also makes garbage of its file. Both accept a task without one. */
 void result_free(Core *core, Task *task);
 void result_discard(Core *core, Task *task);
 
-/* Whether a task that remains could need this one's result, now or for a rebuild. */
+/* Whether some of its tasks could still run, and so need their inputs. */
+bool batch_may_run_again(const Batch *batch);
+/* Whether a task in memory could need this one's result, now or for a rebuild. */
 bool result_is_lineage(const Task *task);
 bool result_is_being_read(const Task *task);

@@ -152,10 +152,7 @@ static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
         queue_update_batch(core, batch);
     }
 
-    for (size_t i = 0; i < batch->specs.n; i++)
-        if (dict_equal(&batch->specs.items[i]->options, &options))
-            return batch->specs.items[i];
-    return spec_new(core, batch, &options);
+    return batch_find_spec(batch, &options) ?: batch_add_spec(core, batch, &options);
 }
 
 void core_set(Core *core, const Ids *ids, const Dict *changes, Ids *changed) {

@@ -69,12 +69,19 @@ static void save_extra(const Core *core, const TaskExtra *extra, Dict *out) {
         dict_add_bytes(out, "bytes", result->bytes.data, result->bytes.size);
 }
 
+static unsigned cause_flag(const Task *task) {
+    if (task->cause_status == DEPENDENCY_CANCELLED || task->cause_status == DEPENDENCY_LEAVING)
+        return TASK_CAUSE_CANCELLED;
+    return task->cause_status == DEPENDENCY_FAILED ? TASK_CAUSE_FAILED : 0;
+}
+
 void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret) {
     *ret = (StoredRow){
         .spec = task->spec->number,
         .state = task_has_ended(task) ? task->state : STATE_WAITING,
         .flags = (task->held ? TASK_HELD : 0) | (task->kept ? TASK_KEPT : 0) |
-                 (task->forgotten ? TASK_FORGOTTEN : 0) | (task->dormant ? TASK_DORMANT : 0),
+                 (task->forgotten ? TASK_FORGOTTEN : 0) | (task->dormant ? TASK_DORMANT : 0) |
+                 cause_flag(task),
         .n_attempts = task->n_attempts,
         .n_failures = task->n_failures,
         .cause = task->cause,
@@ -143,30 +150,52 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->worker_id = dict_get_uint(from, "worker", 0);
 }
 
-static void restore_more(Core *core, Task *task, const Dict *more) {
-    Dict detail = dict_get_dict(more, "detail"), attempt = dict_get_dict(more, "attempt");
+/* Restores all that concerns the task alone, but for its state. */
+static void restore_members(Batch *batch, Task *task, const StoredRow *row) {
+    task->restored = true;
+    task->spec = batch->specs.items[row->spec];
+    task->held = row->flags & TASK_HELD;
+    task->dormant = row->flags & TASK_DORMANT;
+    task->kept = row->flags & TASK_KEPT;
+    task->n_attempts = row->n_attempts;
+    task->n_failures = (uint16_t)row->n_failures;
+    task->cause = row->cause;
+    task->cause_status = row->flags & TASK_CAUSE_FAILED      ? DEPENDENCY_FAILED
+                         : row->flags & TASK_CAUSE_CANCELLED ? DEPENDENCY_CANCELLED
+                                                             : DEPENDENCY_PENDING;
+    task->outcome = row->outcome;
+
+    const Dict *more = &row->more;
+    if (more->bytes.size == 0)
+        return;
+    Dict detail = dict_get_dict(more, "detail");
     if (detail.bytes.size > 0)
         dict_assign(&task_extra(task)->detail, &detail);
+    if (!dict_has(more, "size"))
+        return;
+    DictEntry bytes;
+    bool embedded = dict_find(more, "bytes", &bytes);
+    result_copy(task, &(Result){.size = dict_get_uint(more, "size", 0),
+                                .checksum = dict_get_uint(more, "checksum", 0),
+                                .bytes = {.data = (char *)bytes.value, .size = bytes.size},
+                                .embedded = embedded,
+                                .gone = dict_get_bool(more, "gone"),
+                                .used_at = dict_get_uint(more, "used_at", 0)});
+}
+
+static void restore_more(Core *core, Task *task, const Dict *more) {
+    Dict attempt = dict_get_dict(more, "attempt");
     if (dict_has(more, "last"))
         dict_get_ids(more, "last", &task_extra(task)->last);
+
     /* A back-off that has run out still gets a timer, so that its end is stored. */
     usec_t left = saturating_sub(dict_get_uint(more, "retry_at", 0), core->now.realtime);
     if (dict_has(more, "retry_at"))
         task_set_back_off(core, task, MAX(MIN(left, dict_get_uint(more, "retry_in", 0)), 1));
     if (attempt.bytes.size > 0 && !task_has_ended(task))
         restore_attempt(core, task, &attempt);
-    if (!dict_has(more, "size"))
-        return;
-
-    DictEntry bytes;
-    bool embedded = dict_find(more, "bytes", &bytes);
-    result_set(core, task,
-               &(Result){.size = dict_get_uint(more, "size", 0),
-                         .checksum = dict_get_uint(more, "checksum", 0),
-                         .bytes = {.data = (char *)bytes.value, .size = bytes.size},
-                         .embedded = embedded,
-                         .gone = dict_get_bool(more, "gone"),
-                         .used_at = dict_get_uint(more, "used_at", 0)});
+    if (task_result(task))
+        result_count(core, task_result(task), &core->results);
 }
 
 static int restore_task(Core *core, Task *task, const StoredRow *row) {
@@ -176,18 +205,9 @@ static int restore_task(Core *core, Task *task, const StoredRow *row) {
     if (task->restored)
         return 0;
 
-    task->restored = true;
-    task->spec = batch->specs.items[row->spec];
-    task->held = row->flags & TASK_HELD;
-    task->dormant = row->flags & TASK_DORMANT;
-    task->kept = row->flags & TASK_KEPT;
+    restore_members(batch, task, row);
     batch->n_kept += task->kept;
-    task->n_attempts = row->n_attempts;
-    task->n_failures = (uint16_t)row->n_failures;
-    task->cause = row->cause;
-    task->outcome = row->outcome;
     task_set_state(core, task, row->state);
-
     if (row->more.bytes.size > 0)
         restore_more(core, task, &row->more);
     if (row->flags & TASK_FORGOTTEN) {
@@ -221,21 +241,21 @@ int core_restore_tasks(Core *core, IdRange range, const StoredRow *row) {
     return 0;
 }
 
-static int compare_links(const void *a, const void *b, void *time_offset) {
-    const char *x = *(char *const *)a, *y = *(char *const *)b;
-    ptrdiff_t offset = *(ptrdiff_t *)time_offset;
-    return CMP(*(const usec_t *)(x + offset), *(const usec_t *)(y + offset));
-}
-
-/* Sorts a list by the time that lies `time_offset` bytes from each link. */
-static void sort_by_time(Link *head, ptrdiff_t time_offset) {
-    _cleanup_vector_ VECTOR(Link *) links = {0};
-    for (Link *link; (link = list_pop_entry(head, 0));)
-        VECTOR_PUSH(&links, link);
-    if (links.n > 1)
-        qsort_r(links.items, links.n, sizeof(Link *), compare_links, &time_offset);
-    for (size_t i = 0; i < links.n; i++)
-        list_append(head, links.items[i]);
+int copy_restore_tasks(Batch *copy, IdRange range, const StoredRow *row) {
+    if (!stored_row_is_valid(row) || row->spec >= copy->specs.n)
+        return -EBADMSG;
+    for (TaskId id = range.first; id <= range.last; id++) {
+        Task *task = batch_task(copy, id);
+        if (task->restored)
+            continue;
+        if (!state_has_ended(row->state))
+            return -EBADMSG;
+        restore_members(copy, task, row);
+        task->state = row->state;
+        task->told = dependency_status_of(task);
+        task->forgotten = row->flags & TASK_FORGOTTEN;
+    }
+    return 0;
 }
 
 static void finish_batch(Core *core, Batch *batch) {
@@ -252,10 +272,10 @@ static void finish_batch(Core *core, Batch *batch) {
 void core_restore_finish(Core *core) {
     for (size_t i = 0; i < core->batches.n; i++)
         finish_batch(core, core->batches.items[i]);
-    sort_by_time(&core->finished,
-                 (ptrdiff_t)offsetof(Batch, ended_at) - (ptrdiff_t)offsetof(Batch, link));
-    sort_by_time(&core->results,
-                 (ptrdiff_t)offsetof(Result, used_at) - (ptrdiff_t)offsetof(Result, link));
+    list_sort(&core->finished, BATCH_END_OFFSET);
+    list_sort(&core->results, RESULT_USE_OFFSET);
+    LIST_FOREACH (batch, &core->finished, Batch, link)
+        batch_list_if_idle(core, batch);
 
     LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
         const Task *worker = core_find(core, attempt->worker_id);

@@ -4,8 +4,8 @@
  * dependency counts, queues and loads are not stored: they follow from the rest.
  *
  * To restore, on a new core:
- *  1. environment_intern() with each stored id;
- *  2. core_restore_batch() for each batch by rising id, and spec_new() for its further specs;
+ *  1. core_restore_archive(), and environment_intern() for each batch;
+ *  2. core_restore_batch() for each batch by rising id, and batch_add_spec() for its further specs;
  *  3. core_restore_tasks() for all that differs from its batch; a task keeps the first row that
  * covers it;
  *  4. idempotency_log_add(), and the functions of restore.h;
@@ -20,6 +20,8 @@ typedef enum TaskFlag {
     TASK_KEPT = 1 << 1,
     TASK_FORGOTTEN = 1 << 2,
     TASK_DORMANT = 1 << 3,
+    TASK_CAUSE_FAILED = 1 << 4,
+    TASK_CAUSE_CANCELLED = 1 << 5,
 } TaskFlag;
 
 typedef struct StoredRow {
@@ -40,5 +42,7 @@ void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret);
 int core_restore_batch(Core *core, const BatchPlan *plan, uint32_t max_running, bool notified,
                        Batch **ret);
 int core_restore_tasks(Core *core, IdRange range, const StoredRow *row);
+/* The same for a copy of an archived batch, all of whose tasks have ended. */
+int copy_restore_tasks(Batch *copy, IdRange range, const StoredRow *row);
 /* Every live attempt gets EFFECT_ADOPT. */
 void core_restore_finish(Core *core);

@@ -7,16 +7,17 @@
 #include "daemon/core/result.h"
 #include "daemon/core/waiter.h"
 
-/* A worker may be restarted without end, and its record must not grow with it. */
-#define HISTORY_LENGTH 32
+/* How many earlier attempts a task's record keeps. A worker may be restarted without end. */
+#define HISTORY_LENGTH LIMIT_RETRIES
+#define WORKER_HISTORY_LENGTH 32
 
 void task_free_extra(Core *core, Task *task) {
     TaskExtra *extra = task->extra;
     if (!extra)
         return;
     assert(list_is_empty(&extra->dependents) && list_is_empty(&extra->waiters));
-    while (LIST_POP(&extra->children, Batch, sibling)) {
-    }
+    LIST_DRAIN (child, &extra->children, Batch, sibling)
+        list_append(&core->orphans, &child->sibling);
     result_free(core, task);
     heap_remove(&core->retry_timers, &extra->retry_node);
     dict_clear(&extra->detail);
@@ -49,6 +50,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
     list_append(&core->finished, &batch->link);
     if (!batch->notified)
         VECTOR_PUSH(&core->unsettled.finished, batch);
+    batch_list_if_idle(core, batch);
 }
 
 void batch_count_forgotten(Core *core, Batch *batch, State state) {
@@ -58,9 +60,9 @@ void batch_count_forgotten(Core *core, Batch *batch, State state) {
         return;
 
     list_remove(&batch->link);
+    core->n_forgotten_batches++;
     graph_disconnect(core, batch);
-    if (batch_is_unreferenced(batch))
-        list_append(&core->droppable, &batch->droppable);
+    batch_list_if_idle(core, batch);
 }
 
 void task_set_state(Core *core, Task *task, State state) {
@@ -90,13 +92,30 @@ void task_finish(Core *core, Task *task, State state) {
         VECTOR_PUSH(&core->unsettled.failures, task);
 }
 
+void task_note_cause_status(const Core *core, Task *task) {
+    const Task *cause = task->cause > 0 ? core_find(core, task->cause) : NULL;
+    task->cause_status = cause ? cause->told : DEPENDENCY_PENDING;
+}
+
 void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, const char *message) {
     task->outcome = (Outcome){.ended_at = core->now.realtime, .exit_code = -1, .reason = reason};
     task->cause = cause;
+    task_note_cause_status(core, task);
     task_set_message(task, message);
 
     bool cancelled = reason == REASON_CANCEL || reason == REASON_HALT || reason == REASON_SKIPPED;
     task_finish(core, task, cancelled ? STATE_CANCELLED : STATE_FAILED);
+}
+
+void usage_describe(const Usage *usage, Dict *out) {
+    static const char *const pressures[PRESSURE_COUNT] = {"cpu", "memory", "io"};
+    _cleanup_dict_ Dict pressure = {0};
+    for (Pressure kind = 0; kind < PRESSURE_COUNT; kind++)
+        dict_add_double(&pressure, pressures[kind], usage->stalled_msec[kind] / 1000.0);
+    dict_add_double(out, "cpu_seconds", usec_to_seconds(usage->cpu));
+    if (usage->peak_memory > 0)
+        dict_add_uint(out, "peak_memory", usage->peak_memory);
+    dict_add_dict(out, "pressure", &pressure);
 }
 
 static void append_to_history(const Task *task, Dict *history) {
@@ -106,7 +125,7 @@ static void append_to_history(const Task *task, Dict *history) {
         n++;
     bool ran = task->outcome.started_at > 0;
     DICT_FOREACH (entry, &old)
-        if (n-- + ran <= HISTORY_LENGTH)
+        if (n-- + ran <= (task_batch(task)->is_pool ? WORKER_HISTORY_LENGTH : HISTORY_LENGTH))
             dict_add(history, &entry);
     if (!ran)
         return;
@@ -121,6 +140,8 @@ static void append_to_history(const Task *task, Dict *history) {
         dict_add_int(&item, "signal", outcome->signal);
     dict_add_double(&item, "started_at", usec_to_seconds(outcome->started_at));
     dict_add_double(&item, "ended_at", usec_to_seconds(outcome->ended_at));
+    if (outcome->usage.cpu > 0 || outcome->usage.peak_memory > 0)
+        usage_describe(&outcome->usage, &item);
     dict_push(history, &item);
 }
 
@@ -136,6 +157,7 @@ void task_reset(Core *core, Task *task) {
     result_discard(core, task);
     task->outcome = (Outcome){.exit_code = -1};
     task->cause = 0;
+    task->cause_status = DEPENDENCY_PENDING;
     task_touch(core, task);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);

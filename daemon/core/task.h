@@ -12,6 +12,8 @@ void task_set_state(Core *core, Task *task, State state);
 void task_finish(Core *core, Task *task, State state);
 /* Ends a task that has no attempt. The message may be NULL. */
 void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, const char *message);
+/* Remembers how the task's `cause` ended, so that it can be explained once that is archived. */
+void task_note_cause_status(const Core *core, Task *task);
 /* Moves its outcome to its history and makes it wait to run again. */
 void task_reset(Core *core, Task *task);
 void task_forget(Core *core, Task *task);
@@ -21,6 +23,9 @@ void batch_count_forgotten(Core *core, Batch *batch, State state);
 /* It does not start for this long; 0 lifts that. */
 void task_set_back_off(Core *core, Task *task, usec_t delay);
 void task_set_message(Task *task, const char *message);
+
+/* Adds "cpu_seconds", "peak_memory" and "pressure", as a task's record has them. */
+void usage_describe(const Usage *usage, Dict *out);
 
 static inline const Dict *task_detail(const Task *task) {
     static const Dict none;

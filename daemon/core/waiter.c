@@ -33,12 +33,7 @@ void waiter_wake(Core *core, Waiter *waiter) {
 
 static Task *first_open(const Core *core, const Waiter *waiter, TaskId from) {
     const Ids *ids = &waiter->ids;
-    size_t low = 0;
-    for (size_t n = ids->n; n > 1; n -= n / 2)
-        if (ids->ranges[low + n / 2].first <= from)
-            low += n / 2;
-
-    for (size_t i = low; i < ids->n; i++) {
+    for (size_t i = ids_position(ids, from); i < ids->n; i++) {
         IdRange range = {MAX(ids->ranges[i].first, from), ids->ranges[i].last};
         const Ids rest = {.ranges = &range, .n = range.first <= range.last};
         TASK_FOREACH (task, core, &rest)
@@ -86,8 +81,7 @@ int core_wait(Core *core, Waiter *waiter, Error *error) {
     waiter->started = true;
     waiter->awake = false;
     waiter->cursor = 0;
-    SPAN_FOREACH (span, core, &waiter->ids)
-        span.batch->n_referrers++;
+    hold_set(core, &waiter->hold, &waiter->ids);
 
     begin(core, waiter);
     Attempt *caller = waiter->caller;
@@ -110,8 +104,7 @@ void core_wait_end(Core *core, Waiter *waiter) {
         return;
     list_remove(&waiter->link);
     unblock(core, waiter);
-    SPAN_FOREACH (span, core, &waiter->ids)
-        batch_unref(core, span.batch);
+    hold_clear(core, &waiter->hold);
 }
 
 /* Each search starts afresh, as advancing a waiter changes the list. */

@@ -1,9 +1,9 @@
 /* A wait for tasks. Whoever waits embeds a Waiter, gets it from core_take_woken() once the wait is
  * over, and ends it with core_wait_end() in any case. The tasks that it names stay in the core
- * until then, even if they are cleaned. */
+ * until then, even if they are cleaned. It passes over those that are archived. */
 #pragma once
 
-#include "daemon/core/core.h"
+#include "daemon/core/hold.h"
 
 typedef enum WaitFor {
     WAIT_END,    /* they have ended */
@@ -21,6 +21,7 @@ typedef struct Waiter {
     uint64_t cpus;
 
     bool started, awake;
+    Hold hold;
     TaskId cursor; /* the first task that it is not done with */
     Link link, caller_link;
 } Waiter;

@@ -45,6 +45,7 @@ struct Data {
     DataConfig config;
     char *root;
     Core *core;
+    History *history;
     bool is_local; /* on a file system that answers at once */
     atomic_bool closing, disowned;
     char tag[16];    /* see user-folder.h */

@@ -106,6 +106,10 @@ const char *data_obstacle(const Data *data) {
     return data->n_stalled > 0 ? data->obstacle : NULL;
 }
 
+void data_set_history(Data *data, History *history) {
+    data->history = history;
+}
+
 void data_set_core(Data *data, Core *core) {
     data->core = core;
 }

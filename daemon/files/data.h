@@ -5,8 +5,7 @@
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/core/core.h"
-#include "daemon/loop/loop.h"
+#include "daemon/history/history.h"
 
 typedef struct Data Data;
 
@@ -36,6 +35,9 @@ void data_discount_room(Data *data, uint64_t size);
 /* Why tasks wait for the disk; or NULL. */
 const char *data_obstacle(const Data *data);
 
+/* Call it before runner_adopt(). */
+void data_set_history(Data *data, History *history);
+
 /* The runner calls these two, from runner_set_core() and runner_apply(). */
 void data_set_core(Data *data, Core *core);
 /* Call after each write to the store. Removes the core's garbage, and evicts results over the
@@ -56,7 +58,7 @@ void data_open_log(Data *data, const Task *task, uint32_t attempt, int stream, D
 void data_open_result(Data *data, Task *task, DataOpened done, void *userdata);
 
 /* Evicts those of the tasks' results that may go; `spared` are the others. Both are normalized, and
- * leave out the tasks that have no result to lose. */
+ * leave out the tasks that have no result to lose. The caller holds the tasks in memory. */
 typedef void (*DataEvicted)(void *userdata, const Ids *evicted, const Ids *spared);
 void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata);
 

@@ -9,6 +9,7 @@
 
 #include "daemon/core/result.h"
 #include "daemon/files/data-private.h"
+#include "daemon/history/load.h"
 
 #define SHORTEST_PAUSE (50 * USEC_PER_MSEC)
 #define LONGEST_PAUSE (5 * USEC_PER_SEC)
@@ -28,6 +29,7 @@ typedef struct Eviction {
     DataEvicted done; /* NULL for an eviction that the quota caused */
     void *userdata;
     usec_t searched_for;
+    Hold hold; /* on the candidates of the quota */
 } Eviction;
 
 static bool may_go(const Data *data, const Task *task) {
@@ -54,7 +56,7 @@ static bool is_locked(const Data *data, const Candidate *candidate) {
 
 static uint64_t excess(const Data *data) {
     uint64_t quota = data->config.settings->result_quota;
-    return quota > 0 ? saturating_sub(data->core->result_bytes, quota) : 0;
+    return quota > 0 ? saturating_sub(core_result_bytes(data->core), quota) : 0;
 }
 
 static void on_thread(void *userdata) {
@@ -115,6 +117,7 @@ static void on_loop(void *userdata) {
     else if (!atomic_load(&eviction->data->closing))
         conclude_quota(eviction);
 
+    hold_clear(eviction->data->core, &eviction->hold);
     free(eviction->candidates.items);
     ids_clear(&eviction->evicted);
     ids_clear(&eviction->spared);
@@ -135,25 +138,55 @@ void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata) {
     workers_run(data->quick, on_thread, on_loop, eviction);
 }
 
-void evict_over_quota(Data *data) {
-    uint64_t wanted = excess(data);
-    if (wanted == 0)
-        data->quota_pause = 0;
-    if (wanted == 0 || data->quota_busy || timer_is_started(&data->quota_timer) ||
-        list_is_empty(&data->core->results))
-        return;
+static void search(Data *data, bool may_load);
 
-    Eviction *eviction = xnew(Eviction);
-    eviction->data = data;
-    usec_t began = clock_now(CLOCK_MONOTONIC);
-    LIST_FOREACH (result, &data->core->results, Result, link) {
+static void on_loaded(void *userdata, int r) {
+    Data *data = userdata;
+    data->quota_busy = false;
+    if (r >= 0)
+        search(data, false);
+    else if (r != -ECANCELED)
+        timer_start(&data->quota_timer, data->config.loop,
+                    clock_now(CLOCK_MONOTONIC) + LONGEST_PAUSE, on_pause_over, data);
+}
+
+/* Takes the least recently used results first. Where an archived one may be next, that is loaded.
+ */
+static void search(Data *data, bool may_load) {
+    Core *core = data->core;
+    uint64_t wanted = excess(data);
+    usec_t began = clock_now(CLOCK_MONOTONIC), horizon = core->archive.oldest_use ?: USEC_INFINITY;
+    _cleanup_ids_ Ids ids = {0};
+    LIST_FOREACH (result, &core->results, Result, link) {
+        if (wanted == 0 || result->used_at > horizon)
+            break;
         if (result->size == 0 || !may_go(data, result->task))
             continue;
-        add_candidate(eviction, result->task);
-        if ((wanted = saturating_sub(wanted, result->size)) == 0)
-            break;
+        ids_add(&ids, task_id(result->task));
+        wanted = saturating_sub(wanted, result->size);
     }
-    eviction->searched_for = clock_now(CLOCK_MONOTONIC) - began;
+
     data->quota_busy = true;
+    if (ids.n == 0 && horizon != USEC_INFINITY && may_load) {
+        int r = history_load_least_used(data->history, (Completion){on_loaded, data, NULL});
+        if (r != HISTORY_PENDING)
+            on_loaded(data, r);
+        return;
+    }
+    Eviction *eviction = xnew(Eviction);
+    eviction->data = data;
+    TASK_FOREACH (task, core, &ids)
+        add_candidate(eviction, task);
+    hold_set(core, &eviction->hold, &ids);
+    eviction->searched_for = clock_now(CLOCK_MONOTONIC) - began;
     workers_run(data->quick, on_thread, on_loop, eviction);
+}
+
+void evict_over_quota(Data *data) {
+    const Core *core = data->core;
+    if (excess(data) == 0)
+        data->quota_pause = 0;
+    else if (!data->quota_busy && !timer_is_started(&data->quota_timer) &&
+             (!list_is_empty(&core->results) || core->archive.oldest_use > 0))
+        search(data, true);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "daemon/files/data-private.h"
+#include "daemon/history/scan.h"
 
 #define SCANS_PER_LIFE 8 /* so a log stays an eighth too long at most */
 #define LONGEST_PAUSE (3600 * USEC_PER_SEC)
@@ -11,7 +12,12 @@
 typedef struct GarbageScan {
     Data *data;
     bool with_results;
-    Removals found;
+    Removals found; /* sorted by id */
+
+    /* While they are compared with their tasks. */
+    Ids ids, with_result;
+    usec_t expired_by; /* the logs of a task that ended by then are past `keep-logs`; or 0 */
+    size_t n_judged;
 } GarbageScan;
 
 typedef void (*Visit)(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
@@ -77,30 +83,72 @@ static void note_bucket(GarbageScan *scan, const UserFolder *user_folder, const 
     visit_folder(scan, user_folder, bucket, note_file);
 }
 
+static int compare_ids(const void *a, const void *b) {
+    return CMP(((const Removal *)a)->key.id, ((const Removal *)b)->key.id);
+}
+
 static void on_thread(void *userdata) {
     GarbageScan *scan = userdata;
     visit_each_user(scan, "logs", note_bucket);
     if (scan->with_results)
         visit_each_user(scan, "results", note_bucket);
+    if (scan->found.n > 1)
+        qsort(scan->found.items, scan->found.n, sizeof(Removal), compare_ids);
+    for (size_t i = 0; i < scan->found.n; i++) {
+        const Removal *file = &scan->found.items[i];
+        if (file->key.id == 0 || file->key.id > TASK_ID_MAX)
+            continue;
+        if (!ids_contains(&scan->ids, file->key.id))
+            ids_add(&scan->ids, file->key.id);
+        if (file->kinds == 1U << FILE_RESULT && !ids_contains(&scan->with_result, file->key.id))
+            ids_add(&scan->with_result, file->key.id);
+    }
+    if (scan->ids.failed || scan->with_result.failed)
+        out_of_memory();
 }
 
-/* Never true for a file of a future task or attempt, whose name could come into use before the
- * removal. */
-static bool is_obsolete(const Data *data, const Removal *file) {
-    const Core *core = data->core;
-    const Task *task = core_find(core, file->key.id);
-    if (!task || task->forgotten)
-        return file->key.id < core->next_id;
+/* Never true for a file of a future attempt, whose name could come into use before the removal. */
+static bool is_obsolete(const GarbageScan *scan, const Removal *file, const Task *task) {
+    if (task->forgotten)
+        return true;
     if (file->key.attempt > task->n_attempts)
         return false;
-
     const Result *result = task_result(task);
     if (file->kinds == 1U << FILE_RESULT)
         return file->key.attempt < task->n_attempts ||
                (!task->attempt && (!result || result->gone));
-    usec_t life = data->config.settings->keep_logs;
-    return life > 0 && task_has_ended(task) &&
-           saturating_add(task->outcome.ended_at, life) <= core->now.realtime;
+    return task_has_ended(task) && scan->expired_by > 0 &&
+           task->outcome.ended_at <= scan->expired_by;
+}
+
+/* Most archived tasks need not be read: their logs stay. */
+static Depth depth_to_judge(const void *userdata, const Span *span) {
+    const GarbageScan *scan = userdata;
+    const Batch *batch = span->batch;
+    return !batch->is_copy || batch->n_forgotten > 0 ||
+                   ids_overlap(&scan->with_result, span->range) ||
+                   batch->summary.first_ended_at <= scan->expired_by
+               ? DEPTH_TASKS
+               : DEPTH_SUMMARY;
+}
+
+/* Judges the files up to an id. Those that the span, which may be NULL, does not cover have no
+ * task. */
+static void judge_up_to(GarbageScan *scan, TaskId last, const Span *span) {
+    for (; scan->n_judged < scan->found.n; scan->n_judged++) {
+        const Removal *file = &scan->found.items[scan->n_judged];
+        TaskId id = file->key.id;
+        if (id > last)
+            return;
+        if (!span || id < span->range.first ||
+            (span->batch->tasks && is_obsolete(scan, file, batch_task(span->batch, id))))
+            VECTOR_PUSH(&scan->data->scanned, *file);
+    }
+}
+
+static bool judge_span(void *scan, const Span *span) {
+    judge_up_to(scan, span->range.last, span);
+    return true;
 }
 
 static void begin(Data *data, bool with_results);
@@ -109,20 +157,39 @@ static void on_due(void *userdata) {
     begin(userdata, false);
 }
 
-static void on_loop(void *userdata) {
+static void on_judged(void *userdata, int r) {
     _cleanup_free_ GarbageScan *scan = userdata;
     Data *data = scan->data;
-    bool closing = atomic_load(&data->closing);
-    for (size_t i = 0; i < scan->found.n && !closing; i++)
-        if (is_obsolete(data, &scan->found.items[i]))
-            VECTOR_PUSH(&data->scanned, scan->found.items[i]);
+    if (r >= 0 && scan->ids.n > 0)
+        judge_up_to(scan, scan->ids.ranges[scan->ids.n - 1].last, NULL);
     free(scan->found.items);
+    ids_clear(&scan->ids);
+    ids_clear(&scan->with_result);
 
     usec_t life = data->config.settings->keep_logs;
     usec_t pause = MAX(MIN(life / SCANS_PER_LIFE, LONGEST_PAUSE), USEC_PER_SEC);
-    if (life > 0 && !closing)
+    if (life > 0 && r != -ECANCELED)
         timer_start(&data->garbage_scan_timer, data->config.loop,
                     clock_now(CLOCK_MONOTONIC) + pause, on_due, data);
+}
+
+/* The files of ids that no task has had yet are left, as their names could come into use. */
+static void on_loop(void *userdata) {
+    GarbageScan *scan = userdata;
+    Data *data = scan->data;
+    _cleanup_ids_ Ids found = TAKE(scan->ids, (Ids){0});
+    ids_add_within(&scan->ids, &found, (IdRange){1, data->core->next_id - 1});
+    usec_t life = data->config.settings->keep_logs;
+    scan->expired_by = life > 0 ? saturating_sub(data->core->now.realtime, life) : 0;
+
+    int r =
+        atomic_load(&data->closing)
+            ? -ECANCELED
+            : history_scan(data->history,
+                           &(Scan){.ids = &scan->ids, .depth = depth_to_judge, .visit = judge_span},
+                           (Completion){on_judged, scan, NULL});
+    if (r != HISTORY_PENDING)
+        on_judged(scan, r);
 }
 
 static void begin(Data *data, bool with_results) {

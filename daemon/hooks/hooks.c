@@ -58,13 +58,18 @@ static void queue_free(HookQueue *queue) {
         queue->hooks->ends = NULL;
     child_abandon(queue->child);
     LIST_DRAIN (job, &queue->jobs, HookJob, link)
-        hook_job_free(job);
+        hook_job_free(queue->hooks->with.core, job);
     list_remove(&queue->link);
     ids_clear(&queue->stopping);
     free(queue);
 }
 
 static void enqueue(Hooks *hooks, HookJob *job) {
+    _cleanup_ids_ Ids ids = {0};
+    for (size_t i = job->row; i < job->table.n; i++)
+        ids_add_range(&ids, job->table.items[i].range.first, job->table.items[i].range.last);
+    hold_set(hooks->with.core, &job->hold, &ids);
+
     if (job->hook == HOOK_ON_END) {
         hooks->ends = hooks->ends ?: queue_new(hooks);
         hooks->n_described += json_array_size(job->described);
@@ -117,7 +122,7 @@ static void save(const Hooks *hooks, const HookJob *job) {
 
 static void discard(const Hooks *hooks, HookJob *job) {
     store_put_extra(hooks->with.store, job->number, &(Dict){0});
-    hook_job_free(job);
+    hook_job_free(hooks->with.core, job);
 }
 
 static void add_end(CancelTable *table, const Task *task) {
@@ -140,7 +145,7 @@ static void collect_ends(Hooks *hooks, const Ids *ended) {
             add_end(&job->table, task);
     }
     if (job->table.n == 0) {
-        hook_job_free(job);
+        hook_job_free(hooks->with.core, job);
         return;
     }
     hook_job_describe(job, hooks->with.core, hooks->with.runner,

@@ -9,7 +9,8 @@ HookJob *hook_job_new(uint64_t number, Hook hook) {
     return job;
 }
 
-void hook_job_free(HookJob *job) {
+void hook_job_free(Core *core, HookJob *job) {
+    hold_clear(core, &job->hold);
     list_remove(&job->link);
     json_decref(job->described);
     free(job->table.items);

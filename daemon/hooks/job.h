@@ -6,6 +6,7 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/core/core.h"
+#include "daemon/core/hold.h"
 #include "daemon/exec/runner.h"
 
 typedef struct HookJob {
@@ -15,11 +16,12 @@ typedef struct HookJob {
     size_t row;        /* the tasks from this row on have yet to be described */
     TaskId next;       /* and from this id of that row, if not 0 */
     json_t *described; /* an array, for the hook's next run */
+    Hold hold;         /* on its tasks, so that they can be described */
     Link link;
 } HookJob;
 
 HookJob *hook_job_new(uint64_t number, Hook hook);
-void hook_job_free(HookJob *job);
+void hook_job_free(Core *core, HookJob *job);
 
 static inline bool hook_job_is_described(const HookJob *job) {
     return job->row == job->table.n;

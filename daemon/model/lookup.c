@@ -26,16 +26,48 @@ bool core_next_span(const Core *core, const Ids *ids, Span *span) {
          span->index++, from = 0) {
         const IdRange *range = &ids->ranges[span->index];
         from = MAX(from, range->first);
-        size_t at = from <= range->last ? core_batch_position(core, from) : core->batches.n;
+        if (from > range->last)
+            continue;
+        /* Most often it is the batch after the last one. */
+        size_t at = span->position + 1;
+        if (at >= core->batches.n || core->batches.items[at]->first != from)
+            at = core_batch_position(core, from);
         if (at == core->batches.n || core->batches.items[at]->first > range->last)
             continue;
 
+        span->position = at;
         span->batch = core->batches.items[at];
         span->range.first = MAX(from, span->batch->first);
         span->range.last = MIN(range->last, batch_last(span->batch));
         return true;
     }
     return false;
+}
+
+bool core_next_part(const Core *core, const Ids *ids, TaskId from, bool reverse, Span *ret) {
+    IdRange range;
+    if (!ids_next_range(ids, from, reverse, &range))
+        return false;
+    TaskId id = reverse ? range.last : range.first;
+    size_t at = core_batch_position(core, id);
+    Batch *batch = at < core->batches.n ? core->batches.items[at] : NULL;
+    if (batch && batch->first <= id) {
+        *ret = (Span){.batch = batch, .range = range_intersect(range, batch_range(batch))};
+        return true;
+    }
+    const IdRange gap = {at > 0 ? batch_last(core->batches.items[at - 1]) + 1 : 0,
+                         batch ? batch->first - 1 : TASK_ID_MAX};
+    *ret = (Span){.range = range_intersect(range, gap)};
+    return true;
+}
+
+void span_add_remembered(const Span *span, Ids *ids) {
+    if (span->batch->n_forgotten == 0)
+        ids_add_range(ids, span->range.first, span->range.last);
+    else if (!batch_is_forgotten(span->batch))
+        for (TaskId id = span->range.first; id <= span->range.last; id++)
+            if (!batch_task(span->batch, id)->forgotten)
+                ids_add(ids, id);
 }
 
 static int compare_owners(const void *a, const void *b) {
@@ -62,6 +94,17 @@ uint64_t core_n_unfinished(const Core *core) {
     for (State state = 0; !state_has_ended(state); state++)
         n += core->n_in[state];
     return n;
+}
+
+uint64_t core_result_bytes(const Core *core) {
+    return core->result_bytes + core->archive.result_bytes;
+}
+
+bool core_has_all(const Core *core, const Ids *ids) {
+    uint64_t n = 0;
+    SPAN_FOREACH (span, core, ids)
+        n += range_size(span.range);
+    return n == ids_count(ids);
 }
 
 static int compare_rows(const void *a, const void *b) {

@@ -3,11 +3,15 @@
 
 #include "daemon/model/state.h"
 
-/* These find forgotten tasks too, as long as their batch is held. */
+/* These find forgotten tasks too, as long as their batch is held, but never archived ones. */
 size_t core_batch_position(const Core *core, TaskId id); /* of the first that ends at or after id */
 Task *core_find(const Core *core, TaskId id);
 Owner *core_owner(Core *core, uid_t uid);
 uint64_t core_n_unfinished(const Core *core);
+/* The size of all results, archived ones included. */
+uint64_t core_result_bytes(const Core *core);
+/* Whether every one of the ids, which need not be normalized, is of a batch in memory. */
+bool core_has_all(const Core *core, const Ids *ids);
 /* NULL if a key left the row out. */
 Task *batch_task_of_row(const Batch *batch, uint64_t row);
 
@@ -26,14 +30,21 @@ TaskExtra *task_extra(Task *task);
 typedef struct Span {
     Batch *batch;
     IdRange range;
-    size_t index;
+    size_t index, position; /* in the ids, and in core->batches */
 } Span;
 
 bool core_next_span(const Core *core, const Ids *ids, Span *span);
 
+/* Finds the next part of some normalized ids, from `from` on in either direction, that lies wholly
+ * in one batch in memory or in none. In the latter case ret->batch is NULL. */
+bool core_next_part(const Core *core, const Ids *ids, TaskId from, bool reverse, Span *ret);
+
 static inline Task *batch_task(const Batch *batch, TaskId id) {
     return &batch->tasks[id - batch->first];
 }
+
+/* Appends those of its tasks that have not been cleaned. */
+void span_add_remembered(const Span *span, Ids *ids);
 
 #define SPAN_FOREACH(span, core, ids) for (Span span = {0}; core_next_span((core), (ids), &span);)
 

@@ -90,6 +90,14 @@ typedef struct Driver {
     Link link;
 } Driver;
 
+/* What the store's summary of an archived batch says beyond its counts. It lets most filters be
+ * answered without reading the batch's tasks. */
+typedef struct Summary {
+    usec_t first_ended_at;
+    unsigned reasons; /* a bit for each Reason that one of its tasks ended for */
+    bool has_killed;  /* some task left processes that had to be killed */
+} Summary;
+
 /* One submit. */
 struct Batch {
     TaskId first;
@@ -100,6 +108,8 @@ struct Batch {
     usec_t submitted_at;
     Environment *environment;
     VECTOR(Spec *) specs;
+    void *spec_index; /* a tsearch() tree of the options of the first `n_indexed_specs` */
+    uint32_t n_indexed_specs;
 
     /* The sweep, the edges and the rest of what is stored as it came. */
     Dict record;
@@ -107,13 +117,15 @@ struct Batch {
     uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
     VECTOR(Edge) edges;
     DependencyCounts dependency_counts;
-    TaskId broken_by;     /* a hint: the prerequisite last found to have failed */
-    Link dependents;      /* of Edge, for those from more than one task */
-    uint32_t n_referrers; /* edges that start here, waits that name it, and children */
+    TaskId broken_by;            /* a hint: the prerequisite last found to have failed */
+    Link dependents;             /* of Edge, for those from more than one task */
+    uint32_t n_referrers;        /* edges that start here, holds that cover it, and children */
+    bool has_archived_referrers; /* perhaps: only the store knows for sure */
 
     TaskId parent; /* or 0 */
     uint32_t depth;
-    bool detached, pure;
+    bool detached, pure, keyed;
+    bool labels_vary; /* its tasks may differ in name or group */
     Link sibling;
     Batch *parent_batch; /* kept, so that a cancel gets here through cleaned tasks */
 
@@ -140,7 +152,20 @@ struct Batch {
     uint32_t mark;
     Link dirty, review, droppable;
     Link link; /* among the unfinished or the finished */
+
+    /* Once it has finished and nothing refers to it; see core/archive.h. */
+    Link idle;
+    usec_t archive_at;  /* monotonic */
+    size_t cached_size; /* what it counts for in Idle.cached_size; or 0 */
+
+    /* A copy that was read from the archive, and is not part of the core. It has no environment,
+     * its edges have no `source`, and only the tasks that were asked for are filled in. If it was
+     * made from the summary alone, `tasks` is NULL and its spec has only a name and a group. */
+    bool is_copy;
+    Summary summary; /* of a copy */
 };
+
+typedef VECTOR(Batch *) Batches;
 
 typedef enum Limit {
     LIMIT_ON_CPU,
@@ -218,9 +243,10 @@ struct Task {
     TaskId cause;        /* the task whose end ended this one; or 0 */
     uint32_t n_attempts; /* ever begun */
     uint32_t mark;
-    uint16_t n_failures; /* attempts that count against its retries */
-    uint8_t state;       /* a State */
-    uint8_t told;        /* the DependencyStatus that its dependents have counted */
+    uint16_t n_failures;  /* attempts that count against its retries */
+    uint8_t state;        /* a State */
+    uint8_t told;         /* the DependencyStatus that its dependents have counted */
+    uint8_t cause_status; /* the DependencyStatus that `cause` had when this one ended */
     bool held : 1;
     bool kept : 1;
     bool forgotten : 1; /* cleaned away; only edges still see it */
@@ -349,6 +375,14 @@ static inline bool attempt_is_recalled(const Attempt *attempt) {
 
 static inline TaskId batch_last(const Batch *batch) {
     return batch->first + batch->n_tasks - 1;
+}
+
+static inline IdRange batch_range(const Batch *batch) {
+    return (IdRange){batch->first, batch_last(batch)};
+}
+
+static inline bool batch_is_forgotten(const Batch *batch) {
+    return batch->n_forgotten == batch->n_tasks;
 }
 
 static inline uint32_t batch_n_unfinished(const Batch *batch) {

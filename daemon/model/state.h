@@ -32,6 +32,8 @@ typedef struct Policy {
     bool reports_cancels;
     usec_t brief; /* tasks that take no longer than this may be prefetched */
 
+    uint64_t history_cache; /* bytes for batches that have finished; see core/archive.h */
+
     /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
     void (*configure_owner)(void *userdata, Owner *owner);
     /* Optional. Refuses options that a kind of executor cannot honour. */
@@ -88,11 +90,30 @@ typedef struct PrefetchGroup {
     uint64_t backfilled; /* for the next member */
 } PrefetchGroup;
 
+/* Totals of the batches that are archived: in the store, and not in memory. */
+typedef struct Archive {
+    uint64_t n_batches, n_keyed; /* without those whose tasks are all forgotten */
+    uint64_t n_in[STATE_COUNT];
+    uint64_t result_bytes;
+    /* Bounds, which may be wider than the truth. Each is 0 if there is nothing to bound. */
+    usec_t oldest_end, newest_end; /* of a batch */
+    usec_t oldest_use;             /* of a result that could be evicted */
+} Archive;
+
+/* The batches that have finished and that nothing in memory refers to, oldest first. */
+typedef struct Idle {
+    Link cached;  /* they stay until newer ones push them out */
+    Link leaving; /* they are archived at their `archive_at` */
+    size_t cached_size;
+} Idle;
+
 /* What has changed since core_stored(). */
 typedef struct Dirty {
     Ids tasks;
     Link batches;
-    VECTOR(IdRange) dropped_batches;
+    Ids dropped_batches;
+    Ids unarchived; /* batches that came back into memory */
+    bool archive;   /* its totals */
     VECTOR(uint64_t) dropped_environments;
     VECTOR(Owner *) owners;
     bool drivers;
@@ -104,10 +125,14 @@ typedef struct Dirty {
 typedef struct Unsettled {
     Link batches; /* whose dependency counts changed */
     Tasks tasks;
-    Tasks parents;            /* whose children are to be cancelled */
-    Tasks failures;           /* that took their batch to its limit of failures */
-    VECTOR(Batch *) finished; /* that have a command to notify */
+    Tasks parents;    /* whose children are to be cancelled */
+    Tasks failures;   /* that took their batch to its limit of failures */
+    Batches finished; /* that have a command to notify */
 } Unsettled;
+
+/* The keys by which Core.finished and Core.results are sorted. */
+#define BATCH_END_OFFSET LIST_KEY_OFFSET(Batch, link, ended_at)
+#define RESULT_USE_OFFSET LIST_KEY_OFFSET(Result, link, used_at)
 
 struct Core {
     Instant now;
@@ -123,11 +148,17 @@ struct Core {
      */
     const char *obstacle;
 
-    VECTOR(Batch *) batches;   /* by id */
+    Batches batches;           /* by id; those that are not archived */
     Link unfinished, finished; /* of Batch, in the order in which they became so */
     Link droppable;
-    size_t n_staged; /* the last of `batches` */
-    uint64_t n_in[STATE_COUNT];
+    Idle idle;
+    Archive archive;
+    bool archive_is_being_read;         /* no batch may leave memory, or the reader would miss it */
+    Link holds;                         /* of Hold */
+    Link orphans;                       /* of Batch: detached ones whose parent is not in memory */
+    size_t n_forgotten_batches;         /* those of `batches` whose tasks are all forgotten */
+    size_t n_staged;                    /* the last of `batches` */
+    uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */
     void *owners, *environments, *keys; /* tsearch() trees */
     Link drivers, actors;
     struct IdempotencyLog *idempotency_log;

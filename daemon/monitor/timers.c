@@ -2,11 +2,9 @@
 
 #include <sys/timerfd.h>
 
-#include "daemon/core/steer.h"
 #include "daemon/exec/local/local.h"
 
 #define PROBE_INTERVAL USEC_PER_SEC
-#define LONGEST_EXPIRY_SLACK (3600 * USEC_PER_SEC)
 
 static void just_wake(_unused_ void *userdata) {
 }
@@ -31,7 +29,6 @@ void timers_stop(Timers *timers) {
     workers_free(TAKE_PTR(timers->prober));
     watch_close(&timers->alarm);
     timer_stop(&timers->deadline);
-    timer_stop(&timers->expiry);
     timer_stop(&timers->next_probe);
 }
 
@@ -71,45 +68,9 @@ static void arm_probe(Timers *timers) {
     workers_run(timers->prober, probe, probed, timers);
 }
 
-static void expire(void *userdata);
-
-/* The slack lets many batches expire together, and bounds how often those that could not be cleaned
- * are tried again. */
-static void arm_expiry(Timers *timers, usec_t delay) {
-    usec_t slack = MIN(timers->keep_history / 10 + 1, LONGEST_EXPIRY_SLACK);
-    timer_start(&timers->expiry, timers->loop, timers->core->now.monotonic + delay + slack, expire,
-                timers);
-}
-
-static usec_t time_left(const Timers *timers, const Batch *batch) {
-    return saturating_sub(batch->ended_at + timers->keep_history, timers->core->now.realtime);
-}
-
-static void expire(void *userdata) {
-    Timers *timers = userdata;
-    _cleanup_ids_ Ids old = {0}, cleaned = {0}, spared = {0};
-    usec_t delay = timers->keep_history;
-
-    LIST_FOREACH (batch, &timers->core->finished, Batch, link) {
-        if (time_left(timers, batch) > 0) {
-            delay = MIN(time_left(timers, batch), delay);
-            break;
-        }
-        ids_add_range(&old, batch->first, batch_last(batch));
-    }
-    ids_normalize(&old);
-    core_clean(timers->core, &old, &cleaned, &spared);
-    if (!list_is_empty(&timers->core->finished))
-        arm_expiry(timers, delay);
-}
-
 void timers_arm(Timers *timers) {
     Instant next = core_next_deadline(timers->core);
     timer_start(&timers->deadline, timers->loop, next.monotonic, just_wake, NULL);
     arm_alarm(timers, next.realtime);
     arm_probe(timers);
-
-    const Batch *oldest = LIST_FIRST(&timers->core->finished, Batch, link);
-    if (oldest && timers->keep_history > 0 && !timer_is_started(&timers->expiry))
-        arm_expiry(timers, MIN(time_left(timers, oldest), timers->keep_history));
 }

@@ -1,4 +1,4 @@
-/* The timers that serve the core: its next deadline, the expiry of history, and the probe for other
+/* The timers that serve the core: its next deadline, and the probe for other
  * users of the GPUs. None of them wakes the daemon unless there is something to do. */
 #pragma once
 
@@ -12,12 +12,10 @@ typedef struct Timers {
     Core *core;
     Gpus *gpus;
     Executor *local;
-    usec_t keep_history; /* 0 for ever */
 
     Timer deadline;
     Watch alarm; /* a timerfd on the wall clock; the loop's own timers are monotonic */
     usec_t alarm_at;
-    Timer expiry;
 
     Workers *prober;
     Timer next_probe;
@@ -25,7 +23,7 @@ typedef struct Timers {
     uint64_t foreign;
 } Timers;
 
-/* The caller has set `loop`, `core`, `gpus`, `local` and `keep_history`. */
+/* The caller has set `loop`, `core`, `gpus` and `local`. */
 int timers_start(Timers *timers, Error *error);
 void timers_stop(Timers *timers);
 

@@ -10,8 +10,8 @@
 
 static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     const Task *cause = core_find(core, task->cause);
-    DependencyStatus status = cause ? cause->told : DEPENDENCY_PENDING;
-    const char *fate = "did not succeed"; /* it has been reset or cleaned since */
+    DependencyStatus status = cause ? cause->told : task->cause_status;
+    const char *fate = "did not succeed"; /* it has been reset since */
     if (status == DEPENDENCY_FAILED)
         fate = "failed";
     else if (status == DEPENDENCY_CANCELLED || status == DEPENDENCY_LEAVING)

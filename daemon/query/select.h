@@ -1,7 +1,8 @@
-/* From a request's selection to ids. */
+/* Which tasks a request's ids and filters select. The functions that take a span work on copies of
+ * archived batches too. */
 #pragma once
 
-#include "daemon/core/core.h"
+#include "daemon/history/scan.h"
 
 typedef enum SelectFor {
     SELECT_TO_READ,
@@ -13,32 +14,38 @@ typedef enum SelectFor {
 typedef struct Selector {
     Ids ids;                  /* normalized; all that there are, unless `named` */
     bool named;               /* the request gave ids */
+    bool has_filters;         /* other than the owner */
     bool filtered;            /* some task of some batch may be left out */
     unsigned states, reasons; /* a bit each */
     const char *name, *group;
-    const Owner *owner; /* NULL for anyone */
-    Ids excluded;       /* normalized */
+    usec_t since, until; /* bounds on a task's end, or on its submit if it has not ended */
+    const Owner *owner;  /* NULL for anyone */
+    bool wants_own;      /* the owner was not asked for, so naming another's task is a mistake */
+    Ids excluded;        /* normalized */
     bool without_workers;
 } Selector;
 
-/* `request` is normalized. Clear the selector after a failure too. */
+/* `request` is normalized. Clear the selector after a failure too. It refuses ids that no task has
+ * had yet; census.h checks the others. */
 int selector_init(Selector *selector, Core *core, const Caller *caller, const Dict *request,
                   SelectFor purpose, Error *error);
 void selector_clear(Selector *selector);
-
 /* Leaves out the tasks that have ended. */
 void selector_only_unfinished(Selector *selector);
 
-bool selector_may_match(const Selector *selector, const Batch *batch);
-bool selector_matches(const Selector *selector, const Task *task);
+/* A scan of the selector's ids that passes over what cannot match. It lacks its callbacks. */
+Scan selector_scan(const Selector *selector);
+/* What selector_add_matches() and selector_count() need of a span. They are safe on any thread. */
+Depth selector_depth_to_match(const Selector *selector, const Span *span);
+Depth selector_depth_to_count(const Selector *selector, const Span *span);
 
-/* Appends up to `limit` matches in rising order from `from` on, or else the last ones up to `from`.
- * Returns where to go on from, or 0 if there are no more. */
-TaskId core_select_page(const Core *core, const Selector *selector, TaskId from, uint64_t limit,
-                        bool reverse, Ids *ids);
-void core_select(const Core *core, const Selector *selector, Ids *ids);
-/* Adds the matches in a span to a count for each state. */
+bool selector_matches(const Selector *selector, const Task *task);
+/* These two are for spans of a depth other than DEPTH_NONE. */
+void selector_add_matches(const Selector *selector, const Span *span, Ids *ids);
+/* Adds the matches to a count for each state. */
 void selector_count(const Selector *selector, const Span *span, uint64_t counts[STATE_COUNT]);
+/* Appends those of `candidates` that are in memory and pass the filters. */
+void core_select(const Core *core, const Selector *selector, const Ids *candidates, Ids *ids);
 
 /* "ready,running" as a bit for each. */
 int parse_states(const char *text, unsigned *ret, Error *error);

@@ -10,15 +10,24 @@
 #include "daemon/store/schema.h"
 #include "protocol/dict.h"
 
+typedef struct Query {
+    Table table;
+    const char *clause;
+    sqlite3_stmt *statement;
+} Query;
+
 typedef struct Database {
     sqlite3 *sql;
-    sqlite3_stmt *begin, *commit, *delete_spans, *put[TABLE_COUNT], *delete[TABLE_COUNT];
-    int status;          /* the first failure of this transaction */
-    char cause[256];     /* of the last failure */
-    uint64_t next_span;  /* spans are numbered in the order in which they were written */
-    uint64_t generation; /* of the write-ahead log; it rises whenever that starts afresh */
-    unsigned n_frames;   /* the number of pages written to that log */
-    Extras extras;       /* as they were loaded */
+    sqlite3_stmt *begin, *commit, *delete_spans, *delete_environment;
+    sqlite3_stmt *put[TABLE_COUNT], *delete[TABLE_COUNT];
+    VECTOR(Query) queries; /* those that database_select() has prepared */
+    int version;           /* as it was opened; see database_open() */
+    int status;            /* the first failure of this transaction */
+    char cause[256];       /* of the last failure */
+    uint64_t next_span;    /* spans are numbered in the order in which they were written */
+    uint64_t generation;   /* of the write-ahead log; it rises whenever that starts afresh */
+    unsigned n_frames;     /* the number of pages written to that log */
+    Extras extras;         /* as they were loaded */
 } Database;
 
 /* A column: a blob if it has `data`. A blob that was read lasts until the next row. */
@@ -38,11 +47,27 @@ static inline Value value_of_dict(const Dict *dict) {
     return value_of_bytes(dict->bytes.data, dict->bytes.size);
 }
 
+/* Ids are stored as a dictionary, which has one encoding on every machine. The value points into
+ * `holder`. */
+Value value_of_ids(const Ids *ids, Dict *holder);
+int value_read_ids(Value value, Ids *ids);
+
+static inline int value_read_dict(Value value, Dict *ret) {
+    return dict_view(value.data, value.size, ret);
+}
+
+static inline bool value_ends_with_nul(Value value) {
+    return value.size > 0 && ((const char *)value.data)[value.size - 1] == '\0';
+}
+
 /* Makes an empty store, without syncing it. A NULL path is one in memory, which stays open. */
 int database_create(Database *db, const char *path);
-/* Neither opening nor closing changes the files until database_checkpoint() has been called.
- * -EPROTONOSUPPORT if the store is of a newer version. */
+/* Neither opening nor closing changes the files until something is committed or checkpointed.
+ * -EPROTONOSUPPORT if the store is of a newer version. One of an older version gets the tables that
+ * it lacks, in a transaction that is left open for upgrade.h to finish. */
 int database_open(Database *db, const char *path);
+/* A second connection to a store that this process has open, for another thread to read from. */
+int database_open_reader(Database *db, const char *path);
 /* Reads the generation from the file alone, without its log and without a lock. */
 int database_peek_generation(const char *path, uint64_t *ret);
 /* Call it after a failure to open too. Keeps `cause`. */
@@ -61,12 +86,31 @@ void database_delete(Database *db, Table table, uint64_t first, uint64_t last);
 /* Deletes the spans that lie wholly in a range. */
 void database_delete_spans(Database *db, IdRange range);
 
-/* Stops at a row that fails its checksum, or for which `visit` fails: both count as damage. */
-int database_scan(Database *db, Table table, int (*visit)(void *userdata, const Value *row),
-                  void *userdata);
+/* Deletes an environment, unless an archived batch has it. */
+void database_delete_environment(Database *db, uint64_t id);
 
-/* Moves the log into the file and begins a new one, with all the syncs that this takes. */
-int database_checkpoint(Database *db);
+/* Returns 0 to go on, 1 to stop, or a negative errno if the row cannot be right. */
+typedef int RowVisit(void *userdata, const Value *row);
+
+/* Visits the rows of "SELECT * FROM table `clause`". The clause is a string literal, whose
+ * parameters are numbers. A row that fails its checksum, or for which `visit` fails, counts as
+ * damage. `visit` may make other selects, but not the same one. A failure is also kept in `status`,
+ * and fails all later selects of the transaction. */
+int database_select(Database *db, Table table, const char *clause, const uint64_t parameters[3],
+                    RowVisit *visit, void *userdata);
+#define DATABASE_SELECT(db, table, visit, userdata, clause, ...)                                   \
+    database_select((db), (table), "" clause, (const uint64_t[3]){__VA_ARGS__}, (visit), (userdata))
+/* For a select that only asks whether there is a row: sets the bool that `found` points to. */
+RowVisit row_exists;
+
+/* Moves the log into the file and begins a new one, with all the syncs that this takes. With
+ * `truncate`, the log's file gives its room back too. */
+int database_checkpoint(Database *db, bool truncate);
+/* The size that the file will have after a checkpoint; 0 if that cannot be read. */
+uint64_t database_size(Database *db);
+/* Rebuilds a file that does not shrink when rows are deleted, as one that does. Returns 1 if it
+ * did, and then a checkpoint is due. */
+int database_make_shrinking(Database *db);
 
 /* Sets `cause`, and returns r. */
 int database_fail(Database *db, int r, const char *format, ...) _printf_(3, 4);

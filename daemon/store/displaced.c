@@ -34,8 +34,9 @@ bool store_files_have_log(const StoreFiles *files) {
  * put there. It is checkpointed into our database if that is intact, and otherwise renamed to
  * *.old. */
 void store_files_disown(StoreFiles *files) {
-    bool is_merged =
-        store_files_have_log(files) && !files->overwritten && database_checkpoint(&files->db) >= 0;
+    database_close(&files->reader);
+    bool is_merged = store_files_have_log(files) && !files->overwritten &&
+                     database_checkpoint(&files->db, false) >= 0;
     if (store_files_have_log(files)) {
         _cleanup_free_ char *aside = xasprintf("%s.old", files->log_path);
         if ((is_merged ? unlink(files->log_path) : rename(files->log_path, aside)) == 0)

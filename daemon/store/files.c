@@ -8,6 +8,7 @@
 #include "daemon/store/journal.h"
 #include "daemon/store/load.h"
 #include "daemon/store/store.h"
+#include "daemon/store/upgrade.h"
 
 static int open_private(const char *path, int flags) {
     return open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600);
@@ -83,7 +84,10 @@ static int explain(const StoreFiles *files, int r, Error *error) {
             path, cause, path);
     return error_set(error, r == -ENOSPC ? ERROR_NO_SPACE : ERROR_FAILED,
                      "cannot open the store %s: %s%s", path, cause,
-                     r == -EBUSY ? "\nclose that program, and try again" : "");
+                     r == -EBUSY ? "\nclose that program, and try again"
+                     : r == -ENOSPC && files->db.version < STORE_VERSION
+                         ? "\nit is of an earlier release, and is left so: make room to upgrade it"
+                         : "");
 }
 
 /* Starts with a checkpoint, which syncs the log. The last daemon may have left it unsynced, and a
@@ -97,9 +101,12 @@ static int begin_writing(StoreFiles *files, const char *folder) {
         fsync(folder_fd) < 0)
         return fail_errno(files);
 
-    int r = database_checkpoint(&files->db);
+    int r = database_checkpoint(&files->db, false);
     if (r == -ENOSPC && reserved_space_release(&files->reserved_space))
-        r = database_checkpoint(&files->db);
+        r = database_checkpoint(&files->db, false);
+    /* This needs room for a second copy. Without that, it is tried again at the next start. */
+    if (r >= 0 && database_make_shrinking(&files->db) != 0)
+        r = database_checkpoint(&files->db, true);
     store_files_note_checkpoint(files, r);
     if (r == -ENOSPC) /* what is there can still be listed */
         return fdatasync(files->log_fd) < 0 ? fail_errno(files) : 0;
@@ -123,7 +130,10 @@ int store_files_open(StoreFiles *files, const char *folder, Core *core, Error *e
     r = check_log(files, error);
     if (r < 0)
         return r;
-    r = database_load(&files->db, core) ?: begin_writing(files, folder);
+    r = database_load(&files->db, core) ?: database_upgrade(&files->db, core);
+    r = r ?: begin_writing(files, folder);
+    if (r >= 0 && (r = database_open_reader(&files->reader, files->path)) < 0)
+        database_fail(&files->db, r, "%s", files->reader.cause);
     return r < 0 ? explain(files, r, error) : 0;
 }
 
@@ -133,6 +143,7 @@ void store_files_note_checkpoint(StoreFiles *files, int result) {
 }
 
 void store_files_close(StoreFiles *files) {
+    database_close(&files->reader);
     database_close(&files->db);
     /* Without a log the file is whole by itself, and a backup may be put in its place. */
     if (files->mark_fd >= 0 && !files->disowned && file_size(files->log_path) < 0)

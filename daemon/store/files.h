@@ -11,6 +11,7 @@
 typedef struct StoreFiles {
     char *path, *log_path, *mark_path;
     Database db;
+    Database reader; /* a second connection, for the thread that reads the archive */
     int log_fd, mark_fd;
     ReservedSpace reserved_space;
 

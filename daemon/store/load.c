@@ -2,80 +2,44 @@
 
 #include "daemon/core/idempotency.h"
 #include "daemon/core/restore.h"
-#include "daemon/core/spec.h"
-#include "daemon/core/stored-row.h"
-
-#define MAX_GROUPS 65536 /* the kernel's */
+#include "daemon/store/archive.h"
+#include "daemon/store/rows.h"
 
 typedef struct Loader {
     Database *db;
     Core *core;
-    VECTOR(Environment *) environments; /* by id */
+    Ids live;
+    Environment *environment; /* the last batch's, which the next one often shares */
+    StoredSettings next;      /* the counters from "totals" */
 } Loader;
 
-static int read_dict(Value value, Dict *ret) {
-    return dict_view(value.data, value.size, ret);
-}
-
-static int read_ids(Value value, Ids *ids) {
-    Dict holder;
-    int r = read_dict(value, &holder);
-    if (r >= 0)
-        dict_get_ids(&holder, "ids", ids);
-    return r;
-}
-
-static bool ends_with_nul(Value value) {
-    return value.size > 0 && ((const char *)value.data)[value.size - 1] == '\0';
-}
-
-static int load_environment(void *userdata, const Value *row) {
-    Loader *loader = userdata;
-    if (row[0].number == 0 || (row[1].size > 0 && !ends_with_nul(row[1])))
-        return -EBADMSG;
-    Environment *environment =
-        environment_intern(loader->core, (StringList){row[1].data, row[1].size}, row[0].number);
-    VECTOR_PUSH(&loader->environments, environment);
-    return environment->id == row[0].number ? 0 : -EBADMSG;
-}
-
-static int compare_with_environment(const void *id, const void *item) {
-    return CMP(*(const uint64_t *)id, (*(Environment *const *)item)->id);
-}
-
-static Environment *find_environment(const Loader *loader, uint64_t id) {
-    if (loader->environments.n == 0)
-        return NULL;
-    Environment **found = bsearch(&id, loader->environments.items, loader->environments.n,
-                                  sizeof(Environment *), compare_with_environment);
-    return found ? *found : NULL;
+static int load_environment(Loader *loader, uint64_t id) {
+    if (loader->environment && loader->environment->id == id)
+        return 0;
+    _cleanup_buffer_ Buffer list = {0};
+    int r = database_read_environment(loader->db, id, &list);
+    if (r < 0)
+        return r;
+    environment_unref(loader->core, loader->environment);
+    loader->environment = environment_intern(loader->core, string_list_of(&list), id);
+    return 0;
 }
 
 static int load_batch(void *userdata, const Value *row) {
     Loader *loader = userdata;
-    Environment *environment = find_environment(loader, row[8].number);
-    _cleanup_ids_ Ids gids = {0};
-    Dict options, record;
-    if (!environment || read_ids(row[4], &gids) < 0 || ids_count(&gids) > MAX_GROUPS ||
-        read_dict(row[11], &options) < 0 || read_dict(row[12], &record) < 0)
-        return -EBADMSG;
-
-    _cleanup_vector_ VECTOR(gid_t) groups = {0};
-    IDS_FOREACH (gid, &gids)
-        VECTOR_PUSH(&groups, (gid_t)gid);
-    const BatchPlan plan = {
-        .first = row[0].number,
-        .n_tasks = (uint32_t)row[1].number,
-        .credentials = {(uid_t)row[2].number, (gid_t)row[3].number, groups.items, groups.n},
-        .submitted_at = row[5].number,
-        .parent = row[6].number,
-        .depth = (uint32_t)row[7].number,
-        .environment = environment,
-        .options = &options,
-        .record = &record,
-    };
+    _cleanup_(batch_row_clear) BatchRow stored;
+    int r = batch_row_read(row, &stored) ?: load_environment(loader, stored.environment);
+    if (r < 0)
+        return r;
     Batch *batch;
-    return core_restore_batch(loader->core, &plan, (uint32_t)row[9].number, row[10].number, &batch);
+    stored.plan.environment = loader->environment;
+    r = core_restore_batch(loader->core, &stored.plan, stored.max_running, stored.notified, &batch);
+    bool is_linked = false;
+    if (r >= 0 && loader->core->archive.n_batches > 0)
+        r = database_find_referrers(loader->db, batch, &is_linked);
+    if (is_linked)
+        core_restore_archived_referrers(batch);
+    return r;
 }
 
 static Batch *find_batch(const Loader *loader, TaskId id) {
@@ -84,70 +48,71 @@ static Batch *find_batch(const Loader *loader, TaskId id) {
 }
 
 static int load_batch_update(void *userdata, const Value *row) {
-    Batch *batch = find_batch(userdata, row[0].number);
-    if (!batch)
-        return -EBADMSG;
-    core_restore_batch_update(batch, (uint32_t)row[1].number, row[2].number);
-    return 0;
+    return batch_apply_update(find_batch(userdata, row[0].number), row);
 }
 
 static int load_spec(void *userdata, const Value *row) {
+    const Loader *loader = userdata;
+    return batch_apply_spec(loader->core, find_batch(loader, row[0].number), row);
+}
+
+static int load_tasks(void *core, IdRange range, const StoredRow *row) {
+    return core_restore_tasks(core, range, row);
+}
+
+static int load_live(void *userdata, const Value *row) {
     Loader *loader = userdata;
-    Batch *batch = find_batch(loader, row[0].number);
-    Dict options;
-    if (!batch || batch->specs.n != row[1].number || read_dict(row[2], &options) < 0)
+    if (row[0].number == 0 || row[0].number > row[1].number || row[1].number > TASK_ID_MAX)
         return -EBADMSG;
-    spec_new(loader->core, batch, &options);
+    ids_add_range(&loader->live, row[0].number, row[1].number);
     return 0;
 }
 
-static int stored_row_from_columns(const Value *columns, StoredRow *ret) {
-    *ret = (StoredRow){
-        .spec = (uint32_t)columns[STORED_ROW_SPEC].number,
-        .state = (State)columns[STORED_ROW_STATE].number,
-        .flags = (unsigned)columns[STORED_ROW_FLAGS].number,
-        .n_attempts = (uint32_t)columns[STORED_ROW_ATTEMPTS].number,
-        .n_failures = (uint32_t)columns[STORED_ROW_FAILURES].number,
-        .cause = columns[STORED_ROW_CAUSE].number,
-        .outcome.started_at = columns[STORED_ROW_STARTED_AT].number,
-        .outcome.ended_at = columns[STORED_ROW_ENDED_AT].number,
-        .outcome.exit_code = (int16_t)columns[STORED_ROW_EXIT_CODE].number,
-        .outcome.signal = (uint8_t)columns[STORED_ROW_SIGNAL].number,
-        .outcome.reason = (uint8_t)columns[STORED_ROW_REASON].number,
-        .outcome.usage.cpu = columns[STORED_ROW_CPU].number,
-        .outcome.usage.peak_memory = columns[STORED_ROW_PEAK_MEMORY].number,
-    };
-    Usage *usage = &ret->outcome.usage;
-    for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
-        usage->stalled_msec[pressure] = (uint32_t)columns[STORED_ROW_STALLED + pressure].number;
-    for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
-        usage->enforced[limit] = (uint8_t)(columns[STORED_ROW_ENFORCED].number >> (8 * limit));
-    return read_dict(columns[STORED_ROW_MORE], &ret->more);
+/* All the batches come before any task, so that none seems idle for want of what refers to it. */
+static int load_batches(Loader *loader) {
+    Database *db = loader->db;
+    const IdRange *ranges = loader->live.ranges, *end = ranges + loader->live.n;
+    for (const IdRange *range = ranges; range < end; range++) {
+        DATABASE_SELECT(db, TABLE_BATCHES, load_batch, loader,
+                        "WHERE first BETWEEN ? AND ? ORDER BY first", range->first, range->last);
+        DATABASE_SELECT(db, TABLE_BATCH_UPDATES, load_batch_update, loader,
+                        "WHERE batch BETWEEN ? AND ?", range->first, range->last);
+        DATABASE_SELECT(db, TABLE_SPECS, load_spec, loader,
+                        "WHERE batch BETWEEN ? AND ? ORDER BY batch, number", range->first,
+                        range->last);
+    }
+    for (const IdRange *range = ranges; range < end; range++)
+        database_read_tasks(db, range->first, *range, load_tasks, loader->core);
+    if (db->status >= 0 && db->version > 1 && !core_has_all(loader->core, &loader->live))
+        return database_fail(db, -EBADMSG, "one of its batches is missing");
+    return db->status;
 }
 
-/* The first stored row that is loaded for a task wins. So the table of tasks is loaded before the
- * spans, and later spans before earlier ones. */
-static int load_stored_row(Loader *loader, IdRange range, const Value *columns) {
-    StoredRow stored_row;
-    return stored_row_from_columns(columns, &stored_row)
-               ?: core_restore_tasks(loader->core, range, &stored_row);
-}
-
-static int load_task(void *userdata, const Value *row) {
-    return load_stored_row(userdata, (IdRange){row[0].number, row[0].number}, row + 1);
-}
-
-static int load_span(void *userdata, const Value *row) {
+static int load_totals(void *userdata, const Value *row) {
     Loader *loader = userdata;
-    loader->db->next_span = MAX(loader->db->next_span, row[1].number + 1);
-    return load_stored_row(loader, (IdRange){row[0].number, row[2].number}, row + 3);
+    const Archive archive = {
+        .n_batches = row[1].number,
+        .n_keyed = row[2].number,
+        .n_in = {[STATE_DONE] = row[3].number,
+                 [STATE_FAILED] = row[4].number,
+                 [STATE_CANCELLED] = row[5].number},
+        .result_bytes = row[6].number,
+        .oldest_end = row[7].number,
+        .newest_end = row[8].number,
+        .oldest_use = row[9].number,
+    };
+    core_restore_archive(loader->core, &archive, row[11].number);
+    loader->db->next_span = row[10].number;
+    loader->next.next_id = row[12].number;
+    return 0;
 }
 
 static int load_driver(void *userdata, const Value *row) {
     Loader *loader = userdata;
     _cleanup_ids_ Ids tasks = {0};
     Dict process;
-    if (row[0].number == 0 || read_dict(row[2], &process) < 0 || read_ids(row[3], &tasks) < 0)
+    if (row[0].number == 0 || value_read_dict(row[2], &process) < 0 ||
+        value_read_ids(row[3], &tasks) < 0)
         return -EBADMSG;
     core_restore_driver(loader->core, row[0].number, (uid_t)row[1].number, &process, &tasks);
     return 0;
@@ -156,7 +121,7 @@ static int load_driver(void *userdata, const Value *row) {
 static int load_idempotency_record(void *userdata, const Value *row) {
     Loader *loader = userdata;
     Dict reply;
-    if (!ends_with_nul(row[3]) || read_dict(row[4], &reply) < 0)
+    if (!value_ends_with_nul(row[3]) || value_read_dict(row[4], &reply) < 0)
         return -EBADMSG;
     idempotency_log_add(loader->core->idempotency_log, row[1].number, (uid_t)row[2].number,
                         row[3].data, &reply);
@@ -166,7 +131,7 @@ static int load_idempotency_record(void *userdata, const Value *row) {
 static int load_owner(void *userdata, const Value *row) {
     Loader *loader = userdata;
     _cleanup_ids_ Ids last = {0};
-    int r = read_ids(row[1], &last);
+    int r = value_read_ids(row[1], &last);
     if (r >= 0)
         core_restore_last_submit(loader->core, (uid_t)row[0].number, &last);
     return r;
@@ -175,7 +140,7 @@ static int load_owner(void *userdata, const Value *row) {
 static int load_settings(void *userdata, const Value *row) {
     const Loader *loader = userdata;
     Dict overrides;
-    if (read_dict(row[5], &overrides) < 0)
+    if (value_read_dict(row[5], &overrides) < 0)
         return -EBADMSG;
     if ((int64_t)row[0].number < 0) {
         extras_add(&loader->db->extras, -row[0].number, &overrides);
@@ -193,28 +158,26 @@ static int load_settings(void *userdata, const Value *row) {
 }
 
 int database_load(Database *db, Core *core) {
-    static int (*const loaders[TABLE_COUNT])(void *userdata, const Value *row) = {
-        [TABLE_ENVIRONMENTS] = load_environment,
-        [TABLE_BATCHES] = load_batch,
-        [TABLE_BATCH_UPDATES] = load_batch_update,
-        [TABLE_SPECS] = load_spec,
-        [TABLE_TASKS] = load_task,
-        [TABLE_SPANS] = load_span,
-        [TABLE_DRIVERS] = load_driver,
-        [TABLE_IDEMPOTENCY_LOG] = load_idempotency_record,
-        [TABLE_OWNERS] = load_owner,
-        [TABLE_SETTINGS] = load_settings,
-    };
     Loader loader = {.db = db, .core = core};
-    int r = 0;
-    for (Table table = 0; r >= 0 && table < TABLE_COUNT; table++)
-        if (loaders[table])
-            r = database_scan(db, table, loaders[table], &loader);
+    db->status = 0;
+    DATABASE_SELECT(db, TABLE_TOTALS, load_totals, &loader, "", 0);
+    DATABASE_SELECT(db, TABLE_LIVE, load_live, &loader, "ORDER BY first", 0);
+    if (db->version == 1) /* which archived nothing */
+        ids_add_range(&loader.live, 1, TASK_ID_MAX);
+    must(loader.live.failed ? -ENOMEM : 0);
+    int r = load_batches(&loader);
+    environment_unref(core, loader.environment);
+    ids_clear(&loader.live);
+    if (r < 0)
+        return r;
 
-    for (size_t i = 0; i < loader.environments.n; i++)
-        environment_unref(core, loader.environments.items[i]);
-    free(loader.environments.items);
-    if (r >= 0)
+    core_restore_settings(core, &loader.next);
+    DATABASE_SELECT(db, TABLE_DRIVERS, load_driver, &loader, "ORDER BY id", 0);
+    DATABASE_SELECT(db, TABLE_IDEMPOTENCY_LOG, load_idempotency_record, &loader, "ORDER BY number",
+                    0);
+    DATABASE_SELECT(db, TABLE_OWNERS, load_owner, &loader, "", 0);
+    DATABASE_SELECT(db, TABLE_SETTINGS, load_settings, &loader, "ORDER BY id", 0);
+    if (db->status >= 0)
         core_restore_finish(core);
-    return r;
+    return db->status;
 }

@@ -1,4 +1,4 @@
-/* Loads the store's tables into a new core. */
+/* Loads all that is not archived into a new core. */
 #pragma once
 
 #include "daemon/core/core.h"

@@ -1,20 +1,14 @@
 #include "daemon/store/save.h"
 
 #include "daemon/core/idempotency.h"
+#include "daemon/core/key.h"
 #include "daemon/core/output.h"
 #include "daemon/core/stored-row.h"
+#include "daemon/store/archive.h"
 
 /* A span is one row for a range of tasks whose stored rows are equal. Shorter ranges get a row for
  * each task, which touches one page where a span touches two. */
 #define SHORTEST_SPAN 8
-
-/* Ids are stored as a dictionary, which has one encoding on every machine. */
-static Value value_of_ids(const Ids *ids, Dict *holder) {
-    if (ids->n > 0)
-        dict_add_ids(holder, "ids", ids);
-    must(dict_status(holder));
-    return value_of_dict(holder);
-}
 
 static void save_new_batch(Database *db, const Batch *batch) {
     const Credentials *credentials = &batch->credentials;
@@ -32,6 +26,7 @@ static void save_new_batch(Database *db, const Batch *batch) {
         NUMBER(batch->notified),        value_of_dict(&batch->specs.items[0]->options),
         value_of_dict(&batch->record)};
     database_put(db, TABLE_BATCHES, row, ELEMENTSOF(row));
+    database_mark_live(db, batch);
 }
 
 static void save_batches(Database *db, const Core *core) {
@@ -129,22 +124,33 @@ static void save_tasks(Database *db, const Core *core, const Span *span) {
     dict_clear(&held.more);
 }
 
+/* A task that is done holds its key for as long as it is remembered, archived or not. */
+static void save_keys(Database *db, const Span *span) {
+    const Batch *batch = span->batch;
+    database_delete(db, TABLE_KEYS, span->range.first, span->range.last);
+    for (TaskId id = span->range.first; id <= span->range.last; id++) {
+        const Task *task = batch_task(batch, id);
+        if (task->state == STATE_DONE && !task->forgotten)
+            DATABASE_PUT(db, TABLE_KEYS, NUMBER(id),
+                         NUMBER(key_hash(batch->owner->uid, &batch->sweep, task_row(task),
+                                         &batch->specs.items[0]->options)));
+    }
+}
+
 static void delete_dropped(Database *db, const Dirty *dirty) {
-    static const Table by_id[] = {TABLE_BATCHES, TABLE_BATCH_UPDATES, TABLE_SPECS, TABLE_TASKS,
-                                  TABLE_SPANS};
+    static const Table by_id[] = {TABLE_BATCHES, TABLE_BATCH_UPDATES, TABLE_SPECS,
+                                  TABLE_TASKS,   TABLE_SPANS,         TABLE_LIVE,
+                                  TABLE_HISTORY, TABLE_LINKS,         TABLE_KEYS};
     _cleanup_ids_ Ids ids = {0};
-    for (size_t i = 0; i < dirty->dropped_batches.n; i++)
-        ids_add_range(&ids, dirty->dropped_batches.items[i].first,
-                      dirty->dropped_batches.items[i].last);
+    ids_add_all(&ids, &dirty->dropped_batches);
     if (ids.failed)
         out_of_memory();
-
+    ids_normalize(&ids);
     for (size_t i = 0; i < ids.n; i++)
         for (size_t k = 0; k < ELEMENTSOF(by_id); k++)
             database_delete(db, by_id[k], ids.ranges[i].first, ids.ranges[i].last);
     for (size_t i = 0; i < dirty->dropped_environments.n; i++)
-        database_delete(db, TABLE_ENVIRONMENTS, dirty->dropped_environments.items[i],
-                        dirty->dropped_environments.items[i]);
+        database_delete_environment(db, dirty->dropped_environments.items[i]);
 }
 
 static void save_drivers(Database *db, const Core *core) {
@@ -200,11 +206,17 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
     assert(core->n_staged == 0);
 
     database_begin(db);
+    /* In this order, an environment that left memory and came back with an archived batch is still
+     * seen to be needed. */
     delete_dropped(db, dirty);
+    database_unarchive(db, core);
     save_batches(db, core);
     const Ids *tasks = core_dirty_tasks(core);
-    SPAN_FOREACH (span, core, tasks)
+    SPAN_FOREACH (span, core, tasks) {
         save_tasks(db, core, &span);
+        if (span.batch->keyed)
+            save_keys(db, &span);
+    }
     if (dirty->drivers)
         save_drivers(db, core);
     save_idempotency_log(db, core);

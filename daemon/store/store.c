@@ -4,6 +4,7 @@
 
 #include "base/crash.h"
 #include "daemon/loop/workers.h"
+#include "daemon/store/archive.h"
 #include "daemon/store/displaced.h"
 #include "daemon/store/journal.h"
 #include "daemon/store/save.h"
@@ -15,10 +16,15 @@
  * for the log to grow. */
 #define CHECKPOINT_FRAMES 4096
 #define CHECKPOINT_FRAMES_WHEN_FULL 64
+/* The files shrink only in a checkpoint. So once deletions pause, there is one if it frees enough.
+ */
+#define SHRINK_DELAY (50 * USEC_PER_MSEC)
+#define LEAST_SHRINKAGE (256 << 10)
 
 /* Only the sync thread may touch this between start_job() and job_done(). */
 typedef struct SyncJob {
     bool checkpoint; /* also run a checkpoint, for which the thread uses the database */
+    bool truncate;
     uint64_t written;
     Mark mark;
     int sync_result, checkpoint_result;
@@ -37,7 +43,9 @@ struct Store {
     bool busy;
     bool lent; /* the thread has the database, for a checkpoint */
     sem_t returned;
-    bool wants_checkpoint;
+    bool wants_checkpoint, wants_truncation;
+    Timer shrink_timer;
+    bool is_being_read;     /* a checkpoint must wait, as it could not start the log afresh */
     Extras extras;          /* changes to extras, in order, for the next write */
     unsigned n_frames_kept; /* in the log after the last checkpoint, which may have failed */
 };
@@ -53,7 +61,7 @@ static void job_work(void *userdata) {
     if (!job->checkpoint)
         return;
     if (job->sync_result >= 0)
-        job->checkpoint_result = database_checkpoint(&store->files.db);
+        job->checkpoint_result = database_checkpoint(&store->files.db, job->truncate);
     sem_post(&store->returned);
 }
 
@@ -83,15 +91,18 @@ static void job_done(void *userdata) {
 }
 
 static void start_job(Store *store) {
+    bool checkpoint = store->wants_checkpoint && !store->is_being_read;
     if (store->busy || !store->thread || store->files.overwritten || store->sync_error < 0 ||
-        (store->awaited <= store->synced && !store->wants_checkpoint))
+        (store->awaited <= store->synced && !checkpoint))
         return;
 
     const Database *db = &store->files.db;
-    store->job = (SyncJob){.checkpoint = store->wants_checkpoint,
+    store->job = (SyncJob){.checkpoint = checkpoint,
+                           .truncate = checkpoint && TAKE(store->wants_truncation, false),
                            .written = store->written,
                            .mark = {db->generation, db->n_frames}};
-    store->lent = TAKE(store->wants_checkpoint, false);
+    store->lent = checkpoint;
+    store->wants_checkpoint &= !checkpoint;
     store->busy = true;
     timer_stop(&store->sync_timer);
     workers_run(store->thread, job_work, job_done, store);
@@ -104,6 +115,18 @@ void store_sync(Store *store) {
 
 static void sync_due(void *userdata) {
     store_sync(userdata);
+}
+
+/* On a full disk the log keeps its room, so that exits can still be written. */
+static void shrink_due(void *userdata) {
+    Store *store = userdata;
+    uint64_t taken =
+        (uint64_t)store->files.file.st_size + (uint64_t)store->files.db.n_frames * 4096;
+    if (!store->lent && database_size(&store->files.db) + LEAST_SHRINKAGE > taken)
+        return;
+    store->wants_checkpoint = true;
+    store->wants_truncation = store->files.reserved_space.held;
+    start_job(store);
 }
 
 /* This timer only wakes the loop, so that store_write() is called again. */
@@ -134,6 +157,7 @@ void store_free(Store *store) {
         fdatasync(store->files.log_fd);
     timer_stop(&store->sync_timer);
     timer_stop(&store->retry_timer);
+    timer_stop(&store->shrink_timer);
     store_files_close(&store->files);
     extras_clear(&store->extras);
     sem_destroy(&store->returned);
@@ -199,6 +223,9 @@ int store_write(Store *store, Core *core, Error *error) {
     if (store->lent)
         return -EAGAIN;
 
+    if (core->dirty.dropped_batches.n > 0)
+        timer_start(&store->shrink_timer, store->loop, clock_now(CLOCK_MONOTONIC) + SHRINK_DELAY,
+                    shrink_due, store);
     crash_point("store-before-write");
     int r = database_save_with(&store->files.db, core, &store->extras);
     if (r == -ENOSPC && reserved_space_release(&store->files.reserved_space))
@@ -211,6 +238,49 @@ int store_write(Store *store, Core *core, Error *error) {
         note_written(store);
     start_job(store);
     return r < 0 ? report_failure(store, error) : 0;
+}
+
+bool store_can_archive(const Store *store, const Core *core) {
+    return !store->lent && !store->is_being_read && !store_is_failing(store) &&
+           store->sync_error == 0 && !core_is_dirty(core);
+}
+
+bool store_archive(Store *store, Core *core) {
+    assert(store_can_archive(store, core));
+    /* Nothing is lost by a failure, so it is left to the next real write to report one. */
+    if (database_archive(&store->files.db, core) <= 0)
+        return false;
+    note_written(store);
+    start_job(store);
+    return true;
+}
+
+bool store_can_read(const Store *store) {
+    return !store->lent && !store->wants_checkpoint;
+}
+
+Database *store_begin_read(Store *store) {
+    if (!store_can_read(store))
+        return NULL;
+    store->is_being_read = true;
+    return &store->files.reader;
+}
+
+void store_end_read(Store *store) {
+    store->is_being_read = false;
+    start_job(store);
+}
+
+int store_read_error(const Store *store, int r, Error *error) {
+    const StoreFiles *files = &store->files;
+    if (r != -EBADMSG)
+        return error_set(error, ERROR_FAILED, "cannot read ended tasks from the store %s: %s",
+                         files->path, files->reader.cause);
+    return error_set(
+        error, ERROR_FAILED,
+        "the store %s is damaged where it keeps ended tasks: %s\n"
+        "other tasks are not affected; stop the scheduler and restore it from a backup",
+        files->path, files->reader.cause);
 }
 
 bool store_has_extras_to_write(const Store *store) {

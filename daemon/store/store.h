@@ -11,6 +11,7 @@
 
 #define STORE_FILE "store.db"
 
+typedef struct Database Database;
 typedef struct Store Store;
 
 /* Opens or makes the store in `folder` and restores a new core from it, core_restore_finish()
@@ -43,6 +44,18 @@ void store_disown(Store *store);
 int store_write(Store *store, Core *core, Error *error);
 /* Waits for a running checkpoint, so that the next store_write() cannot return -EAGAIN. */
 void store_settle(Store *store);
+
+/* Archives the batches that are due (see core/archive.h), and returns whether any left memory. It
+ * may be called only if store_can_archive(). */
+bool store_can_archive(const Store *store, const Core *core);
+bool store_archive(Store *store, Core *core);
+/* Lends out the connection for reading the archive, which any one thread may then use. NULL unless
+ * store_can_read(), which is false while a checkpoint is due or running. */
+bool store_can_read(const Store *store);
+Database *store_begin_read(Store *store);
+void store_end_read(Store *store);
+/* Explains the failure `r` of that connection. */
+int store_read_error(const Store *store, int r, Error *error);
 
 /* Whether changes to extras wait for a write. */
 bool store_has_extras_to_write(const Store *store);

@@ -2,7 +2,8 @@
 #
 # Each test gets a scheduler of its own in $CGSCHED_DIR, which the first command starts, and an
 # empty current folder. A file that needs more defines setup() or teardown() itself, and calls
-# scheduler_setup or scheduler_teardown from there.
+# scheduler_setup or scheduler_teardown from there. $TEST_SETTINGS is a line for every scheduler's
+# settings.
 
 bats_require_minimum_version 1.5.0
 
@@ -24,6 +25,7 @@ scheduler_setup() {
     BACKGROUND_PIDS=()
     mkdir "$BATS_TEST_TMPDIR/work"
     cd "$BATS_TEST_TMPDIR/work" || return
+    [[ -z ${TEST_SETTINGS:-} ]] || settings
 }
 
 # Halts the scheduler, and fails if that fails or anything was reported on the way.
@@ -161,5 +163,5 @@ crash_daemon() {
 settings() {
     mkdir -p "$CGSCHED_DIR"
     chmod 700 "$CGSCHED_DIR"
-    printf '%s\n' "$@" >"$CGSCHED_DIR/cgsched.conf"
+    printf '%s\n' ${TEST_SETTINGS:+"$TEST_SETTINGS"} "$@" >"$CGSCHED_DIR/cgsched.conf"
 }

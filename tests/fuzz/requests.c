@@ -76,6 +76,7 @@ static void turn(Server *server, sd_bus *client) {
     rig_turn(with.core);
     core_stored(with.core);
     server_answer(server, NULL);
+    history_run(with.history);
     server_flush(server);
 }
 
@@ -137,10 +138,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Server *server;
     with.core = rig_new();
     with.core->machine.n_gpus = 0;
+    with.core->policy.history_cache = UINT64_MAX;
     with.core->policy.configure_owner = bound_owner;
     assert(data_new(&(DataConfig){with.loop, folder, &settings, false}, &with.data, NULL) >= 0);
     assert(runner_new(&(RunnerConfig){.loop = with.loop, .data = with.data}, &with.runner, NULL) >=
            0);
+    assert(history_new(with.loop, with.core, with.store, &with.history, NULL) >= 0);
+    data_set_history(with.data, with.history);
     runner_set_core(with.runner, with.core);
     assert(server_new(&with, &server, NULL) >= 0);
     sd_bus *client = connect_to(server);
@@ -157,9 +161,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     sd_bus_close_unref(client);
     server_close(server);
+    history_close(with.history);
     runner_free(with.runner);
     data_free(with.data);
     server_free(server);
+    history_free(with.history);
     core_free(with.core);
     return 0;
 }

@@ -172,8 +172,9 @@ static void leave_nothing(Sim *sim) {
     check(sim);
 
     size_t n_rows = 0;
-    for (Table table = 0; table <= TABLE_SPANS; table++)
-        EXPECT(sim, 0, database_scan(&sim->db, table, count_row, &n_rows) == 0 && n_rows == 0);
+    for (Table table = 0; table <= TABLE_KEYS; table++)
+        EXPECT(sim, 0,
+               DATABASE_SELECT(&sim->db, table, count_row, &n_rows, "", 0) == 0 && n_rows == 0);
 }
 
 uint64_t sim_run_episode(uint64_t seed, bool tracing) {

@@ -21,5 +21,3 @@ TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) _prin
 void rig_turn(Core *core);
 void rig_pass_time(Core *core, usec_t time);
 void rig_exit(Core *core, TaskId id, int code);
-
-#define IDS(first, last) (&(Ids){.ranges = &(IdRange){(first), (last)}, .n = 1})

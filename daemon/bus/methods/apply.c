@@ -1,4 +1,7 @@
-/* Many changes as one. Every step is checked, and every submit staged, before anything happens. */
+/* Many changes as one.
+ *
+ * The steps are first read, some in each turn, and the archived tasks that they name are loaded.
+ * Then, in one turn, every step is checked and every submit staged, before anything happens. */
 
 #include <ctype.h>
 #include <search.h>
@@ -7,6 +10,9 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
+#include "daemon/query/label-index.h"
+
+#define STEPS_PER_TURN 4096
 
 typedef enum Operation {
     OPERATION_SUBMIT,
@@ -28,6 +34,8 @@ static const OptionSet operation_options[OPERATION_COUNT] = {
 
 typedef struct Step {
     Operation operation;
+    Dict options;  /* normalized, but for those in `symbolic` */
+    Dict symbolic; /* options whose ids have labels, which stand for ids that are not yet known */
     char *label;
     Ids ids;
     Cancel cancel;
@@ -37,8 +45,12 @@ typedef struct Step {
 typedef struct Plan {
     Call *call;
     Step *steps;
-    size_t n_steps;
+    size_t n_steps, n_done; /* the latter in the phase under way */
+    DictEntry cursor;       /* in the request's steps */
+    Ids last;               /* what "last" meant when the request came */
+    Needs needs;
     void *labels; /* a tsearch() tree of Step */
+    LabelIndex index;
 } Plan;
 
 static int compare_labels(const void *a, const void *b) {
@@ -48,58 +60,94 @@ static int compare_labels(const void *a, const void *b) {
 static void keep_node(_unused_ void *step) {
 }
 
-static void plan_clear(Plan *plan) {
-    core_drop_staged(plan->call->core);
+static void plan_clear(Call *call) {
+    Plan *plan = call->state;
     tdestroy(plan->labels, keep_node);
     for (size_t i = 0; i < plan->n_steps; i++) {
         free(plan->steps[i].label);
         ids_clear(&plan->steps[i].ids);
+        dict_clear(&plan->steps[i].options);
+        dict_clear(&plan->steps[i].symbolic);
         dict_clear(&plan->steps[i].changes);
     }
     free(plan->steps);
+    ids_clear(&plan->last);
+    needs_clear(&plan->needs);
+    label_index_clear(&plan->index);
 }
 
-static int resolve_word(const Plan *plan, char *word, Ids *ids, Error *error) {
-    Step **found = tfind(&(Step){.label = word}, &plan->labels, compare_labels);
-    if (found) {
+static bool is_label(const char *word) {
+    return !isdigit((unsigned char)*word) && !streq(word, "last");
+}
+
+/* Appends the ids of a string of ids and labels. Without `labels` those are passed over, and
+ * counted in the result. */
+static int resolve_text(const Plan *plan, const char *text, void *const *labels, Ids *ids) {
+    Error *error = &plan->call->error;
+    _cleanup_free_ char *copy = xstrdup(text);
+    char *rest;
+    int n_labels = 0;
+    for (char *word = strtok_r(copy, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
+        int r = is_label(word) ? 0 : ids_parse(ids, word, &plan->last, error);
+        if (r < 0)
+            return r;
+        n_labels += is_label(word);
+        if (!is_label(word) || !labels)
+            continue;
+        Step **found = tfind(&(Step){.label = word}, labels, compare_labels);
+        if (!found)
+            return error_set(error, ERROR_INVALID, "no earlier step has the label '%s'", word);
         ids_add_all(ids, &(*found)->ids);
-        return 0;
     }
-    if (!isdigit((unsigned char)*word) && !streq(word, "last"))
-        return error_set(error, ERROR_INVALID, "no earlier step has the label '%s'", word);
-    return ids_parse(ids, word, core_last_submit(plan->call->core, &plan->call->caller), error);
+    return n_labels;
 }
 
-/* Copies a step, with the labels in its strings of ids replaced. */
-static int resolve_labels(const Plan *plan, const Dict *step, Dict *out, Error *error) {
-    DICT_FOREACH (entry, step) {
-        const Option *option = option_find(entry.key);
-        if (!option || option->type != OPTION_IDS || entry.size == 0 ||
-            (entry.type != DICT_TEXT && entry.type != DICT_BYTES)) {
+/* Copies a step with its strings of ids parsed, but sets those aside that have labels. */
+static int set_labels_aside(Plan *plan, Step *step, const Dict *raw, Dict *out) {
+    DICT_FOREACH (entry, raw) {
+        const Option *option =
+            entry.type == DICT_TEXT || entry.type == DICT_BYTES ? option_find(entry.key) : NULL;
+        if (!option || option->type != OPTION_IDS || entry.size == 0) {
             dict_add(out, &entry);
             continue;
         }
-
         _cleanup_ids_ Ids ids = {0};
-        _cleanup_free_ char *text = xstrdup(entry.value);
-        char *rest;
-        for (char *word = strtok_r(text, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
-            int r = resolve_word(plan, word, &ids, error);
-            if (r < 0)
-                return r;
-        }
+        int r = resolve_text(plan, entry.value, NULL, &ids);
+        if (r < 0)
+            return r;
         dict_add_ids(out, entry.key, &ids);
+        if (r > 0)
+            dict_add(&step->symbolic, &entry);
     }
     return 0;
 }
 
-static int add_label(Plan *plan, Step *step, const char *label, Error *error) {
-    if (isdigit((unsigned char)*label) || streq(label, "last") || strpbrk(label, ", "))
+static int resolve_labels(const Plan *plan, Step *step) {
+    DICT_FOREACH (entry, &step->symbolic) {
+        _cleanup_ids_ Ids ids = {0};
+        _cleanup_dict_ Dict value = {0};
+        DictEntry resolved;
+        int r = resolve_text(plan, entry.value, &plan->labels, &ids);
+        if (r < 0)
+            return r;
+        dict_add_ids(&value, entry.key, &ids);
+        dict_remove(&step->options, entry.key);
+        must(dict_find(&value, entry.key, &resolved) ? 0 : -ENOMEM);
+        r = option_normalize(option_find(entry.key), &resolved, NULL, &step->options,
+                             &plan->call->error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int add_label(Plan *plan, Step *step, Error *error) {
+    const char *label = step->label;
+    if (!is_label(label) || strpbrk(label, ", "))
         return error_set(error, ERROR_INVALID,
                          "the label '%s' could be read as ids: begin with a letter, and use no "
                          "comma or space",
                          label);
-    step->label = xstrdup(label);
     Step **found = tsearch(step, &plan->labels, compare_labels);
     if (!found)
         out_of_memory();
@@ -110,9 +158,6 @@ static int add_label(Plan *plan, Step *step, const char *label, Error *error) {
 static int plan_submit(Plan *plan, Step *step, Dict *options) {
     static const char *const inherited[] = {"environ", "cwd", "folder", "umask"};
     Call *call = plan->call;
-    if (dict_get_bool(options, "foreground"))
-        return error_set(&call->error, ERROR_INVALID, "a step cannot run in the foreground");
-
     DictEntry entry;
     for (size_t i = 0; i < ELEMENTSOF(inherited) && !dict_has(options, "actor"); i++)
         if (!dict_has(options, inherited[i]) && dict_find(&call->request, inherited[i], &entry))
@@ -122,8 +167,7 @@ static int plan_submit(Plan *plan, Step *step, Dict *options) {
     if (r < 0)
         return r;
     ids_add_all(&call->ids, &step->ids);
-    const char *label = dict_get_string(options, "label");
-    return label ? add_label(plan, step, label, &call->error) : 0;
+    return step->label ? add_label(plan, step, &call->error) : 0;
 }
 
 static int plan_expect(Call *call, Step *step, const Dict *options) {
@@ -145,41 +189,83 @@ static int plan_expect(Call *call, Step *step, const Dict *options) {
     return 0;
 }
 
-static int plan_change(Call *call, Step *step, const Dict *options) {
+static int check_named(Call *call, const Selector *selector, const Dict *options,
+                       const Ids *matches) {
+    _cleanup_(census_clear) Census census;
+    _cleanup_ids_ Ids given = {0};
+    dict_get_ids(options, "ids", &given);
+    census_init(&census, selector, &given, matches, false);
+    SPAN_FOREACH (span, call->core, &census.open)
+        census_add(&census, selector, &span);
+    return census_check(&census, call->core, selector, &given, matches, &call->error);
+}
+
+static int plan_change(Plan *plan, Step *step, const Dict *options) {
     _cleanup_(selector_clear) Selector selector = {0};
+    Call *call = plan->call;
     Error *error = &call->error;
     int r = selector_init(&selector, call->core, &call->caller, options, SELECT_TO_CHANGE, error);
     if (r < 0)
         return r;
     selector_only_unfinished(&selector);
-    core_select(call->core, &selector, &step->ids);
-
-    if (step->operation == OPERATION_CANCEL)
-        return cancel_from_request(options, &step->cancel, error);
-    r = changes_from_request(options, &step->changes, error);
-    return r < 0 ? r : core_set_check(call->core, &step->ids, &step->changes, error);
+    label_index_select(&plan->index, call->core, &selector, &step->ids);
+    r = check_named(call, &selector, options, &step->ids);
+    if (r < 0 || step->operation == OPERATION_CANCEL)
+        return r;
+    return core_set_check(call->core, &step->ids, &step->changes, error);
 }
 
-static int plan_step(Plan *plan, Step *step, const Dict *raw) {
-    _cleanup_dict_ Dict resolved = {0}, options = {0};
-    Call *call = plan->call;
-    const char *name = dict_get_string(raw, "op");
-    int index = name ? text_index(operation_names, name) : OPERATION_SUBMIT;
-    if (index < 0)
-        return error_set(&call->error, ERROR_INVALID,
-                         "'%s' is not an operation: use submit, cancel, set or expect", name);
-    step->operation = index;
-
-    int r;
-    if ((r = resolve_labels(plan, raw, &resolved, &call->error)) < 0 ||
-        (r = options_normalize(&operation_options[index], &resolved, NULL, &options,
-                               &call->error)) < 0)
+static int plan_step(Plan *plan, Step *step) {
+    int r = resolve_labels(plan, step);
+    _cleanup_dict_ Dict options = TAKE(step->options, (Dict){0});
+    if (r < 0)
         return r;
     if (step->operation == OPERATION_SUBMIT)
         return plan_submit(plan, step, &options);
     if (step->operation == OPERATION_EXPECT)
-        return plan_expect(call, step, &options);
-    return plan_change(call, step, &options);
+        return plan_expect(plan->call, step, &options);
+    return plan_change(plan, step, &options);
+}
+
+/* A cancel or a set does nothing to an archived task, but one that it names alone must exist. */
+static void add_named(Plan *plan, const Step *step) {
+    _cleanup_ids_ Ids ids = {0};
+    dict_get_ids(&step->options, "ids", &ids);
+    for (const IdRange *range = ids.ranges; range < ids.ranges + ids.n; range++)
+        if (step->operation == OPERATION_EXPECT || range->first == range->last)
+            ids_add_range(&plan->needs.ids, range->first, range->last);
+}
+
+/* Does all for a step that does not depend on the state of any task. */
+static int read_step(Plan *plan, Step *step, const Dict *raw) {
+    Call *call = plan->call;
+    Error *error = &call->error;
+    const char *name = dict_get_string(raw, "op");
+    int index = name ? text_index(operation_names, name) : OPERATION_SUBMIT;
+    if (index < 0)
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is not an operation: use submit, cancel, set or expect", name);
+    step->operation = index;
+
+    _cleanup_dict_ Dict parsed = {0};
+    Dict *options = &step->options;
+    int r;
+    if ((r = set_labels_aside(plan, step, raw, &parsed)) < 0 ||
+        (r = options_normalize(&operation_options[index], &parsed, NULL, options, error)) < 0)
+        return r;
+    add_named(plan, step);
+    if (step->operation == OPERATION_CANCEL)
+        return cancel_from_request(options, &step->cancel, error);
+    if (step->operation != OPERATION_SUBMIT)
+        return step->operation == OPERATION_SET
+                   ? changes_from_request(options, &step->changes, error)
+                   : 0;
+
+    if (dict_get_bool(options, "foreground"))
+        return error_set(error, ERROR_INVALID, "a step cannot run in the foreground");
+    const char *label = dict_get_string(options, "label");
+    step->label = label ? xstrdup(label) : NULL;
+    return submit_prepare(call, options, &plan->needs);
 }
 
 static void carry_out(const Plan *plan, Driver *driver) {
@@ -196,22 +282,111 @@ static void carry_out(const Plan *plan, Driver *driver) {
     core_settle(core);
 }
 
-static void describe_steps(const Plan *plan, Dict *reply) {
-    _cleanup_dict_ Dict steps = {0};
-    for (size_t i = 0; i < plan->n_steps; i++) {
-        _cleanup_dict_ Dict step = {0};
-        dict_add_text(&step, "op", operation_names[plan->steps[i].operation]);
-        dict_add_ids(&step, "ids", &plan->steps[i].ids);
-        dict_add_text(&step, "label", plan->steps[i].label);
-        dict_push(&steps, &step);
+static int describe_steps(Call *call) {
+    Plan *plan = call->state;
+    for (const Step *step = plan->steps; step < plan->steps + plan->n_steps; step++) {
+        _cleanup_dict_ Dict item = {0};
+        dict_add_text(&item, "op", operation_names[step->operation]);
+        dict_add_ids(&item, "ids", &step->ids);
+        dict_add_text(&item, "label", step->label);
+        dict_push(&call->items, &item);
     }
-    dict_add_array(reply, "steps", &steps);
+    dict_add_array(&call->reply, "steps", &call->items);
+    return CALL_DONE;
+}
+
+/* A repeated request says its operations and labels again, so the idempotency record has only the
+ * steps' ids, in "runs" of steps that have equally many. For many one-off submits that is a few
+ * bytes. */
+static void record_steps(Call *call, const Plan *plan) {
+    _cleanup_dict_ Dict runs = {0};
+    for (const Step *step = plan->steps, *end = step + plan->n_steps; step < end;) {
+        _cleanup_dict_ Dict run = {0};
+        _cleanup_ids_ Ids ids = {0};
+        const Step *first = step;
+        uint64_t each = ids_count(&step->ids);
+        for (; step < end && ids_count(&step->ids) == each; step++)
+            ids_add_all(&ids, &step->ids);
+        dict_add_uint(&run, "steps", (uint64_t)(step - first));
+        dict_add_ids(&run, "ids", &ids);
+        dict_push(&runs, &run);
+    }
+    dict_add_array(&call->reply, "runs", &runs);
+    call_record_reply(call);
+    dict_remove(&call->reply, "runs");
+}
+
+static void replay_run(Plan *plan, const Dict *run) {
+    _cleanup_ids_ Ids ids = {0};
+    dict_get_ids(run, "ids", &ids);
+    uint64_t n_steps = MIN(dict_get_uint(run, "steps", 0), plan->n_steps - plan->n_done);
+    uint64_t each = n_steps > 0 ? ids_count(&ids) / n_steps : 0;
+    for (IdRange *range = ids.ranges; n_steps > 0; n_steps--, plan->n_done++)
+        for (uint64_t left = each; left > 0;) {
+            IdRange part = range_take(*range, left, false);
+            ids_add_range(&plan->steps[plan->n_done].ids, part.first, part.last);
+            left -= range_size(part);
+            range->first = part.last + 1;
+            range += range->first > range->last;
+        }
+}
+
+/* Answers from the idempotency record, which call_is_repeat() has made the reply. */
+static int replay_steps(Call *call, Plan *plan) {
+    if (!dict_has(&call->reply, "runs")) /* release 0.1.0 recorded the whole reply */
+        return CALL_DONE;
+    const Dict runs = dict_get_dict(&call->reply, "runs");
+    DICT_FOREACH (entry, &runs) {
+        const Dict run = dict_entry_dict(&entry);
+        replay_run(plan, &run);
+    }
+    dict_remove(&call->reply, "runs");
+    return describe_steps(call);
+}
+
+static int fail_step(Call *call, size_t index, int r) {
+    error_prefix(&call->error, "step %zu: ", index + 1);
+    return r;
+}
+
+static int apply_steps(Call *call) {
+    Plan *plan = call->state;
+    plan->n_done = 0;
+    if (call_is_repeat(call))
+        return replay_steps(call, plan);
+
+    Driver *driver;
+    int r = submit_find_driver(call, &driver);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; r >= 0 && i < plan->n_steps; i++)
+        if ((r = plan_step(plan, &plan->steps[i])) < 0)
+            fail_step(call, i, r);
+    if (r < 0 || dict_get_bool(&call->request, "dry-run"))
+        core_drop_staged(call->core);
+    else {
+        carry_out(plan, driver);
+        record_steps(call, plan);
+    }
+    return r < 0 ? r : describe_steps(call);
+}
+
+static int read_steps(Call *call) {
+    Plan *plan = call->state;
+    const Dict steps = dict_get_dict(&call->request, "steps");
+    for (size_t n = 0; plan->n_done < plan->n_steps; n++, plan->n_done++) {
+        if (n == STEPS_PER_TURN)
+            return call_yield(call, read_steps);
+        dict_next(&steps, &plan->cursor);
+        const Dict step = dict_entry_dict(&plan->cursor);
+        int r = read_step(plan, &plan->steps[plan->n_done], &step);
+        if (r < 0)
+            return fail_step(call, plan->n_done, r);
+    }
+    return call_load(call, &plan->needs, apply_steps);
 }
 
 int method_apply(Call *call) {
-    if (call_is_repeat(call))
-        return CALL_DONE;
-
     Dict steps = dict_get_dict(&call->request, "steps");
     size_t n = 0;
     DICT_FOREACH (entry, &steps)
@@ -219,25 +394,9 @@ int method_apply(Call *call) {
     if (n > LIMIT_REQUEST_STEPS)
         return error_set(&call->error, ERROR_LIMIT, "%zu steps are too many: the limit is %d", n,
                          LIMIT_REQUEST_STEPS);
-    Driver *driver;
-    int r = submit_find_driver(call, &driver);
-    if (r < 0)
-        return r;
 
-    _cleanup_(plan_clear) Plan plan = {.call = call, .steps = xcalloc(n, sizeof(Step))};
-    DICT_FOREACH (entry, &steps) {
-        Dict step = dict_entry_dict(&entry);
-        r = plan_step(&plan, &plan.steps[plan.n_steps++], &step);
-        if (r < 0) {
-            error_prefix(&call->error, "step %zu: ", plan.n_steps);
-            return r;
-        }
-    }
-
-    describe_steps(&plan, &call->reply);
-    if (!dict_get_bool(&call->request, "dry-run")) {
-        carry_out(&plan, driver);
-        call_record_reply(call);
-    }
-    return CALL_DONE;
+    Plan *plan = call_new_state(call, sizeof(Plan), plan_clear);
+    *plan = (Plan){.call = call, .steps = xcalloc(n, sizeof(Step)), .n_steps = n};
+    ids_add_all(&plan->last, core_last_submit(call->core, &call->caller));
+    return read_steps(call);
 }

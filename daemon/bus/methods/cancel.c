@@ -61,13 +61,19 @@ static void add_row(const Call *call, IdRange range, State was, const Attempt *a
     dict_push(rows, &row);
 }
 
+static void find_attempts(const Core *core, Ids *ids) {
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        ids_add(ids, attempt->id);
+    ids_normalize(ids);
+}
+
 /* Each task that still has an attempt gets a row of its own. */
-static void add_rows(const Call *call, const CancelRow *row, Dict *rows) {
+static void add_rows(const Call *call, const CancelRow *row, const Ids *with_attempts, Dict *rows) {
     IdRange range = row->range;
     TaskId from = range.first;
-    TASK_FOREACH (task, call->core, (&(Ids){.ranges = &range, .n = 1})) {
-        if (!task->attempt)
-            continue;
+    _cleanup_ids_ Ids running = {0};
+    ids_add_within(&running, with_attempts, range);
+    TASK_FOREACH (task, call->core, &running) {
         TaskId id = task_id(task);
         if (from < id)
             add_row(call, (IdRange){from, id - 1}, row->was, NULL, rows);
@@ -103,25 +109,66 @@ int cancel_reply(Call *call, CancelTable *table) {
     _cleanup_dict_ Dict rows = {0};
     if (table->n > 1)
         qsort(table->items, table->n, sizeof(CancelRow), compare_rows);
-    for (size_t i = 0; i < table->n; i++)
-        add_rows(call, &table->items[i], &rows);
+    _cleanup_ids_ Ids with_attempts = {0};
+    find_attempts(call->core, &with_attempts);
+    for (size_t i = 0; i < table->n; i++) {
+        CancelRow row = table->items[i];
+        while (i + 1 < table->n && table->items[i + 1].was == row.was &&
+               table->items[i + 1].range.first == row.range.last + 1)
+            row.range.last = table->items[++i].range.last;
+        add_rows(call, &row, &with_attempts, &rows);
+    }
     dict_add_array(&call->reply, "tasks", &rows);
     call_record_reply(call);
     return wait_until_gone(call);
 }
 
+typedef struct Cancelling {
+    Cancel cancel;
+    CancelTable table;
+    Ids started; /* left for the last slice */
+} Cancelling;
+
+static void cancelling_clear(Call *call) {
+    Cancelling *cancelling = call->state;
+    VECTOR_CLEAR(&cancelling->table);
+    ids_clear(&cancelling->started);
+}
+
+/* A large cancel goes from the last task to the first, so that dependents are cancelled and do not
+ * fail. Those that have started come last of all, so that no selected task takes a slot that
+ * another frees. */
+static void cancel_slice(void *userdata, const Ids *slice, bool is_last) {
+    Call *call = userdata;
+    Cancelling *cancelling = call->state;
+    _cleanup_ids_ Ids due = {0}, ids = {0};
+    if (is_last) {
+        ids_add_all(&due, slice);
+        ids_add_all(&due, &cancelling->started);
+        ids_normalize(&due);
+    } else {
+        TASK_FOREACH (task, call->core, slice)
+            ids_add(task->attempt ? &cancelling->started : &due, task_id(task));
+    }
+    core_select(call->core, &call->selector, &due, &ids);
+    core_cancel(call->core, &ids, &cancelling->cancel, &cancelling->table);
+}
+
+static int reply_cancelled(Call *call) {
+    return cancel_reply(call, &((Cancelling *)call->state)->table);
+}
+
+static int cancel_selected(Call *call) {
+    return call_change(call, &(Bulk){.ids = &call->ids, .reverse = true, .change = cancel_slice},
+                       reply_cancelled);
+}
+
 int method_cancel(Call *call) {
     if (call_is_repeat(call))
         return wait_until_gone(call);
-
-    _cleanup_vector_ CancelTable table = {0};
-    Cancel cancel;
-    int r;
-    if ((r = cancel_from_request(&call->request, &cancel, &call->error)) < 0 ||
-        (r = call_select(call, SELECT_TO_CHANGE, true, &call->ids)) < 0)
-        return r;
-    core_cancel(call->core, &call->ids, &cancel, &table);
-    return cancel_reply(call, &table);
+    Cancelling *cancelling = call_new_state(call, sizeof(Cancelling), cancelling_clear);
+    return cancel_from_request(&call->request, &cancelling->cancel, &call->error)
+               ?: select_to_change(call, true, cancel_selected);
 }
 
 int method_halt(Call *call) {

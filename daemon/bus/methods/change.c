@@ -15,21 +15,73 @@ static int reply_ids(Call *call, const Ids *ids) {
     return CALL_DONE;
 }
 
-static int set_paused(Call *call, bool paused) {
-    _cleanup_ids_ Ids changed = {0};
-    int r = call_select(call, SELECT_TO_CHANGE, true, &call->ids);
-    if (r < 0)
-        return r;
-    core_set_paused(call->core, &call->ids, paused, &changed);
-    return reply_ids(call, &changed);
+/* The tasks that the slices of a change have changed, and left as they were. */
+typedef struct Changed {
+    Ids ids, spared;
+} Changed;
+
+static void changed_clear(Call *call) {
+    Changed *changed = call->state;
+    ids_clear(&changed->ids);
+    ids_clear(&changed->spared);
+}
+
+static int reply_changed(Call *call) {
+    Changed *changed = call->state;
+    ids_normalize(&changed->ids);
+    ids_normalize(&changed->spared);
+    if (call->method->run == method_clean)
+        dict_add_ids(&call->reply, "spared", &changed->spared);
+    return reply_ids(call, &changed->ids);
+}
+
+/* Applies the method's change to those of a slice that still match. */
+static void change_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
+    Call *call = userdata;
+    Changed *changed = call->state;
+    CallStep *method = call->method->run;
+    const Dict *request = &call->request;
+    _cleanup_ids_ Ids ids = {0}, done = {0}, spared = {0};
+    core_select(call->core, &call->selector, slice, &ids);
+    if (method == method_clean)
+        core_clean(call->core, &ids, &done, &spared);
+    else if (method == method_keep)
+        core_keep(call->core, &ids, !dict_get_bool(request, "release"), &done);
+    else if (method == method_signal)
+        core_signal(call->core, &ids, (int)dict_get_int(request, "signal", 0),
+                    dict_get_bool(request, "main"), &done);
+    else
+        core_set_paused(call->core, &ids, method == method_pause, &done);
+    ids_add_all(&changed->ids, &done);
+    ids_add_all(&changed->spared, &spared);
+}
+
+static int change_in_slices(Call *call, Bulk bulk) {
+    call_new_state(call, sizeof(Changed), changed_clear);
+    bulk.ids = &call->ids;
+    bulk.change = change_slice;
+    return call_change(call, &bulk, reply_changed);
+}
+
+int select_to_change(Call *call, bool only_unfinished, CallStep *next) {
+    int r = call_read_selector(call, SELECT_TO_CHANGE);
+    if (r >= 0 && only_unfinished)
+        selector_only_unfinished(&call->selector);
+    return r ?: call_select(call, NULL, next);
+}
+
+/* A pause goes from the back of the queue and a resume from its front, so that meanwhile tasks
+ * start in their usual order. */
+static int change_unfinished(Call *call) {
+    return change_in_slices(call, (Bulk){.reverse = call->method->run == method_pause});
 }
 
 int method_pause(Call *call) {
-    return set_paused(call, true);
+    return select_to_change(call, true, change_unfinished);
 }
 
 int method_resume(Call *call) {
-    return set_paused(call, false);
+    return select_to_change(call, true, change_unfinished);
 }
 
 /* Changes the options of call->ids as the request says, if it says anything. */
@@ -47,14 +99,19 @@ static int apply_changes(Call *call, Ids *changed) {
     return 0;
 }
 
-int method_retry(Call *call) {
+/* Narrows call->ids to those that still match, now that they are loaded. */
+static void match_again(Call *call) {
+    _cleanup_ids_ Ids selected = TAKE(call->ids, (Ids){0});
+    core_select(call->core, &call->selector, &selected, &call->ids);
+}
+
+static int retry_loaded(Call *call) {
     if (call_is_repeat(call))
         return CALL_DONE;
-
     _cleanup_ids_ Ids changed = {0}, revived = {0};
+    match_again(call);
     int r;
-    if ((r = call_select(call, SELECT_TO_CHANGE, false, &call->ids)) < 0 ||
-        (r = core_retry_check(call->core, &call->ids, &call->error)) < 0 ||
+    if ((r = core_retry_check(call->core, &call->ids, &call->error)) < 0 ||
         (r = store_check_room(call->server->with.store, 0, &call->error)) < 0 ||
         (r = apply_changes(call, &changed)) < 0)
         return r;
@@ -64,46 +121,51 @@ int method_retry(Call *call) {
     return CALL_DONE;
 }
 
+static int load_to_retry(Call *call) {
+    return call_load_ids(call, &call->ids, LINK_REVIVABLE, retry_loaded);
+}
+
+int method_retry(Call *call) {
+    return call_is_repeat(call) ? CALL_DONE : select_to_change(call, false, load_to_retry);
+}
+
+static int set_loaded(Call *call) {
+    _cleanup_ids_ Ids changed = {0};
+    match_again(call);
+    return apply_changes(call, &changed) ?: reply_ids(call, &changed);
+}
+
+static int load_to_set(Call *call) {
+    return call_load_ids(call, &call->ids, 0, set_loaded);
+}
+
 /* A task that has ended is changed only if it is named, as for a retry that is to follow. */
 int method_set(Call *call) {
-    _cleanup_ids_ Ids changed = {0};
     if (dict_get_dict(&call->request, "changes").bytes.size == 0)
         return error_set(&call->error, ERROR_INVALID, "there is nothing to set");
-    int r = call_select(call, SELECT_TO_CHANGE, !dict_has(&call->request, "ids"), &call->ids);
-    if (r >= 0)
-        r = apply_changes(call, &changed);
-    return r < 0 ? r : reply_ids(call, &changed);
+    return select_to_change(call, !dict_has(&call->request, "ids"), load_to_set);
 }
 
 int method_signal(Call *call) {
-    _cleanup_ids_ Ids changed = {0};
     if (!dict_has(&call->request, "signal"))
         return error_set(&call->error, ERROR_INVALID, "the request has no 'signal'");
-    int r = call_select(call, SELECT_TO_CHANGE, true, &call->ids);
-    if (r < 0)
-        return r;
-    core_signal(call->core, &call->ids, (int)dict_get_int(&call->request, "signal", 0),
-                dict_get_bool(&call->request, "main"), &changed);
-    return reply_ids(call, &changed);
+    return select_to_change(call, true, change_unfinished);
+}
+
+static int keep_selected(Call *call) {
+    return change_in_slices(call, (Bulk){.loads = true});
 }
 
 int method_keep(Call *call) {
-    _cleanup_ids_ Ids changed = {0};
-    int r = call_select(call, SELECT_TO_CHANGE, false, &call->ids);
-    if (r < 0)
-        return r;
-    core_keep(call->core, &call->ids, !dict_get_bool(&call->request, "release"), &changed);
-    return reply_ids(call, &changed);
+    return select_to_change(call, false, keep_selected);
+}
+
+static int clean_selected(Call *call) {
+    return change_in_slices(call, (Bulk){BULK_CLEAN});
 }
 
 int method_clean(Call *call) {
-    _cleanup_ids_ Ids changed = {0}, spared = {0};
-    int r = call_select(call, SELECT_TO_CHANGE, false, &call->ids);
-    if (r < 0)
-        return r;
-    core_clean(call->core, &call->ids, &changed, &spared);
-    dict_add_ids(&call->reply, "spared", &spared);
-    return reply_ids(call, &changed);
+    return select_to_change(call, false, clean_selected);
 }
 
 static void on_evicted(void *userdata, const Ids *evicted, const Ids *spared) {
@@ -114,11 +176,16 @@ static void on_evicted(void *userdata, const Ids *evicted, const Ids *spared) {
     call_proceed(call, reply_ids(call, evicted));
 }
 
-int method_evict(Call *call) {
-    int r = call_select(call, SELECT_TO_CHANGE, false, &call->ids);
-    if (r < 0)
-        return r;
-    call->lent = true;
+static int evict_loaded(Call *call) {
+    call->lent++;
     data_evict(call->server->with.data, &call->ids, on_evicted, call);
     return CALL_PENDING;
+}
+
+static int load_to_evict(Call *call) {
+    return call_load_ids(call, &call->ids, 0, evict_loaded);
+}
+
+int method_evict(Call *call) {
+    return select_to_change(call, false, load_to_evict);
 }

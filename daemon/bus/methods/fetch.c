@@ -8,6 +8,7 @@
 #include "daemon/query/record.h"
 
 #define PAGE_FDS 8 /* the system bus allows 16 */
+#define LOADED_TASKS 1024
 #define PAGE_BYTES ((size_t)256 << 10)
 
 static int fetch_more(Call *call);
@@ -101,6 +102,17 @@ static int wait_or_fail(Call *call, TaskId id) {
     return call_wait(call, fetch_more);
 }
 
+/* Loads the tasks that come next, in case they are archived. */
+static int load_more(Call *call) {
+    Needs needs = {0};
+    for (size_t i = call->ids.n, n = 0; i-- > 0 && n < LOADED_TASKS;) {
+        IdRange range = range_take(call->ids.ranges[i], LOADED_TASKS - n, false);
+        ids_add_range(&needs.ids, range.first, range.last);
+        n += range_size(range);
+    }
+    return call_load(call, &needs, fetch_more);
+}
+
 static int fetch_more(Call *call) {
     core_wait_end(call->core, &call->waiter);
 
@@ -109,13 +121,17 @@ static int fetch_more(Call *call) {
         if (call->fds.n > 0 && !fd_reserve_allows(FD_USE_OPTIONAL))
             break;
         Task *task = core_find(call->core, current_id(call));
+        if (!task && !ids_contains(&call->hold.ids, current_id(call)))
+            return load_more(call);
         const Result *result = task ? task_result(task) : NULL;
         if (!task || task->forgotten || task->state != STATE_DONE || (result && result->gone))
             return call->items.bytes.size > 0 ? finish_page(call)
                                               : wait_or_fail(call, current_id(call));
 
         if (result && !result->embedded) {
-            call->lent = true;
+            if (!ids_contains(&call->hold.ids, current_id(call)))
+                return load_more(call); /* which keeps it in memory while its file is opened */
+            call->lent++;
             data_open_result(call->server->with.data, task, on_result_opened, call);
             return CALL_PENDING;
         }
@@ -126,35 +142,36 @@ static int fetch_more(Call *call) {
 }
 
 /* Named ids keep the order in which they were given. */
-static int select_in_order(Call *call) {
-    _cleanup_(selector_clear) Selector selector = {0};
-    int r = selector_init(&selector, call->core, &call->caller, &call->request, SELECT_TO_WAIT,
-                          &call->error);
-    if (r < 0)
-        return r;
-
-    _cleanup_ids_ Ids given = {0};
-    dict_get_ids(&call->request, "ids", &given);
-    const Ids *order = selector.named ? &given : &selector.ids;
-    for (size_t i = 0; i < order->n; i++) {
-        Selector part = selector;
-        part.ids = (Ids){.ranges = &order->ranges[i], .n = 1};
-        core_select(call->core, &part, &call->ids);
+static int fetch_selected(Call *call) {
+    TaskId foreign = *(TaskId *)call->state;
+    if (foreign > 0)
+        return error_set(&call->error, ERROR_ACCESS_DENIED,
+                         "the result of task %" PRIu64 " belongs to another user", foreign);
+    if (call->selector.named) {
+        _cleanup_ids_ Ids given = {0}, matches = TAKE(call->ids, (Ids){0});
+        dict_get_ids(&call->request, "ids", &given);
+        for (size_t i = 0; i < given.n; i++)
+            ids_add_within(&call->ids, &matches, given.ranges[i]);
     }
-    return 0;
-}
-
-int method_fetch(Call *call) {
-    int r = select_in_order(call);
-    if (r < 0 || (r = call_count_cleaned(call)) < 0)
-        return r;
-    SPAN_FOREACH (span, call->core, &call->ids)
-        if (span.batch->owner->uid != call->caller.credentials.uid && !call->caller.is_admin)
-            return error_set(&call->error, ERROR_ACCESS_DENIED,
-                             "the result of task %" PRIu64 " belongs to another user",
-                             span.range.first);
-
     reverse_ranges(&call->ids);
     call->waiter.what = WAIT_ANSWER;
     return fetch_more(call);
+}
+
+/* The call's state is the first selected task that the caller may not read. */
+static bool add_fetched(void *userdata, const Span *span) {
+    Call *call = userdata;
+    TaskId *foreign = call->state;
+    IdRange matches;
+    bool goes_on = call_add_matches(call, span);
+    if (*foreign == 0 && span->batch->owner->uid != call->caller.credentials.uid &&
+        !call->caller.is_admin && ids_next_range(&call->ids, span->range.first, false, &matches))
+        *foreign = matches.first;
+    return goes_on;
+}
+
+int method_fetch(Call *call) {
+    call_new_state(call, sizeof(TaskId), NULL);
+    return call_read_selector(call, SELECT_TO_WAIT)
+               ?: call_select(call, &(Scan){.visit = add_fetched}, fetch_selected);
 }

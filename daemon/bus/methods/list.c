@@ -9,88 +9,59 @@
 #define PAGE_TASKS 500
 #define PAGE_BYTES ((size_t)4 << 20)
 
-typedef void Describe(const Call *call, const Task *task, const void *context, Dict *out);
+typedef struct Page {
+    RecordFields fields;
+    bool describes; /* each task as it is found; otherwise only its id is kept */
+    bool reverse;
+    uint64_t room;
+    TaskId next;
+} Page;
 
-static int reply_page(Call *call, Describe *describe, const void *context) {
-    const Dict *request = &call->request;
-    _cleanup_(selector_clear) Selector selector = {0};
-    int r =
-        selector_init(&selector, call->core, &call->caller, request, SELECT_TO_READ, &call->error);
-    if (r < 0)
-        return r;
+static Depth depth_for_page(const void *userdata, const Span *span) {
+    const Call *call = userdata;
+    return selector_depth_to_match(&call->selector, span) == DEPTH_NONE ? DEPTH_NONE : DEPTH_TASKS;
+}
 
-    bool reverse = dict_get_bool(request, "reverse");
-    TaskId next = core_select_page(call->core, &selector, dict_get_uint(request, "from", 0),
-                                   MIN(dict_get_uint(request, "limit", PAGE_TASKS), PAGE_TASKS),
-                                   reverse, &call->ids);
-    _cleanup_vector_ Tasks tasks = {0};
-    TASK_FOREACH (task, call->core, &call->ids)
-        VECTOR_PUSH(&tasks, task);
-
-    for (size_t i = 0; i < tasks.n; i++) {
-        const Task *task = tasks.items[reverse ? tasks.n - 1 - i : i];
-        if (call->items.bytes.size > PAGE_BYTES) {
-            next = task_id(task);
-            break;
+static bool add_to_page(void *userdata, const Span *span) {
+    Call *call = userdata;
+    Page *page = call->state;
+    for (uint64_t i = 0; i < range_size(span->range); i++) {
+        TaskId id = page->reverse ? span->range.last - i : span->range.first + i;
+        if (page->room == 0 || call->items.bytes.size > PAGE_BYTES) {
+            page->next = id;
+            return false;
         }
+        const Task *task = batch_task(span->batch, id);
+        if (!selector_matches(&call->selector, task))
+            continue;
+        page->room--;
+        ids_add(&call->ids, id);
+        if (!page->describes)
+            continue;
         _cleanup_dict_ Dict item = {0};
-        describe(call, task, context, &item);
+        record_build(call->core, call->server->with.runner, task, &page->fields, &item);
         dict_push(&call->items, &item);
     }
+    return call->peer != NULL;
+}
+
+static int reply_page(Call *call) {
+    const Page *page = call->state;
     dict_add_array(&call->reply, "tasks", &call->items);
-    if (next > 0)
-        dict_add_uint(&call->reply, "next", next);
+    if (page->next > 0)
+        dict_add_uint(&call->reply, "next", page->next);
     return CALL_DONE;
-}
-
-static void describe_record(const Call *call, const Task *task, const void *fields, Dict *out) {
-    record_build(call->core, call->server->with.runner, task, fields, out);
-}
-
-int method_list(Call *call) {
-    RecordFields fields = record_fields(dict_get_list(&call->request, "fields"));
-    return reply_page(call, describe_record, &fields);
-}
-
-static void find_remembered(const Core *core, Ids *ids, Ids *remembered) {
-    ids_normalize(ids);
-    SPAN_FOREACH (span, core, ids) {
-        if (span.batch->n_forgotten == 0) {
-            ids_add_range(remembered, span.range.first, span.range.last);
-            continue;
-        }
-        for (TaskId id = span.range.first; id <= span.range.last; id++)
-            if (!batch_task(span.batch, id)->forgotten)
-                ids_add(remembered, id);
-    }
 }
 
 static void add_remembered(const Core *core, Ids *ids, const char *key, Dict *out) {
     _cleanup_ids_ Ids remembered = {0};
-    find_remembered(core, ids, &remembered);
+    ids_normalize(ids);
+    SPAN_FOREACH (span, core, ids)
+        span_add_remembered(&span, &remembered);
     dict_add_ids(out, key, &remembered);
 }
 
-int call_count_cleaned(Call *call) {
-    static const char *const filters[] = {"group", "name", "state", "reason"};
-    _cleanup_ids_ Ids named = {0}, remembered = {0};
-    for (size_t i = 0; i < ELEMENTSOF(filters); i++)
-        if (dict_has(&call->request, filters[i]))
-            return 0;
-
-    dict_get_ids(&call->request, "ids", &named);
-    find_remembered(call->core, &named, &remembered);
-    uint64_t cleaned = ids_count(&named) - ids_count(&remembered);
-    if (cleaned > 0 && remembered.n == 0)
-        return error_set(&call->error, ERROR_NO_SUCH_TASK,
-                         "all %" PRIu64 " of these tasks have been cleaned away", cleaned);
-    if (cleaned > 0)
-        dict_add_uint(&call->reply, "cleaned", cleaned);
-    return 0;
-}
-
-static void describe_node(const Call *call, const Task *task, _unused_ const void *context,
-                          Dict *out) {
+static void describe_node(const Core *core, const Task *task, Dict *out) {
     _cleanup_ids_ Ids dependents = {0}, children = {0};
     graph_dependents(task, &dependents);
     if (task->extra) {
@@ -98,18 +69,69 @@ static void describe_node(const Call *call, const Task *task, _unused_ const voi
             ids_add_range(&children, batch->first, batch_last(batch));
     }
     dict_add_uint(out, "id", task_id(task));
-    add_remembered(call->core, &dependents, "dependents", out);
-    add_remembered(call->core, &children, "children", out);
+    add_remembered(core, &dependents, "dependents", out);
+    add_remembered(core, &children, "children", out);
+}
+
+static int reply_nodes(Call *call) {
+    TASK_FOREACH (task, call->core, &call->ids) {
+        if (call->items.bytes.size > PAGE_BYTES) {
+            ((Page *)call->state)->next = task_id(task);
+            return reply_page(call);
+        }
+        _cleanup_dict_ Dict item = {0};
+        describe_node(call->core, task, &item);
+        dict_push(&call->items, &item);
+    }
+    return reply_page(call);
+}
+
+static int load_neighbours(Call *call) {
+    return call_load_ids(call, &call->ids, LINK_DEPENDENT | LINK_CHILD, reply_nodes);
+}
+
+/* The named ids are checked with the first page alone. */
+static int finish_page(Call *call) {
+    CallStep *next = ((Page *)call->state)->describes ? reply_page : load_neighbours;
+    ids_normalize(&call->ids);
+    return dict_get_uint(&call->request, "from", 0) > 0 ? next(call) : call_check_named(call, next);
+}
+
+static int find_page(Call *call, bool describes) {
+    const Dict *request = &call->request;
+    int r = call_read_selector(call, SELECT_TO_READ);
+    if (r < 0)
+        return r;
+    Page *page = call_new_state(call, sizeof(Page), NULL);
+    *page = (Page){.fields = record_fields(dict_get_list(request, "fields")),
+                   .describes = describes,
+                   .reverse = dict_get_bool(request, "reverse"),
+                   .room = MIN(dict_get_uint(request, "limit", PAGE_TASKS), PAGE_TASKS)};
+
+    Scan scan = selector_scan(&call->selector);
+    scan.from = dict_get_uint(request, "from", 0);
+    scan.reverse = page->reverse;
+    scan.expected = page->room + 1;
+    scan.depth = depth_for_page;
+    scan.visit = add_to_page;
+    return call_scan(call, &scan, finish_page);
+}
+
+int method_list(Call *call) {
+    return find_page(call, true);
 }
 
 int method_graph(Call *call) {
-    return reply_page(call, describe_node, NULL);
+    return find_page(call, false);
+}
+
+static int reply_selection(Call *call) {
+    dict_add_ids(&call->reply, "ids", &call->ids);
+    return CALL_DONE;
 }
 
 int method_select(Call *call) {
-    int r = call_select(call, SELECT_TO_WAIT, false, &call->ids);
-    dict_add_ids(&call->reply, "ids", &call->ids);
-    return r < 0 ? r : call_count_cleaned(call);
+    return call_read_selector(call, SELECT_TO_WAIT) ?: call_select(call, NULL, reply_selection);
 }
 
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]) {
@@ -121,20 +143,36 @@ void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]) {
     dict_add_uint(dict, "total", total);
 }
 
-void counts_of_selection(const Core *core, const Selector *selector, Dict *out) {
-    uint64_t counts[STATE_COUNT] = {0};
-    if (selector->filtered) {
-        SPAN_FOREACH (span, core, &selector->ids)
-            selector_count(selector, &span, counts);
-    }
-    counts_add_to(out, selector->filtered ? counts : core->n_in);
+void counts_add_all_to(Dict *dict, const Core *core) {
+    uint64_t counts[STATE_COUNT];
+    for (State state = 0; state < STATE_COUNT; state++)
+        counts[state] = core->n_in[state] + core->archive.n_in[state];
+    counts_add_to(dict, counts);
+}
+
+static Depth depth_to_count(const void *call, const Span *span) {
+    return selector_depth_to_count(&((const Call *)call)->selector, span);
+}
+
+static bool count_span(void *userdata, const Span *span) {
+    Call *call = userdata;
+    selector_count(&call->selector, span, call->state);
+    return call->peer != NULL;
+}
+
+static int reply_counts(Call *call) {
+    counts_add_to(&call->reply, call->state);
+    return CALL_DONE;
 }
 
 int method_count(Call *call) {
-    _cleanup_(selector_clear) Selector selector = {0};
-    int r = selector_init(&selector, call->core, &call->caller, &call->request, SELECT_TO_READ,
-                          &call->error);
-    if (r >= 0)
-        counts_of_selection(call->core, &selector, &call->reply);
-    return r;
+    int r = call_read_selector(call, SELECT_TO_READ);
+    if (r < 0)
+        return r;
+    if (!call->selector.filtered) {
+        counts_add_all_to(&call->reply, call->core);
+        return CALL_DONE;
+    }
+    call_new_state(call, sizeof(uint64_t[STATE_COUNT]), NULL);
+    return call_select(call, &(Scan){.depth = depth_to_count, .visit = count_span}, reply_counts);
 }

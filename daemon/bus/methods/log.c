@@ -35,17 +35,9 @@ static bool add_named_output(const Task *task, uint64_t attempt, bool is_stderr,
     return true;
 }
 
-int method_open_log(Call *call) {
+static int open_log(Call *call, const Task *task) {
     const char *stream = dict_get_string(&call->request, "stream");
     bool is_stderr = stream && streq(stream, "stderr");
-    if (stream && !is_stderr && !streq(stream, "stdout"))
-        return error_set(&call->error, ERROR_INVALID, "the stream '%s' is not stdout or stderr",
-                         stream);
-
-    Task *task;
-    int r = call_own_task(call, &task);
-    if (r < 0)
-        return r;
     uint32_t latest = MAX(task->n_attempts, 1);
     uint64_t attempt = dict_get_uint(&call->request, "attempt", latest);
     if (attempt > latest + !task_has_ended(task))
@@ -61,8 +53,16 @@ int method_open_log(Call *call) {
         dict_add_bool(&call->reply, "foreground", true);
         return CALL_DONE;
     }
-    call->lent = true;
+    call->lent++;
     data_open_log(call->server->with.data, task, (uint32_t)attempt,
                   is_stderr ? STDERR_FILENO : STDOUT_FILENO, on_log_opened, call);
     return CALL_PENDING;
+}
+
+int method_open_log(Call *call) {
+    const char *stream = dict_get_string(&call->request, "stream");
+    if (stream && !streq(stream, "stderr") && !streq(stream, "stdout"))
+        return error_set(&call->error, ERROR_INVALID, "the stream '%s' is not stdout or stderr",
+                         stream);
+    return call_use_own_task(call, open_log);
 }

@@ -1,7 +1,7 @@
 /* The methods of the interface. docs/reference/dbus.md describes each. */
 #pragma once
 
-#include "daemon/bus/call.h"
+#include "daemon/bus/selection.h"
 
 #define OPTIONS_TASK (OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_EDGES)
 
@@ -10,7 +10,10 @@ extern const Method bus_methods[];
 
 /* submit.c, apply.c */
 CallStep method_submit, method_put, method_attach, method_start_actor, method_apply;
-/* Checks a normalized submit and stages its tasks in the core, to be committed or dropped. */
+/* Reads the sweep's values into a normalized submit, and adds the tasks that staging it looks at.
+ */
+int submit_prepare(Call *call, Dict *request, Needs *needs);
+/* Checks a prepared submit and stages its tasks in the core, to be committed or dropped. */
 int submit_stage(Call *call, Dict *request, Ids *ids);
 /* Finds the driver that the request names. *ret is NULL if it names none. */
 int submit_find_driver(Call *call, Driver **ret);
@@ -20,11 +23,8 @@ void submit_commit(Call *call, Driver *driver, const Ids *ids);
 /* list.c, log.c, overview.c */
 CallStep method_list, method_select, method_count, method_graph, method_open_log, method_overview;
 void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
-/* Counts the selected tasks by state. The selector must have been made with SELECT_TO_READ. */
-void counts_of_selection(const Core *core, const Selector *selector, Dict *out);
-/* Counts the request's ids that were cleaned away, as the reply's "cleaned", so that a client that
- * waits for a range does not take them for successes. Fails if all of them were. */
-int call_count_cleaned(Call *call);
+/* Counts all tasks by state, archived ones included. */
+void counts_add_all_to(Dict *dict, const Core *core);
 
 /* wait.c, fetch.c */
 CallStep method_wait, method_token, method_resize, method_fetch;
@@ -40,6 +40,8 @@ int cancel_reply(Call *call, CancelTable *table);
 /* change.c */
 CallStep method_pause, method_resume, method_retry, method_set, method_signal, method_clean,
     method_evict, method_keep;
+/* Reads the request's selection, and goes on as call_select() does. */
+int select_to_change(Call *call, bool only_unfinished, CallStep *next);
 /* Normalizes the request's "changes". */
 int changes_from_request(const Dict *request, Dict *changes, Error *error);
 

@@ -1,7 +1,5 @@
 /* The queue at a glance: a row for each submit. */
 
-#include <search.h>
-
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/names.h"
 #include "daemon/query/explain.h"
@@ -12,82 +10,82 @@
 #define TASKS_SEARCHED 1000
 #define MOST_ARGV_BYTES 4096
 
+/* A submit with selected tasks. */
 typedef struct Row {
-    const Batch *batch;
+    IdRange range;
+    bool is_running, is_finished;
+    usec_t ended_at;
     uint64_t counts[STATE_COUNT];
 } Row;
 
+typedef VECTOR(Row) Rows;
+
 typedef struct Overview {
-    Core *core;
-    Selector selector;
-    void *shown; /* a tsearch() tree of the batches that have a row */
-    VECTOR(Row) rows;
-    size_t room;
-    bool is_cut, is_sparse;
+    size_t limit; /* of unfinished rows, and as many finished ones */
+    Row current;  /* a scan may give a batch in several spans */
+    Rows unfinished, finished, shown;
+    size_t n_described;
+    uint64_t n_rows, counts[STATE_COUNT];
+    Ids ids; /* of the scan under way */
 } Overview;
 
-static int compare_batches(const void *a, const void *b) {
-    return CMP(((const Batch *)a)->first, ((const Batch *)b)->first);
+static void overview_clear(Call *call) {
+    Overview *overview = call->state;
+    VECTOR_CLEAR(&overview->unfinished);
+    VECTOR_CLEAR(&overview->finished);
+    VECTOR_CLEAR(&overview->shown);
+    ids_clear(&overview->ids);
 }
 
-static void keep_batch(_unused_ void *batch) {
+/* Running submits come before waiting ones, and those that ended last before other finished ones.
+ */
+static int compare_ranks(const void *a, const void *b) {
+    const Row *x = a, *y = b;
+    if (x->is_finished)
+        return CMP(y->ended_at, x->ended_at) ?: CMP(y->range.first, x->range.first);
+    return CMP(y->is_running, x->is_running) ?: CMP(x->range.first, y->range.first);
 }
 
-static void overview_clear(Overview *overview) {
-    tdestroy(overview->shown, keep_batch);
-    selector_clear(&overview->selector);
-    VECTOR_CLEAR(&overview->rows);
+static void keep_best(Rows *rows, size_t limit) {
+    if (rows->n <= limit)
+        return;
+    qsort(rows->items, rows->n, sizeof(Row), compare_ranks);
+    rows->n = limit;
 }
 
-/* The selector's ids that lie in a batch. */
-static void ids_within(const Selector *selector, const Batch *batch, Ids *ids) {
-    for (size_t i = 0; i < selector->ids.n; i++) {
-        IdRange range = {MAX(selector->ids.ranges[i].first, batch->first),
-                         MIN(selector->ids.ranges[i].last, batch_last(batch))};
-        if (range.first <= range.last)
-            ids_add_range(ids, range.first, range.last);
+static void finish_row(Overview *overview) {
+    const Row row = TAKE(overview->current, (Row){0});
+    uint64_t n = 0;
+    for (State state = 0; state < STATE_COUNT; state++) {
+        overview->counts[state] += row.counts[state];
+        n += row.counts[state];
     }
+    if (n == 0)
+        return;
+    Rows *rows = row.is_finished ? &overview->finished : &overview->unfinished;
+    VECTOR_PUSH(rows, row);
+    overview->n_rows++;
+    if (rows->n >= 4 * overview->limit)
+        keep_best(rows, overview->limit);
 }
 
-/* Adds a row for the batch if it has selected tasks. Returns false once there is no room for it. */
-static bool consider(Overview *overview, const Batch *batch) {
-    if (!selector_may_match(&overview->selector, batch) ||
-        tfind(batch, &overview->shown, compare_batches))
-        return true;
-
-    _cleanup_ids_ Ids ids = {0};
-    Row row = {.batch = batch};
-    ids_within(&overview->selector, batch, &ids);
-    SPAN_FOREACH (span, overview->core, &ids)
-        selector_count(&overview->selector, &span, row.counts);
-    if (memcmp(row.counts, (uint64_t[STATE_COUNT]){0}, sizeof(row.counts)) == 0)
-        return true;
-
-    if (overview->room == 0) {
-        overview->is_cut = true;
-        return false;
-    }
-    overview->room--;
-    if (!tsearch(batch, &overview->shown, compare_batches))
-        out_of_memory();
-    VECTOR_PUSH(&overview->rows, row);
-    return true;
+static Depth depth_to_count(const void *call, const Span *span) {
+    return selector_depth_to_count(&((const Call *)call)->selector, span);
 }
 
-static void choose_rows(Overview *overview, size_t limit) {
-    Core *core = overview->core;
-    overview->room = limit;
-    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (!consider(overview, task_batch(attempt->task)))
-            break;
-    LIST_FOREACH (batch, &core->unfinished, Batch, link)
-        if (!consider(overview, batch))
-            break;
-
-    overview->room = limit;
-    for (Link *link = core->finished.prev; link != &core->finished; link = link->prev)
-        if (!consider(overview, container_of(link, Batch, link)))
-            break;
+static bool count_span(void *userdata, const Span *span) {
+    Call *call = userdata;
+    Overview *overview = call->state;
+    const Batch *batch = span->batch;
+    Row *row = &overview->current;
+    if (row->range.first != batch->first)
+        finish_row(overview);
+    row->range = batch_range(batch);
+    row->is_running = batch->n_attempts > 0;
+    row->is_finished = batch_n_unfinished(batch) == 0;
+    row->ended_at = batch->ended_at;
+    selector_count(&call->selector, span, row->counts);
+    return call->peer != NULL;
 }
 
 static const Task *find_queued(const Batch *batch) {
@@ -106,14 +104,14 @@ static const Task *find_queued(const Batch *batch) {
     return found;
 }
 
-static void describe_row(const Overview *overview, const Row *row, Dict *out) {
-    const Batch *batch = row->batch;
+static void describe_row(const Call *call, const Batch *batch, const Row *row, Dict *out) {
+    bool is_sparse = dict_get_bool(&call->request, "sparse");
     const Spec *spec = batch->tasks[0].spec;
     _cleanup_ids_ Ids ids = {0};
     _cleanup_dict_ Dict counts = {0};
     _cleanup_buffer_ Buffer argv = {0}, message = {0};
 
-    ids_within(&overview->selector, batch, &ids);
+    ids_add_within(&ids, &call->selector.ids, row->range);
     dict_add_ids(out, "ids", &ids);
     dict_add_uint(out, "uid", batch->owner->uid);
     dict_add_text(out, "name", spec->name);
@@ -128,67 +126,127 @@ static void describe_row(const Overview *overview, const Row *row, Dict *out) {
     }
     dict_add_list(out, "argv", string_list_of(&argv));
 
-    if (!overview->is_sparse)
+    if (!is_sparse)
         dict_add_double(out, "submitted_at", usec_to_seconds(batch->submitted_at));
-    if (!overview->is_sparse && batch_n_unfinished(batch) == 0)
+    if (!is_sparse && batch_n_unfinished(batch) == 0)
         dict_add_double(out, "ended_at", usec_to_seconds(batch->ended_at));
-    if (!overview->is_sparse)
+    if (!is_sparse)
         counts_add_to(&counts, row->counts);
-    for (State state = 0; overview->is_sparse && state < STATE_COUNT; state++)
+    for (State state = 0; is_sparse && state < STATE_COUNT; state++)
         if (row->counts[state] > 0)
             dict_add_uint(&counts, state_names[state], row->counts[state]);
     dict_add_dict(out, "counts", &counts);
 
     const Task *queued = find_queued(batch);
     if (queued)
-        core_explain(overview->core, queued, &message);
+        core_explain(call->core, queued, &message);
     dict_add_text(out, "message", message.data);
+    if (batch->owner->uid != call->caller.credentials.uid)
+        dict_add_text(out, "user", names_get(call->server, batch->owner->uid));
 }
 
-static int compare_rows(const void *a, const void *b) {
-    return compare_batches(((const Row *)a)->batch, ((const Row *)b)->batch);
+static int reply_overview(Call *call) {
+    const Overview *overview = call->state;
+    const Core *core = call->core;
+    _cleanup_dict_ Dict counts = {0};
+    uint64_t n_rows = overview->n_rows;
+    if (call->selector.filtered)
+        counts_add_to(&counts, overview->counts);
+    else {
+        counts_add_all_to(&counts, core);
+        n_rows = core->batches.n - core->n_forgotten_batches + core->archive.n_batches;
+    }
+    dict_add_array(&call->reply, "batches", &call->items);
+    dict_add_uint(&call->reply, "omitted", saturating_sub(n_rows, overview->shown.n));
+    dict_add_dict(&call->reply, "counts", &counts);
+    return CALL_DONE;
 }
 
-static uint64_t count_omitted(const Overview *overview) {
-    const Core *core = overview->core;
-    if (!overview->is_cut)
-        return 0;
-    if (!overview->selector.filtered)
-        return core->batches.n - overview->rows.n;
+static Depth depth_to_describe(_unused_ const void *call, _unused_ const Span *span) {
+    return DEPTH_TASKS;
+}
 
-    uint64_t n = 0;
-    const Batch *previous = NULL;
-    _cleanup_ids_ Ids ids = {0};
-    core_select(core, &overview->selector, &ids);
-    SPAN_FOREACH (span, core, &ids)
-        n += TAKE(previous, span.batch) != span.batch;
-    return n - overview->rows.n;
+/* Each span is the first task of a row. A row whose batch has been cleaned meanwhile has none. */
+static bool describe_span(void *userdata, const Span *span) {
+    Call *call = userdata;
+    Overview *overview = call->state;
+    while (overview->shown.items[overview->n_described].range.first < span->batch->first)
+        overview->n_described++;
+    _cleanup_dict_ Dict row = {0};
+    describe_row(call, span->batch, &overview->shown.items[overview->n_described], &row);
+    dict_push(&call->items, &row);
+    return true;
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return CMP(((const Row *)a)->range.first, ((const Row *)b)->range.first);
+}
+
+static int describe_best(Call *call) {
+    Overview *overview = call->state;
+    Rows *shown = &overview->shown, *kinds[] = {&overview->unfinished, &overview->finished};
+    finish_row(overview);
+    for (size_t k = 0; k < ELEMENTSOF(kinds); k++) {
+        keep_best(kinds[k], overview->limit);
+        for (size_t i = 0; i < kinds[k]->n; i++)
+            VECTOR_PUSH(shown, kinds[k]->items[i]);
+    }
+    if (shown->n > 1)
+        qsort(shown->items, shown->n, sizeof(Row), compare_ids);
+
+    overview->ids.n = 0;
+    for (size_t i = 0; i < shown->n; i++)
+        ids_add(&overview->ids, shown->items[i].range.first);
+    return call_scan(
+        call, &(Scan){.ids = &overview->ids, .depth = depth_to_describe, .visit = describe_span},
+        reply_overview);
+}
+
+static int count_candidates(Call *call) {
+    ids_normalize(&call->ids);
+    return call_scan(call, &(Scan){.ids = &call->ids, .depth = depth_to_count, .visit = count_span},
+                     describe_best);
+}
+
+static void add_candidate(Call *call, const Batch *batch) {
+    ids_add_range(&call->ids, batch->first, batch_last(batch));
+}
+
+/* Without a filter, the rows are at the ends of the core's lists, so its size does not matter. */
+static int find_candidates(Call *call) {
+    Core *core = call->core;
+    size_t limit = ((Overview *)call->state)->limit, n = 0;
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        if (n < limit && !ids_contains(&call->ids, attempt->id)) {
+            add_candidate(call, task_batch(attempt->task));
+            ids_normalize(&call->ids);
+            n++;
+        }
+    n = 0;
+    LIST_FOREACH (batch, &core->unfinished, Batch, link) {
+        if (n++ == limit)
+            break;
+        add_candidate(call, batch);
+    }
+
+    const Batch *oldest = NULL;
+    n = 0;
+    for (Link *link = core->finished.prev; link != &core->finished && n < limit;
+         link = link->prev, n++)
+        add_candidate(call, oldest = container_of(link, Batch, link));
+    if (core->archive.n_batches > 0 &&
+        (n < limit || !oldest || oldest->ended_at < core->archive.newest_end))
+        return call_find_newest(call, limit, count_candidates);
+    return count_candidates(call);
 }
 
 int method_overview(Call *call) {
-    _cleanup_(overview_clear) Overview overview = {.core = call->core};
-    int r = selector_init(&overview.selector, call->core, &call->caller, &call->request,
-                          SELECT_TO_READ, &call->error);
+    int r = call_read_selector(call, SELECT_TO_READ);
     if (r < 0)
         return r;
-
-    overview.is_sparse = dict_get_bool(&call->request, "sparse");
-    choose_rows(&overview, MIN(dict_get_uint(&call->request, "limit", DEFAULT_ROWS), MOST_ROWS));
-    if (overview.rows.n > 1)
-        qsort(overview.rows.items, overview.rows.n, sizeof(Row), compare_rows);
-    for (size_t i = 0; i < overview.rows.n; i++) {
-        _cleanup_dict_ Dict row = {0};
-        describe_row(&overview, &overview.rows.items[i], &row);
-        uid_t uid = overview.rows.items[i].batch->owner->uid;
-        if (uid != call->caller.credentials.uid)
-            dict_add_text(&row, "user", names_get(call->server, uid));
-        dict_push(&call->items, &row);
-    }
-
-    _cleanup_dict_ Dict counts = {0};
-    counts_of_selection(call->core, &overview.selector, &counts);
-    dict_add_array(&call->reply, "batches", &call->items);
-    dict_add_uint(&call->reply, "omitted", count_omitted(&overview));
-    dict_add_dict(&call->reply, "counts", &counts);
-    return CALL_DONE;
+    Overview *overview = call_new_state(call, sizeof(Overview), overview_clear);
+    overview->limit = MIN(dict_get_uint(&call->request, "limit", DEFAULT_ROWS), MOST_ROWS);
+    if (!call->selector.filtered)
+        return find_candidates(call);
+    return call_select(call, &(Scan){.depth = depth_to_count, .visit = count_span}, describe_best);
 }

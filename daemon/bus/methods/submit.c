@@ -8,6 +8,8 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/submitter.h"
 #include "daemon/bus/warnings.h"
+#include "daemon/core/graph.h"
+#include "daemon/core/key.h"
 #include "daemon/core/submit.h"
 
 /* Reads the sweep's values from "rows-fd". It must be a sealed memfd, as reading any other file
@@ -40,10 +42,24 @@ static int read_rows(Dict *request, Error *error) {
     return terminated ? 0 : error_set(error, ERROR_INVALID, "rows-fd: the last value has no NUL");
 }
 
-int submit_stage(Call *call, Dict *request, Ids *ids) {
+int submit_prepare(Call *call, Dict *request, Needs *needs) {
     int r = read_rows(request, &call->error);
-    if (r >= 0)
-        r = store_check_room(call->server->with.store, request->bytes.size, &call->error);
+    if (r < 0)
+        return r;
+    for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++)
+        dict_get_ids(request, edge_keys[kind], &needs->ids);
+
+    /* A sweep that is not valid is refused when it is staged. */
+    _cleanup_(sweep_clear) Sweep sweep = {0};
+    if (!dict_has(request, "key") || sweep_init(&sweep, request, NULL) < 0)
+        return 0;
+    for (uint64_t row = 0; row < MAX(sweep.n_rows, 1); row++)
+        VECTOR_PUSH(&needs->keys, key_hash(call->caller.credentials.uid, &sweep, row, request));
+    return 0;
+}
+
+int submit_stage(Call *call, Dict *request, Ids *ids) {
+    int r = store_check_room(call->server->with.store, request->bytes.size, &call->error);
     if (r < 0 || (r = submitter_add_options(call, request)) < 0)
         return r;
 
@@ -121,7 +137,7 @@ static void describe_dry_run(Call *call, TaskId first) {
     dict_add_ids(&call->reply, "new", &rows);
 }
 
-int method_submit(Call *call) {
+static int submit(Call *call) {
     const Dict *request = &call->request;
     if (call_is_repeat(call)) {
         dict_get_ids(&call->reply, "ids", &call->ids);
@@ -157,10 +173,13 @@ int method_submit(Call *call) {
     return CALL_DONE;
 }
 
+int method_submit(Call *call) {
+    _cleanup_(needs_clear) Needs needs = {0};
+    return submit_prepare(call, &call->request, &needs) ?: call_load(call, &needs, submit);
+}
+
 int method_attach(Call *call) {
-    Task *task;
-    int r = call_own_task(call, &task);
-    return r < 0 ? r : attach_again(call, task);
+    return call_use_own_task(call, attach_again);
 }
 
 static int finish_put(Call *call) {
@@ -169,19 +188,24 @@ static int finish_put(Call *call) {
     return task && task->state != STATE_DONE ? fetch_error(call, task) : CALL_DONE;
 }
 
+static int wait_for_put(Call *call) {
+    ids_add_all(&call->waiter.ids, &call->ids);
+    return call_wait(call, finish_put);
+}
+
 /* A put is a foreground task without a command: the file is copied in as its result. */
 int method_put(Call *call) {
     if (!dict_has(&call->request, "fd"))
         return error_set(&call->error, ERROR_INVALID, "the request has no 'fd'");
     dict_add_bool(&call->request, "put", true);
     dict_add_bool(&call->request, "foreground", true);
-    int r = method_submit(call);
+    int r = submit(call);
     if (r < 0)
         return r;
     if (call->ids.n == 0)
         return error_set(&call->error, ERROR_INVALID, "the token is another request's");
-    ids_add_all(&call->waiter.ids, &call->ids);
-    return call_wait(call, finish_put);
+    return call_load_ids(call, &call->ids, 0,
+                         wait_for_put); /* if this is a repeat, it may be archived */
 }
 
 int method_start_actor(Call *call) {

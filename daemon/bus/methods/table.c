@@ -3,6 +3,7 @@
 #include "daemon/bus/methods/methods.h"
 
 #define ADDS (METHOD_CHANGES | METHOD_ADDS)
+#define WAITS (METHOD_WAITS | METHOD_COUNTS_CLEANED)
 #define ADMINISTERS (METHOD_CHANGES | METHOD_ADMIN)
 
 const Method bus_methods[] = {
@@ -20,7 +21,7 @@ const Method bus_methods[] = {
     {"EndDriver", method_end_driver, METHOD_CHANGES, {0, {"driver"}}},
 
     {"List", method_list, 0, {OPTIONS_SELECT, {"from", "limit", "reverse", "fields"}}},
-    {"Select", method_select, 0, {OPTIONS_SELECT, {0}}},
+    {"Select", method_select, METHOD_COUNTS_CLEANED, {OPTIONS_SELECT, {0}}},
     {"Count", method_count, 0, {OPTIONS_SELECT, {0}}},
     {"Overview", method_overview, 0, {OPTIONS_SELECT, {"limit", "sparse"}}},
     {"Graph", method_graph, 0, {OPTIONS_SELECT, {"from", "limit"}}},
@@ -28,8 +29,8 @@ const Method bus_methods[] = {
     {"Resources", method_resources, 0, {0}},
     {"Info", method_info, 0, {0}},
 
-    {"Wait", method_wait, METHOD_WAITS, {OPTIONS_SELECT, {"any", "timeout", "passive"}}},
-    {"Fetch", method_fetch, METHOD_WAITS, {OPTIONS_SELECT, {"timeout", "passive"}}},
+    {"Wait", method_wait, WAITS, {OPTIONS_SELECT, {"any", "timeout", "passive"}}},
+    {"Fetch", method_fetch, WAITS, {OPTIONS_SELECT, {"timeout", "passive"}}},
 
     {"Cancel",
      method_cancel,

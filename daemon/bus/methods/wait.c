@@ -4,6 +4,65 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/task.h"
 
+/* How some tasks stand. */
+typedef struct Tally {
+    Ids in[STATE_COUNT];
+    Ids unsuccessful, killed;
+} Tally;
+
+static void tally_clear(Tally *tally) {
+    for (State state = 0; state < STATE_COUNT; state++)
+        ids_clear(&tally->in[state]);
+    ids_clear(&tally->unsuccessful);
+    ids_clear(&tally->killed);
+}
+
+/* The state that all of an archived batch's tasks are in, if its summary says all that a tally
+ * needs; otherwise STATE_COUNT. */
+static State common_state(const Batch *copy) {
+    State state = STATE_DONE;
+    while (state < STATE_COUNT && copy->n_in[state] < copy->n_tasks)
+        state++;
+    return copy->summary.has_killed || (copy->summary.reasons >> REASON_SKIPPED & 1) ? STATE_COUNT
+                                                                                     : state;
+}
+
+static void tally_add(Tally *tally, const Span *span) {
+    if (!span->batch->tasks) {
+        State state = common_state(span->batch);
+        ids_add_range(&tally->in[state], span->range.first, span->range.last);
+        if (state != STATE_DONE)
+            ids_add_range(&tally->unsuccessful, span->range.first, span->range.last);
+        return;
+    }
+    for (TaskId id = span->range.first; id <= span->range.last; id++) {
+        const Task *task = batch_task(span->batch, id);
+        ids_add(&tally->in[task->state], id);
+        if (task_has_ended(task) && task->state != STATE_DONE &&
+            task->outcome.reason != REASON_SKIPPED)
+            ids_add(&tally->unsuccessful, id);
+        if (task_has_ended(task) && dict_has(task_detail(task), "killed"))
+            ids_add(&tally->killed, id);
+    }
+}
+
+/* The tasks that were archived are tallied as they are selected, in the call's state. If one comes
+ * back into memory, as for a retry, the wait's hold keeps it there, and it is tallied anew. */
+static void tally_all(const Call *call, Tally *tally) {
+    const Tally *archived = call->state;
+    _cleanup_ids_ Ids in_memory = {0};
+    SPAN_FOREACH (span, call->core, &call->waiter.ids) {
+        tally_add(tally, &span);
+        ids_add_range(&in_memory, span.range.first, span.range.last);
+    }
+    for (State state = 0; state < STATE_COUNT; state++)
+        ids_add_except(&tally->in[state], &archived->in[state], &in_memory);
+    ids_add_except(&tally->unsuccessful, &archived->unsuccessful, &in_memory);
+    ids_add_except(&tally->killed, &archived->killed, &in_memory);
+    ids_normalize(&tally->unsuccessful);
+    ids_normalize(&tally->killed);
+}
+
 static int finish_wait(Call *call);
 
 static int begin_wait(Call *call) {
@@ -12,20 +71,17 @@ static int begin_wait(Call *call) {
 }
 
 static int finish_wait(Call *call) {
-    _cleanup_ids_ Ids ended = {0}, unsuccessful = {0}, killed = {0};
-    uint64_t counts[STATE_COUNT] = {0};
+    _cleanup_(tally_clear) Tally tally = {0};
+    _cleanup_ids_ Ids ended = {0};
+    uint64_t counts[STATE_COUNT];
     bool any_open = false;
-
-    TASK_FOREACH (task, call->core, &call->waiter.ids) {
-        counts[task->state]++;
-        any_open |= !task_has_ended(task);
-        if (!task_has_ended(task))
-            continue;
-        ids_add(&ended, task_id(task));
-        if (task->state != STATE_DONE && task->outcome.reason != REASON_SKIPPED)
-            ids_add(&unsuccessful, task_id(task));
-        if (dict_has(task_detail(task), "killed"))
-            ids_add(&killed, task_id(task));
+    tally_all(call, &tally);
+    for (State state = 0; state < STATE_COUNT; state++) {
+        counts[state] = ids_count(&tally.in[state]);
+        if (state_has_ended(state))
+            ids_add_all(&ended, &tally.in[state]);
+        else
+            any_open |= counts[state] > 0;
     }
     if (any_open && (!call->waiter.any || ended.n == 0)) { /* a task was retried meanwhile */
         core_wait_end(call->core, &call->waiter);
@@ -34,19 +90,53 @@ static int finish_wait(Call *call) {
 
     _cleanup_dict_ Dict by_state = {0};
     counts_add_to(&by_state, counts);
+    ids_normalize(&ended);
     dict_add_ids(&call->reply, "ended", &ended);
-    dict_add_ids(&call->reply, "unsuccessful", &unsuccessful);
-    dict_add_ids(&call->reply, "killed", &killed);
+    dict_add_ids(&call->reply, "unsuccessful", &tally.unsuccessful);
+    dict_add_ids(&call->reply, "killed", &tally.killed);
     dict_add_dict(&call->reply, "counts", &by_state);
     return CALL_DONE;
 }
 
-int method_wait(Call *call) {
+static Depth depth_to_wait(const void *call, const Span *span) {
+    Depth depth = selector_depth_to_match(&((const Call *)call)->selector, span);
+    return depth == DEPTH_SUMMARY && span->batch->is_copy &&
+                   common_state(span->batch) == STATE_COUNT
+               ? DEPTH_TASKS
+               : depth;
+}
+
+static bool add_awaited(void *userdata, const Span *span) {
+    Call *call = userdata;
+    _cleanup_ids_ Ids matches = {0};
+    selector_add_matches(&call->selector, span, &matches);
+    ids_add_all(&call->ids, &matches);
+    for (size_t i = 0; span->batch->is_copy && i < matches.n; i++)
+        tally_add(call->state, &(Span){.batch = span->batch, .range = matches.ranges[i]});
+    return call->peer != NULL;
+}
+
+static int wait_for_selected(Call *call) {
     call->waiter = (Waiter){.what = WAIT_END, .any = dict_get_bool(&call->request, "any")};
-    int r = call_select(call, SELECT_TO_WAIT, false, &call->waiter.ids);
-    if (r >= 0)
-        r = call_count_cleaned(call);
-    return r < 0 ? r : begin_wait(call);
+    ids_add_all(&call->waiter.ids, &call->ids);
+    int r = call->waiter.any && !core_has_all(call->core, &call->ids) ? finish_wait(call)
+                                                                      : begin_wait(call);
+    hold_clear(call->core, &call->hold);
+    return r;
+}
+
+static void clear_archived(Call *call) {
+    tally_clear(call->state);
+}
+
+int method_wait(Call *call) {
+    int r = call_read_selector(call, SELECT_TO_WAIT);
+    if (r < 0)
+        return r;
+    call_new_state(call, sizeof(Tally), clear_archived);
+    hold_set(call->core, &call->hold, &call->selector.ids); /* until the wait has its own */
+    return call_select(call, &(Scan){.depth = depth_to_wait, .visit = add_awaited},
+                       wait_for_selected);
 }
 
 static int finish_token(Call *call) {
