@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 
 import containment
+import growth
+import history
 import scale
 import speed
 from figures import ROUNDS
@@ -20,6 +22,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "million": scale.million,
     "long_queues": scale.long_queues,
     "shapes": scale.shapes,
+    "history": history.history,
+    "growth": growth.growth,
     "footprint": scale.footprint,
     "containment": containment.containment,
     "slurm": speed.slurm,

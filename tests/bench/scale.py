@@ -1,6 +1,5 @@
 """What a long queue, many running tasks and no work at all cost."""
 
-import json
 import os
 import resource
 import time
@@ -97,9 +96,7 @@ def cost_of_a_start(steps: list[dict[str, object]], starts: int = 1000) -> float
         cgsched("start", "--mem=8G", "--resource=licence=1")
         cgsched("submit", "--cpus=0", "--mem=4G", "--resource=licence=1", "sleep", "3600")
         cgsched("drain")
-        plan = cgsched.folder / "plan"
-        plan.write_text("".join(json.dumps({"argv": [TRUE], **step}) + "\n" for step in steps))
-        ids = cgsched("apply", plan).split()
+        ids = cgsched("apply", cgsched.plan({"argv": [TRUE], **step} for step in steps)).split()
         runnable = [task for task, step in zip(ids, steps, strict=True) if "resource" not in step]
         daemon = processes(cgsched)[0]
         before = cpu_seconds(daemon)

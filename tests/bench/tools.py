@@ -8,13 +8,15 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
 BUILD = Path(os.environ.get("BUILD_DIR", "build")).resolve()
 SLOTS = len(os.sched_getaffinity(0))
 TRUE = "/bin/true"
+
+Step = dict[str, object]  # a line of a file for `cgsched apply`
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -31,10 +33,10 @@ def wait_until(condition: Callable[[], object], patience: float = 120) -> None:
         time.sleep(0.02)
 
 
-def kill(pid: int) -> None:
-    """Sends SIGKILL, and waits until the process has ended."""
+def kill(pid: int, number: int = signal.SIGKILL) -> None:
+    """Sends a signal, and waits until the process has ended."""
     pidfd = os.pidfd_open(pid)
-    signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+    signal.pidfd_send_signal(pidfd, number)
     select.select([pidfd], [], [])
     os.close(pidfd)
 
@@ -252,6 +254,16 @@ class Cgsched(Tool):
 
     def crash(self) -> None:
         kill(self.json("info")["pid"])
+
+    def shut_down(self) -> None:
+        """Stops the daemon cleanly, and waits until it has ended. The queue stays."""
+        kill(self.json("info")["pid"], signal.SIGTERM)
+
+    def plan(self, steps: Iterable[Step]) -> Path:
+        """Writes a file for `apply`, over the previous one."""
+        path = self.folder / "plan"
+        path.write_text("".join(json.dumps(step) + "\n" for step in steps))
+        return path
 
     def sweep(self, count: int, *options: str) -> None:
         self("wait", self("submit", f"--array=1-{count}", *options, "--", TRUE))
