@@ -72,10 +72,6 @@ static off_t first_kept(int fd, off_t from) {
     return MAX(data, from);
 }
 
-off_t log_size_left(const Log *log) {
-    return log_size(log) - first_kept(log->fd, log->offset);
-}
-
 void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes) {
     char chunk[LOG_CHUNK];
     off_t size = log_size(log), floor = first_kept(log->fd, size - MIN(size, most_bytes));

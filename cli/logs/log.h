@@ -40,8 +40,6 @@ void log_clear(Log *log);
 int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attempt);
 /* The file's size; 0 if it is not open. */
 off_t log_size(const Log *log);
-/* How many bytes there are to read past the offset. */
-off_t log_size_left(const Log *log);
 /* Whether two streams of a task go to one file that the user named. */
 bool log_is_same_file(const Log *a, const Log *b);
 /* Moves to the start of the last lines, or to at most `most_bytes` before the end. */

@@ -76,32 +76,29 @@ static void report_problem(Logs *logs, const Log *log, int r, bool last) {
     }
 }
 
-static json_t *stream_as_json(Logs *logs, Log *log) {
-    _cleanup_free_ char *text = NULL;
-    size_t size = 0;
-    if (log_size_left(log) > INT32_MAX) {
-        logs->code =
-            usage_error("cannot hold the log of task %" PRIu64 " as JSON: add --tail", log->id);
-        return json_null();
+static void print_stream_as_json(Logs *logs, Log *log) {
+    int r = 0;
+    if (log->replaced)
+        fputs("null", stdout);
+    else {
+        LinePrinter printer = {.out = json_string_open()};
+        r = print_stream(log, &printer, logs->tail >= 0, true);
+        fclose(printer.out);
     }
-
-    LinePrinter printer = {.out = open_memstream(&text, &size)};
-    if (!printer.out)
-        out_of_memory();
-    report_problem(logs, log, print_stream(log, &printer, logs->tail >= 0, true), true);
-    if (fclose(printer.out) != 0)
-        out_of_memory();
-    return log->replaced ? json_null() : json_from_bytes(text, size);
+    report_problem(logs, log, r, true);
 }
 
 static void print_as_json(Logs *logs, TaskLogs *task) {
-    json_t *object = json_pack("{s:I,s:I}", "id", (json_int_t)task->of[0].id, "attempt",
-                               (json_int_t)task->of[0].attempt);
-    for (size_t i = 0; i < count_streams(logs); i++)
-        must(json_object_set_new(object, logs->streams[i],
-                                 i < count_files(logs, task) ? stream_as_json(logs, &task->of[i])
-                                                             : json_from_text("")));
-    json_stream_add(&logs->json, object);
+    json_stream_open_object(&logs->json, json_pack("{s:I,s:I}", "id", (json_int_t)task->of[0].id,
+                                                   "attempt", (json_int_t)task->of[0].attempt));
+    for (size_t i = 0; i < count_streams(logs); i++) {
+        json_stream_key(logs->streams[i]);
+        if (i < count_files(logs, task))
+            print_stream_as_json(logs, &task->of[i]);
+        else
+            fputs("\"\"", stdout);
+    }
+    json_stream_close_object();
 }
 
 void logs_print(Logs *logs, TaskLogs *task, bool last) {

@@ -102,10 +102,16 @@ json_t *json_from_task(const cgsched_record *task) {
  * that reorder text, whose UTF-8 begins with one of these bytes. */
 #define CONTROL_STARTS "\x7f\xc2\xe2"
 
-static void dump(json_t *value, size_t flags) {
-    _cleanup_free_ char *text = json_dumps(value, DUMP_FLAGS | flags);
+/* Frees the value. */
+static char *encode(json_t *value, size_t flags) {
+    char *text = json_dumps(value, DUMP_FLAGS | flags);
     if (!text)
         out_of_memory();
+    json_decref(value);
+    return text;
+}
+
+static void print_encoded(const char *text) {
     for (const char *p = text; *p;) {
         size_t plain = strcspn(p, CONTROL_STARTS);
         fwrite(p, 1, plain, stdout);
@@ -119,7 +125,11 @@ static void dump(json_t *value, size_t flags) {
         fputs(*p == '\x7f' ? "\\u007f" : buffer_string(&escaped), stdout);
         p += size;
     }
-    json_decref(value);
+}
+
+static void dump(json_t *value, size_t flags) {
+    _cleanup_free_ char *text = encode(value, flags);
+    print_encoded(text);
 }
 
 void json_print(json_t *value) {
@@ -132,9 +142,75 @@ void json_print_line(json_t *value) {
     putchar('\n');
 }
 
-void json_stream_add(JsonStream *stream, json_t *value) {
+static void begin_item(JsonStream *stream) {
     fputs(TAKE(stream->started, true) ? ",\n" : "[\n", stdout);
+}
+
+void json_stream_add(JsonStream *stream, json_t *value) {
+    begin_item(stream);
     dump(value, 0);
+}
+
+void json_stream_open_object(JsonStream *stream, json_t *members) {
+    begin_item(stream);
+    putchar('{');
+    dump(members, JSON_EMBED);
+}
+
+void json_stream_key(const char *key) {
+    printf(", \"%s\": ", key);
+}
+
+void json_stream_close_object(void) {
+    putchar('}');
+}
+
+/* Prints the bytes as a part of a string, without the quotes. */
+static void print_string_piece(const char *data, size_t size) {
+    _cleanup_free_ char *text = encode(json_from_bytes(data, size), 0);
+    text[strlen(text) - 1] = '\0';
+    print_encoded(text + 1);
+}
+
+/* The size of the bytes without a last UTF-8 sequence that further bytes could complete. Cutting
+ * before a sequence's first byte never changes how the text is decoded. */
+static size_t size_without_open_sequence(const char *data, size_t size) {
+    for (size_t back = 1; back <= MIN(size, 3); back++)
+        if ((unsigned char)data[size - back] >= 0xc0)
+            return size - back;
+    return size;
+}
+
+/* The cookie is a Buffer of the bytes that are not printed yet. */
+static ssize_t write_string(void *cookie, const char *data, size_t size) {
+    Buffer *held = cookie;
+    buffer_append(held, data, size);
+    must(buffer_status(held));
+    size_t whole = size_without_open_sequence(buffer_string(held), held->size);
+    if (whole > 0) {
+        print_string_piece(held->data, whole);
+        memmove(held->data, held->data + whole, held->size - whole);
+        buffer_truncate(held, held->size - whole);
+    }
+    return ferror(stdout) ? 0 : (ssize_t)size;
+}
+
+static int close_string(void *cookie) {
+    Buffer *held = cookie;
+    print_string_piece(buffer_string(held), held->size);
+    putchar('"');
+    buffer_clear(held);
+    free(held);
+    return 0;
+}
+
+FILE *json_string_open(void) {
+    FILE *file = fopencookie(xnew(Buffer), "w",
+                             (cookie_io_functions_t){.write = write_string, .close = close_string});
+    if (!file)
+        out_of_memory();
+    putchar('"');
+    return file;
 }
 
 void json_stream_end(JsonStream *stream) {

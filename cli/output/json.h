@@ -30,5 +30,15 @@ typedef struct JsonStream {
 void json_stream_add(JsonStream *stream, json_t *value);
 void json_stream_end(JsonStream *stream);
 
+/* These add an object that is too large to hold. Open it with its first members, which are freed.
+ * For each further member, print the key, which must need no escaping, and then the value. */
+void json_stream_open_object(JsonStream *stream, json_t *members);
+void json_stream_key(const char *key);
+void json_stream_close_object(void);
+
+/* Begins a string of any length on stdout. What is written to the file is printed as
+ * json_from_bytes() would give it, a piece at a time, and fclose() ends the string. */
+FILE *json_string_open(void);
+
 /* Prints the ids under a key as an array of numbers. */
 void json_print_ids(const cgsched_record *record, const char *key);
