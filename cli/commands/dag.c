@@ -4,6 +4,9 @@
 #include "cli/output/format.h"
 #include "cli/output/message.h"
 
+/* The request for each page of tasks repeats the selection, so scattered ids are read in parts. */
+#define RANGES_IN_PART 250
+
 static int print_dependents(const cgsched_record *task, void *userdata) {
     bool *started = userdata;
     _cleanup_ids_ Ids dependents = {0};
@@ -18,22 +21,52 @@ static int print_dependents(const cgsched_record *task, void *userdata) {
     return ferror(stdout);
 }
 
-static int print_json(cgsched_client *client, const cgsched_options *selection) {
+/* What is drawn: a selection, or else the ids that were found from one. */
+typedef struct Parts {
+    const cgsched_options *selection;
+    Ids ids;
+} Parts;
+
+static size_t count_parts(const Parts *parts) {
+    return MAX((parts->ids.n + RANGES_IN_PART - 1) / RANGES_IN_PART, 1);
+}
+
+static cgsched_options *select_part(const Parts *parts, size_t index) {
+    if (parts->ids.n == 0)
+        return xoptions(parts->selection);
+    cgsched_options *selection = xoptions(NULL);
+    size_t start = index * RANGES_IN_PART;
+    options_add_ids(selection, "ids",
+                    &(Ids){.ranges = parts->ids.ranges + start,
+                           .n = MIN(parts->ids.n - start, RANGES_IN_PART)});
+    return selection;
+}
+
+static int print_json(cgsched_client *client, const Parts *parts) {
     bool started = false;
-    int r = cgsched_graph_each(client, selection, print_dependents, &started);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < count_parts(parts); i++) {
+        _cleanup_options_ cgsched_options *selection = select_part(parts, i);
+        r = cgsched_graph_each(client, selection, print_dependents, &started);
+    }
     if (r >= 0)
         puts(started ? "\n}" : "{}");
     return r;
 }
 
-static int print_graph(const Invocation *invocation, const cgsched_options *selection) {
+static int print_graph(const Invocation *invocation, const Parts *parts) {
     if (invocation->json)
-        return print_json(invocation->client, selection);
+        return print_json(invocation->client, parts);
 
     _cleanup_(dag_clear) Dag dag = {.unfolded = flag_given(invocation, "unfold")};
-    int r = dag_load(&dag, invocation->client, selection);
-    if (r < 0)
-        return r;
+    for (size_t i = 0; i < count_parts(parts); i++) {
+        _cleanup_options_ cgsched_options *selection = select_part(parts, i);
+        int r = dag_add(&dag, invocation->client, selection);
+        if (r < 0)
+            return r;
+    }
+    dag_finish(&dag, invocation->client);
+
     if (flag_given(invocation, "dot"))
         dag_print_dot(&dag);
     else if (dag.nodes.n > 0)
@@ -47,14 +80,13 @@ static int run_dag(Invocation *invocation) {
     if (invocation->json && flag_given(invocation, "dot"))
         return usage_error("--dot and --json exclude each other");
 
-    _cleanup_ids_ Ids reached = {0};
-    _cleanup_options_ cgsched_options *widened = xoptions(NULL);
+    Parts parts = {.selection = invocation->request};
     int r = 0;
     if (invocation_has_selection(invocation))
-        r = dag_find_downstream(invocation->client, invocation->request, &reached);
-    options_add_ids(widened, "ids", &reached);
+        r = dag_find_downstream(invocation->client, invocation->request, &parts.ids);
     if (r >= 0)
-        r = print_graph(invocation, reached.n > 0 ? widened : invocation->request);
+        r = print_graph(invocation, &parts);
+    ids_clear(&parts.ids);
     return r < 0 ? client_error(invocation->client, r) : EXIT_SUCCESS;
 }
 

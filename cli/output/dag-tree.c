@@ -51,10 +51,6 @@ static void attach(Tree *tree, size_t number) {
     parent->last_child = number;
 }
 
-static bool ids_equal(const Ids *a, const Ids *b) {
-    return a->n == b->n && memcmp(a->ranges, b->ranges, a->n * sizeof(IdRange)) == 0;
-}
-
 /* Notes the node's prerequisites and parent, except where the tree's lines already show them. */
 static void describe_sources(const Node *node, const Node *above, Buffer *note) {
     static const char *const phrases[RELATION_COUNT] = {"after", "input", "after any end of",
@@ -62,7 +58,7 @@ static void describe_sources(const Node *node, const Node *above, Buffer *note) 
     for (Relation relation = 0; relation < RELATION_COUNT; relation++) {
         const Ids *sources = &node->sources[relation];
         if (sources->n == 0 ||
-            (relation <= RELATION_INPUT && above && ids_equal(sources, &above->ids)))
+            (relation <= RELATION_INPUT && above && ids_are_equal(sources, &above->ids)))
             continue;
         list_item(note, "%s ", phrases[relation]);
         ids_format(sources, RANGES_IN_NOTE, note);

@@ -5,42 +5,7 @@
 #include "cli/output/format.h"
 
 #define LARGEST_UNFOLDED 4
-
-typedef struct SearchLevel {
-    Ids seen, next;
-} SearchLevel;
-
-static int note_followers(const cgsched_record *task, void *userdata) {
-    SearchLevel *level = userdata;
-    ids_add(&level->seen, task_id(task));
-    record_ids(task, "dependents", &level->next);
-    record_ids(task, "children", &level->next);
-    /* Merge duplicates before the list grows: the tasks of a sweep all name the same dependents. */
-    if (level->next.n == level->next.capacity)
-        ids_normalize(&level->next);
-    return 0;
-}
-
-int dag_find_downstream(cgsched_client *client, const cgsched_options *selection, Ids *reached) {
-    _cleanup_options_ cgsched_options *request = xoptions(selection);
-    for (;;) {
-        SearchLevel level = {.seen = *reached};
-        int r = cgsched_graph_each(client, request, note_followers, &level);
-        _cleanup_ids_ Ids next = level.next, fresh = {0};
-        *reached = level.seen;
-        ids_normalize(reached);
-        ids_normalize(&next);
-        IDS_FOREACH (id, &next)
-            if (!ids_contains(reached, id))
-                ids_add(&fresh, id);
-        if (r < 0 || fresh.n == 0)
-            return r;
-
-        cgsched_options_free(request);
-        request = xoptions(NULL);
-        options_add_ids(request, "ids", &fresh);
-    }
-}
+#define OVERVIEW_ROWS 1000 /* the most that the scheduler gives */
 
 static void node_clear(Node *node) {
     ids_clear(&node->ids);
@@ -65,16 +30,13 @@ static void node_label(Node *node, const cgsched_record *record) {
     node->command = xstrdup(buffer_string(&command));
 }
 
-static Node node_of(const cgsched_record *task) {
-    static const char *const keys[] = {"after", "inputs", "after_any", "after_fail"};
+static Node node_of(const cgsched_record *task, const Prerequisites *prerequisites) {
     Node node = {.batch = (TaskId)cgsched_record_int(task, "batch", 0)};
     ids_add(&node.ids, task_id(task));
     node.counts[task_state(task)] = 1;
     node_label(&node, task);
-    for (Relation relation = 0; relation < ELEMENTSOF(keys); relation++) {
-        record_ids(task, keys[relation], &node.sources[relation]);
-        ids_normalize(&node.sources[relation]);
-    }
+    for (PrerequisiteKind kind = 0; kind < PREREQUISITE_KIND_COUNT; kind++)
+        ids_add_all(&node.sources[kind], &prerequisites->of[kind]);
     int64_t parent = cgsched_record_int(task, "parent", 0);
     if (parent > 0)
         ids_add(&node.sources[RELATION_PARENT], (TaskId)parent);
@@ -85,10 +47,8 @@ static void node_absorb(Node *node, Node *other) {
     ids_add_all(&node->ids, &other->ids);
     for (State state = 0; state < STATE_COUNT; state++)
         node->counts[state] += other->counts[state];
-    for (Relation relation = 0; relation < RELATION_COUNT; relation++) {
-        ids_add_all(&node->sources[relation], &other->sources[relation]);
-        ids_normalize(&node->sources[relation]);
-    }
+    for (Relation relation = 0; relation < RELATION_COUNT; relation++)
+        ids_gather(&node->sources[relation], &other->sources[relation], &node->n_merged[relation]);
     node_clear(other);
 }
 
@@ -96,11 +56,19 @@ static bool is_folded(const Node *node) {
     return node->ids.ranges[0].first != node_last(node);
 }
 
-static int add_task(const cgsched_record *task, void *userdata) {
+static void add_task(const cgsched_record *task, const Prerequisites *prerequisites, bool repeated,
+                     void *userdata) {
     Dag *dag = userdata;
-    VECTOR_PUSH(&dag->nodes, node_of(task));
+    Node *previous = repeated ? &dag->nodes.items[dag->nodes.n - 1] : NULL;
+    if (previous && is_folded(previous)) {
+        ids_add(&previous->ids, task_id(task));
+        previous->counts[task_state(task)]++;
+        return;
+    }
+
+    VECTOR_PUSH(&dag->nodes, node_of(task, prerequisites));
     if (dag->unfolded)
-        return 0;
+        return;
 
     Node *last = &dag->nodes.items[dag->nodes.n - 1], *first = last;
     while (first > dag->nodes.items && first[-1].batch == last->batch)
@@ -108,30 +76,62 @@ static int add_task(const cgsched_record *task, void *userdata) {
     if (is_folded(first) || last - first >= LARGEST_UNFOLDED)
         for (Node *node = first + 1; node <= last; node++, dag->nodes.n--)
             node_absorb(first, node);
-    return 0;
 }
 
-/* Labels a sweep with the submit's name and command, in which the placeholders are still there. */
-static void label_sweep(Node *node, cgsched_client *client) {
-    _cleanup_options_ cgsched_options *request = xoptions(NULL);
-    _cleanup_record_ cgsched_record *overview = NULL;
-    options_add_ids(request, "ids", &node->ids);
-    if (cgsched_overview(client, request, &overview) >= 0 &&
-        cgsched_record_count(overview, "batches") > 0)
-        node_label(node, cgsched_record_at(overview, "batches", 0));
-}
-
-int dag_load(Dag *dag, cgsched_client *client, const cgsched_options *selection) {
-    static char *const fields[] = {"id",         "batch",  "state", "name",   "argv",
-                                   "kind",       "actor",  "after", "inputs", "after_any",
-                                   "after_fail", "parent", NULL};
+int dag_add(Dag *dag, cgsched_client *client, const cgsched_options *selection) {
+    static char *const fields[] = {"id",   "batch", "state",  "name", "argv",
+                                   "kind", "actor", "parent", NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     cgsched_options_set_strings(request, "fields", fields);
-    int r = cgsched_list_each(client, request, add_task, dag);
-    for (size_t i = 0; r >= 0 && i < dag->nodes.n; i++)
-        if (is_folded(&dag->nodes.items[i]))
-            label_sweep(&dag->nodes.items[i], client);
-    return r;
+    return list_with_prerequisites(client, request, add_task, dag);
+}
+
+/* Labels the sweeps among the nodes from `start` up to `end` with their submits' names and
+ * commands, in which the placeholders are still there. One request covers them all, as the
+ * scheduler looks at every submit for each. It names the nodes between the sweeps too, which makes
+ * fewer ranges. */
+static void label_sweeps(Dag *dag, size_t start, size_t end, cgsched_client *client) {
+    _cleanup_options_ cgsched_options *request = xoptions(NULL);
+    _cleanup_record_ cgsched_record *overview = NULL;
+    _cleanup_ids_ Ids ids = {0};
+    while (!is_folded(&dag->nodes.items[end - 1]))
+        end--;
+    for (size_t i = start; i < end; i++)
+        ids_add_all(&ids, &dag->nodes.items[i].ids);
+    options_add_ids(request, "ids", &ids);
+    cgsched_options_set_int(request, "limit", OVERVIEW_ROWS);
+    cgsched_overview(client, request, &overview);
+
+    const cgsched_record *submit;
+    for (size_t i = 0; (submit = cgsched_record_at(overview, "batches", i)); i++) {
+        size_t n;
+        const cgsched_range *ranges = cgsched_record_ids(submit, "ids", &n);
+        size_t rank = n > 0 ? dag_rank(dag, ranges[0].first) : 0;
+        if (rank > 0 && is_folded(&dag->nodes.items[rank - 1]))
+            node_label(&dag->nodes.items[rank - 1], submit);
+    }
+}
+
+void dag_finish(Dag *dag, cgsched_client *client) {
+    for (size_t i = 0, labelled = 0; i < dag->nodes.n; i++) {
+        Node *node = &dag->nodes.items[i];
+        if (!is_folded(node))
+            continue;
+        for (Relation relation = 0; relation < RELATION_COUNT; relation++)
+            ids_normalize(&node->sources[relation]);
+        if (i >= labelled) {
+            labelled = MIN(i + OVERVIEW_ROWS, dag->nodes.n);
+            label_sweeps(dag, i, labelled, client);
+        }
+    }
+}
+
+void ids_gather(Ids *ids, const Ids *more, size_t *n_merged) {
+    ids_add_all(ids, more);
+    if (ids->n > 2 * *n_merged) {
+        ids_normalize(ids);
+        *n_merged = ids->n;
+    }
 }
 
 size_t dag_rank(const Dag *dag, TaskId id) {

@@ -2,7 +2,10 @@
  * timeline for each attempt. */
 #include "cli/report/report.h"
 
+#include <math.h>
+
 #include "cli/output/excerpt.h"
+#include "cli/output/prerequisites.h"
 
 #define MOST_RUNS 100000 /* more would not load in a browser */
 #define TITLE_COLUMNS 120
@@ -56,24 +59,39 @@ static size_t longest_chain_by(const Report *report, IdRange ids, double moment,
     return best;
 }
 
-static void link_chain(const Report *report, const cgsched_record *task, Entry *entry) {
-    static const char *const keys[] = {"after", "after_any", "after_fail", "inputs"};
-    _cleanup_ids_ Ids before = {0};
-    int64_t cause = cgsched_record_int(task, "cause", 0);
-    for (size_t i = 0; entry->started > 0 && i < ELEMENTSOF(keys); i++)
-        record_ids(task, keys[i], &before);
-    if (entry->started <= 0 && cause > 0)
-        ids_add(&before, (TaskId)cause);
+static size_t longest_prerequisite(const Report *report, const Prerequisites *prerequisites,
+                                   double moment) {
+    size_t best = 0;
+    for (PrerequisiteKind kind = 0; kind < PREREQUISITE_KIND_COUNT; kind++)
+        for (size_t i = 0; i < prerequisites->of[kind].n; i++)
+            best = longest_chain_by(report, prerequisites->of[kind].ranges[i], moment, best);
+    return best;
+}
 
-    double moment = entry->started > 0 ? entry->started : entry->ended;
-    for (size_t i = 0; i < before.n; i++)
-        entry->previous = longest_chain_by(report, before.ranges[i], moment, entry->previous);
+/* The entry that a started task waited for. The tasks of a sweep share one search. */
+static size_t awaited_entry(Report *report, const Prerequisites *prerequisites, double started) {
+    if (!TAKE(report->knows_longest, true))
+        report->longest = longest_prerequisite(report, prerequisites, INFINITY);
+    if (!report->longest || entry_at(report, report->longest)->ended <= started)
+        return report->longest;
+    return longest_prerequisite(report, prerequisites, started);
+}
+
+static void link_chain(Report *report, const cgsched_record *task,
+                       const Prerequisites *prerequisites, Entry *entry) {
+    int64_t cause = cgsched_record_int(task, "cause", 0);
+    if (entry->started > 0)
+        entry->previous = awaited_entry(report, prerequisites, entry->started);
+    else if (cause > 0)
+        entry->previous =
+            longest_chain_by(report, (IdRange){(TaskId)cause, (TaskId)cause}, entry->ended, 0);
     entry->chain = entry_duration(entry);
     if (entry->previous)
         entry->chain += entry_at(report, entry->previous)->chain;
 }
 
-static void add_entry(Report *report, const cgsched_record *task) {
+static void add_entry(Report *report, const cgsched_record *task,
+                      const Prerequisites *prerequisites) {
     const cgsched_record *limits = cgsched_record_child(task, "limits");
     size_t number = report->entries.n + 1;
     Entry entry = {
@@ -94,7 +112,7 @@ static void add_entry(Report *report, const cgsched_record *task) {
         .peak_memory = cgsched_record_double(task, "peak_memory", 0),
         .longest = number,
     };
-    link_chain(report, task, &entry);
+    link_chain(report, task, prerequisites, &entry);
     VECTOR_PUSH(&report->entries, entry);
     report->entries.items[number - 1].longest =
         longest_chain(report, number - lowest_bit(number) + 1, number - 1, number);
@@ -125,16 +143,17 @@ static void add_run(Report *report, const cgsched_record *task, const cgsched_re
     must(json_array_append_new(report->runs, run));
 }
 
-static int add_task(const cgsched_record *task, void *userdata) {
+static void add_task(const cgsched_record *task, const Prerequisites *prerequisites, bool repeated,
+                     void *userdata) {
     Report *report = userdata;
+    report->knows_longest &= repeated;
     const cgsched_record *earlier;
     for (size_t i = 0; (earlier = cgsched_record_at(task, "history", i)); i++)
         add_run(report, task, earlier);
     add_run(report, task, task);
 
     if (task_state(task) == STATE_FAILED || task_elapsed(task) >= 0)
-        add_entry(report, task);
-    return 0;
+        add_entry(report, task, prerequisites);
 }
 
 static json_t *summarize(const Report *report, const cgsched_record *counted) {
@@ -154,10 +173,9 @@ static json_t *summarize(const Report *report, const cgsched_record *counted) {
 
 int report_gather(cgsched_client *client, const cgsched_options *selection, json_t **ret) {
     static char *const fields[] = {
-        "id",         "batch",    "state",       "reason",      "exit_code", "signal",
-        "name",       "argv",     "kind",        "actor",       "attempt",   "submitted_at",
-        "started_at", "ended_at", "cpu_seconds", "peak_memory", "limits",    "history",
-        "after",      "inputs",   "after_any",   "after_fail",  "cause",     NULL};
+        "id",          "batch",       "state",  "reason",  "exit_code",    "signal",     "name",
+        "argv",        "kind",        "actor",  "attempt", "submitted_at", "started_at", "ended_at",
+        "cpu_seconds", "peak_memory", "limits", "history", "cause",        NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     _cleanup_record_ cgsched_record *pool = NULL, *counts = NULL;
     Report report = {
@@ -170,7 +188,7 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
     int r = cgsched_resources(client, &pool);
     if (r >= 0)
         r = cgsched_count(client, selection, &counts);
-    if (r >= 0 && (r = cgsched_list_each(client, request, add_task, &report)) >= 0) {
+    if (r >= 0 && (r = list_with_prerequisites(client, request, add_task, &report)) >= 0) {
         *ret = summarize(&report, counts);
         must(json_object_update_new(*ret, json_pack("{s:o,s:o,s:o,s:o,s:O}", "pool",
                                                     json_from_record(pool), "critical_path",

@@ -27,6 +27,9 @@ typedef struct Report {
     VECTOR(Entry) entries; /* by id, and numbered from 1 so that 0 is none */
     json_t *runs;
     uint64_t n_runs; /* including those past MOST_RUNS, which `runs` leaves out */
+    /* Among the prerequisites of the task being read, the entry with the longest chain. */
+    size_t longest;
+    bool knows_longest;
 } Report;
 
 static inline const Entry *entry_at(const Report *report, size_t number) {
