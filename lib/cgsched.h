@@ -166,7 +166,8 @@ const cgsched_record *cgsched_record_at(const cgsched_record *record, const char
 /* ---- Operations ----
  *
  * Most have this form, and are the D-Bus method of the same name. `options` is NULL for none, and
- * `ret` is NULL to drop the reply. A selection is options such as "ids", "group" and "state". */
+ * `ret` is NULL to drop the reply. A selection is options such as "ids", "group" and "state", or
+ * "since" and "until" in Unix seconds. */
 typedef int cgsched_operation(cgsched_client *client, const cgsched_options *options,
                               cgsched_record **ret);
 

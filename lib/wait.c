@@ -19,13 +19,21 @@ struct cgsched_result {
     int memory_fd; /* of "data", for those who want a descriptor */
 };
 
-static const char *const filter_keys[] = {"all", "group", "name", "state", "reason"};
+static const char *const filter_keys[] = {"all",    "group", "name", "state",
+                                          "reason", "since", "until"};
 
 static bool has_filter(const Dict *request) {
     for (size_t i = 0; i < ELEMENTSOF(filter_keys); i++)
         if (dict_has(request, filter_keys[i]))
             return true;
     return false;
+}
+
+/* Whether the request has a filter that may well match nothing though its name or group is right.
+ */
+static bool has_changing_filter(const Dict *request) {
+    return dict_has(request, "state") || dict_has(request, "reason") ||
+           dict_has(request, "since") || dict_has(request, "until");
 }
 
 static bool names_fixed_ids(const Dict *request) {
@@ -66,7 +74,7 @@ static int select_within(cgsched_client *client, Dict *request, cgsched_record *
 
     const char *key = dict_has(&call->request, "group") ? "group" : "name";
     const char *label = dict_get_string(&call->request, key);
-    if (label && !dict_has(&call->request, "state") && !dict_has(&call->request, "reason") &&
+    if (label && !has_changing_filter(&call->request) &&
         cgsched_record_count(call->reply, "ids") == 0) {
         _cleanup_buffer_ Buffer text = {0};
         buffer_printf(&text, "no task is selected: check the %s '%s'", key, label);

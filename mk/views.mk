@@ -35,7 +35,7 @@ $(call objects,cli/commands/completions.c): $(wildcard completions/*/*)
 $(call objects,cli/report/page.c): $(wildcard cli/report/*.css cli/report/*.html cli/report/*.js)
 
 all: $(BUILD)/cgsched-top
-$(BUILD)/cgsched-top: $(call objects,$(wildcard cli/top/*.c) \
+$(BUILD)/cgsched-top: $(call objects,$(wildcard cli/top/*.c) cli/args/moment.c cli/args/period.c \
 		$(addprefix cli/output/,excerpt.c format.c message.c terminal.c) cli/logs/log.c cli/logs/print.c) $(CLIENT) $(BASE)
 	$(link) -lsystemd -lncursesw -ltinfo
 

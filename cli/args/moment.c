@@ -1,5 +1,6 @@
 #include "cli/args/moment.h"
 
+#include "base/alloc.h"
 #include "base/units.h"
 
 /* Works on a copy, as strptime() changes the fields that it has read even if it then fails. */
@@ -16,50 +17,94 @@ static bool read_clock(const char *text, struct tm *time) {
     return rest && !*rest;
 }
 
-/* Reads a local date or time of day. Returns false for other text, and for a date such as 30
- * February. */
-static bool read_local(const char *text, time_t now, time_t *ret) {
+typedef enum Direction {
+    BACKWARDS = -1,
+    FORWARDS = 1,
+} Direction;
+
+/* Takes a word for a day, such as "yesterday", and gives its distance from today in days. */
+static const char *take_day_word(const char *text, Direction direction, int *ret_days) {
+    const char *rest = startswith(text, direction == FORWARDS ? "tomorrow" : "yesterday");
+    *ret_days = rest ? direction : 0;
+    return rest || direction == FORWARDS ? rest : startswith(text, "today");
+}
+
+/* Reads a local date, or a time of day, which is the nearest in that direction. Returns false for
+ * other text, and for a date such as 30 February. */
+static bool read_local(const char *text, time_t now, Direction direction, time_t *ret) {
     struct tm time;
     localtime_r(&now, &time);
     time.tm_hour = time.tm_min = time.tm_sec = 0;
 
-    const char *clock = startswith(text, "tomorrow");
-    int days_on = clock != NULL;
-    clock = clock ?: take_time(text, "%Y-%m-%d", &time);
+    int days_on;
+    const char *clock =
+        take_day_word(text, direction, &days_on) ?: take_time(text, "%Y-%m-%d", &time);
     bool has_day = clock != NULL;
     if (has_day ? *clock && !(strchr(" T", *clock) && read_clock(clock + 1, &time))
                 : !read_clock(text, &time))
         return false;
 
-    for (;; days_on++) {
+    for (;; days_on += direction) {
         struct tm day = time;
         day.tm_mday += days_on;
         day.tm_isdst = -1;
         *ret = mktime(&day);
-        if (has_day || *ret > now)
-            return *ret >= 0 && (days_on > 0 || day.tm_mday == time.tm_mday);
+        if (has_day || (direction == FORWARDS ? *ret > now : *ret <= now))
+            return *ret >= 0 && (days_on != 0 || day.tm_mday == time.tm_mday);
     }
 }
 
-int parse_moment(const char *text, usec_t now, usec_t *ret, Error *error) {
-    const char *delay = startswith(text, "now+") ?: startswith(text, "+");
+/* Reads "1935388800" or "1935388800.25". Digits past the microseconds are dropped. */
+static bool read_unix_time(const char *text, usec_t *ret) {
+    const char *point = strchrnul(text, '.'), *digit = point + (*point == '.');
+    _cleanup_free_ char *whole = xasprintf("%.*s", (int)(point - text), text);
     int64_t seconds;
-    time_t local;
+    if (parse_integer(whole, &seconds, NULL) < 0 || seconds < 0 ||
+        seconds >= INT64_MAX / (int64_t)USEC_PER_SEC ||
+        (*point && (*text == '-' || !*digit || digit[strspn(digit, "0123456789")])))
+        return false;
 
+    *ret = (usec_t)seconds * USEC_PER_SEC;
+    for (usec_t unit = USEC_PER_SEC / 10; *digit; unit /= 10)
+        *ret += (usec_t)(*digit++ - '0') * unit;
+    return true;
+}
+
+static bool read_moment(const char *text, usec_t now, Direction direction, usec_t *ret) {
+    const char *sign = startswith(text, "now") ?: text;
+    const char *duration = startswith(sign, direction == FORWARDS ? "+" : "-");
+    time_t local;
+    usec_t distance;
+
+    if (*text == '@')
+        return read_unix_time(text + 1, ret);
     if (streq(text, "now"))
         *ret = now;
-    else if (*text == '@' && parse_integer(text + 1, &seconds, NULL) >= 0 && seconds >= 0 &&
-             seconds < INT64_MAX / (int64_t)USEC_PER_SEC)
-        *ret = (usec_t)seconds * USEC_PER_SEC;
-    else if (!delay && read_local(text, (time_t)(now / USEC_PER_SEC), &local))
+    else if (!duration && read_local(text, (time_t)(now / USEC_PER_SEC), direction, &local))
         *ret = (usec_t)local * USEC_PER_SEC;
     /* "12-25" is more likely a date than days and hours. */
-    else if ((delay || !strpbrk(text, ":-")) && parse_duration(delay ?: text, ret, NULL) >= 0)
-        *ret += now;
+    else if ((duration || !strpbrk(text, ":-")) &&
+             parse_duration(duration ?: text, &distance, NULL) >= 0)
+        *ret = direction == FORWARDS ? now + distance : saturating_sub(now, distance);
     else
-        return error_set(error, ERROR_INVALID,
-                         "'%s' is not a delay or a time such as 30m, 22:00, 'tomorrow 08:00' or "
-                         "2031-05-01T08:00",
-                         text);
-    return 0;
+        return false;
+    return true;
+}
+
+int parse_moment(const char *text, usec_t now, usec_t *ret, Error *error) {
+    if (read_moment(text, now, FORWARDS, ret))
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "'%s' is not a delay or a time such as 30m, 22:00, 'tomorrow 08:00' or "
+                     "2031-05-01T08:00",
+                     text);
+}
+
+int parse_past_moment(const char *text, usec_t now, usec_t *ret, Error *error) {
+    if (read_moment(text, now, BACKWARDS, ret))
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "'%s' is not an age or a time such as 2h, 30d, 08:00, yesterday, "
+                     "2025-05-01T08:00 or @1746086400",
+                     text);
 }

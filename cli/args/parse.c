@@ -3,12 +3,14 @@
  * Unlike getopt_long(), it takes no abbreviations, so a new flag cannot break a script. */
 #include "base/text.h"
 #include "cli/args/flags.h"
+#include "cli/args/period.h"
 #include "protocol/options.h"
 
 typedef struct Parser {
     Invocation *invocation;
     char **next;
     Error *error;
+    Period period;
 } Parser;
 
 typedef struct Match {
@@ -68,7 +70,9 @@ static int store_repeated_filter(Invocation *invocation, const Flag *flag, Error
     return set_checked(invocation->request, flag->name, all.data, error);
 }
 
-static int store_flag(Invocation *invocation, Match match, const char *value, Error *error) {
+static int store_flag(Parser *parser, Match match, const char *value) {
+    Invocation *invocation = parser->invocation;
+    Error *error = parser->error;
     const Flag *flag = match.flag;
     cgsched_options *options = match.group->changes ? invocation->changes : invocation->request;
     const char *key = flag->key ?: flag->name;
@@ -80,6 +84,8 @@ static int store_flag(Invocation *invocation, Match match, const char *value, Er
         return r;
     if (match.group->selects && earlier && !streq(earlier, value))
         return store_repeated_filter(invocation, flag, error);
+    if (is_period_key(key))
+        return period_read(&parser->period, key, value, options, error);
     if (flag->read)
         return flag->read(options, value, error);
     if (!flag->value)
@@ -97,7 +103,7 @@ static int take_flag(Parser *parser, Match match, const char *attached) {
                          flag->name, flag->value);
 
     const char *value = !flag->value ? "" : attached ?: *parser->next++;
-    int r = store_flag(parser->invocation, match, value, parser->error);
+    int r = store_flag(parser, match, value);
     if (r < 0)
         error_prefix(parser->error, "--%s: ", flag->name);
     return r;
@@ -170,7 +176,7 @@ static int check_operands(Invocation *invocation, Error *error) {
 
 int invocation_parse(Invocation *invocation, char **words, Error *error) {
     const Command *command = invocation->command;
-    Parser parser = {invocation, words, error};
+    Parser parser = {.invocation = invocation, .next = words, .error = error};
     invocation->request = xoptions(NULL);
     invocation->changes = xoptions(NULL);
     invocation->operands = words;
@@ -210,10 +216,8 @@ const char *flag_value(const Invocation *invocation, const char *name) {
 }
 
 bool invocation_has_selection(const Invocation *invocation) {
-    static const char *const keys[] = {"ids",   "all",    "group", "name",
-                                       "state", "reason", "owner", "all-users"};
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
-        if (cgsched_options_has(invocation->request, keys[i]))
+    for (const Option *option = NULL; (option = option_next(option, OPTIONS_SELECT));)
+        if (cgsched_options_has(invocation->request, option->key))
             return true;
     return false;
 }

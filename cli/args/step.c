@@ -1,6 +1,7 @@
 #include "cli/args/step.h"
 
 #include "base/text.h"
+#include "cli/args/period.h"
 #include "cli/args/placeholders.h"
 #include "cli/args/sweep-flags.h"
 #include "protocol/options.h"
@@ -13,6 +14,7 @@ typedef struct Step {
     Dict texts;          /* a copy of its strings, lists and flags, for placeholders_check() */
     const char **source; /* the place in the JSON text that take_real_spelling() has reached */
     bool selects;        /* it is a cancel, a set or an expect */
+    Period period;
     Buffer *warnings;
     Error *error;
 } Step;
@@ -159,6 +161,27 @@ static void add_number(Step *step, const char *key, json_t *value) {
                       spelling, '\0');
 }
 
+/* Reads "since" or "until": a string as the flag takes it, or a number of Unix seconds. */
+static int add_bound(Step *step, const char *key, json_t *value) {
+    _cleanup_free_ char *text = scalar_text(step, value);
+    double number = json_number_value(value);
+    int r;
+    if (json_is_string(value))
+        r = period_read(&step->period, key, text, step->options, step->error);
+    /* With "since": 3600 meant as an hour ago, a cancel would take every task. */
+    else if (number != 0 && number < EARLIEST_LIKELY_TIME)
+        r = error_set(
+            step->error, ERROR_INVALID,
+            "%s would be Unix seconds, and long past; for an age, write a string such as \"2h\"",
+            text);
+    else
+        r = period_set(&step->period, key, (usec_t)MIN(number * USEC_PER_SEC + 0.5, 0x1p62),
+                       step->options, step->error);
+    if (r < 0)
+        error_prefix(step->error, "%s: ", key);
+    return r;
+}
+
 static int add_member(Step *step, const char *key, json_t *value) {
     const Option *option = option_find(key);
     if (!option)
@@ -170,6 +193,8 @@ static int add_member(Step *step, const char *key, json_t *value) {
     if (json_is_object(value) ? streq(key, "env") || streq(key, "resource")
                               : json_is_array(value) && takes_many)
         return add_list(step, option, value);
+    if (is_period_key(key) && (json_is_string(value) || json_is_number(value)))
+        return add_bound(step, key, value);
     if (json_is_string(value))
         return add_string(step, option, json_string_value(value));
 

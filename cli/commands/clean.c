@@ -19,7 +19,8 @@ COMMAND(clean) = {
     .operands = KIND_IDS,
     .max_operands = MANY,
     .groups = {&selection_flags},
-    .examples = {{"cgsched clean --state done", "keep the failures"}},
+    .examples = {{"cgsched clean --state done", "keep the failures"},
+                 {"cgsched clean --until 30d", "forget what ended over 30 days ago"}},
     .other_names = {"purge", "prune", "gc"},
     .run = run_clean,
 };

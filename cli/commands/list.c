@@ -57,6 +57,7 @@ COMMAND(list) = {
     .max_operands = MANY,
     .groups = {&list_flags, &selection_flags},
     .examples = {{"cgsched list --state failed", NULL},
+                 {"cgsched list --state failed --since yesterday", NULL},
                  {"cgsched list last", "each task of your last submit"},
                  {"cgsched list --csv --group sweep > outcomes.csv", NULL}},
     .other_names = {"ls", "ps", "status", "squeue", "qstat"},

@@ -104,7 +104,8 @@ static int refresh(Progress *progress) {
 /* Resolves the selection to ids and starts the wait, so that the bar counts exactly the tasks that
  * are waited for. */
 static int begin(Invocation *invocation, Progress *progress, cgsched_future **ret) {
-    static const char *const filters[] = {"ids", "all", "group", "name", "state", "reason"};
+    static const char *const filters[] = {"ids",   "all",    "group", "name",
+                                          "state", "reason", "since", "until"};
     _cleanup_options_ cgsched_options *wait = xoptions(invocation->request);
     _cleanup_record_ cgsched_record *selected = NULL;
     usec_t began = clock_now(CLOCK_MONOTONIC), timeout = 0;

@@ -22,6 +22,13 @@ static int select_user(Filter *filter, const char *name, Error *error) {
     return 0;
 }
 
+static int select_time(Filter *filter, const char *key, const char *text, Error *error) {
+    if (!filter->selection)
+        filter->selection = xoptions(NULL);
+    filter->unfolds = true;
+    return period_read(&filter->period, key, text, filter->selection, error);
+}
+
 static int add_word(Filter *filter, const char *word, Error *error) {
     int state = text_index(state_names, word);
     const char *value;
@@ -33,6 +40,10 @@ static int add_word(Filter *filter, const char *word, Error *error) {
         return select_by(filter, "name", value, error);
     else if ((value = startswith(word, "user=")))
         return select_user(filter, value, error);
+    else if ((value = startswith(word, "since=")))
+        return select_time(filter, "since", value, error);
+    else if ((value = startswith(word, "until=")))
+        return select_time(filter, "until", value, error);
     else if (streq(word, "last") || (word[0] != '-' && !word[strspn(word, "0123456789,-")]))
         return select_by(filter, "ids", word, error);
     else

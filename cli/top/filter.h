@@ -1,14 +1,17 @@
-/* What `top` shows, as one line of words: ids, states, group=NAME, name=GLOB and user=NAME, which
- * the scheduler applies, and text to find in the rows that it sends. */
+/* What `top` shows, as one line of words: ids, states, group=NAME, name=GLOB, user=NAME,
+ * since=WHEN and until=WHEN, which the scheduler applies, and text to find in the rows that it
+ * sends. */
 #pragma once
 
+#include "cli/args/period.h"
 #include "cli/output/library.h"
 
 typedef struct Filter {
     char *line;
     cgsched_options *selection; /* NULL for every task */
-    bool unfolds;               /* it selects single tasks, so sweeps are not folded */
-    unsigned states;            /* a bit for each State that can match */
+    Period period;
+    bool unfolds;    /* it selects single tasks, so sweeps are not folded */
+    unsigned states; /* a bit for each State that can match */
     VECTOR(char *) texts;
 } Filter;
 

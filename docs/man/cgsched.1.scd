@@ -36,6 +36,13 @@ _SIZE_
 _T_
 	A time: *100ms*, *90s*, *1h30m*, *2d* or *01:30:00*.
 
+_WHEN_
+	For *--since* and *--until*, a point in the past: an age such as *2h* or *30d*,
+	the last time that the clock showed *08:00*, *today*, *yesterday* with or without
+	a time, *2025-05-01*, *2025-05-01T08:00*, *now*, or Unix seconds as *@1746086400*.
+	A day alone is the midnight at its start. It is compared with a task's end, or
+	with its submit if it has not ended. For *--begin*, _WHEN_ looks ahead instead.
+
 A size or a time other than 0 needs its unit.
 
 ; COMMANDS: tools/manual.c writes these sections from the commands' tables.

@@ -24,6 +24,7 @@ static void parse_numbers(const char *text) {
     parse_integer(text, &(int64_t){0}, &(Error){0});
     parse_boolean(text, &(bool){0}, &(Error){0});
     parse_moment(text, 1700000000 * USEC_PER_SEC, &value, &(Error){0});
+    parse_past_moment(text, 1700000000 * USEC_PER_SEC, &value, &(Error){0});
 }
 
 static void parse_ids(const char *text) {
