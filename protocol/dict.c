@@ -314,11 +314,6 @@ int64_t dict_get_int(const Dict *dict, const char *key, int64_t fallback) {
     return dict_entry_int(&entry, fallback);
 }
 
-double dict_get_double(const Dict *dict, const char *key, double fallback) {
-    DictEntry entry = lookup(dict, key);
-    return dict_entry_double(&entry, fallback);
-}
-
 const char *dict_get_string(const Dict *dict, const char *key) {
     DictEntry entry = lookup(dict, key);
     return entry.type == DICT_TEXT || entry.type == DICT_BYTES ? entry.value : NULL;

@@ -112,7 +112,6 @@ void dict_entry_ids(const DictEntry *entry, Ids *ids);             /* appends */
 /* The same by key, which may be absent. */
 bool dict_get_bool(const Dict *dict, const char *key);
 int64_t dict_get_int(const Dict *dict, const char *key, int64_t fallback);
-double dict_get_double(const Dict *dict, const char *key, double fallback);
 const char *dict_get_string(const Dict *dict, const char *key); /* text or bytes; else NULL */
 StringList dict_get_list(const Dict *dict, const char *key);
 Dict dict_get_dict(const Dict *dict, const char *key);
