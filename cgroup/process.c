@@ -9,10 +9,6 @@
 #include "cgroup/tree.h"
 
 #define MAX_ID_LIST (64 << 20)
-#define STAT_PARENT_FIELD 4
-#define STAT_TERMINAL_FIELD 7
-#define STAT_BIRTH_FIELD 22
-#define STAT_IGNORED_FIELD 33
 
 /* The first version of struct pidfd_info, for PIDFD_GET_INFO. Older kernel headers lack it. */
 typedef struct PidfdInfo {
@@ -111,36 +107,4 @@ int process_exit_status(int pidfd, int *ret) {
         return -EAGAIN;
     *ret = info.status;
     return 0;
-}
-
-/* Fields count from 1, as in proc(5). The second is the program's name, which may hold anything. */
-static uint64_t stat_field(const char *line, unsigned number) {
-    const char *p = strrchr(line, ')');
-    for (unsigned field = 2; p && field < number; field++)
-        p = strchr(p + 1, ' ');
-    return p ? strtoull(p, NULL, 10) : 0;
-}
-
-int process_read_stat(pid_t pid, ProcessStat *ret) {
-    char file[64];
-    snprintf(file, sizeof(file), "/proc/%d/stat", pid);
-    _cleanup_buffer_ Buffer text = {0};
-    int r = file_read_at(AT_FDCWD, file, 4096, &text);
-    if (r < 0)
-        return r == -ENOENT ? -ESRCH : r;
-
-    const char *line = buffer_string(&text);
-    *ret = (ProcessStat){.parent = (pid_t)stat_field(line, STAT_PARENT_FIELD),
-                         .has_terminal = stat_field(line, STAT_TERMINAL_FIELD) != 0,
-                         .start_ticks = stat_field(line, STAT_BIRTH_FIELD),
-                         .ignored_signals = stat_field(line, STAT_IGNORED_FIELD)};
-    return 0;
-}
-
-int process_birth(pid_t pid, usec_t *ret) {
-    ProcessStat stat;
-    int r = process_read_stat(pid, &stat);
-    if (r >= 0)
-        *ret = stat.start_ticks * USEC_PER_SEC / (usec_t)sysconf(_SC_CLK_TCK);
-    return r;
 }

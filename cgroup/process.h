@@ -1,8 +1,7 @@
 /* The processes in a cgroup and below it: list them, signal them. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "base/process.h"
 #include "cgroup/cgroup.h"
 
 /* A visit that fails ends the walk with its result. Ids may be stale by the time of the visit. */
@@ -25,15 +24,3 @@ static inline uint64_t signal_bit(int number) {
 /* The wait status of a process that another process reaps. -EAGAIN until it has been reaped;
  * -EOPNOTSUPP before Linux 6.15. */
 int process_exit_status(int pidfd, int *ret);
-
-typedef struct ProcessStat {
-    pid_t parent;
-    bool has_terminal;
-    uint64_t start_ticks;     /* since the boot */
-    uint64_t ignored_signals; /* see signal_bit() */
-} ProcessStat;
-
-/* -ESRCH if it is gone. */
-int process_read_stat(pid_t pid, ProcessStat *ret);
-/* When it was forked, in CLOCK_BOOTTIME, rounded down to a clock tick. */
-int process_birth(pid_t pid, usec_t *ret);

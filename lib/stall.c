@@ -3,12 +3,10 @@
  * A wait is silent for as long as its tasks run, and a ping would wake an idle daemon. So the
  * client checks from outside: whether its request was read, and the state of the daemon's
  * process. */
-#include <fcntl.h>
 #include <linux/sockios.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 
-#include "base/file.h"
+#include "base/process.h"
 #include "lib/client.h"
 
 /* A healthy daemon has read any request, and answered most, within this time. */
@@ -29,15 +27,9 @@ void stall_reset(cgsched_client *client) {
     schedule_check(client, client->quiet_since);
 }
 
-/* Whether it was stopped by a signal such as SIGSTOP. In /proc/PID/stat, the state follows the
- * program's name in parentheses. */
 static bool daemon_is_suspended(const cgsched_client *client) {
-    _cleanup_buffer_ Buffer stat = {0};
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/stat", (int)client->peer);
-    if (!client->bus || file_read_at(AT_FDCWD, path, 4096, &stat) < 0)
-        return false;
-    return startswith(strrchr(buffer_string(&stat), ')') ?: "", ") T") != NULL;
+    ProcessStat stat;
+    return client->bus && process_read_stat(client->peer, &stat) >= 0 && stat.is_stopped;
 }
 
 static bool requests_were_read(const cgsched_client *client) {
