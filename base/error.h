@@ -1,4 +1,4 @@
-/* An error for a person: a kind, which is a D-Bus error name and an errno, and a message.
+/* An error for a person: a kind and a message.
  *
  * The first line of a message gives the object and the cause; a second may give the way out.
  * A message can quote users' bytes, so whoever prints it escapes it. */
@@ -6,43 +6,25 @@
 
 #include "base/macro.h"
 
-#define ERROR_NAME_PREFIX "org.cgsched.Error."
+/* A kind is the positive errno that stands for it. protocol/error.h has more of them. */
+typedef int ErrorKind;
 
-typedef enum ErrorKind {
+enum {
     ERROR_NONE,
-    ERROR_FAILED, /* the scheduler or the system broke */
-    ERROR_INVALID,
-    ERROR_NO_SUCH_TASK,
-    ERROR_ACCESS_DENIED,
-    ERROR_LIMIT,
-    ERROR_NEVER_FITS,
-    ERROR_NOT_SUPPORTED,
-    ERROR_CONFLICT,
-    ERROR_NO_SPACE,
-    ERROR_WAIT_SELF,
-    ERROR_WAIT_DOWNSTREAM,
-    ERROR_WAIT_CYCLE,
-    ERROR_WAIT_STARVED,
-    ERROR_TIMEOUT,
-    ERROR_TASK_FAILED,
-    ERROR_CANCELLED,
-    ERROR_RESULT_GONE,
-    ERROR_HALTED,
-    ERROR_STOPPED,
-    ERROR_UNREACHABLE,
-    ERROR_KIND_COUNT,
-} ErrorKind;
+    ERROR_FAILED = EIO, /* the program or the system broke */
+    ERROR_INVALID = EINVAL,
+    ERROR_ACCESS_DENIED = EACCES,
+    ERROR_LIMIT = E2BIG,
+    ERROR_NOT_SUPPORTED = EOPNOTSUPP,
+    ERROR_CONFLICT = EBUSY,
+    ERROR_NO_SPACE = ENOSPC,
+    ERROR_TIMEOUT = ETIMEDOUT,
+};
 
 typedef struct Error {
     ErrorKind kind;
     char message[1024];
 } Error;
-
-const char *error_kind_name(ErrorKind kind);
-/* The positive errno of a kind; no two share one. */
-int error_kind_errno(ErrorKind kind);
-/* ERROR_FAILED for a name that is not ours. */
-ErrorKind error_kind_from_name(const char *name);
 
 void error_format(Error *error, ErrorKind kind, int cause, const char *format, ...) _printf_(4, 5);
 
@@ -55,7 +37,7 @@ static inline int negative_errno(int value) {
 
 /* Fills in error, which may be NULL, and evaluates to the kind's negative errno. */
 #define error_set(error, kind, ...)                                                                \
-    (error_format((error), (kind), 0, __VA_ARGS__), negative_errno(error_kind_errno(kind)))
+    (error_format((error), (kind), 0, __VA_ARGS__), negative_errno(kind))
 
 /* The same for a failed system call: ERROR_FAILED, with ": " and the text of `cause` (of either
  * sign) added. Evaluates to the negative cause. */

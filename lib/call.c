@@ -103,7 +103,7 @@ void call_finish(Call *call, Dict *reply, const Error *error) {
         error_format(&own, ERROR_FAILED, -r, "cannot hold the scheduler's reply");
         error = &own;
     }
-    call->status = -error_kind_errno(error->kind);
+    call->status = -error->kind;
     call->error = malloc(sizeof(Error));
     if (call->error)
         *call->error = *error;

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "protocol/error.h"
 
 typedef uint64_t TaskId;
 

@@ -1,7 +1,7 @@
 /* Where a scheduler keeps its files. */
 #pragma once
 
-#include "base/error.h"
+#include "protocol/error.h"
 
 /* The cgroup that holds a scheduler's tasks has this name, and its child for attempt 2 of task 7 is
  * "7.2". It carries two extended attributes, by which a task finds its scheduler whatever its

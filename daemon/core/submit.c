@@ -126,7 +126,7 @@ static void settle_executor_kind(const Core *core, const Owner *owner, Dict *opt
     if (!on || !streq(on, "auto"))
         return;
     dict_remove(options, "on");
-    if (spec_check(core, owner, options, NULL) == -error_kind_errno(ERROR_NEVER_FITS))
+    if (spec_check(core, owner, options, NULL) == -ERROR_NEVER_FITS)
         dict_add_string(options, "on", "remote");
 }
 
