@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
+#include "daemon/exec/local/local.h"
 #include "daemon/gpu/gpus.h"
 #include "protocol/inheritance.h"
 #include "protocol/pattern.h"
@@ -188,9 +189,7 @@ static void check_local(Call *call, const Dict *request) {
             warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",
                  (int)strcspn(variable, "="), variable);
 
-    _cleanup_dict_ Dict info = {0};
-    with->host.describe(with->host.userdata, &info);
-    if (dict_get_bool(&info, "keeper_outdated"))
+    if (local_keeper_is_outdated(runner_executor(with->runner, EXECUTOR_LOCAL)))
         warn(call, "the keeper is of an older release, so the task does not inherit your limits "
                    "and descriptors, and no folder is made for its output\n"
                    "restart the scheduler when no task is running: cgsched stop; cgsched start");

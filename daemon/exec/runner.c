@@ -32,6 +32,10 @@ void runner_set_executor(Runner *runner, ExecutorKind kind, Executor *executor) 
     runner->executors[kind] = executor;
 }
 
+Executor *runner_executor(const Runner *runner, ExecutorKind kind) {
+    return runner->executors[kind];
+}
+
 void runner_free(Runner *runner) {
     if (!runner)
         return;

@@ -23,6 +23,8 @@ int runner_new(const RunnerConfig *config, Runner **ret, Error *error);
 void runner_set_core(Runner *runner, Core *core);
 /* Takes the executor over. */
 void runner_set_executor(Runner *runner, ExecutorKind kind, Executor *executor);
+/* NULL if the kind has none. */
+Executor *runner_executor(const Runner *runner, ExecutorKind kind);
 /* Leaves all attempts running. Comes before core_free(). */
 void runner_free(Runner *runner);
 

@@ -261,13 +261,18 @@ const char *local_tasks_path(Executor *executor) {
     return local_of(executor)->cgroup_root->tasks_path;
 }
 
+bool local_keeper_is_outdated(Executor *executor) {
+    const Local *local = local_of(executor);
+    return local->keeper_pid > 0 && local->connector.is_outdated;
+}
+
 void local_describe(Executor *executor, Dict *info) {
     const Local *local = local_of(executor);
     _cleanup_dict_ Dict enforced = {0};
     limits_describe(local, &enforced);
     if (local->keeper_pid > 0)
         dict_add_int(info, "keeper_pid", local->keeper_pid);
-    if (local->keeper_pid > 0 && local->connector.is_outdated)
+    if (local_keeper_is_outdated(executor))
         dict_add_bool(info, "keeper_outdated", true);
     dict_add_text(info, "cgroup", local->cgroup_root->root_folder);
     dict_add_dict(info, "enforced", &enforced);
