@@ -20,7 +20,7 @@ Attempt *attempt_new(Core *core, Task *task) {
     list_append(&core->attempts, &attempt->link);
 
     task->attempt = attempt;
-    core->n_remote += attempt->executor_kind == EXECUTOR_REMOTE;
+    core->n_remote += executor_traits[attempt->executor_kind].is_remote;
     queue_remove_task(core, task);
     return attempt;
 }

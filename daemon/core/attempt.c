@@ -13,7 +13,7 @@
 static usec_t time_limit_at(const Attempt *attempt) {
     usec_t limit = attempt->task->spec->need.time_limit;
     if (limit == 0 || !attempt->running || attempt->exited || attempt->paused ||
-        attempt->stop > STOP_SOFT || attempt->executor_kind == EXECUTOR_REMOTE)
+        attempt->stop > STOP_SOFT || executor_traits[attempt->executor_kind].is_remote)
         return USEC_INFINITY;
     return attempt->started.monotonic + attempt->paused_for + limit;
 }

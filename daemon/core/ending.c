@@ -16,7 +16,7 @@ static void detach(Core *core, Attempt *attempt) {
     attempt_give_up_slot(core, attempt);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
-    core->n_remote -= attempt->executor_kind == EXECUTOR_REMOTE;
+    core->n_remote -= executor_traits[attempt->executor_kind].is_remote;
     if (attempt->partner)
         TAKE_PTR(attempt->partner)->partner = NULL;
     attempt->task = NULL;

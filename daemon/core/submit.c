@@ -25,7 +25,7 @@ static int check_command(const Dict *options, const Sweep *sweep, ExecutorKind e
     bool has_argv = dict_get_list(options, "argv").size > 0;
     const char *cwd = dict_get_string(options, "cwd");
 
-    if (executor_kind == EXECUTOR_ACTOR || executor_kind == EXECUTOR_STORED)
+    if (!executor_traits[executor_kind].runs_command)
         return has_argv ? error_set(error, ERROR_INVALID, "a call has a payload, not a command")
                         : 0;
     if (dict_has(options, "payload") || dict_has(options, "worker"))

@@ -57,7 +57,7 @@ void execution_start(Execution *execution) {
     Attempt *attempt = execution->attempt;
     Executor *executor = execution_executor(execution);
     crash_point("runner-before-start");
-    if (attempt->executor_kind <= EXECUTOR_REMOTE)
+    if (executor_traits[attempt->executor_kind].runs_command)
         data_check_folders(execution->runner->config.data, attempt);
     /* Prefetched starts must reach the executor in order, so none can wait for a thread to make
      * its folders. */
@@ -66,7 +66,7 @@ void execution_start(Execution *execution) {
         execution_abandon(execution);
     else if (!executor)
         execution_fail(execution, REASON_START, "this scheduler can no longer run tasks there");
-    else if (attempt->executor_kind > EXECUTOR_REMOTE) {
+    else if (!executor_traits[attempt->executor_kind].runs_command) {
         execution->stage = STAGE_HANDED;
         executor->ops->start(executor, attempt, NULL);
     } else if ((execution->file_job =

@@ -188,7 +188,7 @@ void runner_report_ended(_unused_ Runner *runner, Attempt *attempt, const Ending
     if (task_batch(attempt->task)->is_pool)
         end_worker(attempt->run, ending);
     else if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 &&
-             attempt->stop == STOP_NONE && attempt->executor_kind <= EXECUTOR_REMOTE)
+             attempt->stop == STOP_NONE && executor_traits[attempt->executor_kind].runs_command)
         end_with_success(attempt->run, ending);
     else
         end(attempt->run, ending);

@@ -92,7 +92,7 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
         Execution *execution = execution_new(runner, due->attempt);
         execution->stage = STAGE_HANDED;
         execution->adopted = true;
-        if (due->attempt->executor_kind <= EXECUTOR_REMOTE)
+        if (executor_traits[due->attempt->executor_kind].runs_command)
             execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
     }
     runner_restore_seen(runner, last_seen);

@@ -25,12 +25,19 @@ typedef struct Amounts {
 
 typedef enum ExecutorKind {
     EXECUTOR_LOCAL,  /* a process here, with resources from the pool */
-    EXECUTOR_REMOTE, /* on Slurm, which has resources and time limits of its own
-                      */
+    EXECUTOR_REMOTE, /* a job on Slurm */
     EXECUTOR_ACTOR,  /* a call that a worker answers */
     EXECUTOR_STORED, /* no command: a file that was put */
     EXECUTOR_KIND_COUNT,
 } ExecutorKind;
+
+typedef struct ExecutorTraits {
+    const char *kind, *on; /* in a task's record */
+    bool runs_command;     /* so it has logs and usage, and can be paused and signalled */
+    bool is_remote;        /* another scheduler queues it, and enforces its limits */
+} ExecutorTraits;
+
+extern const ExecutorTraits executor_traits[EXECUTOR_KIND_COUNT];
 
 /* All that decides whether a task can start now. */
 typedef struct Need {

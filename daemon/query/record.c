@@ -113,12 +113,11 @@ static void describe_parameters(const View *view, Dict *out) {
 }
 
 static void describe_kind(const View *view, Dict *out) {
-    static const char *const kinds[EXECUTOR_KIND_COUNT] = {"command", "command", "call", "file"};
     const Task *task = view->task;
-    ExecutorKind executor_kind = task->spec->need.executor_kind;
+    const ExecutorTraits *traits = &executor_traits[task->spec->need.executor_kind];
 
-    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : kinds[executor_kind]);
-    dict_add_text(out, "on", executor_kind == EXECUTOR_REMOTE ? "slurm" : "local");
+    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : traits->kind);
+    dict_add_text(out, "on", traits->on);
     dict_add_int(out, "priority", task->spec->priority);
     dict_add_bool(out, "pure", view->batch->pure);
     dict_add_bool(out, "kept", task->kept);
@@ -138,8 +137,8 @@ static void describe_limits(const View *view, Dict *out) {
     const Attempt *attempt = view->task->attempt;
     const Dict *options = view->options;
     bool here = attempt && attempt->executor_kind == EXECUTOR_LOCAL;
-    uint64_t cpus =
-        dict_get_uint(options, "cpus", spec->need.executor_kind <= EXECUTOR_REMOTE ? MILLI : 0);
+    uint64_t cpus = dict_get_uint(
+        options, "cpus", executor_traits[spec->need.executor_kind].runs_command ? MILLI : 0);
 
     _cleanup_dict_ Dict limits = {0};
     dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : cpus) / MILLI);
@@ -167,7 +166,7 @@ static void describe_usage(const View *view, Dict *out) {
     enforcement_describe(usage->enforced, &enforced);
     dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
-        task->spec->need.executor_kind > EXECUTOR_REMOTE)
+        !executor_traits[task->spec->need.executor_kind].runs_command)
         return;
 
     _cleanup_dict_ Dict pressure = {0};

@@ -83,7 +83,7 @@ static bool fits_now(void *userdata, const Need *need) {
         !is_allowed(search->owner, need) ||
         (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
         return false;
-    if (need->executor_kind == EXECUTOR_REMOTE)
+    if (executor_traits[need->executor_kind].is_remote)
         return core->n_remote < core->policy.remote_slots;
     if (!need_wants_gpu(need))
         return true;
