@@ -279,6 +279,11 @@ bool dict_has(const Dict *dict, const char *key) {
     return lookup(dict, key).key != NULL;
 }
 
+bool dict_is_set(const Dict *dict, const char *key) {
+    DictEntry entry = lookup(dict, key);
+    return dict_entry_int(&entry, entry.size > 0) != 0;
+}
+
 int64_t dict_entry_int(const DictEntry *entry, int64_t fallback) {
     bool is_int = entry->type == DICT_INT || entry->type == DICT_BOOL || entry->type == DICT_FD;
     return is_int ? (int64_t)load64(entry->value) : fallback;

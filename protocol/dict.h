@@ -102,6 +102,8 @@ bool dict_next(const Dict *dict, DictEntry *entry);
 
 bool dict_find(const Dict *dict, const char *key, DictEntry *ret);
 bool dict_has(const Dict *dict, const char *key);
+/* Whether the key is there, with a value that is not false, 0 or empty. */
+bool dict_is_set(const Dict *dict, const char *key);
 
 /* The value of an entry; the fallback, or nothing, if it is of another type. */
 int64_t dict_entry_int(const DictEntry *entry, int64_t fallback);  /* also a bool or descriptor */

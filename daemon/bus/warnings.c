@@ -5,7 +5,6 @@
 #include <search.h>
 #include <sys/syscall.h>
 
-#include "base/text.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/exec/local/local.h"
@@ -38,43 +37,37 @@ static _printf_(2, 3) void warn(Call *call, const char *format, ...) {
     dict_add_list(&call->reply, "warnings", string_list_of(&all));
 }
 
-static bool is_set(const Dict *request, const char *key) {
-    DictEntry entry;
-    return dict_find(request, key, &entry) && dict_entry_int(&entry, entry.size > 0) != 0;
-}
-
-static void check_pairs(Call *call, const Batch *batch, const Dict *request) {
-    static const char *const for_many[] = {"max-running", "fail-fast", "max-failures"};
-    if (is_set(request, "retry-delay") && !is_set(request, "retries"))
+static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
+    if (spec_has(spec, retry_delay) && spec->retry_delay > 0 && spec->retries == 0)
         warn(call, "--retry-delay has no effect without --retries");
-    if (is_set(request, "fail-fast") && dict_get_int(request, "max-failures", 1) > 1)
+    if (spec->fail_fast && spec->max_failures > 1)
         warn(call, "--fail-fast has no effect beside --max-failures");
-    if (batch->pure && batch->foreground)
+    if (spec->pure && spec->foreground)
         warn(call, "--pure has no effect: a task in the foreground cannot be run again");
-    if (is_set(request, "terminal") && !batch->foreground)
+    if (spec->terminal && !spec->foreground)
         warn(call, "'terminal' has no effect on a task that is not in the foreground");
-    for (size_t i = 0; i < ELEMENTSOF(for_many); i++)
-        if (is_set(request, for_many[i]) && batch->sweep.n_rows == 0 && !batch->is_pool)
+    if (batch->sweep.n_rows > 0 || batch->is_pool)
+        return;
+    SPEC_OPTION_FOREACH (option)
+        if ((option->flags & SPEC_FOR_MANY) && dict_is_set(&spec->options, option->key))
             warn(call, "--%s has no effect: it counts the tasks of one submit, and this makes one",
-                 for_many[i]);
+                 option->key);
 }
 
 static void check_call(Call *call, const Dict *request) {
-    static const char *const keys[] = {"cpus",   "mem",        "pids",       "gpus",      "gpu-mem",
-                                       "pin",    "env",        "shell",      "output",    "error",
-                                       "linger", "unbuffered", "stdin-file", "stdin-data"};
-    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
-        if (is_set(request, keys[i]))
-            warn(call, "'%s' has no effect on a call: give it when the actor is started", keys[i]);
+    SPEC_OPTION_FOREACH (option)
+        if ((option->flags & SPEC_NO_CALL) && dict_is_set(request, option->key))
+            warn(call, "'%s' has no effect on a call: give it when the actor is started",
+                 option->key);
 }
 
-static void check_patterns(Call *call, const Batch *batch, const Dict *request, const char *key) {
-    const char *text = dict_get_string(request, key), *p;
+static void check_patterns(Call *call, const Batch *batch, const Spec *spec, const char *key) {
+    const char *text = spec_string(spec, key), *p;
     if (!pattern_applies(&batch->sweep, text))
         return;
     if (pattern_uses(text, "a") && batch->sweep.n_rows == 0)
         warn(call, "--%s: %%a is 0, as this is not a sweep; %%j is the task's id", key);
-    if (pattern_uses(text, "u") && !dict_has(request, "user-name"))
+    if (pattern_uses(text, "u") && !spec->user_name)
         warn(call, "--%s: %%u is the user's number, as the request has no 'user-name'", key);
     for (char letter; (p = pattern_next(text, &letter, &text));)
         if (isalpha((unsigned char)letter) && !pattern_is_known(letter))
@@ -117,16 +110,16 @@ static void check_shared_file(Call *call, const Batch *batch, const char *key) {
     }
 }
 
-static void check_files(Call *call, const Batch *batch, const Dict *request) {
+static void check_files(Call *call, const Batch *batch, const Spec *spec) {
     static const char *const keys[] = {"output", "error"};
-    const char *input = dict_get_string(request, "stdin-file");
+    const char *input = spec->stdin_file;
     for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
-        const char *output = dict_get_string(request, keys[i]);
+        const char *output = spec_string(spec, keys[i]);
         if (!output)
             continue;
         if (streq(output, "-") || startswith(output, "~/"))
             warn(call, "--%s: '%c' is taken as a name in the task's folder", keys[i], *output);
-        check_patterns(call, batch, request, keys[i]);
+        check_patterns(call, batch, spec, keys[i]);
         check_shared_file(call, batch, keys[i]);
         if (input && streq(input, output) && !startswith(input, "/dev/"))
             warn(call, "--%s empties %s before the task has read it", keys[i], input);
@@ -143,10 +136,10 @@ static bool may_raise_limits(void) {
 #define RESTART_HINT "once its tasks have ended, run 'cgsched halt', and submit from this shell"
 
 /* A private scheduler has no more rights than the shell that happened to start it. */
-static void check_inheritance(Call *call, const Dict *request) {
+static void check_inheritance(Call *call, const Dict *options) {
     static const char ulimit_letters[INHERITED_LIMITS] = "tfdscmunlvxiqerR";
     Inheritance wanted;
-    if (call->server->with.shared || !inheritance_from_dict(request, &wanted))
+    if (call->server->with.shared || !inheritance_from_dict(options, &wanted))
         return;
     for (int i = 0; i < INHERITED_LIMITS; i++) {
         struct rlimit own;
@@ -180,11 +173,11 @@ static void check_groups(Call *call) {
                  (unsigned)user->groups[i]);
 }
 
-static void check_local(Call *call, const Dict *request) {
+static void check_local(Call *call, const Spec *spec) {
     const ServerConfig *with = &call->server->with;
-    check_inheritance(call, request);
+    check_inheritance(call, &spec->options);
     check_groups(call);
-    STRING_LIST_FOREACH (variable, dict_get_list(request, "env"))
+    STRING_LIST_FOREACH (variable, spec->env)
         if (gpus_own_variable(with->gpus, variable))
             warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",
                  (int)strcspn(variable, "="), variable);
@@ -212,15 +205,13 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
             break;
         }
 
-    if (holder->held && !is_set(request, "hold"))
+    if (holder->held && !dict_is_set(request, "hold"))
         warn(call, "the key gives task %" PRIu64 ", which is held: cgsched resume %" PRIu64,
              task_id(holder), task_id(holder));
 
-    /* If the task has ended, only these options can still matter. */
-    static const char *const lasting[] = {"cpus", "gpus", "group", "name", NULL};
     options_extract(request, OPTIONS_MUTABLE, &changes);
     DICT_FOREACH (entry, &changes) {
-        if (task_has_ended(holder) && text_index(lasting, entry.key) < 0)
+        if (task_has_ended(holder) && !(spec_option(entry.key)->flags & SPEC_LASTS))
             continue;
         DictEntry old;
         bool is_same = dict_find(&holder->spec->options, entry.key, &old) &&
@@ -245,19 +236,20 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
         return;
 
     const Batch *batch = task_batch(core_find(call->core, first));
-    ExecutorKind executor_kind = batch->specs.items[0]->need.executor_kind;
-    check_pairs(call, batch, request);
+    const Spec *spec = batch->specs.items[0];
+    ExecutorKind executor_kind = spec->need.executor_kind;
+    check_pairs(call, batch, spec);
     if (executor_kind == EXECUTOR_ACTOR)
         check_call(call, request);
     else
-        check_files(call, batch, request);
+        check_files(call, batch, spec);
     if (executor_kind == EXECUTOR_LOCAL)
-        check_local(call, request);
+        check_local(call, spec);
 }
 
 void warnings_for_changes(Call *call, const Dict *changes, bool will_run_again) {
-    bool sets_delay = is_set(changes, "retry-delay") && !dict_has(changes, "retries");
-    bool sets_begin = is_set(changes, "begin") && !will_run_again;
+    bool sets_delay = dict_is_set(changes, "retry-delay") && !dict_has(changes, "retries");
+    bool sets_begin = dict_is_set(changes, "begin") && !will_run_again;
     if (!sets_delay && !sets_begin)
         return;
     TASK_FOREACH (task, call->core, &call->ids) {

@@ -11,12 +11,11 @@ Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
 }
 
 Queue *actor_queue_for(const Core *core, const Spec *spec) {
-    Actor *actor =
-        core_find_actor(core, spec->batch->owner->uid, dict_get_string(&spec->options, "actor"));
-    if (!actor || !dict_has(&spec->options, "worker"))
+    Actor *actor = core_find_actor(core, spec->batch->owner->uid, spec->actor);
+    if (!actor || spec->worker < 0)
         return actor ? &actor->calls : NULL;
 
-    uint64_t worker = dict_get_uint(&spec->options, "worker", 0);
+    uint32_t worker = (uint32_t)spec->worker;
     if (worker >= actor->pool->n_tasks || task_has_ended(&actor->pool->tasks[worker]))
         return NULL;
     return &actor->workers[worker].aimed;

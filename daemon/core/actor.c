@@ -4,7 +4,6 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/task.h"
 
-#define DEFAULT_RESTARTS 10
 #define FIRST_RESTART_DELAY (10 * USEC_PER_MSEC)
 #define MOST_DOUBLINGS 9
 
@@ -12,7 +11,7 @@ void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
     LIST_FOREACH (batch, &core->unfinished, Batch, link) {
         const Spec *spec = batch->specs.items[0];
         if (spec->need.executor_kind != EXECUTOR_ACTOR || batch->owner != actor->pool->owner ||
-            !streq(dict_get_string(&spec->options, "actor"), actor->name))
+            !streq(spec->actor, actor->name))
             continue;
         BATCH_FOREACH (task, batch)
             if (!task_has_ended(task))
@@ -33,10 +32,9 @@ int actor_check_input(Protocol protocol, const char *input, size_t size, Error *
     return 0;
 }
 
-static int check_inputs(const Actor *actor, const Sweep *sweep, const Dict *options, Error *error) {
-    DictEntry payload;
-    if (dict_find(options, "payload", &payload))
-        return actor_check_input(actor->protocol, payload.value, payload.size, error);
+static int check_inputs(const Actor *actor, const Sweep *sweep, const Spec *spec, Error *error) {
+    if (spec->payload.data)
+        return actor_check_input(actor->protocol, spec->payload.data, spec->payload.size, error);
 
     for (uint64_t row = 0; row < sweep->rows.n; row++) {
         const char *input = sweep_value(sweep, row, 0);
@@ -49,8 +47,8 @@ static int check_inputs(const Actor *actor, const Sweep *sweep, const Dict *opti
     return 0;
 }
 
-static int check_pool(const Actor *namesake, const Dict *options, Error *error) {
-    const char *protocol = dict_get_string(options, "protocol");
+static int check_pool(const Actor *namesake, const Spec *spec, Error *error) {
+    const char *protocol = spec->protocol;
     if (namesake)
         return error_set(error, ERROR_CONFLICT,
                          "you have an actor named '%s' already: stop it, or use another name",
@@ -58,54 +56,51 @@ static int check_pool(const Actor *namesake, const Dict *options, Error *error) 
     if (protocol && text_index(protocol_names, protocol) < 0)
         return error_set(error, ERROR_INVALID, "'%s' is not a protocol: use lines, json or binary",
                          protocol);
-    if (dict_get_uint(options, "min-replicas", 0) > dict_get_uint(options, "replicas", 0))
+    if (spec->min_replicas > (int32_t)spec->replicas)
         return error_set(error, ERROR_INVALID, "--min-replicas is more than --replicas");
     return 0;
 }
 
-int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const Dict *options,
+int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const Spec *spec,
                 Error *error) {
-    const char *name = dict_get_string(options, "actor"), *on = dict_get_string(options, "on");
+    const char *name = spec->actor;
     if (!name)
         return 0;
-    if (on && !streq(on, "local"))
+    if (executor_traits[spec->need.executor_kind].is_remote)
         return error_set(error, ERROR_NOT_SUPPORTED, "actors run only on this machine: drop --on");
 
     const Actor *actor = core_find_actor(core, owner->uid, name);
-    if (dict_has(options, "replicas"))
-        return check_pool(actor, options, error);
+    if (spec->replicas > 0)
+        return check_pool(actor, spec, error);
     if (!actor)
         return error_set(error, ERROR_NO_SUCH_TASK,
                          "you have no actor named '%s'\nsee which there are: cgsched actor list",
                          name);
-    if (dict_get_uint(options, "worker", 0) >= actor->pool->n_tasks)
+    if (spec->worker >= (int64_t)actor->pool->n_tasks)
         return error_set(error, ERROR_INVALID,
-                         "actor '%s' has no worker %" PRIu64 ": they are 0 to %" PRIu32, name,
-                         dict_get_uint(options, "worker", 0), actor->pool->n_tasks - 1);
-    if (sweep->runs.n > 0 || sweep->commands || dict_get_bool(options, "foreground"))
+                         "actor '%s' has no worker %" PRId32 ": they are 0 to %" PRIu32, name,
+                         spec->worker, actor->pool->n_tasks - 1);
+    if (sweep->runs.n > 0 || sweep->commands || spec->foreground)
         return error_set(error, ERROR_INVALID, "a call takes a payload or rows, and no terminal");
-    return check_inputs(actor, sweep, options, error);
+    return check_inputs(actor, sweep, spec, error);
 }
 
 void actor_new(Core *core, Batch *pool) {
-    const Dict *options = &pool->specs.items[0]->options;
-    const char *protocol = dict_get_string(options, "protocol");
-    const char *name = dict_get_string(options, "actor");
+    const Spec *spec = pool->specs.items[0];
     Actor *actor = pool->actor = xnew(Actor);
     *actor = (Actor){
-        .name = name ? name : "",
+        .name = spec->actor ?: "",
         .pool = pool,
-        .protocol = protocol ? MAX(text_index(protocol_names, protocol), 0) : PROTOCOL_LINES,
-        .min_replicas =
-            (uint32_t)dict_get_uint(options, "min-replicas", !dict_has(options, "idle")),
-        .max_restarts = (uint32_t)dict_get_uint(options, "restarts", DEFAULT_RESTARTS),
-        .idle = dict_get_uint(options, "idle", USEC_INFINITY),
+        .protocol = MAX(text_index(protocol_names, spec->protocol ?: "lines"), 0),
+        .min_replicas = spec->min_replicas >= 0 ? spec->min_replicas : spec->idle == USEC_INFINITY,
+        .max_restarts = spec->restarts,
+        .idle = spec->idle,
         .workers = xcalloc(pool->n_tasks, sizeof(Worker)),
     };
     list_append(&core->actors, &actor->link);
 
     /* One starts at once, so that it has loaded by the first call, unless none is asked for. */
-    uint64_t n_started = dict_get_uint(options, "min-replicas", 1);
+    uint32_t n_started = spec->min_replicas >= 0 ? (uint32_t)spec->min_replicas : 1;
     for (uint32_t i = 0; i < pool->n_tasks; i++)
         pool->tasks[i].dormant = i >= n_started;
 }

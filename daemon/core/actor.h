@@ -19,7 +19,7 @@ void core_worker_fault(Core *core, Attempt *worker, const char *message);
 /* Refuses an input that the protocol cannot carry. */
 int actor_check_input(Protocol protocol, const char *input, size_t size, Error *error);
 /* Refuses a bad pool, or a call that has no actor. Other options pass. */
-int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const Dict *options,
+int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const Spec *spec,
                 Error *error);
 void actor_new(Core *core, Batch *pool);
 void actor_free(Core *core, Actor *actor);

@@ -54,12 +54,11 @@ static void visit_awaited(Search *search, const Attempt *attempt, size_t from) {
 }
 
 static void visit_only_worker(Search *search, const Task *call, size_t from) {
-    const Dict *options = &call->spec->options;
-    const Actor *actor = core_find_actor(search->core, task_batch(call)->owner->uid,
-                                         dict_get_string(options, "actor"));
-    if (!actor || (actor->pool->n_tasks > 1 && !dict_has(options, "worker")))
+    const Actor *actor =
+        core_find_actor(search->core, task_batch(call)->owner->uid, call->spec->actor);
+    if (!actor || (actor->pool->n_tasks > 1 && call->spec->worker < 0))
         return;
-    uint64_t worker = dict_get_uint(options, "worker", 0);
+    uint32_t worker = (uint32_t)MAX(call->spec->worker, 0);
     if (worker < actor->pool->n_tasks)
         visit(search, &actor->pool->tasks[worker], from, true);
 }

@@ -2,66 +2,65 @@
 
 #include "protocol/pattern.h"
 
-const char *cwd_after_folder(const Dict *options) {
-    const char *cwd = dict_get_string(options, "cwd"), *folder = dict_get_string(options, "folder");
-    return cwd && folder ? startswith(cwd, folder) ?: cwd : cwd;
+const char *cwd_after_folder(const Spec *spec) {
+    return spec->cwd && spec->folder ? startswith(spec->cwd, spec->folder) ?: spec->cwd : spec->cwd;
 }
 
-bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
-                Buffer *out) {
-    const char *text = dict_get_string(options, key);
+/* Appends an option of one row, with its placeholders filled in. False if it is not set. */
+static bool row_expand(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
+                       Buffer *out) {
+    const char *text = spec_string(spec, key);
     if (!text)
         return false;
-    const char *rest = streq(key, "cwd") ? cwd_after_folder(options) : text;
+    const char *rest = streq(key, "cwd") ? cwd_after_folder(spec) : text;
     buffer_append(out, text, (size_t)(rest - text));
     sweep_expand(sweep, row, rest, SWEEP_PLAIN, out);
     return true;
 }
 
 /* Without a name, as in Slurm, it is named after its program. */
-static void append_job_name(const Sweep *sweep, uint64_t row, const Dict *options, Buffer *out) {
-    if (row_expand(sweep, row, options, "name", out))
+static void append_job_name(const Sweep *sweep, uint64_t row, const Spec *spec, Buffer *out) {
+    if (row_expand(sweep, row, spec, "name", out))
         return;
     _cleanup_buffer_ Buffer argv = {0};
-    sweep_command(sweep, row, options, SWEEP_SHELL, &argv);
+    sweep_command(sweep, row, &spec->options, SWEEP_SHELL, &argv);
     buffer_puts(out, basename(buffer_string(&argv)));
 }
 
-static bool has_patterns(const Dict *options, const char *key) {
-    return (streq(key, "output") || streq(key, "error")) && dict_has(options, key) &&
-           dict_get_bool(options, "patterns");
+static bool has_patterns(const Spec *spec, const char *key) {
+    return spec->patterns && (streq(key, "output") || streq(key, "error")) &&
+           spec_string(spec, key);
 }
 
-static void expand_patterns(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+static void expand_patterns(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
                             PatternValues values, Buffer *out) {
-    const char *text = dict_get_string(options, key);
+    const char *text = spec_string(spec, key);
     _cleanup_buffer_ Buffer name = {0};
     if (pattern_uses(text, "x"))
-        append_job_name(sweep, row, options, &name);
+        append_job_name(sweep, row, spec, &name);
     values.name = buffer_string(&name);
     pattern_expand(text, &values, sweep, row, out);
 }
 
-void row_expand_file(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+void row_expand_file(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
                      Buffer *out) {
-    if (has_patterns(options, key))
-        expand_patterns(sweep, row, options, key, (PatternValues){0}, out);
+    if (has_patterns(spec, key))
+        expand_patterns(sweep, row, spec, key, (PatternValues){0}, out);
     else
-        row_expand(sweep, row, options, key, out);
+        row_expand(sweep, row, spec, key, out);
 }
 
 bool task_expand(const Task *task, const char *key, Buffer *out) {
     const Batch *batch = task_batch(task);
-    if (!has_patterns(&task->spec->options, key))
-        return row_expand(&batch->sweep, task_row(task), &task->spec->options, key, out);
+    if (!has_patterns(task->spec, key))
+        return row_expand(&batch->sweep, task_row(task), task->spec, key, out);
 
     /* The options that it was submitted with, so that a new name does not move its files. */
-    const Dict *options = &batch->specs.items[0]->options;
+    const Spec *spec = batch->specs.items[0];
     _cleanup_free_ char *uid = xasprintf("%u", (unsigned)batch->owner->uid);
-    const PatternValues values = {.id = task_id(task),
-                                  .first_id = batch->first,
-                                  .user = dict_get_string(options, "user-name") ?: uid};
-    expand_patterns(&batch->sweep, task_row(task), options, key, values, out);
+    const PatternValues values = {
+        .id = task_id(task), .first_id = batch->first, .user = spec->user_name ?: uid};
+    expand_patterns(&batch->sweep, task_row(task), spec, key, values, out);
     return true;
 }
 

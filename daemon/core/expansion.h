@@ -3,17 +3,15 @@
 
 #include "daemon/model/model.h"
 
-/* Appends an option of one row, with its placeholders filled in. False if it is not set. */
-bool row_expand(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
-                Buffer *out);
-/* The same, and in "output" and "error" the patterns that need no task: %a, %x and %%. */
-void row_expand_file(const Sweep *sweep, uint64_t row, const Dict *options, const char *key,
+/* Appends a string option of one row, with its placeholders filled in, and in "output" and "error"
+ * the patterns that need no task: %a, %x and %%. */
+void row_expand_file(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
                      Buffer *out);
-/* The same for a task, with all the patterns. */
+/* The same for a task, with all the patterns. False if the option is not set. */
 bool task_expand(const Task *task, const char *key, Buffer *out);
 
 /* The part of the option "cwd" that may have placeholders: what follows the option "folder". */
-const char *cwd_after_folder(const Dict *options);
+const char *cwd_after_folder(const Spec *spec);
 
 /* Marks the options of a new task if its outputs have patterns. Tasks that an earlier release
  * stored lack the mark, and keep the names of their files. */

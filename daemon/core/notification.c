@@ -22,9 +22,9 @@ static bool has_placeholder(const Sweep *sweep, const char *text) {
 }
 
 /* If each task has a folder of its own, it runs in the one that they were submitted from. */
-static const char *folder_of(const Sweep *sweep, const Dict *options, StringList environment) {
-    const char *cwd = dict_get_string(options, "cwd");
-    if (!cwd || !has_placeholder(sweep, cwd_after_folder(options)))
+static const char *folder_of(const Sweep *sweep, const Spec *spec, StringList environment) {
+    const char *cwd = spec->cwd;
+    if (!cwd || !has_placeholder(sweep, cwd_after_folder(spec)))
         return cwd;
     STRING_LIST_FOREACH (variable, environment)
         if (startswith(variable, "PWD=/"))
@@ -32,26 +32,26 @@ static const char *folder_of(const Sweep *sweep, const Dict *options, StringList
     return NULL;
 }
 
-static void build_request(const Sweep *sweep, const Dict *options, StringList environment,
+static void build_request(const Sweep *sweep, const Spec *spec, StringList environment,
                           StringList outcome, Dict *request) {
     static const char *const inherited[] = {"umask", "inheritance"};
     _cleanup_buffer_ Buffer variables = {0};
-    STRING_LIST_FOREACH (variable, dict_get_list(options, "env"))
+    STRING_LIST_FOREACH (variable, spec->env)
         if (!has_placeholder(sweep, variable))
             string_list_add(&variables, variable);
     buffer_append(&variables, outcome.data ?: "", outcome.size);
 
-    dict_add_strv(request, "argv", (char *[]){(char *)dict_get_string(options, "notify"), NULL});
+    dict_add_strv(request, "argv", (char *[]){(char *)spec->notify, NULL});
     dict_add_bool(request, "shell", true);
     dict_add_bool(request, "notification", true);
     dict_add_string(request, "name", "notify");
     dict_add_int(request, "cpus", 0);
     dict_add_list(request, "env", string_list_of(&variables));
     dict_add_list(request, "environ", environment);
-    dict_add_string(request, "cwd", folder_of(sweep, options, environment));
+    dict_add_string(request, "cwd", folder_of(sweep, spec, environment));
     DictEntry entry;
     for (size_t i = 0; i < ELEMENTSOF(inherited); i++)
-        if (dict_find(options, inherited[i], &entry))
+        if (dict_find(&spec->options, inherited[i], &entry))
             dict_add(request, &entry);
 }
 
@@ -59,26 +59,26 @@ void notification_request_for_batch(const Batch *batch, Dict *request) {
     _cleanup_buffer_ Buffer outcome = {0};
     describe_outcome(&(Ids){.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1},
                      batch->n_in, &outcome);
-    build_request(&batch->sweep, &batch->specs.items[0]->options,
-                  string_list_of(&batch->environment->list), string_list_of(&outcome), request);
+    build_request(&batch->sweep, batch->specs.items[0], string_list_of(&batch->environment->list),
+                  string_list_of(&outcome), request);
 }
 
-void notification_request_for_ids(const Sweep *sweep, const Dict *options, StringList environment,
+void notification_request_for_ids(const Sweep *sweep, const Spec *spec, StringList environment,
                                   const Ids *ids, Dict *request) {
-    build_request(sweep, options, environment, (StringList){0}, request);
+    build_request(sweep, spec, environment, (StringList){0}, request);
     dict_add_ids(request, "after-any", ids);
     dict_add_bool(request, "detach", true);
 }
 
 void notification_renew(Core *core, Batch *batch) {
-    if (batch->notified && dict_has(&batch->specs.items[0]->options, "notify")) {
+    if (batch->notified && batch->specs.items[0]->notify) {
         batch->notified = false;
         batch_touch(core, batch);
     }
 }
 
 void notification_add_variables(const Core *core, const Task *task, Buffer *list) {
-    if (task_batch(task)->edges.n == 0 || !dict_get_bool(&task->spec->options, "notification"))
+    if (task_batch(task)->edges.n == 0 || !task->spec->notification)
         return;
     _cleanup_ids_ Ids ids = {0};
     uint32_t n[STATE_COUNT] = {0};

@@ -10,7 +10,7 @@
 /* Builds the submit request for the notification of a batch that has finished. */
 void notification_request_for_batch(const Batch *batch, Dict *request);
 /* The same for one that waits for `ids`, from the options and environment of their submit. */
-void notification_request_for_ids(const Sweep *sweep, const Dict *options, StringList environment,
+void notification_request_for_ids(const Sweep *sweep, const Spec *spec, StringList environment,
                                   const Ids *ids, Dict *request);
 /* Has a batch notify again when it next finishes. */
 void notification_renew(Core *core, Batch *batch);

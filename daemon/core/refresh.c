@@ -55,8 +55,8 @@ static bool gather_inputs(Core *core, Task *task) {
 static bool refuse_call(Core *core, Task *call) {
     if (call->spec->queue || actor_queue_for(core, call->spec))
         return false;
-    _cleanup_free_ char *message = xasprintf("actor '%s' has no worker left to answer it",
-                                             dict_get_string(&call->spec->options, "actor"));
+    _cleanup_free_ char *message =
+        xasprintf("actor '%s' has no worker left to answer it", call->spec->actor);
     task_end_unstarted(core, call, REASON_DEPENDENCY, 0, message);
     return true;
 }

@@ -4,9 +4,6 @@
 #include "daemon/core/ready.h"
 #include "daemon/core/task.h"
 
-#define DEFAULT_RETRY_DELAY USEC_PER_SEC
-#define DEFAULT_LINGER (2 * USEC_PER_SEC)
-
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error) {
     const char *equals = strchrnul(text, '=');
     int64_t amount = 1;
@@ -35,68 +32,51 @@ static int add_counted(const Machine *machine, const char *text, Amounts *amount
     return 0;
 }
 
-/* "on" is "local" or the name of another scheduler by now: submit.c has settled "auto". */
-static ExecutorKind executor_kind_of(const Dict *options) {
-    const char *on = dict_get_string(options, "on");
-    if (on && !streq(on, "local"))
-        return EXECUTOR_REMOTE;
-    if (dict_has(options, "replicas"))
-        return EXECUTOR_LOCAL;
-    if (dict_has(options, "actor"))
-        return EXECUTOR_ACTOR;
-    return dict_get_bool(options, "put") ? EXECUTOR_STORED : EXECUTOR_LOCAL;
-}
-
-static int read_need(const Machine *machine, const Dict *options, Need *need, Error *error) {
-    *need = (Need){.executor_kind = executor_kind_of(options),
-                   .time_limit = dict_get_uint(options, "time", 0)};
-    if (need->executor_kind == EXECUTOR_LOCAL) {
-        need->amounts.of[RESOURCE_CPUS] = dict_get_uint(options, "cpus", MILLI);
-        need->amounts.of[RESOURCE_MEMORY] = dict_get_uint(options, "mem", 0);
-        need->amounts.of[RESOURCE_GPUS] = dict_get_uint(options, "gpus", 0);
-        need->gpu_memory = dict_get_uint(options, "gpu-mem", 0);
-    }
-
-    STRING_LIST_FOREACH (item, dict_get_list(options, "resource")) {
-        int r = add_counted(machine, item, &need->amounts, error);
-        if (r < 0) {
-            need->missing = true;
+static int add_resources(const Machine *machine, const Spec *spec, Amounts *amounts, Error *error) {
+    STRING_LIST_FOREACH (item, spec->resource) {
+        int r = add_counted(machine, item, amounts, error);
+        if (r < 0)
             return r;
-        }
     }
     return 0;
 }
 
+static void read_need(const Machine *machine, Spec *spec) {
+    Need *need = &spec->need;
+    *need = (Need){.executor_kind = need->executor_kind, .time_limit = spec->time};
+    if (need->executor_kind == EXECUTOR_LOCAL) {
+        need->amounts.of[RESOURCE_CPUS] = spec->cpus;
+        need->amounts.of[RESOURCE_MEMORY] = spec->mem;
+        need->amounts.of[RESOURCE_GPUS] = spec->gpus;
+        need->gpu_memory = spec->gpu_mem;
+    }
+    need->missing = add_resources(machine, spec, &need->amounts, NULL) < 0;
+}
+
+void spec_init(Spec *spec, const Core *core, const Dict *options) {
+    spec_parse(spec, options);
+    if (!spec_has(spec, grace))
+        spec->grace = core->policy.default_grace;
+    read_need(&core->machine, spec);
+}
+
 Need spec_need(const Core *core, const Dict *options) {
-    Need need;
-    read_need(&core->machine, options, &need, NULL);
-    return need;
+    Spec spec;
+    spec_init(&spec, core, options);
+    return spec.need;
 }
 
 Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
+    Dict copy = {0};
+    dict_assign(&copy, options);
+    must(dict_status(&copy));
+
     Spec *spec = xnew(Spec);
+    spec_init(spec, core, &copy);
     spec->batch = batch;
     spec->number = (uint32_t)batch->specs.n;
-    dict_assign(&spec->options, options);
-    must(dict_status(&spec->options));
     list_init(&spec->ready);
     list_init(&spec->early);
-
-    options = &spec->options;
-    spec->need = spec_need(core, options);
-    spec->cpus_capped = dict_get_uint(options, "cpus", 0) > 0;
-    spec->pin = dict_get_bool(options, "pin");
-    spec->pids = (uint32_t)dict_get_uint(options, "pids", 0);
-    spec->priority = (int32_t)dict_get_int(options, "priority", 0);
-    spec->retries = (uint32_t)dict_get_uint(options, "retries", 0);
-    spec->grace = dict_get_uint(options, "grace", core->policy.default_grace);
-    spec->linger =
-        dict_get_uint(options, "linger", dict_has(options, "replicas") ? 0 : DEFAULT_LINGER);
-    spec->retry_delay = dict_get_uint(options, "retry-delay", DEFAULT_RETRY_DELAY);
-    spec->begin = dict_get_uint(options, "begin", 0);
-    spec->name = dict_get_string(options, "name");
-    spec->group = dict_get_string(options, "group");
-
     VECTOR_PUSH(&batch->specs, spec);
     return spec;
 }
@@ -114,22 +94,22 @@ void specs_resolve_missing(Core *core, Batch *batch) {
         if (!spec->need.missing)
             continue;
         queue_leave(core, spec);
-        spec->need = spec_need(core, &spec->options);
+        read_need(&core->machine, spec);
         queue_update(core, spec);
     }
 }
 
-static int check_shares(const Need *need, const Dict *options, Error *error) {
+static int check_shares(const Spec *spec, Error *error) {
+    const Need *need = &spec->need;
     uint64_t cpus = need->amounts.of[RESOURCE_CPUS], gpus = need->amounts.of[RESOURCE_GPUS];
-    if (need->executor_kind == EXECUTOR_ACTOR && dict_has(options, "resource"))
+    if (need->executor_kind == EXECUTOR_ACTOR && spec->resource.data)
         return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
     if (gpus > MILLI && gpus % MILLI != 0)
         return error_set(
             error, ERROR_INVALID,
             "%s GPUs would split a share over two: ask for whole GPUs, or less than one",
             format_milli(gpus).text);
-    if (need->executor_kind == EXECUTOR_LOCAL && dict_get_bool(options, "pin") &&
-        (cpus == 0 || cpus % MILLI != 0))
+    if (need->executor_kind == EXECUTOR_LOCAL && spec->pin && (cpus == 0 || cpus % MILLI != 0))
         return error_set(error, ERROR_INVALID,
                          "only whole cores can be pinned, not %s: give --cpus a whole number",
                          format_milli(cpus).text);
@@ -171,14 +151,20 @@ static int check_fit(const Machine *machine, const Owner *owner, const Need *nee
                      buffer_string(&text));
 }
 
-int spec_check(const Core *core, const Owner *owner, const Dict *options, Error *error) {
-    Need need;
-    int r = read_need(&core->machine, options, &need, error);
+int spec_validate(const Core *core, const Owner *owner, const Spec *spec, Error *error) {
+    int r = spec->need.missing ? add_resources(&core->machine, spec, &(Amounts){0}, error) : 0;
     if (r >= 0)
-        r = check_shares(&need, options, error);
+        r = check_shares(spec, error);
     if (r >= 0)
-        r = check_fit(&core->machine, owner, &need, error);
+        r = check_fit(&core->machine, owner, &spec->need, error);
     if (r >= 0 && core->policy.check)
-        r = core->policy.check(core->policy.userdata, need.executor_kind, options, error);
+        r = core->policy.check(core->policy.userdata, spec->need.executor_kind, &spec->options,
+                               error);
     return r;
+}
+
+int spec_check(const Core *core, const Owner *owner, const Dict *options, Error *error) {
+    Spec spec;
+    spec_init(&spec, core, options);
+    return spec_validate(core, owner, &spec, error);
 }

@@ -20,15 +20,14 @@ static int check_assignments(StringList assignments, Error *error) {
     return 0;
 }
 
-static int check_command(const Dict *options, const Sweep *sweep, ExecutorKind executor_kind,
-                         Error *error) {
-    bool has_argv = dict_get_list(options, "argv").size > 0;
-    const char *cwd = dict_get_string(options, "cwd");
+static int check_command(const Spec *spec, const Sweep *sweep, Error *error) {
+    bool has_argv = spec->argv.size > 0;
+    const char *cwd = spec->cwd;
 
-    if (!executor_traits[executor_kind].runs_command)
+    if (!executor_traits[spec->need.executor_kind].runs_command)
         return has_argv ? error_set(error, ERROR_INVALID, "a call has a payload, not a command")
                         : 0;
-    if (dict_has(options, "payload") || dict_has(options, "worker"))
+    if (spec->payload.data || spec->worker >= 0)
         return error_set(error, ERROR_INVALID, "only a call to an actor has a payload or a worker");
     if (!has_argv && !sweep->commands)
         return error_set(error, ERROR_INVALID, "there is no command to run");
@@ -36,23 +35,23 @@ static int check_command(const Dict *options, const Sweep *sweep, ExecutorKind e
         return error_set(error, ERROR_INVALID, "the rows are commands already: give no other");
     if (cwd && *cwd != '/' && *cwd != '{')
         return error_set(error, ERROR_INVALID, "cwd: '%s' is not an absolute path", cwd);
-    if (dict_get_bool(options, "foreground") && (sweep->n_rows > 0 || dict_has(options, "key")))
+    if (spec->foreground && (sweep->n_rows > 0 || spec->key))
         return error_set(error, ERROR_INVALID,
                          "a task in the foreground cannot be a sweep or have a key: use submit");
-    if (dict_has(options, "stdin-file") && dict_has(options, "stdin-data"))
+    if (spec->stdin_file && spec->stdin_data.data)
         return error_set(error, ERROR_INVALID, "give stdin-file or stdin-data, not both");
-    if (dict_has(options, "replicas") &&
-        (dict_has(options, "stdin-file") || dict_has(options, "stdin-data")))
+    if (spec->replicas > 0 && (spec->stdin_file || spec->stdin_data.data))
         return error_set(error, ERROR_INVALID, "a worker reads its calls on stdin: drop --stdin");
     int r;
-    if ((r = sweep_check_script(sweep, options, error)) < 0 ||
-        (r = expansion_check_label(sweep, options, "name", error)) < 0 ||
-        (r = expansion_check_label(sweep, options, "key", error)) < 0)
+    if ((r = sweep_check_script(sweep, &spec->options, error)) < 0 ||
+        (r = expansion_check_label(sweep, &spec->options, "name", error)) < 0 ||
+        (r = expansion_check_label(sweep, &spec->options, "key", error)) < 0)
         return r;
-    return check_assignments(dict_get_list(options, "env"), error);
+    return check_assignments(spec->env, error);
 }
 
-static int check_room(const Core *core, const Owner *owner, const BatchPlan *plan, Error *error) {
+static int check_room(const Core *core, const Owner *owner, const BatchPlan *plan, const Spec *spec,
+                      Error *error) {
     uint64_t n_staged = plan->n_tasks;
     if (core->n_staged > 0)
         n_staged += core->next_id - core->batches.items[core->batches.n - core->n_staged]->first;
@@ -68,7 +67,7 @@ static int check_room(const Core *core, const Owner *owner, const BatchPlan *pla
     /* A notification gets past a full queue. A batch makes one as it finishes, so those cannot pile
      * up; those that wait for earlier tasks could, and have a bound. */
     uint64_t most = owner->max_unfinished;
-    if (dict_get_bool(plan->options, "notification"))
+    if (spec->notification)
         most = dict_has(plan->record, "after-any") ? saturating_add(most, most) : 0;
     if (most > 0 && owner->n_unfinished + plan->n_tasks > most)
         return error_set(error, ERROR_LIMIT,
@@ -132,7 +131,7 @@ static void settle_executor_kind(const Core *core, const Owner *owner, Dict *opt
 
 /* Defaults are stored with the task, so that a change of settings does not change the queue. */
 static void add_defaults(const Core *core, Dict *options) {
-    if (spec_need(core, options).executor_kind != EXECUTOR_LOCAL)
+    if (executor_kind_of(options) != EXECUTOR_LOCAL)
         return;
     if (core->policy.default_memory > 0 && !dict_has(options, "mem"))
         dict_add_uint(options, "mem", core->policy.default_memory);
@@ -151,21 +150,21 @@ static void stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     core->n_staged++;
 }
 
-static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Sweep *sweep,
-                      Dict *record, StringList environment, Ids *ids, Error *error) {
+static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Spec *spec,
+                      const Sweep *sweep, Dict *record, StringList environment, Ids *ids,
+                      Error *error) {
     _cleanup_ids_ Ids own = {0}, picks = {0};
     const Owner *owner = core_owner(core, plan->credentials.uid);
-    uint64_t n_rows = dict_get_uint(plan->options, "replicas", MAX(sweep->n_rows, 1));
-    ExecutorKind executor_kind = spec_need(core, plan->options).executor_kind;
+    uint64_t n_rows = spec->replicas ?: MAX(sweep->n_rows, 1);
 
     int r;
-    if ((r = check_command(plan->options, sweep, executor_kind, error)) < 0 ||
-        (r = actor_check(core, owner, sweep, plan->options, error)) < 0 ||
-        (r = spec_check(core, owner, plan->options, error)) < 0 ||
+    if ((r = check_command(spec, sweep, error)) < 0 ||
+        (r = actor_check(core, owner, sweep, spec, error)) < 0 ||
+        (r = spec_validate(core, owner, spec, error)) < 0 ||
         (r = graph_check(core, owner, record, n_rows, error)) < 0)
         return r;
 
-    if (dict_has(plan->options, "key")) {
+    if (spec->key) {
         r = keys_resolve(core, owner->uid, sweep, plan->options, record, &own, &picks, error);
         if (r < 0)
             return r;
@@ -176,25 +175,24 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         ids_add_range(&own, plan->first, plan->first + n_rows - 1);
     }
 
-    r = check_room(core, owner, plan, error);
+    r = check_room(core, owner, plan, spec, error);
     if (r < 0)
         return r;
     /* One notification covers the new tasks and those that keys found, so the batch has none. */
-    const Dict *options = plan->options;
     _cleanup_dict_ Dict without_notify = {0};
-    bool notifies_at_once = plan->n_tasks < n_rows && dict_has(options, "notify");
+    bool notifies_at_once = plan->n_tasks < n_rows && spec->notify;
     if (notifies_at_once) {
-        dict_assign(&without_notify, options);
+        dict_assign(&without_notify, &spec->options);
         dict_remove(&without_notify, "notify");
         plan->options = &without_notify;
     }
     if (plan->n_tasks > 0)
         stage_batch(core, plan, environment);
-    plan->options = options;
+    plan->options = &spec->options;
     if (notifies_at_once) {
         _cleanup_dict_ Dict request = {0};
         _cleanup_ids_ Ids notification = {0};
-        notification_request_for_ids(sweep, options, environment, &own, &request);
+        notification_request_for_ids(sweep, spec, environment, &own, &request);
         r = core_stage(core, &(Caller){.credentials = caller->credentials}, &request, &notification,
                        error);
     }
@@ -226,6 +224,8 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         return r;
     expansion_mark_patterns(&sweep, &options);
     must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));
+    Spec spec;
+    spec_init(&spec, core, &options);
 
     const Task *parent = caller->attempt ? caller->attempt->task : NULL;
     BatchPlan plan = {
@@ -234,14 +234,14 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         .submitted_at = core->now.realtime,
         .parent = parent ? task_id(parent) : 0,
         /* A task that resubmits itself detached would otherwise reach the nesting limit. */
-        .depth = parent && !dict_get_bool(&options, "detach") ? task_batch(parent)->depth + 1 : 0,
+        .depth = parent && !spec.detach ? task_batch(parent)->depth + 1 : 0,
         .record = &record,
         .options = &options,
     };
     StringList environment = dict_has(request, "environ")
                                  ? dict_get_list(request, "environ")
                                  : (StringList){default_environment, sizeof(default_environment)};
-    return stage_rows(core, caller, &plan, &sweep, &record, environment, ids, error);
+    return stage_rows(core, caller, &plan, &spec, &sweep, &record, environment, ids, error);
 }
 
 static Ids *last_submit(Core *core, const Caller *caller) {

@@ -8,12 +8,13 @@
 typedef struct Row {
     const Sweep *sweep;
     uint64_t number;
-    const Dict *options;
+    const Spec *spec;
 } Row;
 
 void work_init(Work *work, const Sweep *sweep, const Dict *options, const Dict *edges) {
     _cleanup_ids_ Ids each = {0};
-    *work = (Work){.sweep = sweep, .options = options};
+    *work = (Work){.sweep = sweep};
+    spec_parse(&work->spec, options);
     dict_get_ids(edges, "input", &work->inputs);
     dict_get_ids(edges, "input-each", &each);
     IDS_FOREACH (id, &each)
@@ -30,15 +31,13 @@ static bool buffers_equal(const Buffer *a, const Buffer *b) {
 }
 
 static void append_command(Row row, Buffer *out) {
-    sweep_command(row.sweep, row.number, row.options, SWEEP_SHELL_SHOWN, out);
+    sweep_command(row.sweep, row.number, &row.spec->options, SWEEP_SHELL_SHOWN, out);
     /* A call's row is its payload. */
-    const char *actor = dict_get_string(row.options, "actor");
-    DictEntry payload;
-    if (!actor)
+    if (!row.spec->actor)
         return;
-    string_list_add(out, actor);
-    if (dict_find(row.options, "payload", &payload))
-        buffer_append(out, payload.value, payload.size);
+    string_list_add(out, row.spec->actor);
+    if (row.spec->payload.data)
+        buffer_append(out, row.spec->payload.data, row.spec->payload.size);
     else if (row.sweep->rows.n > 0)
         buffer_puts(out, sweep_value(row.sweep, row.number, 0));
 }
@@ -47,8 +46,7 @@ static bool command_differs(Row ours, Row theirs, Buffer *difference) {
     _cleanup_buffer_ Buffer a = {0}, b = {0};
     append_command(ours, &a);
     append_command(theirs, &b);
-    if (buffers_equal(&a, &b) &&
-        dict_get_int(ours.options, "worker", -1) == dict_get_int(theirs.options, "worker", -1))
+    if (buffers_equal(&a, &b) && ours.spec->worker == theirs.spec->worker)
         return false;
     buffer_puts(difference, "another command");
     return true;
@@ -57,7 +55,7 @@ static bool command_differs(Row ours, Row theirs, Buffer *difference) {
 /* Leaves out what cannot change a path's meaning: "." and empty parts. */
 static void append_path(Row row, const char *key, Buffer *out) {
     _cleanup_buffer_ Buffer path = {0};
-    row_expand_file(row.sweep, row.number, row.options, key, &path);
+    row_expand_file(row.sweep, row.number, row.spec, key, &path);
     buffer_puts(out, *buffer_string(&path) == '/' ? "/" : "");
     for (char *rest = path.data, *part; (part = strsep(&rest, "/"));)
         if (*part && !streq(part, "."))
@@ -98,7 +96,7 @@ static int compare_variables(const void *a, const void *b) {
  * PWD, which only spells the folder. */
 static void append_variables(Row row, Buffer *out) {
     _cleanup_buffer_ Buffer all = {0};
-    STRING_LIST_FOREACH (variable, dict_get_list(row.options, "env"))
+    STRING_LIST_FOREACH (variable, row.spec->env)
         if (!startswith(variable, "PWD=")) {
             sweep_expand(row.sweep, row.number, variable, SWEEP_PLAIN, &all);
             buffer_putc(&all, '\0');
@@ -131,10 +129,8 @@ static bool variable_differs(Row ours, Row theirs, Buffer *difference) {
 }
 
 static bool stdin_differs(Row ours, Row theirs, Buffer *difference) {
-    DictEntry a = {0}, b = {0};
-    size_t size = dict_find(ours.options, "stdin-data", &a) ? a.size : 0;
-    if (size == (dict_find(theirs.options, "stdin-data", &b) ? b.size : 0) &&
-        (size == 0 || memcmp(a.value, b.value, size) == 0))
+    Bytes a = ours.spec->stdin_data, b = theirs.spec->stdin_data;
+    if (a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0))
         return false;
     buffer_puts(difference, "other input on stdin");
     return true;
@@ -153,8 +149,8 @@ static bool inputs_differ(const Ids *ours, const Task *task, EdgeKind kind, Buff
 
 bool work_differs(Work *work, uint64_t row, const Task *task, Buffer *difference) {
     const Batch *batch = task_batch(task);
-    const Row ours = {work->sweep, row, work->options};
-    const Row theirs = {&batch->sweep, task_row(task), &batch->specs.items[0]->options};
+    const Row ours = {work->sweep, row, &work->spec};
+    const Row theirs = {&batch->sweep, task_row(task), batch->specs.items[0]};
     TaskId input = row < work->input_each.n ? work->input_each.items[row] : 0;
     const Ids each = {.ranges = &(IdRange){input, input}, .n = input > 0};
 

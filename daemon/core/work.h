@@ -9,7 +9,7 @@
 
 typedef struct Work {
     const Sweep *sweep;
-    const Dict *options;
+    Spec spec;
     Ids inputs;                /* of every row */
     VECTOR(TaskId) input_each; /* by row */
     const Batch *checked; /* the last whose inputs and stored bytes were found to be the same */

@@ -17,22 +17,18 @@ typedef struct Runner Runner;
 
 /* A command, ready to run. Everything in it lasts only for the call to start(). */
 typedef struct StartRequest {
+    const Spec *spec;     /* for the options that need no preparation, such as `umask` */
     Buffer argv, environ; /* lists; the program is looked up in this PATH, from this folder */
     const char *cwd;
-    mode_t umask;
     const Credentials *credentials; /* NULL if it runs as the daemon's user */
     const Inheritance *inheritance; /* the submitter's limits and priorities; NULL if not known */
 
-    /* After the main process exits by itself, how long the processes that it left may run on. */
-    usec_t linger;
-
     /* For each of stdin, stdout and stderr: a descriptor; or else a path to open as the user, from
      * `cwd`; or else /dev/null. An output is created, with any missing folder above it, and
-     * emptied. Equal paths share one open file. The file of stderr is opened for appending. */
+     * emptied. Equal paths share one open file. The file of stderr is opened for appending.
+     * The spec's `stdin_data`, if set, is the whole of stdin. */
     int fds[3];
     const char *paths[3];
-    const void *stdin_data; /* or NULL; the whole of stdin, in place of a descriptor or path */
-    size_t stdin_size;
     bool paths_are_logs[3]; /* one of our logs: mode 0600 whatever the umask */
     /* For a log: the path of an earlier attempt's log, which is reused if it is empty; or NULL. */
     const char *spares[3];
@@ -51,8 +47,8 @@ typedef struct Inspection {
 
 /* Those marked optional may be NULL. */
 typedef struct ExecutorOps {
-    /* Optional. Refuses, at submit or `set`, normalized options that it cannot honour. */
-    int (*check)(Executor *executor, const Dict *options, Error *error);
+    /* Optional. Refuses, at submit or `set`, options that it cannot honour. */
+    int (*check)(Executor *executor, const Spec *spec, Error *error);
     /* Optional. Fills in attempt->handle, which is stored before start() is called. */
     void (*prepare)(Executor *executor, Attempt *attempt);
     void (*start)(Executor *executor, Attempt *attempt, const StartRequest *start_request);

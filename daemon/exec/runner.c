@@ -53,7 +53,9 @@ int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *
     Executor *executor = runner->executors[kind];
     if (!executor)
         return error_set(error, ERROR_NOT_SUPPORTED, "this scheduler cannot run tasks there");
-    return executor->ops->check ? executor->ops->check(executor, options, error) : 0;
+    Spec spec;
+    spec_parse(&spec, options);
+    return executor->ops->check ? executor->ops->check(executor, &spec, error) : 0;
 }
 
 static void flush(Runner *runner) {

@@ -10,7 +10,6 @@
 #include "daemon/files/file-job.h"
 
 #define PREFIX "CGSCHED_"
-#define DEFAULT_UMASK 022
 /* The most CGSCHED_INPUT_N variables. The kernel limits the environment to a quarter of the
  * stack's limit, and each exec copies it. */
 #define INPUT_VARIABLES 1000
@@ -64,7 +63,7 @@ static void add_row(const Task *task, Buffer *list) {
     if (sweep->n_rows == 0)
         return;
     add_variable(list, PREFIX "INDEX=%" PRIu64, sweep_index(sweep, task_row(task)));
-    if (sweep->runs.n > 0 || sweep->commands || !dict_get_bool(&task->spec->options, "shell"))
+    if (sweep->runs.n > 0 || sweep->commands || !task->spec->shell)
         return;
     for (size_t i = 0; i < sweep->columns.n; i++)
         add_variable(list, SWEEP_VALUE_VARIABLE "%zu=%s", i, sweep_value(sweep, task_row(task), i));
@@ -73,9 +72,8 @@ static void add_row(const Task *task, Buffer *list) {
 static void add_identity(StartPlan *plan, const Attempt *attempt, const char *folder) {
     const Batch *batch = task_batch(attempt->task);
     Buffer *list = &plan->start_request.environ;
-    uint64_t cpus = attempt->executor_kind == EXECUTOR_LOCAL
-                        ? attempt->cpus
-                        : dict_get_uint(&attempt->task->spec->options, "cpus", MILLI);
+    uint64_t cpus =
+        attempt->executor_kind == EXECUTOR_LOCAL ? attempt->cpus : attempt->task->spec->cpus;
     add_variable(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
     add_variable(list, PREFIX "ATTEMPT=%" PRIu32, attempt->number);
     add_variable(list, PREFIX "CPUS=%s", format_milli(cpus).text);
@@ -112,9 +110,9 @@ static void leave_alone(_unused_ void *variable) {
 static void add_overrides(const Core *core, const Task *task, Buffer *list) {
     /* Python and gfortran buffer output by themselves, so stdbuf has no effect on them. */
     static const char unbuffered[] = "PYTHONUNBUFFERED=1\0GFORTRAN_UNBUFFERED_PRECONNECTED=y";
-    if (dict_get_bool(&task->spec->options, "unbuffered"))
+    if (task->spec->unbuffered)
         buffer_append(list, unbuffered, sizeof(unbuffered));
-    STRING_LIST_FOREACH (pattern, dict_get_list(&task->spec->options, "env")) {
+    STRING_LIST_FOREACH (pattern, task->spec->env) {
         sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, list);
         buffer_putc(list, '\0');
     }
@@ -158,7 +156,7 @@ static void add_streams(StartPlan *plan, const Attempt *attempt, const UserFolde
     if (batch->foreground) {
         memcpy(start_request->fds, batch->stdio, sizeof(start_request->fds));
         start_request->extra_fds = batch->extra_fds;
-        start_request->terminal = dict_get_bool(&task->spec->options, "terminal");
+        start_request->terminal = task->spec->terminal;
     }
 
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
@@ -184,23 +182,17 @@ static void add_streams(StartPlan *plan, const Attempt *attempt, const UserFolde
 
 static void add_stdin(StartPlan *plan, const Task *task) {
     StartRequest *start_request = &plan->start_request;
-    DictEntry data;
-    if (dict_find(&task->spec->options, "stdin-data", &data)) {
-        start_request->stdin_data = data.value;
-        start_request->stdin_size = data.size;
-    } else if (task_expand(task, "stdin-file", &plan->input))
+    if (task_expand(task, "stdin-file", &plan->input))
         start_request->paths[STDIN_FILENO] = buffer_string(&plan->input);
-    else
-        return;
-    start_request->fds[STDIN_FILENO] = -1;
+    if (task->spec->stdin_file || task->spec->stdin_data.data)
+        start_request->fds[STDIN_FILENO] = -1;
 }
 
 static void add_command(StartPlan *plan, const Task *task) {
     static const char line_buffered[] = "/usr/bin/stdbuf\0-oL\0--";
-    const Dict *options = &task->spec->options;
-    if (dict_get_bool(options, "unbuffered"))
+    if (task->spec->unbuffered)
         buffer_append(&plan->start_request.argv, line_buffered, sizeof(line_buffered));
-    sweep_command(&task_batch(task)->sweep, task_row(task), options, SWEEP_SHELL,
+    sweep_command(&task_batch(task)->sweep, task_row(task), &task->spec->options, SWEEP_SHELL,
                   &plan->start_request.argv);
 }
 
@@ -210,15 +202,13 @@ void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
     const Batch *batch = task_batch(task);
     StartRequest *start_request = &plan->start_request;
     *plan = (StartPlan){
-        .start_request = {.fds = {-1, -1, -1}, .held = {-1, -1, -1}},
+        .start_request = {.spec = task->spec, .fds = {-1, -1, -1}, .held = {-1, -1, -1}},
         .result_path =
             user_folder_path(user_folder, FILE_DRAFT, (FileKey){attempt->id, attempt->number}),
     };
 
     start_request->cwd = task_expand(task, "cwd", &plan->cwd) ? buffer_string(&plan->cwd) : "/";
-    start_request->umask = (mode_t)dict_get_uint(&task->spec->options, "umask", DEFAULT_UMASK);
     start_request->credentials = user_folder->shared ? &batch->credentials : NULL;
-    start_request->linger = task->spec->linger;
     start_request->result_path = plan->result_path;
     if (inheritance_from_dict(&task->spec->options, &plan->inheritance))
         start_request->inheritance = &plan->inheritance;

@@ -161,8 +161,7 @@ static void finish_staging(FileJob *job) {
 static FileJob *staging_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
     FileJob *job = file_job_new(data, attempt, done, userdata);
     job->finish = finish_staging;
-    job->needs_room = !task_batch(attempt->task)->foreground &&
-                      !dict_has(&attempt->task->spec->options, "output");
+    job->needs_room = !task_batch(attempt->task)->foreground && !attempt->task->spec->output;
     return job;
 }
 

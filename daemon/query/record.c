@@ -17,7 +17,7 @@ typedef struct View {
     const Core *core;
     const Task *task;
     const Batch *batch;
-    const Dict *options;
+    const Spec *spec;
     Inspection live; /* zeroed if it has no attempt */
 } View;
 
@@ -40,7 +40,7 @@ static void add_positive(Dict *out, const char *key, uint64_t value) {
 static void describe_identity(const View *view, Dict *out) {
     dict_add_uint(out, "id", task_id(view->task));
     add_expanded(view, "name", DICT_TEXT, out);
-    dict_add_text(out, "group", view->task->spec->group);
+    dict_add_text(out, "group", view->spec->group);
     add_positive(out, "parent", view->batch->parent);
     dict_add_uint(out, "uid", view->batch->owner->uid);
     dict_add_uint(out, "batch", view->batch->first);
@@ -83,7 +83,7 @@ static void describe_message(const View *view, Dict *out) {
 static void describe_command(const View *view, Dict *out) {
     const Sweep *sweep = &view->batch->sweep;
     _cleanup_buffer_ Buffer argv = {0};
-    sweep_command(sweep, task_row(view->task), view->options, SWEEP_SHELL_SHOWN, &argv);
+    sweep_command(sweep, task_row(view->task), &view->spec->options, SWEEP_SHELL_SHOWN, &argv);
     dict_add_list(out, "argv", string_list_of(&argv));
     add_expanded(view, "cwd", DICT_BYTES, out);
     add_expanded(view, "output", DICT_BYTES, out);
@@ -92,14 +92,13 @@ static void describe_command(const View *view, Dict *out) {
     _cleanup_buffer_ Buffer input = {0};
     if (task_expand(view->task, "stdin-file", &input))
         dict_add_string(out, "stdin", buffer_string(&input));
-    if (dict_get_bool(view->options, "unbuffered"))
+    if (view->spec->unbuffered)
         dict_add_bool(out, "unbuffered", true);
 }
 
 static void describe_parameters(const View *view, Dict *out) {
     const Sweep *sweep = &view->batch->sweep;
-    if (sweep->rows.n == 0 || sweep->commands ||
-        view->task->spec->need.executor_kind == EXECUTOR_ACTOR)
+    if (sweep->rows.n == 0 || sweep->commands || view->spec->need.executor_kind == EXECUTOR_ACTOR)
         return;
 
     _cleanup_dict_ Dict parameters = {0};
@@ -121,40 +120,26 @@ static void describe_kind(const View *view, Dict *out) {
     dict_add_int(out, "priority", task->spec->priority);
     dict_add_bool(out, "pure", view->batch->pure);
     dict_add_bool(out, "kept", task->kept);
-    dict_add_text(out, "actor", dict_get_string(view->options, "actor"));
+    dict_add_text(out, "actor", view->spec->actor);
 
     const Task *worker = view->batch->is_pool                      ? task
                          : task->attempt && task->attempt->partner ? task->attempt->partner->task
                                                                    : NULL;
     if (worker)
         dict_add_int(out, "worker", worker - task_batch(worker)->tasks);
-    else if (dict_has(view->options, "worker"))
-        dict_add_int(out, "worker", dict_get_int(view->options, "worker", 0));
+    else if (view->spec->worker >= 0)
+        dict_add_int(out, "worker", view->spec->worker);
 }
 
 static void describe_limits(const View *view, Dict *out) {
-    const Spec *spec = view->task->spec;
+    const Spec *spec = view->spec;
     const Attempt *attempt = view->task->attempt;
-    const Dict *options = view->options;
     bool here = attempt && attempt->executor_kind == EXECUTOR_LOCAL;
-    uint64_t cpus = dict_get_uint(
-        options, "cpus", executor_traits[spec->need.executor_kind].runs_command ? MILLI : 0);
 
     _cleanup_dict_ Dict limits = {0};
-    dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : cpus) / MILLI);
+    dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : spec->cpus) / MILLI);
     dict_add_bool(&limits, "cpus_capped", here ? attempt->cpus_capped : spec->cpus_capped);
-    dict_add_bool(&limits, "pin", spec->pin);
-    add_positive(&limits, "memory", dict_get_uint(options, "mem", 0));
-    add_positive(&limits, "pids", spec->pids);
-    if (dict_get_uint(options, "gpus", 0) > 0)
-        dict_add_double(&limits, "gpus", (double)dict_get_uint(options, "gpus", 0) / MILLI);
-    add_positive(&limits, "gpu_memory", dict_get_uint(options, "gpu-mem", 0));
-    add_time(&limits, "time", spec->need.time_limit);
-    dict_add_double(&limits, "grace", usec_to_seconds(spec->grace));
-    dict_add_double(&limits, "linger", usec_to_seconds(spec->linger));
-    dict_add_uint(&limits, "retries", spec->retries);
-    if (dict_has(options, "resource"))
-        dict_add_list(&limits, "resources", dict_get_list(options, "resource"));
+    spec_describe_limits(spec, &limits);
     dict_add_dict(out, "limits", &limits);
 }
 
@@ -274,8 +259,7 @@ RecordFields record_fields(StringList keys) {
 
 void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
                   Dict *out) {
-    View view = {
-        .core = core, .task = task, .batch = task_batch(task), .options = &task->spec->options};
+    View view = {.core = core, .task = task, .batch = task_batch(task), .spec = task->spec};
     Look look = LOOK_NONE;
     for (size_t i = 0; i < ELEMENTSOF(parts); i++)
         if (fields->parts >> i & 1)

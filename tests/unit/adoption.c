@@ -116,7 +116,7 @@ static int teardown(void **state) {
 
 static void start(const char *script) {
     StartRequest start_request = {
-        .cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1, -1}};
+        .spec = &spec, .cwd = sandbox->folder, .fds = {-1, -1, -1}, .held = {-1, -1, -1}};
     string_list_add(&start_request.argv, "sh");
     string_list_add(&start_request.argv, "-c");
     string_list_add(&start_request.argv, script);

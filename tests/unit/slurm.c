@@ -148,11 +148,17 @@ static void test_live_states(_unused_ void **state) {
         assert_true(job_status_is_live(&(JobStatus){.state = names[i], EXITED(0)}));
 }
 
+static const Spec *parsed(const Dict *options) {
+    static Spec spec;
+    spec_parse(&spec, options);
+    return &spec;
+}
+
 static int check_argument(const char *argument) {
     _cleanup_dict_ Dict options = {0};
     dict_add_string(&options, "on", "slurm");
     dict_add_list(&options, "sbatch", (StringList){argument, strlen(argument) + 1});
-    return sbatch_check(&options, NULL);
+    return sbatch_check(parsed(&options), NULL);
 }
 
 static void test_pass_through(_unused_ void **state) {
@@ -176,8 +182,8 @@ static void test_zero_is_not_passed(_unused_ void **state) {
     for (size_t i = 0; i < ELEMENTSOF(keys); i++)
         dict_add_uint(&options, keys[i], 0);
 
-    assert_int_equal(sbatch_check(&options, NULL), 0);
-    sbatch_add_options(&options, &arguments);
+    assert_int_equal(sbatch_check(parsed(&options), NULL), 0);
+    sbatch_add_options(parsed(&options), &arguments);
     assert_int_equal(arguments.size, 0);
 }
 
@@ -185,7 +191,7 @@ static void test_unknown_executor_kind(_unused_ void **state) {
     _cleanup_dict_ Dict options = {0};
     Error error;
     dict_add_string(&options, "on", "pbs");
-    assert_int_equal(sbatch_check(&options, &error), -EINVAL);
+    assert_int_equal(sbatch_check(parsed(&options), &error), -EINVAL);
     assert_contains(error.message, "'pbs'");
 }
 

@@ -289,14 +289,13 @@ static void reset_progress(Progress *progress, const Attempt *call) {
 /* A call's input: its row's first value in a sweep, and otherwise its `payload`. */
 static const char *call_input(const Attempt *call, size_t *ret_size) {
     const Sweep *sweep = &task_batch(call->task)->sweep;
-    DictEntry payload = {.value = ""};
-    if (sweep->n_rows > 0) {
-        payload.value = sweep_value(sweep, task_row(call->task), 0);
-        payload.size = strlen(payload.value);
-    } else if (!dict_find(&call->task->spec->options, "payload", &payload))
-        payload = (DictEntry){.value = ""};
-    *ret_size = payload.size;
-    return payload.value;
+    if (sweep->n_rows == 0) {
+        *ret_size = call->task->spec->payload.size;
+        return call->task->spec->payload.data ?: "";
+    }
+    const char *value = sweep_value(sweep, task_row(call->task), 0);
+    *ret_size = strlen(value);
+    return value;
 }
 
 int pipes_serve(Pipes *pipes, Error *error) {

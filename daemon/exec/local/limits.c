@@ -53,29 +53,20 @@ static int refuse(Error *error, const char *option, const char *lack) {
                      option, lack);
 }
 
-int limits_check(const Local *local, const Dict *options, Error *error) {
-    static const struct {
-        const char *option, *lack;
-        Controller controller;
-    } needs[] = {
-        {"cpus", "cpu controller", CONTROLLER_CPU},
-        {"pin", "cpuset controller", CONTROLLER_CPUSET},
-        {"mem", "memory controller", CONTROLLER_MEMORY},
-        {"pids", "pids controller", CONTROLLER_PIDS},
-    };
+int limits_check(const Local *local, const Spec *spec, Error *error) {
     const Settings *settings = local->config.settings;
     if (!settings->strict)
         return 0;
-    for (size_t i = 0; i < ELEMENTSOF(needs); i++) {
-        bool by_default = needs[i].controller == CONTROLLER_MEMORY &&
-                          settings->default_memory > 0 && dict_has(options, "argv");
-        if (dict_get_int(options, needs[i].option, by_default) > 0 &&
-            !has(local, needs[i].controller))
-            return refuse(error, needs[i].option, needs[i].lack);
-    }
-    bool wants_gpus =
-        dict_get_int(options, "gpus", 0) > 0 || dict_get_int(options, "gpu-mem", 0) > 0;
-    if (wants_gpus && enforcement(local, LIMIT_ON_GPU) == ENFORCED_ENV)
+    bool default_memory = settings->default_memory > 0 && spec->argv.data && !spec_has(spec, mem);
+    if (spec->cpus_capped && !has(local, CONTROLLER_CPU))
+        return refuse(error, "cpus", "cpu controller");
+    if (spec->pin && !has(local, CONTROLLER_CPUSET))
+        return refuse(error, "pin", "cpuset controller");
+    if ((spec->mem > 0 || default_memory) && !has(local, CONTROLLER_MEMORY))
+        return refuse(error, "mem", "memory controller");
+    if (spec->pids > 0 && !has(local, CONTROLLER_PIDS))
+        return refuse(error, "pids", "pids controller");
+    if ((spec->gpus > 0 || spec->gpu_mem > 0) && enforcement(local, LIMIT_ON_GPU) == ENFORCED_ENV)
         return refuse(error, "gpus", "device filter");
     return 0;
 }

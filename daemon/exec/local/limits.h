@@ -5,7 +5,7 @@
 #include "daemon/exec/local/state.h"
 
 /* With the setting `strict`, refuses a limit that the kernel cannot enforce here. */
-int limits_check(const Local *local, const Dict *options, Error *error);
+int limits_check(const Local *local, const Spec *spec, Error *error);
 /* Adds how each limit would be enforced, for `info`. */
 void limits_describe(const Local *local, Dict *enforced);
 /* For a new cgroup. Adds to the keeper's request what the child must do itself. */

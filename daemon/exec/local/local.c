@@ -22,8 +22,8 @@ static Local *local_of(Executor *executor) {
     return container_of(executor, Local, executor);
 }
 
-static int check(Executor *executor, const Dict *options, Error *error) {
-    return limits_check(local_of(executor), options, error);
+static int check(Executor *executor, const Spec *spec, Error *error) {
+    return limits_check(local_of(executor), spec, error);
 }
 
 static void prepare(Executor *executor, Attempt *attempt) {
@@ -31,7 +31,7 @@ static void prepare(Executor *executor, Attempt *attempt) {
     /* "site" is the stored key for the cgroup root. */
     dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
     const Batch *batch = task_batch(attempt->task);
-    if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
+    if (batch->foreground && (attempt->task->spec->terminal ||
                               (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
         dict_add_bool(&attempt->handle, "session_leader", true);
 }

@@ -22,8 +22,9 @@ static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptor
 }
 
 static int add_streams(const StartRequest *start_request, Dict *request, Descriptors *descriptors) {
-    if (start_request->stdin_data) {
-        int fd = memory_file("cgsched-stdin", start_request->stdin_data, start_request->stdin_size);
+    Bytes input = start_request->spec->stdin_data;
+    if (input.data) {
+        int fd = memory_file("cgsched-stdin", input.data, input.size);
         if (fd < 0)
             return fd;
         descriptors_add(descriptors, request, KEEPER_FD_KEY(STDIN_FILENO), fd);
@@ -59,8 +60,8 @@ static void add_command(const Run *run, const StartRequest *start_request, Dict 
     dict_add_list(request, "argv", string_list_of(&start_request->argv));
     add_environment(run, start_request, request);
     dict_add_string(request, "cwd", start_request->cwd);
-    dict_add_uint(request, "umask", start_request->umask);
-    dict_add_uint(request, "linger", start_request->linger);
+    dict_add_uint(request, "umask", start_request->spec->umask);
+    dict_add_uint(request, "linger", start_request->spec->linger);
     if (start_request->inheritance)
         inheritance_to_dict(start_request->inheritance, request);
 

@@ -10,17 +10,6 @@
 #define MOST_STDIN (MIB / 2)
 #define MINUTE (60 * USEC_PER_SEC)
 
-/* Options that Slurm cannot honour. Actors are among them, but the core refuses those itself. */
-static const struct {
-    const char *key, *what, *instead;
-} local_only[] = {
-    {"foreground", "a task in the foreground", "submit it, and follow it with: cgsched logs -f ID"},
-    {"gpu-mem", "--gpu-mem", "ask for a kind of GPU, as in --sbatch=--constraint=a100"},
-    {"pin", "--pin", "Slurm binds a job to its cores where it is set up to"},
-    {"pids", "--pids", "Slurm has no such limit"},
-    {"resource", "--resource", "ask for one of Slurm's, as in --sbatch=--licenses=NAME:1"},
-};
-
 /* Flags that would take the job away from us, or hide it. */
 static const struct {
     const char *name;
@@ -72,11 +61,6 @@ static bool spells(const char *argument, const char *name, char letter) {
     return letter && argument[1 + strspn(argument + 1, "HOsv")] == letter;
 }
 
-static bool is_asked_for(const Dict *options, const char *key) {
-    DictEntry entry;
-    return dict_find(options, key, &entry) && entry.size > 0 && dict_entry_int(&entry, 1) != 0;
-}
-
 int sbatch_check_signal(const char *value, Error *error) {
     const char *colon = strchr(value, ':');
     if (!colon || strcspn(value, "Bb") > (size_t)(colon - value))
@@ -98,7 +82,7 @@ static int check_reserved(const char *argument, Error *error) {
     return 0;
 }
 
-static int check_argument(const Dict *options, const char *argument, Error *error) {
+static int check_argument(const Spec *spec, const char *argument, Error *error) {
     if (argument[0] != '-' || !isalpha((unsigned char)argument[strspn(argument, "-")]))
         return error_set(error, ERROR_INVALID,
                          "'%s' is not an option of sbatch\n"
@@ -107,7 +91,7 @@ static int check_argument(const Dict *options, const char *argument, Error *erro
 
     for (size_t i = 0; i < ELEMENTSOF(overlapping); i++)
         if (spells(argument, overlapping[i].name, overlapping[i].letter) &&
-            is_asked_for(options, overlapping[i].key))
+            dict_is_set(&spec->options, overlapping[i].key))
             return error_set(error, ERROR_INVALID,
                              "--sbatch=%s would override --%s: give only one of them", argument,
                              overlapping[i].key);
@@ -121,65 +105,67 @@ static int check_argument(const Dict *options, const char *argument, Error *erro
 }
 
 /* "remote" is what the core makes of "auto". */
-int sbatch_check(const Dict *options, Error *error) {
-    const char *on = dict_get_string(options, "on") ?: "";
+int sbatch_check(const Spec *spec, Error *error) {
+    const char *on = spec->on ?: "";
     if (!streq(on, "slurm") && !streq(on, "remote"))
         return error_set(error, ERROR_INVALID,
                          "tasks cannot run on '%s': the places are local, slurm and auto", on);
     const char *why = streq(on, "remote") ? "it does not fit this machine, and " : "";
 
-    for (size_t i = 0; i < ELEMENTSOF(local_only); i++)
-        if (is_asked_for(options, local_only[i].key))
-            return error_set(error, ERROR_NOT_SUPPORTED, "%s%s does not carry over to Slurm\n%s",
-                             why, local_only[i].what, local_only[i].instead);
-    if (dict_get_uint(options, "gpus", 0) % MILLI != 0)
+    /* Slurm cannot run actors either, but the core refuses those itself. */
+    if (spec->foreground)
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "%sa task in the foreground does not carry over to Slurm\n"
+                         "submit it, and follow it with: cgsched logs -f ID",
+                         why);
+    SPEC_OPTION_FOREACH (option)
+        if (option->not_on_slurm && dict_is_set(&spec->options, option->key))
+            return error_set(error, ERROR_NOT_SUPPORTED, "%s--%s does not carry over to Slurm\n%s",
+                             why, option->key, option->not_on_slurm);
+    if (spec->gpus % MILLI != 0)
         return error_set(error, ERROR_NOT_SUPPORTED,
                          "%sa share of a GPU does not carry over to Slurm\n"
                          "ask for whole GPUs, or for --sbatch=--gres=shard:1 where there are such",
                          why);
 
-    DictEntry input;
-    if (dict_find(options, "stdin-data", &input) && input.size > MOST_STDIN)
+    if (spec->stdin_data.size > MOST_STDIN)
         return error_set(error, ERROR_LIMIT,
                          "%sinput of more than %s does not carry over to Slurm\n"
                          "put it in a file that the nodes can read, and give --stdin FILE",
                          why, format_size(MOST_STDIN).text);
 
-    const char *node = dict_get_string(options, "node");
-    if (node && strpbrk(node, ",[/"))
-        return error_set(error, ERROR_INVALID, "'%s' is not the name of one node", node);
+    if (spec->node && strpbrk(spec->node, ",[/"))
+        return error_set(error, ERROR_INVALID, "'%s' is not the name of one node", spec->node);
 
-    STRING_LIST_FOREACH (argument, dict_get_list(options, "sbatch")) {
-        int r = check_argument(options, argument, error);
+    STRING_LIST_FOREACH (argument, spec->sbatch) {
+        int r = check_argument(spec, argument, error);
         if (r < 0)
             return r;
     }
     return 0;
 }
 
-usec_t sbatch_time_limit(const Dict *options) {
-    return DIV_ROUND_UP(dict_get_uint(options, "time", 0), MINUTE) * MINUTE;
+usec_t sbatch_time_limit(const Spec *spec) {
+    return DIV_ROUND_UP(spec->time, MINUTE) * MINUTE;
 }
 
 /* Amounts round up. Zero is left out: to sbatch, --mem=0 is all of a node's memory. */
-void sbatch_add_options(const Dict *options, Buffer *arguments) {
-    static const struct {
-        const char *key, *flag;
-        uint64_t unit; /* 0 for a string */
-    } flags[] = {
-        {"cpus", "--cpus-per-task=", MILLI}, {"mem", "--mem=", MIB},
-        {"gpus", "--gres=gpu:", MILLI},      {"time", "--time=", MINUTE},
-        {"partition", "--partition=", 0},    {"account", "--account=", 0},
-        {"node", "--nodelist=", 0},
-    };
-    for (size_t i = 0; i < ELEMENTSOF(flags); i++) {
-        const char *key = flags[i].key, *text = dict_get_string(options, key);
-        uint64_t unit = flags[i].unit, amount = dict_get_uint(options, key, 0);
-        if (text)
-            argument_add(arguments, "%s%s", flags[i].flag, text);
-        else if (unit > 0 && amount > 0)
-            argument_add(arguments, "%s%" PRIu64, flags[i].flag, DIV_ROUND_UP(amount, unit));
-    }
-    STRING_LIST_FOREACH (argument, dict_get_list(options, "sbatch"))
+static void add_amount(Buffer *arguments, const char *flag, uint64_t amount, uint64_t unit) {
+    if (amount > 0)
+        argument_add(arguments, "%s%" PRIu64, flag, DIV_ROUND_UP(amount, unit));
+}
+
+void sbatch_add_options(const Spec *spec, Buffer *arguments) {
+    add_amount(arguments, "--cpus-per-task=", spec->cpus_capped ? spec->cpus : 0, MILLI);
+    add_amount(arguments, "--mem=", spec->mem, MIB);
+    add_amount(arguments, "--gres=gpu:", spec->gpus, MILLI);
+    add_amount(arguments, "--time=", spec->time, MINUTE);
+    if (spec->partition)
+        argument_add(arguments, "--partition=%s", spec->partition);
+    if (spec->account)
+        argument_add(arguments, "--account=%s", spec->account);
+    if (spec->node)
+        argument_add(arguments, "--nodelist=%s", spec->node);
+    STRING_LIST_FOREACH (argument, spec->sbatch)
         string_list_add(arguments, argument);
 }

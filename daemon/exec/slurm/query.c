@@ -115,8 +115,8 @@ static bool awaits_record(SlurmJob *job) {
 static void conclude(SlurmJob *job) {
     _cleanup_buffer_ Buffer message = {0};
     Outcome outcome;
-    job_status_judge(&job->job_status, sbatch_time_limit(&job->attempt->task->spec->options),
-                     job->in_touch, job->cluster->folder, &outcome, &message);
+    job_status_judge(&job->job_status, sbatch_time_limit(job->attempt->task->spec), job->in_touch,
+                     job->cluster->folder, &outcome, &message);
     outcome.started_at = plausible_time(job, outcome.started_at);
     outcome.ended_at = plausible_time(job, outcome.ended_at);
     job->cluster->submit_at = 0; /* there may be room again */

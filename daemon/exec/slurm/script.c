@@ -78,11 +78,11 @@ void script_begin(Buffer *script, const char *folder, StringList shared) {
     buffer_puts(script, " \"$@\"\n}\n");
 }
 
-void script_add_input(Buffer *script, const Dict *options) {
-    DictEntry input;
-    if (!dict_find(options, "stdin-data", &input))
+void script_add_input(Buffer *script, const Spec *spec) {
+    Bytes input = spec->stdin_data;
+    if (!input.data)
         return;
-    const unsigned char *bytes = (const unsigned char *)input.value;
+    const unsigned char *bytes = (const unsigned char *)input.data;
     buffer_puts(script, "cgsched_input() {\nprintf '");
     for (size_t i = 0; i < input.size; i++)
         buffer_printf(script, isalnum(bytes[i]) ? "%c" : "\\%03o", bytes[i]);
@@ -142,15 +142,16 @@ static void add_difference(Buffer *text, Buffer *for_env, StringList own, String
 static void add_streams(Buffer *text, const StartRequest *start_request) {
     const char *const streams[] = {
         "stdin", start_request->paths_are_logs[STDOUT_FILENO] ? "stdout-log" : "stdout", "stderr"};
-    if (start_request->stdin_size > 0)
+    if (start_request->spec->stdin_data.size > 0)
         buffer_puts(text, "cgsched_open_input\n");
-    for (int fd = start_request->stdin_size > 0; fd < 3; fd++) {
+    for (int fd = start_request->spec->stdin_data.size > 0; fd < 3; fd++) {
         buffer_printf(text, "umask %03o; cgsched_open %s",
-                      start_request->paths_are_logs[fd] ? 077 : start_request->umask, streams[fd]);
+                      start_request->paths_are_logs[fd] ? 077 : start_request->spec->umask,
+                      streams[fd]);
         add_word(text, start_request->paths[fd] ?: "/dev/null");
         buffer_putc(text, '\n');
     }
-    buffer_printf(text, "umask %03o\n", start_request->umask);
+    buffer_printf(text, "umask %03o\n", start_request->spec->umask);
 }
 
 static bool has_path(StringList environment) {
@@ -171,7 +172,7 @@ void script_describe_job(SlurmJob *job, const StartRequest *start_request) {
     buffer_printf(text, "cgsched_ticket=" TICKET_FORMAT "\n", job->ticket);
     buffer_printf(text,
                   "cgsched_linger_time=%" PRIu64 " cgsched_grace_time=%" PRIu64 " cgsched_result=",
-                  DIV_ROUND_UP(start_request->linger, CENTISECOND),
+                  DIV_ROUND_UP(task->spec->linger, CENTISECOND),
                   DIV_ROUND_UP(task->spec->grace, CENTISECOND));
     add_quoted(text, start_request->result_path);
     buffer_puts(text, "\ncgsched_launch() {\ncgsched_enter");

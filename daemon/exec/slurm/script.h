@@ -9,7 +9,7 @@
 /* `shared` is the environment that an array's tasks were submitted with. */
 void script_begin(Buffer *script, const char *folder, StringList shared);
 /* What was read for --stdin - is in the script once, however many tasks the array has. */
-void script_add_input(Buffer *script, const Dict *options);
+void script_add_input(Buffer *script, const Spec *spec);
 void script_add_sweep(Buffer *script, const Sweep *sweep);
 /* Fills in job->text, which script_add_jobs() copies into the script. */
 void script_describe_job(SlurmJob *job, const StartRequest *start_request);

@@ -50,8 +50,8 @@ static void cluster_advance(void *userdata) {
                     MIN(next, MIN(next_submit, next_query)), cluster_advance, cluster);
 }
 
-static int check(_unused_ Executor *executor, const Dict *options, Error *error) {
-    return sbatch_check(options, error);
+static int check(_unused_ Executor *executor, const Spec *spec, Error *error) {
+    return sbatch_check(spec, error);
 }
 
 /* Tickets count on from a random number, so that no two daemons give out the same. An attempt that

@@ -99,7 +99,7 @@ static void add_arguments(const Jobs *jobs, Buffer *arguments) {
         "--ignore-pbs",      "--parsable",         "--no-requeue",     "--export=ALL",
         "--input=/dev/null", "--output=/dev/null", "--error=/dev/null"};
     const SlurmJob *first = jobs->items[0];
-    sbatch_add_options(&first->attempt->task->spec->options, arguments);
+    sbatch_add_options(first->attempt->task->spec, arguments);
     for (size_t i = 0; i < ELEMENTSOF(fixed); i++)
         string_list_add(arguments, fixed[i]);
     argument_add(arguments, "--chdir=%s", buffer_string(&first->folder));
@@ -203,7 +203,7 @@ static void submit(Cluster *cluster, const Jobs *jobs) {
     const SlurmJob *first = jobs->items[0];
     add_arguments(jobs, &arguments);
     script_begin(&script, cluster->folder, job_environment(first));
-    script_add_input(&script, &first->attempt->task->spec->options);
+    script_add_input(&script, first->attempt->task->spec);
     script_add_sweep(&script, &task_batch(first->attempt->task)->sweep);
     script_add_jobs(&script, jobs->items, jobs->n);
     if (arguments.failed || script.failed)
