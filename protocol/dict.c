@@ -279,6 +279,11 @@ bool dict_has(const Dict *dict, const char *key) {
     return lookup(dict, key).key != NULL;
 }
 
+bool dict_is_set(const Dict *dict, const char *key) {
+    DictEntry entry = lookup(dict, key);
+    return dict_entry_int(&entry, entry.size > 0) != 0;
+}
+
 int64_t dict_entry_int(const DictEntry *entry, int64_t fallback) {
     bool is_int = entry->type == DICT_INT || entry->type == DICT_BOOL || entry->type == DICT_FD;
     return is_int ? (int64_t)load64(entry->value) : fallback;
@@ -312,11 +317,6 @@ bool dict_get_bool(const Dict *dict, const char *key) {
 int64_t dict_get_int(const Dict *dict, const char *key, int64_t fallback) {
     DictEntry entry = lookup(dict, key);
     return dict_entry_int(&entry, fallback);
-}
-
-double dict_get_double(const Dict *dict, const char *key, double fallback) {
-    DictEntry entry = lookup(dict, key);
-    return dict_entry_double(&entry, fallback);
 }
 
 const char *dict_get_string(const Dict *dict, const char *key) {

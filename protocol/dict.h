@@ -102,6 +102,8 @@ bool dict_next(const Dict *dict, DictEntry *entry);
 
 bool dict_find(const Dict *dict, const char *key, DictEntry *ret);
 bool dict_has(const Dict *dict, const char *key);
+/* Whether the key is there, with a value that is not false, 0 or empty. */
+bool dict_is_set(const Dict *dict, const char *key);
 
 /* The value of an entry; the fallback, or nothing, if it is of another type. */
 int64_t dict_entry_int(const DictEntry *entry, int64_t fallback);  /* also a bool or descriptor */
@@ -112,7 +114,6 @@ void dict_entry_ids(const DictEntry *entry, Ids *ids);             /* appends */
 /* The same by key, which may be absent. */
 bool dict_get_bool(const Dict *dict, const char *key);
 int64_t dict_get_int(const Dict *dict, const char *key, int64_t fallback);
-double dict_get_double(const Dict *dict, const char *key, double fallback);
 const char *dict_get_string(const Dict *dict, const char *key); /* text or bytes; else NULL */
 StringList dict_get_list(const Dict *dict, const char *key);
 Dict dict_get_dict(const Dict *dict, const char *key);

@@ -32,6 +32,10 @@ void runner_set_executor(Runner *runner, ExecutorKind kind, Executor *executor) 
     runner->executors[kind] = executor;
 }
 
+Executor *runner_executor(const Runner *runner, ExecutorKind kind) {
+    return runner->executors[kind];
+}
+
 void runner_free(Runner *runner) {
     if (!runner)
         return;
@@ -49,7 +53,9 @@ int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *
     Executor *executor = runner->executors[kind];
     if (!executor)
         return error_set(error, ERROR_NOT_SUPPORTED, "this scheduler cannot run tasks there");
-    return executor->ops->check ? executor->ops->check(executor, options, error) : 0;
+    Spec spec;
+    spec_parse(&spec, options);
+    return executor->ops->check ? executor->ops->check(executor, &spec, error) : 0;
 }
 
 static void flush(Runner *runner) {
@@ -88,7 +94,7 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
         Execution *execution = execution_new(runner, due->attempt);
         execution->stage = STAGE_HANDED;
         execution->adopted = true;
-        if (due->attempt->executor_kind <= EXECUTOR_REMOTE)
+        if (executor_traits[due->attempt->executor_kind].runs_command)
             execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
     }
     runner_restore_seen(runner, last_seen);

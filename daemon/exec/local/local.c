@@ -22,8 +22,8 @@ static Local *local_of(Executor *executor) {
     return container_of(executor, Local, executor);
 }
 
-static int check(Executor *executor, const Dict *options, Error *error) {
-    return limits_check(local_of(executor), options, error);
+static int check(Executor *executor, const Spec *spec, Error *error) {
+    return limits_check(local_of(executor), spec, error);
 }
 
 static void prepare(Executor *executor, Attempt *attempt) {
@@ -31,7 +31,7 @@ static void prepare(Executor *executor, Attempt *attempt) {
     /* "site" is the stored key for the cgroup root. */
     dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
     const Batch *batch = task_batch(attempt->task);
-    if (batch->foreground && (dict_get_bool(&attempt->task->spec->options, "terminal") ||
+    if (batch->foreground && (attempt->task->spec->terminal ||
                               (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
         dict_add_bool(&attempt->handle, "session_leader", true);
 }
@@ -261,13 +261,18 @@ const char *local_tasks_path(Executor *executor) {
     return local_of(executor)->cgroup_root->tasks_path;
 }
 
+bool local_keeper_is_outdated(Executor *executor) {
+    const Local *local = local_of(executor);
+    return local->keeper_pid > 0 && local->connector.is_outdated;
+}
+
 void local_describe(Executor *executor, Dict *info) {
     const Local *local = local_of(executor);
     _cleanup_dict_ Dict enforced = {0};
     limits_describe(local, &enforced);
     if (local->keeper_pid > 0)
         dict_add_int(info, "keeper_pid", local->keeper_pid);
-    if (local->keeper_pid > 0 && local->connector.is_outdated)
+    if (local_keeper_is_outdated(executor))
         dict_add_bool(info, "keeper_outdated", true);
     dict_add_text(info, "cgroup", local->cgroup_root->root_folder);
     dict_add_dict(info, "enforced", &enforced);
