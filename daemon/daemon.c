@@ -76,9 +76,8 @@ static void configure_owner(void *userdata, Owner *owner) {
     owner_set_limits(owner, &cap, user->queued);
 }
 
-static int check_options(void *userdata, ExecutorKind executor_kind, const Dict *options,
-                         Error *error) {
-    return runner_check(((Daemon *)userdata)->runner, executor_kind, options, error);
+static int check_options(void *userdata, const Spec *spec, Error *error) {
+    return runner_check(((Daemon *)userdata)->runner, spec, error);
 }
 
 static bool can_prefetch(void *userdata, const Spec *spec) {

@@ -4,7 +4,6 @@
 
 #include "base/macro.h"
 #include "cgsched.h"
-#include "protocol/error.h"
 
 DEFINE_CLEANUP(cgsched_client *, cgsched_close)
 DEFINE_CLEANUP(cgsched_options *, cgsched_options_free)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/error.h"
 #include "lib/cleanup.h"
+#include "protocol/error.h"
 
 /* A copy of the options, or empty ones for NULL. */
 static inline cgsched_options *xoptions(const cgsched_options *from) {

@@ -59,7 +59,7 @@ static void send_changes(Server *server, Ids *changed) {
 static void send_restarts(Server *server, const Ids *workers) {
     SPAN_FOREACH (span, server->with.core, workers) {
         _cleanup_buffer_ Buffer name = {0};
-        const char *actor = dict_get_string(&span.batch->specs.items[0]->options, "actor");
+        const char *actor = span.batch->specs.items[0]->actor;
         text_append_utf8(&name, actor, strlen(actor));
         broadcast(server, SIGNAL_WORKERS_RESTARTED, buffer_string(&name),
                   &(Ids){.ranges = &span.range, .n = 1});

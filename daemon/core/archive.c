@@ -23,7 +23,7 @@ static int compare_links(const void *a, const void *b) {
 
 static bool may_be_revived(const Batch *batch) {
     return batch->n_in[STATE_FAILED] + batch->n_in[STATE_CANCELLED] > 0 ||
-           dict_get_bool(&batch->specs.items[0]->options, "notification");
+           batch->specs.items[0]->notification;
 }
 
 void batch_links(const Batch *batch, BatchLinks *links) {

@@ -67,17 +67,15 @@ static int read_rows(Batch *batch, const Dict *options) {
     return 0;
 }
 
-static void read_options(Batch *batch, const Dict *options) {
-    batch->detached = dict_get_bool(options, "detach");
-    batch->pure = dict_get_bool(options, "pure");
-    batch->keyed = dict_has(options, "key");
-    batch->foreground = dict_get_bool(options, "foreground");
-    batch->is_pool = dict_has(options, "replicas");
-    batch->notified = !dict_has(options, "notify");
-    batch->max_failures =
-        (uint32_t)dict_get_uint(options, "max-failures", dict_get_bool(options, "fail-fast"));
-    batch->max_running =
-        (uint32_t)dict_get_uint(options, "max-running", MIN(batch->sweep.max_running, UINT32_MAX));
+static void read_options(Batch *batch, const Spec *spec) {
+    batch->detached = spec->detach;
+    batch->pure = spec->pure;
+    batch->keyed = spec->key != NULL;
+    batch->foreground = spec->foreground;
+    batch->is_pool = spec->replicas > 0;
+    batch->notified = !spec->notify;
+    batch->max_failures = spec->max_failures ?: spec->fail_fast;
+    batch->max_running = spec->max_running ?: (uint32_t)MIN(batch->sweep.max_running, UINT32_MAX);
 }
 
 Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
@@ -141,8 +139,7 @@ int batch_build(Core *core, const BatchPlan *plan, Batch **ret) {
     for (size_t i = 0; i < plan->credentials.n_groups; i++)
         batch->credentials.groups[i] = plan->credentials.groups[i];
     list_init(&batch->dependents);
-    batch_add_spec(core, batch, plan->options);
-    read_options(batch, plan->options);
+    read_options(batch, batch_add_spec(core, batch, plan->options));
     *ret = batch;
     return 0;
 }
@@ -178,10 +175,9 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
         return -EBADMSG;
 
     Spec *spec = batch->specs.items[0];
-    bool held = dict_get_bool(&spec->options, "hold");
     batch->tasks = xcalloc(batch->n_tasks, sizeof(Task));
     BATCH_FOREACH (task, batch)
-        *task = (Task){.spec = spec, .outcome.exit_code = -1, .held = held};
+        *task = (Task){.spec = spec, .outcome.exit_code = -1, .held = spec->hold};
     batch->n_in[STATE_WAITING] = batch->n_tasks;
     batch->environment = plan->environment;
     batch->environment->refs++;

@@ -23,10 +23,9 @@ static void key_free(void *key) {
 }
 
 /* A sweep's key without a placeholder names the whole sweep, so each row gets its index added. */
-static char *key_of_row(const Sweep *sweep, uint64_t row, const Dict *options) {
+static char *key_of_row(const Sweep *sweep, uint64_t row, const char *key) {
     _cleanup_buffer_ Buffer text = {0};
-    if (!sweep_expand(sweep, row, dict_get_string(options, "key"), SWEEP_PLAIN, &text) &&
-        sweep->n_rows > 0)
+    if (!sweep_expand(sweep, row, key, SWEEP_PLAIN, &text) && sweep->n_rows > 0)
         buffer_printf(&text, "[%" PRIu64 "]", sweep_index(sweep, row));
     return xstrdup(buffer_string(&text));
 }
@@ -47,17 +46,17 @@ static Key *find_or_add(void **tree, uid_t uid, char *text) {
     return key;
 }
 
-uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const Dict *options) {
-    _cleanup_free_ char *text = key_of_row(sweep, row, options);
+uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const char *key) {
+    _cleanup_free_ char *text = key_of_row(sweep, row, key);
     return XXH3_64bits_withSeed(text, strlen(text), uid);
 }
 
 void keys_add(Core *core, Batch *batch) {
-    const Dict *options = &batch->specs.items[0]->options;
+    const Spec *spec = batch->specs.items[0];
     if (!batch->keyed)
         return;
     BATCH_FOREACH (task, batch) {
-        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);
+        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), spec->key);
         Key *key = find_or_add(&core->keys, batch->owner->uid, text);
         if (!key->holder || task_id(key->holder) < task_id(task))
             key->holder = task;
@@ -65,11 +64,11 @@ void keys_add(Core *core, Batch *batch) {
 }
 
 void keys_remove(Core *core, Batch *batch) {
-    const Dict *options = &batch->specs.items[0]->options;
+    const Spec *spec = batch->specs.items[0];
     if (!batch->keyed)
         return;
     BATCH_FOREACH (task, batch) {
-        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), options);
+        _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), spec->key);
         Key *key = find(&core->keys, batch->owner->uid, text);
         if (key && key->holder == task) {
             tdelete(key, &core->keys, compare_keys);
@@ -98,15 +97,15 @@ static const char *describe_submit(const Task *task, Buffer *out) {
     return buffer_string(out);
 }
 
-int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options,
+int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Spec *spec,
                  const Dict *edges, Ids *ids, Ids *picks, Error *error) {
     _cleanup_(free_treep) void *seen = NULL;
     _cleanup_(work_clear) Work work = {0};
-    work_init(&work, sweep, options, edges);
+    work_init(&work, sweep, spec, edges);
     TaskId next = core->next_id;
 
     for (uint64_t row = 0; row < MAX(sweep->n_rows, 1); row++) {
-        _cleanup_free_ char *text = key_of_row(sweep, row, options);
+        _cleanup_free_ char *text = key_of_row(sweep, row, spec->key);
         Key *own = find_or_add(&seen, uid, text);
         if (own->row != UINT64_MAX)
             return error_set(error, ERROR_INVALID,

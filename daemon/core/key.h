@@ -5,7 +5,7 @@
 
 /* What the store finds the archived holder of a row's key by. It is stored, so it must not change.
  */
-uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const Dict *options);
+uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const char *key);
 
 /* Makes each task of the batch the holder of its key, unless a later task holds that. */
 void keys_add(Core *core, Batch *batch);
@@ -14,5 +14,5 @@ void keys_remove(Core *core, Batch *batch);
 /* Finds which rows of a submit are taken care of already. `ids` gets an id for each row, new ones
  * counting from core->next_id, and `picks` the rows that need a task, counted from 1. A key whose
  * holder does other work is refused. `edges` has the submit's prerequisites. */
-int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Dict *options,
+int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Spec *spec,
                  const Dict *edges, Ids *ids, Ids *picks, Error *error);

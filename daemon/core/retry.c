@@ -73,7 +73,7 @@ static void revive_dependent(Core *core, Task *task, Tasks *revived) {
 /* One that waited for tasks that a key found; see notification.h. */
 static bool is_spent_notification(const Task *task) {
     return task_has_ended(task) && !task->forgotten && task->outcome.reason != REASON_CANCEL &&
-           dict_get_bool(&task->spec->options, "notification");
+           task->spec->notification;
 }
 
 /* A dependent that another prerequisite still breaks fails again when it is refreshed. */

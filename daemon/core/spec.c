@@ -158,8 +158,7 @@ int spec_validate(const Core *core, const Owner *owner, const Spec *spec, Error 
     if (r >= 0)
         r = check_fit(&core->machine, owner, &spec->need, error);
     if (r >= 0 && core->policy.check)
-        r = core->policy.check(core->policy.userdata, spec->need.executor_kind, &spec->options,
-                               error);
+        r = core->policy.check(core->policy.userdata, spec, error);
     return r;
 }
 

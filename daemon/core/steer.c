@@ -11,8 +11,7 @@
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
     if (attempt && attempt->stop == STOP_NONE) {
-        /* A call or a file has no process of its own. */
-        if (attempt->paused == paused || attempt->executor_kind > EXECUTOR_REMOTE ||
+        if (attempt->paused == paused || !executor_traits[attempt->executor_kind].runs_command ||
             (paused && attempt->exited))
             return false;
         attempt_set_paused(core, attempt, paused);
@@ -36,7 +35,7 @@ void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed) {
 
 /* The keeper reports a start some milliseconds late, and the task may be at work before it. */
 static bool has_process(const Attempt *attempt) {
-    if (attempt->executor_kind > EXECUTOR_REMOTE || attempt->exited)
+    if (!executor_traits[attempt->executor_kind].runs_command || attempt->exited)
         return false;
     return attempt->running ||
            (attempt->start_sent && !attempt->prefetched && !attempt_is_recalled(attempt));
@@ -74,23 +73,18 @@ static void changed_options(const Spec *spec, const Dict *changes, Dict *options
 /* `load` gathers the growth of all the running tasks of one request. */
 static int check_running(const Core *core, const Attempt *attempt, const Dict *changes, Load *load,
                          Error *error) {
-    static const char *const fixed_here[] = {"gpus", "gpu-mem", "pin", "resource", NULL};
-    static const char *const fixed_there[] = {"gpus", "gpu-mem", "pin",  "resource", "cpus",
-                                              "mem",  "pids",    "time", "linger",   NULL};
-    for (const char *const *key = attempt->executor_kind == EXECUTOR_REMOTE ? fixed_there
-                                                                            : fixed_here;
-         *key; key++)
-        if (dict_has(changes, *key))
-            return error_set(error, ERROR_CONFLICT,
-                             "task %" PRIu64 " %s, so its '%s' cannot change\n"
-                             "take it back first: cgsched cancel --requeue --hold %" PRIu64,
-                             attempt->id,
-                             attempt->executor_kind == EXECUTOR_REMOTE ? "is with Slurm"
-                                                                       : "has started",
-                             *key, attempt->id);
+    bool is_remote = executor_traits[attempt->executor_kind].is_remote;
+    const char *key = spec_find_flagged(changes, SPEC_HELD);
+    if (!key && is_remote)
+        key = spec_find_flagged(changes, SPEC_SENT);
+    if (key)
+        return error_set(error, ERROR_CONFLICT,
+                         "task %" PRIu64 " %s, so its '%s' cannot change\n"
+                         "take it back first: cgsched cancel --requeue --hold %" PRIu64,
+                         attempt->id, is_remote ? "is with Slurm" : "has started", key,
+                         attempt->id);
     /* A job that is pending in Slurm shows as `ready`, but these no longer affect it. */
-    if (attempt->executor_kind == EXECUTOR_REMOTE && !attempt->running &&
-        (dict_has(changes, "begin") || dict_has(changes, "priority")))
+    if (is_remote && !attempt->running && spec_find_flagged(changes, SPEC_QUEUED))
         return error_set(error, ERROR_CONFLICT,
                          "task %" PRIu64
                          " is in Slurm's queue, where Slurm decides when it starts\n"
@@ -188,8 +182,7 @@ static void clean_one(Core *core, Task *task, Ids *changed, Ids *spared) {
         return;
     }
 
-    /* Calls and stored files have no logs. */
-    if (task->n_attempts > 0 && task->spec->need.executor_kind <= EXECUTOR_REMOTE)
+    if (task->n_attempts > 0 && executor_traits[task->spec->need.executor_kind].runs_command)
         VECTOR_PUSH(&core->garbage,
                     (Garbage){task_id(task), task_batch(task)->owner->uid, task->n_attempts, 0});
     task_forget(core, task);

@@ -165,7 +165,7 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         return r;
 
     if (spec->key) {
-        r = keys_resolve(core, owner->uid, sweep, plan->options, record, &own, &picks, error);
+        r = keys_resolve(core, owner->uid, sweep, spec, record, &own, &picks, error);
         if (r < 0)
             return r;
         plan->n_tasks = (uint32_t)ids_count(&picks);

@@ -11,10 +11,9 @@ typedef struct Row {
     const Spec *spec;
 } Row;
 
-void work_init(Work *work, const Sweep *sweep, const Dict *options, const Dict *edges) {
+void work_init(Work *work, const Sweep *sweep, const Spec *spec, const Dict *edges) {
     _cleanup_ids_ Ids each = {0};
-    *work = (Work){.sweep = sweep};
-    spec_parse(&work->spec, options);
+    *work = (Work){.sweep = sweep, .spec = spec};
     dict_get_ids(edges, "input", &work->inputs);
     dict_get_ids(edges, "input-each", &each);
     IDS_FOREACH (id, &each)
@@ -149,7 +148,7 @@ static bool inputs_differ(const Ids *ours, const Task *task, EdgeKind kind, Buff
 
 bool work_differs(Work *work, uint64_t row, const Task *task, Buffer *difference) {
     const Batch *batch = task_batch(task);
-    const Row ours = {work->sweep, row, &work->spec};
+    const Row ours = {work->sweep, row, work->spec};
     const Row theirs = {&batch->sweep, task_row(task), batch->specs.items[0]};
     TaskId input = row < work->input_each.n ? work->input_each.items[row] : 0;
     const Ids each = {.ranges = &(IdRange){input, input}, .n = input > 0};

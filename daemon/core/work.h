@@ -9,14 +9,14 @@
 
 typedef struct Work {
     const Sweep *sweep;
-    Spec spec;
+    const Spec *spec;
     Ids inputs;                /* of every row */
     VECTOR(TaskId) input_each; /* by row */
     const Batch *checked; /* the last whose inputs and stored bytes were found to be the same */
 } Work;
 
 /* The arguments must outlast it. `edges` has "input" and "input-each". */
-void work_init(Work *work, const Sweep *sweep, const Dict *options, const Dict *edges);
+void work_init(Work *work, const Sweep *sweep, const Spec *spec, const Dict *edges);
 void work_clear(Work *work);
 
 /* If they differ, appends what the task has instead, such as "another folder, /tmp/a". */

@@ -49,13 +49,11 @@ void runner_free(Runner *runner) {
     free(runner);
 }
 
-int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *error) {
-    Executor *executor = runner->executors[kind];
+int runner_check(Runner *runner, const Spec *spec, Error *error) {
+    Executor *executor = runner->executors[spec->need.executor_kind];
     if (!executor)
         return error_set(error, ERROR_NOT_SUPPORTED, "this scheduler cannot run tasks there");
-    Spec spec;
-    spec_parse(&spec, options);
-    return executor->ops->check ? executor->ops->check(executor, &spec, error) : 0;
+    return executor->ops->check ? executor->ops->check(executor, spec, error) : 0;
 }
 
 static void flush(Runner *runner) {

@@ -29,7 +29,7 @@ Executor *runner_executor(const Runner *runner, ExecutorKind kind);
 void runner_free(Runner *runner);
 
 /* For Policy.check. A kind that has no executor is refused. */
-int runner_check(Runner *runner, ExecutorKind kind, const Dict *options, Error *error);
+int runner_check(Runner *runner, const Spec *spec, Error *error);
 
 /* Once, right after the store is restored and before any timer fires: carries out EFFECT_ADOPT.
  * `last_seen` is what runner_describe_running() gave an earlier daemon last; it may be empty. */

@@ -145,7 +145,7 @@ static void on_loaded(void *userdata, int r) {
     data->quota_busy = false;
     if (r >= 0)
         search(data, false);
-    else if (r != -ECANCELED)
+    else if (r != -ERROR_STOPPED)
         timer_start(&data->quota_timer, data->config.loop,
                     clock_now(CLOCK_MONOTONIC) + LONGEST_PAUSE, on_pause_over, data);
 }

@@ -168,7 +168,7 @@ static void on_judged(void *userdata, int r) {
 
     usec_t life = data->config.settings->keep_logs;
     usec_t pause = MAX(MIN(life / SCANS_PER_LIFE, LONGEST_PAUSE), USEC_PER_SEC);
-    if (life > 0 && r != -ECANCELED)
+    if (life > 0 && r != -ERROR_STOPPED)
         timer_start(&data->garbage_scan_timer, data->config.loop,
                     clock_now(CLOCK_MONOTONIC) + pause, on_due, data);
 }
@@ -184,7 +184,7 @@ static void on_loop(void *userdata) {
 
     int r =
         atomic_load(&data->closing)
-            ? -ECANCELED
+            ? -ERROR_STOPPED
             : history_scan(data->history,
                            &(Scan){.ids = &scan->ids, .depth = depth_to_judge, .visit = judge_span},
                            (Completion){on_judged, scan, NULL});

@@ -50,8 +50,7 @@ int history_new(Loop *loop, Core *core, Store *store, History **ret, Error *erro
 }
 
 static int fail_as_closed(const HistoryJob *job) {
-    error_format(job->completion.error, ERROR_STOPPED, 0, "the scheduler was stopped");
-    return -ECANCELED;
+    return error_set(job->completion.error, ERROR_STOPPED, "the scheduler was stopped");
 }
 
 /* Queues a job that goes on, and returns true; or else frees it. */

@@ -18,7 +18,7 @@
 typedef struct History History;
 
 /* Whom a job reports to. After a failure `r` is a negative errno, and `error`, unless it is NULL,
- * has been set. That is -ECANCELED if the daemon is stopping. */
+ * has been set. That is -ERROR_STOPPED if the daemon is stopping. */
 typedef struct Completion {
     void (*done)(void *userdata, int r);
     void *userdata;

@@ -36,8 +36,8 @@ typedef struct Policy {
 
     /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
     void (*configure_owner)(void *userdata, Owner *owner);
-    /* Optional. Refuses options that a kind of executor cannot honour. */
-    int (*check)(void *userdata, ExecutorKind executor_kind, const Dict *options, Error *error);
+    /* Optional. Refuses options that the spec's executor cannot honour. */
+    int (*check)(void *userdata, const Spec *spec, Error *error);
     /* Optional. Whether the executor can prefetch the spec's tasks. */
     bool (*can_prefetch)(void *userdata, const Spec *spec);
     void *userdata;

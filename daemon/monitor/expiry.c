@@ -21,7 +21,7 @@ static void arm_for(Expiry *expiry, usec_t ended_at) {
 static void on_cleaned(void *userdata, int r) {
     Expiry *expiry = userdata;
     const Core *core = expiry->core;
-    if (r < 0 && r != -ECANCELED)
+    if (r < 0 && r != -ERROR_STOPPED)
         log_warning("old tasks are not cleaned: %s", expiry->error.message);
     ids_clear(&expiry->all);
     ids_clear(&expiry->expired);

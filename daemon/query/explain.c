@@ -150,7 +150,7 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
 
     if (core->drained)
         buffer_puts(out, "the scheduler is drained");
-    else if (core->obstacle && need->executor_kind <= EXECUTOR_REMOTE)
+    else if (core->obstacle && executor_traits[need->executor_kind].runs_command)
         buffer_puts(out, core->obstacle);
     else if (batch->max_running > 0 && batch->n_attempts >= batch->max_running)
         buffer_printf(out, "its submit may run only %" PRIu32 " at once", batch->max_running);
@@ -162,9 +162,8 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
         buffer_puts(out, "its owner is at their cap of ");
         pool_describe(&core->machine, capped, batch->owner->cap.of[capped], out);
     } else if (need->executor_kind == EXECUTOR_ACTOR)
-        buffer_printf(out, "waits for a worker of '%s'",
-                      dict_get_string(&task->spec->options, "actor"));
-    else if (need->executor_kind == EXECUTOR_REMOTE)
+        buffer_printf(out, "waits for a worker of '%s'", task->spec->actor);
+    else if (executor_traits[need->executor_kind].is_remote)
         buffer_printf(out, "%" PRIu64 " tasks are on the cluster already", core->n_remote);
     else if (reserved && reserved != task->spec)
         buffer_printf(out, "what is free is held for task %" PRIu64,

@@ -133,7 +133,7 @@ static void save_keys(Database *db, const Span *span) {
         if (task->state == STATE_DONE && !task->forgotten)
             DATABASE_PUT(db, TABLE_KEYS, NUMBER(id),
                          NUMBER(key_hash(batch->owner->uid, &batch->sweep, task_row(task),
-                                         &batch->specs.items[0]->options)));
+                                         batch->specs.items[0]->key)));
     }
 }
 

@@ -50,7 +50,7 @@ static void add_row(const Call *call, IdRange range, State was, const Attempt *a
     dict_add_ids(&row, "ids", &(Ids){.ranges = &range, .n = 1});
     dict_add_text(&row, "was", state_names[was]);
 
-    if (attempt && attempt->executor_kind == EXECUTOR_REMOTE) {
+    if (attempt && executor_traits[attempt->executor_kind].is_remote) {
         Inspection inspection = {0};
         DictEntry job;
         runner_inspect(call->server->with.runner, attempt, false, &inspection);

@@ -116,7 +116,7 @@ static void describe_row(const Call *call, const Batch *batch, const Row *row, D
     dict_add_uint(out, "uid", batch->owner->uid);
     dict_add_text(out, "name", spec->name);
     dict_add_text(out, "group", spec->group);
-    dict_add_text(out, "actor", dict_get_string(&spec->options, "actor"));
+    dict_add_text(out, "actor", spec->actor);
 
     sweep_command(batch->sweep.commands ? &batch->sweep : &(Sweep){0}, task_row(batch->tasks),
                   &spec->options, SWEEP_SHELL_SHOWN, &argv);

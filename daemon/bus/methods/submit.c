@@ -51,10 +51,11 @@ int submit_prepare(Call *call, Dict *request, Needs *needs) {
 
     /* A sweep that is not valid is refused when it is staged. */
     _cleanup_(sweep_clear) Sweep sweep = {0};
-    if (!dict_has(request, "key") || sweep_init(&sweep, request, NULL) < 0)
+    const char *key = dict_get_string(request, "key");
+    if (!key || sweep_init(&sweep, request, NULL) < 0)
         return 0;
     for (uint64_t row = 0; row < MAX(sweep.n_rows, 1); row++)
-        VECTOR_PUSH(&needs->keys, key_hash(call->caller.credentials.uid, &sweep, row, request));
+        VECTOR_PUSH(&needs->keys, key_hash(call->caller.credentials.uid, &sweep, row, key));
     return 0;
 }
 
