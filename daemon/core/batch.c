@@ -18,6 +18,14 @@ static int compare_environments(const void *a, const void *b) {
     return order != 0 || x->id == 0 || y->id == 0 ? order : CMP(x->id, y->id);
 }
 
+/* An environment has come back with an archived batch, perhaps before its deletion was written. */
+static void undo_drop(Dirty *dirty, uint64_t id) {
+    for (size_t i = 0; i < dirty->dropped_environments.n; i++)
+        if (dirty->dropped_environments.items[i] == id)
+            dirty->dropped_environments.items[i] =
+                dirty->dropped_environments.items[--dirty->dropped_environments.n];
+}
+
 Environment *environment_intern(Core *core, StringList list, uint64_t id) {
     const Environment wanted = {.id = id, .list = {.data = (char *)list.data, .size = list.size}};
     Environment **found = tfind(&wanted, &core->environments, compare_environments);
@@ -26,6 +34,8 @@ Environment *environment_intern(Core *core, StringList list, uint64_t id) {
     if (found)
         return environment;
 
+    if (id > 0)
+        undo_drop(&core->dirty, id);
     environment->stored = id > 0;
     environment->id = id > 0 ? id : core->next_environment;
     core->next_environment = MAX(core->next_environment, environment->id + 1);

@@ -60,12 +60,6 @@ void spec_init(Spec *spec, const Core *core, const Dict *options) {
     read_need(&core->machine, spec);
 }
 
-Need spec_need(const Core *core, const Dict *options) {
-    Spec spec;
-    spec_init(&spec, core, options);
-    return spec.need;
-}
-
 Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
     Dict copy = {0};
     dict_assign(&copy, options);

@@ -15,7 +15,6 @@ void spec_free(Core *core, Spec *spec);
 int spec_validate(const Core *core, const Owner *owner, const Spec *spec, Error *error);
 /* The same for options that are not parsed yet. */
 int spec_check(const Core *core, const Owner *owner, const Dict *options, Error *error);
-Need spec_need(const Core *core, const Dict *options);
 
 /* Looks again at needs that named a counted resource which the machine did not have. */
 void specs_resolve_missing(Core *core, Batch *batch);

@@ -206,8 +206,6 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
     assert(core->n_staged == 0);
 
     database_begin(db);
-    /* In this order, an environment that left memory and came back with an archived batch is still
-     * seen to be needed. */
     delete_dropped(db, dirty);
     database_unarchive(db, core);
     save_batches(db, core);

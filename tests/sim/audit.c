@@ -132,6 +132,7 @@ static void compare_batches(Sim *sim, const Batch *a, const Batch *b) {
 void audit_restored(Sim *sim, const Core *restored) {
     const Core *core = sim->core;
     EXPECT(sim, 0, core->batches.n == restored->batches.n && core->next_id == restored->next_id);
+    EXPECT(sim, 0, SAME_BYTES(core->archive, restored->archive));
     EXPECT(sim, 0, core->drained == restored->drained && core->halting == restored->halting);
     for (size_t i = 0; i < core->batches.n; i++)
         compare_batches(sim, core->batches.items[i], restored->batches.items[i]);

@@ -40,8 +40,9 @@ void step_cancel(Sim *sim) {
 }
 
 void step_retry(Sim *sim) {
-    _cleanup_ids_ Ids ids = {0}, revived = {0};
+    _cleanup_ids_ Ids ids = {0}, revived = {0}, loaded = {0};
     sim_pick_ids(sim, &ids);
+    sim_load_to_retry(sim, &ids, &loaded);
     if (core_retry_check(sim->core, &ids, NULL) < 0 || ids.n == 0)
         return;
 
@@ -55,6 +56,8 @@ void step_retry(Sim *sim) {
     }
     sim->may_deadlock = true;
     core_retry(sim->core, &ids, sim_one_in(sim, 8), &revived);
+    IDS_FOREACH (id, &revived)
+        EXPECT(sim, id, ids_contains(&loaded, id));
 }
 
 void step_set(Sim *sim) {
@@ -107,6 +110,7 @@ void step_keep(Sim *sim) {
 
 void sim_clean(Sim *sim, const Ids *ids) {
     _cleanup_ids_ Ids changed = {0}, spared = {0};
+    sim_load_to_clean(sim, ids);
     core_clean(sim->core, ids, &changed, &spared);
     sim_trace_ids(sim, "cleaned", &changed);
     IDS_FOREACH (id, &changed) {

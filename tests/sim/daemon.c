@@ -37,6 +37,7 @@ void daemon_begin(Sim *sim) {
         .kill_delay = sim_uses(sim, "pre-kill") ? 3 * USEC_PER_SEC : 0,
         .remote_slots = 2,
         .reports_cancels = true,
+        .history_cache = sim_uses(sim, "archive") ? sim_below(sim, 3) << 16 : UINT64_MAX,
         .brief = 2 * USEC_PER_SEC,
         .configure_owner = configure_owner,
         .can_prefetch = can_prefetch,
@@ -149,6 +150,8 @@ void step_turn(Sim *sim) {
     apply_effects(sim, ~0U);
     check_effects_arrived(sim);
     read_events(sim);
+    model_check(sim);
+    sim_archive(sim);
 
     /* The daemon exits here, and the next one takes work again. */
     if (sim->core->halting && core_n_unfinished(sim->core) == 0) {

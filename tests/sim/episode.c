@@ -47,6 +47,7 @@ static const Step steps[] = {
     {"crash", 8, step_crash},
     {"reboot", 1, step_reboot},
     {"full disk", 15, step_failed_write},
+    {"archive", 10, step_load},
     {"clock", 5, step_clock_jump},
 };
 
@@ -96,8 +97,10 @@ static void check(Sim *sim) {
     audit_counts(sim);
     audit_waiters(sim);
     audit_prefetch(sim);
-    if (sim->step++ % 64 == 0)
+    if (sim->step++ % 64 == 0) {
         explain_all(sim, false);
+        audit_archive(sim);
+    }
     tally.steps++;
 }
 
@@ -121,6 +124,7 @@ static void let_go(Sim *sim) {
     sim->machine.total = rig_machine().total;
     core_set_capacity(core, &sim->machine, &(Dict){0});
     core_set_drained(core, false);
+    sim_load(sim, IDS(1, MAX_TASKS), 0);
     core_set_paused(core, IDS(1, MAX_TASKS), false, &changed);
     core_keep(core, IDS(1, MAX_TASKS), false, &changed);
     for (size_t i = 0; i < core->batches.n; i++)
@@ -165,9 +169,16 @@ static int count_row(void *n, _unused_ const Value *row) {
 }
 
 static void leave_nothing(Sim *sim) {
+    for (size_t i = 0; i < sim->core->batches.n; i++)
+        if (sim->core->batches.items[i]->attached)
+            core_detach(sim->core, sim->core->batches.items[i]);
     step_turn(sim);
     sim_clean(sim, IDS(1, MAX_TASKS));
-    step_turn(sim);
+    /* A batch that archived ones referred to goes only when the store says that none is left. */
+    for (unsigned i = 0; i < 4; i++) {
+        step_turn(sim);
+        daemon_pass_time(sim, USEC_PER_SEC);
+    }
     EXPECT(sim, 0, sim->core->batches.n == 0 && sim->processes.n == 0 && !sim->core->keys);
     check(sim);
 

@@ -41,7 +41,7 @@ static void it_reaches_every_way_to_end(_unused_ void **state) {
         if (tally.reasons[reason] == 0)
             fail_msg("no task ended with the reason %s", reason_names[reason]);
     assert_true(tally.adoptions > 0 && tally.refused_waits > 0 && tally.heirs > 0 &&
-                tally.recalls > 0);
+                tally.recalls > 0 && tally.archived > 0);
 }
 
 static void a_seed_replays_exactly(_unused_ void **state) {

@@ -100,7 +100,7 @@ typedef struct Sim {
 
 /* How often things happened over all episodes, to show that the simulation reaches them. */
 typedef struct Tally {
-    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls,
+    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived,
         reasons[REASON_COUNT];
 } Tally;
 
@@ -186,6 +186,18 @@ void step_crash(Sim *sim);
 void step_reboot(Sim *sim);
 void step_time(Sim *sim);
 void step_clock_jump(Sim *sim);
+
+/* archive.c */
+void sim_archive(Sim *sim);
+void sim_load(Sim *sim, const Ids *ids, unsigned links);
+void step_load(Sim *sim);
+/* Loads what a retry needs, and notes what is then in memory. It may then load all the rest, to show
+ * that the retry does not touch it. */
+void sim_load_to_retry(Sim *sim, const Ids *ids, Ids *loaded);
+/* Loads what a clean needs, and checks that the rest would make no difference. */
+void sim_load_to_clean(Sim *sim, const Ids *ids);
+/* That each task is in memory, in the archive as the model knows it, or cleaned. */
+void audit_archive(Sim *sim);
 
 /* model.c */
 /* Takes in the next task. */

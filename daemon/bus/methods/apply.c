@@ -283,15 +283,16 @@ static void carry_out(const Plan *plan, Driver *driver) {
 }
 
 static int describe_steps(Call *call) {
-    Plan *plan = call->state;
+    const Plan *plan = call->state;
+    _cleanup_dict_ Dict steps = {0};
     for (const Step *step = plan->steps; step < plan->steps + plan->n_steps; step++) {
         _cleanup_dict_ Dict item = {0};
         dict_add_text(&item, "op", operation_names[step->operation]);
         dict_add_ids(&item, "ids", &step->ids);
         dict_add_text(&item, "label", step->label);
-        dict_push(&call->items, &item);
+        dict_push(&steps, &item);
     }
-    dict_add_array(&call->reply, "steps", &call->items);
+    dict_add_array(&call->reply, "steps", &steps);
     return CALL_DONE;
 }
 
