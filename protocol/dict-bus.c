@@ -6,7 +6,12 @@
 #define MAX_DEPTH 4
 #define LONGEST_KEY 64
 
-static int read_dict(Dict *dict, sd_bus_message *message, unsigned depth, Error *error);
+typedef struct Reading {
+    size_t most_bytes; /* of an array of dictionaries */
+    Error error;
+} Reading;
+
+static int read_dict(Dict *dict, sd_bus_message *message, unsigned depth, Reading *reading);
 
 static int add_range(Ids *ids, uint64_t first, uint64_t last) {
     if (first > last || last > TASK_ID_MAX)
@@ -107,18 +112,20 @@ static int read_list(Dict *dict, const char *key, sd_bus_message *message, const
     return sd_bus_message_exit_container(message);
 }
 
-static int read_array(Dict *array, sd_bus_message *message, unsigned depth, Error *error) {
+static int read_array(Dict *array, sd_bus_message *message, unsigned depth, Reading *reading) {
     int r = sd_bus_message_enter_container(message, 'a', "a{sv}");
     while (r >= 0 && (r = sd_bus_message_at_end(message, false)) == 0) {
         _cleanup_dict_ Dict item = {0};
-        r = read_dict(&item, message, depth, error);
+        r = read_dict(&item, message, depth, reading);
         dict_push(array, &item);
+        if (r >= 0 && array->bytes.size > reading->most_bytes)
+            return -EFBIG;
     }
     return r < 0 ? r : sd_bus_message_exit_container(message);
 }
 
 static int read_value(Dict *dict, const char *key, sd_bus_message *message, const char *type,
-                      unsigned depth, Error *error) {
+                      unsigned depth, Reading *reading) {
     _cleanup_dict_ Dict nested = {0};
     _cleanup_ids_ Ids ids = {0};
     int r = -EMEDIUMTYPE;
@@ -136,58 +143,63 @@ static int read_value(Dict *dict, const char *key, sd_bus_message *message, cons
         r = ids_read_bus(&ids, message);
         dict_add_ids(dict, key, &ids);
     } else if (streq(type, "a{sv}") && depth < MAX_DEPTH) {
-        r = read_dict(&nested, message, depth + 1, error);
+        r = read_dict(&nested, message, depth + 1, reading);
         dict_add_dict(dict, key, &nested);
     } else if (streq(type, "aa{sv}") && depth < MAX_DEPTH) {
-        r = read_array(&nested, message, depth + 1, error);
+        r = read_array(&nested, message, depth + 1, reading);
         dict_add_array(dict, key, &nested);
     }
 
     if (r == -EMEDIUMTYPE)
-        return error_set(error, ERROR_INVALID, "%s: no option has the type '%s'", key, type);
+        return error_set(&reading->error, ERROR_INVALID, "%s: no option has the type '%s'", key, type);
     if (r == -EILSEQ)
-        return error_set(error, ERROR_INVALID, "%s: a string holds a NUL", key);
+        return error_set(&reading->error, ERROR_INVALID, "%s: a string holds a NUL", key);
     if (r == -ERANGE)
-        return error_set(error, ERROR_INVALID, "%s: a range runs backwards or too far", key);
+        return error_set(&reading->error, ERROR_INVALID, "%s: a range runs backwards or too far", key);
     return r;
 }
 
-static int read_entry(Dict *dict, sd_bus_message *message, unsigned depth, Error *error) {
+static int read_entry(Dict *dict, sd_bus_message *message, unsigned depth, Reading *reading) {
     const char *key, *type;
     int r = sd_bus_message_read_basic(message, 's', &key);
     if (r < 0)
         return r;
     if (strlen(key) > LONGEST_KEY)
-        return error_set(error, ERROR_INVALID, "unknown option '%.*s...'", LONGEST_KEY, key);
+        return error_set(&reading->error, ERROR_INVALID, "unknown option '%.*s...'", LONGEST_KEY, key);
 
     if ((r = sd_bus_message_peek_type(message, NULL, &type)) < 0 ||
         (r = sd_bus_message_enter_container(message, 'v', type)) < 0 ||
-        (r = read_value(dict, key, message, type, depth, error)) < 0)
+        (r = read_value(dict, key, message, type, depth, reading)) < 0)
         return r;
     return sd_bus_message_exit_container(message);
 }
 
-static int read_dict(Dict *dict, sd_bus_message *message, unsigned depth, Error *error) {
+static int read_dict(Dict *dict, sd_bus_message *message, unsigned depth, Reading *reading) {
     int r = sd_bus_message_enter_container(message, 'a', "{sv}");
     while (r >= 0 && (r = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
-        r = read_entry(dict, message, depth, error);
+        r = read_entry(dict, message, depth, reading);
         if (r >= 0)
             r = sd_bus_message_exit_container(message);
     }
     return r < 0 ? r : sd_bus_message_exit_container(message);
 }
 
-int dict_read_bus(Dict *dict, sd_bus_message *message, Error *error) {
-    Error found;
-    found.kind = ERROR_NONE;
-    int r = read_dict(dict, message, 0, &found);
+int dict_read_bus_within(Dict *dict, sd_bus_message *message, size_t most_bytes, Error *error) {
+    Reading reading;
+    reading.most_bytes = most_bytes;
+    reading.error.kind = ERROR_NONE;
+    int r = read_dict(dict, message, 0, &reading);
     if (r >= 0)
         r = dict_status(dict);
     if (r >= 0)
         return 0;
-    if (found.kind != ERROR_NONE)
-        return error_set(error, found.kind, "%s", found.message);
+    if (reading.error.kind != ERROR_NONE)
+        return error_set(error, reading.error.kind, "%s", reading.error.message);
     return error_set_errno(error, r, "cannot read the message");
+}
+
+int dict_read_bus(Dict *dict, sd_bus_message *message, Error *error) {
+    return dict_read_bus_within(dict, message, SIZE_MAX, error);
 }
 
 static int append_text(const DictEntry *entry, sd_bus_message *message) {

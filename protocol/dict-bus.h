@@ -14,6 +14,8 @@
 /* Reads an a{sv} into dict. Descriptors stay the message's. A value of a type that a dictionary
  * cannot hold is an ERROR_INVALID. */
 int dict_read_bus(Dict *dict, sd_bus_message *message, Error *error);
+/* The same, but it gives up with -EFBIG at an array of dictionaries that is larger than this. */
+int dict_read_bus_within(Dict *dict, sd_bus_message *message, size_t most_bytes, Error *error);
 int dict_append_bus(const Dict *dict, sd_bus_message *message);
 /* Fails with ERROR_LIMIT if a request is too large for D-Bus. The peer would drop the connection on
  * reading it. */

@@ -10,16 +10,19 @@
 #include "protocol/dict-bus.h"
 
 #define LIMIT_OPEN_CALLS 65536
+/* Converting this much between a dictionary and a message takes about 20 ms. More goes to a thread. */
+#define MOST_BYTES_ON_LOOP (512 << 10)
 
 static void leave_peer(Call *call) {
     Peer *peer = TAKE_PTR(call->peer);
     if (peer)
         peer->n_calls--;
+    if (peer && peer->suspended == call)
+        peer->suspended = NULL;
     list_remove(&call->peer_link);
     list_remove(&call->link);
     timer_stop(&call->timeout);
     core_wait_end(call->core, &call->waiter);
-    call->message = sd_bus_message_unref(call->message);
 }
 
 void call_free(Call *call) {
@@ -27,6 +30,8 @@ void call_free(Call *call) {
     if (call->lent)
         return;
 
+    sd_bus_message_unref(call->message);
+    sd_bus_message_unref(call->answer);
     if (call->clear_state)
         call->clear_state(call);
     free(call->state);
@@ -53,23 +58,39 @@ bool call_take_back(Call *call) {
     return false;
 }
 
-static int send_reply(const Call *call) {
-    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    if (sd_bus_message_get_expect_reply(call->message) <= 0)
-        return 0;
-    int r = sd_bus_message_new_method_return(call->message, &reply);
-    if (r >= 0)
-        r = dict_append_bus(&call->reply, reply);
-    return r < 0 ? r : sd_bus_send(NULL, reply, NULL);
-}
-
-static void answer(Call *call, int r) {
-    if (r >= 0 && (r = send_reply(call)) < 0)
-        error_format(&call->error, ERROR_FAILED, -r, "cannot send the reply");
+static void conclude(Call *call, int r) {
     if (r < 0)
         message_reply_error(call->message, &call->error);
     connection_mark_dirty(call->peer->connection);
     call_free(call);
+}
+
+static int fill_answer(Call *call) {
+    int r = dict_append_bus(&call->reply, call->answer);
+    return r < 0 ? error_set_errno(&call->error, r, "cannot send the reply") : 0;
+}
+
+static int send_answer(Call *call) {
+    int r = sd_bus_send(NULL, call->answer, NULL);
+    conclude(call, r < 0 ? error_set_errno(&call->error, r, "cannot send the reply") : 0);
+    return CALL_PENDING; /* so that nothing more is done with it */
+}
+
+static void answer(Call *call, int r) {
+    if (r < 0 || sd_bus_message_get_expect_reply(call->message) <= 0) {
+        conclude(call, r);
+        return;
+    }
+    list_remove(&call->link);
+    r = sd_bus_message_new_method_return(call->message, &call->answer);
+    if (r < 0)
+        conclude(call, error_set_errno(&call->error, r, "cannot send the reply"));
+    else if (call->reply.bytes.size > MOST_BYTES_ON_LOOP && !call->peer->suspended)
+        call_on_thread(call, fill_answer, send_answer);
+    else if ((r = fill_answer(call)) < 0)
+        conclude(call, r);
+    else
+        send_answer(call);
 }
 
 void call_proceed(Call *call, int r) {
@@ -91,7 +112,7 @@ Attempt *call_attempt(const Call *call) {
     return attempt && attempt->number == call->peer->attempt ? attempt : NULL;
 }
 
-int call_check_caller(Call *call) {
+static int check_caller(Call *call) {
     const Peer *peer = call->peer;
     if ((call->method->flags & METHOD_ADDS) && peer->task > 0 && !call->caller.attempt)
         return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " has ended", peer->task);
@@ -114,7 +135,7 @@ static int authorize(Call *call) {
                          "only root and the admin group may do that to the shared scheduler");
     if ((flags & METHOD_IN_TASK) && !call->caller.attempt)
         return error_set(&call->error, ERROR_INVALID, "that works only from inside a task");
-    return call_check_caller(call);
+    return check_caller(call);
 }
 
 static void on_timeout(void *userdata) {
@@ -141,15 +162,16 @@ static int check_descriptors(Call *call) {
     return 0;
 }
 
-static int run(Call *call) {
-    _cleanup_dict_ Dict raw = {0};
-    const Peer *peer = call->peer;
-    call->started = true;
-    call->caller = (Caller){peer->credentials, peer->is_admin, call_attempt(call)};
+static int read_large_request(Call *call) {
+    dict_clear(&call->request);
+    sd_bus_message_rewind(call->message, true);
+    return dict_read_bus(&call->request, call->message, &call->error);
+}
 
+static int run_method(Call *call) {
+    _cleanup_dict_ Dict raw = TAKE(call->request, (Dict){0});
     int r;
-    if ((r = authorize(call)) < 0 || (r = dict_read_bus(&raw, call->message, &call->error)) < 0 ||
-        (r = options_normalize(&call->method->options, &raw,
+    if ((r = options_normalize(&call->method->options, &raw,
                                core_last_submit(call->core, &call->caller), &call->request,
                                &call->error)) < 0 ||
         (r = check_descriptors(call)) < 0)
@@ -162,6 +184,19 @@ static int run(Call *call) {
     return call->method->run(call);
 }
 
+static int run(Call *call) {
+    const Peer *peer = call->peer;
+    call->started = true;
+    call->caller = (Caller){peer->credentials, peer->is_admin, call_attempt(call)};
+    int r = authorize(call);
+    if (r < 0)
+        return r;
+    r = dict_read_bus_within(&call->request, call->message, MOST_BYTES_ON_LOOP, &call->error);
+    if (r == -EFBIG)
+        return call_on_thread(call, read_large_request, run_method);
+    return r < 0 ? r : run_method(call);
+}
+
 void call_begin(Peer *peer, const Method *method, sd_bus_message *message) {
     Call *call = xnew(Call);
     call->server = peer->connection->server;
@@ -172,12 +207,12 @@ void call_begin(Peer *peer, const Method *method, sd_bus_message *message) {
     call->timeout.deadline = USEC_INFINITY;
     list_append(&peer->calls, &call->peer_link);
     peer->n_calls++;
-    if (peer->identified)
+    if (peer->identified && !peer->suspended)
         call_proceed(call, run(call));
 }
 
 void calls_start_waiting(Peer *peer) {
-    for (bool found = true; found;) { /* one call may end others */
+    for (bool found = true; found && !peer->suspended;) { /* one call may end others */
         found = false;
         LIST_FOREACH (call, &peer->calls, Call, peer_link)
             if ((found = !call->started)) {
@@ -186,6 +221,43 @@ void calls_start_waiting(Peer *peer) {
                 break;
             }
     }
+}
+
+int call_suspend(Call *call, CallStep *next) {
+    call->lent++;
+    call->next = next;
+    if (!call->peer->suspended)
+        call->peer->suspended = call;
+    return CALL_PENDING;
+}
+
+void call_resume(void *userdata, int r) {
+    Call *call = userdata;
+    if (!call_take_back(call))
+        return;
+    Peer *peer = call->peer;
+    if (peer->suspended == call)
+        peer->suspended = NULL;
+    call->caller.attempt = call_attempt(call);
+    if (r >= 0 && !call->answer)
+        r = check_caller(call);
+    call_proceed(call, r < 0 ? r : call->next(call));
+    calls_start_waiting(peer);
+}
+
+static void do_work(void *userdata) {
+    Call *call = userdata;
+    call->work_result = call->work(call);
+}
+
+static void on_work_done(void *call) {
+    call_resume(call, ((Call *)call)->work_result);
+}
+
+int call_on_thread(Call *call, CallStep *work, CallStep *next) {
+    call->work = work;
+    workers_run(call->server->bulk, do_work, on_work_done, call);
+    return call_suspend(call, next);
 }
 
 int call_wait(Call *call, CallStep *next) {
@@ -289,9 +361,15 @@ void call_record_reply(Call *call) {
 }
 
 void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits) {
-    LIST_FOREACH (call, &peer->calls, Call, peer_link)
-        if (!only_waits || ((call->method->flags & METHOD_WAITS) && call->waiter.started))
-            call_proceed(call, error_set(&call->error, kind, "%s", message));
+    Error error; /* not the call's own, which a thread may be using */
+    error_format(&error, kind, 0, "%s", message);
+    LIST_FOREACH (call, &peer->calls, Call, peer_link) {
+        bool waits = (call->method->flags & METHOD_WAITS) && call->waiter.started && !call->lent;
+        if (only_waits && !waits)
+            continue;
+        message_reply_error(call->message, &error);
+        conclude(call, 0);
+    }
 }
 
 void calls_drop(Peer *peer) {

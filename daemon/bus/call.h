@@ -52,6 +52,9 @@ struct Call {
 
     Waiter waiter;
     CallStep *next;
+    CallStep *work; /* see call_on_thread() */
+    int work_result;
+    sd_bus_message *answer; /* a large reply, while it is being built */
     Timer timeout;
     unsigned lent; /* operations under way, whose callbacks each call call_take_back() */
 
@@ -65,6 +68,7 @@ struct Call {
     Dict items;  /* likewise */
     void *state; /* likewise; see call_new_state() */
     void (*clear_state)(Call *call);
+    bool checked_submitter; /* by warnings.c, once for all the steps of an apply */
     Ids added;       /* the tasks that it added; removed if they cannot be stored */
     VECTOR(int) fds; /* in the reply; closed with the call */
     uint64_t write;  /* the reply waits until store_synced() reaches this */
@@ -78,7 +82,7 @@ const Method *method_called_by(const Server *server, sd_bus_message *message);
 
 /* Runs the method's first step, at once or when the peer has been identified. */
 void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
-/* Starts the calls that arrived while the peer was being identified. */
+/* Starts the calls that arrived while the peer was being identified, or had a call suspended. */
 void calls_start_waiting(Peer *peer);
 /* Answers the peer's open calls with an error: all of them, or only those that wait for tasks. */
 void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits);
@@ -96,8 +100,12 @@ void calls_answer(Server *server, const Error *failure);
 
 /* The live attempt that the call comes from; or NULL. */
 Attempt *call_attempt(const Call *call);
-/* Refuses to add tasks for a task that has ended. */
-int call_check_caller(Call *call);
+/* For a step that leaves work to be done elsewhere, which then calls call_resume() with 0 or an error.
+ * The client's later calls wait meanwhile, so that they take effect in the order of sending. */
+int call_suspend(Call *call, CallStep *next);
+void call_resume(void *call, int r);
+/* Suspends it while a thread runs `work`, which must touch nothing but the call. */
+int call_on_thread(Call *call, CallStep *work, CallStep *next);
 /* Gives the call `size` zeroed bytes as its `state`. `clear` frees what they point to. */
 void *call_new_state(Call *call, size_t size, void (*clear)(Call *call));
 /* Waits for what call->waiter describes, then runs the step `next`, which may wait again. */

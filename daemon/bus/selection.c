@@ -1,26 +1,14 @@
 #include "daemon/bus/selection.h"
 
-static void on_job_done(void *userdata, int r) {
-    Call *call = userdata;
-    if (!call_take_back(call))
-        return;
-    call->caller.attempt = call_attempt(call);
-    if (r >= 0)
-        r = call_check_caller(call);
-    call_proceed(call, r < 0 ? r : call->next(call));
-}
-
 static Completion completion_of(Call *call) {
-    return (Completion){on_job_done, call, &call->error};
+    return (Completion){call_resume, call, &call->error};
 }
 
 /* Goes on from what beginning a job has returned. */
 static int follow_job(Call *call, int r, CallStep *next) {
     if (r != HISTORY_PENDING)
         return r < 0 ? r : next(call);
-    call->lent++;
-    call->next = next;
-    return CALL_PENDING;
+    return call_suspend(call, next);
 }
 
 static History *history_of(const Call *call) {

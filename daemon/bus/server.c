@@ -16,7 +16,9 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
     _cleanup_free_ Server *server = xnew(Server);
     server->with = *config;
     int r = workers_new(config->loop, LOOKUP_THREADS, &server->lookups, error);
-    if (r < 0 || (r = workers_new(config->loop, 1, &server->namer, error)) < 0) {
+    if (r < 0 || (r = workers_new(config->loop, 1, &server->namer, error)) < 0 ||
+        (r = workers_new(config->loop, 1, &server->bulk, error)) < 0) {
+        workers_free(server->namer);
         workers_free(server->lookups);
         return r;
     }
@@ -71,6 +73,7 @@ void server_free(Server *server) {
     server_close(server);
     workers_free(server->lookups);
     workers_free(server->namer);
+    workers_free(server->bulk);
     names_free(server);
     drivers_free(server);
     free(server->vtable);
@@ -100,5 +103,5 @@ bool server_flush(Server *server) {
 
 bool server_owes_replies(const Server *server) {
     return core_has_woken(server->with.core) || !list_is_empty(&server->unwritten) ||
-           !list_is_empty(&server->unsynced);
+           !list_is_empty(&server->unsynced) || !workers_are_idle(server->bulk);
 }

@@ -41,6 +41,7 @@ typedef struct Server {
     usec_t short_of_fds_since; /* monotonic: since when clients have waited for descriptors; or 0 */
     Workers *lookups;          /* threads that look up the groups of a broker's clients */
     Workers *namer; /* a separate thread for names.c, so a listing delays no new client */
+    Workers *bulk;  /* a thread for the work on large requests and replies */
     void *names;    /* a tsearch() tree; see names.h */
     struct sd_bus_vtable *vtable;
 

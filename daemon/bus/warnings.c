@@ -175,8 +175,10 @@ static void check_groups(Call *call) {
 
 static void check_local(Call *call, const Spec *spec) {
     const ServerConfig *with = &call->server->with;
-    check_inheritance(call, &spec->options);
-    check_groups(call);
+    if (!TAKE(call->checked_submitter, true)) {
+        check_inheritance(call, &spec->options);
+        check_groups(call);
+    }
     STRING_LIST_FOREACH (variable, spec->env)
         if (gpus_own_variable(with->gpus, variable))
             warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",

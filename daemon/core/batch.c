@@ -179,13 +179,19 @@ void batch_join(Core *core, Batch *batch) {
     keys_add(core, batch);
 }
 
+Task *core_reserve_tasks(Core *core, Task *tasks, uint64_t n) {
+    core->n_reserved_tasks = n;
+    return TAKE(core->reserved_tasks, tasks);
+}
+
 int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
     Batch *batch;
     if (plan->first < core->next_id || batch_build(core, plan, &batch) < 0)
         return -EBADMSG;
 
     Spec *spec = batch->specs.items[0];
-    batch->tasks = xcalloc(batch->n_tasks, sizeof(Task));
+    batch->tasks = core->n_reserved_tasks == batch->n_tasks ? core_reserve_tasks(core, NULL, 0)
+                                                            : xcalloc(batch->n_tasks, sizeof(Task));
     BATCH_FOREACH (task, batch)
         *task = (Task){.spec = spec, .outcome.exit_code = -1, .held = spec->hold};
     batch->n_in[STATE_WAITING] = batch->n_tasks;
@@ -205,8 +211,8 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
 void batch_free(Core *core, Batch *batch) {
     keys_remove(core, batch);
     graph_disconnect(core, batch);
-    BATCH_FOREACH (task, batch)
-        task_free_extra(core, task);
+    for (uint32_t i = 0; batch->has_extras && i < batch->n_tasks; i++)
+        task_free_extra(core, &batch->tasks[i]);
     actor_free(core, batch->actor);
     if (batch->parent_batch)
         batch_unref(core, batch->parent_batch);

@@ -261,13 +261,12 @@ Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause) {
 
 void graph_prerequisites(const Task *task, unsigned kinds, Ids *ids) {
     const Batch *batch = task_batch(task);
-    for (size_t i = 0; (kinds & ~EDGES_ELEMENTWISE) && i < batch->edges.n; i++) {
-        const Edge *edge = &batch->edges.items[i];
-        if (edge_is_elementwise(edge))
-            break;
-        if (kinds >> edge->kind & 1)
-            ids_add_range(ids, edge->range.first, edge->range.last);
-    }
+    if (batch->edges.n == 0)
+        return;
+    /* The record has the ranges as they were given, where the edges have one for each batch. */
+    for (EdgeKind kind = 0; kind < EDGE_AFTER_EACH; kind++)
+        if (kinds >> kind & 1)
+            dict_get_ids(&batch->record, edge_keys[kind], ids);
     for (EdgeKind kind = EDGE_AFTER_EACH; kind <= EDGE_INPUT_EACH; kind++) {
         TaskId id;
         if ((kinds >> kind & 1) && find_elementwise(task, kind, &id))

@@ -10,10 +10,8 @@
 #define PREFETCHED_PER_MEMBER 4
 
 static bool has_inputs(const Batch *batch) {
-    for (size_t i = 0; i < batch->edges.n; i++)
-        if (edge_carries_input(&batch->edges.items[i]))
-            return true;
-    return false;
+    return dict_has(&batch->record, edge_keys[EDGE_INPUT]) ||
+           dict_has(&batch->record, edge_keys[EDGE_INPUT_EACH]);
 }
 
 /* Which GPU or core a task gets depends on who ended, and an input may be evicted while a start is

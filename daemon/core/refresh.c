@@ -27,17 +27,14 @@ int result_rebuild(Core *core, Task *task, Error *error) {
 /* Whether all the task's inputs are there. If not, it has set about rebuilding them, or has ended
  * the task. */
 static bool gather_inputs(Core *core, Task *task) {
-    const Batch *batch = task_batch(task);
+    _cleanup_ids_ Ids inputs = {0};
     bool complete = true;
-
-    for (size_t i = 0; i < batch->edges.n; i++) {
-        const Edge *edge = &batch->edges.items[i];
-        if (!edge_carries_input(edge) || edge->source->n_gone + edge->source->n_forgotten == 0)
+    graph_prerequisites(task, EDGES_INPUT, &inputs);
+    SPAN_FOREACH (span, core, &inputs) {
+        if (span.batch->n_gone + span.batch->n_forgotten == 0)
             continue;
-
-        IdRange range = edge_range_for(edge, task);
-        for (TaskId id = range.first; id <= range.last; id++) {
-            Task *input = batch_task(edge->source, id);
+        for (TaskId id = span.range.first; id <= span.range.last; id++) {
+            Task *input = batch_task(span.batch, id);
             if (!input->forgotten && !(task_result(input) && task_result(input)->gone))
                 continue;
             Error error;

@@ -115,48 +115,65 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
                      attempt->id, buffer_string(&text));
 }
 
-int core_set_check(Core *core, const Ids *ids, const Dict *changes, Error *error) {
+static int check_spec(Core *core, const Spec *spec, const Dict *changes, Error *error) {
+    _cleanup_dict_ Dict options = {0};
+    changed_options(spec, changes, &options);
+    return spec_check(core, spec->batch->owner, &options, error)
+               ?: expansion_check_label(&spec->batch->sweep, changes, "name", error);
+}
+
+static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
+    _cleanup_dict_ Dict options = {0};
+    changed_options(spec, changes, &options);
+    batch_touch(core, spec->batch);
+    return batch_find_spec(spec->batch, &options) ?: batch_add_spec(core, spec->batch, &options);
+}
+
+void core_prepare_set(Core *core, TaskId id, const Dict *changes, PreparedSet *ret) {
+    const Task *task = core_find(core, id);
+    if (task && !task_has_ended(task) && check_spec(core, task->spec, changes, NULL) >= 0)
+        *ret = (PreparedSet){task_batch(task)->first, task->spec->number,
+                             changed_spec(core, task->spec, changes)->number};
+}
+
+static Spec *prepared_spec(const PreparedSet *prepared, const Spec *spec) {
+    const Batch *batch = spec->batch;
+    return prepared && prepared->batch == batch->first && prepared->from == spec->number
+               ? batch->specs.items[prepared->to]
+               : NULL;
+}
+
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Error *error) {
     const Spec *checked = NULL;
     Load load = core->load;
 
     TASK_FOREACH (task, core, ids) {
         int r = task->attempt ? check_running(core, task->attempt, changes, &load, error) : 0;
-        if (r >= 0 && task->spec != checked) {
-            _cleanup_dict_ Dict options = {0};
-            changed_options(task->spec, changes, &options);
-            r = spec_check(core, task_batch(task)->owner, &options, error);
-            if (r >= 0)
-                r = expansion_check_label(&task_batch(task)->sweep, changes, "name", error);
-            checked = task->spec;
-        }
+        if (r >= 0 && TAKE(checked, task->spec) != task->spec && !prepared_spec(prepared, task->spec))
+            r = check_spec(core, task->spec, changes, error);
         if (r < 0)
             return r;
     }
     return 0;
 }
 
-static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
-    Batch *batch = spec->batch;
-    _cleanup_dict_ Dict options = {0};
-    changed_options(spec, changes, &options);
-
+static void set_max_running(Core *core, Batch *batch, const Dict *changes) {
+    uint32_t most = (uint32_t)dict_get_uint(changes, "max-running", batch->max_running);
+    if (TAKE(batch->max_running, most) == most)
+        return;
     batch_touch(core, batch);
-    if (dict_has(changes, "max-running")) {
-        batch->max_running = (uint32_t)dict_get_uint(changes, "max-running", 0);
-        queue_update_batch(core, batch);
-    }
-
-    return batch_find_spec(batch, &options) ?: batch_add_spec(core, batch, &options);
+    queue_update_batch(core, batch);
 }
 
-void core_set(Core *core, const Ids *ids, const Dict *changes, Ids *changed) {
+void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Ids *changed) {
     const Spec *old = NULL;
     Spec *new = NULL;
 
     TASK_FOREACH (task, core, ids) {
         if (!new || task->spec != old) {
             old = task->spec;
-            new = changed_spec(core, old, changes);
+            new = prepared_spec(prepared, old) ?: changed_spec(core, old, changes);
+            set_max_running(core, new->batch, changes);
         }
         queue_remove_task(core, task);
         task->spec = new;

@@ -99,6 +99,10 @@ static void add_thread(void *userdata) {
     pthread_attr_destroy(&attributes);
 }
 
+bool workers_are_idle(const Workers *workers) {
+    return workers->n_jobs == 0;
+}
+
 void workers_run(Workers *workers, void (*work)(void *userdata), void (*done)(void *userdata),
                  void *userdata) {
     WorkItem *job = xnew(WorkItem);

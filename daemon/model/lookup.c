@@ -156,6 +156,7 @@ TaskExtra *task_extra(Task *task) {
     if (!task->extra) {
         task->extra = xnew(TaskExtra);
         task->extra->task = task;
+        task_batch(task)->has_extras = true;
         list_init(&task->extra->dependents);
         list_init(&task->extra->children);
         list_init(&task->extra->waiters);

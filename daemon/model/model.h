@@ -145,6 +145,7 @@ struct Batch {
     uint32_t n_gone; /* results */
     usec_t ended_at; /* when its last task ended */
 
+    bool has_extras; /* some task has had a TaskExtra */
     bool staged; /* its request may yet be refused */
     bool stored;
     bool notified;

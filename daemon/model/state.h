@@ -157,6 +157,8 @@ struct Core {
     Link holds;                         /* of Hold */
     Link orphans;                       /* of Batch: detached ones whose parent is not in memory */
     size_t n_forgotten_batches;         /* those of `batches` whose tasks are all forgotten */
+    Task *reserved_tasks; /* see core_reserve_tasks() */
+    uint64_t n_reserved_tasks;
     size_t n_staged;                    /* the last of `batches` */
     uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */
     void *owners, *environments, *keys; /* tsearch() trees */

@@ -71,7 +71,7 @@ void step_set(Sim *sim) {
     TASK_FOREACH (task, sim->core, &picked)
         if (!task_has_ended(task))
             ids_add(&ids, task_id(task));
-    if (core_set_check(sim->core, &ids, &changes, NULL) < 0)
+    if (core_set_check(sim->core, &ids, &changes, NULL, NULL) < 0)
         return;
 
     sim_trace_ids(sim, "set", &ids);
@@ -81,7 +81,7 @@ void step_set(Sim *sim) {
             if (needs[i] != UNCHANGED)
                 sim->model.tasks[id].needs[i] = needs[i];
     sim->may_deadlock = true;
-    core_set(sim->core, &ids, &changes, &changed);
+    core_set(sim->core, &ids, &changes, NULL, &changed);
     core_settle(sim->core);
 }
 

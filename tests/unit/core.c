@@ -56,7 +56,7 @@ static void a_call_cannot_be_set_to_hold_a_resource(_unused_ void **state) {
     _cleanup_dict_ Dict changes = {0};
     Error error;
     rig_options("resource=licence=1", &changes);
-    assert_int_equal(core_set_check(core, IDS(call, call), &changes, &error), -EINVAL);
+    assert_int_equal(core_set_check(core, IDS(call, call), &changes, NULL, &error), -EINVAL);
     assert_contains(error.message, "a call holds no resources");
 }
 

@@ -135,7 +135,7 @@ static void fill(void) {
     rig_turn(core);
     rig_exit(core, 1, 3);
     rig_options("priority=5 max-running=7", &changes);
-    core_set(core, IDS(50, 60), &changes, &changed);
+    core_set(core, IDS(50, 60), &changes, NULL, &changed);
     core_cancel(core, IDS(70, 100), &CANCEL_DEFAULT, NULL);
     ids_add(&core_driver_new(core, 0, RIG_UID, &changes)->tasks, 2);
     core_cancel(core, IDS(2, 2), &(Cancel){STOP_SOFT, REASON_CANCEL, .requeue = true}, NULL);

@@ -12,7 +12,7 @@
 #include "daemon/core/submit.h"
 #include "daemon/query/label-index.h"
 
-#define STEPS_PER_TURN 4096
+#define STEPS_PER_TURN 2048
 
 typedef enum Operation {
     OPERATION_SUBMIT,
@@ -40,6 +40,7 @@ typedef struct Step {
     Ids ids;
     Cancel cancel;
     Dict changes;
+    PreparedSet prepared;
 } Step;
 
 typedef struct Plan {
@@ -49,6 +50,7 @@ typedef struct Plan {
     DictEntry cursor;       /* in the request's steps */
     Ids last;               /* what "last" meant when the request came */
     Needs needs;
+    size_t rows_size; /* of the sweeps whose values came apart from the request */
     void *labels; /* a tsearch() tree of Step */
     LabelIndex index;
 } Plan;
@@ -163,8 +165,9 @@ static int plan_submit(Plan *plan, Step *step, Dict *options) {
         if (!dict_has(options, inherited[i]) && dict_find(&call->request, inherited[i], &entry))
             dict_add(options, &entry);
 
-    int r = submit_stage(call, options, &step->ids);
-    if (r < 0)
+    /* The first submit asks for the room that all the steps take. */
+    int r = call->ids.n > 0 ? 0 : store_check_room(call->server->with.store, call->request.bytes.size + plan->rows_size, &call->error);
+    if (r < 0 || (r = submit_stage(call, options, &step->ids)) < 0)
         return r;
     ids_add_all(&call->ids, &step->ids);
     return step->label ? add_label(plan, step, &call->error) : 0;
@@ -212,7 +215,7 @@ static int plan_change(Plan *plan, Step *step, const Dict *options) {
     r = check_named(call, &selector, options, &step->ids);
     if (r < 0 || step->operation == OPERATION_CANCEL)
         return r;
-    return core_set_check(call->core, &step->ids, &step->changes, error);
+    return core_set_check(call->core, &step->ids, &step->changes, &step->prepared, error);
 }
 
 static int plan_step(Plan *plan, Step *step) {
@@ -236,6 +239,17 @@ static void add_named(Plan *plan, const Step *step) {
             ids_add_range(&plan->needs.ids, range->first, range->last);
 }
 
+static int read_set(Call *call, Step *step) {
+    int r = changes_from_request(&step->options, &step->changes, &call->error);
+    _cleanup_ids_ Ids ids = {0};
+    dict_get_ids(&step->options, "ids", &ids);
+    const Task *task = ids.n > 0 ? core_find(call->core, ids.ranges[0].first) : NULL;
+    if (r >= 0 && task && task_batch(task)->owner->uid == call->caller.credentials.uid &&
+        !dict_get_bool(&call->request, "dry-run"))
+        core_prepare_set(call->core, task_id(task), &step->changes, &step->prepared);
+    return r;
+}
+
 /* Does all for a step that does not depend on the state of any task. */
 static int read_step(Plan *plan, Step *step, const Dict *raw) {
     Call *call = plan->call;
@@ -257,15 +271,16 @@ static int read_step(Plan *plan, Step *step, const Dict *raw) {
     if (step->operation == OPERATION_CANCEL)
         return cancel_from_request(options, &step->cancel, error);
     if (step->operation != OPERATION_SUBMIT)
-        return step->operation == OPERATION_SET
-                   ? changes_from_request(options, &step->changes, error)
-                   : 0;
+        return step->operation == OPERATION_SET ? read_set(call, step) : 0;
 
     if (dict_get_bool(options, "foreground"))
         return error_set(error, ERROR_INVALID, "a step cannot run in the foreground");
     const char *label = dict_get_string(options, "label");
     step->label = label ? xstrdup(label) : NULL;
-    return submit_prepare(call, options, &plan->needs);
+    size_t size = options->bytes.size;
+    r = submit_prepare(call, options, &plan->needs);
+    plan->rows_size += options->bytes.size - size;
+    return r;
 }
 
 static void carry_out(const Plan *plan, Driver *driver) {
@@ -277,7 +292,7 @@ static void carry_out(const Plan *plan, Driver *driver) {
         if (step->operation == OPERATION_CANCEL)
             cancel_tasks(core, &step->ids, &step->cancel, NULL);
         else if (step->operation == OPERATION_SET)
-            core_set(core, &step->ids, &step->changes, &changed);
+            core_set(core, &step->ids, &step->changes, &step->prepared, &changed);
     }
     core_settle(core);
 }

@@ -90,11 +90,11 @@ static int apply_changes(Call *call, Ids *changed) {
     int r = changes_from_request(&call->request, &changes, &call->error);
     if (r < 0 || changes.bytes.size == 0)
         return r;
-    r = core_set_check(call->core, &call->ids, &changes, &call->error);
+    r = core_set_check(call->core, &call->ids, &changes, NULL, &call->error);
     if (r < 0)
         return r;
     warnings_for_changes(call, &changes, call->method->run == method_retry);
-    core_set(call->core, &call->ids, &changes, changed);
+    core_set(call->core, &call->ids, &changes, NULL, changed);
     core_settle(call->core);
     return 0;
 }

@@ -8,9 +8,12 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/submitter.h"
 #include "daemon/bus/warnings.h"
+#include "daemon/core/batch.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/submit.h"
+
+#define LARGE_SWEEP 65536 /* tasks */
 
 /* Reads the sweep's values from "rows-fd". It must be a sealed memfd, as reading any other file
  * could block. */
@@ -60,8 +63,8 @@ int submit_prepare(Call *call, Dict *request, Needs *needs) {
 }
 
 int submit_stage(Call *call, Dict *request, Ids *ids) {
-    int r = store_check_room(call->server->with.store, request->bytes.size, &call->error);
-    if (r < 0 || (r = submitter_add_options(call, request)) < 0)
+    int r = submitter_add_options(call, request);
+    if (r < 0)
         return r;
 
     TaskId first = call->core->next_id;
@@ -156,6 +159,7 @@ static int submit(Call *call) {
     Driver *driver;
     int r;
     if ((r = submit_find_driver(call, &driver)) < 0 ||
+        (r = store_check_room(call->server->with.store, request->bytes.size, &call->error)) < 0 ||
         (r = submit_stage(call, &call->request, &call->ids)) < 0)
         return r;
     if (dict_get_bool(request, "dry-run")) {
@@ -174,9 +178,43 @@ static int submit(Call *call) {
     return CALL_DONE;
 }
 
+/* What a large sweep's submit has done on a thread. */
+typedef struct Prepared {
+    Task *tasks;
+    uint64_t n_tasks;
+} Prepared;
+
+static void prepared_clear(Call *call) {
+    free(((Prepared *)call->state)->tasks);
+}
+
+static int touch_tasks(Call *call) {
+    Prepared *prepared = call->state;
+    prepared->tasks = xcalloc(prepared->n_tasks, sizeof(Task));
+    explicit_bzero(prepared->tasks, prepared->n_tasks * sizeof(Task)); /* not optimized away */
+    return 0;
+}
+
+static int submit_prepared(Call *call) {
+    Prepared *prepared = call->state;
+    core_reserve_tasks(call->core, prepared->tasks, prepared->n_tasks);
+    int r = submit(call);
+    prepared->tasks = core_reserve_tasks(call->core, NULL, 0);
+    return r;
+}
+
+static int submit_loaded(Call *call) {
+    _cleanup_(sweep_clear) Sweep sweep = {0};
+    if (dict_has(&call->request, "key") || sweep_init(&sweep, &call->request, NULL) < 0 ||
+        sweep.n_rows < LARGE_SWEEP || sweep.n_rows > LIMIT_REQUEST_TASKS)
+        return submit(call);
+    ((Prepared *)call_new_state(call, sizeof(Prepared), prepared_clear))->n_tasks = sweep.n_rows;
+    return call_on_thread(call, touch_tasks, submit_prepared);
+}
+
 int method_submit(Call *call) {
     _cleanup_(needs_clear) Needs needs = {0};
-    return submit_prepare(call, &call->request, &needs) ?: call_load(call, &needs, submit);
+    return submit_prepare(call, &call->request, &needs) ?: call_load(call, &needs, submit_loaded);
 }
 
 int method_attach(Call *call) {
