@@ -103,6 +103,7 @@ void call_proceed(Call *call, int r) {
     timer_stop(&call->timeout);
     core_wait_end(call->core, &call->waiter);
     hold_clear(call->core, &call->hold);
+    call->awaits_settling = call->n_put_off != call->core->unsettled.n_put_off;
     list_append(&call->server->unwritten, &call->link);
 }
 
@@ -187,6 +188,7 @@ static int run_method(Call *call) {
 static int run(Call *call) {
     const Peer *peer = call->peer;
     call->started = true;
+    call->n_put_off = call->core->unsettled.n_put_off;
     call->caller = (Caller){peer->credentials, peer->is_admin, call_attempt(call)};
     int r = authorize(call);
     if (r < 0)
@@ -293,7 +295,10 @@ static void answer_unstored(Call *call, const Error *failure) {
 void calls_await_sync(Server *server) {
     if (list_is_empty(&server->unwritten))
         return;
-    LIST_DRAIN (call, &server->unwritten, Call, link) {
+    LIST_FOREACH (call, &server->unwritten, Call, link) {
+        if (call->awaits_settling && !core_is_settled(call->core) && !server->closing)
+            continue;
+        list_remove(&call->link);
         call->write = store_written(server->with.store);
         list_append(&server->unsynced, &call->link);
     }

@@ -71,6 +71,8 @@ struct Call {
     bool checked_submitter; /* by warnings.c, once for all the steps of an apply */
     Ids added;       /* the tasks that it added; removed if they cannot be stored */
     VECTOR(int) fds; /* in the reply; closed with the call */
+    uint64_t n_put_off; /* as in Unsettled, when the call began */
+    bool awaits_settling; /* its change has consequences that take several turns */
     uint64_t write;  /* the reply waits until store_synced() reaches this */
     Link peer_link, link;
 };

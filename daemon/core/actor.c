@@ -110,7 +110,7 @@ static bool close_queue(Core *core, Queue *queue) {
     bool had_calls = queue_first(queue) != NULL;
     for (Spec *spec; (spec = queue_first(queue));) {
         queue_leave(core, spec);
-        list_append(&core->unsettled.batches, &spec->batch->review);
+        batch_unsettle(core, spec->batch);
     }
     return had_calls;
 }

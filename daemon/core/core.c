@@ -54,7 +54,7 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->results,
                      &core->effects,
                      &core->woken,
-                     &core->unsettled.batches,
+                     &core->unsettled.batches, &core->unsettled.later,
                      &core->dirty.batches,
                      &core->prefetch_group.members,
                      &core->prefetch_group.prefetched};
@@ -140,7 +140,7 @@ static void fire_timers(Core *core) {
 
 void core_advance(Core *core) {
     fire_timers(core);
-    core_settle(core);
+    core_settle_further(core);
     actors_advance(core);
     core_settle(core);
     dispatch(core);
@@ -156,7 +156,8 @@ Instant core_next_deadline(const Core *core) {
         next.monotonic = MIN(next.monotonic, container_of(node, TaskExtra, retry_node)->retry_at);
     if ((node = heap_top(&core->begin_timers)))
         next.realtime = container_of(node, Spec, begin_node)->begin;
-    if (!list_is_empty(&core->droppable) && !core->archive_is_being_read)
+    if (!core_is_settled(core) ||
+        (!list_is_empty(&core->droppable) && !core->archive_is_being_read))
         next.monotonic = core->now.monotonic;
     return next;
 }

@@ -31,8 +31,16 @@ void core_stored(Core *core);
  * EFFECT_RELEASE the caller frees it with attempt_free(). */
 Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects);
 
-/* Follows up what an operation set off. Every public operation ends with it. */
+/* Follows up what an operation set off. Every public operation ends with it. Of a very large batch it
+ * refreshes only a part, and leaves the rest to the next turns; see core_is_settled(). */
 void core_settle(Core *core);
+
+/* The same, and the next part of each such batch. core_advance() calls it. */
+void core_settle_further(Core *core);
+
+static inline bool core_is_settled(const Core *core) {
+    return list_is_empty(&core->unsettled.later);
+}
 
 void core_set_drained(Core *core, bool drained);
 void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides);

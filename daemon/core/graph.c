@@ -210,7 +210,7 @@ void graph_tell(Core *core, Task *task) {
         counts_for_edge(edge)[old]--;
         counts_for_edge(edge)[status]++;
         if (counts_readiness(&target->dependency_counts) != before)
-            list_append(&core->unsettled.batches, &target->review);
+            batch_unsettle(core, target);
     }
 }
 

@@ -73,7 +73,7 @@ void core_result_gone(Core *core, Task *task) {
 
     DEPENDENT_FOREACH (edge, task) {
         if (edge->kind == EDGE_INPUT)
-            list_append(&core->unsettled.batches, &edge->target->review);
+            batch_unsettle(core, edge->target);
         else if (edge->kind == EDGE_INPUT_EACH && edge_target_of(edge, task))
             task_unsettle(core, edge_target_of(edge, task));
     }

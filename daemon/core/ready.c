@@ -14,7 +14,7 @@ void queue_leave(Core *core, Spec *spec) {
 
 void queue_update(Core *core, Spec *spec) {
     const Batch *batch = spec->batch;
-    bool throttled = batch->max_running > 0 && batch->n_attempts >= batch->max_running;
+    bool throttled = batch->is_under_review || (batch->max_running > 0 && batch->n_attempts >= batch->max_running);
     if (throttled || list_is_empty(&spec->ready)) {
         queue_leave(core, spec);
         return;
@@ -28,7 +28,7 @@ void queue_update(Core *core, Spec *spec) {
     if (queue)
         queue_insert(queue, spec);
     else /* its actor stopped while it was throttled */
-        list_append(&core->unsettled.batches, &spec->batch->review);
+        batch_unsettle(core, spec->batch);
 }
 
 void queue_update_batch(Core *core, Batch *batch) {

@@ -262,7 +262,7 @@ static void finish_batch(Core *core, Batch *batch) {
     batch->n_stored_specs = (uint32_t)batch->specs.n;
     batch->ended_at = 0;
     if (batch_n_unfinished(batch) > 0) {
-        list_append(&core->unsettled.batches, &batch->review);
+        batch_unsettle(core, batch);
         return;
     }
     BATCH_FOREACH (task, batch)
@@ -288,7 +288,9 @@ void core_restore_finish(Core *core) {
     }
 
     core->dirty.idempotency_log_from = idempotency_log_end(core->idempotency_log);
-    core_settle(core);
+    do
+        core_settle_further(core);
+    while (!core_is_settled(core));
     for (EventKind events = 0; events < EVENT_KIND_COUNT; events++)
         ids_clear(&core->events[events]);
 }

@@ -259,7 +259,7 @@ void core_commit_staged(Core *core, const Caller *caller, const Ids *ids) {
         Batch *batch = core->batches.items[core->batches.n - core->n_staged];
         batch->staged = false;
         batch_touch(core, batch);
-        list_append(&core->unsettled.batches, &batch->review);
+        batch_unsettle(core, batch);
         ids_add_range(&core->events[EVENT_CHANGED], batch->first, batch_last(batch));
     }
     if (ids->n == 0)

@@ -20,6 +20,11 @@ void task_unsettle(Core *core, Task *task) {
     VECTOR_PUSH(&core->unsettled.tasks, task);
 }
 
+void batch_unsettle(Core *core, Batch *batch) {
+    batch->n_reviewed = 0;
+    list_append(&core->unsettled.batches, &batch->review);
+}
+
 void batch_touch(Core *core, Batch *batch) {
     list_append(&core->dirty.batches, &batch->dirty);
 }

@@ -9,6 +9,8 @@
 void task_touch(Core *core, Task *task);
 /* Has core_settle() refresh it. */
 void task_unsettle(Core *core, Task *task);
+/* The same for all its tasks. */
+void batch_unsettle(Core *core, Batch *batch);
 /* Marks it to be stored. */
 void batch_touch(Core *core, Batch *batch);
 void attempt_add_effect(Core *core, Attempt *attempt, Effect effect);

@@ -150,6 +150,9 @@ struct Batch {
     bool stored;
     bool notified;
     uint32_t n_stored_specs;
+    /* A large batch is refreshed over several turns, and none of its tasks starts meanwhile. */
+    bool is_under_review;
+    uint32_t n_reviewed;
     uint32_t mark;
     Link dirty, review, droppable;
     Link link; /* among the unfinished or the finished */

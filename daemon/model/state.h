@@ -124,6 +124,8 @@ typedef struct Dirty {
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
 typedef struct Unsettled {
     Link batches; /* whose dependency counts changed */
+    Link later;   /* of Batch: large ones, whose next tasks are refreshed in the next turn */
+    uint64_t n_put_off; /* how often core_settle() has begun on such a batch */
     Tasks tasks;
     Tasks parents;    /* whose children are to be cancelled */
     Tasks failures;   /* that took their batch to its limit of failures */

@@ -68,6 +68,12 @@ def over_a_sweep(line: str, cgsched: Cgsched, size: int) -> Request:
     return quietly(cgsched, line)
 
 
+def dependents(cgsched: Cgsched, size: int) -> Request:
+    first = cgsched("submit", "--hold", TRUE)
+    cgsched("submit", f"--after={first}", f"--array=1-{size}", TRUE)
+    return quietly(cgsched, f"cancel {first}")
+
+
 def apply_set(cgsched: Cgsched, size: int) -> Request:
     first = int(cgsched("submit", "--hold", f"--array=1-{size}", TRUE).split("-")[0])
     steps: list[Step] = [{"op": "set", "ids": first + i, "changes": {"priority": i + 1}} for i in range(size)]
@@ -100,6 +106,8 @@ CASES = {
     "rounds": Case("four rounds of submitting and cancelling {}", MILLION, rounds),
     "list-name": Case("`list --name '*x*'` over {}", 4 * MILLION, partial(over_a_sweep, "list --name '*x*' 2>/dev/null")),
     "cancel-all": Case("`cancel --all` of {}", 4 * MILLION, partial(over_a_sweep, "cancel --all"), selects_all=True),
+    "set-all": Case("`set --priority` of {}", MILLION, partial(over_a_sweep, "set --name '*-*' --priority 1")),
+    "dependents": Case("a cancel that fails {} dependents", MILLION, dependents),
     "apply-set": Case("`apply` of {} `set` steps", 30_000, apply_set),
     "apply-cancel": Case("`apply` that cancels a tenth of {} tasks by name", 30_000, apply_cancel),
     "dag": Case("`dag` of {} tasks and as large a sweep after them all", 30_000, dag),

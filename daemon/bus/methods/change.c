@@ -18,12 +18,14 @@ static int reply_ids(Call *call, const Ids *ids) {
 /* The tasks that the slices of a change have changed, and left as they were. */
 typedef struct Changed {
     Ids ids, spared;
+    Dict options; /* what a set changes */
 } Changed;
 
 static void changed_clear(Call *call) {
     Changed *changed = call->state;
     ids_clear(&changed->ids);
     ids_clear(&changed->spared);
+    dict_clear(&changed->options);
 }
 
 static int reply_changed(Call *call) {
@@ -84,19 +86,15 @@ int method_resume(Call *call) {
     return select_to_change(call, true, change_unfinished);
 }
 
-/* Changes the options of call->ids as the request says, if it says anything. */
-static int apply_changes(Call *call, Ids *changed) {
-    _cleanup_dict_ Dict changes = {0};
-    int r = changes_from_request(&call->request, &changes, &call->error);
-    if (r < 0 || changes.bytes.size == 0)
+/* Reads the changes that the request makes to the options of call->ids, if any, and checks them. */
+static int check_changes(Call *call, Dict *changes) {
+    int r = changes_from_request(&call->request, changes, &call->error);
+    if (r < 0 || changes->bytes.size == 0)
         return r;
-    r = core_set_check(call->core, &call->ids, &changes, NULL, &call->error);
-    if (r < 0)
-        return r;
-    warnings_for_changes(call, &changes, call->method->run == method_retry);
-    core_set(call->core, &call->ids, &changes, NULL, changed);
-    core_settle(call->core);
-    return 0;
+    r = core_set_check(call->core, &call->ids, changes, NULL, &call->error);
+    if (r >= 0)
+        warnings_for_changes(call, changes, call->method->run == method_retry);
+    return r;
 }
 
 /* Narrows call->ids to those that still match, now that they are loaded. */
@@ -105,16 +103,21 @@ static void match_again(Call *call) {
     core_select(call->core, &call->selector, &selected, &call->ids);
 }
 
+/* A retry is not cut into slices: after a crash, one that is repeated must not run a task twice. */
 static int retry_loaded(Call *call) {
     if (call_is_repeat(call))
         return CALL_DONE;
     _cleanup_ids_ Ids changed = {0}, revived = {0};
+    _cleanup_dict_ Dict changes = {0};
     match_again(call);
     int r;
     if ((r = core_retry_check(call->core, &call->ids, &call->error)) < 0 ||
         (r = store_check_room(call->server->with.store, 0, &call->error)) < 0 ||
-        (r = apply_changes(call, &changed)) < 0)
+        (r = check_changes(call, &changes)) < 0)
         return r;
+    if (changes.bytes.size > 0)
+        core_set(call->core, &call->ids, &changes, NULL, &changed);
+    core_settle(call->core);
     core_retry(call->core, &call->ids, dict_get_bool(&call->request, "hold"), &revived);
     reply_ids(call, &revived);
     call_record_reply(call);
@@ -129,10 +132,27 @@ int method_retry(Call *call) {
     return call_is_repeat(call) ? CALL_DONE : select_to_change(call, false, load_to_retry);
 }
 
+/* The whole selection passed the check. But a task may have started since, and then keeps the options
+ * that a running task cannot change. */
+static void set_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
+    Call *call = userdata;
+    Changed *changed = call->state;
+    _cleanup_ids_ Ids ids = {0};
+    core_select(call->core, &call->selector, slice, &ids);
+    if (core_set_check(call->core, &ids, &changed->options, NULL, NULL) < 0) {
+        _cleanup_ids_ Ids matches = TAKE(ids, (Ids){0});
+        TASK_FOREACH (task, call->core, &matches)
+            if (!task->attempt)
+                ids_add(&ids, task_id(task));
+    }
+    core_set(call->core, &ids, &changed->options, NULL, &changed->ids);
+    core_settle(call->core);
+}
+
 static int set_loaded(Call *call) {
-    _cleanup_ids_ Ids changed = {0};
-    match_again(call);
-    return apply_changes(call, &changed) ?: reply_ids(call, &changed);
+    Changed *changed = call_new_state(call, sizeof(Changed), changed_clear);
+    return check_changes(call, &changed->options)
+               ?: call_change(call, &(Bulk){.ids = &call->ids, .change = set_slice}, reply_changed);
 }
 
 static int load_to_set(Call *call) {
