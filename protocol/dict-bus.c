@@ -151,11 +151,13 @@ static int read_value(Dict *dict, const char *key, sd_bus_message *message, cons
     }
 
     if (r == -EMEDIUMTYPE)
-        return error_set(&reading->error, ERROR_INVALID, "%s: no option has the type '%s'", key, type);
+        return error_set(&reading->error, ERROR_INVALID, "%s: no option has the type '%s'", key,
+                         type);
     if (r == -EILSEQ)
         return error_set(&reading->error, ERROR_INVALID, "%s: a string holds a NUL", key);
     if (r == -ERANGE)
-        return error_set(&reading->error, ERROR_INVALID, "%s: a range runs backwards or too far", key);
+        return error_set(&reading->error, ERROR_INVALID, "%s: a range runs backwards or too far",
+                         key);
     return r;
 }
 
@@ -165,7 +167,8 @@ static int read_entry(Dict *dict, sd_bus_message *message, unsigned depth, Readi
     if (r < 0)
         return r;
     if (strlen(key) > LONGEST_KEY)
-        return error_set(&reading->error, ERROR_INVALID, "unknown option '%.*s...'", LONGEST_KEY, key);
+        return error_set(&reading->error, ERROR_INVALID, "unknown option '%.*s...'", LONGEST_KEY,
+                         key);
 
     if ((r = sd_bus_message_peek_type(message, NULL, &type)) < 0 ||
         (r = sd_bus_message_enter_container(message, 'v', type)) < 0 ||

@@ -5,7 +5,6 @@
 #include "cli/output/table.h"
 
 #define SUBMITS_SHOWN 15 /* unfinished submits, and as many ended ones */
-#define LARGEST_UNFOLDED 4
 #define FAILURES_SHOWN 3 /* under a folded sweep */
 
 static const Column columns[] = {
@@ -75,18 +74,6 @@ static void add_folded(Table *table, const cgsched_record *submit) {
     table_add(table, COLOUR_NONE, note.data);
 }
 
-/* A task that has been cleaned since the overview is no error: its submit stays folded. */
-static int list_some(cgsched_client *client, const Ids *ids, const char *state, int64_t limit,
-                     cgsched_record **ret) {
-    _cleanup_options_ cgsched_options *request = row_request(NULL);
-    options_add_ids(request, "ids", ids);
-    cgsched_options_set_int(request, "limit", limit);
-    if (state)
-        cgsched_options_set(request, "state", state);
-    int r = ids->n > 0 ? cgsched_list(client, request, ret) : 0;
-    return r == -ENOENT ? 0 : r;
-}
-
 static int add_failures(Table *table, cgsched_client *client, const cgsched_record *submit) {
     _cleanup_ids_ Ids ids = {0};
     _cleanup_record_ cgsched_record *page = NULL;
@@ -95,39 +82,29 @@ static int add_failures(Table *table, cgsched_client *client, const cgsched_reco
         return 0;
 
     record_ids(submit, "ids", &ids);
-    int r = list_some(client, &ids, "failed", MIN(failed, FAILURES_SHOWN), &page);
+    _cleanup_options_ cgsched_options *request = row_request(NULL);
+    options_add_ids(request, "ids", &ids);
+    cgsched_options_set_int(request, "limit", MIN(failed, FAILURES_SHOWN));
+    cgsched_options_set(request, "state", "failed");
+    int r = cgsched_list(client, request, &page);
     const cgsched_record *task;
     for (size_t i = 0; (task = cgsched_record_at(page, "tasks", i)); i++)
         add_task(task, table);
-    return r;
+    return r == -ENOENT ? 0 : r; /* it was cleaned since the overview */
 }
 
-static bool is_small(const cgsched_record *submit) {
-    return cgsched_record_count(submit, "ids") <= LARGEST_UNFOLDED;
-}
-
+/* The daemon has unfolded the small submits into their tasks. */
 static int add_submits(Table *table, cgsched_client *client, const cgsched_record *overview) {
-    _cleanup_ids_ Ids small = {0};
-    _cleanup_record_ cgsched_record *page = NULL;
     const cgsched_record *submit, *task;
-    for (size_t i = 0; (submit = cgsched_record_at(overview, "batches", i)); i++) {
-        const char *user = cgsched_record_string(submit, "user");
-        if (user)
-            format_learn_user(cgsched_record_int(submit, "uid", 0), user);
-        if (is_small(submit))
-            record_ids(submit, "ids", &small);
-    }
-    int r = list_some(client, &small, NULL, (int64_t)ids_count(&small) + 1, &page);
-
-    size_t next = 0;
+    int r = 0;
     for (size_t i = 0; r >= 0 && (submit = cgsched_record_at(overview, "batches", i)); i++) {
-        size_t n, first = next;
-        const cgsched_range *ids = cgsched_record_ids(submit, "ids", &n);
-        for (; n > 0 && (task = cgsched_record_at(page, "tasks", next)) &&
-               task_id(task) <= ids[n - 1].last;
-             next++)
+        const char *user = cgsched_record_string(submit, "user");
+        const cgsched_record *owned = cgsched_record_at(submit, "tasks", 0) ?: submit;
+        if (user)
+            format_learn_user(cgsched_record_int(owned, "uid", 0), user);
+        for (size_t k = 0; (task = cgsched_record_at(submit, "tasks", k)); k++)
             add_task(task, table);
-        if (next == first) {
+        if (cgsched_record_type(submit, "counts") != CGSCHED_ABSENT) {
             add_folded(table, submit);
             r = add_failures(table, client, submit);
         }
@@ -151,12 +128,19 @@ static void print_totals(const cgsched_record *overview) {
            colour_off(STDOUT_FILENO));
 }
 
-int print_overview(cgsched_client *client) {
-    _cleanup_options_ cgsched_options *request = xoptions(NULL);
-    _cleanup_record_ cgsched_record *overview = NULL;
+/* Takes `request`. */
+static int get_overview(cgsched_client *client, cgsched_options *given, cgsched_record **ret) {
+    _cleanup_options_ cgsched_options *request = given;
     cgsched_options_set_int(request, "limit", SUBMITS_SHOWN);
     cgsched_options_set_flag(request, "sparse", true);
-    int r = cgsched_overview(client, request, &overview);
+    return cgsched_overview(client, request, ret);
+}
+
+int print_overview(cgsched_client *client) {
+    _cleanup_record_ cgsched_record *overview = NULL;
+    int r = get_overview(client, row_request(NULL), &overview);
+    if (r == -EINVAL) /* the daemon of release 0.1.0 takes no "fields", and unfolds nothing */
+        r = get_overview(client, xoptions(NULL), &overview);
     if (r < 0)
         return r;
 

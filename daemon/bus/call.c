@@ -10,7 +10,8 @@
 #include "protocol/dict-bus.h"
 
 #define LIMIT_OPEN_CALLS 65536
-/* Converting this much between a dictionary and a message takes about 20 ms. More goes to a thread. */
+/* Converting this much between a dictionary and a message takes about 20 ms. More goes to a thread.
+ */
 #define MOST_BYTES_ON_LOOP (512 << 10)
 
 static void leave_peer(Call *call) {

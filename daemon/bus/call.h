@@ -69,11 +69,11 @@ struct Call {
     void *state; /* likewise; see call_new_state() */
     void (*clear_state)(Call *call);
     bool checked_submitter; /* by warnings.c, once for all the steps of an apply */
-    Ids added;       /* the tasks that it added; removed if they cannot be stored */
-    VECTOR(int) fds; /* in the reply; closed with the call */
-    uint64_t n_put_off; /* as in Unsettled, when the call began */
-    bool awaits_settling; /* its change has consequences that take several turns */
-    uint64_t write;  /* the reply waits until store_synced() reaches this */
+    Ids added;              /* the tasks that it added; removed if they cannot be stored */
+    VECTOR(int) fds;        /* in the reply; closed with the call */
+    uint64_t n_put_off;     /* as in Unsettled, when the call began */
+    bool awaits_settling;   /* its change has consequences that take several turns */
+    uint64_t write;         /* the reply waits until store_synced() reaches this */
     Link peer_link, link;
 };
 
@@ -102,8 +102,9 @@ void calls_answer(Server *server, const Error *failure);
 
 /* The live attempt that the call comes from; or NULL. */
 Attempt *call_attempt(const Call *call);
-/* For a step that leaves work to be done elsewhere, which then calls call_resume() with 0 or an error.
- * The client's later calls wait meanwhile, so that they take effect in the order of sending. */
+/* For a step that leaves work to be done elsewhere, which then calls call_resume() with 0 or an
+ * error. The client's later calls wait meanwhile, so that they take effect in the order of sending.
+ */
 int call_suspend(Call *call, CallStep *next);
 void call_resume(void *call, int r);
 /* Suspends it while a thread runs `work`, which must touch nothing but the call. */

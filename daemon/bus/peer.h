@@ -20,7 +20,7 @@ typedef struct Peer {
     Link calls;
     size_t n_calls;
     struct Call *suspended; /* see call_suspend(); its later calls are not started meanwhile */
-    struct Lookup *lookup; /* while the broker is asked who it is */
+    struct Lookup *lookup;  /* while the broker is asked who it is */
     Link link, subscription;
 } Peer;
 

@@ -20,9 +20,9 @@ typedef struct BatchPlan {
 /* Appends a batch, whose tasks are waiting but not yet refreshed. Fails only if the plan does not
  * agree with itself. */
 int batch_new(Core *core, const BatchPlan *plan, Batch **ret);
-/* Offers zeroed memory for the tasks of the next new batch, if it has that many. Returns the memory of
- * the last offer, unless a batch has taken it. The first touch of a page is most of a large submit's
- * cost, and this lets a thread do it. */
+/* Offers zeroed memory for the tasks of the next new batch, if it has that many. Returns the memory
+ * of the last offer, unless a batch has taken it. The first touch of a page is most of a large
+ * submit's cost, and this lets a thread do it. */
 Task *core_reserve_tasks(Core *core, Task *tasks, uint64_t n);
 /* Adds a variant of its options. */
 Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options);

@@ -54,7 +54,8 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->results,
                      &core->effects,
                      &core->woken,
-                     &core->unsettled.batches, &core->unsettled.later,
+                     &core->unsettled.batches,
+                     &core->unsettled.later,
                      &core->dirty.batches,
                      &core->prefetch_group.members,
                      &core->prefetch_group.prefetched};

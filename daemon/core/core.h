@@ -31,8 +31,8 @@ void core_stored(Core *core);
  * EFFECT_RELEASE the caller frees it with attempt_free(). */
 Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects);
 
-/* Follows up what an operation set off. Every public operation ends with it. Of a very large batch it
- * refreshes only a part, and leaves the rest to the next turns; see core_is_settled(). */
+/* Follows up what an operation set off. Every public operation ends with it. Of a very large batch
+ * it refreshes only a part, and leaves the rest to the next turns; see core_is_settled(). */
 void core_settle(Core *core);
 
 /* The same, and the next part of each such batch. core_advance() calls it. */

@@ -14,7 +14,8 @@ void queue_leave(Core *core, Spec *spec) {
 
 void queue_update(Core *core, Spec *spec) {
     const Batch *batch = spec->batch;
-    bool throttled = batch->is_under_review || (batch->max_running > 0 && batch->n_attempts >= batch->max_running);
+    bool throttled = batch->is_under_review ||
+                     (batch->max_running > 0 && batch->n_attempts >= batch->max_running);
     if (throttled || list_is_empty(&spec->ready)) {
         queue_leave(core, spec);
         return;

@@ -143,13 +143,15 @@ static Spec *prepared_spec(const PreparedSet *prepared, const Spec *spec) {
                : NULL;
 }
 
-int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Error *error) {
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+                   Error *error) {
     const Spec *checked = NULL;
     Load load = core->load;
 
     TASK_FOREACH (task, core, ids) {
         int r = task->attempt ? check_running(core, task->attempt, changes, &load, error) : 0;
-        if (r >= 0 && TAKE(checked, task->spec) != task->spec && !prepared_spec(prepared, task->spec))
+        if (r >= 0 && TAKE(checked, task->spec) != task->spec &&
+            !prepared_spec(prepared, task->spec))
             r = check_spec(core, task->spec, changes, error);
         if (r < 0)
             return r;
@@ -165,7 +167,8 @@ static void set_max_running(Core *core, Batch *batch, const Dict *changes) {
     queue_update_batch(core, batch);
 }
 
-void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Ids *changed) {
+void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+              Ids *changed) {
     const Spec *old = NULL;
     Spec *new = NULL;
 

@@ -13,15 +13,17 @@ typedef struct PreparedSet {
     uint32_t from, to;
 } PreparedSet;
 
-/* Does ahead of time what is costly in changing one task's options, so that a request with many such
- * changes holds the loop briefly. It changes no task. It leaves *ret zeroed if there is nothing to
- * gain, or the change would be refused. */
+/* Does ahead of time what is costly in changing one task's options, so that a request with many
+ * such changes holds the loop briefly. It changes no task. It leaves *ret zeroed if there is
+ * nothing to gain, or the change would be refused. */
 void core_prepare_set(Core *core, TaskId id, const Dict *changes, PreparedSet *ret);
 
 /* `changes` are normalized options, and `prepared` may be NULL. core_set() is only for what
  * core_set_check() has passed; it leaves the settling to its caller. */
-int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Error *error);
-void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared, Ids *changed);
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+                   Error *error);
+void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+              Ids *changed);
 
 /* Forgets the tasks that have ended, but for those that are kept or that lineage needs. */
 void core_clean(Core *core, const Ids *ids, Ids *changed, Ids *spared);

@@ -70,7 +70,7 @@ static int scan_step(HistoryJob *base, Copies *copies) {
 
         Depth depth = part.batch ? scan->depth(userdata, &part) : DEPTH_NONE;
         if (depth == DEPTH_TASKS && !part.batch->is_copy)
-            part.range = range_take(part.range, budget, scan->reverse);
+            part.range = range_take(part.range, MAX(budget, SCAN_WHOLE_SPAN), scan->reverse);
         /* What was read for this step is bounded already, and would be wasted. */
         if (!part.batch || !part.batch->is_copy)
             budget = saturating_sub(

@@ -146,7 +146,7 @@ struct Batch {
     usec_t ended_at; /* when its last task ended */
 
     bool has_extras; /* some task has had a TaskExtra */
-    bool staged; /* its request may yet be refused */
+    bool staged;     /* its request may yet be refused */
     bool stored;
     bool notified;
     uint32_t n_stored_specs;

@@ -123,8 +123,8 @@ typedef struct Dirty {
 
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
 typedef struct Unsettled {
-    Link batches; /* whose dependency counts changed */
-    Link later;   /* of Batch: large ones, whose next tasks are refreshed in the next turn */
+    Link batches;       /* whose dependency counts changed */
+    Link later;         /* of Batch: large ones, whose next tasks are refreshed in the next turn */
     uint64_t n_put_off; /* how often core_settle() has begun on such a batch */
     Tasks tasks;
     Tasks parents;    /* whose children are to be cancelled */
@@ -155,11 +155,11 @@ struct Core {
     Link droppable;
     Idle idle;
     Archive archive;
-    bool archive_is_being_read;         /* no batch may leave memory, or the reader would miss it */
-    Link holds;                         /* of Hold */
-    Link orphans;                       /* of Batch: detached ones whose parent is not in memory */
-    size_t n_forgotten_batches;         /* those of `batches` whose tasks are all forgotten */
-    Task *reserved_tasks; /* see core_reserve_tasks() */
+    bool archive_is_being_read; /* no batch may leave memory, or the reader would miss it */
+    Link holds;                 /* of Hold */
+    Link orphans;               /* of Batch: detached ones whose parent is not in memory */
+    size_t n_forgotten_batches; /* those of `batches` whose tasks are all forgotten */
+    Task *reserved_tasks;       /* see core_reserve_tasks() */
     uint64_t n_reserved_tasks;
     size_t n_staged;                    /* the last of `batches` */
     uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */

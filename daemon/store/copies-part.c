@@ -60,9 +60,10 @@ static int read_tasks(Reader *reader, const Value *row, IdRange whole, IdRange r
                   reader->rows_left - 1));
     }
 
-    range = range_take(range, MIN(reader->rows_left, reader->tasks_left), reader->read->reverse);
+    range = range_take(range, MAX(MIN(reader->rows_left, reader->tasks_left), SCAN_WHOLE_SPAN),
+                       reader->read->reverse);
     reader->read->next = range_next(range, reader->read->reverse);
-    reader->tasks_left -= range_size(range);
+    reader->tasks_left = saturating_sub(reader->tasks_left, range_size(range));
     spend(reader, range_size(range));
     return copies_add_tasks(copies, reader->db, batch, range);
 }

@@ -12,6 +12,9 @@ typedef enum Depth {
     DEPTH_TASKS,
 } Depth;
 
+/* A span of up to this many tasks is never cut in two. */
+#define SCAN_WHOLE_SPAN 4
+
 /* Decides from a batch's summary. It must be safe to call on any thread. */
 typedef Depth DepthOf(const void *userdata, const Span *span);
 

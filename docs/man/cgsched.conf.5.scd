@@ -66,6 +66,9 @@ These go above the first section, or under *[general]*.
 	How long an ended task's logs and its record stay. By default both stay 90d;
 	a history of 0 is for ever.
 
+*history-cache* = _SIZE_
+	Memory for the submits that ended last (4M). Older ones are read from the disk.
+
 *slurm-max-jobs* = _N_, *slurm-poll* = _T_
 	The most jobs handed to Slurm at once (5000), and the longest wait between
 	status queries (10s).

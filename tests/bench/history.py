@@ -76,7 +76,7 @@ def store_size(what: str, cgsched: Cgsched) -> None:
     """The write-ahead log counts as a part of the store."""
     settle(cgsched)
     size = sum(path.stat().st_size for path in cgsched.state.rglob("store.db*"))
-    row(f"`store.db` {what}", Figure([size / MIB]).text("MiB"), "")
+    row(f"the store's files {what}, with 4 MiB of reserved space", Figure([size / MIB]).text("MiB"), "")
 
 
 def restarts(cgsched: Cgsched) -> None:

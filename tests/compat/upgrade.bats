@@ -52,6 +52,18 @@ describe_store() {
     "$1" fetch 1-6 11 | sha256sum
 }
 
+# stop_and_crash_at POINT: stops the release's daemon, and has today's die there as it upgrades.
+stop_and_crash_at() {
+    released stop
+    CGSCHED_CRASH=$1 run -137 cgschedd --dir "$CGSCHED_DIR"
+}
+
+# Has today's daemon keep no ended task in memory.
+stop_and_archive() {
+    released stop
+    settings 'history-cache = 0'
+}
+
 # upgrade_by COMMAND...: ends the release's daemon with it, and checks what today's makes of the rest.
 upgrade_by() {
     fill_store
@@ -146,4 +158,23 @@ upgrade_by() {
     for pid in $pids; do
         is_gone "$pid"
     done
+}
+
+@test "an upgrade that crashed before its commit leaves a store that the release still opens" {
+    crash_and_look() {
+        stop_and_crash_at store-during-upgrade
+        describe_store released | diff before -
+        released stop
+    }
+    upgrade_by crash_and_look
+}
+
+@test "an upgrade that crashed before the file was rebuilt is finished by the next start" {
+    upgrade_by stop_and_crash_at store-before-vacuum
+    cgsched stop
+    equal "$(sqlite3 "$CGSCHED_DIR/store.db" 'PRAGMA auto_vacuum; PRAGMA user_version' | xargs)" "1 2"
+}
+
+@test "a release's ended tasks are the same once they are archived" {
+    upgrade_by stop_and_archive
 }

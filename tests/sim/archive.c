@@ -1,7 +1,7 @@
 /* Archives batches and loads them again, as daemon/history does but without its thread. */
+#include "daemon/store/archive.h"
 #include "daemon/core/hold.h"
 #include "daemon/core/result.h"
-#include "daemon/store/archive.h"
 #include "daemon/store/copies.h"
 #include "tests/sim/sim.h"
 
@@ -89,8 +89,11 @@ void audit_archive(Sim *sim) {
         return;
     Archive totals = {0};
     bool seen[MAX_TASKS] = {0}, reverse = sim_one_in(sim, 2);
-    PartialRead read = {.ids = IDS(1, MAX_TASKS), .reverse = reverse, .depth = all_tasks,
-                        .most_tasks = 1 + sim_below(sim, 64), .next = reverse ? MAX_TASKS : 1};
+    PartialRead read = {.ids = IDS(1, MAX_TASKS),
+                        .reverse = reverse,
+                        .depth = all_tasks,
+                        .most_tasks = 1 + sim_below(sim, 64),
+                        .next = reverse ? MAX_TASKS : 1};
     sim->db.status = 0;
     while ((read.from = read.next) > 0) {
         Copies copies = {.template = sim->core};

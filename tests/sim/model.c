@@ -154,7 +154,8 @@ void model_check(Sim *sim) {
     for (size_t i = 0; i <= core->batches.n; i++) {
         const Batch *batch = i < core->batches.n ? core->batches.items[i] : NULL;
         for (TaskId next = batch ? batch->first : sim->model.end; id < next; id++)
-            EXPECT(sim, id, state_has_ended(sim->model.tasks[id].state) || sim->model.tasks[id].cleaned);
+            EXPECT(sim, id,
+                   state_has_ended(sim->model.tasks[id].state) || sim->model.tasks[id].cleaned);
         for (; batch && id <= batch_last(batch); id++)
             check_task(sim, batch_task(batch, id), id);
     }

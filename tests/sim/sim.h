@@ -191,8 +191,8 @@ void step_clock_jump(Sim *sim);
 void sim_archive(Sim *sim);
 void sim_load(Sim *sim, const Ids *ids, unsigned links);
 void step_load(Sim *sim);
-/* Loads what a retry needs, and notes what is then in memory. It may then load all the rest, to show
- * that the retry does not touch it. */
+/* Loads what a retry needs, and notes what is then in memory. It may then load all the rest, to
+ * show that the retry does not touch it. */
 void sim_load_to_retry(Sim *sim, const Ids *ids, Ids *loaded);
 /* Loads what a clean needs, and checks that the rest would make no difference. */
 void sim_load_to_clean(Sim *sim, const Ids *ids);

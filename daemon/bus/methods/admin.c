@@ -12,6 +12,7 @@ int method_info(Call *call) {
     dict_add_bool(reply, "shared", with->shared);
     dict_add_bool(reply, "drained", call->core->drained);
     dict_add_uint(reply, "unfinished", core_n_unfinished(call->core));
+    dict_add_uint(reply, "submits_in_memory", call->core->batches.n);
     dict_add_uint(reply, "result_bytes", core_result_bytes(call->core));
     dict_add_string(reply, "data_dir", data_folder(with->data));
     if (call->caller.attempt)

@@ -51,7 +51,7 @@ typedef struct Plan {
     Ids last;               /* what "last" meant when the request came */
     Needs needs;
     size_t rows_size; /* of the sweeps whose values came apart from the request */
-    void *labels; /* a tsearch() tree of Step */
+    void *labels;     /* a tsearch() tree of Step */
     LabelIndex index;
 } Plan;
 
@@ -166,7 +166,10 @@ static int plan_submit(Plan *plan, Step *step, Dict *options) {
             dict_add(options, &entry);
 
     /* The first submit asks for the room that all the steps take. */
-    int r = call->ids.n > 0 ? 0 : store_check_room(call->server->with.store, call->request.bytes.size + plan->rows_size, &call->error);
+    int r = call->ids.n > 0
+                ? 0
+                : store_check_room(call->server->with.store,
+                                   call->request.bytes.size + plan->rows_size, &call->error);
     if (r < 0 || (r = submit_stage(call, options, &step->ids)) < 0)
         return r;
     ids_add_all(&call->ids, &step->ids);

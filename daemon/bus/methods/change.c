@@ -132,8 +132,8 @@ int method_retry(Call *call) {
     return call_is_repeat(call) ? CALL_DONE : select_to_change(call, false, load_to_retry);
 }
 
-/* The whole selection passed the check. But a task may have started since, and then keeps the options
- * that a running task cannot change. */
+/* The whole selection passed the check. But a task may have started since, and then keeps the
+ * options that a running task cannot change. */
 static void set_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
     Call *call = userdata;
     Changed *changed = call->state;

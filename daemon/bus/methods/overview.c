@@ -3,10 +3,12 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/names.h"
 #include "daemon/query/explain.h"
+#include "daemon/query/record.h"
 #include "daemon/sched/queue.h"
 
 #define DEFAULT_ROWS 100
 #define MOST_ROWS 1000
+#define LARGEST_UNFOLDED SCAN_WHOLE_SPAN
 #define TASKS_SEARCHED 1000
 #define MOST_ARGV_BYTES 4096
 
@@ -141,8 +143,26 @@ static void describe_row(const Call *call, const Batch *batch, const Row *row, D
     if (queued)
         core_explain(call->core, queued, &message);
     dict_add_text(out, "message", message.data);
-    if (batch->owner->uid != call->caller.credentials.uid)
-        dict_add_text(out, "user", names_get(call->server, batch->owner->uid));
+}
+
+/* With "fields", a small submit's row has the records of its tasks, which saves `list` a request.
+ */
+static bool is_unfolded(const Call *call, const Row *row) {
+    return range_size(row->range) <= LARGEST_UNFOLDED && dict_has(&call->request, "fields");
+}
+
+static void describe_tasks(const Call *call, const Batch *batch, Dict *out) {
+    const RecordFields fields = record_fields(dict_get_list(&call->request, "fields"));
+    _cleanup_dict_ Dict tasks = {0};
+    BATCH_FOREACH (task, batch) {
+        if (!ids_contains(&call->selector.ids, task_id(task)) ||
+            !selector_matches(&call->selector, task))
+            continue;
+        _cleanup_dict_ Dict record = {0};
+        record_build(call->core, call->server->with.runner, task, &fields, &record);
+        dict_push(&tasks, &record);
+    }
+    dict_add_array(out, "tasks", &tasks);
 }
 
 static int reply_overview(Call *call) {
@@ -166,15 +186,24 @@ static Depth depth_to_describe(_unused_ const void *call, _unused_ const Span *s
     return DEPTH_TASKS;
 }
 
-/* Each span is the first task of a row. A row whose batch has been cleaned meanwhile has none. */
+/* A row has one span: its first task, or all the tasks of
+ * an unfolded one. A row whose batch has been cleaned meanwhile has no span. */
 static bool describe_span(void *userdata, const Span *span) {
     Call *call = userdata;
     Overview *overview = call->state;
-    while (overview->shown.items[overview->n_described].range.first < span->batch->first)
+    const Batch *batch = span->batch;
+    while (overview->shown.items[overview->n_described].range.first < batch->first)
         overview->n_described++;
-    _cleanup_dict_ Dict row = {0};
-    describe_row(call, span->batch, &overview->shown.items[overview->n_described], &row);
-    dict_push(&call->items, &row);
+    const Row *row = &overview->shown.items[overview->n_described];
+
+    _cleanup_dict_ Dict item = {0};
+    if (is_unfolded(call, row))
+        describe_tasks(call, batch, &item);
+    else
+        describe_row(call, batch, row, &item);
+    if (batch->owner->uid != call->caller.credentials.uid)
+        dict_add_text(&item, "user", names_get(call->server, batch->owner->uid));
+    dict_push(&call->items, &item);
     return true;
 }
 
@@ -195,8 +224,9 @@ static int describe_best(Call *call) {
         qsort(shown->items, shown->n, sizeof(Row), compare_ids);
 
     overview->ids.n = 0;
-    for (size_t i = 0; i < shown->n; i++)
-        ids_add(&overview->ids, shown->items[i].range.first);
+    for (const Row *row = shown->items; row < shown->items + shown->n; row++)
+        ids_add_range(&overview->ids, row->range.first,
+                      is_unfolded(call, row) ? row->range.last : row->range.first);
     return call_scan(
         call, &(Scan){.ids = &overview->ids, .depth = depth_to_describe, .visit = describe_span},
         reply_overview);

@@ -23,7 +23,7 @@ const Method bus_methods[] = {
     {"List", method_list, 0, {OPTIONS_SELECT, {"from", "limit", "reverse", "fields"}}},
     {"Select", method_select, METHOD_COUNTS_CLEANED, {OPTIONS_SELECT, {0}}},
     {"Count", method_count, 0, {OPTIONS_SELECT, {0}}},
-    {"Overview", method_overview, 0, {OPTIONS_SELECT, {"limit", "sparse"}}},
+    {"Overview", method_overview, 0, {OPTIONS_SELECT, {"limit", "sparse", "fields"}}},
     {"Graph", method_graph, 0, {OPTIONS_SELECT, {"from", "limit"}}},
     {"OpenLog", method_open_log, 0, {0, {"id", "stream", "attempt"}}},
     {"Resources", method_resources, 0, {0}},
