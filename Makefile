@@ -25,4 +25,4 @@ help: ## list the targets
 
 .PHONY: ci-steps
 ci-steps:
-	@echo test $(LINTS) test-sanitize $(CI_SUITES)
+	@echo test $(LINTS) test-archived test-sanitize $(CI_SUITES)

@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
 # Any character devices that nobody keeps open will do as GPUs.
 SETTINGS = """\
 cpus = 4
+history-cache = 64K
 on-end = cat >"$(mktemp -p {ends})"
 discover-gpus = no
 [gpu.a]
