@@ -22,6 +22,7 @@ static const Option options[] = {
     {"name", OPTION_STRING, LABEL, 0, LIMIT_LABEL_BYTES},
     {"group", OPTION_STRING, LABEL, 0, LIMIT_LABEL_BYTES},
 
+    {"queue", OPTION_STRING, LABEL, 1, LIMIT_LABEL_BYTES},
     {"cpus", OPTION_SHARE, OPTIONS_MUTABLE, 0, MOST_CPUS},
     {"mem", OPTION_SIZE, OPTIONS_MUTABLE, 0, 0},
     {"pids", OPTION_INTEGER, OPTIONS_MUTABLE, 1, 4194304},

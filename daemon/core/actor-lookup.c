@@ -10,7 +10,7 @@ Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
     return NULL;
 }
 
-Queue *actor_queue_for(const Core *core, const Spec *spec) {
+RunQueue *actor_queue_for(const Core *core, const Spec *spec) {
     Actor *actor = core_find_actor(core, spec->batch->owner->uid, spec->actor);
     if (!actor || spec->worker < 0)
         return actor ? &actor->calls : NULL;

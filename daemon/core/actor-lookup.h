@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/core/core.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 typedef enum Protocol {
     PROTOCOL_LINES,
@@ -14,7 +14,7 @@ typedef enum Protocol {
 extern const char *const protocol_names[PROTOCOL_COUNT + 1];
 
 typedef struct Worker {
-    Queue aimed;       /* the calls that name it */
+    RunQueue aimed;    /* the calls that name it */
     usec_t idle_since; /* monotonic */
 } Worker;
 
@@ -24,11 +24,11 @@ struct Actor {
     Protocol protocol;
     uint32_t min_replicas, max_restarts;
     usec_t idle; /* or USEC_INFINITY */
-    Queue calls;
+    RunQueue calls;
     Worker *workers; /* one for each task of the pool */
     Link link;
 };
 
 Actor *core_find_actor(const Core *core, uid_t uid, const char *name);
 /* NULL if the actor, or the worker that the spec names, has stopped. */
-Queue *actor_queue_for(const Core *core, const Spec *spec);
+RunQueue *actor_queue_for(const Core *core, const Spec *spec);

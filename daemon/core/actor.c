@@ -106,10 +106,10 @@ void actor_new(Core *core, Batch *pool) {
 }
 
 /* Sends its calls to be refreshed, which refuses them. Returns whether it had any. */
-static bool close_queue(Core *core, Queue *queue) {
-    bool had_calls = queue_first(queue) != NULL;
-    for (Spec *spec; (spec = queue_first(queue));) {
-        queue_leave(core, spec);
+static bool close_queue(Core *core, RunQueue *queue) {
+    bool had_calls = runqueue_first(queue) != NULL;
+    for (Spec *spec; (spec = runqueue_first(queue));) {
+        runqueue_leave(core, spec);
         batch_unsettle(core, spec->batch);
     }
     return had_calls;
@@ -168,7 +168,8 @@ static bool is_idle(const Task *task) {
 }
 
 static void give_call(Core *core, const Actor *actor, Task *task) {
-    const Spec *spec = queue_first(&actor->calls), *aimed = queue_first(&worker_of(task)->aimed);
+    const Spec *spec = runqueue_first(&actor->calls),
+               *aimed = runqueue_first(&worker_of(task)->aimed);
     if (aimed && (!spec || spec_goes_before(aimed, spec)))
         spec = aimed;
     if (!spec)
@@ -179,9 +180,9 @@ static void give_call(Core *core, const Actor *actor, Task *task) {
 }
 
 /* Counts no further than `enough`. */
-static uint32_t count_calls(const Queue *queue, uint32_t enough) {
+static uint32_t count_calls(const RunQueue *queue, uint32_t enough) {
     uint32_t n = 0;
-    for (const Spec *spec = NULL; n < enough && (spec = queue_find(queue, spec, NULL, NULL));) {
+    for (const Spec *spec = NULL; n < enough && (spec = runqueue_find(queue, spec, NULL, NULL));) {
         LIST_FOREACH (task, &spec->ready, Task, link)
             if (++n >= enough)
                 break;
@@ -208,7 +209,7 @@ static void wake_workers(Core *core, const Actor *actor) {
 
     BATCH_FOREACH (task, actor->pool) {
         if (!task->dormant || (n_starting >= n_calls && n_awake >= actor->min_replicas &&
-                               !queue_first(&worker_of(task)->aimed)))
+                               !runqueue_first(&worker_of(task)->aimed)))
             continue;
         task->dormant = false;
         task_touch(core, task);

@@ -6,7 +6,7 @@
 
 #include "daemon/core/actor-lookup.h"
 #include "daemon/core/ready.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 /* Appends the ids of its calls that have not ended. */
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids);

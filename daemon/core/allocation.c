@@ -21,7 +21,7 @@ Attempt *attempt_new(Core *core, Task *task) {
 
     task->attempt = attempt;
     core->n_remote += executor_traits[attempt->executor_kind].is_remote;
-    queue_remove_task(core, task);
+    runqueue_remove_task(core, task);
     return attempt;
 }
 
@@ -70,7 +70,7 @@ void attempt_take_slot(Core *core, Attempt *attempt) {
     allocate(core, attempt);
     batch->n_attempts++;
     if (batch->max_running > 0)
-        queue_update_batch(core, batch);
+        runqueue_update_batch(core, batch);
 }
 
 void attempt_give_up_slot(Core *core, Attempt *attempt) {
@@ -79,7 +79,7 @@ void attempt_give_up_slot(Core *core, Attempt *attempt) {
     attempt->allocated = (Amounts){0};
     batch->n_attempts--;
     if (batch->max_running > 0)
-        queue_update_batch(core, batch);
+        runqueue_update_batch(core, batch);
 }
 
 static Attempt *begin(Core *core, Task *task) {

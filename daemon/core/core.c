@@ -66,7 +66,7 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
 
 static void owner_free(void *p) {
     Owner *owner = p;
-    assert(!owner->queues);
+    assert(!owner->runqueues);
     ids_clear(&owner->last);
     free(owner);
 }

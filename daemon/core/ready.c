@@ -4,37 +4,37 @@
 
 #define LONGEST_SEARCH 512 /* more than are ever prefetched, and so come back together */
 
-void queue_leave(Core *core, Spec *spec) {
-    if (!spec->queue)
+void runqueue_leave(Core *core, Spec *spec) {
+    if (!spec->runqueue)
         return;
     if (core->reservation.spec == spec)
         core->reservation.spec = NULL;
-    queue_erase(spec);
+    runqueue_erase(spec);
 }
 
-void queue_update(Core *core, Spec *spec) {
+void runqueue_update(Core *core, Spec *spec) {
     const Batch *batch = spec->batch;
     bool throttled = batch->is_under_review ||
                      (batch->max_running > 0 && batch->n_attempts >= batch->max_running);
     if (throttled || list_is_empty(&spec->ready)) {
-        queue_leave(core, spec);
+        runqueue_leave(core, spec);
         return;
     }
-    if (spec->queue)
+    if (spec->runqueue)
         return;
 
     core->nothing_fits = false;
-    Queue *queue = spec->need.executor_kind == EXECUTOR_ACTOR ? actor_queue_for(core, spec)
-                                                              : queue_for(core, spec);
+    RunQueue *queue = spec->need.executor_kind == EXECUTOR_ACTOR ? actor_queue_for(core, spec)
+                                                                 : runqueue_for(core, spec);
     if (queue)
-        queue_insert(queue, spec);
+        runqueue_insert(queue, spec);
     else /* its actor stopped while it was throttled */
         batch_unsettle(core, spec->batch);
 }
 
-void queue_update_batch(Core *core, Batch *batch) {
+void runqueue_update_batch(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->specs.n; i++)
-        queue_update(core, batch->specs.items[i]);
+        runqueue_update(core, batch->specs.items[i]);
 }
 
 static bool is_ready_in(const Task *task, const Spec *spec) {
@@ -55,20 +55,20 @@ static Link *place_for(Spec *spec, const Task *task) {
     return end;
 }
 
-void queue_add_task(Core *core, Task *task) {
+void runqueue_add_task(Core *core, Task *task) {
     Spec *spec = task->spec;
     list_append(place_for(spec, task), &task->link);
     spec->last_added = task;
-    queue_update(core, spec);
+    runqueue_update(core, spec);
 }
 
-void queue_remove_task(Core *core, Task *task) {
+void runqueue_remove_task(Core *core, Task *task) {
     if (!list_is_linked(&task->link))
         return;
     Spec *spec = task->spec;
     list_remove(&task->link);
     if (list_is_empty(&spec->ready))
-        queue_leave(core, spec);
+        runqueue_leave(core, spec);
     if (list_is_empty(&spec->early))
         heap_remove(&core->begin_timers, &spec->begin_node);
 }

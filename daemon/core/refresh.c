@@ -50,7 +50,7 @@ static bool gather_inputs(Core *core, Task *task) {
 
 /* Ends a call whose actor or worker has stopped, and says whether it did. */
 static bool refuse_call(Core *core, Task *call) {
-    if (call->spec->queue || actor_queue_for(core, call->spec))
+    if (call->spec->runqueue || actor_queue_for(core, call->spec))
         return false;
     _cleanup_free_ char *message =
         xasprintf("actor '%s' has no worker left to answer it", call->spec->actor);
@@ -76,7 +76,7 @@ static bool is_held_up(const Task *task) {
 static void make_ready(Core *core, Task *task) {
     Spec *spec = task->spec;
     if (spec->begin > core->now.realtime) {
-        queue_remove_task(core, task);
+        runqueue_remove_task(core, task);
         list_append(&spec->early, &task->link);
         heap_put(&core->begin_timers, &spec->begin_node);
         task_set_state(core, task, STATE_WAITING);
@@ -87,8 +87,8 @@ static void make_ready(Core *core, Task *task) {
 
     /* One that is queued already keeps its place. */
     if (task->state != STATE_READY || !list_is_linked(&task->link)) {
-        queue_remove_task(core, task);
-        queue_add_task(core, task);
+        runqueue_remove_task(core, task);
+        runqueue_add_task(core, task);
     }
     task_set_state(core, task, STATE_READY);
 }
@@ -112,7 +112,7 @@ void task_refresh(Core *core, Task *task) {
     if (readiness == READINESS_MET && !task->held && !is_held_up(task) && gather_inputs(core, task))
         make_ready(core, task);
     else if (!task_has_ended(task)) {
-        queue_remove_task(core, task);
+        runqueue_remove_task(core, task);
         task_set_state(core, task, task->held ? STATE_PAUSED : STATE_WAITING);
     }
 }

@@ -21,7 +21,7 @@ static void refresh_unsettled_tasks(Core *core) {
 
 static void set_under_review(Core *core, Batch *batch, bool is_under_review) {
     if (TAKE(batch->is_under_review, is_under_review) != is_under_review)
-        queue_update_batch(core, batch);
+        runqueue_update_batch(core, batch);
 }
 
 static void review_batch(Core *core, Batch *batch) {

@@ -76,7 +76,7 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
 }
 
 void spec_free(Core *core, Spec *spec) {
-    queue_leave(core, spec);
+    runqueue_leave(core, spec);
     heap_remove(&core->begin_timers, &spec->begin_node);
     dict_clear(&spec->options);
     free(spec);
@@ -87,9 +87,9 @@ void specs_resolve_missing(Core *core, Batch *batch) {
         Spec *spec = batch->specs.items[i];
         if (!spec->need.missing)
             continue;
-        queue_leave(core, spec);
+        runqueue_leave(core, spec);
         read_need(&core->machine, spec);
-        queue_update(core, spec);
+        runqueue_update(core, spec);
     }
 }
 

@@ -164,7 +164,7 @@ static void set_max_running(Core *core, Batch *batch, const Dict *changes) {
     if (TAKE(batch->max_running, most) == most)
         return;
     batch_touch(core, batch);
-    queue_update_batch(core, batch);
+    runqueue_update_batch(core, batch);
 }
 
 void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
@@ -178,7 +178,7 @@ void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet
             new = prepared_spec(prepared, old) ?: changed_spec(core, old, changes);
             set_max_running(core, new->batch, changes);
         }
-        queue_remove_task(core, task);
+        runqueue_remove_task(core, task);
         task->spec = new;
         task_touch(core, task);
         task_unsettle(core, task);

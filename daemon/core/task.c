@@ -80,7 +80,7 @@ void task_finish(Core *core, Task *task, State state) {
     assert(state_has_ended(state) && !task_has_ended(task) && !task->attempt);
     Batch *batch = task_batch(task);
 
-    queue_remove_task(core, task);
+    runqueue_remove_task(core, task);
     task_set_back_off(core, task, 0);
     task->held = task->dormant = false;
     task_touch(core, task);

@@ -17,7 +17,7 @@ typedef struct Actor Actor;
 typedef struct Attempt Attempt;
 typedef struct Core Core;
 typedef struct Edge Edge;
-typedef struct QueueNode QueueNode;
+typedef struct RunQueueNode RunQueueNode;
 
 typedef struct Instant {
     usec_t monotonic, realtime;
@@ -29,8 +29,8 @@ typedef struct Owner {
     uint64_t n_unfinished, max_unfinished;
     uint64_t served_at; /* the number of the last start that was theirs */
     Ids last;           /* their last submit from outside a task */
-    void *queues;       /* a tsearch() tree of Queue, by size class */
-    Link active;        /* of Queue, with tasks that are ready */
+    void *runqueues;    /* a tsearch() tree of RunQueue, by size class */
+    Link active;        /* of RunQueue, with tasks that are ready */
     bool dirty;
     Link link; /* among those with tasks that are ready */
 } Owner;
@@ -296,6 +296,7 @@ struct Attempt {
     Amounts allocated; /* from the pool, at present */
     uint64_t cpus;     /* what it holds when it is not blocked */
     bool cpus_capped;
+    bool is_preemptible; /* so it may use what is idle beyond its owner's cap */
     uint64_t gpu_mask;
     uint32_t gpu_share;     /* thousandths of each GPU in the mask */
     bool held_indefinitely; /* paused, blocked or a worker: no reservation waits for its end

@@ -9,7 +9,7 @@
 #include "protocol/limits.h"
 
 typedef struct Batch Batch;
-typedef struct Queue Queue;
+typedef struct RunQueue RunQueue;
 typedef struct Task Task;
 
 typedef enum Resource {
@@ -48,6 +48,9 @@ typedef struct Need {
     uint32_t executor_kind; /* an ExecutorKind */
     uint32_t missing;       /* it names a counted resource that the machine no longer has */
 } Need;
+
+/* The queue of a task that names none. */
+#define DEFAULT_QUEUE "default"
 
 /* A view of bytes that may include NUL. */
 typedef struct Bytes {
@@ -93,6 +96,7 @@ typedef enum SpecFlag {
     /* Labels, and when it runs. */                                                                \
     X(const char *, name, "name", NULL, SPEC_LASTS)                                                \
     X(const char *, group, "group", NULL, SPEC_LASTS)                                              \
+    X(const char *, queue_name, "queue", NULL, SPEC_HELD | SPEC_NO_CALL)                           \
     X(const char *, key, "key", NULL, 0)                                                           \
     X(const char *, notify, "notify", NULL, 0)                                                     \
     X(usec_t, retry_delay, "retry-delay", USEC_PER_SEC, 0)                                         \
@@ -152,12 +156,16 @@ typedef struct Spec {
     Need need;
     uint32_t streak; /* how many of its tasks have lately been brief; see prefetch.h */
 
-    Link ready;       /* of Task */
-    Task *last_added; /* to `ready`; only a hint */
-    Queue *queue;     /* while it has ready tasks and is not throttled */
-    Link early;       /* of Task, before `begin` */
+    Link ready;         /* of Task */
+    Task *last_added;   /* to `ready`; only a hint */
+    RunQueue *runqueue; /* while it has ready tasks and is not throttled */
+    Link early;         /* of Task, before `begin` */
     HeapNode begin_node;
 } Spec;
+
+static inline const char *spec_queue_name(const Spec *spec) {
+    return spec->queue_name ?: DEFAULT_QUEUE;
+}
 
 typedef enum SpecType {
     SPEC_BOOL,

@@ -2,7 +2,7 @@
 
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 #define RANGES_SHOWN 4
 /* A table explains many tasks, and each may have a million prerequisites. */

@@ -40,6 +40,7 @@ static void add_positive(Dict *out, const char *key, uint64_t value) {
 static void describe_identity(const View *view, Dict *out) {
     dict_add_uint(out, "id", task_id(view->task));
     add_expanded(view, "name", DICT_TEXT, out);
+    dict_add_text(out, "queue", spec_queue_name(view->task->spec));
     dict_add_text(out, "group", view->spec->group);
     add_positive(out, "parent", view->batch->parent);
     dict_add_uint(out, "uid", view->batch->owner->uid);
@@ -226,7 +227,9 @@ static const struct {
     Look look;
     const char *keys[10];
 } parts[] = {
-    {describe_identity, LOOK_NONE, {"id", "name", "group", "parent", "uid", "batch", "index"}},
+    {describe_identity,
+     LOOK_NONE,
+     {"id", "name", "queue", "group", "parent", "uid", "batch", "index"}},
     {describe_state,
      LOOK_NONE,
      {"attempt", "state", "submitted_at", "started_at", "reason", "exit_code", "signal", "cause",

@@ -2,7 +2,7 @@
 
 #include "daemon/model/lookup.h"
 #include "daemon/sched/pool.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 /* A GPU is handed out only within this time of a check for processes outside the scheduler. */
 #define GPU_CHECK_LASTS USEC_PER_SEC
@@ -43,16 +43,16 @@ static bool ranks_before(const Candidate *a, const Candidate *b) {
                   : a->spec->batch->first < b->spec->batch->first;
 }
 
-typedef Spec *Finder(Search *search, const Queue *queue);
+typedef Spec *Finder(Search *search, const RunQueue *queue);
 
 static Candidate best_of(Search *search, Finder *find) {
     Candidate best = {0};
     LIST_FOREACH (owner, &search->core->contenders, Owner, link) {
         double share = dominant_share(search->core, owner);
         search->owner = owner;
-        LIST_FOREACH (queue, &owner->active, Queue, link) {
+        LIST_FOREACH (queue, &owner->active, RunQueue, link) {
             /* Otherwise a GPU would be checked for a task that is not next anyway. */
-            if (!ranks_before(&(Candidate){queue_first(queue), share}, &best))
+            if (!ranks_before(&(Candidate){runqueue_first(queue), share}, &best))
                 continue;
             Candidate candidate = {find(search, queue), share};
             if (candidate.spec && ranks_before(&candidate, &best))
@@ -183,19 +183,19 @@ static bool may_backfill(void *userdata, const Need *need) {
            (leaves_room(search->core, need) || ends_in_time(search, need));
 }
 
-static Spec *first_that_fits(Search *search, const Queue *queue) {
-    return queue_find(queue, NULL, fits_now, search);
+static Spec *first_that_fits(Search *search, const RunQueue *queue) {
+    return runqueue_find(queue, NULL, fits_now, search);
 }
 
-static Spec *first_to_reserve_for(Search *search, const Queue *queue) {
-    return queue_find(queue, NULL, deserves_reservation, search);
+static Spec *first_to_reserve_for(Search *search, const RunQueue *queue) {
+    return runqueue_find(queue, NULL, deserves_reservation, search);
 }
 
-static Spec *first_to_backfill(Search *search, const Queue *queue) {
-    Spec *found = queue_find(queue, NULL, may_backfill, search), *child = NULL;
+static Spec *first_to_backfill(Search *search, const RunQueue *queue) {
+    Spec *found = runqueue_find(queue, NULL, may_backfill, search), *child = NULL;
     /* The index knows needs and not parents, so children are tried one by one. */
     for (unsigned n = 0; queue->size_class.has_parent && n < CHILDREN_TRIED; n++) {
-        child = queue_find(queue, child, fits_now, search);
+        child = runqueue_find(queue, child, fits_now, search);
         if (!child || child == found)
             break;
         if (parent_is_in_the_way(search->core, child))

@@ -3,7 +3,7 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/steer.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 #include "tests/support/fresh-core.h"
 
 static bool always(_unused_ void *userdata, _unused_ const Spec *spec) {

@@ -1,7 +1,7 @@
 /* The index of ready tasks, against a plain search of them all. */
 
 #include "daemon/core/cancel.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 #include "tests/support/fresh-core.h"
 
 #define N_TASKS 3000
@@ -27,11 +27,11 @@ static Spec *spec_of(TaskId id) {
     return core_find(core, id)->spec;
 }
 
-static Spec *search_all(const Queue *queue, const Spec *after, Room *room) {
+static Spec *search_all(const RunQueue *queue, const Spec *after, Room *room) {
     Spec *best = NULL;
     for (size_t i = 0; i < core->batches.n; i++) {
         Spec *spec = core->batches.items[i]->specs.items[0];
-        if (spec->queue == queue && (!after || spec_goes_before(after, spec)) &&
+        if (spec->runqueue == queue && (!after || spec_goes_before(after, spec)) &&
             (!best || spec_goes_before(spec, best)) && fits(room, &spec->need))
             best = spec;
     }
@@ -39,7 +39,7 @@ static Spec *search_all(const Queue *queue, const Spec *after, Room *room) {
 }
 
 /* All are in one size class. */
-static Queue *submit_many(void) {
+static RunQueue *submit_many(void) {
     for (unsigned i = 0; i < N_TASKS; i++)
         rig_submit(core, "mem=%uM time=%us priority=%u", 1024 + below(1000), 1 + below(1000),
                    below(5));
@@ -47,7 +47,7 @@ static Queue *submit_many(void) {
 }
 
 static void it_finds_what_a_search_of_all_finds(_unused_ void **state) {
-    const Queue *queue = submit_many();
+    const RunQueue *queue = submit_many();
     unsigned n_found = 0;
     for (TaskId id = 2; id < N_TASKS; id += 2) {
         core_cancel(core, IDS(id, id), &CANCEL_DEFAULT, NULL);
@@ -55,20 +55,20 @@ static void it_finds_what_a_search_of_all_finds(_unused_ void **state) {
                      .time = below(100) * USEC_PER_SEC};
         const Spec *after = below(2) ? spec_of(1 + below(N_TASKS)) : NULL;
         const Spec *expected = search_all(queue, after, &room);
-        assert_ptr_equal(queue_find(queue, after, fits, &room), expected);
+        assert_ptr_equal(runqueue_find(queue, after, fits, &room), expected);
         n_found += expected != NULL;
     }
     assert_in_range(n_found, N_TASKS / 10, N_TASKS / 2 - 10);
 }
 
 static void it_skips_what_cannot_fit(_unused_ void **state) {
-    const Queue *queue = submit_many();
+    const RunQueue *queue = submit_many();
     Room room = {.memory = UINT64_MAX, .time = USEC_PER_SEC / 2};
-    assert_null(queue_find(queue, NULL, fits, &room));
+    assert_null(runqueue_find(queue, NULL, fits, &room));
     assert_int_equal(room.n_tests, 1);
 
     TaskId last = rig_submit(core, "mem=1G time=100ms priority=-1");
-    assert_ptr_equal(queue_find(queue, NULL, fits, &room), spec_of(last));
+    assert_ptr_equal(runqueue_find(queue, NULL, fits, &room), spec_of(last));
     assert_in_range(room.n_tests, 2, 150);
 }
 

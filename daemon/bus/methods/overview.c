@@ -4,7 +4,7 @@
 #include "daemon/bus/names.h"
 #include "daemon/query/explain.h"
 #include "daemon/query/record.h"
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 #define DEFAULT_ROWS 100
 #define MOST_ROWS 1000

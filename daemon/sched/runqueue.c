@@ -1,13 +1,13 @@
 /* The tree is a treap: a search tree by start order, and a heap by a hash of each spec's ids. So it
  * is balanced whatever the order of arrival, and the same specs always give the same tree. */
 
-#include "daemon/sched/queue.h"
+#include "daemon/sched/runqueue.h"
 
 #include <search.h>
 
-struct QueueNode {
+struct RunQueueNode {
     Spec *spec;
-    QueueNode *left, *right;
+    RunQueueNode *left, *right;
     uint64_t weight;
     Need least; /* of its spec and all below it */
 };
@@ -33,7 +33,7 @@ static uint64_t weight_of(const Spec *spec) {
     return x ^ x >> 31;
 }
 
-static void lower(Need *least, const QueueNode *child) {
+static void lower(Need *least, const RunQueueNode *child) {
     if (!child)
         return;
     for (Resource r = 0; r < RESOURCE_COUNT; r++)
@@ -42,7 +42,7 @@ static void lower(Need *least, const QueueNode *child) {
     least->time_limit = MIN(least->time_limit, child->least.time_limit);
 }
 
-static QueueNode *updated(QueueNode *node) {
+static RunQueueNode *updated(RunQueueNode *node) {
     node->least = node->spec->need;
     lower(&node->least, node->left);
     lower(&node->least, node->right);
@@ -52,7 +52,7 @@ static QueueNode *updated(QueueNode *node) {
 /* NOLINTBEGIN(misc-no-recursion): the depth is that of a balanced tree */
 
 /* All of `left` comes before all of `right`. */
-static QueueNode *merge(QueueNode *left, QueueNode *right) {
+static RunQueueNode *merge(RunQueueNode *left, RunQueueNode *right) {
     if (!left || !right)
         return left ? left : right;
     if (left->weight > right->weight) {
@@ -64,7 +64,8 @@ static QueueNode *merge(QueueNode *left, QueueNode *right) {
 }
 
 /* Parts a tree into what comes before the spec and what comes after. */
-static void split(QueueNode *node, const Spec *spec, QueueNode **ret_left, QueueNode **ret_right) {
+static void split(RunQueueNode *node, const Spec *spec, RunQueueNode **ret_left,
+                  RunQueueNode **ret_right) {
     if (!node)
         *ret_left = *ret_right = NULL;
     else if (spec_goes_before(node->spec, spec)) {
@@ -76,29 +77,29 @@ static void split(QueueNode *node, const Spec *spec, QueueNode **ret_left, Queue
     }
 }
 
-static QueueNode *insert(QueueNode *tree, QueueNode *node) {
+static RunQueueNode *insert(RunQueueNode *tree, RunQueueNode *node) {
     if (!tree || node->weight > tree->weight) {
         split(tree, node->spec, &node->left, &node->right);
         return updated(node);
     }
-    QueueNode **side = spec_goes_before(node->spec, tree->spec) ? &tree->left : &tree->right;
+    RunQueueNode **side = spec_goes_before(node->spec, tree->spec) ? &tree->left : &tree->right;
     *side = insert(*side, node);
     return updated(tree);
 }
 
-static QueueNode *erase(QueueNode *tree, const Spec *spec) {
+static RunQueueNode *erase(RunQueueNode *tree, const Spec *spec) {
     assert(tree);
     if (tree->spec == spec) {
-        QueueNode *rest = merge(tree->left, tree->right);
+        RunQueueNode *rest = merge(tree->left, tree->right);
         free(tree);
         return rest;
     }
-    QueueNode **side = spec_goes_before(spec, tree->spec) ? &tree->left : &tree->right;
+    RunQueueNode **side = spec_goes_before(spec, tree->spec) ? &tree->left : &tree->right;
     *side = erase(*side, spec);
     return updated(tree);
 }
 
-static Spec *find(const QueueNode *node, const Spec *after, NeedTest *test, void *userdata) {
+static Spec *find(const RunQueueNode *node, const Spec *after, NeedTest *test, void *userdata) {
     if (!node || (test && !test(userdata, &node->least)))
         return NULL;
     if (!after || spec_goes_before(after, node->spec)) {
@@ -111,12 +112,12 @@ static Spec *find(const QueueNode *node, const Spec *after, NeedTest *test, void
 
 /* NOLINTEND(misc-no-recursion) */
 
-Spec *queue_find(const Queue *queue, const Spec *after, NeedTest *test, void *userdata) {
+Spec *runqueue_find(const RunQueue *queue, const Spec *after, NeedTest *test, void *userdata) {
     return find(queue->root, after, test, userdata);
 }
 
-Spec *queue_first(const Queue *queue) {
-    return queue_find(queue, NULL, NULL, NULL);
+Spec *runqueue_first(const RunQueue *queue) {
+    return runqueue_find(queue, NULL, NULL, NULL);
 }
 
 static uint8_t bit_length(uint64_t amount) {
@@ -138,40 +139,40 @@ static SizeClass size_class_of(const Spec *spec) {
 }
 
 static int compare_classes(const void *a, const void *b) {
-    return memcmp(&((const Queue *)a)->size_class, &((const Queue *)b)->size_class,
+    return memcmp(&((const RunQueue *)a)->size_class, &((const RunQueue *)b)->size_class,
                   sizeof(SizeClass));
 }
 
-Queue *queue_for(Core *core, const Spec *spec) {
+RunQueue *runqueue_for(Core *core, const Spec *spec) {
     Owner *owner = spec->batch->owner;
-    const Queue wanted = {.size_class = size_class_of(spec), .owner = owner};
-    Queue **found = tfind(&wanted, &owner->queues, compare_classes);
+    const RunQueue wanted = {.size_class = size_class_of(spec), .owner = owner};
+    RunQueue **found = tfind(&wanted, &owner->runqueues, compare_classes);
     if (found)
         return *found;
 
-    Queue *queue = xnew(Queue);
+    RunQueue *queue = xnew(RunQueue);
     *queue = wanted;
-    if (!tsearch(queue, &owner->queues, compare_classes))
+    if (!tsearch(queue, &owner->runqueues, compare_classes))
         out_of_memory();
     list_append(&owner->active, &queue->link);
     list_append(&core->contenders, &owner->link);
     return queue;
 }
 
-void queue_insert(Queue *queue, Spec *spec) {
-    QueueNode *node = xnew(QueueNode);
-    *node = (QueueNode){.spec = spec, .weight = weight_of(spec)};
+void runqueue_insert(RunQueue *queue, Spec *spec) {
+    RunQueueNode *node = xnew(RunQueueNode);
+    *node = (RunQueueNode){.spec = spec, .weight = weight_of(spec)};
     queue->root = insert(queue->root, node);
-    spec->queue = queue;
+    spec->runqueue = queue;
 }
 
-void queue_erase(Spec *spec) {
-    Queue *queue = TAKE_PTR(spec->queue);
+void runqueue_erase(Spec *spec) {
+    RunQueue *queue = TAKE_PTR(spec->runqueue);
     Owner *owner = queue->owner;
     queue->root = erase(queue->root, spec);
     if (!owner || queue->root)
         return;
-    tdelete(queue, &owner->queues, compare_classes);
+    tdelete(queue, &owner->runqueues, compare_classes);
     list_remove(&queue->link);
     if (list_is_empty(&owner->active))
         list_remove(&owner->link);

@@ -17,10 +17,10 @@ typedef struct SizeClass {
 } SizeClass;
 
 /* A zeroed one is empty, and is an actor's. */
-struct Queue {
+struct RunQueue {
     SizeClass size_class;
     Owner *owner; /* NULL for an actor's, which is not freed when it empties */
-    QueueNode *root;
+    RunQueueNode *root;
     Link link; /* among its owner's */
 };
 
@@ -32,18 +32,18 @@ static inline Task *spec_first_ready(const Spec *spec) {
 }
 
 /* Finds or makes the queue of its owner's that the spec belongs in. */
-Queue *queue_for(Core *core, const Spec *spec);
+RunQueue *runqueue_for(Core *core, const Spec *spec);
 /* The spec's need and its place in the order must not change while it is in a queue. */
-void queue_insert(Queue *queue, Spec *spec);
+void runqueue_insert(RunQueue *queue, Spec *spec);
 /* Takes the spec out of its queue, and frees an owner's queue that is then empty. */
-void queue_erase(Spec *spec);
+void runqueue_erase(Spec *spec);
 
 /* NULL if it is empty. */
-Spec *queue_first(const Queue *queue);
+Spec *runqueue_first(const RunQueue *queue);
 
 /* It must pass a need if it passes a larger one of the same size class. */
 typedef bool NeedTest(void *userdata, const Need *need);
 
 /* The first spec that passes, among those that come after `after`, which may be NULL. A NULL test
  * passes all. */
-Spec *queue_find(const Queue *queue, const Spec *after, NeedTest *test, void *userdata);
+Spec *runqueue_find(const RunQueue *queue, const Spec *after, NeedTest *test, void *userdata);
