@@ -43,7 +43,7 @@ static RunQueue *submit_many(void) {
     for (unsigned i = 0; i < N_TASKS; i++)
         rig_submit(core, "mem=%uM time=%us priority=%u", 1024 + below(1000), 1 + below(1000),
                    below(5));
-    return spec_of(1)->queue;
+    return spec_of(1)->runqueue;
 }
 
 static void it_finds_what_a_search_of_all_finds(_unused_ void **state) {
