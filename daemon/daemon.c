@@ -287,6 +287,8 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
         (r = start_runner(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
         (r = take_over_tasks(daemon, error)) < 0 || (r = start_services(daemon, error)) < 0)
         return r;
+    STRING_LIST_FOREACH (warning, string_list_of(&daemon->settings.warnings))
+        log_warning("%s", warning);
     *ret = TAKE_PTR(daemon);
     return 0;
 }

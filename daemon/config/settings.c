@@ -26,6 +26,7 @@ typedef struct Given {
 
 typedef struct Loader {
     Settings *settings;
+    const char *path;
     VECTOR(Given) given;
 } Loader;
 
@@ -115,6 +116,19 @@ static int refuse_key(const Key *keys, const SettingsLine *line, const char *nam
                      buffer_string(&known));
 }
 
+/* Accounts come and go without anyone editing the settings, so a name that is missing from the
+ * system must not keep the daemon from starting. */
+static void warn_of_missing(Loader *loader, const char *kind, const char *name, const char *what) {
+    Buffer *warnings = &loader->settings->warnings;
+    _cleanup_free_ char *text =
+        xasprintf("%s: there is no %s '%s', so %s has no effect", loader->path, kind, name, what);
+    STRING_LIST_FOREACH (earlier, string_list_of(warnings))
+        if (streq(earlier, text))
+            return;
+    string_list_add(warnings, text);
+    must(buffer_status(warnings));
+}
+
 static int set_field(Loader *loader, const Key *keys, void *object, size_t index,
                      const SettingsLine *line, Error *error) {
     _cleanup_free_ char *name = canonical_key(line->key);
@@ -129,6 +143,10 @@ static int set_field(Loader *loader, const Key *keys, void *object, size_t index
     VECTOR_PUSH(&loader->given, (Given){key, index, line->number});
 
     int r = key->parse(line, (char *)object + key->offset, error);
+    if (r < 0 && streq(key->name, "admin-group") && *line->value) {
+        warn_of_missing(loader, "group", line->value, key->name);
+        return 0;
+    }
     if (r < 0)
         error_prefix(error, "%s: ", line->key);
     return r;
@@ -164,8 +182,13 @@ static int set_user(Loader *loader, const char *name, const SettingsLine *line, 
     __auto_type users = &loader->settings->users;
     const struct passwd *user = getpwnam(name);
     uid_t uid = user ? user->pw_uid : 0;
-    if (!user && !parse_id(name, &uid))
-        return error_set(error, ERROR_INVALID, "[%s]: there is no user '%s'", line->section, name);
+    if (!user && !parse_id(name, &uid)) {
+        _cleanup_free_ char *section = xasprintf("[%s]", line->section);
+        warn_of_missing(loader, "user", name, section);
+        /* Its keys are still checked, under an index that no other line has. */
+        return set_field(loader, user_keys, &(UserSettings){0}, SIZE_MAX - line->number, line,
+                         error);
+    }
     size_t i = 0;
     while (i < users->n && users->items[i].uid != uid)
         i++;
@@ -248,7 +271,7 @@ int settings_load(Settings *settings, const char *path, Error *error) {
         .slurm_poll = 10 * USEC_PER_SEC,
         .every_user = {.uid = (uid_t)-1, .queued = 10000000, .connections = 4096},
     };
-    Loader loader = {.settings = settings};
+    Loader loader = {.settings = settings, .path = path};
     int r = settings_file_read(path, on_line, &loader, error);
     VECTOR_CLEAR(&loader.given);
     if (r < 0)
@@ -265,6 +288,7 @@ int settings_load(Settings *settings, const char *path, Error *error) {
 
 void settings_clear(Settings *settings) {
     free(settings->data);
+    buffer_clear(&settings->warnings);
     for (Hook hook = 0; hook < HOOK_COUNT; hook++)
         free(settings->hooks[hook]);
     for (size_t i = 0; i < settings->gpus.n; i++) {

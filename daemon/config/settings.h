@@ -60,6 +60,8 @@ typedef struct Settings {
     VECTOR(UserSettings) users; /* each complete: what it leaves out comes from every_user */
     VECTOR(GpuSettings) gpus;
     VECTOR(ResourceSettings) resources;
+
+    Buffer warnings; /* a list of the faults in the file that do not keep the daemon from starting */
 } Settings;
 
 /* A missing file gives the defaults. Clear the settings after a failure too. */

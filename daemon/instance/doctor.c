@@ -111,6 +111,8 @@ static void check_settings(Doctor *doctor) {
     else
         report(doctor, "settings", FINDING_OK, "%s%s", path,
                access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
+    STRING_LIST_FOREACH (warning, string_list_of(&doctor->settings.warnings))
+        report(doctor, "settings", FINDING_WARNING, "%s\ncorrect the name, or remove it", warning);
 }
 
 /* A folder that is not there yet would be made on the disk of the nearest one above. */

@@ -18,7 +18,8 @@ change run *systemctl restart cgsched* or *cgsched stop*. Tasks run on.
 
 A line is _key_ *=* _value_, a *[*_section_*]*, or a comment that begins with *#* or *;*.
 Sizes and times need their units, as in *cgsched*(1). An unknown key, a bad value
-or a key that is set twice keeps the daemon from starting.
+or a key that is set twice keeps the daemon from starting. A user or group that
+the system does not know is only a warning.
 
 # GENERAL KEYS
 

@@ -75,6 +75,24 @@ static void test_users_inherit(void **state) {
     assert_int_equal(settings_for_user(&settings, 7)->gpus, 0);
 }
 
+static void test_missing_accounts_are_warnings(void **state) {
+    _cleanup_settings_ Settings settings =
+        load(state, "admin-group = no-such-group\n[user.no-such-user]\ncpus = 1\nmem = 1G\n"
+                    "[user.nor-this]\ncpus = 2");
+    const char *const expected[] = {"there is no group 'no-such-group', so admin-group has no",
+                                    "there is no user 'no-such-user', so [user.no-such-user] has",
+                                    "there is no user 'nor-this'"};
+    size_t n = 0;
+    STRING_LIST_FOREACH (warning, string_list_of(&settings.warnings)) {
+        assert_true(n < ELEMENTSOF(expected));
+        assert_contains(warning, expected[n]);
+        n++;
+    }
+    assert_int_equal(n, ELEMENTSOF(expected));
+    assert_int_equal(settings.admin_group, (gid_t)-1);
+    assert_int_equal(settings_for_user(&settings, 0)->cpus, 0);
+}
+
 static void test_gpus_and_resources(void **state) {
     _cleanup_settings_ Settings settings =
         load(state, "[gpu.a]\ndevices = /dev/x, /dev/y\n[resources]\nMatlab = 4\n"
@@ -101,8 +119,7 @@ static void test_errors(void **state) {
     refuses(state, "[gpus]\ndevices = /dev/x", ":2: unknown section [gpus]");
     refuses(state, "[gpu.a]\nmemory = 1G", "[gpu.a] needs 'devices");
     refuses(state, "[gpu.a]\ndevices = nvidia0", "'nvidia0' is not a full path");
-    refuses(state, "[user.no-such-user]\ncpus = 1", "there is no user 'no-such-user'");
-    refuses(state, "admin-group = no-such-group", "there is no group 'no-such-group'");
+    refuses(state, "[user.no-such-user]\ncups = 1", "did you mean 'cpus'?");
     refuses(state, "default-pids = -1", "'-1' is less than 0");
     refuses(state, "slurm-poll = 0", "more than 0");
     refuses(state, "[gpu.a123456789a123456789a123456789a123456789a123456789]\nuuid=a", "longer");
@@ -130,6 +147,7 @@ int main(void) {
         cmocka_unit_test(test_as_people_type_it),
         cmocka_unit_test(test_hooks_stay_whole),
         cmocka_unit_test(test_users_inherit),
+        cmocka_unit_test(test_missing_accounts_are_warnings),
         cmocka_unit_test(test_gpus_and_resources),
         cmocka_unit_test(test_errors),
         cmocka_unit_test(test_every_line_of_the_sample_works),
