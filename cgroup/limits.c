@@ -86,6 +86,7 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
     uint64_t cap = limits->cpus_capped ? limits->cpus : 0, weight = weight_of(limits);
     Formatted quota = format_quota(cap), share = format_limit(weight),
               memory = format_limit(limits->memory), pids = format_limit(limits->pids);
+    const char *low = limits->memory ? memory.text : "0";
     _cleanup_buffer_ Buffer cores = {0};
     append_cores(&cores, limits->cores);
 
@@ -96,6 +97,8 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
         {CONTROLLER_CPUSET, "cpuset.cpus", cores.data, false, false},
         {CONTROLLER_PIDS, "pids.max", pids.text, limits->pids == 0, false},
         {CONTROLLER_MEMORY, "memory.oom.group", limits->oom_group ? "1" : "0", !limits->oom_group,
+         false},
+        {CONTROLLER_MEMORY, "memory.low", limits->protects_memory ? low : NULL, !limits->memory,
          false},
         {CONTROLLER_MEMORY, "memory.swap.max", limits->memory ? "0" : "max", !limits->memory, true},
         {CONTROLLER_MEMORY, "memory.max", memory.text, !limits->memory, false},
@@ -115,6 +118,40 @@ static int write_setting(const CgroupSetting *setting, void *userdata) {
 
 int cgroup_limit(Cgroup cgroup, const CgroupLimits *limits, unsigned controllers) {
     return controllers ? cgroup_each_setting(limits, controllers, write_setting, &cgroup) : 0;
+}
+
+static int write_settings(Cgroup cgroup, const CgroupSetting *settings, size_t n,
+                          unsigned controllers) {
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < n; i++)
+        if (controllers_have(controllers, settings[i].controller))
+            r = write_setting(&settings[i], &cgroup);
+    return r;
+}
+
+int cgroup_cap(Cgroup cgroup, uint64_t cpus, uint64_t memory, unsigned controllers) {
+    Formatted quota = format_quota(cpus), most = format_limit(memory);
+    const CgroupSetting settings[] = {
+        {CONTROLLER_CPU, "cpu.max", quota.text, false, false},
+        {CONTROLLER_MEMORY, "memory.swap.max", memory ? "0" : "max", false, true},
+        {CONTROLLER_MEMORY, "memory.max", most.text, false, false},
+    };
+    return write_settings(cgroup, settings, ELEMENTSOF(settings), controllers);
+}
+
+/* memory.min would be a stronger promise, but with all memory promised, a few pages that belong to
+ * no task would then call the OOM killer while there is page cache to drop. */
+int cgroup_protect(Cgroup cgroup, uint64_t cpus, uint64_t all_cpus, uint64_t memory,
+                   unsigned controllers) {
+    /* On a large machine a CPU weighs less, so that the weight of all of them still fits. */
+    uint64_t scale = MAX(all_cpus, (uint64_t)MAX_WEIGHT / DEFAULT_WEIGHT * MILLI);
+    Formatted weight = format_limit(MAX(MIN(cpus, scale) * MAX_WEIGHT / scale, 1)),
+              low = format_limit(memory);
+    const CgroupSetting settings[] = {
+        {CONTROLLER_CPU, "cpu.weight", weight.text, false, false},
+        {CONTROLLER_MEMORY, "memory.low", memory ? low.text : "0", false, false},
+    };
+    return write_settings(cgroup, settings, ELEMENTSOF(settings), controllers);
 }
 
 static void narrow_to(Cgroup cgroup, uint64_t *cpus, uint64_t *memory) {

@@ -35,6 +35,7 @@ typedef struct CgroupLimits {
     const cpu_set_t *cores; /* NULL leaves them as they are */
     uint64_t memory;        /* in bytes; setting it also forbids swap */
     bool oom_group;         /* an OOM kill takes all of its processes */
+    bool protects_memory;   /* memory.low follows `memory`, so others' use evicts none of it */
     uint64_t pids;
 } CgroupLimits;
 
@@ -52,6 +53,15 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
 
 /* Sets the limits of a cgroup that was just made. See modify.h for one that is in use. */
 int cgroup_limit(Cgroup cgroup, const CgroupLimits *limits, unsigned controllers);
+
+/* The next two are for a cgroup above tasks, new or in use. CPUs are in thousandths. */
+
+/* Sets cpu.max and memory.max; 0 is no cap. Lowering the second waits for reclaim. */
+int cgroup_cap(Cgroup cgroup, uint64_t cpus, uint64_t memory, unsigned controllers);
+/* Sets cpu.weight and memory.low, so that it gets this much when its siblings compete for more.
+ * `all_cpus` is what they have between them. Does not block. */
+int cgroup_protect(Cgroup cgroup, uint64_t cpus, uint64_t all_cpus, uint64_t memory,
+                   unsigned controllers);
 
 /* Lowers *cpus (in thousandths) and *memory to the limits of the cgroup at `folder` and its
  * ancestors. */

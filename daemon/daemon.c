@@ -221,8 +221,8 @@ static int restore_core(Daemon *daemon, Error *error) {
 /* Connects to the keeper and adopts the running tasks. This comes after the store is opened, so
  * that no keeper is left behind if the store is refused. */
 static int take_over_tasks(Daemon *daemon, Error *error) {
-    const LocalConfig config = {daemon->loop,      daemon->runner, daemon->location,
-                                &daemon->settings, daemon->gpus,   daemon->shared};
+    const LocalConfig config = {daemon->loop, daemon->runner, daemon->location, &daemon->settings,
+                                daemon->gpus, daemon->shared, daemon->core};
     int r = local_new(&config, &daemon->local, error);
     if (r < 0)
         return r;

@@ -7,10 +7,11 @@
 
 typedef struct Child {
     char name[KEEPER_NAME_SIZE];
-    Spawn *spawn;            /* until its pid is known */
-    uint64_t prefetch_group; /* or 0 */
-    pid_t pid;               /* 0 if there never was one */
-    int held[KEEPER_HELD];   /* or -1 */
+    char path[KEEPER_PATH_SIZE]; /* of its cgroup, from the tasks' cgroup */
+    Spawn *spawn;                /* until its pid is known */
+    uint64_t prefetch_group;     /* or 0 */
+    pid_t pid;                   /* 0 if there never was one */
+    int held[KEEPER_HELD];       /* or -1 */
     usec_t started_monotonic, started_at, ended_at;
     usec_t linger, linger_until; /* for leftover processes; the second is monotonic */
 

@@ -8,6 +8,7 @@
 #include "base/crash.h"
 #include "cgroup/cgroup.h"
 #include "cgroup/leftovers.h"
+#include "protocol/location.h"
 
 /* A task that ends within this time gets one event instead of two, which spares the daemon a
  * turn and a write. */
@@ -25,6 +26,12 @@ static int compare_pids(const void *a, const void *b) {
 static bool name_is_valid(const char *name) {
     return name && *name >= '1' && *name <= '9' && strlen(name) < KEEPER_NAME_SIZE &&
            name[strspn(name, "0123456789.")] == '\0';
+}
+
+static bool path_is_valid(const char *path, const char *name) {
+    const char *rest = location_skip_user_cgroup(path);
+    return strlen(path) < KEEPER_PATH_SIZE &&
+           (rest ? *rest == '/' && streq(rest + 1, name) : streq(path, name));
 }
 
 Child *children_find(const Children *children, const char *name) {
@@ -59,12 +66,13 @@ static void child_free(Children *children, Child *child) {
     free(child);
 }
 
-static Child *child_new(Children *children, const char *name) {
+static Child *child_new(Children *children, const char *name, const char *path) {
     Child *child = malloc(sizeof(Child));
     if (!child)
         return NULL;
     *child = (Child){.held = {-1, -1, -1}};
     memcpy(child->name, name, strlen(name) + 1);
+    memcpy(child->path, path, strlen(path) + 1);
     if (!tsearch(child, &children->by_name, compare_names)) {
         free(child);
         return NULL;
@@ -144,14 +152,15 @@ void children_clear(Children *children) {
 
 int children_start(Children *children, Message *start) {
     const char *name = dict_get_string(&start->dict, "name");
-    if (!name_is_valid(name))
+    const char *path = dict_get_string(&start->dict, "cgroup") ?: name;
+    if (!name_is_valid(name) || !path_is_valid(path, name))
         return -EBADMSG;
     Child *child = children_find(children, name);
     if (child && !child->spawn)
         events_add(&children->events, child);
     if (child)
         return 0;
-    if (!(child = child_new(children, name)))
+    if (!(child = child_new(children, name, path)))
         return -ENOMEM;
 
     child->linger = dict_get_uint(&start->dict, "linger", 0);
@@ -168,7 +177,7 @@ int children_start(Children *children, Message *start) {
 void children_fork(Children *children, SpawnThreads *threads) {
     Child *child = LIST_FIRST(&children->due, Child, stage);
     Spawn *spawn = child->spawn;
-    int cgroup_fd = cgroup_open(cgroup_at(children->tasks_fd, child->name));
+    int cgroup_fd = cgroup_open(cgroup_at(children->tasks_fd, child->path));
     child_move(child, &children->forking);
     child->started_monotonic = clock_now(CLOCK_MONOTONIC);
     child->started_at = clock_now(CLOCK_REALTIME);
@@ -202,7 +211,7 @@ void children_read_failures(Children *children) {
 
 /* A tree that got SIGTERM is left alone: it has its grace time, which only a daemon knows. */
 static void watch_leftovers(Children *children, Child *child) {
-    Cgroup cgroup = cgroup_at(children->tasks_fd, child->name);
+    Cgroup cgroup = cgroup_at(children->tasks_fd, child->path);
     char note;
     if (!child->empty && cgroup_is_populated(cgroup) != 0 &&
         cgroup_recall(cgroup, TERMINATED_ATTRIBUTE, &note, sizeof(note)) < 0)
@@ -224,7 +233,7 @@ bool children_reap(Children *children) {
         child->ended_at = clock_now(CLOCK_REALTIME);
         child->linger_until = saturating_add(clock_now(CLOCK_MONOTONIC), child->linger);
         child->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
-        child->empty = cgroup_is_populated(cgroup_at(children->tasks_fd, child->name)) == 0;
+        child->empty = cgroup_is_populated(cgroup_at(children->tasks_fd, child->path)) == 0;
         list_remove(&child->stage);
         children->reaped = child;
         return true;
@@ -273,7 +282,7 @@ void children_handle_timers(Children *children) {
     LIST_FOREACH (child, &children->lingering, Child, lingering)
         if (child->linger_until <= now) {
             list_remove(&child->lingering);
-            (void)cgroup_kill_leftovers(cgroup_at(children->tasks_fd, child->name), KEEPER_PROGRAM);
+            (void)cgroup_kill_leftovers(cgroup_at(children->tasks_fd, child->path), KEEPER_PROGRAM);
         }
     prefetch_expire(&children->prefetch);
 }

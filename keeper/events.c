@@ -51,6 +51,8 @@ bool events_next(Events *events, Dict *state, Descriptors *descriptors) {
     if (child->recalled)
         return true;
 
+    if (!streq(child->path, child->name))
+        dict_add_text(state, "cgroup", child->path);
     dict_add_int(state, "pid", child->pid);
     dict_add_uint(state, "started_monotonic", child->started_monotonic);
     dict_add_uint(state, "started_at", child->started_at);

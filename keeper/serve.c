@@ -107,6 +107,7 @@ static int greet(Server *server) {
     dict_add_uint(&hello, "attempts", server->children->n);
     dict_add_bool(&hello, "lines", true);
     dict_add_bool(&hello, "inherits", true);
+    dict_add_bool(&hello, "user_cgroups", true);
     int r = channel_queue(server->daemon, &hello, NULL);
     return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
 }

@@ -19,10 +19,10 @@
 
 #include "base/file-identity.h"
 #include "base/file.h"
+#include "cgroup/oom.h"
 #include "protocol/inheritance.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 #define LOG_MODE 0600
 #define OUTPUT_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC)
 #define EXIT_CANNOT_START 127
@@ -129,10 +129,10 @@ static void reset_process_state(const Setup *setup) {
         fail(setup, STEP_TERMINAL, setup->terminal_error, "");
     if (setup->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
         check(setup, setsid(), STEP_PREPARE, "");
-    if (setup->context.shielded) {
-        _cleanup_close_ int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
-        check(setup, fd < 0 ? -1 : write(fd, "0", 1), STEP_PREPARE, "");
-    }
+    bool oom_first = dict_get_bool(setup->request, "oom_first");
+    int r = oom_first || setup->context.shielded ? oom_set_own_score(oom_first) : 0;
+    if (r < 0)
+        fail(setup, STEP_PREPARE, -r, "");
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

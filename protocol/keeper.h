@@ -14,6 +14,8 @@
 #define KEEPER_PROGRAM "cgsched-keeper"
 #define KEEPER_CGROUP_NAME "keeper" /* beside TASKS_CGROUP_NAME, in the scheduler's root cgroup */
 #define KEEPER_NAME_SIZE 32         /* of an attempt's cgroup, such as "7.2", with its NUL */
+/* Of an attempt's cgroup below the tasks' cgroup: "7.2", or with a parent "user-1000/7.2". */
+#define KEEPER_PATH_SIZE (2 * KEEPER_NAME_SIZE)
 
 /* From the keeper. A connection begins with a hello, the state of each attempt, and a ready. */
 #define KEEPER_HELLO "hello"

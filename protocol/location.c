@@ -106,8 +106,17 @@ int location_init(Location *location, LocationKind kind, const char *folder, Err
     return 0;
 }
 
+const char *location_skip_user_cgroup(const char *path) {
+    const char *uid =
+        startswith(path, USER_CGROUP_PREFIX) ?: startswith(path, PREEMPTIBLE_CGROUP_PREFIX);
+    return uid && isdigit((unsigned char)*uid) ? uid + strspn(uid, "0123456789") : NULL;
+}
+
 static bool parse_attempt_name(const char *p, uint64_t *ret_id, unsigned *ret_number) {
     char *end;
+    const char *after_user = location_skip_user_cgroup(p);
+    if (after_user && *after_user == '/')
+        p = after_user + 1;
     if (!isdigit((unsigned char)*p))
         return false;
     uint64_t id = strtoull(p, &end, 10);

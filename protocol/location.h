@@ -7,6 +7,9 @@
  * "7.2". It carries two extended attributes, by which a task finds its scheduler whatever its
  * environment: the kind as one digit, and the folder. */
 #define TASKS_CGROUP_NAME "tasks"
+/* A shared scheduler puts a cgroup for the task's owner in between: one of these, and the uid. */
+#define USER_CGROUP_PREFIX "user-"
+#define PREEMPTIBLE_CGROUP_PREFIX "preemptible-"
 #define LOCATION_KIND_ATTRIBUTE "user.cgsched.kind"
 #define LOCATION_FOLDER_ATTRIBUTE "user.cgsched.folder"
 
@@ -31,6 +34,9 @@ typedef struct Location {
  * LOCATION_FOLDER, optional for LOCATION_USER. Clear the location after a failure too. */
 int location_init(Location *location, LocationKind kind, const char *folder, Error *error);
 void location_clear(Location *location);
+
+/* If `path` begins with the name of a user's cgroup, returns what follows that name; else NULL. */
+const char *location_skip_user_cgroup(const char *path);
 
 /* Finds the task and attempt that a process belongs to, from the contents of its /proc/PID/cgroup.
  * `tasks_path` is the cgroup of one scheduler's tasks, as that file spells it; with NULL, the

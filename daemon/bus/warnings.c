@@ -185,9 +185,11 @@ static void check_local(Call *call, const Spec *spec) {
                  (int)strcspn(variable, "="), variable);
 
     if (local_keeper_is_outdated(runner_executor(with->runner, EXECUTOR_LOCAL)))
-        warn(call, "the keeper is of an older release, so the task does not inherit your limits "
-                   "and descriptors, and no folder is made for its output\n"
-                   "restart the scheduler when no task is running: cgsched stop; cgsched start");
+        warn(call,
+             "the keeper is of an older release, so the task does not inherit your limits "
+             "and descriptors, and no folder is made for its output%s\n"
+             "restart the scheduler when no task is running: cgsched stop; cgsched start",
+             with->shared ? "; nor does the kernel hold users to their caps" : "");
 }
 
 /* A submit whose --key matches an earlier task, `holder`, gets that task unchanged. Warns of the

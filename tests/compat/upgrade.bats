@@ -178,3 +178,27 @@ upgrade_by() {
 @test "a release's ended tasks are the same once they are archived" {
     upgrade_by stop_and_archive
 }
+
+@test "a shared scheduler's tasks are adopted where they are, and later ones get their owner's cgroup" {
+    ((UID == 0)) || skip "a shared scheduler needs root"
+    "$RELEASE_BUILD/cgschedd" --shared --dir "$CGSCHED_DIR" --background 3>&-
+    released submit --cpus 0 --shell 'until [ -e go ]; do sleep 0.02; done; exit 5'
+    released submit --cpus 0 -- sleep 1000
+    wait_for_state 1 running
+    wait_for_state 2 running
+    released stop
+
+    tasks=$(cgsched info --json | jq -r .cgroup)/tasks
+    daemon_is_todays
+    equal "$(field 1 cgroup)" "$tasks/1.1"
+    run -0 cgsched run -- grep ^0:: /proc/self/cgroup
+    contains "$output" /tasks/3.1
+    contains "$output" "nor does the kernel hold users to their caps"
+    touch go
+    cgsched cancel 2
+    run -1 cgsched wait 1
+    equal "$(field 1 exit_code)" 5
+
+    cgsched stop
+    contains "$(cgsched run -- grep ^0:: /proc/self/cgroup)" /tasks/user-0/4.1
+}

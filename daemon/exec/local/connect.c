@@ -196,7 +196,8 @@ void keeper_dismiss(Connector *connector, Channel *channel) {
 static int check_version(Connector *connector, Channel *channel, const Dict *hello) {
     int64_t protocol = dict_get_int(hello, "protocol", -1);
     bool is_idle = dict_get_int(hello, "attempts", -1) == 0;
-    connector->is_outdated = !dict_get_bool(hello, "inherits");
+    connector->is_outdated =
+        !dict_get_bool(hello, "inherits") || !dict_get_bool(hello, "user_cgroups");
     if (protocol >= KEEPER_OLDEST_PROTOCOL && protocol <= KEEPER_PROTOCOL &&
         !(connector->is_outdated && is_idle))
         return 0;

@@ -18,8 +18,8 @@ typedef struct Connector {
     Channel *channel; /* whose hello has been read */
     CgroupRoot *cgroup_root;
     pid_t pid;
-    /* The keeper is of a release that ignores a start's "inheritance", "linger" and "fds". The
-     * loop may read this while a worker thread connects to another keeper. */
+    /* The keeper is of a release that ignores a start's "inheritance", "linger", "fds", "cgroup"
+     * and "oom_first". The loop may read this while a worker thread connects to another keeper. */
     _Atomic bool is_outdated;
     bool can_prefetch;
     bool started;         /* a new keeper was started */

@@ -28,7 +28,7 @@ static int begin_termination(Run *run) {
 static int signal_main_process(Run *run) {
     if (run->main_signals != 0 && run->pid > 0 && run->phase < PHASE_DRAINING) {
         _cleanup_free_ char *path =
-            xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->name);
+            xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
         int r = cgroup_signal_member(path, run->pid, run->main_signals);
         if (r < 0)
             return r;
@@ -51,7 +51,7 @@ static int send_signals(Run *run) {
         return -EAGAIN;
 
     crash_point("local-while-frozen");
-    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->name);
+    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
     r = cgroup_signal(cgroup, path, run->signals);
     if (r < 0)
         return r;

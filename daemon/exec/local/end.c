@@ -7,6 +7,7 @@
 #include "daemon/exec/local/delay.h"
 #include "daemon/exec/local/leftovers.h"
 #include "daemon/exec/local/run.h"
+#include "daemon/exec/local/user-cgroups.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -96,11 +97,15 @@ static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
         buffer_puts(message, "; it had been sent ahead, and may never have begun");
 }
 
-static void explain_oom(uint64_t limit, Outcome *outcome, Buffer *message) {
+/* `limit` is the task's own and `cap` its owner's, if that is what was reached; otherwise 0. */
+static void explain_oom(uint64_t limit, uint64_t cap, Outcome *outcome, Buffer *message) {
     outcome->reason = REASON_OOM;
     buffer_truncate(message, 0);
     if (limit > 0)
         buffer_printf(message, "it passed its memory limit of %s", format_size(limit).text);
+    else if (cap > 0)
+        buffer_printf(message, "its owner's tasks together reached the owner's memory cap of %s",
+                      format_size(cap).text);
     else
         buffer_puts(message, "the memory that all tasks share ran out");
     if (outcome->usage.peak_memory > 0)
@@ -121,9 +126,13 @@ static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
     if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
         return;
     CgroupOom oom = cgroup_oom(run_cgroup(run));
-    if (oom.lost_all || (oom.lost_process && !succeeded) ||
-        (oom.hit_own_limit && outcome->exit_code != 0))
-        explain_oom(oom.hit_own_limit ? run->memory_limit : 0, outcome, message);
+    if (!oom.lost_all && !(oom.lost_process && !succeeded) &&
+        !(oom.hit_own_limit && outcome->exit_code != 0))
+        return;
+    if (oom.hit_own_limit)
+        explain_oom(run->memory_limit, 0, outcome, message);
+    else
+        explain_oom(0, user_cgroup_cap_that_killed(run), outcome, message);
 }
 
 /* The sampler notes its kills in the handle, so that a later daemon still knows of them. */
@@ -134,7 +143,7 @@ static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
     if (dict_has(handle, "passed_memory")) {
         outcome->usage.peak_memory =
             MAX(outcome->usage.peak_memory, dict_get_uint(handle, "peak_memory", 0));
-        explain_oom(dict_get_uint(handle, "passed_memory", 0), outcome, message);
+        explain_oom(dict_get_uint(handle, "passed_memory", 0), 0, outcome, message);
     } else if (dict_has(handle, "passed_pids") && message->size == 0)
         buffer_printf(message, "it passed its limit of %" PRIu64 " processes",
                       dict_get_uint(handle, "passed_pids", 0));

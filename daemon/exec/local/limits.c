@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cgroup/modify.h"
+#include "cgroup/oom.h"
 #include "cgroup/process.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/exec/local/cores.h"
@@ -117,8 +118,15 @@ static CgroupLimits plan(Run *run) {
         .cores = run->cores,
         .memory = run->memory_limit,
         .oom_group = true,
+        .protects_memory = local->config.shared,
         .pids = run_most_pids(run),
     };
+}
+
+/* When the memory of the pool or of a user runs out, the tasks that reserved none are to blame, as
+ * the reservations of the others fit. So those are killed first. */
+static bool wants_oom_first(const Run *run) {
+    return run->local->config.shared && run->memory_limit == 0;
 }
 
 int limits_set(Run *run, Dict *request) {
@@ -127,6 +135,10 @@ int limits_set(Run *run, Dict *request) {
     CgroupLimits limits = plan(run);
     if (uses_affinity(run))
         dict_add_bytes(request, "cores", run->cores, sizeof(cpu_set_t));
+    run->oom_first = wants_oom_first(run);
+    run->oom_score_is_known = true;
+    if (run->oom_first)
+        dict_add_bool(request, "oom_first", true);
 
     int r = cgroup_limit(run_cgroup(run), &limits, local->cgroup_root->controllers);
     if (r < 0 || !local->confining)
@@ -157,7 +169,7 @@ static void on_changed(void *userdata) {
     free(change);
 }
 
-/* `child` is a run's name, or "" for the tasks' cgroup itself. */
+/* `child` is a run's path, or "" for the tasks' cgroup itself. */
 static void queue_change(Local *local, const char *child, const CgroupLimits *limits,
                          unsigned controllers) {
     if (controllers == 0)
@@ -171,6 +183,43 @@ static void queue_change(Local *local, const char *child, const CgroupLimits *li
         change->limits.cores = &change->cores;
     }
     workers_run(local->modifier, make_change, on_changed, change);
+}
+
+typedef struct ScoreChange {
+    char *folder, *path;
+    bool oom_first;
+    int result;
+} ScoreChange;
+
+static void change_scores(void *userdata) {
+    ScoreChange *change = userdata;
+    change->result =
+        oom_set_scores(cgroup_at(AT_FDCWD, change->folder), change->path, change->oom_first);
+}
+
+static void on_scores_changed(void *userdata) {
+    ScoreChange *change = userdata;
+    if (change->result < 0)
+        log_warning("cannot change the OOM scores in cgroup %s: %s", change->folder,
+                    strerror(-change->result));
+    free(change->folder);
+    free(change->path);
+    free(change);
+}
+
+/* `set --mem` can give a running task a reservation, or take it away. */
+static void update_oom_score(Run *run) {
+    const CgroupRoot *root = run->local->cgroup_root;
+    if (!run->local->config.shared ||
+        (run->oom_score_is_known && run->oom_first == wants_oom_first(run)))
+        return;
+    run->oom_first = wants_oom_first(run);
+    run->oom_score_is_known = true;
+    ScoreChange *change = xnew(ScoreChange);
+    *change = (ScoreChange){.folder = xasprintf("%s/%s", root->tasks_folder, run->path),
+                            .path = xasprintf("%s/%s", root->tasks_path, run->path),
+                            .oom_first = run->oom_first};
+    workers_run(run->local->modifier, change_scores, on_scores_changed, change);
 }
 
 static int move_thread(pid_t thread, void *cores) {
@@ -196,7 +245,8 @@ void limits_change(Run *run) {
     /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
     if (!limits.cores)
         limits.cores = &local->cores;
-    queue_change(local, run->name, &limits, local->cgroup_root->controllers);
+    update_oom_score(run);
+    queue_change(local, run->path, &limits, local->cgroup_root->controllers);
 }
 
 void limits_cap_pool(Local *local) {

@@ -35,7 +35,7 @@ static void read_state(Local *local, Message *message) {
         return;
     Run *run = run_find(local, name);
     if (!run)
-        run = run_new(local, name, PHASE_SENT);
+        run = run_new(local, dict_get_string(state, "cgroup") ?: name, PHASE_SENT);
     run->known_to_keeper = true;
     if (run->phase >= PHASE_DRAINING)
         return;
@@ -133,6 +133,7 @@ static void take_connection(Local *local) {
     local->channel = TAKE_PTR(local->connector.channel);
     local->keeper_pid = local->connector.pid;
     local->can_prefetch = local->connector.can_prefetch;
+    local->has_user_cgroups = local->config.shared && !local->connector.is_outdated;
     local->connected_at = clock_now(CLOCK_MONOTONIC);
     watch_start(&local->watch, local->config.loop, channel_fd(local->channel), POLLIN, on_socket,
                 local);

@@ -14,6 +14,7 @@
 #include "daemon/exec/local/sample.h"
 #include "daemon/exec/local/start.h"
 #include "daemon/exec/local/systemd.h"
+#include "daemon/exec/local/user-cgroups.h"
 
 #define MAX_FDS_FOR_RUNS 1024
 #define HALT_WAIT (5 * USEC_PER_SEC)
@@ -30,6 +31,9 @@ static void prepare(Executor *executor, Attempt *attempt) {
     dict_clear(&attempt->handle);
     /* "site" is the stored key for the cgroup root. */
     dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
+    if (local_of(executor)->has_user_cgroups)
+        dict_add_text(&attempt->handle, "parent",
+                      user_cgroup_name(attempt->uid, attempt->is_preemptible).text);
     const Batch *batch = task_batch(attempt->task);
     if (batch->foreground && (attempt->task->spec->terminal ||
                               (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))
@@ -56,7 +60,8 @@ static void adopt(Executor *executor, Attempt *attempt) {
     AttemptName name = attempt_name(attempt);
     Run *run = run_find(local, name.text);
     if (!run) /* the keeper may yet report it, unless it is `ready` */
-        run = run_new(local, name.text, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
+        run = run_new(local, attempt_path(attempt).text, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
+    run->user_cgroup = user_cgroup_of(local, attempt);
     run->attempt = attempt;
     attempt->executor_data = run;
     run->adopted = true;
@@ -67,16 +72,30 @@ static void adopt(Executor *executor, Attempt *attempt) {
     run_advance(run);
 }
 
+typedef struct StrayScan {
+    Local *local;
+    const char *parent; /* the user's cgroup that is being listed; or NULL */
+} StrayScan;
+
 static int add_stray(Cgroup cgroup, void *userdata) {
-    Local *local = userdata;
-    if (strlen(cgroup.name) < KEEPER_NAME_SIZE && !run_find(local, cgroup.name))
-        run_new(local, cgroup.name, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
+    const StrayScan *scan = userdata;
+    Local *local = scan->local;
+    if (strlen(cgroup.name) >= KEEPER_NAME_SIZE || run_find(local, cgroup.name))
+        return 0;
+    const char *rest = scan->parent ? NULL : location_skip_user_cgroup(cgroup.name);
+    if (rest && !*rest)
+        return cgroup_each_child(cgroup, add_stray, &(StrayScan){local, cgroup.name});
+
+    _cleanup_free_ char *path =
+        scan->parent ? xasprintf("%s/%s", scan->parent, cgroup.name) : xstrdup(cgroup.name);
+    run_new(local, path, local->ready ? PHASE_UNKNOWN : PHASE_SENT);
     return 0;
 }
 
 static void adopted_all(Executor *executor) {
     Local *local = local_of(executor);
-    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), add_stray, local);
+    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), add_stray,
+                              &(StrayScan){local, NULL});
     if (r < 0)
         log_warning("cannot look for stray cgroups: %s", strerror(-r));
     local->adopted_all = true;
@@ -136,7 +155,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     }
 
     _cleanup_free_ char *folder =
-        xasprintf("%s/%s", local_of(executor)->cgroup_root->tasks_folder, run->name);
+        xasprintf("%s/%s", local_of(executor)->cgroup_root->tasks_folder, run->path);
     dict_add_text(&ret->detail, "cgroup", folder);
     if (run->pid > 0 && run->phase < PHASE_DRAINING)
         dict_add_int(&ret->detail, "pid", run->pid);
@@ -152,6 +171,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
 
 static void flush(Executor *executor) {
     requests_flush(local_of(executor));
+    user_cgroups_follow_core(local_of(executor));
 }
 
 static void local_free(Executor *executor) {
@@ -167,6 +187,7 @@ static void local_free(Executor *executor) {
         run_free(run);
     LIST_DRAIN (run, &local->delayed, Run, link)
         run_free(run);
+    user_cgroups_free(local);
     safe_close(local->connector.child_fd);
     cgroup_root_free(local->cgroup_root);
     free(local->linger_file);
@@ -234,6 +255,7 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     list_init(&local->delayed);
     list_init(&local->sampled);
     list_init(&local->measured);
+    list_init(&local->user_cgroups);
 
     int r = set_up(local, error);
     if (r < 0) {
@@ -255,6 +277,7 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
     Local *local = local_of(executor);
     local->pool_memory = memory;
     limits_cap_pool(local);
+    user_cgroups_update(local);
 }
 
 const char *local_tasks_path(Executor *executor) {

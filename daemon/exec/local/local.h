@@ -13,6 +13,7 @@ typedef struct LocalConfig {
     const Settings *settings;
     Gpus *gpus;
     bool shared; /* tasks run as their submitters */
+    Core *core;  /* for its owners' caps; only a shared scheduler needs it */
 } LocalConfig;
 
 /* Connects to the keeper, starting one if there is none. May block, so it runs before the loop
@@ -22,7 +23,8 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error);
 /* What tasks could use here at most: the CPUs (in thousandths) and the memory of the machine, or of
  * the cgroups above, if those allow less. */
 void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory);
-/* Caps the memory of all tasks together, where the kernel can. */
+/* Has the kernel cap the memory of all tasks together, and each user's tasks at their owner's
+ * `cap`. Call it whenever the pool or any owner's cap has changed. */
 void local_cap_pool(Executor *executor, uint64_t memory);
 
 /* For Policy.can_prefetch. */

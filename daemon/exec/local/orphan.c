@@ -44,7 +44,7 @@ bool orphan_investigate(Run *run) {
 /* The pid may have been reused, so the process must be in the cgroup, and older than the birth
  * attribute. */
 static int open_main_process(const Run *run) {
-    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->name);
+    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
     _cleanup_close_ int pidfd = cgroup_open_member(path, run->pid);
     usec_t birth = 0;
     int r = pidfd < 0 ? pidfd : process_birth(run->pid, &birth);

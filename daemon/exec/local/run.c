@@ -24,6 +24,14 @@ AttemptName attempt_name(const Attempt *attempt) {
     return name;
 }
 
+AttemptPath attempt_path(const Attempt *attempt) {
+    AttemptPath path;
+    const char *parent = dict_get_string(&attempt->handle, "parent");
+    snprintf(path.text, sizeof(path.text), "%.*s%s%s", KEEPER_NAME_SIZE - 1, parent ?: "",
+             parent ? "/" : "", attempt_name(attempt).text);
+    return path;
+}
+
 /* The name is a Run's first member, so this compares runs and bare names alike. */
 static int compare_names(const void *a, const void *b) {
     static_assert(offsetof(Run, name) == 0, "a name is the key");
@@ -35,11 +43,12 @@ Run *run_find(Local *local, const char *name) {
     return found ? *found : NULL;
 }
 
-Run *run_new(Local *local, const char *name, Phase phase) {
+Run *run_new(Local *local, const char *path, Phase phase) {
     Run *run = xnew(Run);
     *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1, -1}};
     run->root_identity = local->cgroup_root->identity;
-    snprintf(run->name, sizeof(run->name), "%s", name);
+    snprintf(run->name, sizeof(run->name), "%s", basename(path));
+    snprintf(run->path, sizeof(run->path), "%s", path);
     if (phase != PHASE_DELAYED && !tsearch(run, &local->by_name, compare_names))
         out_of_memory();
     list_append(phase == PHASE_DELAYED ? &local->delayed : &local->runs, &run->link);

@@ -9,10 +9,17 @@ typedef struct AttemptName {
 } AttemptName;
 
 AttemptName attempt_name(const Attempt *attempt);
+/* Where its cgroup is, from the tasks' cgroup, by what its handle says. */
+typedef struct AttemptPath {
+    char text[KEEPER_PATH_SIZE];
+} AttemptPath;
+
+AttemptPath attempt_path(const Attempt *attempt);
 /* Starts the timer for twice its last wait: at least `first`, and at most 2 s. */
 void backoff_start(Backoff *backoff, Loop *loop, usec_t first, void (*due)(void *), void *userdata);
 
-Run *run_new(Local *local, const char *name, Phase phase);
+/* `path` is that of its cgroup, from the tasks' cgroup. The last part is the run's name. */
+Run *run_new(Local *local, const char *path, Phase phase);
 /* Does not find a run that is in PHASE_DELAYED. */
 Run *run_find(Local *local, const char *name);
 void run_free(Run *run);

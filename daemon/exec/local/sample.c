@@ -18,7 +18,7 @@
 #define PEAK_ATTRIBUTE "user.cgsched.peak"
 
 typedef struct RunSample {
-    char name[KEEPER_NAME_SIZE];
+    char name[KEEPER_NAME_SIZE], path[KEEPER_PATH_SIZE];
     uint64_t memory_limit; /* UINT64_MAX for none */
     uint64_t peak_memory;
     bool only_measured;
@@ -40,7 +40,7 @@ static bool is_sampled(const Run *run, Limit limit) {
 }
 
 static void take_sample(int tasks_fd, RunSample *run_sample) {
-    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->name);
+    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->path);
     CgroupSample *sample = &run_sample->sample;
     int r = cgroup_sample(cgroup, run_sample->memory_limit, sample);
     /* Forked processes share most of their pages. So a new peak is counted again in the exact
@@ -112,6 +112,7 @@ static void add_run_sample(SampleRound *round, const Run *run, bool only_measure
     RunSample run_sample = {.peak_memory = run->peak_memory, .only_measured = only_measured};
     run_sample.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
     memcpy(run_sample.name, run->name, sizeof(run_sample.name));
+    memcpy(run_sample.path, run->path, sizeof(run_sample.path));
     VECTOR_PUSH(&round->run_samples, run_sample);
 }
 

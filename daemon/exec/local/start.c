@@ -8,6 +8,7 @@
 #include "daemon/exec/local/prefetch.h"
 #include "daemon/exec/local/requests.h"
 #include "daemon/exec/local/run.h"
+#include "daemon/exec/local/user-cgroups.h"
 
 static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
     _cleanup_dict_ Dict positions = {0};
@@ -78,11 +79,13 @@ static int request_start(Run *run, const StartRequest *start_request) {
     _cleanup_(descriptors_close) Descriptors descriptors = {0};
     dict_add_text(&request, "op", KEEPER_START);
     dict_add_text(&request, "name", run->name);
+    if (run->user_cgroup)
+        dict_add_text(&request, "cgroup", run->path);
     prefetch_add_to_request(run, &request);
     add_command(run, start_request, &request);
 
-    int r = cgroup_make(run_cgroup(run));
-    if (r < 0 || (r = limits_set(run, &request)) < 0 ||
+    int r = run->user_cgroup ? user_cgroup_prepare(run->user_cgroup) : 0;
+    if (r < 0 || (r = cgroup_make(run_cgroup(run))) < 0 || (r = limits_set(run, &request)) < 0 ||
         (r = add_streams(start_request, &request, &descriptors)) < 0)
         return r;
     /* An outdated keeper does not know "fds", and accepts no more descriptors than it uses. */
@@ -96,12 +99,15 @@ static int request_start(Run *run, const StartRequest *start_request) {
 void start_attempt(Local *local, Attempt *attempt, const StartRequest *start_request) {
     AttemptName name = attempt_name(attempt);
     bool name_is_taken = run_find(local, name.text) != NULL; /* by a stray that is being removed */
-    if (!local->ready || name_is_taken || prefetch_is_unsupported(local, attempt)) {
+    /* The handle is out of date if the keeper was replaced since prepare(). */
+    bool fits_keeper = dict_has(&attempt->handle, "parent") == local->has_user_cgroups;
+    if (!local->ready || !fits_keeper || name_is_taken || prefetch_is_unsupported(local, attempt)) {
         delay_start(local, attempt, name_is_taken ? EEXIST : ENOTCONN);
         return;
     }
 
-    Run *run = run_new(local, name.text, PHASE_SENT);
+    Run *run = run_new(local, attempt_path(attempt).text, PHASE_SENT);
+    run->user_cgroup = user_cgroup_of(local, attempt);
     run->attempt = attempt;
     attempt->executor_data = run;
     int r = request_start(run, start_request);

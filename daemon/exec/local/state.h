@@ -17,6 +17,7 @@
 static_assert(START_HELD == KEEPER_HELD, "the keeper holds all that a start request hands over");
 
 typedef struct Local Local;
+typedef struct UserCgroup UserCgroup;
 
 typedef enum Phase {
     PHASE_DELAYED,  /* its start is held back; it has no cgroup */
@@ -47,6 +48,8 @@ typedef struct Backoff {
 
 typedef struct Run {
     char name[KEEPER_NAME_SIZE];
+    char path[KEEPER_PATH_SIZE]; /* of its cgroup, from the tasks' cgroup */
+    UserCgroup *user_cgroup;     /* its cgroup's parent; NULL for the tasks' cgroup, or a stray */
     Local *local;
     /* NULL until it is adopted; for good if it is a stray, which belongs to no stored attempt. */
     Attempt *attempt;
@@ -79,6 +82,8 @@ typedef struct Run {
     uint8_t enforced[LIMIT_ON_COUNT];
     uint64_t memory_limit, pids_limit;
     bool idle;
+    bool oom_first; /* its processes have the highest OOM score */
+    bool oom_score_is_known;
     cpu_set_t *cores; /* or NULL for all */
     uint64_t core_load;
     uint64_t memory, peak_memory; /* where no controller counts them */
@@ -110,11 +115,12 @@ struct Local {
     Channel *channel;
     Watch watch;
     pid_t keeper_pid;
-    usec_t connected_at; /* monotonic */
-    bool complained;     /* a failure to connect was logged since the last success */
-    bool ready;          /* the keeper has reported all its children */
-    bool can_prefetch;   /* the keeper can hold prefetched starts */
-    bool urgent;         /* a request other than a release is queued */
+    usec_t connected_at;   /* monotonic */
+    bool complained;       /* a failure to connect was logged since the last success */
+    bool ready;            /* the keeper has reported all its children */
+    bool can_prefetch;     /* the keeper can hold prefetched starts */
+    bool has_user_cgroups; /* the scheduler is shared, and the keeper can start tasks in them */
+    bool urgent;           /* a request other than a release is queued */
     Timer lazy_flush;
     Backoff reconnect;
 
@@ -129,10 +135,19 @@ struct Local {
     usec_t measure_at, last_start; /* monotonic */
     Timer sample_timer;
     bool sampling;
+
+    /* user-cgroups.c */
+    Link user_cgroups;
+    void *user_cgroups_by_name; /* a tsearch() tree of the same */
+    Timer recount_timer;
+    usec_t counted_at; /* monotonic */
+    struct {
+        uint64_t cpus, memory, n_starts;
+    } counted; /* the core's totals at that time */
 };
 
 static inline Cgroup run_cgroup(const Run *run) {
-    return cgroup_at(run->local->cgroup_root->tasks_fd, run->name);
+    return cgroup_at(run->local->cgroup_root->tasks_fd, run->path);
 }
 
 /* Whether a negative errno is a temporary lack of descriptors, processes or memory. */
