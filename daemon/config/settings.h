@@ -53,6 +53,7 @@ typedef struct Settings {
     char *hooks[HOOK_COUNT]; /* shell lines, or NULL */
     usec_t hook_timeout;
 
+    bool slurm;              /* tasks may be sent to Slurm */
     uint64_t slurm_max_jobs; /* handed to Slurm at once */
     usec_t slurm_poll;       /* the longest wait between status queries */
 
@@ -61,7 +62,8 @@ typedef struct Settings {
     VECTOR(GpuSettings) gpus;
     VECTOR(ResourceSettings) resources;
 
-    Buffer warnings; /* a list of the faults in the file that do not keep the daemon from starting */
+    Buffer
+        warnings; /* a list of the faults in the file that do not keep the daemon from starting */
 } Settings;
 
 /* A missing file gives the defaults. Clear the settings after a failure too. */

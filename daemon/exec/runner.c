@@ -39,7 +39,8 @@ Executor *runner_executor(const Runner *runner, ExecutorKind kind) {
 void runner_free(Runner *runner) {
     if (!runner)
         return;
-    for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++)
+    static_assert(EXECUTOR_LOCAL == 0, "it goes last, as others have helper cgroups from it");
+    for (int kind = EXECUTOR_KIND_COUNT; kind-- > 0;)
         if (runner->executors[kind])
             runner->executors[kind]->ops->free(runner->executors[kind]);
     LIST_DRAIN (execution, &runner->executions, Execution, link)

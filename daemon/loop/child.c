@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "cgroup/fork.h"
+#include "cgroup/oom.h"
 
 #define MOST_OUTPUT ((size_t)64 << 20)
 
@@ -21,6 +23,8 @@ struct Child {
     bool timed_out;
     void (*done)(void *userdata, const ChildResult *result);
     void *userdata;
+    void (*cleanup)(void *cleanup_data);
+    void *cleanup_data;
 };
 
 void child_abandon(Child *child) {
@@ -30,6 +34,8 @@ void child_abandon(Child *child) {
     timer_stop(&child->timer);
     for (size_t i = 0; i < ELEMENTSOF(child->stdio); i++)
         safe_close(child->stdio[i]);
+    if (child->cleanup)
+        child->cleanup(child->cleanup_data);
     free(child);
 }
 
@@ -53,6 +59,8 @@ static _Noreturn void exec_child(const ChildRequest *request, const int stdio[3]
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     close_range(3, ~0U, 0);
+    if (request->cgroup_fd && oom_set_own_score(true) < 0)
+        fail("cannot set the OOM score");
     if (request->inheritance && inheritance_assume(request->inheritance) < 0)
         fail("cannot set resource limits");
     if (request->credentials && credentials_assume(request->credentials) < 0)
@@ -111,14 +119,18 @@ int child_start(Loop *loop, const ChildRequest *request,
                 void (*done)(void *userdata, const ChildResult *result), void *userdata,
                 Child **ret) {
     _cleanup_(child_abandonp) Child *child = xnew(Child);
-    *child = (Child){.stdio = {-1, -1, -1}, .done = done, .userdata = userdata};
+    *child = (Child){.stdio = {-1, -1, -1},
+                     .done = done,
+                     .userdata = userdata,
+                     .cleanup = request->cleanup,
+                     .cleanup_data = request->cleanup_data};
     int r = open_stdio(request, child->stdio);
     if (r < 0)
         return r;
 
-    child->pid = fork();
+    child->pid = request->cgroup_fd ? cgroup_fork(*request->cgroup_fd, NULL) : fork();
     if (child->pid < 0)
-        return -errno;
+        return request->cgroup_fd ? child->pid : -errno;
     if (child->pid == 0)
         exec_child(request, child->stdio);
 

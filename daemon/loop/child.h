@@ -16,6 +16,13 @@ typedef struct ChildRequest {
     const char *cwd;                /* NULL for the root folder */
     const Buffer *input;            /* NULL for none */
     usec_t timeout;                 /* it is killed after this long; 0 for never */
+
+    /* For a program that a user chose: the cgroup to start it in, where the OOM killer takes it
+     * first. NULL for the daemon's. */
+    const int *cgroup_fd;
+    /* Optional. Called once the child is freed or abandoned, or could not be started. */
+    void (*cleanup)(void *cleanup_data);
+    void *cleanup_data;
 } ChildRequest;
 
 typedef struct ChildResult {

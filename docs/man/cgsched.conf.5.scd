@@ -70,6 +70,9 @@ These go above the first section, or under *[general]*.
 *history-cache* = _SIZE_
 	Memory for the submits that ended last (4M). Older ones are read from the disk.
 
+*slurm* = yes|no
+	Whether tasks may be sent to Slurm (yes).
+
 *slurm-max-jobs* = _N_, *slurm-poll* = _T_
 	The most jobs handed to Slurm at once (5000), and the longest wait between
 	status queries (10s).

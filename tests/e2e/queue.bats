@@ -122,3 +122,15 @@ load helpers
     cgsched actor stop echo
     run -2 cgsched call echo again
 }
+
+@test "slurm = no refuses a task for Slurm, and fails one that was queued before" {
+    cgsched submit --hold --on slurm -- true
+    cgsched stop
+    settings 'slurm = no'
+    run -2 cgsched submit --on slurm -- true
+    contains "$output" "its settings say 'slurm = no'"
+    cgsched resume 1
+    run -1 cgsched wait 1
+    equal "$(outcome 1)" "failed start"
+    contains "$(field 1 message)" "slurm = no"
+}

@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "base/embed.h"
+#include "daemon/exec/local/helper-cgroup.h"
+#include "daemon/exec/runner.h"
 #include "daemon/exec/slurm/script.h"
 
 #define COMMAND_TIMEOUT (120 * USEC_PER_SEC)
@@ -49,6 +51,29 @@ static void report_unstarted(Cluster *cluster, const Command *command, int cause
     buffer_clear(&result.errors);
 }
 
+static void free_helper_cgroup(void *helper) {
+    helper_cgroup_free(helper);
+}
+
+/* A command with a job has the environment of that job's submitter, whose PATH, ENV or LD_PRELOAD
+ * can make it run any code. The others run only client.sh and the system's tools. */
+static int start_child(Cluster *cluster, const Command *command, ChildRequest request,
+                       Child **ret) {
+    const SlurmConfig *config = &cluster->slurm->config;
+    _cleanup_close_ int cgroup_fd = -1;
+    if (config->shared && command->job) {
+        HelperCgroup *helper;
+        cgroup_fd = helper_cgroup_new(runner_executor(config->runner, EXECUTOR_LOCAL),
+                                      cluster->credentials.uid, &helper);
+        if (cgroup_fd < 0)
+            return cgroup_fd;
+        request.cgroup_fd = &cgroup_fd;
+        request.cleanup = free_helper_cgroup;
+        request.cleanup_data = helper;
+    }
+    return child_start(config->loop, &request, command->done, cluster, ret);
+}
+
 void command_start(Cluster *cluster, const Command *command, Child **ret) {
     _cleanup_buffer_ Buffer words = {0}, variables = {0};
     const char *const first[] = {"/bin/sh",       "-c",          slurm_client_script,
@@ -81,7 +106,7 @@ void command_start(Cluster *cluster, const Command *command, Child **ret) {
         .input = command->input,
         .timeout = COMMAND_TIMEOUT,
     };
-    int r = child_start(cluster->slurm->config.loop, &request, command->done, cluster, ret);
+    int r = start_child(cluster, command, request, ret);
     if (r < 0)
         report_unstarted(cluster, command, r);
 }

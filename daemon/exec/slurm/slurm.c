@@ -13,6 +13,8 @@
 #include "daemon/exec/slurm/script.h"
 #include "daemon/exec/slurm/submit.h"
 
+#define TURNED_OFF "this scheduler sends no task to Slurm, as its settings say 'slurm = no'"
+
 static Slurm *slurm_of(Executor *executor) {
     return container_of(executor, Slurm, executor);
 }
@@ -50,7 +52,9 @@ static void cluster_advance(void *userdata) {
                     MIN(next, MIN(next_submit, next_query)), cluster_advance, cluster);
 }
 
-static int check(_unused_ Executor *executor, const Spec *spec, Error *error) {
+static int check(Executor *executor, const Spec *spec, Error *error) {
+    if (!slurm_of(executor)->config.settings->slurm)
+        return error_set(error, ERROR_NOT_SUPPORTED, TURNED_OFF "\nrun the task with --on local");
     return sbatch_check(spec, error);
 }
 
@@ -83,6 +87,10 @@ static int check_environment(StringList environment, Error *error) {
 static void start(Executor *executor, Attempt *attempt, const StartRequest *start_request) {
     SlurmJob *job = job_new(slurm_of(executor), attempt, JOB_QUEUED);
     Error error;
+    if (!slurm_of(executor)->config.settings->slurm) { /* it was queued before that was set */
+        job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, TURNED_OFF, NULL);
+        return;
+    }
     if (check_environment(job_environment(job), &error) < 0) {
         _cleanup_free_ char *message = xasprintf("SBATCH_SIGNAL is set: %s", error.message);
         job_end(job, &(Outcome){.reason = REASON_START, .exit_code = -1}, message, NULL);
