@@ -195,6 +195,7 @@ cgsched_operation cgsched_count;
 cgsched_operation cgsched_overview;
 cgsched_operation cgsched_graph;
 cgsched_operation cgsched_open_log;
+cgsched_operation cgsched_usage;
 int cgsched_resources(cgsched_client *client, cgsched_record **ret);
 int cgsched_info(cgsched_client *client, cgsched_record **ret);
 /* One task's record. */

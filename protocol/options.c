@@ -112,6 +112,7 @@ static const Option options[] = {
 
     {"any", OPTION_FLAG, 0, 0, 0},
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
+    {"by", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"changes", OPTION_DICT, 0, 0, 0},
     {"fd", OPTION_FD, 0, 0, 0},
     {"fields", OPTION_LIST, 0, 0, 65536},

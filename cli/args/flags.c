@@ -15,7 +15,7 @@ int set_checked(cgsched_options *options, const char *key, const char *text, Err
     return r;
 }
 
-static int read_owner(cgsched_options *options, const char *value, Error *error) {
+int read_owner(cgsched_options *options, const char *value, Error *error) {
     const struct passwd *user = getpwnam(value);
     if (user)
         return cgsched_options_set_int(options, "owner", user->pw_uid);

@@ -16,3 +16,5 @@ extern const FlagGroup limit_change_flags, policy_change_flags;
 int set_checked(cgsched_options *options, const char *key, const char *text, Error *error);
 /* Reads NAME=N into "resource". */
 int read_resource(cgsched_options *options, const char *value, Error *error);
+/* Reads a user's name or number into "owner". */
+int read_owner(cgsched_options *options, const char *value, Error *error);

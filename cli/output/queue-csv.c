@@ -1,8 +1,7 @@
 #include "cli/output/queue-csv.h"
 
-#include <csv.h>
-
 #include "base/text.h"
+#include "cli/output/csv.h"
 #include "cli/output/format.h"
 #include "protocol/dict.h"
 
@@ -12,39 +11,31 @@ static const char *const trailing[] = {
     "state",    "reason",  "exit_code",   "signal",      "attempt", "submitted_at", "started_at",
     "ended_at", "seconds", "cpu_seconds", "peak_memory", "command", NULL,
 };
+/* These came in a later release. A parameter with one of their names keeps its title, as scripts
+ * rely on it, and it is the column here that is renamed. */
+static const char *const last[] = {"user", "queue", "gpus", NULL};
 
 typedef struct Sheet {
     Buffer parameters; /* a list of their names */
     bool on_terminal;
 } Sheet;
 
-/* Whether a spreadsheet would evaluate the text as a formula. */
-static bool is_formula(const char *text) {
-    const char *first = text + strspn(text, " \t\r\n");
-    char *end;
-    if (!*first || !strchr("=+-@", *first))
-        return false;
-    (void)strtod(first, &end);
-    return *end != '\0' || first[strspn(first, "+-.0123456789eE")] != '\0';
-}
-
-static void print_cell(const Sheet *sheet, const char *text, bool first) {
-    _cleanup_buffer_ Buffer cell = {0};
-    buffer_puts(&cell, is_formula(text) ? "'" : "");
-    (sheet->on_terminal ? text_append_printable : text_append_utf8)(&cell, text, strlen(text));
-
-    if (!first)
-        putchar(',');
-    if (strpbrk(buffer_string(&cell), ",;\"\t\r\n") || *text == ' ')
-        csv_fwrite(stdout, cell.data, cell.size);
-    else
-        fputs(buffer_string(&cell), stdout);
+/* How many it asked for. A share that was asked for by memory has no such number. */
+static void format_gpus(const cgsched_record *task, Buffer *out) {
+    const cgsched_record *limits = cgsched_record_child(task, "limits");
+    double gpus = cgsched_record_double(limits, "gpus", 0);
+    if (gpus > 0 || cgsched_record_int(limits, "gpu_memory", 0) == 0)
+        buffer_printf(out, "%.15g", gpus);
 }
 
 static void format_column(const cgsched_record *task, const char *column, Buffer *out) {
     double number = cgsched_record_double(task, column, -1);
     if (streq(column, "command"))
         format_command(task, out);
+    else if (streq(column, "user"))
+        buffer_puts(out, format_user(cgsched_record_int(task, "uid", 0)).text);
+    else if (streq(column, "gpus"))
+        format_gpus(task, out);
     else if (streq(column, "seconds") && task_elapsed(task) >= 0)
         buffer_printf(out, "%.3f", task_elapsed(task));
     else if (strstr(column, "_at") && number >= 0)
@@ -59,8 +50,16 @@ static void print_columns(const Sheet *sheet, const cgsched_record *task,
         _cleanup_buffer_ Buffer text = {0};
         if (task)
             format_column(task, *column, &text);
-        print_cell(sheet, task ? buffer_string(&text) : *column, column == leading);
+        csv_print_cell(task ? buffer_string(&text) : *column, column == leading,
+                       sheet->on_terminal);
     }
+}
+
+static bool has_parameter(const Sheet *sheet, const char *name) {
+    STRING_LIST_FOREACH (parameter, string_list_of(&sheet->parameters))
+        if (streq(parameter, name))
+            return true;
+    return false;
 }
 
 static void print_header(const Sheet *sheet) {
@@ -68,9 +67,14 @@ static void print_header(const Sheet *sheet) {
     STRING_LIST_FOREACH (name, string_list_of(&sheet->parameters)) {
         bool taken = text_index(leading, name) >= 0 || text_index(trailing, name) >= 0;
         _cleanup_free_ char *title = xasprintf(taken ? "{%s}" : "%s", *name ? name : "value");
-        print_cell(sheet, title, false);
+        csv_print_cell(title, false, sheet->on_terminal);
     }
     print_columns(sheet, NULL, trailing);
+    for (const char *const *name = last; *name; name++) {
+        _cleanup_free_ char *title =
+            xasprintf(has_parameter(sheet, *name) ? "task.%s" : "%s", *name);
+        csv_print_cell(title, false, sheet->on_terminal);
+    }
     putchar('\n');
 }
 
@@ -81,9 +85,10 @@ static int print_task(const cgsched_record *task, void *userdata) {
     STRING_LIST_FOREACH (name, string_list_of(&sheet->parameters)) {
         _cleanup_buffer_ Buffer text = {0};
         format_value(parameters, name, 0, &text);
-        print_cell(sheet, buffer_string(&text), false);
+        csv_print_cell(buffer_string(&text), false, sheet->on_terminal);
     }
     print_columns(sheet, task, trailing);
+    print_columns(sheet, task, last);
     putchar('\n');
     return ferror(stdout);
 }
@@ -92,13 +97,9 @@ static int collect_parameters(const cgsched_record *task, void *userdata) {
     Sheet *sheet = userdata;
     const cgsched_record *parameters = cgsched_record_child(task, "parameters");
     const char *name;
-    for (size_t i = 0; (name = cgsched_record_key(parameters, i)); i++) {
-        bool known = false;
-        STRING_LIST_FOREACH (earlier, string_list_of(&sheet->parameters))
-            known |= streq(earlier, name);
-        if (!known)
+    for (size_t i = 0; (name = cgsched_record_key(parameters, i)); i++)
+        if (!has_parameter(sheet, name))
             string_list_add(&sheet->parameters, name);
-    }
     return 0;
 }
 

@@ -43,6 +43,10 @@ int call_change(Call *call, const Bulk *bulk, CallStep *next) {
     return follow_job(call, history_change(history_of(call), bulk, completion_of(call)), next);
 }
 
+int call_sum_usage(Call *call, UsageQuery *query, CallStep *next) {
+    return follow_job(call, history_sum_usage(history_of(call), query, completion_of(call)), next);
+}
+
 int call_read_selector(Call *call, SelectFor purpose) {
     return selector_init(&call->selector, call->core, &call->caller, &call->request, purpose,
                          &call->error);

@@ -6,6 +6,7 @@
 
 #include "daemon/bus/call.h"
 #include "daemon/history/bulk.h"
+#include "daemon/history/usage.h"
 
 /* Sets call->selector from the request. */
 int call_read_selector(Call *call, SelectFor purpose);
@@ -28,3 +29,4 @@ int call_find_newest(Call *call, size_t n, CallStep *next); /* into call->ids */
 int call_load(Call *call, Needs *needs, CallStep *next);
 int call_load_ids(Call *call, const Ids *ids, unsigned links, CallStep *next);
 int call_change(Call *call, const Bulk *bulk, CallStep *next);
+int call_sum_usage(Call *call, UsageQuery *query, CallStep *next);

@@ -1,5 +1,6 @@
 #include "daemon/core/allocation.h"
 
+#include "daemon/core/accounting.h"
 #include "daemon/core/ready.h"
 
 Attempt *attempt_new(Core *core, Task *task) {
@@ -58,6 +59,7 @@ static void allocate(Core *core, Attempt *attempt) {
         load_add(&core->held_indefinitely, attempt);
     if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
         amounts_add(&core->reservation.ahead, &attempt->allocated);
+    accounting_note_allocation(core, attempt);
 }
 
 void attempt_reallocate(Core *core, Attempt *attempt) {

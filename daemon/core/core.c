@@ -105,6 +105,7 @@ void core_free(Core *core) {
     free(core->unsettled.finished.items);
     ids_clear(&core->dirty.dropped_batches);
     ids_clear(&core->dirty.unarchived);
+    charges_clear(&core->dirty.charges);
     free(core->dirty.dropped_environments.items);
     free(core->dirty.owners.items);
     free(core->cancels.items);
@@ -185,6 +186,7 @@ void core_stored(Core *core) {
 
     dirty->tasks.n = dirty->dropped_batches.n = dirty->dropped_environments.n = dirty->owners.n = 0;
     dirty->unarchived.n = 0;
+    charges_clear(&dirty->charges);
     dirty->drivers = dirty->settings = dirty->archive = false;
     dirty->idempotency_log_from = idempotency_log_end(core->idempotency_log);
 }

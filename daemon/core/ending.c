@@ -1,5 +1,6 @@
 /* The end of an attempt, and what becomes of its task: done, failed, cancelled, or run again. */
 
+#include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/prefetch.h"
@@ -103,6 +104,7 @@ static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
     Task *task = attempt->task;
     record_outcome(core, attempt, ending, task);
     prefetch_leave(core, attempt, &task->outcome);
+    accounting_note_end(core, attempt);
     detach(core, attempt);
     decide(core, attempt, ending, task);
 }

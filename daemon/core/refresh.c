@@ -1,5 +1,6 @@
 #include "daemon/core/refresh.h"
 
+#include "daemon/core/accounting.h"
 #include "daemon/core/actor-lookup.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
@@ -79,6 +80,7 @@ static void make_ready(Core *core, Task *task) {
         runqueue_remove_task(core, task);
         list_append(&spec->early, &task->link);
         heap_put(&core->begin_timers, &spec->begin_node);
+        accounting_note_unready(task);
         task_set_state(core, task, STATE_WAITING);
         return;
     }
@@ -90,6 +92,7 @@ static void make_ready(Core *core, Task *task) {
         runqueue_remove_task(core, task);
         runqueue_add_task(core, task);
     }
+    accounting_note_ready(core, task);
     task_set_state(core, task, STATE_READY);
 }
 
@@ -113,6 +116,7 @@ void task_refresh(Core *core, Task *task) {
         make_ready(core, task);
     else if (!task_has_ended(task)) {
         runqueue_remove_task(core, task);
+        accounting_note_unready(task);
         task_set_state(core, task, task->held ? STATE_PAUSED : STATE_WAITING);
     }
 }

@@ -1,5 +1,6 @@
 #include "daemon/core/stored-row.h"
 
+#include "daemon/core/accounting.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/idempotency.h"
@@ -32,6 +33,7 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
     add_nonzero(out, "provisional", attempt->provisional);
     add_nonzero(out, "paused_for", attempt->paused_for);
+    accounting_save_attempt(attempt, out);
     if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
     if (attempt->handle.bytes.size > 0)
@@ -87,6 +89,7 @@ void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret) {
         .cause = task->cause,
         .outcome = task->outcome,
     };
+    accounting_save_task(task, &ret->more);
     if (task->extra)
         save_extra(core, task->extra, &ret->more);
     if (task->attempt) {
@@ -141,6 +144,7 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->paused_for = dict_get_uint(from, "paused_for", 0);
     attempt->provisional = dict_get_bool(from, "provisional");
     restore_stop(core, attempt, from);
+    accounting_restore_attempt(attempt, from);
 
     attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
     STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus"))
@@ -185,6 +189,7 @@ static void restore_members(Batch *batch, Task *task, const StoredRow *row) {
 
 static void restore_more(Core *core, Task *task, const Dict *more) {
     Dict attempt = dict_get_dict(more, "attempt");
+    accounting_restore_task(task, more);
     if (dict_has(more, "last"))
         dict_get_ids(more, "last", &task_extra(task)->last);
 

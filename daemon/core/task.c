@@ -1,5 +1,6 @@
 #include "daemon/core/task.h"
 
+#include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/graph.h"
@@ -158,6 +159,7 @@ void task_reset(Core *core, Task *task) {
     task->outcome = (Outcome){.exit_code = -1};
     task->cause = 0;
     task->cause_status = DEPENDENCY_PENDING;
+    accounting_note_unready(task);
     task_touch(core, task);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);

@@ -146,6 +146,7 @@ static void begin_read(History *history) {
     core_set_archive_is_being_read(history->core, true);
     ids_add_all(&history->gone, &history->core->dirty.dropped_batches);
     ids_normalize(&history->gone);
+    job->db = history->db;
     if (job->ops->prepare)
         job->ops->prepare(job);
     workers_run(history->thread, read_on_thread, read_done, history);

@@ -1,11 +1,12 @@
 /* Work on many tasks, or on archived ones, that must not hold up the event loop.
  *
  * Such work is a job. It goes in steps of some milliseconds, one in each turn, and between them a
- * thread reads the archive for it. There are three kinds:
+ * thread reads the archive for it. There are four kinds:
  *
  *     scan.h   looks at tasks, wherever they are, and leaves them there
  *     load.h   brings archived tasks back into memory, so that they can be changed
  *     bulk.h   changes tasks a slice at a time
+ *     usage.h  sums what tasks reserved and used
  *
  * A function that begins a job returns 0 if it could finish at once, and then never calls `done`.
  * Otherwise it returns HISTORY_PENDING, and `done` is called exactly once, later, on the loop. */

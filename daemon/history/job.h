@@ -34,6 +34,7 @@ struct HistoryJob {
     /* During a step that follows a read: the batches that were dropped from memory, but that the
      * store still had. */
     const Ids *gone;
+    Database *db; /* during prepare(): the connection that the read will use */
     Link link;
 };
 

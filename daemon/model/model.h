@@ -244,6 +244,7 @@ struct Task {
     TaskExtra *extra;
     Link link; /* on its spec's list of ready or early tasks */
     Outcome outcome;
+    usec_t ready_at;     /* since when it could start; see core/accounting.h */
     TaskId cause;        /* the task whose end ended this one; or 0 */
     uint32_t n_attempts; /* ever begun */
     uint32_t mark;
@@ -285,6 +286,19 @@ typedef enum Effect {
 #define EFFECTS_URGENT                                                                             \
     (EFFECT_FREEZE | EFFECT_SIGNAL | EFFECT_TERMINATE | EFFECT_KILL | EFFECT_RECALL)
 
+/* A time during which an attempt's allocation did not change. */
+typedef struct Segment {
+    usec_t since;                    /* 0 for the attempt's start */
+    uint64_t held[RESOURCE_COUNTED]; /* by Resource */
+} Segment;
+
+/* What an attempt has held and has not been charged for yet; see core/accounting.h. */
+typedef struct Meter {
+    bool is_set;
+    Segment previous, current; /* the first is empty until the allocation changes */
+    Usage measured;            /* for the last report of usage; not stored */
+} Meter;
+
 /* One run of a task. */
 struct Attempt {
     Task *task; /* NULL once it has ended */
@@ -294,7 +308,8 @@ struct Attempt {
     ExecutorKind executor_kind;
 
     Amounts allocated; /* from the pool, at present */
-    uint64_t cpus;     /* what it holds when it is not blocked */
+    Meter meter;
+    uint64_t cpus; /* what it holds when it is not blocked */
     bool cpus_capped;
     bool is_preemptible; /* so it may use what is idle beyond its owner's cap */
     uint64_t gpu_mask;

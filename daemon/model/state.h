@@ -2,6 +2,7 @@
  * decides from it, and the rest of the daemon reads it. */
 #pragma once
 
+#include "daemon/model/charges.h"
 #include "daemon/model/model.h"
 
 typedef struct Gpu {
@@ -119,6 +120,7 @@ typedef struct Dirty {
     bool drivers;
     bool settings; /* next_id, next_driver, drained, halting, overrides */
     uint64_t idempotency_log_from;
+    Charges charges; /* to be added to those in the store */
 } Dirty;
 
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */

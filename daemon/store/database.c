@@ -398,6 +398,12 @@ int row_exists(void *found, _unused_ const Value *row) {
     return 1;
 }
 
+/* SQLite takes its snapshot at the first read, not at BEGIN. */
+int database_begin_snapshot(Database *db) {
+    database_begin(db);
+    return DATABASE_SELECT(db, TABLE_JOURNAL, row_exists, &(bool){false}, "", 0);
+}
+
 int database_make_shrinking(Database *db) {
     if (query_number(db, "PRAGMA auto_vacuum") != 0)
         return 0;

@@ -103,6 +103,9 @@ int database_select(Database *db, Table table, const char *clause, const uint64_
 /* For a select that only asks whether there is a row: sets the bool that `found` points to. */
 RowVisit row_exists;
 
+/* Begins a transaction that reads the store as it is now, whatever is committed afterwards. */
+int database_begin_snapshot(Database *db);
+
 /* Moves the log into the file and begins a new one, with all the syncs that this takes. With
  * `truncate`, the log's file gives its room back too. */
 int database_checkpoint(Database *db, bool truncate);

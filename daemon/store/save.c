@@ -5,6 +5,7 @@
 #include "daemon/core/output.h"
 #include "daemon/core/stored-row.h"
 #include "daemon/store/archive.h"
+#include "daemon/store/charges.h"
 
 /* A span is one row for a range of tasks whose stored rows are equal. Shorter ranges get a row for
  * each task, which touches one page where a span touches two. */
@@ -215,6 +216,7 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
         if (span.batch->keyed)
             save_keys(db, &span);
     }
+    database_add_charges(db, &dirty->charges);
     if (dirty->drivers)
         save_drivers(db, core);
     save_idempotency_log(db, core);

@@ -44,6 +44,12 @@ const Schema schemas[TABLE_COUNT] = {
                       "newest_end INTEGER, oldest_use INTEGER, next_span INTEGER, "
                       "next_environment INTEGER, next_id INTEGER",
                       .key = "id", .since = 2},
+    [TABLE_CHARGES] = {"charges",
+                       "end_bucket INTEGER, first_bucket INTEGER, uid INTEGER, gid INTEGER, "
+                       "queue BLOB, tasks INTEGER, attempts INTEGER, cpu INTEGER, gpu INTEGER, "
+                       "memory INTEGER, cpu_used INTEGER, memory_used INTEGER, waits INTEGER, "
+                       "waited INTEGER, longest_wait INTEGER",
+                       .key = "end_bucket", .key2 = "first_bucket, uid, gid, queue", .since = 2},
     [TABLE_DRIVERS] = {"drivers", "id INTEGER, uid INTEGER, process BLOB, tasks BLOB", .key = "id"},
     [TABLE_IDEMPOTENCY_LOG] = {"receipts",
                                "slot INTEGER, number INTEGER, uid INTEGER, token BLOB, reply BLOB",

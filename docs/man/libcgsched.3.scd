@@ -50,7 +50,7 @@ Starting work
 Reading
 	*cgsched_get*, *cgsched_list*, *cgsched_list_each*, *cgsched_select*,
 	*cgsched_count*, *cgsched_overview*, *cgsched_graph*, *cgsched_graph_each*,
-	*cgsched_open_log*, *cgsched_resources*, *cgsched_info*
+	*cgsched_open_log*, *cgsched_resources*, *cgsched_usage*, *cgsched_info*
 
 Waiting, and results
 	*cgsched_wait*, *cgsched_fetch*, *cgsched_fetch_each*, *cgsched_result_free*,

@@ -56,6 +56,10 @@
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>
+  <method name="Usage">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
   <method name="Info">
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>

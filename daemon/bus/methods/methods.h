@@ -26,6 +26,9 @@ void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
 /* Counts all tasks by state, archived ones included. */
 void counts_add_all_to(Dict *dict, const Core *core);
 
+/* usage.c */
+CallStep method_usage;
+
 /* wait.c, fetch.c */
 CallStep method_wait, method_token, method_resize, method_fetch;
 /* Fails the call with the error of a task that did not succeed. */

@@ -27,6 +27,7 @@ const Method bus_methods[] = {
     {"Graph", method_graph, 0, {OPTIONS_SELECT, {"from", "limit"}}},
     {"OpenLog", method_open_log, 0, {0, {"id", "stream", "attempt"}}},
     {"Resources", method_resources, 0, {0}},
+    {"Usage", method_usage, 0, {0, {"since", "until", "by", "owner", "queue"}}},
     {"Info", method_info, 0, {0}},
 
     {"Wait", method_wait, WAITS, {OPTIONS_SELECT, {"any", "timeout", "passive"}}},
