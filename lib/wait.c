@@ -19,8 +19,8 @@ struct cgsched_result {
     int memory_fd; /* of "data", for those who want a descriptor */
 };
 
-static const char *const filter_keys[] = {"all",    "group", "name", "state",
-                                          "reason", "since", "until"};
+static const char *const filter_keys[] = {"all",   "group",  "name",  "queue",
+                                          "state", "reason", "since", "until"};
 
 static bool has_filter(const Dict *request) {
     for (size_t i = 0; i < ELEMENTSOF(filter_keys); i++)
@@ -72,7 +72,9 @@ static int select_within(cgsched_client *client, Dict *request, cgsched_record *
     if ((r = call_outcome(call, client)) < 0)
         return r;
 
-    const char *key = dict_has(&call->request, "group") ? "group" : "name";
+    const char *key = dict_has(&call->request, "group")  ? "group"
+                      : dict_has(&call->request, "name") ? "name"
+                                                         : "queue";
     const char *label = dict_get_string(&call->request, key);
     if (label && !has_changing_filter(&call->request) &&
         cgsched_record_count(call->reply, "ids") == 0) {

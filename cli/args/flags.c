@@ -74,6 +74,7 @@ const FlagGroup selection_flags = {
             SWITCH("all", 0, "every task"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "those of a group"),
             VALUED("name", 'n', "GLOB", KIND_TEXT, "those whose name matches"),
+            VALUED("queue", 0, "NAME", KIND_TEXT, "those in a queue"),
             VALUED("state", 0, "S[,S]", KIND_CHOICE,
                    "waiting, ready, running, paused, cancelling, done, failed or cancelled",
                    .choices = state_names),

@@ -3,10 +3,10 @@
 #include "cli/commands/steering.h"
 #include "cli/output/message.h"
 
-/* --name and --group are filters in other commands. Here they are moved to the changes, unless
- * nothing else selects the tasks. Returns whether any was moved. */
+/* --name, --group and --queue are filters in other commands. Here they are moved to the changes,
+ * unless nothing else selects the tasks. Returns whether any was moved. */
 static bool move_labels(Invocation *invocation) {
-    static const char *const labels[] = {"name", "group"};
+    static const char *const labels[] = {"name", "group", "queue"};
     bool moved = false;
     if (invocation->n_operands == 0 && !flag_given(invocation, "all"))
         return false;
@@ -31,8 +31,9 @@ COMMAND(set) = {
     .name = "set",
     .section = SECTION_STEER,
     .summary = "Change the options of queued or running tasks",
-    .description = "With IDS or --all, --name and --group give new labels; without, they select. "
-                   "The ids that changed are printed.",
+    .description =
+        "With IDS or --all, --name, --group and --queue are changes; without, they select. "
+        "The ids that changed are printed.",
     .usage = "IDS",
     .operands = KIND_IDS,
     .max_operands = MANY,

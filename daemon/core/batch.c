@@ -94,6 +94,7 @@ Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
     _cleanup_buffer_ Buffer name = {0};
     batch->labels_vary |=
         !streq_or_null(spec->name, first->name) || !streq_or_null(spec->group, first->group) ||
+        !streq(spec_queue_name(spec), spec_queue_name(first)) ||
         (spec->name && sweep_expand(&batch->sweep, 0, spec->name, SWEEP_PLAIN, &name));
     return spec;
 }

@@ -125,7 +125,7 @@ struct Batch {
     TaskId parent; /* or 0 */
     uint32_t depth;
     bool detached, pure, keyed;
-    bool labels_vary; /* its tasks may differ in name or group */
+    bool labels_vary; /* its tasks may differ in name, group or queue */
     Link sibling;
     Batch *parent_batch; /* kept, so that a cancel gets here through cleaned tasks */
 
@@ -164,7 +164,8 @@ struct Batch {
 
     /* A copy that was read from the archive, and is not part of the core. It has no environment,
      * its edges have no `source`, and only the tasks that were asked for are filled in. If it was
-     * made from the summary alone, `tasks` is NULL and its spec has only a name and a group. */
+     * made from the summary alone, `tasks` is NULL and its spec has only a name, a group and a
+     * queue. */
     bool is_copy;
     Summary summary; /* of a copy */
 };

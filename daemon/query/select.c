@@ -87,11 +87,13 @@ int selector_init(Selector *selector, Core *core, const Caller *caller, const Di
         .reasons = ALL_REASONS,
         .name = dict_get_string(request, "name"),
         .group = dict_get_string(request, "group"),
+        .queue = dict_get_string(request, "queue"),
         .since = dict_get_uint(request, "since", 0),
         .until = dict_get_uint(request, "until", USEC_INFINITY),
     };
     selector->has_filters = states || reasons || selector->name || selector->group ||
-                            dict_has(request, "since") || dict_has(request, "until");
+                            selector->queue || dict_has(request, "since") ||
+                            dict_has(request, "until");
     selector->filtered = selector->named || selector->has_filters || dict_has(request, "owner");
     if (selector->since > selector->until)
         return error_set(error, ERROR_INVALID,
@@ -130,8 +132,9 @@ static bool name_matches(const Selector *selector, const char *name) {
            (name && (streq(selector->name, name) || fnmatch(selector->name, name, 0) == 0));
 }
 
-static bool group_matches(const Selector *selector, const Spec *spec) {
-    return !selector->group || streq_or_null(spec->group, selector->group);
+static bool group_and_queue_match(const Selector *selector, const Spec *spec) {
+    return (!selector->group || streq_or_null(spec->group, selector->group)) &&
+           (!selector->queue || streq(spec_queue_name(spec), selector->queue));
 }
 
 static uint32_t n_in_states(const Selector *selector, const Batch *batch) {
@@ -152,14 +155,14 @@ static bool may_match(const Selector *selector, const Batch *batch) {
          batch->summary.first_ended_at > selector->until))
         return false;
     return batch->labels_vary ||
-           (group_matches(selector, spec) && name_matches(selector, spec->name));
+           (group_and_queue_match(selector, spec) && name_matches(selector, spec->name));
 }
 
 /* Whether, in a span that may match, a task's state is all that counts. */
 static bool state_decides(const Selector *selector, const Span *span) {
     const Batch *batch = span->batch;
     const Summary *summary = &batch->summary;
-    if ((batch->labels_vary && (selector->name || selector->group)) ||
+    if ((batch->labels_vary && (selector->name || selector->group || selector->queue)) ||
         ids_overlap(&selector->excluded, span->range))
         return false;
     if (batch->is_copy)
@@ -201,7 +204,8 @@ bool selector_matches(const Selector *selector, const Task *task) {
     usec_t time = ended ? task->outcome.ended_at : task_batch(task)->submitted_at;
     if (task->forgotten || !(selector->states >> task->state & 1) ||
         !(selector->reasons >> reason & 1) || time < selector->since || time > selector->until ||
-        !group_matches(selector, task->spec) || ids_contains(&selector->excluded, task_id(task)))
+        !group_and_queue_match(selector, task->spec) ||
+        ids_contains(&selector->excluded, task_id(task)))
         return false;
     if (!selector->name)
         return true;

@@ -17,7 +17,7 @@ typedef struct Selector {
     bool has_filters;         /* other than the owner */
     bool filtered;            /* some task of some batch may be left out */
     unsigned states, reasons; /* a bit each */
-    const char *name, *group;
+    const char *name, *group, *queue;
     usec_t since, until; /* bounds on a task's end, or on its submit if it has not ended */
     const Owner *owner;  /* NULL for anyone */
     bool wants_own;      /* the owner was not asked for, so naming another's task is a mistake */

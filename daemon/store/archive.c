@@ -57,6 +57,7 @@ static void save_summary(Database *db, const Leaver *leaver, bool has_referrers)
                                  (has_referrers ? HISTORY_HAS_REFERRERS : 0)),
         [HISTORY_NAME] = value_of_label(batch->specs.items[0]->name),
         [HISTORY_GROUP] = value_of_label(batch->specs.items[0]->group),
+        [HISTORY_QUEUE] = value_of_label(batch->specs.items[0]->queue_name),
         /* A single task is done or not, as the counts say. */
         [HISTORY_NOT_DONE] =
             value_of_ids(batch->n_tasks > 1 ? &leaver->not_done : &(Ids){0}, &holder),

@@ -37,9 +37,11 @@ static Batch *add_summary(Copies *copies, const Value *row) {
     spec->batch = batch;
     dict_add_string(&spec->options, "name", summary_label(row, HISTORY_NAME));
     dict_add_string(&spec->options, "group", summary_label(row, HISTORY_GROUP));
+    dict_add_string(&spec->options, "queue", summary_label(row, HISTORY_QUEUE));
     must(dict_status(&spec->options));
     spec->name = dict_get_string(&spec->options, "name");
     spec->group = dict_get_string(&spec->options, "group");
+    spec->queue_name = dict_get_string(&spec->options, "queue");
     VECTOR_PUSH(&batch->specs, spec);
     VECTOR_PUSH(&copies->batches, batch);
     return batch;
@@ -90,7 +92,8 @@ static int take_summary(void *userdata, const Value *row) {
         return !read->reverse || whole.last < reader->range.first;
 
     Spec spec = {.name = summary_label(row, HISTORY_NAME),
-                 .group = summary_label(row, HISTORY_GROUP)};
+                 .group = summary_label(row, HISTORY_GROUP),
+                 .queue_name = summary_label(row, HISTORY_QUEUE)};
     Batch summary = {.specs = {.items = &(Spec *){&spec}, .n = 1}};
     summary_apply(row, &summary);
     Depth depth = read->depth(read->userdata, &(Span){.batch = &summary, .range = range});

@@ -27,7 +27,7 @@ const Schema schemas[TABLE_COUNT] = {
                        "last INTEGER, first INTEGER, uid INTEGER, done INTEGER, failed INTEGER, "
                        "cancelled INTEGER, first_ended_at INTEGER, ended_at INTEGER, "
                        "used_at INTEGER, environment INTEGER, reasons INTEGER, flags INTEGER, "
-                       "name BLOB, group_name BLOB, not_done BLOB",
+                       "name BLOB, group_name BLOB, queue BLOB, not_done BLOB",
                        .key = "last", .since = 2,
                        .indexes =
                            "CREATE INDEX history_by_end ON history (ended_at);"

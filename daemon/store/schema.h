@@ -65,6 +65,7 @@ enum {
     HISTORY_FLAGS,
     HISTORY_NAME, /* each with its NUL; empty for none */
     HISTORY_GROUP,
+    HISTORY_QUEUE,
     HISTORY_NOT_DONE,
     HISTORY_COLUMNS,
 };

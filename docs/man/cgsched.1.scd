@@ -41,7 +41,8 @@ _WHEN_
 	the last time that the clock showed *08:00*, *today*, *yesterday* with or without
 	a time, *2025-05-01*, *2025-05-01T08:00*, *now*, or Unix seconds as *@1746086400*.
 	A day alone is the midnight at its start. It is compared with a task's end, or
-	with its submit if it has not ended. For *--begin*, _WHEN_ looks ahead instead.
+	with its submit if it has not ended; for *usage* it bounds the period that is
+	summed. For *--begin*, _WHEN_ looks ahead instead.
 
 A size or a time other than 0 needs its unit.
 

@@ -202,3 +202,17 @@ upgrade_by() {
     cgsched stop
     contains "$(cgsched run -- grep ^0:: /proc/self/cgroup)" /tasks/user-0/4.1
 }
+
+@test "a release's tasks are in the accounts once, even if the upgrade is interrupted" {
+    fill_store
+    stop_and_crash_at store-during-upgrade
+    cgsched cancel --force --all
+    crash_daemon
+    cgsched list --all --json >tasks.json
+    cgsched usage --json | jq -e --slurpfile all tasks.json '
+        ($all[0] | map(select(.started_at and .id != 6))) as $tasks | [$tasks[] | ., .history[]?] as $runs |
+        ([$tasks[] | .limits.cpus * ([., .history[]? | .ended_at - .started_at] | add) *
+            (if .kind == "call" then 0 else 1 end)] | add) as $seconds |
+        .rows[0] | .tasks == ($tasks | length) and .attempts == ($runs | length) and .attempts > .tasks and
+        (.cpu_hours * 3600 - $seconds | fabs) < 0.001'
+}

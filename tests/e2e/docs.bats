@@ -59,6 +59,12 @@ first_example() {
     [[ -s report.html ]]
 }
 
+@test "the first example of the guide to accounting runs" {
+    run -0 first_example accounting
+    contains "$output" "$(id -un)"
+    contains "$(<may.csv)" group,tasks,
+}
+
 @test "the first example of the guide to limits runs" {
     first_example resources
     equal "$(field 1 limits.memory)" $((400 << 20))

@@ -84,6 +84,8 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->number == b->number && a->cpus == b->cpus && a->paused == b->paused);
     EXPECT(sim, id, a->paused_for == b->paused_for && a->cpus_capped == b->cpus_capped);
     EXPECT(sim, id, a->gpu_mask == b->gpu_mask && a->gpu_share == b->gpu_share);
+    EXPECT(sim, id, SAME_BYTES(a->meter.previous, b->meter.previous));
+    EXPECT(sim, id, a->meter.current.since == b->meter.current.since);
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);
@@ -100,6 +102,8 @@ static void compare_tasks(Sim *sim, const Task *a, const Task *b) {
     bool timed = a->spec->begin > 0 || (a->extra && a->extra->retry_at > 0);
     if (task_has_ended(a) || (!a->attempt && !task_batch(a)->foreground && !timed))
         EXPECT(sim, id, a->state == b->state);
+    if (a->state == STATE_READY && b->state == STATE_READY && !timed)
+        EXPECT(sim, id, a->ready_at == b->ready_at);
     EXPECT(sim, id, a->told == b->told && a->n_attempts == b->n_attempts);
     EXPECT(sim, id, a->n_failures == b->n_failures && a->cause == b->cause);
     EXPECT(sim, id, a->held == b->held && a->kept == b->kept && a->dormant == b->dormant);

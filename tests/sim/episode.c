@@ -100,6 +100,7 @@ static void check(Sim *sim) {
     if (sim->step++ % 64 == 0) {
         explain_all(sim, false);
         audit_archive(sim);
+        audit_accounts(sim);
     }
     tally.steps++;
 }
@@ -200,6 +201,7 @@ uint64_t sim_run_episode(uint64_t seed, bool tracing) {
     wander(sim);
     drain(sim);
     leave_nothing(sim);
+    audit_accounts(sim);
     sim_trace(sim, "all is well");
     daemon_end(sim);
     return sim->digest;

@@ -43,6 +43,7 @@ typedef struct Known {
 typedef struct Model {
     TaskId end;
     uint64_t n_idempotency_records;
+    uint64_t charged[FIGURE_COUNT]; /* only those that accounts.c checks */
     Known tasks[MAX_TASKS];
 } Model;
 
@@ -208,6 +209,12 @@ void model_copy(Model *to, const Model *from);
 void model_check(Sim *sim);
 /* Right after core_advance(). */
 void model_check_starts(Sim *sim);
+
+/* accounts.c */
+/* Before the core hears of the end. */
+void model_charge(Sim *sim, const Process *process);
+/* That the charges, stored or not, are those of the ends that the model has seen. */
+void audit_accounts(Sim *sim);
 
 /* audit.c */
 void audit_counts(Sim *sim);

@@ -146,6 +146,7 @@ static void report_end(Sim *sim, const Process *process) {
     if (process->outcome.exit_code == 0 && process->id % 5 != 0)
         ending.result = &result;
     sim_trace(sim, "the end of %" PRIu64 " is reported", process->id);
+    model_charge(sim, process);
     core_attempt_ended(sim->core, process->attempt, &ending);
 }
 

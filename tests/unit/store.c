@@ -193,6 +193,8 @@ static void every_version_is_read(_unused_ void **state) {
         sqlite3_close(sql);
         assert_int_equal(reopen(), 0);
         assert_filled();
+        assert_int_equal(ask("SELECT sum(tasks) FROM charges"), 2);
+        assert_int_equal(ask("SELECT sum(cpu_used) FROM charges"), 42);
     }
 }
 
@@ -214,14 +216,14 @@ static void a_mass_cancel_is_a_few_rows(_unused_ void **state) {
     assert_int_equal(core->n_in[STATE_CANCELLED], 99996);
 }
 
-static void an_exit_and_a_start_write_one_page(_unused_ void **state) {
+static void an_exit_and_a_start_write_two_pages(_unused_ void **state) {
     rig_submit(core, "array=1-10");
     rig_turn(core);
     save();
     off_t before = size_of(log_path);
     rig_exit(core, 1, 0);
     save();
-    assert_int_equal(size_of(log_path) - before, FRAME);
+    assert_int_equal(size_of(log_path) - before, 2 * FRAME); /* the tasks, and the charge */
 }
 
 static void cleaning_leaves_no_rows_and_ids_go_on(_unused_ void **state) {
@@ -345,7 +347,7 @@ int main(void) {
         TEST(every_version_is_read),
         TEST(files_are_private),
         TEST(a_mass_cancel_is_a_few_rows),
-        TEST(an_exit_and_a_start_write_one_page),
+        TEST(an_exit_and_a_start_write_two_pages),
         TEST(cleaning_leaves_no_rows_and_ids_go_on),
         TEST(writes_are_synced_unasked),
         TEST(checkpoints_bound_the_log),
