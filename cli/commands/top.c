@@ -62,8 +62,8 @@ COMMAND(top) = {
     .description =
         "It shows the pool, each task's use against its limits, and the log of the task under "
         "the cursor. Keys cancel, pause, retry and filter; '?' lists them.\n"
-        "A FILTER is ids, a state, group=NAME, name=GLOB, user=NAME, since=WHEN, until=WHEN, or "
-        "text to find in the rows.",
+        "A FILTER is ids, a state, group=NAME, name=GLOB, queue=NAME, user=NAME, since=WHEN, "
+        "until=WHEN, or text to find in the rows.",
     .usage = "[FILTER...]",
     .operands = KIND_TEXT,
     .max_operands = MANY,

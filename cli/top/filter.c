@@ -38,6 +38,8 @@ static int add_word(Filter *filter, const char *word, Error *error) {
         return select_by(filter, "group", value, error);
     else if ((value = startswith(word, "name=")))
         return select_by(filter, "name", value, error);
+    else if ((value = startswith(word, "queue=")))
+        return select_by(filter, "queue", value, error);
     else if ((value = startswith(word, "user=")))
         return select_user(filter, value, error);
     else if ((value = startswith(word, "since=")))

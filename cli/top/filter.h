@@ -1,6 +1,6 @@
 /* What `top` shows, as one line of words: ids, states, group=NAME, name=GLOB, user=NAME,
- * since=WHEN and until=WHEN, which the scheduler applies, and text to find in the rows that it
- * sends. */
+ * queue=NAME, since=WHEN and until=WHEN, which the scheduler applies, and text to find in the rows
+ * that it sends. */
 #pragma once
 
 #include "cli/args/period.h"

@@ -21,7 +21,7 @@ static void draw_help(void) {
         {"q", "quit; tasks run on"},
         {"", ""},
         {"Filters", "7-20  last  failed  group=NAME  name=GLOB  user=NAME"},
-        {"", "since=2h  until=yesterday"},
+        {"", "queue=NAME  since=2h  until=yesterday"},
         {"", "any other word is looked for in names, groups and commands"},
         {"5 of 200+", "there are more tasks than rows; a filter finds them"},
         {"Bars", "solid is in use, shaded is reserved"},

@@ -67,6 +67,32 @@ filter() {
     state_is 2 running
 }
 
+@test "filters pick by time and by queue, among archived tasks too" {
+    settings 'history-cache = 0'
+    cgsched run -n early -- true
+    cgsched run -n later -- true
+    cgsched submit --hold -n latest -- true
+    between=@$(field 2 started_at)
+    only_one_in_memory() { [[ $(cgsched info --json | jq .submits_in_memory) == 1 ]]; }
+    wait_until only_one_in_memory
+    open_top 100 24 "since=$between"
+    see '2 +done.*later'
+    see '3 +paused.*latest'
+    hides early
+    filter "until=$between"
+    see '1 +done.*early'
+    hides late
+    filter "since=$between until=1h"
+    see 'later than'
+    filter since=soon
+    see "'soon' is not"
+    filter queue=other
+    wait_until hides 'early|late'
+    filter 'queue=default since=1h'
+    see early
+    see latest
+}
+
 @test "filters pick by state, group, name, ids and text, and a bad one is explained" {
     run -1 cgsched run -n broken -- sh -c 'exit 1'
     cgsched submit --hold -g nightly -n backup -- true
