@@ -27,8 +27,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Union
 
-import jeepney  # type: ignore[import]
-import jeepney.io.blocking  # type: ignore[import]
+# jeepney has no type hints.
+# mypy: disable-error-code="import"
+import jeepney
+import jeepney.io.blocking
 
 __all__ = ["Client", "Error", "Executor", "Future", "TaskFailed"]
 

@@ -119,7 +119,7 @@ def longest_wait(cgsched: Cgsched, done: Event) -> float:
     """Runs `info` and `cancel` in turn until `done` is set. Past the stock's end, it cancels ended tasks."""
     longest, turn = 0.0, 0
     while turn == 0 or not done.is_set():
-        for argv in (["info"], ["cancel", turn % STOCK + 1]):
+        for argv in (["info"], ["cancel", str(turn % STOCK + 1)]):
             longest = max(longest, timed(partial(cgsched, *argv, stderr=subprocess.DEVNULL)))
         turn += 1
     return longest

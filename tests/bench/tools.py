@@ -235,7 +235,7 @@ class Cgsched(Tool):
         super().__init__(slots)
         self.state = self.folder / "scheduler"
         self.env |= {"CGSCHED_DIR": str(self.state)}
-        self.program = shutil.copy(self.program, self.folder)  # where any user can run it
+        self.program = str(shutil.copy(self.program, self.folder))  # where any user can run it
         self.daemon = [str(BUILD / "cgschedd"), "--background", *(["--shared"] if shared else [])]
         self.preload = {"LD_PRELOAD": str(BUILD / "tests/bench/slow-sync.so")} if slow_sync else {}
 

@@ -156,12 +156,14 @@ past() {
 @test "connections past a user's limit are refused with it" {
     settings '[users]' 'connections = 3'
     cgsched submit --hold -- true
-    for _ in 1 2 3; do
+    # A `list` takes a connection too, which may get a `wait` refused instead. So each try adds one.
+    is_refused() {
         background cgsched wait 1
-    done
-    is_refused() { [[ $(cgsched list 2>&1) == *connections* ]]; }
+        [[ $(cgsched list 2>&1) == *connections* ]]
+    }
     wait_until is_refused
-    kill "${BACKGROUND_PIDS[@]}"
+    ((${#BACKGROUND_PIDS[@]} >= 3))
+    kill "${BACKGROUND_PIDS[@]}" || true
     wait_until cgsched list
 }
 

@@ -25,7 +25,7 @@ scheduler_setup() {
     BACKGROUND_PIDS=()
     mkdir "$BATS_TEST_TMPDIR/work"
     cd "$BATS_TEST_TMPDIR/work" || return
-    [[ -z ${TEST_SETTINGS:-} ]] || settings
+    [[ -z ${TEST_SETTINGS:-} ]] || settings ''
 }
 
 # Halts the scheduler, and fails if that fails or anything was reported on the way.
