@@ -10,6 +10,7 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/server.h"
 #include "daemon/config/capacity.h"
+#include "daemon/config/quotas.h"
 #include "daemon/core/output.h"
 #include "daemon/core/prefetch.h"
 #include "daemon/core/restore.h"
@@ -37,6 +38,7 @@ struct Daemon {
 
     Settings settings;
     Capacity capacity;
+    Supply supply;
     Timers timers;
     Expiry expiry;
     Loop *loop;
@@ -74,6 +76,9 @@ static void configure_owner(void *userdata, Owner *owner) {
         [RESOURCE_GPUS] = user->gpus,
     }};
     owner_set_limits(owner, &cap, user->queued);
+    const Daemon *daemon = userdata;
+    quotas_configure(&owner->ledger, &daemon->settings, &daemon->supply, owner->uid);
+    data_count_disk(daemon->data, owner);
 }
 
 static int check_options(void *userdata, const Spec *spec, Error *error) {
@@ -147,6 +152,8 @@ static int start_runner(Daemon *daemon, Error *error) {
         (r = slurm_new(&(SlurmConfig){loop, daemon->runner, location, settings, folder, shared},
                        &slurm, error)) < 0)
         return r;
+    if (shared)
+        daemon->supply = supply_measure(data_folder(daemon->data));
     runner_set_executor(daemon->runner, EXECUTOR_REMOTE, slurm);
     return 0;
 }

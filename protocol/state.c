@@ -18,6 +18,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_CANCEL] = "cancel",
     [REASON_HALT] = "halt",
     [REASON_SKIPPED] = "skipped",
+    [REASON_QUOTA] = "quota",
 };
 
 const State states_by_interest[STATE_COUNT] = {STATE_RUNNING,   STATE_CANCELLING, STATE_READY,

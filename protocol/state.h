@@ -27,6 +27,7 @@ typedef enum Reason {
     REASON_CANCEL,
     REASON_HALT,
     REASON_SKIPPED,
+    REASON_QUOTA,
     REASON_COUNT,
 } Reason;
 

@@ -79,7 +79,8 @@ const FlagGroup selection_flags = {
                    "waiting, ready, running, paused, cancelling, done, failed or cancelled",
                    .choices = state_names),
             VALUED("reason", 0, "R[,R]", KIND_CHOICE,
-                   "exit, signal, timeout, oom, start, dependency, lost, cancel, halt or skipped",
+                   "exit, signal, timeout, oom, quota, start, dependency, lost, cancel, halt or "
+                   "skipped",
                    .choices = reason_names + 1),
             VALUED("since", 0, "WHEN", KIND_TEXT,
                    "ended then or later, or if unfinished, submitted: 2h, 08:00, today"),

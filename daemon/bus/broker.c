@@ -123,8 +123,8 @@ static int on_credentials(sd_bus_message *reply, void *userdata, _unused_ sd_bus
 
     lookup->has_user &= r >= 0;
     lookup->on_thread = true;
-    workers_run(lookup->peer->connection->server->lookups, choose_primary_group, finish_lookup,
-                lookup);
+    workers_run_for(lookup->peer->connection->server->lookups, lookup->credentials.uid,
+                    choose_primary_group, finish_lookup, lookup);
     return 0;
 }
 

@@ -259,7 +259,7 @@ static void on_work_done(void *call) {
 
 int call_on_thread(Call *call, CallStep *work, CallStep *next) {
     call->work = work;
-    workers_run(call->server->bulk, do_work, on_work_done, call);
+    workers_run_for(call->server->bulk, call->caller.credentials.uid, do_work, on_work_done, call);
     return call_suspend(call, next);
 }
 
@@ -362,8 +362,7 @@ void call_record_reply(Call *call) {
     IdempotencyLog *idempotency_log = call->core->idempotency_log;
     const char *token = dict_get_string(&call->request, "token");
     if (token)
-        idempotency_log_add(idempotency_log, idempotency_log_end(idempotency_log),
-                            call->caller.credentials.uid, token, &call->reply);
+        idempotency_log_add(idempotency_log, call->caller.credentials.uid, token, &call->reply);
 }
 
 void calls_fail(Peer *peer, ErrorKind kind, const char *message, bool only_waits) {

@@ -21,6 +21,7 @@ Peer *peer_new(Connection *connection, const char *name) {
 void peer_free(Peer *peer) {
     assert(list_is_empty(&peer->calls) && !peer->lookup);
     peer->connection->server->n_refused -= peer->refusal != NULL;
+    debit_clear(&peer->debit);
     list_remove(&peer->link);
     list_remove(&peer->subscription);
     free(peer->credentials.groups);
@@ -68,13 +69,7 @@ static int check_admission(const Peer *peer, Error *error) {
     if (peer->lacks_room)
         return fd_reserve_refuse(error);
 
-    uint64_t n = 0, most = settings_for_user(server->with.settings, uid)->connections;
-    LIST_FOREACH (other, &server->peers, Peer, link)
-        n += other->identified && !other->refusal && other->credentials.uid == uid;
-    if (most > 0 && n >= most)
-        return error_set(error, ERROR_LIMIT,
-                         "you have too many connections open: the limit is %" PRIu64, most);
-    return 0;
+    return ledger_check(&core_owner(server->with.core, uid)->ledger, QUOTA_CONNECTIONS, 1, error);
 }
 
 void peer_admit(Peer *peer) {
@@ -86,6 +81,11 @@ void peer_admit(Peer *peer) {
         peer->refusal = xnew(Error);
         *peer->refusal = error;
         server->n_refused++;
+    } else {
+        peer->owner = core_owner(server->with.core, peer->credentials.uid);
+        debit_set(&peer->debit, &peer->owner->ledger, QUOTA_CONNECTIONS, 1);
+        if (peer->owner->is_over_disk_quota) /* they may have removed files by hand */
+            data_count_disk(server->with.data, peer->owner);
     }
     peer->identified = true;
     peer->is_admin = !server->with.shared || peer->credentials.uid == 0 ||

@@ -11,7 +11,9 @@ typedef struct Peer {
     Credentials credentials;
     pid_t pid; /* 0 if it is not in our namespace */
     bool is_admin;
-    TaskId task; /* the task whose cgroup it is in; or 0 */
+    Owner *owner; /* whose ledger it is charged to; NULL if it is refused or not yet identified */
+    Debit debit;  /* for its connection */
+    TaskId task;  /* the task whose cgroup it is in; or 0 */
     unsigned attempt;
     Error *refusal;  /* if it was refused, the error for each of its calls; else NULL */
     bool lacks_room; /* no descriptor could be spared for it */

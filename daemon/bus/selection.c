@@ -1,7 +1,8 @@
 #include "daemon/bus/selection.h"
 
 static Completion completion_of(Call *call) {
-    return (Completion){call_resume, call, &call->error};
+    return (Completion){call_resume, call, &call->error,
+                        call->server->with.shared ? call->peer->owner : NULL};
 }
 
 /* Goes on from what beginning a job has returned. */

@@ -64,6 +64,8 @@ static const Key user_keys[] = {
     {"gpus", setting_share, offsetof(UserSettings, gpus)},
     {"queued", setting_count, offsetof(UserSettings, queued)},
     {"connections", setting_count, offsetof(UserSettings, connections)},
+    {"disk", setting_size, offsetof(UserSettings, disk)},
+    {"daemon-mem", setting_size, offsetof(UserSettings, daemon_memory)},
     {0},
 };
 
@@ -194,8 +196,8 @@ static int set_user(Loader *loader, const char *name, const SettingsLine *line, 
     while (i < users->n && users->items[i].uid != uid)
         i++;
     if (i == users->n)
-        VECTOR_PUSH(users,
-                    (UserSettings){uid, INHERITED, INHERITED, INHERITED, INHERITED, INHERITED});
+        VECTOR_PUSH(users, (UserSettings){uid, INHERITED, INHERITED, INHERITED, INHERITED,
+                                          INHERITED, INHERITED, INHERITED});
     return set_field(loader, user_keys, &users->items[i], i, line, error);
 }
 
@@ -271,7 +273,11 @@ int settings_load(Settings *settings, const char *path, Error *error) {
         .slurm = true,
         .slurm_max_jobs = 5000,
         .slurm_poll = 10 * USEC_PER_SEC,
-        .every_user = {.uid = (uid_t)-1, .queued = 10000000, .connections = 4096},
+        .every_user = {.uid = (uid_t)-1,
+                       .queued = 10000000,
+                       .connections = 4096,
+                       .disk = UINT64_MAX,
+                       .daemon_memory = UINT64_MAX},
     };
     Loader loader = {.settings = settings, .path = path};
     int r = settings_file_read(path, on_line, &loader, error);

@@ -24,6 +24,7 @@ typedef struct UserSettings {
     uid_t uid;
     uint64_t cpus, memory, gpus;
     uint64_t queued, connections;
+    uint64_t disk, daemon_memory; /* UINT64_MAX to let them be chosen; see quotas.h */
 } UserSettings;
 
 typedef enum Hook {

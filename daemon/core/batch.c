@@ -3,6 +3,7 @@
 #include <search.h>
 
 #include "daemon/core/actor.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/spec.h"
@@ -51,6 +52,7 @@ void environment_unref(Core *core, Environment *environment) {
         return;
     if (environment->stored)
         VECTOR_PUSH(&core->dirty.dropped_environments, environment->id);
+    debit_clear(&environment->memory);
     tdelete(environment, &core->environments, compare_environments);
     buffer_clear(&environment->list);
     free(environment);
@@ -91,6 +93,8 @@ static void read_options(Batch *batch, const Spec *spec) {
 Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
     Spec *spec = spec_new(core, batch, options);
     const Spec *first = batch->specs.items[0];
+    batch->spec_bytes += spec_bytes(options->bytes.size);
+    batch_charge(batch);
     _cleanup_buffer_ Buffer name = {0};
     batch->labels_vary |=
         !streq_or_null(spec->name, first->name) || !streq_or_null(spec->group, first->group) ||
@@ -178,6 +182,7 @@ void batch_join(Core *core, Batch *batch) {
     else
         graph_connect(core, batch);
     keys_add(core, batch);
+    batch_charge_joined(batch);
 }
 
 Task *core_reserve_tasks(Core *core, Task *tasks, uint64_t n) {
@@ -210,6 +215,8 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
 }
 
 void batch_free(Core *core, Batch *batch) {
+    batch_uncharge(batch);
+    debit_clear(&batch->unstored);
     keys_remove(core, batch);
     graph_disconnect(core, batch);
     for (uint32_t i = 0; batch->has_extras && i < batch->n_tasks; i++)
@@ -269,6 +276,7 @@ void batch_drop(Core *core, Batch *batch) {
     ids_add_range(&core->dirty.dropped_batches, batch->first, batch_last(batch));
     if (core->dirty.dropped_batches.failed)
         out_of_memory();
+    core->store_shrank = true;
     core->dirty.settings = true; /* next_id may no longer follow from the batches */
     batch_free(core, batch);
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/driver.h"
@@ -168,11 +169,12 @@ bool core_is_dirty(const Core *core) {
     const Dirty *dirty = &core->dirty;
     return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
            dirty->owners.n > 0 || dirty->drivers || dirty->settings || dirty->archive ||
-           dirty->idempotency_log_from != idempotency_log_end(core->idempotency_log);
+           idempotency_log_is_dirty(core->idempotency_log);
 }
 
 void core_stored(Core *core) {
     Dirty *dirty = &core->dirty;
+    core_charge_stored(core);
     TASK_FOREACH (task, core, &dirty->tasks)
         task->dirty = false;
     LIST_DRAIN (batch, &dirty->batches, Batch, dirty) {
@@ -188,7 +190,7 @@ void core_stored(Core *core) {
     dirty->unarchived.n = 0;
     charges_clear(&dirty->charges);
     dirty->drivers = dirty->settings = dirty->archive = false;
-    dirty->idempotency_log_from = idempotency_log_end(core->idempotency_log);
+    idempotency_log_stored(core->idempotency_log);
 }
 
 Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects) {

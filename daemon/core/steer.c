@@ -1,6 +1,7 @@
 #include "daemon/core/steer.h"
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/ready.h"
@@ -115,10 +116,16 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
                      attempt->id, buffer_string(&text));
 }
 
-static int check_spec(Core *core, const Spec *spec, const Dict *changes, Error *error) {
+/* `new_bytes` gathers the size of all the specs that one request makes. A spec is counted once
+ * for each core_new_mark(). */
+static int check_spec(Core *core, Spec *spec, const Dict *changes, uint64_t *new_bytes,
+                      Error *error) {
     _cleanup_dict_ Dict options = {0};
     changed_options(spec, changes, &options);
-    return spec_check(core, spec->batch->owner, &options, error)
+    if (TAKE(spec->mark, core->mark) != core->mark && !batch_find_spec(spec->batch, &options))
+        *new_bytes += spec_bytes(options.bytes.size);
+    return batch_check_new_specs(spec->batch, *new_bytes, error)
+               ?: spec_check(core, spec->batch->owner, &options, error)
                ?: expansion_check_label(&spec->batch->sweep, changes, "name", error);
 }
 
@@ -131,7 +138,9 @@ static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
 
 void core_prepare_set(Core *core, TaskId id, const Dict *changes, PreparedSet *ret) {
     const Task *task = core_find(core, id);
-    if (task && !task_has_ended(task) && check_spec(core, task->spec, changes, NULL) >= 0)
+    core_new_mark(core);
+    if (task && !task_has_ended(task) &&
+        check_spec(core, task->spec, changes, &(uint64_t){0}, NULL) >= 0)
         *ret = (PreparedSet){task_batch(task)->first, task->spec->number,
                              changed_spec(core, task->spec, changes)->number};
 }
@@ -147,12 +156,14 @@ int core_set_check(Core *core, const Ids *ids, const Dict *changes, const Prepar
                    Error *error) {
     const Spec *checked = NULL;
     Load load = core->load;
+    uint64_t new_bytes = 0;
+    core_new_mark(core);
 
     TASK_FOREACH (task, core, ids) {
         int r = task->attempt ? check_running(core, task->attempt, changes, &load, error) : 0;
         if (r >= 0 && TAKE(checked, task->spec) != task->spec &&
             !prepared_spec(prepared, task->spec))
-            r = check_spec(core, task->spec, changes, error);
+            r = check_spec(core, task->spec, changes, &new_bytes, error);
         if (r < 0)
             return r;
     }

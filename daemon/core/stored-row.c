@@ -3,7 +3,6 @@
 #include "daemon/core/accounting.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/graph.h"
-#include "daemon/core/idempotency.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
@@ -292,7 +291,6 @@ void core_restore_finish(Core *core) {
         attempt_update(core, attempt);
     }
 
-    core->dirty.idempotency_log_from = idempotency_log_end(core->idempotency_log);
     do
         core_settle_further(core);
     while (!core_is_settled(core));

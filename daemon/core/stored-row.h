@@ -8,7 +8,7 @@
  *  2. core_restore_batch() for each batch by rising id, and batch_add_spec() for its further specs;
  *  3. core_restore_tasks() for all that differs from its batch; a task keeps the first row that
  * covers it;
- *  4. idempotency_log_add(), and the functions of restore.h;
+ *  4. idempotency_log_restore(), and the functions of restore.h;
  *  5. environment_unref() for those of step 1, then core_restore_finish(). */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/core/actor.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
@@ -140,7 +141,7 @@ static void add_defaults(const Core *core, Dict *options) {
         dict_add_uint(options, "time", core->policy.default_time);
 }
 
-static void stage_batch(Core *core, BatchPlan *plan, StringList environment) {
+static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     Batch *batch;
     plan->environment = environment_intern(core, environment, 0);
     int r = batch_new(core, plan, &batch);
@@ -148,6 +149,8 @@ static void stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     environment_unref(core, plan->environment);
     batch->staged = true;
     core->n_staged++;
+    batch_charge_unstored(batch);
+    return batch;
 }
 
 static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Spec *spec,
@@ -186,10 +189,12 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         dict_remove(&without_notify, "notify");
         plan->options = &without_notify;
     }
-    if (plan->n_tasks > 0)
-        stage_batch(core, plan, environment);
+    const Batch *batch = plan->n_tasks > 0 ? stage_batch(core, plan, environment) : NULL;
     plan->options = &spec->options;
-    if (notifies_at_once) {
+    /* The notification of a batch that has finished cannot be refused. */
+    if (batch && (!spec->notification || dict_has(record, "after-any")))
+        r = batch_check_quotas(batch, error);
+    if (r >= 0 && notifies_at_once) {
         _cleanup_dict_ Dict request = {0};
         _cleanup_ids_ Ids notification = {0};
         notification_request_for_ids(sweep, spec, environment, &own, &request);

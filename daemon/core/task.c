@@ -2,6 +2,7 @@
 
 #include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
@@ -39,6 +40,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
         if (batch_n_unfinished(batch) == 1) {
             list_remove(&batch->link);
             list_append(&core->unfinished, &batch->link);
+            batch_charge_joined(batch);
         }
         return;
     }
@@ -46,6 +48,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
     batch->owner->n_unfinished--;
     if (batch_n_unfinished(batch) > 0)
         return;
+    batch_charge(batch);
     batch->ended_at = core->now.realtime;
     list_remove(&batch->link);
     list_append(&core->finished, &batch->link);

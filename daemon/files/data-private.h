@@ -11,6 +11,8 @@
  *     disk.c            checks whether the disk has room
  *     open.c            opens logs and results for clients
  *     evict.c           evicts results
+ *     quota.c           holds each user to their quota of disk
+ *     disk-usage.c      adds up the space that a user's folder takes
  *     trim.c            holds logs to their maximum size
  *     garbage-scan.c    finds files that should be gone
  *     removal.c         removes files */
@@ -57,8 +59,8 @@ struct Data {
     char obstacle[1024]; /* why they wait, if n_stalled > 0 */
 
     /* Separate thread pools, so that a checksum of many gigabytes (bulk) delays neither the opening
-     * of logs (quick) nor removals (sweeper). */
-    Workers *bulk, *quick, *sweeper;
+     * of logs (quick) nor removals (sweeper) nor quota.c (counters). */
+    Workers *bulk, *quick, *sweeper, *counters;
     KnownFolder known[64];
     bool prepares_folders; /* a thread is preparing the folders of upcoming tasks */
     Link openings;         /* of Opening: results that are being opened for clients */
@@ -76,7 +78,14 @@ struct Data {
     Timer quota_timer;
     bool quota_busy;
     usec_t quota_pause; /* the pause after a search that evicted nothing */
+
+    struct DiskQuotas *disk_quotas; /* NULL until a user has one */
 };
+
+/* For workers_run_for(). The one user of a private scheduler may take all the threads. */
+static inline uid_t work_user(const UserFolder *user_folder) {
+    return user_folder->shared ? user_folder->uid : WORK_OF_NOBODY;
+}
 
 UserFolder data_user_folder_of_user(const Data *data, uid_t uid);
 /* Steps through the user folders. `root` is the opened data folder, and may be NULL. */
@@ -99,3 +108,10 @@ void trim_watch(Data *data);
 void trim_log(const UserFolder *user_folder, const char *path, uint64_t most);
 /* Moves a log's descriptor to the first byte that is kept. */
 void trim_seek(int fd, const struct stat *status);
+
+void disk_quota_note_start(Data *data, Owner *owner);
+/* Charges for a file that the daemon has written, until the next count finds it. */
+void disk_quota_note_copy(Data *data, Owner *owner, uint64_t size);
+void disk_quotas_collect(Data *data);
+/* Call once the threads have finished. */
+void disk_quotas_free(struct DiskQuotas *quotas);

@@ -10,6 +10,7 @@
 
 #define BULK_THREADS 16 /* they mostly wait for syncs, which the file system merges */
 #define QUICK_THREADS 4
+#define COUNTER_THREADS 4
 #define FDS_PER_BULK_THREAD 32 /* so that sealing cannot use up a low descriptor limit */
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
@@ -53,7 +54,8 @@ static int set_up(Data *data, Error *error) {
     data->is_local = is_local(data->root);
 
     if ((r = workers_new(config->loop, bulk_threads(), &data->bulk, error)) < 0 ||
-        (r = workers_new(config->loop, QUICK_THREADS, &data->quick, error)) < 0)
+        (r = workers_new(config->loop, QUICK_THREADS, &data->quick, error)) < 0 ||
+        (r = workers_new(config->loop, COUNTER_THREADS, &data->counters, error)) < 0)
         return r;
     return workers_new(config->loop, 1, &data->sweeper, error);
 }
@@ -82,6 +84,8 @@ void data_free(Data *data) {
     workers_free(data->quick);
     removals_flush(data);
     workers_free(data->sweeper);
+    workers_free(data->counters);
+    disk_quotas_free(data->disk_quotas);
     timer_stop(&data->quota_timer);
     timer_stop(&data->garbage_scan_timer);
     timer_stop(&data->trim_timer);
@@ -118,4 +122,5 @@ void data_collect(Data *data) {
     remove_garbage(data);
     evict_over_quota(data);
     trim_watch(data);
+    disk_quotas_collect(data);
 }

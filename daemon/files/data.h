@@ -44,6 +44,10 @@ void data_set_core(Data *data, Core *core);
  * quota. */
 void data_collect(Data *data);
 
+/* Has the user's folder counted soon, if they have a quota of disk. Call it when that is set, and
+ * when they may have removed files themselves. */
+void data_count_disk(Data *data, Owner *owner);
+
 /* Receives a descriptor, which it must close, or a negative errno. */
 typedef void (*DataOpened)(void *userdata, int fd);
 

@@ -135,7 +135,9 @@ void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata) {
         else
             ids_add(&eviction->spared, task_id(task));
     }
-    workers_run(data->quick, on_thread, on_loop, eviction);
+    workers_run_for(data->quick,
+                    eviction->candidates.n > 0 ? eviction->candidates.items[0].uid : WORK_OF_NOBODY,
+                    on_thread, on_loop, eviction);
 }
 
 static void search(Data *data, bool may_load);
@@ -168,7 +170,8 @@ static void search(Data *data, bool may_load) {
 
     data->quota_busy = true;
     if (ids.n == 0 && horizon != USEC_INFINITY && may_load) {
-        int r = history_load_least_used(data->history, (Completion){on_loaded, data, NULL});
+        int r = history_load_least_used(data->history,
+                                        (Completion){.done = on_loaded, .userdata = data});
         if (r != HISTORY_PENDING)
             on_loaded(data, r);
         return;

@@ -21,6 +21,7 @@ void data_doubt_folders(Data *data) {
 }
 
 void data_check_folders(Data *data, const Attempt *attempt) {
+    disk_quota_note_start(data, task_batch(attempt->task)->owner);
     if (!data->is_local)
         return;
     const UserFolder user_folder = data_user_folder(data, task_batch(attempt->task));

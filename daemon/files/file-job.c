@@ -50,7 +50,7 @@ static void try_again(void *userdata) {
     FileJob *job = userdata;
     timer_stop(&job->retry);
     list_remove(&job->link);
-    workers_run(job->workers, on_thread, on_loop, job);
+    workers_run_for(job->workers, work_user(&job->user_folder), on_thread, on_loop, job);
 }
 
 /* Returns whether the job will be tried again. */
@@ -114,7 +114,7 @@ FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void
 FileJob *file_job_run(FileJob *job, Workers *workers, int (*work)(FileJob *job)) {
     job->workers = workers;
     job->work = work;
-    workers_run(workers, on_thread, on_loop, job);
+    workers_run_for(workers, work_user(&job->user_folder), on_thread, on_loop, job);
     return job;
 }
 

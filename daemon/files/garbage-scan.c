@@ -47,17 +47,11 @@ static void visit_each_user(GarbageScan *scan, const char *subfolder, Visit visi
     }
 }
 
-static FileKey key_of(const char *name) {
-    char *rest;
-    TaskId id = strtoull(name, &rest, 10);
-    return (FileKey){id, *rest == '.' ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0};
-}
-
 /* Removes a file from the work folder unless its attempt is live. This covers names that a task
  * derives from ours, such as "$CGSCHED_RESULT.tmp". */
 static void sweep_work(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                        const char *name) {
-    FileKey key = key_of(name);
+    FileKey key = file_key_of_name(name);
     const Task *task = core_find(scan->data->core, key.id);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     if (!task || !task->attempt || task->n_attempts != key.attempt)
@@ -66,7 +60,7 @@ static void sweep_work(GarbageScan *scan, const UserFolder *user_folder, const c
 
 static void note_file(GarbageScan *scan, const UserFolder *user_folder, const char *folder,
                       const char *name) {
-    FileKey key = key_of(name);
+    FileKey key = file_key_of_name(name);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
     for (FileKind kind = 0; kind <= FILE_RESULT; kind++) {
         _cleanup_free_ char *expected = user_folder_path(user_folder, kind, key);
@@ -187,7 +181,7 @@ static void on_loop(void *userdata) {
             ? -ERROR_STOPPED
             : history_scan(data->history,
                            &(Scan){.ids = &scan->ids, .depth = depth_to_judge, .visit = judge_span},
-                           (Completion){on_judged, scan, NULL});
+                           (Completion){.done = on_judged, .userdata = scan});
     if (r != HISTORY_PENDING)
         on_judged(scan, r);
 }

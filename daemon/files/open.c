@@ -95,7 +95,7 @@ void data_open_log(Data *data, const Task *task, uint32_t attempt, int stream, D
     Opening *opening = opening_new(data, task, done, userdata);
     opening->kind = stream == STDERR_FILENO ? FILE_STDERR : FILE_STDOUT;
     opening->sealed.key = (FileKey){task_id(task), attempt};
-    workers_run(data->quick, open_log, on_opened, opening);
+    workers_run_for(data->quick, work_user(&opening->user_folder), open_log, on_opened, opening);
 }
 
 void data_open_result(Data *data, Task *task, DataOpened done, void *userdata) {
@@ -103,5 +103,5 @@ void data_open_result(Data *data, Task *task, DataOpened done, void *userdata) {
     opening->kind = FILE_RESULT;
     opening->sealed = sealed_of(task);
     list_append(&data->openings, &opening->link);
-    workers_run(data->bulk, open_result, on_opened, opening);
+    workers_run_for(data->bulk, work_user(&opening->user_folder), open_result, on_opened, opening);
 }

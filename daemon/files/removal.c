@@ -18,7 +18,7 @@
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
 typedef struct RemovalPass {
-    const Data *data;
+    Data *data;
     Removals removals;
 } RemovalPass;
 
@@ -52,6 +52,12 @@ static void on_thread(void *userdata) {
 
 static void on_loop(void *userdata) {
     RemovalPass *pass = userdata;
+    Data *data = pass->data;
+    for (size_t i = 0; data->disk_quotas && i < pass->removals.n; i++) {
+        uid_t uid = pass->removals.items[i].uid;
+        if (i == 0 || uid != pass->removals.items[i - 1].uid)
+            data_count_disk(data, core_owner(data->core, uid));
+    }
     free(pass->removals.items);
     free(pass);
 }

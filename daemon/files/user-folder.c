@@ -40,6 +40,12 @@ char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key
                      kinds[kind].in_buckets ? "" : user_folder->tag, kinds[kind].suffix);
 }
 
+FileKey file_key_of_name(const char *name) {
+    char *rest;
+    TaskId id = strtoull(name, &rest, 10);
+    return (FileKey){id, *rest == '.' ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0};
+}
+
 /* Unlike setuid(), these change the calling thread alone. */
 const UserFolder *user_folder_enter(const UserFolder *user_folder) {
     if (user_folder->shared) {

@@ -45,6 +45,8 @@ typedef struct FileKey {
 
 unsigned user_folder_bucket(TaskId id);
 char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key);
+/* What a name begins with; each member is 0 if it is missing. */
+FileKey file_key_of_name(const char *name);
 
 const UserFolder *user_folder_enter(const UserFolder *user_folder);
 void user_folder_leave(const UserFolder **user_folder);

@@ -56,8 +56,9 @@ static int bulk_step(HistoryJob *base, _unused_ Copies *copies) {
 
     Needs needs = {.links = job->bulk.links};
     ids_add_all(&needs.ids, &job->slice);
-    int r = history_load(base->history, &needs, &job->hold,
-                         (Completion){on_loaded, job, base->completion.error});
+    int r =
+        history_load(base->history, &needs, &job->hold,
+                     (Completion){on_loaded, job, base->completion.error, base->completion.client});
     return r < 0 ? r : r == HISTORY_PENDING ? JOB_WAIT : change_slice(job);
 }
 

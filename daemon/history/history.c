@@ -22,7 +22,9 @@ struct History {
     bool closed;
 
     Link yielded, unread; /* of HistoryJob */
-    unsigned n_delaying;  /* jobs with `delays_archival` */
+    uint64_t n_turns, n_reads;
+    uint64_t own_read;   /* like Owner.history_read, for the jobs without a client */
+    unsigned n_delaying; /* jobs with `delays_archival` */
 
     /* The read under way, which the thread has to itself. */
     HistoryJob *reading;
@@ -138,11 +140,26 @@ static void read_done(void *userdata) {
     history_job_proceed(job, r);
 }
 
+static uint64_t *last_read(History *history, const HistoryJob *job) {
+    return job->completion.client ? &job->completion.client->history_read : &history->own_read;
+}
+
+/* The first job of the client whose last read was longest ago. */
+static HistoryJob *take_next_reader(History *history) {
+    HistoryJob *next = LIST_FIRST(&history->unread, HistoryJob, link);
+    LIST_FOREACH (job, &history->unread, HistoryJob, link)
+        if (*last_read(history, job) < *last_read(history, next))
+            next = job;
+    list_remove(&next->link);
+    *last_read(history, next) = ++history->n_reads;
+    return next;
+}
+
 static void begin_read(History *history) {
     if (history->reading || list_is_empty(&history->unread) ||
         !(history->db = store_begin_read(history->store)))
         return;
-    HistoryJob *job = history->reading = LIST_POP(&history->unread, HistoryJob, link);
+    HistoryJob *job = history->reading = take_next_reader(history);
     core_set_archive_is_being_read(history->core, true);
     ids_add_all(&history->gone, &history->core->dirty.dropped_batches);
     ids_normalize(&history->gone);
@@ -172,8 +189,14 @@ bool history_run(History *history) {
     /* A job that yields again must be left for the next turn. */
     Link jobs;
     list_init(&jobs);
-    LIST_DRAIN (job, &history->yielded, HistoryJob, link)
+    history->n_turns++;
+    LIST_FOREACH (job, &history->yielded, HistoryJob, link) {
+        Owner *client = job->completion.client;
+        if (client && TAKE(client->history_step, history->n_turns) == history->n_turns)
+            continue;
+        list_remove(&job->link);
         list_append(&jobs, &job->link);
+    }
     busy |= !list_is_empty(&jobs);
     LIST_DRAIN (job, &jobs, HistoryJob, link)
         history_job_proceed(job, job->ops->step(job, NULL));

@@ -8,6 +8,14 @@
 #define STACK_SIZE ((size_t)512 * 1024)
 #define RETRY_AFTER (100 * USEC_PER_MSEC)
 
+/* The work of one user, or the daemon's own. It exists while some of that is queued or runs. */
+typedef struct UserWork {
+    uid_t uid;
+    Link queued;
+    unsigned n_running;
+    Link link;
+} UserWork;
+
 typedef struct WorkItem {
     void (*work)(void *userdata);
     void (*done)(void *userdata);
@@ -24,23 +32,67 @@ struct Workers {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    Link queued, finished;
+    Link users; /* of UserWork, the next to be served first */
+    Link finished;
+    unsigned n_running;
     bool closing;
 };
+
+/* A user takes another thread only while they have fewer than are free. So one gets half of the
+ * threads at most, the next half of the rest, and whoever has none gets any that is free. */
+static UserWork *next_user(const Workers *workers) {
+    unsigned n_free = workers->max_threads - workers->n_running;
+    LIST_FOREACH (user, &workers->users, UserWork, link)
+        if (!list_is_empty(&user->queued) &&
+            (user->uid == WORK_OF_NOBODY || user->n_running < n_free || workers->closing))
+            return user;
+    return NULL;
+}
+
+static UserWork *user_work(Workers *workers, uid_t uid) {
+    LIST_FOREACH (user, &workers->users, UserWork, link)
+        if (user->uid == uid)
+            return user;
+    UserWork *user = xnew(UserWork);
+    user->uid = uid;
+    list_init(&user->queued);
+    list_append(&workers->users, &user->link);
+    return user;
+}
+
+/* Call with the lock held, which it gives up meanwhile. */
+static void run_next(Workers *workers, UserWork *user) {
+    WorkItem *job = LIST_POP(&user->queued, WorkItem, link);
+    user->n_running++;
+    workers->n_running++;
+    list_remove(&user->link);
+    list_append(&workers->users, &user->link);
+    if (next_user(workers))
+        pthread_cond_signal(&workers->wake);
+
+    pthread_mutex_unlock(&workers->lock);
+    job->work(job->userdata);
+    pthread_mutex_lock(&workers->lock);
+
+    list_append(&workers->finished, &job->link);
+    workers->n_running--;
+    user->n_running--;
+    list_remove(&user->link);
+    if (user->n_running > 0 || !list_is_empty(&user->queued))
+        list_append(&workers->users, &user->link);
+    else
+        free(user);
+}
 
 static void *thread_main(void *userdata) {
     Workers *workers = userdata;
     pthread_mutex_lock(&workers->lock);
-    while (!workers->closing || !list_is_empty(&workers->queued)) {
-        WorkItem *job = LIST_POP(&workers->queued, WorkItem, link);
-        if (!job) {
+    for (UserWork *user; (user = next_user(workers)) || !workers->closing;) {
+        if (!user) {
             pthread_cond_wait(&workers->wake, &workers->lock);
             continue;
         }
-        pthread_mutex_unlock(&workers->lock);
-        job->work(job->userdata);
-        pthread_mutex_lock(&workers->lock);
-        list_append(&workers->finished, &job->link);
+        run_next(workers, user);
         pthread_mutex_unlock(&workers->lock);
 
         eventfd_write(workers->watch.fd, 1);
@@ -75,7 +127,7 @@ int workers_new(Loop *loop, unsigned max_threads, Workers **ret, Error *error) {
     workers->max_threads = max_threads;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->wake, NULL);
-    list_init(&workers->queued);
+    list_init(&workers->users);
     list_init(&workers->finished);
     watch_start(&workers->watch, loop, fd, POLLIN, collect, workers);
     *ret = workers;
@@ -105,12 +157,17 @@ bool workers_are_idle(const Workers *workers) {
 
 void workers_run(Workers *workers, void (*work)(void *userdata), void (*done)(void *userdata),
                  void *userdata) {
+    workers_run_for(workers, WORK_OF_NOBODY, work, done, userdata);
+}
+
+void workers_run_for(Workers *workers, uid_t uid, void (*work)(void *userdata),
+                     void (*done)(void *userdata), void *userdata) {
     WorkItem *job = xnew(WorkItem);
     *job = (WorkItem){.work = work, .done = done, .userdata = userdata};
     workers->n_jobs++;
 
     pthread_mutex_lock(&workers->lock);
-    list_append(&workers->queued, &job->link);
+    list_append(&user_work(workers, uid)->queued, &job->link);
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);
     if (!workers->closing)

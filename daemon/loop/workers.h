@@ -2,6 +2,8 @@
  * while idle. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "daemon/loop/loop.h"
 
 typedef struct Workers Workers;
@@ -16,3 +18,10 @@ bool workers_are_idle(const Workers *workers);
 /* Calls `work` on a thread, then `done` on the loop; never either from inside this call. */
 void workers_run(Workers *workers, void (*work)(void *userdata), void (*done)(void *userdata),
                  void *userdata);
+
+#define WORK_OF_NOBODY ((uid_t)-1)
+
+/* The same for work that a user has asked for. Users take turns, and none gets more than half of
+ * the threads. Work for WORK_OF_NOBODY may take them all. */
+void workers_run_for(Workers *workers, uid_t uid, void (*work)(void *userdata),
+                     void (*done)(void *userdata), void *userdata);

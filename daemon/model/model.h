@@ -9,6 +9,7 @@
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/units.h"
+#include "daemon/model/ledger.h"
 #include "daemon/model/spec.h"
 #include "protocol/state.h"
 #include "protocol/sweep.h"
@@ -33,6 +34,14 @@ typedef struct Owner {
     Link active;        /* of RunQueue, with tasks that are ready */
     bool dirty;
     Link link; /* among those with tasks that are ready */
+
+    Ledger ledger;
+    bool is_over_disk_quota; /* so their tasks wait */
+    /* For their rows in the store. The core adds what it has written, which is too much if a row
+     * was replaced, and daemon/files sets it to what it has measured. */
+    Debit stored;
+    struct DiskAccount *disk_account;    /* for daemon/files; or NULL */
+    uint64_t history_step, history_read; /* for daemon/history: when they last had their turn */
 } Owner;
 
 /* An environment, shared by the batches that have an equal one. */
@@ -41,6 +50,7 @@ typedef struct Environment {
     size_t refs;
     bool stored;
     Buffer list;
+    Debit memory; /* to the owner of the first batch that was charged for it */
 } Environment;
 
 typedef enum EdgeKind {
@@ -144,6 +154,11 @@ struct Batch {
     uint32_t n_forgotten, n_kept;
     uint32_t n_gone; /* results */
     usec_t ended_at; /* when its last task ended */
+
+    /* See core/batch-quota.h. */
+    Debit memory, descriptors, unstored;
+    uint64_t spec_bytes;
+    bool has_own_dependents;
 
     bool has_extras; /* some task has had a TaskExtra */
     bool staged;     /* its request may yet be refused */
@@ -366,6 +381,11 @@ typedef struct Ending {
     const Dict *detail;   /* more keys for the task's record; or NULL */
     const Result *result; /* or NULL */
 } Ending;
+
+/* A put does not wait, as its client does. It fails if its file does not fit. */
+static inline bool owner_waits_for_disk(const Owner *owner, const Need *need) {
+    return owner->is_over_disk_quota && need->executor_kind != EXECUTOR_STORED;
+}
 
 static inline Batch *task_batch(const Task *task) {
     return task->spec->batch;

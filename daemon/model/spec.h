@@ -155,6 +155,7 @@ typedef struct Spec {
     uint32_t number;  /* within the batch, from 0 */
     Need need;
     uint32_t streak; /* how many of its tasks have lately been brief; see prefetch.h */
+    uint32_t mark;
 
     Link ready;         /* of Task */
     Task *last_added;   /* to `ready`; only a hint */

@@ -118,8 +118,7 @@ typedef struct Dirty {
     VECTOR(uint64_t) dropped_environments;
     VECTOR(Owner *) owners;
     bool drivers;
-    bool settings; /* next_id, next_driver, drained, halting, overrides */
-    uint64_t idempotency_log_from;
+    bool settings;   /* next_id, next_driver, drained, halting, overrides */
     Charges charges; /* to be added to those in the store */
 } Dirty;
 
@@ -165,6 +164,7 @@ struct Core {
     uint64_t n_reserved_tasks;
     size_t n_staged;                    /* the last of `batches` */
     uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */
+    bool store_shrank;                  /* see core_take_store_shrank() */
     void *owners, *environments, *keys; /* tsearch() trees */
     Link drivers, actors;
     struct IdempotencyLog *idempotency_log;

@@ -49,7 +49,7 @@ static void on_found(void *userdata, int r) {
     if (r >= 0)
         r = history_change(expiry->history,
                            &(Bulk){.ids = &expiry->expired, BULK_CLEAN, .change = clean_slice},
-                           (Completion){on_cleaned, expiry, &expiry->error});
+                           (Completion){on_cleaned, expiry, &expiry->error, NULL});
     if (r != HISTORY_PENDING)
         on_cleaned(expiry, r);
 }
@@ -78,7 +78,7 @@ static void expire(void *userdata) {
     int r =
         history_scan(expiry->history,
                      &(Scan){.ids = &expiry->all, .depth = depth_of_finished, .visit = note_batch},
-                     (Completion){on_found, expiry, &expiry->error});
+                     (Completion){on_found, expiry, &expiry->error, NULL});
     if (r != HISTORY_PENDING)
         on_found(expiry, r);
 }

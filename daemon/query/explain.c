@@ -37,6 +37,7 @@ static void explain_signal(int signal, Buffer *out) {
 static void explain_end(const Core *core, const Task *task, Buffer *out) {
     static const char *const plain[REASON_COUNT] = {
         [REASON_OOM] = "killed for want of memory",
+        [REASON_QUOTA] = "its owner's disk quota was used up",
         [REASON_START] = "it could not be started",
         [REASON_LOST] = "its exit status could not be learnt",
         [REASON_HALT] = "cancelled when the scheduler was halted",
@@ -152,6 +153,10 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
         buffer_puts(out, "the scheduler is drained");
     else if (core->obstacle && executor_traits[need->executor_kind].runs_command)
         buffer_puts(out, core->obstacle);
+    else if (owner_waits_for_disk(batch->owner, need))
+        buffer_printf(out,
+                      "its owner's disk quota of %s is used up; make room with 'cgsched clean'",
+                      format_size(batch->owner->ledger.limit[QUOTA_DISK]).text);
     else if (batch->max_running > 0 && batch->n_attempts >= batch->max_running)
         buffer_printf(out, "its submit may run only %" PRIu32 " at once", batch->max_running);
     else if (need->missing)

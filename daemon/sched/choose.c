@@ -68,7 +68,8 @@ static bool passes(Search *search, NeedTest *test, const Spec *spec) {
 }
 
 static bool is_allowed(const Owner *owner, const Need *need) {
-    return !need->missing && cap_shortage(&owner->cap, &owner->used, need) == RESOURCE_COUNT;
+    return !need->missing && !owner_waits_for_disk(owner, need) &&
+           cap_shortage(&owner->cap, &owner->used, need) == RESOURCE_COUNT;
 }
 
 static bool gpu_check_is_stale(const Core *core) {

@@ -123,8 +123,8 @@ static int load_idempotency_record(void *userdata, const Value *row) {
     Dict reply;
     if (!value_ends_with_nul(row[3]) || value_read_dict(row[4], &reply) < 0)
         return -EBADMSG;
-    idempotency_log_add(loader->core->idempotency_log, row[1].number, (uid_t)row[2].number,
-                        row[3].data, &reply);
+    idempotency_log_restore(loader->core->idempotency_log, row[0].number, row[1].number,
+                            (uid_t)row[2].number, row[3].data, &reply);
     return 0;
 }
 

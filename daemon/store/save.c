@@ -166,20 +166,14 @@ static void save_drivers(Database *db, const Core *core) {
 }
 
 static void save_idempotency_log(Database *db, const Core *core) {
-    uint64_t end = idempotency_log_end(core->idempotency_log);
-    for (uint64_t number =
-             MAX(core->dirty.idempotency_log_from, saturating_sub(end, IDEMPOTENCY_RECORDS_KEPT));
-         number < end; number++) {
-        const IdempotencyRecord *record = idempotency_log_get(core->idempotency_log, number);
-        uint64_t slot = number % IDEMPOTENCY_RECORDS_KEPT;
-        if (record)
-            DATABASE_PUT(db, TABLE_IDEMPOTENCY_LOG, NUMBER(slot), NUMBER(number),
-                         NUMBER(record->uid),
-                         value_of_bytes(record->token, strlen(record->token) + 1),
-                         value_of_dict(&record->reply));
-        else
-            database_delete(db, TABLE_IDEMPOTENCY_LOG, slot, slot);
-    }
+    const IdempotencyChanges *changes = idempotency_log_changes(core->idempotency_log);
+    for (size_t i = 0; i < changes->freed_slots.n; i++)
+        database_delete(db, TABLE_IDEMPOTENCY_LOG, changes->freed_slots.items[i],
+                        changes->freed_slots.items[i]);
+    LIST_FOREACH (record, &changes->records, IdempotencyRecord, dirty)
+        DATABASE_PUT(db, TABLE_IDEMPOTENCY_LOG, NUMBER(record->slot), NUMBER(record->number),
+                     NUMBER(record->uid), value_of_bytes(record->token, strlen(record->token) + 1),
+                     value_of_dict(&record->reply));
 }
 
 static void save_owner(Database *db, const Owner *owner) {

@@ -112,6 +112,15 @@ Under *[resources]*, each _NAME_ = _COUNT_ is something that tasks reserve with
 *connections* = _N_
 	The user's open connections (4096).
 
+*disk* = _SIZE_
+	The user's logs, results and task records (on a shared scheduler a quarter of the data
+	folder's disk, otherwise 0). Once it is used up their tasks wait, and those that go on
+	writing are killed.
+
+*daemon-mem* = _SIZE_
+	What the user's submits take of the daemon's own memory (on a shared scheduler an eighth of
+	the machine's, otherwise 0).
+
 # GPUS
 
 With any *[gpu.*_NAME_*]* section, only the GPUs that are named are handed out.

@@ -27,6 +27,9 @@ static void audit_batch(Sim *sim, const Batch *batch, Totals *totals) {
     EXPECT(sim, batch->first, n_kept == batch->n_kept && n_gone == batch->n_gone);
     EXPECT(sim, batch->first, n_attempts == batch->n_attempts && !list_is_linked(&batch->review));
     totals->n_unfinished[batch->owner->uid - FIRST_UID] += batch_n_unfinished(batch);
+    EXPECT(sim, batch->first,
+           (batch->memory.amount > 0) ==
+               (batch_n_unfinished(batch) > 0 || batch->has_own_dependents));
 }
 
 void audit_counts(Sim *sim) {

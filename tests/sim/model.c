@@ -99,7 +99,7 @@ static void check_queued(Sim *sim, const Task *task, TaskId id) {
 
 static void check_new_end(Sim *sim, const Task *task, TaskId id) {
     const Origin *origin = &sim->origins[id];
-    const Ledger *ledger = &sim->ledger[id];
+    const LastRun *last_run = &sim->last_runs[id];
     const Outcome *outcome = &task->outcome;
     tally.reasons[outcome->reason]++;
 
@@ -114,8 +114,8 @@ static void check_new_end(Sim *sim, const Task *task, TaskId id) {
     /* A call that failed may have its worker's exit code. */
     if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
         EXPECT(sim, id,
-               ledger->exited && ledger->number == task->n_attempts &&
-                   ledger->outcome.exit_code == outcome->exit_code);
+               last_run->exited && last_run->number == task->n_attempts &&
+                   last_run->outcome.exit_code == outcome->exit_code);
     if (task->state == STATE_FAILED && outcome->reason <= REASON_OOM && !origin->is_worker)
         EXPECT(sim, id, task->n_attempts > task->spec->retries);
 }

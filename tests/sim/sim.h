@@ -48,11 +48,11 @@ typedef struct Model {
 } Model;
 
 /* A task's own account of its last run, which no crash takes back. */
-typedef struct Ledger {
+typedef struct LastRun {
     uint32_t number;
     bool exited;
     Outcome outcome;
-} Ledger;
+} LastRun;
 
 typedef enum Stage {
     STAGE_FREE,
@@ -91,7 +91,7 @@ typedef struct Sim {
 
     Origin origins[MAX_TASKS];
     Model model, stored;
-    Ledger ledger[MAX_TASKS];
+    LastRun last_runs[MAX_TASKS];
     VECTOR(Process *) processes;
     uint64_t n_sent, broken_group;
     bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */

@@ -207,9 +207,8 @@ static void commit(Sim *sim, const Caller *caller, const Ids *ids) {
     core_commit_staged(core, caller, ids);
 
     if (takes(sim, "token", 4)) {
-        _cleanup_free_ char *token = xasprintf("%" PRIu64, sim->model.n_idempotency_records);
-        idempotency_log_add(core->idempotency_log, sim->model.n_idempotency_records++, FIRST_UID,
-                            token, &(Dict){0});
+        _cleanup_free_ char *token = xasprintf("%" PRIu64, sim->model.n_idempotency_records++);
+        idempotency_log_add(core->idempotency_log, FIRST_UID, token, &(Dict){0});
     }
 }
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/disk-quota.h"
 #include "tests/sim/sim.h"
 
 static void drop_process(Sim *sim, size_t at) {
@@ -84,8 +85,8 @@ static void be_born(Sim *sim, Process *process) {
     for (size_t i = 0; process->executor_kind != EXECUTOR_ACTOR && i < sim->processes.n; i++)
         EXPECT(sim, id,
                sim->processes.items[i]->id != id || sim->processes.items[i]->stage != STAGE_ALIVE);
-    EXPECT(sim, id, process->number > sim->ledger[id].number);
-    sim->ledger[id] = (Ledger){.number = process->number};
+    EXPECT(sim, id, process->number > sim->last_runs[id].number);
+    sim->last_runs[id] = (LastRun){.number = process->number};
     process->stage = STAGE_ALIVE;
     process->started = sim->now;
     tally.starts++;
@@ -102,7 +103,7 @@ static void die(Sim *sim, Process *process, Reason reason, int code) {
                                  .exit_code = (int16_t)(reason == REASON_EXIT ? code : -1),
                                  .signal = reason == REASON_SIGNAL ? (uint8_t)code : 0,
                                  .usage.cpu = sim_below(sim, 1000)};
-    sim->ledger[process->id] = (Ledger){process->number, true, process->outcome};
+    sim->last_runs[process->id] = (LastRun){process->number, true, process->outcome};
 }
 
 static bool is_blocked(const Sim *sim, const Process *process) {
@@ -171,6 +172,12 @@ bool world_move(Sim *sim, Process *process) {
 
     if (process->stage == STAGE_ALIVE && !attempt->running) {
         core_attempt_running(sim->core, attempt, &process->started);
+        return true;
+    }
+    if (process->stage == STAGE_ALIVE && process->executor_kind == EXECUTOR_LOCAL &&
+        sim_one_in(sim, 64) && sim_uses(sim, "failures") && attempt->stop != STOP_KILL) {
+        sim_trace(sim, "%" PRIu64 " writes past its owner's disk quota", process->id);
+        core_attempt_over_quota(sim->core, attempt);
         return true;
     }
     if (process->stage == STAGE_ALIVE) {

@@ -143,7 +143,7 @@ static void fill(void) {
     core_attempt_ended(
         core, core_find(core, 3)->attempt,
         &(Ending){.outcome = {.reason = REASON_EXIT, .usage.cpu = 42}, .result = &result});
-    idempotency_log_add(core->idempotency_log, 0, RIG_UID, "token", &changes);
+    idempotency_log_add(core->idempotency_log, RIG_UID, "token", &changes);
     core_set_drained(core, true);
     save();
 }
