@@ -8,7 +8,10 @@
 typedef struct Key {
     uid_t uid;
     char *text;
-    Task *holder;
+    /* The tasks in memory that were submitted with it. There are others if one had failed, and a
+     * retry can bring any of them back. */
+    Task *task;
+    Tasks others;
     uint64_t row; /* only while a submit is checked against itself */
 } Key;
 
@@ -19,6 +22,7 @@ static int compare_keys(const void *a, const void *b) {
 
 static void key_free(void *key) {
     free(((Key *)key)->text);
+    VECTOR_CLEAR(&((Key *)key)->others);
     free(key);
 }
 
@@ -58,9 +62,26 @@ void keys_add(Core *core, Batch *batch) {
     BATCH_FOREACH (task, batch) {
         _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), spec->key);
         Key *key = find_or_add(&core->keys, batch->owner->uid, text);
-        if (!key->holder || task_id(key->holder) < task_id(task))
-            key->holder = task;
+        if (key->task)
+            VECTOR_PUSH(&key->others, task);
+        else
+            key->task = task;
     }
+}
+
+static void key_remove_task(Core *core, Key *key, const Task *task) {
+    Tasks *others = &key->others;
+    if (others->n == 0) {
+        tdelete(key, &core->keys, compare_keys);
+        key_free(key);
+        return;
+    }
+    Task **slot = &key->task;
+    for (size_t i = 0; *slot != task; i++) {
+        assert(i < others->n);
+        slot = &others->items[i];
+    }
+    *slot = others->items[--others->n];
 }
 
 void keys_remove(Core *core, Batch *batch) {
@@ -69,22 +90,28 @@ void keys_remove(Core *core, Batch *batch) {
         return;
     BATCH_FOREACH (task, batch) {
         _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), spec->key);
-        Key *key = find(&core->keys, batch->owner->uid, text);
-        if (key && key->holder == task) {
-            tdelete(key, &core->keys, compare_keys);
-            key_free(key);
-        }
+        key_remove_task(core, find(&core->keys, batch->owner->uid, text), task);
     }
 }
 
 /* A task that failed or is being cancelled no longer holds its key. */
+static bool holds_key(const Task *task) {
+    if (task->forgotten || (task_has_ended(task) && task->state != STATE_DONE))
+        return false;
+    const Attempt *attempt = task->attempt;
+    return !attempt || attempt->stop_reason != REASON_CANCEL || attempt->requeue;
+}
+
+/* The newest, if retries have left several. */
 static const Task *live_holder(const Core *core, uid_t uid, char *text) {
     const Key *key = find(&core->keys, uid, text);
-    const Task *task = key ? key->holder : NULL;
-    if (!task || task->forgotten || (task_has_ended(task) && task->state != STATE_DONE))
-        return NULL;
-    const Attempt *attempt = task->attempt;
-    return attempt && attempt->stop_reason == REASON_CANCEL && !attempt->requeue ? NULL : task;
+    const Task *holder = key && holds_key(key->task) ? key->task : NULL;
+    for (size_t i = 0; key && i < key->others.n; i++) {
+        const Task *task = key->others.items[i];
+        if (holds_key(task) && (!holder || task_id(holder) < task_id(task)))
+            holder = task;
+    }
+    return holder;
 }
 
 static void free_treep(void **tree) {

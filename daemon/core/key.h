@@ -7,7 +7,7 @@
  */
 uint64_t key_hash(uid_t uid, const Sweep *sweep, uint64_t row, const char *key);
 
-/* Makes each task of the batch the holder of its key, unless a later task holds that. */
+/* Indexes the batch's tasks by their keys, for as long as they are in memory. */
 void keys_add(Core *core, Batch *batch);
 void keys_remove(Core *core, Batch *batch);
 

@@ -145,6 +145,26 @@ store_is_under() {
     equal "$(sweep 1)" 6
 }
 
+@test "a retried task gets its key back from a later one that failed, in memory or archived" {
+    keyed() { cgsched submit --key "$1" --shell "until [ -e $1 ]; do [ -e $1.waits ] || exit; sleep 0.02; done"; }
+    for cache in 4M 0; do
+        cgsched stop
+        settings "history-cache = $cache"
+        first=$(keyed "$cache")
+        run -1 cgsched wait "$first"
+        run -1 cgsched wait "$(keyed "$cache")"
+        [[ $cache != 0 ]] || archived
+        touch "$cache.waits"
+        cgsched retry "$first"
+        equal "$(keyed "$cache")" "$first"
+        touch "$cache"
+        cgsched wait "$first"
+        equal "$(keyed "$cache")" "$first"
+        cgsched clean $((first + 1))
+        equal "$(keyed "$cache")" "$first"
+    done
+}
+
 @test "clean spares what an archived task needs, and in the end leaves no row" {
     cgsched submit --shell 'echo 1 >$CGSCHED_RESULT'
     cgsched submit --pure --input 1 --shell 'cat $CGSCHED_INPUT_0 >$CGSCHED_RESULT'
