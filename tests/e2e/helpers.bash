@@ -163,5 +163,7 @@ crash_daemon() {
 settings() {
     mkdir -p "$CGSCHED_DIR"
     chmod 700 "$CGSCHED_DIR"
-    printf '%s\n' ${TEST_SETTINGS:+"$TEST_SETTINGS"} "$@" >"$CGSCHED_DIR/cgsched.conf"
+    local common=${TEST_SETTINGS:-}
+    [[ $* != *"${common%%=*}="* ]] || common= # a key can be set only once
+    printf '%s\n' ${common:+"$common"} "$@" >"$CGSCHED_DIR/cgsched.conf"
 }
