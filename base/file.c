@@ -35,6 +35,12 @@ int file_read_at(int dir_fd, const char *path, size_t max_size, Buffer *out) {
     return fd < 0 ? -errno : fd_read_all(fd, max_size, out);
 }
 
+int file_write(const char *path, mode_t mode, const void *data, size_t size) {
+    _cleanup_close_ int fd =
+        open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    return fd < 0 ? -errno : fd_write_all(fd, data, size);
+}
+
 int make_folders_above(const char *path, mode_t mode) {
     char copy[PATH_MAX];
     if (strlen(path) >= sizeof(copy))

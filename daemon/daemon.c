@@ -10,6 +10,7 @@
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/server.h"
 #include "daemon/config/capacity.h"
+#include "daemon/config/overrides.h"
 #include "daemon/config/quotas.h"
 #include "daemon/core/output.h"
 #include "daemon/core/prefetch.h"
@@ -100,6 +101,10 @@ static void describe(void *userdata, Dict *info) {
     dict_add_string(info, "settings", daemon->location->settings);
     dict_add_double(info, "started_at", usec_to_seconds(daemon->started_at));
     local_describe(daemon->local, info);
+
+    _cleanup_dict_ Dict overrides = {0};
+    overrides_explain(&daemon->core->overrides, &daemon->settings, &overrides);
+    dict_add_array(info, "overrides", &overrides);
 }
 
 static int configure(void *userdata, const Dict *changes, Error *error) {
@@ -107,6 +112,7 @@ static int configure(void *userdata, const Dict *changes, Error *error) {
     int r = capacity_override(&daemon->capacity, daemon->core, changes, error);
     if (r < 0)
         return r;
+    overrides_publish(daemon->location, &daemon->core->overrides);
     local_cap_pool(daemon->local, daemon->core->machine.total.of[RESOURCE_MEMORY]);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/files/disk.h"
@@ -75,6 +76,8 @@ static int find_location(const Arguments *arguments, Location *location, Error *
 static void announce_readiness(Daemon *daemon, const Location *location, int *report_fd) {
     _cleanup_free_ char *notice = daemon_notice(daemon);
     _cleanup_free_ char *log = xasprintf("%s/daemon.log", location->state);
+    if (location->kind == LOCATION_SYSTEM)
+        unlink(SERVICE_FAILURE_FILE);
     if (notice)
         fprintf(stderr, "%s\n", notice);
     if (*report_fd >= 0)
@@ -158,6 +161,9 @@ int main(int argc, char **argv) {
         r = report_fd = instance_detach(&error);
     if (r >= 0 && (r = serve(&arguments, &location, &report_fd, &error)) < 0)
         blame_disk(&location, &error);
+
+    if (r < 0 && location.kind == LOCATION_SYSTEM && error.kind != ERROR_CONFLICT)
+        (void)file_write(SERVICE_FAILURE_FILE, 0644, error.message, strlen(error.message));
 
     /* The client that started us shows the message as its own. */
     if (r < 0 && report_fd >= 0)

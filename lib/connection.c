@@ -94,8 +94,9 @@ static void on_lost(cgsched_client *client) {
         stall_reset(client);
     client->refusals = client->accepted || lasted > LONGEST_REFUSAL ? 0 : client->refusals + 1;
     if (client->refusals >= MOST_REFUSALS) {
-        error_format(&error, ERROR_UNREACHABLE, 0, "the scheduler at %s refused the connection",
-                     location->socket);
+        if (location->kind != LOCATION_SYSTEM || !location_service_is_down(&error))
+            error_format(&error, ERROR_UNREACHABLE, 0, "the scheduler at %s refused the connection",
+                         location->socket);
         fail_calls(client, &error);
     }
 }
@@ -182,12 +183,15 @@ static int finish_start(cgsched_client *client, Error *error) {
 }
 
 /* Handles the calls when no daemon runs and none is being started. If a daemon was seen earlier,
- * waits stay until it returns, and other calls to the shared service are retried. The rest fail. */
+ * waits stay until it returns, and other calls to the shared service are retried unless it has
+ * failed. The rest fail. */
 static void on_absent(cgsched_client *client, Error *error) {
     const Location *location = &client->scheduler.location;
     bool shared = location->kind == LOCATION_SYSTEM;
     bool may_return = client->connections > 0 && (shared || access(location->state, F_OK) == 0);
-    not_running(client, error);
+    bool is_down = shared && location_service_is_down(error);
+    if (!is_down)
+        not_running(client, error);
 
     LIST_FOREACH (call, &client->calls, Call, link) {
         bool starts = client->autostart && !shared && !call->awaits_restart;
@@ -195,7 +199,7 @@ static void on_absent(cgsched_client *client, Error *error) {
             continue;
         if (may_return && (call->flags & CALL_WAITS))
             await_restart(call);
-        else if (!may_return || !client->autostart)
+        else if (!may_return || !client->autostart || is_down)
             call_finish(call, NULL, error);
     }
 }

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/file.h"
 #include "base/socket.h"
@@ -55,6 +56,16 @@ static bool find_from_cgroup(LocationKind *ret_kind, char folder[PATH_MAX]) {
     return found;
 }
 
+/* The service's socket goes when its daemon keeps failing, or is stopped. Private schedulers would
+ * then hand out what its tasks hold. So it also counts if its tasks' unit is active, or if it is
+ * enabled under a running systemd. */
+static bool machine_has_service(const Location *service) {
+    return access(service->socket, F_OK) == 0 ||
+           access("/sys/fs/cgroup/system.slice/cgsched-keeper.service", F_OK) == 0 ||
+           (access("/etc/systemd/system/multi-user.target.wants/cgsched.service", F_OK) == 0 &&
+            sd_booted() > 0);
+}
+
 int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Error *error) {
     Location *location = &scheduler->location;
     if (!folder && !(flags & CGSCHED_SHARED))
@@ -72,7 +83,7 @@ int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Err
         return location_init(location, kind, own, error);
 
     int r = location_init(location, LOCATION_SYSTEM, NULL, error);
-    if (r < 0 || access(location->socket, F_OK) == 0)
+    if (r < 0 || machine_has_service(location))
         return r;
     location_clear(location);
     return location_init(location, LOCATION_USER, NULL, error);

@@ -106,6 +106,17 @@ int location_init(Location *location, LocationKind kind, const char *folder, Err
     return 0;
 }
 
+bool location_service_is_down(Error *error) {
+    _cleanup_buffer_ Buffer cause = {0};
+    if (file_read_at(AT_FDCWD, SERVICE_FAILURE_FILE, sizeof(error->message), &cause) < 0)
+        return false;
+    error_format(error, ERROR_UNREACHABLE, 0,
+                 "the shared scheduler is down: %.*s\nits tasks run on; an administrator must "
+                 "put that right, and run 'systemctl restart cgsched'",
+                 (int)strcspn(buffer_string(&cause), "\n"), buffer_string(&cause));
+    return true;
+}
+
 const char *location_skip_user_cgroup(const char *path) {
     const char *uid =
         startswith(path, USER_CGROUP_PREFIX) ?: startswith(path, PREEMPTIBLE_CGROUP_PREFIX);

@@ -13,6 +13,9 @@
 #define LOCATION_KIND_ATTRIBUTE "user.cgsched.kind"
 #define LOCATION_FOLDER_ATTRIBUTE "user.cgsched.folder"
 
+/* Why the shared service's daemon last failed, for its users to read. A start removes it. */
+#define SERVICE_FAILURE_FILE "/run/cgsched/failure"
+
 typedef enum LocationKind {
     LOCATION_FOLDER = 1, /* everything in one folder, as with $CGSCHED_DIR */
     LOCATION_USER,       /* the user's own, in the XDG folders */
@@ -34,6 +37,9 @@ typedef struct Location {
  * LOCATION_FOLDER, optional for LOCATION_USER. Clear the location after a failure too. */
 int location_init(Location *location, LocationKind kind, const char *folder, Error *error);
 void location_clear(Location *location);
+
+/* If the shared service's daemon has failed, sets an error with the cause and returns true. */
+bool location_service_is_down(Error *error);
 
 /* If `path` begins with the name of a user's cgroup, returns what follows that name; else NULL. */
 const char *location_skip_user_cgroup(const char *path);

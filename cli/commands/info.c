@@ -17,6 +17,11 @@ static void print_info(const cgsched_record *info) {
     fact_of("state", info, "state_dir");
     fact_of("data", info, "data_dir");
     fact_of("settings", info, "settings");
+    for (uint64_t i = 0; i < cgsched_record_count(info, "overrides"); i++) {
+        const cgsched_record *override = cgsched_record_at(info, "overrides", i);
+        factf("pool", "%s; %s", cgsched_record_string(override, "message"),
+              cgsched_record_string(override, "fix"));
+    }
     fact_of("enforced", info, "enforced");
     fact_of("unfinished", info, "unfinished");
     fact("results", format_size((uint64_t)cgsched_record_int(info, "result_bytes", 0)).text);

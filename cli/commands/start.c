@@ -27,7 +27,7 @@ COMMAND(start) = {
     .section = SECTION_SCHEDULER,
     .summary = "Start the daemon, or change the size of its pool",
     .description = "Any command that needs the private daemon starts it, so this is seldom needed. "
-                   "Sizes are remembered; 0 forgets one.",
+                   "Sizes are remembered, and override the settings; 0 forgets one.",
     .groups = {&pool_flags},
     .examples = {{"cgsched start --cpus 8 --mem 24G", "leave the rest of the machine free"},
                  {"cgsched start --resource licence=3", NULL}},

@@ -9,6 +9,7 @@
 #include "daemon/bus/signals.h"
 #include "daemon/bus/vtable.h"
 #include "daemon/core/output.h"
+#include "daemon/exec/local/logind.h"
 
 #define LOOKUP_THREADS 4
 
@@ -29,6 +30,7 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     server->vtable = vtable_new(config->methods);
+    server->logind_removes_ipc = config->shared && logind_removes_ipc();
     drivers_restore(server);
     *ret = TAKE_PTR(server);
     return 0;
@@ -75,6 +77,7 @@ void server_free(Server *server) {
     workers_free(server->namer);
     workers_free(server->bulk);
     names_free(server);
+    ids_clear(&server->told_of_ipc);
     drivers_free(server);
     free(server->vtable);
     free(server);

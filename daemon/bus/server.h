@@ -53,6 +53,9 @@ typedef struct Server {
     bool closing;       /* new calls are turned away */
     bool core_is_stale; /* a call blocked its task, so core_advance() must run again */
     uint64_t sequence;
+
+    bool logind_removes_ipc; /* as it said when the daemon started */
+    Ids told_of_ipc;         /* the uids that have been warned of that; normalized */
 } Server;
 
 int server_new(const ServerConfig *config, Server **ret, Error *error);

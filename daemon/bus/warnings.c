@@ -8,6 +8,7 @@
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/exec/local/local.h"
+#include "daemon/exec/local/logind.h"
 #include "daemon/gpu/gpus.h"
 #include "protocol/inheritance.h"
 #include "protocol/pattern.h"
@@ -173,11 +174,27 @@ static void check_groups(Call *call) {
                  (unsigned)user->groups[i]);
 }
 
+/* Each user is told once, as most tasks have no such files. A task in the foreground ends with its
+ * client's login anyway. */
+static void check_ipc(Call *call, const Spec *spec) {
+    Server *server = call->server;
+    uid_t uid = call->caller.credentials.uid;
+    if (!server->logind_removes_ipc || spec->foreground || call->caller.attempt ||
+        ids_contains(&server->told_of_ipc, uid) || !logind_cleans_up_after(uid, spec->user_name))
+        return;
+    ids_add(&server->told_of_ipc, uid);
+    ids_normalize(&server->told_of_ipc);
+    warn(call,
+         "when your last login ends, logind deletes the /dev/shm files and semaphores of your "
+         "running tasks\nto keep them: loginctl enable-linger");
+}
+
 static void check_local(Call *call, const Spec *spec) {
     const ServerConfig *with = &call->server->with;
     if (!TAKE(call->checked_submitter, true)) {
         check_inheritance(call, &spec->options);
         check_groups(call);
+        check_ipc(call, spec);
     }
     STRING_LIST_FOREACH (variable, spec->env)
         if (gpus_own_variable(with->gpus, variable))

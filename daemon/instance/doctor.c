@@ -13,7 +13,9 @@
 #include "base/units.h"
 #include "cgroup/fork.h"
 #include "cgroup/modify.h"
+#include "daemon/config/overrides.h"
 #include "daemon/exec/local/connect.h"
+#include "daemon/exec/local/logind.h"
 #include "daemon/exec/local/systemd.h"
 #include "daemon/files/disk.h"
 #include "daemon/gpu/filter.h"
@@ -113,6 +115,23 @@ static void check_settings(Doctor *doctor) {
                access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
     STRING_LIST_FOREACH (warning, string_list_of(&doctor->settings.warnings))
         report(doctor, "settings", FINDING_WARNING, "%s\ncorrect the name, or remove it", warning);
+}
+
+static void check_service_failure(Doctor *doctor) {
+    Error error;
+    if (doctor->location->kind == LOCATION_SYSTEM && location_service_is_down(&error))
+        report(doctor, "service", FINDING_FAILED, "%s", error.message);
+}
+
+static void check_overrides(Doctor *doctor) {
+    _cleanup_dict_ Dict overrides = {0}, explained = {0};
+    overrides_recall(doctor->location, &overrides);
+    overrides_explain(&overrides, &doctor->settings, &explained);
+    DICT_FOREACH (entry, &explained) {
+        const Dict item = dict_entry_dict(&entry);
+        report(doctor, "pool", dict_get_bool(&item, "conflicts") ? FINDING_WARNING : FINDING_OK,
+               "%s\n%s", dict_get_string(&item, "message"), dict_get_string(&item, "fix"));
+    }
 }
 
 /* A folder that is not there yet would be made on the disk of the nearest one above. */
@@ -294,16 +313,32 @@ static void check_linger(Doctor *doctor) {
         report(doctor, "linger", FINDING_OK, "tasks run on after you log out");
 }
 
+/* A private scheduler needs linger anyway, which keeps those files too. */
+static void check_ipc(Doctor *doctor) {
+    if (doctor->location->kind != LOCATION_SYSTEM)
+        return;
+    if (logind_removes_ipc())
+        report(doctor, "RemoveIPC", FINDING_WARNING,
+               "at a user's last logout, logind deletes the /dev/shm files and semaphores of their "
+               "running tasks\nset RemoveIPC=no in /etc/systemd/logind.conf, and run 'systemctl "
+               "restart systemd-logind cgsched'");
+    else
+        report(doctor, "RemoveIPC", FINDING_OK, "tasks keep their /dev/shm files after a logout");
+}
+
 int doctor_run(const Location *location, bool json) {
     Doctor doctor = {.location = location, .checks = json ? json_array() : NULL};
     check_kernel(&doctor);
     check_programs(&doctor);
     check_settings(&doctor);
+    check_service_failure(&doctor);
+    check_overrides(&doctor);
     check_disk(&doctor);
     if (check_cgroup(&doctor))
         check_controllers(&doctor);
     check_gpus(&doctor);
     check_linger(&doctor);
+    check_ipc(&doctor);
 
     if (doctor.probe)
         (void)cgroup_remove(cgroup_at(AT_FDCWD, doctor.probe));

@@ -42,3 +42,27 @@ finding() {
     run -1 bin/cgschedd --dir "$CGSCHED_DIR"
     contains "$output" "cgsched-keeper is neither in $PWD/bin"
 }
+
+@test "info and doctor say when 'start' overrides the settings, and how to undo that" {
+    cgsched start --cpus 4 --mem 1G --resource licence=3
+    cgsched stop
+    settings 'cpus = 12' '[resources]' 'licence = 5'
+    said="cpus is 4, because 'cgsched start --cpus 4' is remembered and overrides 'cpus = 12'"
+    run -0 cgsched doctor --json
+    contains "$(finding pool detail)" "$said"
+    contains "$(finding pool detail)" "overrides 'licence = 5'"
+    equal "$(finding pool status | xargs)" "warning ok warning"
+    contains "$(cgsched info)" "$said"
+
+    eval "$(cgsched info --json | jq -r '.overrides[].fix | sub(".*: "; "")')"
+    equal "$(cgsched resources --json | jq -c '[.cpus.total, .resources[0].total]')" "[12,5]"
+    lacks "$(cgsched info && cgsched doctor)" remembered
+}
+
+@test "doctor warns of a user in the settings who does not exist, and the daemon starts" {
+    settings '[user.no-such-user]' 'cpus = 1'
+    run -0 cgsched doctor --json
+    equal "$(finding settings status | xargs)" "ok warning"
+    contains "$(finding settings detail)" "there is no user 'no-such-user'"
+    cgsched run true
+}

@@ -137,3 +137,44 @@ submit_until() {
     said() { journalctl --unit cgsched | grep "cgsched.conf:1: .*did you mean 'strict'"; }
     until_true said
 }
+
+@test "after a typo and a restart, users are told why the service is down, and tasks run on" {
+    start_service
+    submit_until code
+    until_true is_in_state alice 1 running
+    task=$(record alice 1 .pid)
+    echo 'stirct = yes' >/etc/cgsched/cgsched.conf
+    run -1 systemctl restart cgsched
+
+    cause="the shared scheduler is down: /etc/cgsched/cgsched.conf:1: unknown key 'stirct'"
+    for _ in 'while systemd tries again' 'once it has given up'; do
+        run -125 as bob cgsched run -- true
+        grep -F "$cause" <<<"$output"
+        until_true test ! -e /run/cgsched/socket
+    done
+    run -1 as bob cgsched doctor
+    grep -F "$cause" <<<"$output"
+    grep "^failed *settings */etc/cgsched/cgsched.conf:1" <<<"$output"
+    run -1 pgrep --euid bob cgschedd
+    kill -0 "$task"
+
+    echo 'strict = yes' >/etc/cgsched/cgsched.conf
+    until_true systemctl restart cgsched
+    echo 0 >/home/alice/code
+    as alice cgsched wait 1
+    as bob cgsched doctor
+}
+
+@test "while an enabled service is stopped, nobody gets a private scheduler unasked" {
+    systemctl enable cgsched
+    run as bob cgsched run -- true
+    systemctl disable cgsched
+    same "$status ${lines[0]}" "125 cgsched: the shared scheduler is not running"
+    run -1 pgrep --euid bob cgschedd
+}
+
+@test "doctor tells any user that 'start' overrides the settings" {
+    start_service 'cpus = 12'
+    cgsched start --cpus 4
+    as bob cgsched doctor | grep "^warning *pool *cpus is 4, .* overrides 'cpus = 12'"
+}

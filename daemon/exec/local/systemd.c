@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/exec/local/logind.h"
 
 #define MANAGER                                                                                    \
     "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
@@ -115,5 +116,5 @@ char *systemd_linger_file(const char *cgroup) {
     if (!strstr(cgroup, "/user@"))
         return NULL;
     const struct passwd *user = getpwuid(geteuid());
-    return xasprintf("/var/lib/systemd/linger/%s", user ? user->pw_name : "?");
+    return xasprintf(LINGER_FOLDER "/%s", user ? user->pw_name : "?");
 }
