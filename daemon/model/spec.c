@@ -3,8 +3,8 @@
 const ExecutorTraits executor_traits[EXECUTOR_KIND_COUNT] = {
     [EXECUTOR_LOCAL] = {"command", "local", .runs_command = true},
     [EXECUTOR_REMOTE] = {"command", "slurm", .runs_command = true, .is_remote = true},
-    [EXECUTOR_ACTOR] = {"call", "local"},
-    [EXECUTOR_STORED] = {"file", "local"},
+    [EXECUTOR_ACTOR] = {"call", "local", .runs_command = false},
+    [EXECUTOR_STORED] = {"file", "local", .runs_command = false},
 };
 
 // clang-format off

@@ -7,7 +7,7 @@ void census_init(Census *census, const Selector *selector, const Ids *given, con
         ids_add_except(&census->open, &selector->ids, matches);
         return;
     }
-    for (const IdRange *range = given->ranges; range < given->ranges + given->n; range++)
+    for (const IdRange *range = given->ranges; range && range < given->ranges + given->n; range++)
         if ((range->first == range->last || selector->wants_own) && !ids_overlap(matches, *range))
             ids_add_range(&census->open, range->first, range->last);
     ids_normalize(&census->open);
@@ -34,7 +34,7 @@ void census_add(Census *census, const Selector *selector, const Span *span) {
 
 int census_check(const Census *census, const Core *core, const Selector *selector, const Ids *given,
                  const Ids *matches, Error *error) {
-    for (const IdRange *range = given->ranges; range < given->ranges + given->n; range++) {
+    for (const IdRange *range = given->ranges; range && range < given->ranges + given->n; range++) {
         IdRange foreign;
         if (ids_overlap(matches, *range))
             continue;

@@ -45,6 +45,8 @@ static void build(LabelList *list, const Core *core, bool by_name) {
 /* Appends the entries whose first `size` bytes are those of `text`. */
 static void find_prefix(const LabelList *list, const char *text, size_t size, const Ids *within,
                         Ids *ids) {
+    if (list->entries.n == 0)
+        return;
     const Labelled *low = list->entries.items, *end = low + list->entries.n;
     for (const Labelled *high = end; low < high;) {
         const Labelled *middle = low + (high - low) / 2;

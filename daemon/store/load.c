@@ -71,6 +71,8 @@ static int load_live(void *userdata, const Value *row) {
 /* All the batches come before any task, so that none seems idle for want of what refers to it. */
 static int load_batches(Loader *loader) {
     Database *db = loader->db;
+    if (loader->live.n == 0)
+        return db->status;
     const IdRange *ranges = loader->live.ranges, *end = ranges + loader->live.n;
     for (const IdRange *range = ranges; range < end; range++) {
         DATABASE_SELECT(db, TABLE_BATCHES, load_batch, loader,

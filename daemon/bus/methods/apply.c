@@ -237,7 +237,7 @@ static int plan_step(Plan *plan, Step *step) {
 static void add_named(Plan *plan, const Step *step) {
     _cleanup_ids_ Ids ids = {0};
     dict_get_ids(&step->options, "ids", &ids);
-    for (const IdRange *range = ids.ranges; range < ids.ranges + ids.n; range++)
+    for (const IdRange *range = ids.ranges; range && range < ids.ranges + ids.n; range++)
         if (step->operation == OPERATION_EXPECT || range->first == range->last)
             ids_add_range(&plan->needs.ids, range->first, range->last);
 }

@@ -224,7 +224,7 @@ static int describe_best(Call *call) {
         qsort(shown->items, shown->n, sizeof(Row), compare_ids);
 
     overview->ids.n = 0;
-    for (const Row *row = shown->items; row < shown->items + shown->n; row++)
+    for (const Row *row = shown->items; row && row < shown->items + shown->n; row++)
         ids_add_range(&overview->ids, row->range.first,
                       is_unfolded(call, row) ? row->range.last : row->range.first);
     return call_scan(
