@@ -111,7 +111,8 @@ static void a_long_attempt_is_split_at_any_edge(_unused_ void **state) {
     rig_pass_time(core, 0);
     rig_pass_time(core, 1000 * HOUR);
     assert_int_equal(total(FIGURE_CPU), 2000 * HOUR);
-    end_with(1, (Outcome){.reason = REASON_EXIT, .usage = {500 * HOUR, UINT64_C(1) << 30}});
+    end_with(1, (Outcome){.reason = REASON_EXIT,
+                          .usage = {.cpu = 500 * HOUR, .peak_memory = UINT64_C(1) << 30}});
     assert_int_equal(count_rows(), 3);
 
     assert_int_equal(total(FIGURE_CPU), 2000 * HOUR);
