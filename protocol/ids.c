@@ -1,4 +1,5 @@
 #include "protocol/ids.h"
+#include "protocol/limits.h"
 
 #include <ctype.h>
 
@@ -116,12 +117,21 @@ static bool take_id(const char **cursor, TaskId *ret) {
     return *ret >= 1 && *ret <= TASK_ID_MAX;
 }
 
+int ids_check_room(const Ids *ids, Error *error) {
+    if (ids->n <= LIMIT_EDGES)
+        return 0;
+    return error_set(error, ERROR_LIMIT, "%zu ranges of ids are too many: the limit is %d", ids->n,
+                     LIMIT_EDGES);
+}
+
 static int parse_word(Ids *ids, const char *word, int length, const Ids *last, Error *error) {
     if (length == 4 && startswith(word, "last")) {
         if (!last || last->n == 0)
             return error_set(error, ERROR_NO_SUCH_TASK, "'last' names nothing: no task submitted");
-        ids_add_all(ids, last);
-        return 0;
+        int r = ids_check_room(ids, error);
+        if (r >= 0)
+            ids_add_all(ids, last);
+        return r;
     }
 
     const char *p = word;

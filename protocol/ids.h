@@ -78,6 +78,8 @@ uint64_t ids_count(const Ids *ids);
 /* Appends "7", "7-106" or "3,5" to ids. Commas and white space separate. The word "last" stands for
  * `last`, and is an error if that is NULL or empty. */
 int ids_parse(Ids *ids, const char *text, const Ids *last, Error *error);
+/* Fails if the list has more ranges than a request may. */
+int ids_check_room(const Ids *ids, Error *error);
 /* Appends "3,5-9". Past `max_ranges` ranges (0 for no bound) it ends with ",...". */
 void ids_format(const Ids *ids, size_t max_ranges, Buffer *out);
 

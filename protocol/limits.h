@@ -4,6 +4,7 @@
 #define LIMIT_COMMAND_BYTES (4 << 20) /* for the arguments, and as much for the environment */
 #define LIMIT_LABEL_BYTES 1024        /* a name, group or key */
 #define LIMIT_ROWS_BYTES (256 << 20)  /* the values of one sweep */
+#define LIMIT_FILLED_BYTES (16 << 20) /* what one row's values add to a task's options */
 #define LIMIT_COLUMNS 256
 #define LIMIT_REQUEST_TASKS 4000000
 #define LIMIT_REQUEST_STEPS 200000

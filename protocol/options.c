@@ -268,11 +268,10 @@ static int normalize_ids(const Option *option, const DictEntry *value, const Ids
     else
         return wrong_type("an id, a string of ids or an array of ranges", error);
 
-    if (ids.n > LIMIT_EDGES)
-        return error_set(error, ERROR_LIMIT, "%zu ranges of ids are too many: the limit is %d",
-                         ids.n, LIMIT_EDGES);
-    dict_add_ids(out, option->key, &ids);
-    return 0;
+    int r = ids_check_room(&ids, error);
+    if (r >= 0)
+        dict_add_ids(out, option->key, &ids);
+    return r;
 }
 
 static int keep_if(DictType type, const char *wanted, const DictEntry *value, Dict *out,

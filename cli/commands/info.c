@@ -5,6 +5,15 @@
 #include "cli/output/json.h"
 #include "cli/output/message.h"
 
+static void print_quota(const cgsched_record *info, const char *label, const char *key) {
+    const cgsched_record *quota = cgsched_record_child(cgsched_record_child(info, "quotas"), key);
+    int64_t limit = cgsched_record_int(quota, "limit", 0);
+    if (limit > 0)
+        factf(label, "%s of %s used",
+              format_size((uint64_t)cgsched_record_int(quota, "used", 0)).text,
+              format_size((uint64_t)limit).text);
+}
+
 static void print_info(const cgsched_record *info) {
     fact_of("version", info, "version");
     factf("scheduler", "%s%s", cgsched_record_flag(info, "shared") ? "shared" : "private",
@@ -25,6 +34,8 @@ static void print_info(const cgsched_record *info) {
     fact_of("enforced", info, "enforced");
     fact_of("unfinished", info, "unfinished");
     fact("results", format_size((uint64_t)cgsched_record_int(info, "result_bytes", 0)).text);
+    print_quota(info, "disk", "disk");
+    print_quota(info, "daemon-mem", "daemon_mem");
     fact_of("this task", info, "task");
     if (cgsched_record_string(info, "warning"))
         message("%s", cgsched_record_string(info, "warning"));

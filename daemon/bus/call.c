@@ -2,6 +2,7 @@
 
 #include "base/crash.h"
 #include "base/text.h"
+#include "daemon/bus/call-quota.h"
 #include "daemon/core/idempotency.h"
 #include "daemon/core/output.h"
 #include "daemon/core/steer.h"
@@ -31,6 +32,7 @@ void call_free(Call *call) {
     if (call->lent)
         return;
 
+    call_uncharge(call);
     sd_bus_message_unref(call->message);
     sd_bus_message_unref(call->answer);
     if (call->clear_state)
@@ -62,6 +64,8 @@ bool call_take_back(Call *call) {
 static void conclude(Call *call, int r) {
     if (r < 0)
         message_reply_error(call->message, &call->error);
+    traffic_sent(&call->peer->connection->traffic, r < 0 ? 0 : call->reply.bytes.size,
+                 r < 0 ? 0 : call->fds.n);
     connection_mark_dirty(call->peer->connection);
     call_free(call);
 }
@@ -98,7 +102,7 @@ void call_proceed(Call *call, int r) {
     if (r == CALL_PENDING)
         return;
     if (r < 0 || !(call->method->flags & METHOD_CHANGES)) {
-        answer(call, r);
+        answer(call, r < 0 ? r : call_check_size(call, 0));
         return;
     }
     timer_stop(&call->timeout);
@@ -176,7 +180,7 @@ static int run_method(Call *call) {
     if ((r = options_normalize(&call->method->options, &raw,
                                core_last_submit(call->core, &call->caller), &call->request,
                                &call->error)) < 0 ||
-        (r = check_descriptors(call)) < 0)
+        (r = call_check_size(call, 0)) < 0 || (r = check_descriptors(call)) < 0)
         return r;
     dict_clear(&raw);
 
@@ -191,7 +195,7 @@ static int run(Call *call) {
     call->started = true;
     call->n_put_off = call->core->unsettled.n_put_off;
     call->caller = (Caller){peer->credentials, peer->is_admin, call_attempt(call)};
-    int r = authorize(call);
+    int r = call_admit(call) ?: authorize(call);
     if (r < 0)
         return r;
     r = dict_read_bus_within(&call->request, call->message, MOST_BYTES_ON_LOOP, &call->error);
@@ -200,18 +204,20 @@ static int run(Call *call) {
     return r < 0 ? r : run_method(call);
 }
 
-void call_begin(Peer *peer, const Method *method, sd_bus_message *message) {
+void call_begin(Peer *peer, const Method *method, sd_bus_message *message, uint64_t size) {
     Call *call = xnew(Call);
     call->server = peer->connection->server;
     call->core = call->server->with.core;
     call->peer = peer;
     call->method = method;
     call->message = sd_bus_message_ref(message);
+    call->message_size = size;
     call->timeout.deadline = USEC_INFINITY;
     list_append(&peer->calls, &call->peer_link);
     peer->n_calls++;
-    if (peer->identified && !peer->suspended)
-        call_proceed(call, run(call));
+    int r = call_admit(call);
+    if (r < 0 || (peer->identified && !peer->suspended))
+        call_proceed(call, r < 0 ? r : run(call));
 }
 
 void calls_start_waiting(Peer *peer) {
@@ -243,7 +249,7 @@ void call_resume(void *userdata, int r) {
         peer->suspended = NULL;
     call->caller.attempt = call_attempt(call);
     if (r >= 0 && !call->answer)
-        r = check_caller(call);
+        r = call->overrun ?: check_caller(call);
     call_proceed(call, r < 0 ? r : call->next(call));
     calls_start_waiting(peer);
 }
@@ -269,6 +275,13 @@ int call_wait(Call *call, CallStep *next) {
     int r = core_wait(call->core, &call->waiter, &call->error);
     if (r >= 0 && !call->waiter.awake && (call->method->flags & METHOD_WAITS))
         r = peer_ask_to_stay(call->peer, &call->error);
+    if (r < 0 || call->waiter.awake)
+        return r < 0 ? r : CALL_PENDING;
+
+    call_drop_message(call);
+    r = call_check_size(call, 0);
+    if (call->method->flags & METHOD_CHANGES) /* the change has been made */
+        return CALL_PENDING;
     return r < 0 ? r : CALL_PENDING;
 }
 

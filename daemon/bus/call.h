@@ -64,6 +64,11 @@ struct Call {
     CallStep *after_census;
     Hold hold;
 
+    /* See call-quota.h. */
+    Debit open, bytes, descriptors;
+    uint64_t message_size, state_size;
+    int overrun;
+
     Ids ids;     /* for the method to keep between its steps */
     Dict items;  /* likewise */
     void *state; /* likewise; see call_new_state() */
@@ -82,8 +87,9 @@ const Method *method_find(const Server *server, const char *name);
 /* NULL unless the message is a well-formed call of one of the server's methods. */
 const Method *method_called_by(const Server *server, sd_bus_message *message);
 
-/* Runs the method's first step, at once or when the peer has been identified. */
-void call_begin(Peer *peer, const Method *method, sd_bus_message *message);
+/* Runs the method's first step, at once or when the peer has been identified. `size` is that of the
+ * message, or 0 if it is not known. */
+void call_begin(Peer *peer, const Method *method, sd_bus_message *message, uint64_t size);
 /* Starts the calls that arrived while the peer was being identified, or had a call suspended. */
 void calls_start_waiting(Peer *peer);
 /* Answers the peer's open calls with an error: all of them, or only those that wait for tasks. */

@@ -21,13 +21,17 @@ void connection_process(void *userdata) {
     Connection *connection = userdata;
     connection_mark_dirty(connection);
 
+    traffic_before_reading(&connection->traffic);
     int r = 0;
     for (unsigned i = 0; i < STEPS_PER_TURN && !connection->must_close; i++) {
         r = sd_bus_process(connection->bus, NULL);
         if (r <= 0 || is_backed_up(connection))
             break;
     }
-    connection->must_close |= r < 0 || sd_bus_is_open(connection->bus) <= 0;
+    connection->must_close |=
+        r < 0 || sd_bus_is_open(connection->bus) <= 0 ||
+        !traffic_after_reading(&connection->traffic,
+                               connection->peer && connection->peer->suspended);
 }
 
 static void on_ready(void *userdata, _unused_ unsigned revents) {
@@ -44,7 +48,8 @@ int connection_flush(Connection *connection) {
     if (is_backed_up(connection)) {
         events = POLLOUT;
         deadline = USEC_INFINITY;
-    }
+    } else
+        traffic_queue_is_empty(&connection->traffic);
     watch_set_events(&connection->watch, (unsigned)events);
     if (!connection->peer || !connection->peer->refusal)
         timer_start(&connection->timer, connection->server->with.loop, deadline, connection_process,
@@ -73,6 +78,7 @@ int connection_export(Connection *connection) {
 }
 
 void connection_free(Connection *connection) {
+    traffic_clear(&connection->traffic);
     watch_stop(&connection->watch);
     timer_stop(&connection->timer);
     list_remove(&connection->link);

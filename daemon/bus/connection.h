@@ -4,6 +4,7 @@
 #include <systemd/sd-bus.h>
 
 #include "daemon/bus/server.h"
+#include "daemon/bus/traffic.h"
 
 typedef struct Connection {
     Server *server;
@@ -11,6 +12,7 @@ typedef struct Connection {
     struct Peer *peer; /* NULL for a broker */
     Watch watch;
     Timer timer;
+    Traffic traffic;
     bool must_close; /* closed at the end of the turn */
     bool exported;   /* see connection_export() */
     Link link, dirty;

@@ -15,6 +15,7 @@ typedef struct DriverWatch {
     Server *server;
     Driver *driver;
     Watch watch;
+    Debit descriptor;
     Link link; /* in server->driver_watches */
 } DriverWatch;
 
@@ -23,6 +24,7 @@ struct Foreground {
     uint64_t driver;
     int stdio[3];
     Dict extra_fds;
+    Debit descriptors;
     Link link;
 };
 
@@ -54,6 +56,7 @@ static int open_process(pid_t pid, Dict *process) {
 }
 
 static void driver_watch_free(DriverWatch *watch) {
+    debit_clear(&watch->descriptor);
     watch_close(&watch->watch);
     list_remove(&watch->link);
     free(watch);
@@ -76,6 +79,8 @@ static void on_driver_exit(void *userdata, _unused_ unsigned revents) {
 static void watch_driver(Server *server, Driver *driver, int pidfd) {
     DriverWatch *watch = xnew(DriverWatch);
     *watch = (DriverWatch){.server = server, .driver = driver};
+    debit_set(&watch->descriptor, &core_owner(server->with.core, driver->uid)->ledger,
+              QUOTA_DESCRIPTORS, 1);
     list_append(&server->driver_watches, &watch->link);
     watch_start(&watch->watch, server->with.loop, pidfd, POLLIN, on_driver_exit, watch);
 }
@@ -85,6 +90,9 @@ int driver_begin(Server *server, const Peer *peer, Driver **ret, Error *error) {
         return error_set(
             error, ERROR_NOT_SUPPORTED,
             "the scheduler cannot see your process from its pid namespace: use submit");
+    int r = ledger_check(&peer->owner->ledger, QUOTA_DESCRIPTORS, 1, error);
+    if (r < 0)
+        return r;
     _cleanup_dict_ Dict process = {0};
     int fd = open_process(peer->pid, &process);
     if (fd < 0)
@@ -118,6 +126,7 @@ void foreground_free(Foreground *foreground) {
     if (!foreground)
         return;
     list_remove(&foreground->link);
+    debit_clear(&foreground->descriptors);
     for (size_t i = 0; i < ELEMENTSOF(foreground->stdio); i++)
         safe_close(foreground->stdio[i]);
     DICT_FOREACH (entry, &foreground->extra_fds)
@@ -157,7 +166,16 @@ static int hold_extra_fds(Foreground *foreground, const Dict *request, Error *er
     return tty >= 0 ? hold_extra_fd(foreground, "tty", tty, error) : 0;
 }
 
-int foreground_new(const Dict *request, Foreground **ret, Error *error) {
+static uint64_t count_descriptors(const Foreground *foreground) {
+    uint64_t n = 0;
+    for (size_t i = 0; i < ELEMENTSOF(foreground->stdio); i++)
+        n += foreground->stdio[i] >= 0;
+    DICT_FOREACH (entry, &foreground->extra_fds)
+        n++;
+    return n;
+}
+
+int foreground_new(const Dict *request, Ledger *ledger, Foreground **ret, Error *error) {
     const int stdio[] = {(int)dict_get_int(request, "stdin", dict_get_int(request, "fd", -1)),
                          (int)dict_get_int(request, "stdout", -1),
                          (int)dict_get_int(request, "stderr", -1)};
@@ -167,9 +185,12 @@ int foreground_new(const Dict *request, Foreground **ret, Error *error) {
         if (stdio[i] >= 0 && (foreground->stdio[i] = fcntl(stdio[i], F_DUPFD_CLOEXEC, 3)) < 0)
             return error_set_errno(error, errno, "cannot hold the task's descriptors");
     int r = hold_extra_fds(foreground, request, error);
-    if (r >= 0)
-        *ret = TAKE_PTR(foreground);
-    return r;
+    uint64_t n = count_descriptors(foreground);
+    if (r < 0 || (r = ledger_check(ledger, QUOTA_DESCRIPTORS, n, error)) < 0)
+        return r;
+    debit_set(&foreground->descriptors, ledger, QUOTA_DESCRIPTORS, n);
+    *ret = TAKE_PTR(foreground);
+    return 0;
 }
 
 void foreground_attach(Server *server, Foreground *foreground, Batch *batch, uint64_t driver) {

@@ -15,8 +15,8 @@ void drivers_free(Server *server);
 
 typedef struct Foreground Foreground;
 
-/* Copies the descriptors of a request. */
-int foreground_new(const Dict *request, Foreground **ret, Error *error);
+/* Copies the descriptors of a request, and charges the ledger for them. */
+int foreground_new(const Dict *request, Ledger *ledger, Foreground **ret, Error *error);
 void foreground_free(Foreground *foreground);
 DEFINE_CLEANUP(Foreground *, foreground_free)
 /* Takes ownership of `foreground`, and lends its descriptors to the batch until its task ends. The

@@ -28,11 +28,12 @@ static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error
     Connection *connection = userdata;
     Peer *peer = connection->peer;
     const Method *method = method_called_by(connection->server, message);
+    uint64_t size = traffic_take_message(&connection->traffic);
     int r = 0;
     if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
         return 0;
     if (method)
-        call_begin(peer, method, message);
+        call_begin(peer, method, message, size);
     else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "Hello") > 0)
         r = sd_bus_reply_method_return(message, "s", ":1.1");
     else if (sd_bus_message_is_method_call(message, DBUS_INTERFACE, "GetNameOwner") > 0)
@@ -74,7 +75,11 @@ void listener_add_client(Server *server, int fd, bool has_room) {
     Connection *connection = connection_new(server, bus);
     connection->peer = peer_new(connection, NULL);
     connection->peer->lacks_room = !has_room;
-    if (peer_identify_socket(connection->peer, fd) < 0 || server->n_refused > MOST_REFUSED ||
+    int r = peer_identify_socket(connection->peer, fd);
+    Owner *owner = connection->peer->owner;
+    if (server->with.shared)
+        traffic_start(&connection->traffic, bus, owner ? &owner->ledger : NULL);
+    if (r < 0 || server->n_refused > MOST_REFUSED ||
         sd_bus_add_filter(bus, NULL, filter, connection) < 0)
         connection->must_close = true;
     else if (connection->peer->refusal) /* kept open long enough to be told why */

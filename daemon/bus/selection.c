@@ -8,7 +8,7 @@ static Completion completion_of(Call *call) {
 /* Goes on from what beginning a job has returned. */
 static int follow_job(Call *call, int r, CallStep *next) {
     if (r != HISTORY_PENDING)
-        return r < 0 ? r : next(call);
+        return r < 0 ? r : call->overrun ?: next(call);
     return call_suspend(call, next);
 }
 
@@ -60,7 +60,7 @@ static Depth depth_to_match(const void *call, const Span *span) {
 bool call_add_matches(void *userdata, const Span *span) {
     Call *call = userdata;
     selector_add_matches(&call->selector, span, &call->ids);
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 static int check_after_selection(Call *call) {
@@ -106,7 +106,7 @@ static Depth depth_for_census(_unused_ const void *call, const Span *span) {
 static bool add_to_census(void *userdata, const Span *span) {
     Call *call = userdata;
     census_add(&call->census, &call->selector, span);
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 int call_check_named(Call *call, CallStep *next) {

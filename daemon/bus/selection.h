@@ -4,7 +4,7 @@
  * between, other requests may change the core. */
 #pragma once
 
-#include "daemon/bus/call.h"
+#include "daemon/bus/call-quota.h"
 #include "daemon/history/bulk.h"
 #include "daemon/history/usage.h"
 

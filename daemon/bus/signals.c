@@ -15,17 +15,20 @@ static int send_to(const Peer *peer, Signal signal, uint64_t sequence, const cha
                    const Ids *ids) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;
     sd_bus *bus = peer->connection->bus;
+    Traffic *traffic = &peer->connection->traffic;
     uint64_t n_queued;
     int r;
-    if ((r = sd_bus_get_n_queued_write(bus, &n_queued)) < 0 || n_queued > MOST_QUEUED)
+    if ((r = sd_bus_get_n_queued_write(bus, &n_queued)) < 0 || n_queued > MOST_QUEUED ||
+        traffic_is_over_quota(traffic))
         return r < 0 ? r : -ENOBUFS;
     if ((r = sd_bus_message_new_signal(bus, &message, BUS_PATH, BUS_INTERFACE,
                                        signal_names[signal])) < 0 ||
         (peer->name && (r = sd_bus_message_set_destination(message, peer->name)) < 0) ||
         (r = sd_bus_message_append(message, "ts", sequence, detail)) < 0 ||
-        (r = ids_append_bus(ids, message)) < 0)
+        (r = ids_append_bus(ids, message)) < 0 || (r = sd_bus_send(bus, message, NULL)) < 0)
         return r;
-    return sd_bus_send(bus, message, NULL);
+    traffic_sent(traffic, ids->n * sizeof(IdRange), 0);
+    return 0;
 }
 
 static void broadcast(Server *server, Signal signal, const char *detail, const Ids *ids) {

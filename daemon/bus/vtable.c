@@ -8,7 +8,8 @@ static int on_call(sd_bus_message *message, void *userdata, _unused_ sd_bus_erro
     Peer *peer = connection->peer ? connection->peer : broker_peer(connection, message);
     if (!peer)
         return -EACCES;
-    call_begin(peer, method_find(connection->server, sd_bus_message_get_member(message)), message);
+    call_begin(peer, method_find(connection->server, sd_bus_message_get_member(message)), message,
+               0);
     return 1;
 }
 

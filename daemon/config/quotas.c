@@ -21,7 +21,7 @@ Supply supply_measure(const char *data_folder) {
     return (Supply){
         .disk = (uint64_t)fs.f_blocks * fs.f_frsize,
         .memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE),
-        .descriptors = files.rlim_cur,
+        .descriptors = files.rlim_max, /* the daemon raises its limit to this */
     };
 }
 

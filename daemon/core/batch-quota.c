@@ -11,7 +11,7 @@ uint64_t spec_bytes(size_t options_size) {
 
 static uint64_t batch_bytes(const Batch *batch) {
     return sizeof(Batch) + (uint64_t)batch->n_tasks * sizeof(Task) + batch->record.bytes.size +
-           batch->edges.n * sizeof(Edge) + batch->spec_bytes;
+           batch->edges.n * sizeof(Edge) + batch->spec_bytes + batch->extra_bytes;
 }
 
 void batch_uncharge(Batch *batch) {
@@ -82,10 +82,13 @@ int batch_check_new_specs(const Batch *batch, uint64_t bytes, Error *error) {
                ?: ledger_check(ledger, QUOTA_DISK, bytes > SMALL_CHANGE ? bytes : 0, error);
 }
 
-static uint64_t task_row_bytes(const Task *task) {
-    const Result *result = task_result(task);
-    return STORED_BYTES_PER_TASK + (task->extra ? task->extra->detail.bytes.size : 0) +
-           (result ? result->bytes.size : 0);
+/* Counts what a task has gained in messages, earlier attempts and an embedded result, and returns
+ * that. */
+static uint64_t count_extra(Batch *batch, TaskExtra *extra) {
+    uint64_t size = extra->detail.bytes.size + (extra->result ? extra->result->bytes.size : 0);
+    uint64_t before = TAKE(extra->charged, size + sizeof(*extra));
+    batch->extra_bytes += extra->charged - before;
+    return saturating_sub(size, saturating_sub(before, sizeof(*extra)));
 }
 
 static void charge_stored(Owner *owner, uint64_t bytes) {
@@ -102,14 +105,17 @@ void core_charge_stored(Core *core) {
     }
     SPAN_FOREACH (span, core, &core->dirty.tasks) {
         Owner *owner = span.batch->owner;
-        if (owner->ledger.limit[QUOTA_DISK] == 0)
+        if (owner->ledger.limit[QUOTA_DISK] == 0 && owner->ledger.limit[QUOTA_MEMORY] == 0)
             continue;
         core->store_shrank |= span.batch->n_forgotten > 0;
         for (TaskId id = span.range.first; id <= span.range.last; id++) {
             const Task *task = batch_task(span.batch, id);
+            if (task->extra)
+                charge_stored(owner, count_extra(span.batch, task->extra));
             if (task_has_ended(task) && !task->forgotten &&
                 (task->n_attempts > 0 || range_size(span.range) == 1))
-                charge_stored(owner, task_row_bytes(task));
+                charge_stored(owner, STORED_BYTES_PER_TASK);
         }
+        batch_charge(span.batch);
     }
 }

@@ -24,7 +24,8 @@ static void append_job_name(const Sweep *sweep, uint64_t row, const Spec *spec, 
         return;
     _cleanup_buffer_ Buffer argv = {0};
     sweep_command(sweep, row, &spec->options, SWEEP_SHELL, &argv);
-    buffer_puts(out, basename(buffer_string(&argv)));
+    const char *program = basename(buffer_string(&argv));
+    buffer_append(out, program, strnlen(program, LIMIT_LABEL_BYTES));
 }
 
 static bool has_patterns(const Spec *spec, const char *key) {
@@ -70,6 +71,63 @@ void expansion_mark_patterns(const Sweep *sweep, Dict *options) {
         dict_add_bool(options, "patterns", true);
 }
 
+/* Adds up how often each column's placeholder stands in an option. Returns whether any does. */
+static bool count_placeholders(const Sweep *sweep, const DictEntry *option, uint64_t *counts) {
+    const char *end = (const char *)option->value + option->size;
+    bool found = false;
+    for (const char *word = option->value; word < end; word += strlen(word) + 1)
+        for (const char *p = word; *p;) {
+            size_t column, length = sweep_match(sweep, word, p, &column);
+            if (length > 0)
+                counts[column]++;
+            found |= length > 0;
+            p += MAX(length, 1);
+        }
+    return found;
+}
+
+/* Of an array, the largest index of each range will do. */
+static uint64_t last_row_of_run(const Sweep *sweep, size_t run) {
+    return (run + 1 < sweep->runs.n ? sweep->runs.items[run + 1].row : sweep->n_rows) - 1;
+}
+
+uint64_t expansion_most_added(const Sweep *sweep, const Dict *options, const char *const *keys) {
+    if (sweep->n_rows == 0)
+        return 0;
+    uint64_t counts[LIMIT_COLUMNS] = {0}, most = 0;
+    bool found = false;
+    DictEntry option;
+    for (; *keys; keys++)
+        found |= dict_find(options, *keys, &option) && count_placeholders(sweep, &option, counts);
+
+    for (size_t run = 0; found && run < sweep->runs.n; run++)
+        most = MAX(most, counts[0] * strlen(sweep_text(sweep, last_row_of_run(sweep, run), 0,
+                                                       &(SweepDigits){0})));
+    for (size_t row = 0; found && row < sweep->rows.n; row++) {
+        const char *value = sweep->rows.items[row];
+        uint64_t added = 0;
+        for (size_t column = 0; column < sweep->columns.n; column++) {
+            size_t length = strlen(value);
+            added += counts[column] * length;
+            value += length + 1;
+        }
+        most = MAX(most, added);
+    }
+    return most;
+}
+
+int expansion_check_size(const Sweep *sweep, const Dict *options, Error *error) {
+    static const char *const keys[] = {"argv",       "env",  "cwd", "output", "error",
+                                       "stdin-file", "name", "key", "notify", NULL};
+    uint64_t added = expansion_most_added(sweep, options, keys);
+    if (added <= LIMIT_FILLED_BYTES)
+        return 0;
+    return error_set(error, ERROR_LIMIT,
+                     "a row of the sweep fills its placeholders with %s: the limit is %s\n"
+                     "put large values in files, and sweep over their names",
+                     format_size(added).text, format_size(LIMIT_FILLED_BYTES).text);
+}
+
 static int check_row(const Sweep *sweep, uint64_t row, const char *text, const char *key,
                      Buffer *scratch, Error *error) {
     buffer_truncate(scratch, 0);
@@ -89,9 +147,7 @@ int expansion_check_label(const Sweep *sweep, const Dict *options, const char *k
     int r = text != NULL; /* and 0 once it is known to have no placeholder */
     for (uint64_t row = 0; r > 0 && row < sweep->rows.n; row++)
         r = check_row(sweep, row, text, key, &scratch, error);
-    /* Of an array, the largest index of each range will do. */
-    for (size_t i = 1; r > 0 && i <= sweep->runs.n; i++)
-        r = check_row(sweep, (i < sweep->runs.n ? sweep->runs.items[i].row : sweep->n_rows) - 1,
-                      text, key, &scratch, error);
+    for (size_t run = 0; r > 0 && run < sweep->runs.n; run++)
+        r = check_row(sweep, last_row_of_run(sweep, run), text, key, &scratch, error);
     return MIN(r, 0);
 }

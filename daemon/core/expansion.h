@@ -18,3 +18,8 @@ const char *cwd_after_folder(const Spec *spec);
 void expansion_mark_patterns(const Sweep *sweep, Dict *options);
 /* Refuses a label, such as "name", that some row would make too long. */
 int expansion_check_label(const Sweep *sweep, const Dict *options, const char *key, Error *error);
+
+/* The most bytes that the values of one row add to these options together. `keys` ends in NULL. */
+uint64_t expansion_most_added(const Sweep *sweep, const Dict *options, const char *const *keys);
+/* Refuses options that would be very large once filled in. Call it before anything fills them. */
+int expansion_check_size(const Sweep *sweep, const Dict *options, Error *error);

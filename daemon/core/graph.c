@@ -26,12 +26,16 @@ static int check_kind(Core *core, const Owner *owner, const Edge *edge, const Id
         return error_set(error, ERROR_LIMIT,
                          "%" PRIu64 " tasks are too many: the limit is %" PRIu64, n, most);
 
-    SPAN_FOREACH (span, core, ids)
+    uint64_t n_edges = 0;
+    SPAN_FOREACH (span, core, ids) {
         if (edge_carries_input(edge) && span.batch->owner != owner)
             return error_set(error, ERROR_ACCESS_DENIED,
                              "the result of task %" PRIu64 " belongs to another user",
                              span.range.first);
-    return 0;
+        n_edges++;
+    }
+    /* The batch is checked again once it is made, but its edges alone could take gigabytes. */
+    return ledger_check(&owner->ledger, QUOTA_MEMORY, n_edges * sizeof(Edge), error);
 }
 
 int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_rows,

@@ -126,6 +126,7 @@ static int check_spec(Core *core, Spec *spec, const Dict *changes, uint64_t *new
         *new_bytes += spec_bytes(options.bytes.size);
     return batch_check_new_specs(spec->batch, *new_bytes, error)
                ?: spec_check(core, spec->batch->owner, &options, error)
+               ?: expansion_check_size(&spec->batch->sweep, changes, error)
                ?: expansion_check_label(&spec->batch->sweep, changes, "name", error);
 }
 
@@ -142,7 +143,7 @@ void core_prepare_set(Core *core, TaskId id, const Dict *changes, PreparedSet *r
     if (task && !task_has_ended(task) &&
         check_spec(core, task->spec, changes, &(uint64_t){0}, NULL) >= 0)
         *ret = (PreparedSet){task_batch(task)->first, task->spec->number,
-                             changed_spec(core, task->spec, changes)->number};
+                             changed_spec(core, task->spec, changes)->number, 0};
 }
 
 static Spec *prepared_spec(const PreparedSet *prepared, const Spec *spec) {
@@ -152,7 +153,7 @@ static Spec *prepared_spec(const PreparedSet *prepared, const Spec *spec) {
                : NULL;
 }
 
-int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, PreparedSet *prepared,
                    Error *error) {
     const Spec *checked = NULL;
     Load load = core->load;
@@ -167,6 +168,8 @@ int core_set_check(Core *core, const Ids *ids, const Dict *changes, const Prepar
         if (r < 0)
             return r;
     }
+    if (prepared)
+        prepared->new_bytes = new_bytes;
     return 0;
 }
 

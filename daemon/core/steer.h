@@ -11,6 +11,7 @@ void core_keep(Core *core, const Ids *ids, bool keep, Ids *changed);
 typedef struct PreparedSet {
     TaskId batch;
     uint32_t from, to;
+    uint64_t new_bytes; /* from core_set_check(): the size of the other specs that it will make */
 } PreparedSet;
 
 /* Does ahead of time what is costly in changing one task's options, so that a request with many
@@ -20,7 +21,7 @@ void core_prepare_set(Core *core, TaskId id, const Dict *changes, PreparedSet *r
 
 /* `changes` are normalized options, and `prepared` may be NULL. core_set() is only for what
  * core_set_check() has passed; it leaves the settling to its caller. */
-int core_set_check(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
+int core_set_check(Core *core, const Ids *ids, const Dict *changes, PreparedSet *prepared,
                    Error *error);
 void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet *prepared,
               Ids *changed);

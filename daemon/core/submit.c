@@ -225,7 +225,8 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
 
     /* It points into the request, as the record will grow. */
     _cleanup_(sweep_clear) Sweep sweep = {0};
-    if ((r = sweep_init(&sweep, request, error)) < 0)
+    if ((r = sweep_init(&sweep, request, error)) < 0 ||
+        (r = expansion_check_size(&sweep, &options, error)) < 0)
         return r;
     expansion_mark_patterns(&sweep, &options);
     must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));

@@ -144,7 +144,7 @@ void execution_on_sealed(void *userdata, int r, const Result *result, const Erro
     Ending ending = kept_ending(execution);
     ending.result = result;
     if (r < 0) {
-        ending.outcome.reason = REASON_LOST;
+        ending.outcome.reason = error->kind == ERROR_LIMIT ? REASON_QUOTA : REASON_LOST;
         ending.message = error->message;
     } else
         execution->leftovers &= ~(unsigned)LEFT_DRAFT;
@@ -227,7 +227,8 @@ static void on_answer(Attempt *call, Answer *answer) {
         ending.outcome.exit_code = EXIT_FAILURE;
         ending.message = buffer_string(&message);
         runner_report_ended(runner, call, &ending);
-    } else if (bytes->size > MOST_EMBEDDED)
+    } else if (bytes->size > MIN(MOST_EMBEDDED,
+                                 ledger_room(&task_batch(call->task)->owner->ledger, QUOTA_MEMORY)))
         execution_await_seal(execution, file_job_seal_bytes(runner->config.data, call, bytes,
                                                             execution_on_sealed, execution));
     else {

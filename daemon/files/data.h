@@ -48,6 +48,10 @@ void data_collect(Data *data);
  * when they may have removed files themselves. */
 void data_count_disk(Data *data, Owner *owner);
 
+/* Refuses to store a copy of anything but a regular file that is open for reading, and that fits
+ * its owner's quota of disk. It does not block. */
+int data_check_copy(const Owner *owner, int fd, uint64_t *ret_size, Error *error);
+
 /* Receives a descriptor, which it must close, or a negative errno. */
 typedef void (*DataOpened)(void *userdata, int fd);
 

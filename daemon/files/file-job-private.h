@@ -19,6 +19,7 @@ typedef struct Input {
 
 struct FileJob {
     Data *data;
+    Owner *owner; /* not for the thread */
     UserFolder user_folder;
     Workers *workers;
     int (*work)(FileJob *job);    /* on a thread, perhaps several times */
@@ -34,6 +35,8 @@ struct FileJob {
     OutputCheck check;
     usec_t resume_since;
     int fd;
+    Debit reserved; /* room for the copy of `fd` */
+    Error refusal;  /* why that is not to be made */
     Buffer bytes;
 
     bool waits_for_room; /* on a DiskFault it retries instead of failing */

@@ -21,6 +21,7 @@ static DiskFault find_fault(const FileJob *job) {
 
 static void on_thread(void *userdata) {
     FileJob *job = userdata;
+    user_folder_obey_quotas(&job->user_folder);
     job->error.kind = ERROR_NONE;
     job->fault = DISK_FINE;
     job->r = atomic_load(&job->interrupted)
@@ -31,6 +32,7 @@ static void on_thread(void *userdata) {
 }
 
 static void on_loop(void *userdata);
+static int take_draft(FileJob *job);
 
 /* Logs one line when the first job begins to wait for the disk, and one when the last stops. */
 static void set_stalled(FileJob *job, bool stalled) {
@@ -84,6 +86,9 @@ static void on_loop(void *userdata) {
     Data *data = job->data;
     const Sealed *sealed = &job->sealed;
     uid_t uid = job->user_folder.uid;
+    if (job->r > 0 && job->work != take_draft)
+        disk_quota_note_copy(data, job->owner, sealed->size);
+    debit_clear(&job->reserved);
     if (job->finish)
         job->finish(job);
 
@@ -102,6 +107,7 @@ static void on_loop(void *userdata) {
 FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
     FileJob *job = xnew(FileJob);
     job->data = data;
+    job->owner = task_batch(attempt->task)->owner;
     job->user_folder = data_user_folder(data, task_batch(attempt->task));
     job->sealed.key = (FileKey){attempt->id, attempt->number};
     job->done = done;
@@ -165,9 +171,31 @@ FileJob *file_job_seal_draft(Data *data, const Attempt *attempt, bool resume, Fi
 
     FileJob *job = file_job_new(data, attempt, done, userdata);
     job->check = check;
+    job->sealed.most_copied = ledger_room(&job->owner->ledger, QUOTA_DISK);
     job->resume_since = resume ? batch->submitted_at : 0;
     job->waits_for_room = true;
     return file_job_run(job, data->bulk, take_draft);
+}
+
+int data_check_copy(const Owner *owner, int fd, uint64_t *ret_size, Error *error) {
+    struct statx status;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 ||
+        statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &status) < 0)
+        return error_set_errno(error, errno, "cannot read the file");
+    if (!S_ISREG(status.stx_mode))
+        return error_set(
+            error, ERROR_INVALID,
+            "only a regular file can be put\nwrite the data to a file or a memfd first");
+    if ((flags & O_PATH) || (flags & O_ACCMODE) == O_WRONLY)
+        return error_set(error, ERROR_INVALID, "the file to put is not open for reading");
+    *ret_size = status.stx_size;
+    return ledger_check(&owner->ledger, QUOTA_DISK, status.stx_size, error);
+}
+
+static int refuse_copy(FileJob *job) {
+    job->error = job->refusal;
+    return -job->refusal.kind;
 }
 
 static int take_copy(FileJob *job) {
@@ -181,6 +209,10 @@ FileJob *file_job_seal_copy(Data *data, const Attempt *attempt, int fd, FileJobD
                             void *userdata) {
     FileJob *job = file_job_new(data, attempt, done, userdata);
     job->fd = fd;
+    if (data_check_copy(job->owner, fd, &job->sealed.size, &job->refusal) < 0)
+        return file_job_run(job, data->bulk, refuse_copy);
+    job->sealed.most_copied = job->sealed.size;
+    debit_set(&job->reserved, &job->owner->ledger, QUOTA_DISK, job->sealed.size);
     return file_job_run(job, data->bulk, take_copy);
 }
 

@@ -50,38 +50,45 @@ static int measure(int fd, Interrupt interrupt, uint64_t *ret_size, uint64_t *re
     return 0;
 }
 
-static int copy_by_hand(int from, int to, off_t at, Interrupt interrupt) {
+static int copy_by_hand(int from, int to, off_t at, off_t end, Interrupt interrupt) {
     _cleanup_free_ char *piece = malloc(PIECE);
     if (!piece)
         return -ENOMEM;
     for (ssize_t n; (n = pread(from, piece, PIECE, at)) != 0; at += n) {
-        int r = n < 0 ? -errno : fd_write_all(to, piece, (size_t)n);
+        int r = n < 0 ? -errno : n > end - at ? -ESPIPE : fd_write_all(to, piece, (size_t)n);
         if (r < 0 || is_interrupted(interrupt))
             return r < 0 ? r : -ECANCELED;
     }
     return 0;
 }
 
-/* Leaves the file offset of `from` alone, as a client shares it. */
-static int copy_contents(int from, int to, Interrupt interrupt) {
+/* Leaves the file offset of `from` alone, as a client shares it. -ESPIPE if there is more to read
+ * than `size`. */
+static int copy_contents(int from, int to, off_t size, Interrupt interrupt) {
     if (ioctl(to, FICLONE, from) == 0)
         return 0;
     off_t at = 0;
-    while (copy_file_range(from, &at, to, NULL, COPY_PIECE, 0) > 0)
+    while (at < size &&
+           copy_file_range(from, &at, to, NULL, MIN(COPY_PIECE, (size_t)(size - at)), 0) > 0)
         if (is_interrupted(interrupt))
             return -ECANCELED;
     /* Copy any rest with read and write. If a real error stopped the loop above, it recurs
      * there. */
-    return copy_by_hand(from, to, at, interrupt);
+    return copy_by_hand(from, to, at, size, interrupt);
 }
 
-/* -ETXTBSY if the file was written meanwhile, as the copy may then mix old and new contents. */
-static int copy(int from, int to, Interrupt interrupt) {
+/* -ETXTBSY if the file was written meanwhile, as the copy may then mix old and new contents.
+ * -E2BIG if it has more than `most` bytes. */
+static int copy(int from, int to, uint64_t most, Interrupt interrupt) {
     struct stat before, after;
-    int r = fstat(from, &before) < 0 ? -errno : copy_contents(from, to, interrupt);
-    if (r < 0 || fstat(from, &after) < 0)
+    if (fstat(from, &before) < 0)
+        return -errno;
+    if ((uint64_t)before.st_size > most)
+        return -E2BIG;
+    int r = copy_contents(from, to, before.st_size, interrupt);
+    if ((r < 0 && r != -ESPIPE) || fstat(from, &after) < 0)
         return r < 0 ? r : -errno;
-    return file_looks_unchanged(&before, &after) ? 0 : -ETXTBSY;
+    return file_looks_unchanged(&before, &after) ? r : -ETXTBSY;
 }
 
 static int create(const UserFolder *user_folder, const char *path) {
@@ -135,7 +142,8 @@ static int seal_new(const UserFolder *user_folder, Sealed *sealed, int from_fd, 
     _cleanup_close_ int fd = create(user_folder, path);
     if (fd < 0)
         return fd;
-    int r = bytes ? fd_write_all(fd, bytes->data, bytes->size) : copy(from_fd, fd, interrupt);
+    int r = bytes ? fd_write_all(fd, bytes->data, bytes->size)
+                  : copy(from_fd, fd, sealed->most_copied, interrupt);
     if (r < 0 || (r = seal(user_folder, fd, path, sealed, interrupt)) < 0)
         (void)user_folder_remove(user_folder, path);
     return r;
@@ -150,6 +158,14 @@ static int seal_error(const UserFolder *user_folder, int r, Error *error) {
     if (r == -ETXTBSY)
         return error_set(error, ERROR_CONFLICT,
                          "the file changed while it was being copied: wait until it is complete");
+    if (r == -ESPIPE)
+        return error_set(error, ERROR_INVALID,
+                         "the file has more in it than its size says, as those in /proc do: put a "
+                         "copy of it");
+    if (r == -E2BIG)
+        return error_set(error, ERROR_LIMIT,
+                         "its result is a hard link or another user's file, and a copy would pass "
+                         "its owner's disk quota");
     return r < 0 ? error_set_errno(error, r, "cannot store its result in %s", user_folder->root)
                  : 0;
 }
@@ -223,8 +239,10 @@ int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interr
               Error *error) {
     int r = make_folders_for(user_folder, sealed);
     USER_FOLDER_ENTER(user_folder);
-    return seal_error(user_folder,
-                      r < 0 ? r : seal_new(user_folder, sealed, from_fd, NULL, interrupt), error);
+    if (r >= 0)
+        r = seal_new(user_folder, sealed, from_fd, NULL, interrupt);
+    /* It has grown since room was reserved for it. */
+    return seal_error(user_folder, r == -E2BIG ? -ETXTBSY : r, error);
 }
 
 int seal_bytes(const UserFolder *user_folder, Sealed *sealed, const Buffer *bytes, Error *error) {

@@ -14,6 +14,7 @@
 typedef struct Sealed {
     FileKey key;
     uint64_t size, checksum, stamp;
+    uint64_t most_copied; /* when sealing: a larger file is refused if it has to be copied */
 } Sealed;
 
 /* A flag that long operations check as they go. Once it is set, they fail with -ECANCELED. */
@@ -22,7 +23,7 @@ typedef const atomic_bool *Interrupt;
 static inline Sealed sealed_of(const Task *task) {
     const Result *result = task_result(task);
     return (Sealed){
-        {task_id(task), task->n_attempts}, result->size, result->checksum, result->stamp};
+        {task_id(task), task->n_attempts}, result->size, result->checksum, result->stamp, 0};
 }
 
 /* These seal the result of sealed->key, and fill in the rest of `sealed`. */

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
@@ -60,6 +61,17 @@ void user_folder_leave(const UserFolder **user_folder) {
         return;
     setfsuid(0);
     setfsgid(0);
+}
+
+/* Unlike the capabilities that override permissions, setfsuid() leaves this one in effect. */
+void user_folder_obey_quotas(const UserFolder *user_folder) {
+    static _Thread_local bool obeys;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (!user_folder->shared || obeys || syscall(SYS_capget, &header, sets) < 0)
+        return;
+    sets[CAP_TO_INDEX(CAP_SYS_RESOURCE)].effective &= ~CAP_TO_MASK(CAP_SYS_RESOURCE);
+    obeys = syscall(SYS_capset, &header, sets) == 0;
 }
 
 static int open_path(const UserFolder *user_folder, const char *path, int flags) {

@@ -55,6 +55,10 @@ void user_folder_leave(const UserFolder **user_folder);
     _cleanup_(user_folder_leave) _unused_ const UserFolder *entered_ =                             \
         user_folder_enter(user_folder)
 
+/* On a shared scheduler, the calling thread gives up root's right to write past the file system's
+ * quotas and into its reserved blocks. That is for good, so call it only on a thread for files. */
+void user_folder_obey_quotas(const UserFolder *user_folder);
+
 /* The next two call USER_FOLDER_ENTER() themselves. */
 
 /* Makes the missing parent folders of a file of this kind. */

@@ -157,7 +157,7 @@ struct Batch {
 
     /* See core/batch-quota.h. */
     Debit memory, descriptors, unstored;
-    uint64_t spec_bytes;
+    uint64_t spec_bytes, extra_bytes;
     bool has_own_dependents;
 
     bool has_extras; /* some task has had a TaskExtra */
@@ -248,8 +248,9 @@ typedef struct TaskExtra {
     Link waiters;    /* of Waiter */
     Dict detail;     /* keys for its record: "message", "gpus", "history", the executor's own */
     Result *result;
-    Ids last;        /* its last submit */
-    usec_t retry_at; /* monotonic; while it backs off */
+    uint64_t charged; /* its part of Batch.extra_bytes */
+    Ids last;         /* its last submit */
+    usec_t retry_at;  /* monotonic; while it backs off */
     HeapNode retry_node;
     Task *task;
 } TaskExtra;

@@ -1,3 +1,4 @@
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "daemon/loop/child.h"
@@ -88,6 +89,38 @@ static void test_work_is_done_before_its_pool_is_freed(void **state) {
         assert_int_equal(steps[i], 2);
 }
 
+typedef struct Gate {
+    int fd; /* a semaphore */
+    atomic_int n_waiting;
+} Gate;
+
+static void wait_at_gate(void *userdata) {
+    Gate *gate = userdata;
+    atomic_fetch_add(&gate->n_waiting, 1);
+    eventfd_read(gate->fd, &(eventfd_t){0});
+}
+
+static void do_nothing(_unused_ void *userdata) {
+}
+
+static void test_one_user_gets_half_of_the_threads(void **state) {
+    _cleanup_close_ int fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+    Gate gate = {.fd = fd};
+    Workers *workers;
+    int n_done = 0;
+    assert_int_equal(workers_new(*state, 4, &workers, NULL), 0);
+    for (int i = 0; i < 10; i++)
+        workers_run_for(workers, 1000, wait_at_gate, do_nothing, &gate);
+    for (int i = 1; i <= 10 || atomic_load(&gate.n_waiting) < 2; i++) {
+        workers_run_for(workers, 1001, do_nothing, count, &n_done);
+        turn_until(*state, &n_done, i);
+    }
+    assert_int_equal(atomic_load(&gate.n_waiting), 2);
+    eventfd_write(fd, 10);
+    workers_free(workers);
+    assert_int_equal(atomic_load(&gate.n_waiting), 10);
+}
+
 static void expect_echo(void *userdata, const ChildResult *result) {
     assert_string_equal(buffer_string(&result->output), "in");
     assert_int_equal(result->exit_code, 3);
@@ -120,6 +153,7 @@ int main(void) {
         loop_test(test_more_events_than_the_ring_holds_all_arrive),
         loop_test(test_a_stopped_timer_does_not_fire),
         loop_test(test_work_is_done_before_its_pool_is_freed),
+        loop_test(test_one_user_gets_half_of_the_threads),
         loop_test(test_children),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

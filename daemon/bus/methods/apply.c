@@ -13,6 +13,9 @@
 #include "daemon/query/label-index.h"
 
 #define STEPS_PER_TURN 2048
+#define LONGEST_READING (20 * USEC_PER_MSEC) /* in one turn */
+#define LONGEST_PLANNING (5 * USEC_PER_SEC)
+#define MOST_CHANGED 20000000 /* tasks, counted again for each step that changes them */
 
 typedef enum Operation {
     OPERATION_SUBMIT,
@@ -41,6 +44,7 @@ typedef struct Step {
     Cancel cancel;
     Dict changes;
     PreparedSet prepared;
+    uint64_t size; /* what it adds to the call's `state_size` */
 } Step;
 
 typedef struct Plan {
@@ -53,6 +57,8 @@ typedef struct Plan {
     size_t rows_size; /* of the sweeps whose values came apart from the request */
     void *labels;     /* a tsearch() tree of Step */
     LabelIndex index;
+    uint64_t n_changed;
+    Debit new_specs; /* those that the sets which have passed their check will make */
 } Plan;
 
 static int compare_labels(const void *a, const void *b) {
@@ -90,7 +96,8 @@ static int resolve_text(const Plan *plan, const char *text, void *const *labels,
     char *rest;
     int n_labels = 0;
     for (char *word = strtok_r(copy, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
-        int r = is_label(word) ? 0 : ids_parse(ids, word, &plan->last, error);
+        int r =
+            is_label(word) ? ids_check_room(ids, error) : ids_parse(ids, word, &plan->last, error);
         if (r < 0)
             return r;
         n_labels += is_label(word);
@@ -218,7 +225,32 @@ static int plan_change(Plan *plan, Step *step, const Dict *options) {
     r = check_named(call, &selector, options, &step->ids);
     if (r < 0 || step->operation == OPERATION_CANCEL)
         return r;
-    return core_set_check(call->core, &step->ids, &step->changes, &step->prepared, error);
+    r = core_set_check(call->core, &step->ids, &step->changes, &step->prepared, error);
+    debit_add(&plan->new_specs, &call->peer->owner->ledger, QUOTA_MEMORY, step->prepared.new_bytes);
+    return r;
+}
+
+/* Charges the call for what a step keeps. */
+static int check_size(Call *call, Step *step) {
+    call->state_size -= step->size;
+    step->size = step->options.bytes.size + step->symbolic.bytes.size + step->changes.bytes.size +
+                 step->ids.n * sizeof(IdRange);
+    call->state_size += step->size;
+    return call_check_size(call, 0);
+}
+
+/* The steps are planned and carried out in one turn, during which no other user is served. */
+static int check_effort(Plan *plan, const Step *step, usec_t began) {
+    Call *call = plan->call;
+    if (step->operation == OPERATION_CANCEL || step->operation == OPERATION_SET)
+        plan->n_changed += ids_count(&step->ids);
+    if (!call->server->with.shared ||
+        (plan->n_changed <= MOST_CHANGED && clock_now(CLOCK_MONOTONIC) - began <= LONGEST_PLANNING))
+        return 0;
+    return error_set(&call->error, ERROR_LIMIT,
+                     "the steps so far would hold up the shared scheduler: the limit is %d changes "
+                     "of a task, and %s to check them\nsplit the request, or select fewer tasks",
+                     MOST_CHANGED, format_duration(LONGEST_PLANNING).text);
 }
 
 static int plan_step(Plan *plan, Step *step) {
@@ -378,9 +410,14 @@ static int apply_steps(Call *call) {
     int r = submit_find_driver(call, &driver);
     if (r < 0)
         return r;
-    for (size_t i = 0; r >= 0 && i < plan->n_steps; i++)
-        if ((r = plan_step(plan, &plan->steps[i])) < 0)
+    usec_t began = clock_now(CLOCK_MONOTONIC);
+    for (size_t i = 0; r >= 0 && i < plan->n_steps; i++) {
+        Step *step = &plan->steps[i];
+        if ((r = plan_step(plan, step)) < 0 || (r = check_effort(plan, step, began)) < 0 ||
+            (r = check_size(call, step)) < 0)
             fail_step(call, i, r);
+    }
+    debit_clear(&plan->new_specs);
     if (r < 0 || dict_get_bool(&call->request, "dry-run"))
         core_drop_staged(call->core);
     else {
@@ -393,12 +430,14 @@ static int apply_steps(Call *call) {
 static int read_steps(Call *call) {
     Plan *plan = call->state;
     const Dict steps = dict_get_dict(&call->request, "steps");
+    usec_t until = clock_now(CLOCK_MONOTONIC) + LONGEST_READING;
     for (size_t n = 0; plan->n_done < plan->n_steps; n++, plan->n_done++) {
-        if (n == STEPS_PER_TURN)
+        if (n == STEPS_PER_TURN || (n > 0 && clock_now(CLOCK_MONOTONIC) > until))
             return call_yield(call, read_steps);
         dict_next(&steps, &plan->cursor);
         const Dict step = dict_entry_dict(&plan->cursor);
-        int r = read_step(plan, &plan->steps[plan->n_done], &step);
+        Step *read = &plan->steps[plan->n_done];
+        int r = read_step(plan, read, &step) ?: check_size(call, read);
         if (r < 0)
             return fail_step(call, plan->n_done, r);
     }
@@ -414,6 +453,10 @@ int method_apply(Call *call) {
         return error_set(&call->error, ERROR_LIMIT, "%zu steps are too many: the limit is %d", n,
                          LIMIT_REQUEST_STEPS);
 
+    call->state_size = n * sizeof(Step);
+    int r = call_check_size(call, 0);
+    if (r < 0)
+        return r;
     Plan *plan = call_new_state(call, sizeof(Plan), plan_clear);
     *plan = (Plan){.call = call, .steps = xcalloc(n, sizeof(Step)), .n_steps = n};
     ids_add_all(&plan->last, core_last_submit(call->core, &call->caller));

@@ -144,6 +144,8 @@ static void set_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
         TASK_FOREACH (task, call->core, &matches)
             if (!task->attempt)
                 ids_add(&ids, task_id(task));
+        if (core_set_check(call->core, &ids, &changed->options, NULL, NULL) == -ERROR_LIMIT)
+            return; /* other requests have used up the owner's quota meanwhile */
     }
     core_set(call->core, &ids, &changed->options, NULL, &changed->ids);
     core_settle(call->core);

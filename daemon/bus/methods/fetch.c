@@ -131,6 +131,9 @@ static int fetch_more(Call *call) {
         if (result && !result->embedded) {
             if (!ids_contains(&call->hold.ids, current_id(call)))
                 return load_more(call); /* which keeps it in memory while its file is opened */
+            int r = call_reserve_fd(call, &call->error);
+            if (r < 0)
+                return call->items.bytes.size > 0 ? finish_page(call) : r;
             call->lent++;
             data_open_result(call->server->with.data, task, on_result_opened, call);
             return CALL_PENDING;

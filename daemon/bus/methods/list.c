@@ -42,7 +42,7 @@ static bool add_to_page(void *userdata, const Span *span) {
         record_build(call->core, call->server->with.runner, task, &page->fields, &item);
         dict_push(&call->items, &item);
     }
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 static int reply_page(Call *call) {
@@ -157,7 +157,7 @@ static Depth depth_to_count(const void *call, const Span *span) {
 static bool count_span(void *userdata, const Span *span) {
     Call *call = userdata;
     selector_count(&call->selector, span, call->state);
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 static int reply_counts(Call *call) {

@@ -53,6 +53,9 @@ static int open_log(Call *call, const Task *task) {
         dict_add_bool(&call->reply, "foreground", true);
         return CALL_DONE;
     }
+    int r = call_reserve_fd(call, &call->error);
+    if (r < 0)
+        return r;
     call->lent++;
     data_open_log(call->server->with.data, task, (uint32_t)attempt,
                   is_stderr ? STDERR_FILENO : STDOUT_FILENO, on_log_opened, call);

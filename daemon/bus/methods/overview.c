@@ -87,7 +87,7 @@ static bool count_span(void *userdata, const Span *span) {
     row->is_finished = batch_n_unfinished(batch) == 0;
     row->ended_at = batch->ended_at;
     selector_count(&call->selector, span, row->counts);
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 static const Task *find_queued(const Batch *batch) {

@@ -9,6 +9,7 @@
 #include "daemon/bus/submitter.h"
 #include "daemon/bus/warnings.h"
 #include "daemon/core/batch.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/submit.h"
@@ -17,7 +18,8 @@
 
 /* Reads the sweep's values from "rows-fd". It must be a sealed memfd, as reading any other file
  * could block. */
-static int read_rows(Dict *request, Error *error) {
+static int read_rows(Call *call, Dict *request) {
+    Error *error = &call->error;
     int fd = (int)dict_get_int(request, "rows-fd", -1);
     if (fd < 0)
         return 0;
@@ -33,6 +35,9 @@ static int read_rows(Dict *request, Error *error) {
                          format_size(LIMIT_ROWS_BYTES).text);
 
     size_t size = (size_t)status.st_size;
+    int r = call_check_size(call, size);
+    if (r < 0)
+        return r;
     char *rows = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
     if (rows == MAP_FAILED)
         return error_set_errno(error, errno, "cannot read the sweep's values");
@@ -46,7 +51,7 @@ static int read_rows(Dict *request, Error *error) {
 }
 
 int submit_prepare(Call *call, Dict *request, Needs *needs) {
-    int r = read_rows(request, &call->error);
+    int r = read_rows(call, request);
     if (r < 0)
         return r;
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++)
@@ -55,8 +60,12 @@ int submit_prepare(Call *call, Dict *request, Needs *needs) {
     /* A sweep that is not valid is refused when it is staged. */
     _cleanup_(sweep_clear) Sweep sweep = {0};
     const char *key = dict_get_string(request, "key");
-    if (!key || sweep_init(&sweep, request, NULL) < 0)
+    if (!key || sweep_init(&sweep, request, NULL) < 0 ||
+        expansion_most_added(&sweep, request, (const char *[]){"key", NULL}) > LIMIT_LABEL_BYTES)
         return 0;
+    if (needs->keys.n + sweep.n_rows > LIMIT_REQUEST_TASKS)
+        return error_set(&call->error, ERROR_LIMIT,
+                         "too many tasks for one request: the limit is %d", LIMIT_REQUEST_TASKS);
     for (uint64_t row = 0; row < MAX(sweep.n_rows, 1); row++)
         VECTOR_PUSH(&needs->keys, key_hash(call->caller.credentials.uid, &sweep, row, key));
     return 0;
@@ -100,7 +109,7 @@ static int attach_again(Call *call, const Task *task) {
         task_has_ended(task))
         return 0;
     Foreground *foreground;
-    int r = foreground_new(&call->request, &foreground, &call->error);
+    int r = foreground_new(&call->request, &call->peer->owner->ledger, &foreground, &call->error);
     if (r >= 0)
         foreground_attach(call->server, foreground, task_batch(task), 0);
     return r;
@@ -113,7 +122,8 @@ static int commit_foreground(Call *call, Driver *scope) {
     Core *core = call->core;
     Driver *client;
     int r;
-    if ((r = foreground_new(&call->request, &foreground, &call->error)) < 0 ||
+    if ((r = foreground_new(&call->request, &call->peer->owner->ledger, &foreground,
+                            &call->error)) < 0 ||
         (r = driver_begin(call->server, call->peer, &client, &call->error)) < 0) {
         core_drop_staged(core);
         return r;
@@ -236,9 +246,16 @@ static int wait_for_put(Call *call) {
 int method_put(Call *call) {
     if (!dict_has(&call->request, "fd"))
         return error_set(&call->error, ERROR_INVALID, "the request has no 'fd'");
+    uint64_t size;
+    int r = call_is_repeat(call)
+                ? 0
+                : data_check_copy(call->peer->owner, (int)dict_get_int(&call->request, "fd", -1),
+                                  &size, &call->error);
+    if (r < 0)
+        return r;
     dict_add_bool(&call->request, "put", true);
     dict_add_bool(&call->request, "foreground", true);
-    int r = submit(call);
+    r = submit(call);
     if (r < 0)
         return r;
     if (call->ids.n == 0)

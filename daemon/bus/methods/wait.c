@@ -113,7 +113,7 @@ static bool add_awaited(void *userdata, const Span *span) {
     ids_add_all(&call->ids, &matches);
     for (size_t i = 0; span->batch->is_copy && i < matches.n; i++)
         tally_add(call->state, &(Span){.batch = span->batch, .range = matches.ranges[i]});
-    return call->peer != NULL;
+    return call_goes_on(call);
 }
 
 static int wait_for_selected(Call *call) {

@@ -40,6 +40,7 @@ struct Pipes {
     Progress *progress;
     Buffer request;    /* empty between calls */
     Timer stall_timer; /* for the rest of an answer, or for the exit that follows a closed pipe */
+    Debit memory;      /* for a long answer */
     bool closed;
     bool faulted; /* it broke the protocol, so its output is ignored */
 };
@@ -75,6 +76,7 @@ void pipes_free(Pipes *pipes) {
     watch_close(&pipes->stdout_watch);
     timer_stop(&pipes->stall_timer);
     munmap(pipes->progress, sizeof(Progress));
+    debit_clear(&pipes->memory);
     buffer_clear(&pipes->request);
     free(pipes);
 }
@@ -227,6 +229,21 @@ static ssize_t receive_stray(Pipes *pipes) {
     return n;
 }
 
+/* Returns false if the answer so far has passed the owner's quota of memory. */
+static bool charge_answer(Pipes *pipes, const Attempt *call) {
+    Ledger *ledger = &task_batch(call->task)->owner->ledger;
+    uint64_t size = saturating_sub(pipes->progress->n_read, KEPT_BYTES);
+    Error error;
+    debit_clear(&pipes->memory);
+    int r = ledger_check(ledger, QUOTA_MEMORY, size, &error);
+    debit_set(&pipes->memory, ledger, QUOTA_MEMORY, size);
+    if (r >= 0)
+        return true;
+    error_prefix(&error, "the worker's answer is too long: ");
+    report_fault(pipes, error.message);
+    return false;
+}
+
 static ssize_t receive_answer(Pipes *pipes, Attempt *call) {
     Progress *progress = pipes->progress;
     size_t seen = progress->n_read;
@@ -236,7 +253,7 @@ static ssize_t receive_answer(Pipes *pipes, Attempt *call) {
     crash_point("runner-in-read");
     progress->n_read += (uint32_t)MAX(n, 0);
     mark_transfer(progress, false);
-    if (n > 0)
+    if (n > 0 && charge_answer(pipes, call))
         decode_answer(pipes, call, seen);
     return n;
 }
@@ -317,8 +334,10 @@ int pipes_serve(Pipes *pipes, Error *error) {
         return r;
     protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
 
-    if (is_new)
+    if (is_new) {
         reset_progress(progress, call);
+        debit_clear(&pipes->memory);
+    }
     crash_point("runner-before-send");
     send_request(pipes);
     crash_point("runner-after-send");
