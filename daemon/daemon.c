@@ -23,6 +23,7 @@
 #include "daemon/monitor/expiry.h"
 #include "daemon/monitor/last-seen.h"
 #include "daemon/monitor/timers.h"
+#include "daemon/monitor/user-watch.h"
 
 /* Carrying out an effect can change the core at once, as when a program is not found. So one turn
  * repeats the steps of advance(), up to this many times. */
@@ -54,7 +55,8 @@ struct Daemon {
     Server *server;
     LastSeen last_seen;
     StateWatch *state_watch;
-    Extras extras; /* as loaded from the store; only during start-up */
+    UserWatch *user_watch; /* only if shared */
+    Extras extras;         /* as loaded from the store; only during start-up */
 
     Watch signals;
     Timer watchdog;
@@ -255,6 +257,13 @@ static int take_over_tasks(Daemon *daemon, Error *error) {
     return 0;
 }
 
+static int watch_users(Daemon *daemon, Error *error) {
+    const UserWatchConfig config = {daemon->loop, daemon->core, daemon->store, daemon->history,
+                                    daemon->data};
+    const Dict stored = extras_find(&daemon->extras, EXTRA_USERS);
+    return daemon->shared ? user_watch_new(&config, &stored, &daemon->user_watch, error) : 0;
+}
+
 static int start_services(Daemon *daemon, Error *error) {
     const ServerConfig config = {
         .loop = daemon->loop,
@@ -298,7 +307,8 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
         (r = loop_new(&daemon->loop, error)) < 0 || (r = watch_signals(daemon, error)) < 0 ||
         (r = gpus_new(&daemon->settings, &daemon->gpus, error)) < 0 ||
         (r = start_runner(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
-        (r = take_over_tasks(daemon, error)) < 0 || (r = start_services(daemon, error)) < 0)
+        (r = take_over_tasks(daemon, error)) < 0 || (r = watch_users(daemon, error)) < 0 ||
+        (r = start_services(daemon, error)) < 0)
         return r;
     STRING_LIST_FOREACH (warning, string_list_of(&daemon->settings.warnings))
         log_warning("%s", warning);
@@ -338,6 +348,7 @@ void daemon_free(Daemon *daemon) {
         return;
     server_close(daemon->server);
     history_close(daemon->history);
+    user_watch_free(daemon->user_watch);
     expiry_stop(&daemon->expiry);
     timers_stop(&daemon->timers);
     last_seen_stop(&daemon->last_seen);
@@ -487,6 +498,7 @@ int daemon_run(Daemon *daemon, Error *error) {
         if (!store_is_in_place(daemon->store))
             return notice_lost_store(daemon, error);
         loop_dispatch(daemon->loop);
+        user_watch_run(daemon->user_watch);
 
         r = advance(daemon, error);
         if (r == -ENOTRECOVERABLE) {

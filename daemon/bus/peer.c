@@ -69,7 +69,10 @@ static int check_admission(const Peer *peer, Error *error) {
     if (peer->lacks_room)
         return fd_reserve_refuse(error);
 
-    return ledger_check(&core_owner(server->with.core, uid)->ledger, QUOTA_CONNECTIONS, 1, error);
+    const Owner *owner = core_owner(server->with.core, uid);
+    if (owner->is_locked_out && peer->task == 0)
+        return error_set(error, ERROR_ACCESS_DENIED, "%s", owner->suspension);
+    return ledger_check(&owner->ledger, QUOTA_CONNECTIONS, 1, error);
 }
 
 void peer_admit(Peer *peer) {

@@ -69,6 +69,7 @@ static void owner_free(void *p) {
     Owner *owner = p;
     assert(!owner->runqueues);
     ids_clear(&owner->last);
+    free(owner->suspension);
     free(owner);
 }
 

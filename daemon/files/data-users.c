@@ -1,5 +1,8 @@
 /* Finds each user's folder within the data folder. */
 
+#include <stdio.h>
+
+#include "base/file.h"
 #include "base/units.h"
 #include "daemon/files/data-private.h"
 
@@ -25,4 +28,17 @@ bool data_next_user_folder(const Data *data, DIR *root, UserFolder *ret) {
         return true;
     }
     return false;
+}
+
+int data_move_user_folder(Data *data, uid_t uid, const char *name, bool aside) {
+    _cleanup_free_ char *usual = xasprintf("%s/%u", data->root, (unsigned)uid);
+    _cleanup_free_ char *former = xasprintf("%s/" FORMER_USERS_FOLDER "/%s", data->root, name);
+    const char *from = aside ? usual : former, *to = aside ? former : usual;
+    if (access(from, F_OK) < 0)
+        return errno == ENOENT ? 0 : -errno;
+    int r = make_folders_above(former, 0700);
+    if (r < 0)
+        return r;
+    memset(data->known, 0, sizeof(data->known));
+    return rename(from, to) < 0 ? -errno : 0;
 }

@@ -29,6 +29,12 @@ bool data_identify(Data *data, const Core *core, const Dict *stored, Dict *ret);
 /* Stops all access to files, as their paths may now belong to another scheduler. */
 void data_disown(Data *data);
 
+/* In the data folder. Only root can enter it. */
+#define FORMER_USERS_FOLDER "former"
+/* Moves a user's folder to that name in FORMER_USERS_FOLDER, or without `aside` back. It succeeds
+ * if there is nothing to move. It blocks for a rename. */
+int data_move_user_folder(Data *data, uid_t uid, const char *name, bool aside);
+
 /* Counts `size` bytes of the disk as used, as they are free only because the store released its
  * reserved space. */
 void data_discount_room(Data *data, uint64_t size);

@@ -86,6 +86,7 @@ Owner *core_owner(Core *core, uid_t uid) {
         core->policy.configure_owner(core->policy.userdata, owner);
     if (!tsearch(owner, &core->owners, compare_owners))
         out_of_memory();
+    core->n_owners++;
     return owner;
 }
 

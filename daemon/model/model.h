@@ -28,6 +28,8 @@ typedef struct Owner {
     uid_t uid;
     Amounts used, cap; /* a cap of 0 is none */
     uint64_t n_unfinished, max_unfinished;
+    char *suspension;   /* why their tasks may not start; or NULL. See core/suspension.h */
+    bool is_locked_out; /* for that reason, only their running tasks may connect */
     uint64_t served_at; /* the number of the last start that was theirs */
     Ids last;           /* their last submit from outside a task */
     void *runqueues;    /* a tsearch() tree of RunQueue, by size class */

@@ -166,6 +166,7 @@ struct Core {
     uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */
     bool store_shrank;                  /* see core_take_store_shrank() */
     void *owners, *environments, *keys; /* tsearch() trees */
+    uint64_t n_owners;
     Link drivers, actors;
     struct IdempotencyLog *idempotency_log;
 

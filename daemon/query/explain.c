@@ -149,7 +149,9 @@ static void explain_ready(const Core *core, const Task *task, Buffer *out) {
     Resource lacking = pool_shortage(&core->machine, &core->load, need, true);
     Resource capped = cap_shortage(&batch->owner->cap, &batch->owner->used, need);
 
-    if (core->drained)
+    if (batch->owner->suspension)
+        buffer_append(out, batch->owner->suspension, strcspn(batch->owner->suspension, "\n"));
+    else if (core->drained)
         buffer_puts(out, "the scheduler is drained");
     else if (core->obstacle && executor_traits[need->executor_kind].runs_command)
         buffer_puts(out, core->obstacle);

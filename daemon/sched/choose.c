@@ -68,7 +68,7 @@ static bool passes(Search *search, NeedTest *test, const Spec *spec) {
 }
 
 static bool is_allowed(const Owner *owner, const Need *need) {
-    return !need->missing && !owner_waits_for_disk(owner, need) &&
+    return !need->missing && !owner->suspension && !owner_waits_for_disk(owner, need) &&
            cap_shortage(&owner->cap, &owner->used, need) == RESOURCE_COUNT;
 }
 

@@ -11,6 +11,7 @@
 enum {
     EXTRA_DATA_FOLDER = 1,
     EXTRA_LAST_SEEN = 2,
+    EXTRA_USERS = 3,
     EXTRA_FIRST_HOOK = 1000, /* and all above */
 };
 

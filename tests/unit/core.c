@@ -4,6 +4,7 @@
 #include "daemon/core/cancel.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
+#include "daemon/core/suspension.h"
 #include "tests/support/fresh-core.h"
 
 static State state_of(TaskId id) {
@@ -41,6 +42,20 @@ static void a_requeue_does_not_outlast_a_halt(_unused_ void **state) {
     core_cancel(core, IDS(id, id), &(Cancel){STOP_KILL, REASON_CANCEL, .requeue = true}, NULL);
     rig_exit(core, id, 1);
     assert_int_equal(core_n_unfinished(core), 0);
+}
+
+static void a_suspended_owners_tasks_wait(_unused_ void **state) {
+    TaskId running = start_from(0);
+    Owner *owner = task_batch(core_find(core, running))->owner;
+    assert_true(core_suspend_owner(core, owner, "the account has expired", false));
+    TaskId queued = start_from(0);
+    assert_int_equal(state_of(running), STATE_RUNNING);
+    assert_int_equal(state_of(queued), STATE_READY);
+    assert_null(core_find(core, queued)->attempt);
+
+    assert_true(core_suspend_owner(core, owner, NULL, false));
+    rig_turn(core);
+    assert_int_equal(state_of(queued), STATE_RUNNING);
 }
 
 static void a_soft_cancel_leaves_the_grace_alone(_unused_ void **state) {
@@ -138,6 +153,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CORE_TEST(a_cancel_reaches_through_a_cleaned_child),
         CORE_TEST(a_requeue_does_not_outlast_a_halt),
+        CORE_TEST(a_suspended_owners_tasks_wait),
         CORE_TEST(a_soft_cancel_leaves_the_grace_alone),
         CORE_TEST(a_call_cannot_be_set_to_hold_a_resource),
         CORE_TEST(the_end_of_a_back_off_is_stored),

@@ -66,6 +66,16 @@ is_in_state() {
     [[ $(record "$1" "$2" .state) == "$3" ]]
 }
 
+# follow_manual TEXT [SED-SCRIPT]: runs the block of commands in the administrator's guide that has
+# the text.
+follow_manual() {
+    local block
+    block=$(awk -v RS='```' -v text="$1" 'sub(/^sh\n/, "") && index($0, text)' \
+        /src/docs/guides/administration.md | sed -e 's/sudo //g' -e "${2:-}")
+    [[ -n $block ]]
+    bash -ec "$block"
+}
+
 # Bats shows this only for a test that fails.
 show_journal() {
     [[ -n ${BATS_TEST_COMPLETED:-} ]] || journalctl --no-pager --lines 25 --output cat

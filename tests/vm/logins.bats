@@ -17,15 +17,6 @@ teardown() {
     fi
 }
 
-# follow_manual WORD: runs the block of commands in the administrator's guide that has the word.
-follow_manual() {
-    local block
-    block=$(awk -v RS='```' -v word="$1" 'sub(/^sh\n/, "") && index($0, word)' \
-        /src/docs/guides/administration.md)
-    [[ -n $block ]]
-    bash -ec "${block//sudo /}"
-}
-
 # submit_and_log_out USER: from a login, submits a task that keeps a file in /dev/shm.
 submit_and_log_out() {
     run -0 --separate-stderr logged_in "$1" 'file=/dev/shm/of-$USER
