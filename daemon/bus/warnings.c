@@ -174,13 +174,22 @@ static void check_groups(Call *call) {
                  (unsigned)user->groups[i]);
 }
 
+/* Asking the user database could block, and a false name only costs its sender a warning. */
+static const char *login_name(const Batch *batch) {
+    STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list))
+        if (startswith(variable, "LOGNAME="))
+            return variable + strlen("LOGNAME=");
+    return NULL;
+}
+
 /* Each user is told once, as most tasks have no such files. A task in the foreground ends with its
  * client's login anyway. */
 static void check_ipc(Call *call, const Spec *spec) {
     Server *server = call->server;
     uid_t uid = call->caller.credentials.uid;
     if (!server->logind_removes_ipc || spec->foreground || call->caller.attempt ||
-        ids_contains(&server->told_of_ipc, uid) || !logind_cleans_up_after(uid, spec->user_name))
+        ids_contains(&server->told_of_ipc, uid) ||
+        !logind_cleans_up_after(uid, login_name(spec->batch)))
         return;
     ids_add(&server->told_of_ipc, uid);
     ids_normalize(&server->told_of_ipc);
