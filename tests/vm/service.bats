@@ -111,7 +111,8 @@ submit_until() {
 
     probe='grep -E "^(NoNewPrivs|Seccomp|Cap...|SigBlk|SigIgn|Umask):" /proc/self/status
         readlink /proc/self/ns/mnt; cat /proc/self/oom_score_adj; ulimit -n'
-    same "$(as alice cgsched run -- sh -c "$probe")" "$(as alice env --default-signal sh -c "$probe")"
+    same "$(as alice cgsched run --mem 64M -- sh -c "$probe")" \
+        "$(as alice env --default-signal sh -c "$probe")"
 }
 
 @test "busctl on the system bus starts the service, with plain strings" {
