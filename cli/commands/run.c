@@ -223,6 +223,9 @@ static int run_run(Invocation *invocation) {
     advise_on_retries(invocation);
     cgsched_options_set_flag(invocation->request, "inherit-fds", true);
 
+    /* The task may start before the submit is answered. Signals that end this process need not
+     * wait, as its death cancels the task. */
+    signals_defer((const int[]){SIGWINCH, SIGTSTP, SIGUSR1, SIGUSR2, 0});
     int r = cgsched_run(invocation->client, invocation->request, &run.id, &run.future);
     return r < 0 ? client_error(invocation->client, r) : wait_for_exit_code(&run);
 }

@@ -6,7 +6,7 @@
 
 #include "base/macro.h"
 
-int signals_watch(const int *numbers) {
+static sigset_t unless_ignored(const int *numbers) {
     sigset_t set;
     sigemptyset(&set);
     for (; *numbers; numbers++) {
@@ -14,7 +14,16 @@ int signals_watch(const int *numbers) {
         if (sigaction(*numbers, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&set, *numbers);
     }
+    return set;
+}
 
+void signals_defer(const int *numbers) {
+    const sigset_t set = unless_ignored(numbers);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+int signals_watch(const int *numbers) {
+    const sigset_t set = unless_ignored(numbers);
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         return -errno;

@@ -187,6 +187,21 @@ start_is_sent() {
     wait_for_state 2 running
 }
 
+@test "run outlives a SIGUSR1 that comes before its submit is answered" {
+    daemon=$(cgsched info --json | jq .pid)
+    kill -STOP "$daemon"
+    background cgsched run --hold true
+    local client=$!
+    has_socket() { [[ -n $(find "/proc/$client/fd" -lname 'socket:*' ! -name '[012]') ]]; }
+    wait_until has_socket
+    kill -USR1 "$client"
+    kill -CONT "$daemon"
+    has_taken_signal() { grep -qs '^ShdPnd:\s0*$' "/proc/$client/status" || is_gone "$client"; }
+    wait_until has_taken_signal
+    wait_until cgsched cancel 1
+    exit_code_is "$client" 125
+}
+
 is_stopped() {
     [[ $(ps -o state= "$1") == T ]]
 }
