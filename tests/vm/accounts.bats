@@ -59,7 +59,7 @@ erin_gets_nothing() {
     waits_because "the account 'dave' no longer exists"
 
     useradd --uid 2000 dave
-    as alice cgsched wait --timeout 30s 2
+    cgsched wait --all-users --timeout 30s 2
     same "$(as dave cgsched logs 1)" hidden-value
 }
 
