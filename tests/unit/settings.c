@@ -82,13 +82,10 @@ static void test_missing_accounts_are_warnings(void **state) {
     const char *const expected[] = {"there is no group 'no-such-group', so admin-group has no",
                                     "there is no user 'no-such-user', so [user.no-such-user] has",
                                     "there is no user 'nor-this'"};
-    size_t n = 0;
-    STRING_LIST_FOREACH (warning, string_list_of(&settings.warnings)) {
-        assert_true(n < ELEMENTSOF(expected));
-        assert_contains(warning, expected[n]);
-        n++;
-    }
-    assert_int_equal(n, ELEMENTSOF(expected));
+    assert_int_equal(string_list_count(string_list_of(&settings.warnings)), ELEMENTSOF(expected));
+    const char *warning = buffer_string(&settings.warnings);
+    for (size_t i = 0; i < ELEMENTSOF(expected); i++, warning += strlen(warning) + 1)
+        assert_contains(warning, expected[i]);
     assert_int_equal(settings.admin_group, (gid_t)-1);
     assert_int_equal(settings_for_user(&settings, 0)->cpus, 0);
 }
