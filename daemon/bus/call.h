@@ -112,7 +112,7 @@ Attempt *call_attempt(const Call *call);
  * error. The client's later calls wait meanwhile, so that they take effect in the order of sending.
  */
 int call_suspend(Call *call, CallStep *next);
-void call_resume(void *call, int r);
+void call_resume(void *userdata, int r);
 /* Suspends it while a thread runs `work`, which must touch nothing but the call. */
 int call_on_thread(Call *call, CallStep *work, CallStep *next);
 /* Gives the call `size` zeroed bytes as its `state`. `clear` frees what they point to. */

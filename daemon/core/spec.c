@@ -17,7 +17,7 @@ int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error
 
 static int add_counted(const Machine *machine, const char *text, Amounts *amounts, Error *error) {
     _cleanup_free_ char *name = NULL;
-    uint64_t amount;
+    uint64_t amount = 0;
     int r = parse_counted(text, &name, &amount, error);
     if (r < 0)
         return r;
