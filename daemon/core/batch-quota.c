@@ -10,8 +10,11 @@ uint64_t spec_bytes(size_t options_size) {
 }
 
 static uint64_t batch_bytes(const Batch *batch) {
-    return sizeof(Batch) + (uint64_t)batch->n_tasks * sizeof(Task) + batch->record.bytes.size +
-           batch->edges.n * sizeof(Edge) + batch->spec_bytes + batch->extra_bytes;
+    const Sweep *sweep = &batch->sweep;
+    return sizeof(Batch) + batch->n_tasks * sizeof(Task) + batch->record.bytes.size +
+           sweep->rows.n * sizeof(char *) + sweep->runs.n * sizeof(SweepRun) +
+           batch->edges.n * sizeof(Edge) + batch->spec_bytes + batch->key_bytes +
+           batch->extra_bytes;
 }
 
 void batch_uncharge(Batch *batch) {
@@ -82,10 +85,11 @@ int batch_check_new_specs(const Batch *batch, uint64_t bytes, Error *error) {
                ?: ledger_check(ledger, QUOTA_DISK, bytes > SMALL_CHANGE ? bytes : 0, error);
 }
 
-/* Counts what a task has gained in messages, earlier attempts and an embedded result, and returns
- * that. */
+/* Counts what a task has gained in messages, earlier attempts, an embedded result and the ids of
+ * its last submit, and returns that. */
 static uint64_t count_extra(Batch *batch, TaskExtra *extra) {
-    uint64_t size = extra->detail.bytes.size + (extra->result ? extra->result->bytes.size : 0);
+    uint64_t size = extra->detail.bytes.size + extra->last.n * sizeof(IdRange) +
+                    (extra->result ? extra->result->bytes.size : 0);
     uint64_t before = TAKE(extra->charged, size + sizeof(*extra));
     batch->extra_bytes += extra->charged - before;
     return saturating_sub(size, saturating_sub(before, sizeof(*extra)));

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <xxhash.h>
 
+#include "daemon/core/expansion.h"
 #include "daemon/core/work.h"
 
 typedef struct Key {
@@ -14,6 +15,8 @@ typedef struct Key {
     Tasks others;
     uint64_t row; /* only while a submit is checked against itself */
 } Key;
+
+#define BYTES_PER_KEY (sizeof(Key) + 64) /* with its node in the tree, but without its text */
 
 static int compare_keys(const void *a, const void *b) {
     const Key *x = a, *y = b;
@@ -62,6 +65,7 @@ void keys_add(Core *core, Batch *batch) {
     BATCH_FOREACH (task, batch) {
         _cleanup_free_ char *text = key_of_row(&batch->sweep, task_row(task), spec->key);
         Key *key = find_or_add(&core->keys, batch->owner->uid, text);
+        batch->key_bytes += BYTES_PER_KEY + strlen(text);
         if (key->task)
             VECTOR_PUSH(&key->others, task);
         else
@@ -122,6 +126,13 @@ static const char *describe_submit(const Task *task, Buffer *out) {
     const Batch *batch = task_batch(task);
     ids_format(&(Ids){.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1}, 0, out);
     return buffer_string(out);
+}
+
+int keys_check_quota(const Owner *owner, const Sweep *sweep, const Spec *spec, Error *error) {
+    uint64_t longest = strlen(spec->key) +
+                       expansion_most_added(sweep, &spec->options, (const char *[]){"key", NULL});
+    return ledger_check(&owner->ledger, QUOTA_MEMORY, sweep->n_rows * (BYTES_PER_KEY + longest),
+                        error);
 }
 
 int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Spec *spec,

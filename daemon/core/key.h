@@ -16,3 +16,7 @@ void keys_remove(Core *core, Batch *batch);
  * holder does other work is refused. `edges` has the submit's prerequisites. */
 int keys_resolve(const Core *core, uid_t uid, const Sweep *sweep, const Spec *spec,
                  const Dict *edges, Ids *ids, Ids *picks, Error *error);
+
+/* Refuses a sweep whose keys alone could pass the quota of memory. Call it before keys_resolve(),
+ * which holds them all. */
+int keys_check_quota(const Owner *owner, const Sweep *sweep, const Spec *spec, Error *error);

@@ -168,7 +168,8 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         return r;
 
     if (spec->key) {
-        r = keys_resolve(core, owner->uid, sweep, spec, record, &own, &picks, error);
+        r = keys_check_quota(owner, sweep, spec, error)
+                ?: keys_resolve(core, owner->uid, sweep, spec, record, &own, &picks, error);
         if (r < 0)
             return r;
         plan->n_tasks = (uint32_t)ids_count(&picks);
@@ -194,6 +195,8 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     /* The notification of a batch that has finished cannot be refused. */
     if (batch && (!spec->notification || dict_has(record, "after-any")))
         r = batch_check_quotas(batch, error);
+    if (r >= 0 && caller->attempt) /* its task keeps the ids, as its last submit */
+        r = ledger_check(&owner->ledger, QUOTA_MEMORY, own.n * sizeof(IdRange), error);
     if (r >= 0 && notifies_at_once) {
         _cleanup_dict_ Dict request = {0};
         _cleanup_ids_ Ids notification = {0};

@@ -159,7 +159,7 @@ struct Batch {
 
     /* See core/batch-quota.h. */
     Debit memory, descriptors, unstored;
-    uint64_t spec_bytes, extra_bytes;
+    uint64_t spec_bytes, key_bytes, extra_bytes;
     bool has_own_dependents;
 
     bool has_extras; /* some task has had a TaskExtra */

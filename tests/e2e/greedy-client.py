@@ -151,6 +151,11 @@ def repeated_last() -> None:
     call("Count", {"ids": ("s", "last," * 2_000_000)})
 
 
+def overview() -> None:
+    for row in call("Overview", {"all-users": ("b", True), "fields": ("as", ["argv"])})["batches"][1]:
+        print("unfolded" if "tasks" in row else "folded", end=" ")
+
+
 def main() -> None:
     case: Callable[[], None] = globals()[sys.argv[2]]
     connect()

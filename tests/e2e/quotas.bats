@@ -228,6 +228,8 @@ FLOOD='while :; do head -c 256K /dev/zero; sleep 0.02; done'
     share '[users]' 'daemon-mem = 4M'
     run -2 as $ANN submit --hold --array 1-100000 true
     contains "$output" "daemon-mem"
+    run -2 as $ANN submit --hold --array 1-5000 --key "$(printf %01000d 0){}" true
+    contains "$output" "daemon-mem"
     head -c 1M /dev/zero | as $ANN submit --hold --stdin - cat
     greedy $ANN many_sets
     contains "$output" "daemon-mem"
@@ -260,6 +262,14 @@ FLOOD='while :; do head -c 256K /dev/zero; sleep 0.02; done'
     head -c 1M /dev/zero | tr '\0' x >value
     run -2 as $ANN submit --each value echo "$(printf '{}%.0s' {1..10000})"
     contains "$output" "fills its placeholders with 9.8G"
+}
+
+@test "one user's long commands do not swell another's overview" {
+    share
+    jq -nc 'range(3) | {hold: true, argv: ["x" * 3000000]}' | as $ANN apply -
+    quota_is $ANN queued '== 3'
+    greedy $BOB overview
+    equal "$output" "unfolded unfolded folded granted"
 }
 
 @test "one user's retry tokens do not push out another's, before or after a restart" {

@@ -3,11 +3,11 @@
 
 load helpers
 
-# small_disk MKE2FS-OPTION...: mounts 64 MiB of ext4 at /srv/small.
+# small_disk MKE2FS-OPTION...: mounts 64 MiB of ext4 at /srv/small, with $MOUNT_OPTIONS.
 small_disk() {
     mke2fs -q -F -t ext4 "$@" /var/tmp/small.img 64M
     mkdir -p /srv/small
-    mount -o loop /var/tmp/small.img /srv/small
+    mount -o "loop,${MOUNT_OPTIONS:-defaults}" /var/tmp/small.img /srv/small
 }
 
 teardown() {
@@ -19,7 +19,7 @@ teardown() {
 
 @test "with no setting, one user's logs do not fill the disk, and another's tasks go on" {
     small_disk
-    start_service 'cpus = 2' 'data = /srv/small/data'
+    start_service 'cpus = 2' 'data-dir = /srv/small/data'
     as alice cgsched submit --array 1-9 --shell 'while :; do head -c 64K /dev/zero; sleep 0.02; done'
     until_true is_in_state alice 1 failed
     until_true is_in_state alice 2 failed
@@ -33,7 +33,7 @@ teardown() {
 
 @test "a copy for a user leaves the blocks that are reserved for root" {
     small_disk -m 50
-    start_service 'data = /srv/small/data' '[users]' 'disk = 0'
+    start_service 'data-dir = /srv/small/data' '[users]' 'disk = 0'
     as alice sh -c 'head -c 35M /dev/zero >file'
     run ! as alice cgsched put file
     grep 'No space left' <<<"$output"
@@ -41,13 +41,13 @@ teardown() {
 }
 
 @test "a copy for a user obeys their quota on the file system" {
-    small_disk -O quota
+    MOUNT_OPTIONS=usrquota small_disk -O quota
     # quotactl(Q_SETQUOTA, USRQUOTA), with a hard limit of 8 MiB (QIF_BLIMITS) for alice.
     python3 -c '
 import ctypes, struct, sys
 limits = struct.pack("8QI4x", 8192, 0, 0, 0, 0, 0, 0, 0, 1)
 sys.exit(ctypes.CDLL(None).quotactl(0x80000800, sys.argv[1].encode(), 1000, limits))' "$(findmnt -no SOURCE /srv/small)"
-    start_service 'data = /srv/small/data' '[users]' 'disk = 0'
+    start_service 'data-dir = /srv/small/data' '[users]' 'disk = 0'
     as alice sh -c 'head -c 5M /dev/zero >file'
     as alice cgsched put file
     run ! as alice cgsched put file

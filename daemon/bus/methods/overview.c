@@ -11,6 +11,7 @@
 #define LARGEST_UNFOLDED SCAN_WHOLE_SPAN
 #define TASKS_SEARCHED 1000
 #define MOST_ARGV_BYTES 4096
+#define MOST_UNFOLDED_BYTES (4 << 20) /* a larger reply unfolds no more rows */
 
 /* A submit with selected tasks. */
 typedef struct Row {
@@ -197,14 +198,14 @@ static bool describe_span(void *userdata, const Span *span) {
     const Row *row = &overview->shown.items[overview->n_described];
 
     _cleanup_dict_ Dict item = {0};
-    if (is_unfolded(call, row))
+    if (is_unfolded(call, row) && call->items.bytes.size <= MOST_UNFOLDED_BYTES)
         describe_tasks(call, batch, &item);
     else
         describe_row(call, batch, row, &item);
     if (batch->owner->uid != call->caller.credentials.uid)
         dict_add_text(&item, "user", names_get(call->server, batch->owner->uid));
     dict_push(&call->items, &item);
-    return true;
+    return call_goes_on(call);
 }
 
 static int compare_ids(const void *a, const void *b) {
