@@ -210,7 +210,8 @@ static void check_local(Call *call, const Spec *spec) {
             warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",
                  (int)strcspn(variable, "="), variable);
 
-    if (local_keeper_is_outdated(runner_executor(with->runner, EXECUTOR_LOCAL)))
+    Executor *local = runner_executor(with->runner, EXECUTOR_LOCAL);
+    if (local && local_keeper_is_outdated(local))
         warn(call,
              "the keeper is of an older release, so the task does not inherit your limits "
              "and descriptors, and no folder is made for its output%s\n"
