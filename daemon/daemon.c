@@ -12,6 +12,8 @@
 #include "daemon/config/capacity.h"
 #include "daemon/config/overrides.h"
 #include "daemon/config/quotas.h"
+#include "daemon/config/reload.h"
+#include "daemon/core/controls.h"
 #include "daemon/core/output.h"
 #include "daemon/core/prefetch.h"
 #include "daemon/core/restore.h"
@@ -29,6 +31,7 @@
  * repeats the steps of advance(), up to this many times. */
 #define ROUNDS_PER_TURN 4
 #define RECALL_TIMEOUT USEC_PER_SEC
+#define SHARED_HALF_LIFE (USEC_PER_SEC * 60 * 60 * 24 * 7)
 /* The longest grace for the tasks of a queue that was deleted. It is short, as a new daemon in the
  * same folder has to wait for them. */
 #define ABANDON_GRACE (5 * USEC_PER_SEC)
@@ -72,14 +75,11 @@ static Instant instant_now(void) {
 }
 
 static void configure_owner(void *userdata, Owner *owner) {
-    const UserSettings *user = settings_for_user(&((Daemon *)userdata)->settings, owner->uid);
-    const Amounts cap = {{
-        [RESOURCE_CPUS] = user->cpus,
-        [RESOURCE_MEMORY] = user->memory,
-        [RESOURCE_GPUS] = user->gpus,
-    }};
-    owner_set_limits(owner, &cap, user->queued);
     const Daemon *daemon = userdata;
+    const UserSettings *user = settings_for_user(&daemon->settings, owner->uid),
+                       *every_user = &daemon->settings.every_user;
+    owner_set_limits(owner, (CapAmounts){{user->cpus, user->memory, user->gpus}}, user->queued);
+    owner_set_weights(owner, user == every_user ? 0 : user->weight, every_user->weight);
     quotas_configure(&owner->ledger, &daemon->settings, &daemon->supply, owner->uid);
     data_count_disk(daemon->data, owner);
 }
@@ -117,6 +117,61 @@ static int configure(void *userdata, const Dict *changes, Error *error) {
     overrides_publish(daemon->location, &daemon->core->overrides);
     local_cap_pool(daemon->local, daemon->core->machine.total.of[RESOURCE_MEMORY]);
     return 0;
+}
+
+static Policy policy_of(Daemon *daemon) {
+    const Settings *settings = &daemon->settings;
+    Policy policy = {
+        .rules = settings->rules,
+        .default_memory = settings->default_memory,
+        .default_time = settings->default_time,
+        .default_grace = settings->default_grace,
+        .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
+        .remote_slots = settings->slurm_max_jobs,
+        .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
+        .brief = settings->send_ahead,
+        .history_cache = settings->history_cache,
+        .configure_owner = configure_owner,
+        .can_prefetch = can_prefetch,
+        .check = check_options,
+        .userdata = daemon,
+    };
+    policy.rules.shared = daemon->shared;
+    if (policy.rules.half_life == USEC_INFINITY)
+        policy.rules.half_life = daemon->shared ? SHARED_HALF_LIFE : 0;
+    return policy;
+}
+
+/* Sizes the pool by the machine, the settings and the overrides. */
+static int measure_pool(Daemon *daemon, Error *error) {
+    uint64_t cpus, memory;
+    local_capacity(daemon->local, &cpus, &memory);
+    capacity_measured(&daemon->capacity, &daemon->settings, cpus, memory);
+    return configure(daemon, &(Dict){0}, error);
+}
+
+static void log_settings_warnings(const Daemon *daemon) {
+    STRING_LIST_FOREACH (warning, string_list_of(&daemon->settings.warnings))
+        log_warning("%.*s", (int)strcspn(warning, "\n"), warning);
+}
+
+/* The other parts keep a pointer to the settings, and so see the new ones at once. */
+static int reload(void *userdata, Settings *fresh, Error *error) {
+    Daemon *daemon = userdata;
+    int r = capacity_configure(&daemon->capacity, &daemon->core->machine, fresh, error);
+    if (r < 0) {
+        error_prefix(error, "the settings stay as they were until the daemon is restarted: ");
+        return r;
+    }
+    settings_keep_fixed(&daemon->settings, fresh);
+    *fresh = TAKE(daemon->settings, *fresh);
+
+    const Policy policy = policy_of(daemon);
+    core_set_policy(daemon->core, &policy);
+    daemon->expiry.keep_history = daemon->settings.keep_history;
+    data_settings_changed(daemon->data);
+    log_settings_warnings(daemon);
+    return measure_pool(daemon, error);
 }
 
 static void on_signal(void *userdata, _unused_ unsigned revents) {
@@ -197,29 +252,17 @@ static void identify_data(Daemon *daemon) {
 }
 
 static int restore_core(Daemon *daemon, Error *error) {
-    const Settings *settings = &daemon->settings;
-    const Policy policy = {
-        .default_memory = settings->default_memory,
-        .default_time = settings->default_time,
-        .default_grace = settings->default_grace,
-        .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
-        .remote_slots = settings->slurm_max_jobs,
-        .reports_cancels = settings->hooks[HOOK_PRE_KILL] || settings->hooks[HOOK_POST_KILL],
-        .brief = settings->send_ahead,
-        .history_cache = settings->history_cache,
-        .configure_owner = configure_owner,
-        .can_prefetch = can_prefetch,
-        .check = check_options,
-        .userdata = daemon,
-    };
-    capacity_init(&daemon->capacity, settings);
+    const Policy policy = policy_of(daemon);
+    int r = capacity_configure(&daemon->capacity, &(Machine){0}, &daemon->settings, error);
+    if (r < 0)
+        return r;
     for (size_t i = 0; i < gpus_count(daemon->gpus); i++) {
         const GpuInfo *gpu = gpus_get(daemon->gpus, i);
         capacity_add_gpu(&daemon->capacity, gpu->uuid, gpu->memory);
     }
     daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
 
-    int r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
+    r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
     if (r < 0 ||
         (r = history_new(daemon->loop, daemon->core, daemon->store, &daemon->history, error)) < 0)
         return r;
@@ -243,10 +286,7 @@ static int take_over_tasks(Daemon *daemon, Error *error) {
         return r;
     runner_set_executor(daemon->runner, EXECUTOR_LOCAL, daemon->local);
 
-    uint64_t cpus, memory;
-    local_capacity(daemon->local, &cpus, &memory);
-    capacity_measured(&daemon->capacity, &daemon->settings, cpus, memory);
-    r = configure(daemon, &(Dict){0}, error);
+    r = measure_pool(daemon, error);
     if (r < 0)
         return r;
 
@@ -275,7 +315,7 @@ static int start_services(Daemon *daemon, Error *error) {
         .gpus = daemon->gpus,
         .settings = &daemon->settings,
         .methods = bus_methods,
-        .host = {tasks_path, describe, configure, daemon},
+        .host = {tasks_path, describe, configure, daemon, daemon->location->settings, reload},
         .shared = daemon->shared,
     };
     daemon->hooks = hooks_new(&(HooksConfig){daemon->loop, daemon->core, daemon->runner,
@@ -310,8 +350,7 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
         (r = take_over_tasks(daemon, error)) < 0 || (r = watch_users(daemon, error)) < 0 ||
         (r = start_services(daemon, error)) < 0)
         return r;
-    STRING_LIST_FOREACH (warning, string_list_of(&daemon->settings.warnings))
-        log_warning("%s", warning);
+    log_settings_warnings(daemon);
     *ret = TAKE_PTR(daemon);
     return 0;
 }
@@ -319,6 +358,7 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
 /* Returns whether everything is stored. */
 static bool write_last(Daemon *daemon) {
     hooks_collect(daemon->hooks);
+    shares_flush(daemon->core);
     store_settle(daemon->store);
     return store_write(daemon->store, daemon->core, NULL) == 0;
 }

@@ -29,11 +29,12 @@ static const char usage[] =
     "  --background  detach once the socket is served\n"
     "  --if-needed   exit with 3 if no task is unfinished\n"
     "  --doctor      check this machine and exit; --json goes with it\n"
+    "  --check       check the settings file and exit\n"
     "  --help, --version\n";
 
 typedef struct Arguments {
     const char *folder;
-    int user, system, shared, bus, background, if_needed, doctor, json, help, version;
+    int user, system, shared, bus, background, if_needed, doctor, check, json, help, version;
 } Arguments;
 
 static bool parse_arguments(int argc, char **argv, Arguments *arguments) {
@@ -46,6 +47,7 @@ static bool parse_arguments(int argc, char **argv, Arguments *arguments) {
         {"background", no_argument, &arguments->background, 1},
         {"if-needed", no_argument, &arguments->if_needed, 1},
         {"doctor", no_argument, &arguments->doctor, 1},
+        {"check", no_argument, &arguments->check, 1},
         {"json", no_argument, &arguments->json, 1},
         {"help", no_argument, &arguments->help, 1},
         {"version", no_argument, &arguments->version, 1},
@@ -156,6 +158,8 @@ int main(int argc, char **argv) {
     int report_fd = -1, r = find_location(&arguments, &location, &error);
     if (r >= 0 && arguments.doctor)
         return doctor_run(&location, arguments.json);
+    if (r >= 0 && arguments.check)
+        return doctor_check_settings(&location);
     arguments.shared |= r >= 0 && instance_was_shared(&location);
     if (r >= 0 && arguments.background)
         r = report_fd = instance_detach(&error);

@@ -231,6 +231,19 @@ cgsched_operation cgsched_halt;
 int cgsched_stop(cgsched_client *client, cgsched_record **ret);
 int cgsched_drain(cgsched_client *client);
 int cgsched_undrain(cgsched_client *client);
+/* The same for one "gpu" or "queue", or for everything. A drain may have a "reason". */
+cgsched_operation cgsched_drain_with;
+cgsched_operation cgsched_undrain_with;
+/* Books a window from "begin" to "until", or gives up the booking "id". */
+cgsched_operation cgsched_reserve;
+cgsched_operation cgsched_unreserve;
+/* The rules in force: each queue's, and each user's and group's fair share and caps. */
+int cgsched_queues(cgsched_client *client, cgsched_record **ret);
+int cgsched_shares(cgsched_client *client, cgsched_record **ret);
+/* Has the daemon read its settings again. If they are bad it fails, and the old ones stay. */
+int cgsched_reload(cgsched_client *client, cgsched_record **ret);
+/* Runs `cgschedd --check`, which writes to fd and stderr, and returns its exit code. */
+int cgsched_check_settings(cgsched_client *client, int fd);
 /* Writes the checks of `cgschedd --doctor` to fd, and returns its exit code. */
 int cgsched_doctor(cgsched_client *client, bool json, int fd);
 

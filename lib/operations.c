@@ -32,11 +32,27 @@ DEFINE_OPERATION(cgsched_clean, "Clean", CALL_SLOW)
 DEFINE_OPERATION(cgsched_evict, "Evict", CALL_SLOW)
 DEFINE_OPERATION(cgsched_keep, "Keep", CALL_SLOW)
 DEFINE_OPERATION(cgsched_configure, "Configure", 0)
+DEFINE_OPERATION(cgsched_drain_with, "Drain", 0)
+DEFINE_OPERATION(cgsched_undrain_with, "Undrain", 0)
+DEFINE_OPERATION(cgsched_reserve, "Reserve", CALL_ONCE)
+DEFINE_OPERATION(cgsched_unreserve, "Unreserve", CALL_ONCE)
 DEFINE_OPERATION(cgsched_actor_stop, "StopActor", CALL_SLOW)
 DEFINE_OPERATION(cgsched_actor_reset, "ResetActor", CALL_ONCE | CALL_SLOW)
 
 int cgsched_resources(cgsched_client *client, cgsched_record **ret) {
     return client_call(client, "Resources", 0, NULL, ret);
+}
+
+int cgsched_queues(cgsched_client *client, cgsched_record **ret) {
+    return client_call(client, "Queues", 0, NULL, ret);
+}
+
+int cgsched_shares(cgsched_client *client, cgsched_record **ret) {
+    return client_call(client, "Shares", 0, NULL, ret);
+}
+
+int cgsched_reload(cgsched_client *client, cgsched_record **ret) {
+    return client_call(client, "Reload", 0, NULL, ret);
 }
 
 int cgsched_info(cgsched_client *client, cgsched_record **ret) {
@@ -163,5 +179,10 @@ int cgsched_halt(cgsched_client *client, const cgsched_options *options, cgsched
 
 int cgsched_doctor(cgsched_client *client, bool json, int fd) {
     int r = client_locate(client, &client->error);
-    return r < 0 ? r : scheduler_doctor(&client->scheduler, json, fd, &client->error);
+    return r < 0 ? r : scheduler_examine(&client->scheduler, "--doctor", json, fd, &client->error);
+}
+
+int cgsched_check_settings(cgsched_client *client, int fd) {
+    int r = client_locate(client, &client->error);
+    return r < 0 ? r : scheduler_examine(&client->scheduler, "--check", false, fd, &client->error);
 }

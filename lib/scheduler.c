@@ -249,8 +249,9 @@ void starter_clear(Starter *starter) {
     *starter = STARTER_NONE;
 }
 
-int scheduler_doctor(const Scheduler *scheduler, bool json, int out_fd, Error *error) {
-    pid_t pid = spawn_daemon(&scheduler->location, "--doctor", json ? "--json" : NULL, out_fd,
+int scheduler_examine(const Scheduler *scheduler, const char *flag, bool json, int out_fd,
+                      Error *error) {
+    pid_t pid = spawn_daemon(&scheduler->location, flag, json ? "--json" : NULL, out_fd,
                              STDERR_FILENO, error);
     return pid < 0 ? pid : reap(pid, 0);
 }

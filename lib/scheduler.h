@@ -35,4 +35,5 @@ int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *output, 
 void starter_clear(Starter *starter);
 
 /* Returns the exit code of `cgschedd --doctor`. */
-int scheduler_doctor(const Scheduler *scheduler, bool json, int out_fd, Error *error);
+int scheduler_examine(const Scheduler *scheduler, const char *flag, bool json, int out_fd,
+                      Error *error);

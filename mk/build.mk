@@ -12,7 +12,7 @@ endif
 
 PACKAGES += gcc libbpf-dev libc6-dev libcgroup-dev libcsv-dev libinih-dev libjansson-dev \
 	libncurses-dev libsqlite3-dev libsystemd-dev liburing-dev libxxhash-dev
-DAEMON_LIBS := -luring -lsystemd -lsqlite3 -lcgroup -lbpf -ljansson -linih -lxxhash -ldl -lpthread
+DAEMON_LIBS := -luring -lsystemd -lsqlite3 -lcgroup -lbpf -ljansson -linih -lxxhash -ldl -lpthread -lm
 CLI_LIBS := -lsystemd -ljansson -lcsv
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

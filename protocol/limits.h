@@ -18,3 +18,5 @@
 #define LIMIT_INHERITED_FDS 128      /* of a foreground task, besides its standard three */
 #define LIMIT_GPUS 64
 #define LIMIT_COUNTED 13 /* kinds of counted resource */
+#define LIMIT_BOOKINGS 64
+#define LIMIT_QUEUES 256 /* and as many groups */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "protocol/limits.h"
+#include "protocol/warning-signal.h"
 
 #define CENTURY ((int64_t)(USEC_PER_SEC * 86400 * 36500))
 #define MOST_CPUS (INT64_C(1000000) * MILLI)
@@ -38,6 +39,9 @@ static const Option options[] = {
     {"retry-delay", OPTION_DURATION, OPTIONS_MUTABLE, 0, CENTURY},
     {"begin", OPTION_TIMESTAMP, OPTIONS_MUTABLE, 0, 3 * CENTURY},
     {"max-running", OPTION_INTEGER, OPTIONS_MUTABLE, 1, INT32_MAX},
+    {"preemptible", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
+    {"preempt", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
+    {"signal", OPTION_SIGNAL, OPTIONS_MUTABLE, 1, _NSIG - 1},
 
     {"argv", OPTION_LIST, OPTIONS_FIXED, 0, LIMIT_COMMAND_BYTES},
     {"shell", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
@@ -109,6 +113,8 @@ static const Option options[] = {
     {"inheritance", OPTION_DATA, OPTIONS_INTERNAL, 0, 0},
     {"notification", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
     {"patterns", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
+    {"audit", OPTION_ARRAY, OPTIONS_INTERNAL, 0, 0},
+    {"locked", OPTION_LIST, OPTIONS_INTERNAL, 0, 0},
 
     {"any", OPTION_FLAG, 0, 0, 0},
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
@@ -117,18 +123,20 @@ static const Option options[] = {
     {"fd", OPTION_FD, 0, 0, 0},
     {"fields", OPTION_LIST, 0, 0, 65536},
     {"from", OPTION_INTEGER, 0, 0, TASK_ID_MAX},
+    {"for", OPTION_INTEGER, 0, 0, UINT32_MAX - 1},
+    {"gpu", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"id", OPTION_INTEGER, 0, 1, TASK_ID_MAX},
     {"inherit-fds", OPTION_FLAG, 0, 0, 0},
     {"label", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"limit", OPTION_INTEGER, 0, 1, 0},
     {"main", OPTION_FLAG, 0, 0, 0},
+    {"message", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"no-wait", OPTION_FLAG, 0, 0, 0},
     {"op", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"passive", OPTION_FLAG, 0, 0, 0},
     {"release", OPTION_FLAG, 0, 0, 0},
     {"reverse", OPTION_FLAG, 0, 0, 0},
     {"sparse", OPTION_FLAG, 0, 0, 0},
-    {"signal", OPTION_INTEGER, 0, 1, _NSIG - 1},
     {"steps", OPTION_ARRAY, 0, 0, 0},
     {"stream", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"timeout", OPTION_DURATION, 0, 0, CENTURY},
@@ -222,6 +230,16 @@ static int normalize_number(const Option *option, const DictEntry *value, Dict *
     return 0;
 }
 
+static int normalize_signal(const Option *option, const DictEntry *value, Dict *out, Error *error) {
+    if (!is_text(value))
+        return normalize_number(option, value, out, error);
+    uint64_t warning = 0;
+    int r = parse_warning_signal(value->value, &warning, error);
+    if (r >= 0)
+        dict_add_uint(out, option->key, warning);
+    return r;
+}
+
 static int normalize_flag(const Option *option, const DictEntry *value, Dict *out, Error *error) {
     bool flag = dict_entry_int(value, 0) != 0;
     if (is_text(value)) {
@@ -291,6 +309,8 @@ int option_normalize(const Option *option, const DictEntry *value, const Ids *la
     case OPTION_DATA:
     case OPTION_LIST:
         return normalize_bytes(option, value, out, error);
+    case OPTION_SIGNAL:
+        return normalize_signal(option, value, out, error);
     case OPTION_IDS:
         return normalize_ids(option, value, last, out, error);
     case OPTION_FD:

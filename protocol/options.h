@@ -13,6 +13,7 @@ typedef enum OptionType {
     OPTION_SIZE,      /* becomes bytes */
     OPTION_DURATION,  /* a number is seconds; becomes microseconds */
     OPTION_TIMESTAMP, /* Unix seconds; becomes microseconds */
+    OPTION_SIGNAL,    /* see warning-signal.h */
     OPTION_STRING,    /* without NUL */
     OPTION_DATA,
     OPTION_LIST,

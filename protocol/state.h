@@ -28,6 +28,7 @@ typedef enum Reason {
     REASON_HALT,
     REASON_SKIPPED,
     REASON_QUOTA,
+    REASON_PREEMPTED,
     REASON_COUNT,
 } Reason;
 

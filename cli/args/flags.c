@@ -15,13 +15,17 @@ int set_checked(cgsched_options *options, const char *key, const char *text, Err
     return r;
 }
 
-int read_owner(cgsched_options *options, const char *value, Error *error) {
+int set_user(cgsched_options *options, const char *key, const char *value, Error *error) {
     const struct passwd *user = getpwnam(value);
     if (user)
-        return cgsched_options_set_int(options, "owner", user->pw_uid);
-    if (set_checked(options, "owner", value, NULL) < 0)
+        return cgsched_options_set_int(options, key, user->pw_uid);
+    if (set_checked(options, key, value, NULL) < 0)
         return error_set(error, ERROR_INVALID, "there is no user '%s'", value);
     return 0;
+}
+
+int read_owner(cgsched_options *options, const char *value, Error *error) {
+    return set_user(options, "owner", value, error);
 }
 
 int read_resource(cgsched_options *options, const char *value, Error *error) {
@@ -79,8 +83,8 @@ const FlagGroup selection_flags = {
                    "waiting, ready, running, paused, cancelling, done, failed or cancelled",
                    .choices = state_names),
             VALUED("reason", 0, "R[,R]", KIND_CHOICE,
-                   "exit, signal, timeout, oom, quota, start, dependency, lost, cancel, halt or "
-                   "skipped",
+                   "exit, signal, timeout, oom, quota, start, dependency, lost, cancel, halt, "
+                   "skipped or preempted",
                    .choices = reason_names + 1),
             VALUED("since", 0, "WHEN", KIND_TEXT,
                    "ended then or later, or if unfinished, submitted: 2h, 08:00, today"),
@@ -120,6 +124,7 @@ const FlagGroup label_flags = {
         (const Flag[]){
             VALUED("name", 'n', "NAME", KIND_TEXT, "a name to show and select it by"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "a group to select it by"),
+            VALUED("queue", 0, "NAME", KIND_TEXT, "its queue; see 'cgsched queues'"),
             SWITCH("hold", 0, "queue it paused, until 'cgsched resume'"),
             VALUED("job-name", 'J', "NAME", KIND_TEXT, NULL, .key = "name"),
             {0},
@@ -131,6 +136,10 @@ static const Flag policy[] = {
     VALUED("begin", 0, "WHEN", KIND_TEXT, "start no earlier: 30m, 22:00, 2031-05-01T08:00",
            .read = read_begin),
     VALUED("max-running", 0, "N", KIND_TEXT, "run at most N tasks of the submit at once"),
+    SWITCH("preemptible", 0, "let it be requeued for a task of higher priority; may pass your cap"),
+    SWITCH("preempt", 0, "requeue your own tasks of lower priority to make room for it"),
+    VALUED("signal", 0, "SIG@T", KIND_TEXT,
+           "warn its main process before a time limit or pre-emption: USR1@60s"),
     VALUED("retries", 0, "N", KIND_TEXT, "run it again up to N times if it fails"),
     VALUED("retry-delay", 0, "T", KIND_TEXT, "wait before the first retry; later waits grow"),
     {0},
@@ -138,6 +147,15 @@ static const Flag policy[] = {
 
 const FlagGroup policy_flags = {.flags = policy};
 const FlagGroup policy_change_flags = {.flags = policy, .changes = true};
+
+const FlagGroup message_flags = {
+    .title = "The record",
+    .flags =
+        (const Flag[]){
+            VALUED("message", 'm', "TEXT", KIND_TEXT, "say why, in the tasks' records"),
+            {0},
+        },
+};
 
 const FlagGroup process_flags = {
     .title = "The process",

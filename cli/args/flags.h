@@ -18,3 +18,7 @@ int set_checked(cgsched_options *options, const char *key, const char *text, Err
 int read_resource(cgsched_options *options, const char *value, Error *error);
 /* Reads a user's name or number into "owner". */
 int read_owner(cgsched_options *options, const char *value, Error *error);
+/* Sets a key to the uid of a user, who is given by name or number. */
+int set_user(cgsched_options *options, const char *key, const char *value, Error *error);
+/* For commands that change tasks. */
+extern const FlagGroup message_flags;

@@ -35,7 +35,7 @@ COMMAND(cancel) = {
     .operands = KIND_IDS,
     .max_operands = MANY,
     .needs_selection = true,
-    .groups = {&cancel_flags, &selection_flags},
+    .groups = {&cancel_flags, &message_flags, &selection_flags},
     .examples = {{"cgsched cancel 7 12-20", NULL},
                  {"cgsched cancel --force --group sweep", "a whole group, at once"},
                  {"cgsched cancel --state waiting,ready", "only what has not started"}},

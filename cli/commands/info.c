@@ -18,6 +18,7 @@ static void print_info(const cgsched_record *info) {
     fact_of("version", info, "version");
     factf("scheduler", "%s%s", cgsched_record_flag(info, "shared") ? "shared" : "private",
           cgsched_record_flag(info, "drained") ? ", drained" : "");
+    fact_of("drained for", info, "drain_reason");
     fact("started", format_moment(cgsched_record_double(info, "started_at", 0)).text);
     fact_of("daemon", info, "pid");
     fact_of("keeper", info, "keeper_pid");

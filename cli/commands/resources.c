@@ -11,8 +11,8 @@ static void add_row(Table *table, const char *name, const cgsched_record *pool, 
     double scale = in_bytes ? 1 : MILLI;
     uint64_t total = (uint64_t)(cgsched_record_double(pool, "total", 0) * scale + 0.5);
     uint64_t used = (uint64_t)(cgsched_record_double(pool, "used", 0) * scale + 0.5);
-    uint64_t amounts[] = {total, used,
-                          cgsched_record_flag(pool, "foreign") ? 0 : saturating_sub(total, used)};
+    bool is_out = cgsched_record_flag(pool, "foreign") || cgsched_record_flag(pool, "drained");
+    uint64_t amounts[] = {total, used, is_out ? 0 : saturating_sub(total, used)};
 
     table_add(table, COLOUR_NONE, name);
     for (size_t i = 0; i < ELEMENTSOF(amounts); i++)
@@ -24,6 +24,9 @@ static void add_gpu(Table *table, size_t index, const cgsched_record *gpu) {
     _cleanup_free_ char *name = xasprintf("gpu %zu", index);
     _cleanup_buffer_ Buffer note = {0};
     int64_t memory = cgsched_record_int(gpu, "memory", 0);
+    const char *reason = cgsched_record_string(gpu, "drain_reason");
+    if (reason)
+        list_item(&note, "drained%s%s", *reason ? ": " : "", reason);
     if (cgsched_record_flag(gpu, "foreign"))
         list_item(&note, "in use outside cgsched");
     if (cgsched_record_string(gpu, "name"))
@@ -61,10 +64,14 @@ static int run_resources(Invocation *invocation) {
 
     if (invocation->json) {
         json_t *object = json_from_record(reply);
-        json_object_update_missing_new(object, json_pack("{s:[],s:[]}", "gpus", "resources"));
+        json_object_update_missing_new(
+            object, json_pack("{s:[],s:[],s:[]}", "gpus", "resources", "bookings"));
         json_print(object);
-    } else
-        print_resources(reply);
+        return EXIT_SUCCESS;
+    }
+    print_resources(reply);
+    if (cgsched_record_count(reply, "bookings") > 0)
+        message("there are bookings; see them with 'cgsched reserve'");
     return EXIT_SUCCESS;
 }
 

@@ -38,7 +38,7 @@ COMMAND(set) = {
     .operands = KIND_IDS,
     .max_operands = MANY,
     .needs_selection = true,
-    .groups = {&limit_change_flags, &policy_change_flags, &selection_flags},
+    .groups = {&limit_change_flags, &policy_change_flags, &message_flags, &selection_flags},
     .examples = {{"cgsched set --time 8h --mem 32G 7", "while it runs"},
                  {"cgsched set --group sweep --priority 10", "move a group to the front"},
                  {"cgsched set --name baseline 7", "rename it"}},

@@ -1,4 +1,6 @@
 /* `cgsched show`: prints one task in full. */
+#include <signal.h>
+
 #include "base/text.h"
 #include "cli/args/command.h"
 #include "cli/logs/hints.h"
@@ -78,11 +80,58 @@ static void print_resources(const cgsched_record *task) {
     fact_take("pressure", &line);
 }
 
+static void print_expected_start(const cgsched_record *task) {
+    double start = cgsched_record_double(task, "expected_start", 0);
+    double wait = start - usec_to_seconds(clock_now(CLOCK_REALTIME));
+    int64_t unbounded = cgsched_record_int(task, "expected_after", 0);
+    if (start > 0)
+        factf("expected", "to start by %s, in %s", format_moment(start).text,
+              format_seconds(MAX(wait, 0)).text);
+    else if (unbounded > 0)
+        factf("expected", "start unknown, as task %" PRId64 " has no known end", unbounded);
+}
+
+static void print_preemption(const cgsched_record *task) {
+    _cleanup_buffer_ Buffer line = {0};
+    const cgsched_record *warning = cgsched_record_child(task, "warning");
+    int signal = (int)cgsched_record_int(warning, "signal", 0);
+    if (cgsched_record_string(task, "preemptible"))
+        list_item(&line, "preemptible (%s)", cgsched_record_string(task, "preemptible"));
+    if (cgsched_record_flag(task, "beyond_cap"))
+        list_item(&line, "runs beyond its owner's cap");
+    if (cgsched_record_flag(task, "preempt"))
+        list_item(&line, "may displace its owner's lower tasks");
+    fact_take("pre-emption", &line);
+    if (signal > 0 && sigabbrev_np(signal))
+        buffer_printf(&line, "SIG%s", sigabbrev_np(signal));
+    else if (signal > 0)
+        buffer_printf(&line, "signal %d", signal);
+    if (signal > 0)
+        factf("warning", "%s, %s ahead", line.data,
+              format_seconds(cgsched_record_double(warning, "lead", 0)).text);
+}
+
+static void print_audit(const cgsched_record *task) {
+    const cgsched_record *entry;
+    for (size_t i = 0; (entry = cgsched_record_at(task, "audit", i)); i++) {
+        _cleanup_buffer_ Buffer keys = {0};
+        const char *text = cgsched_record_string(entry, "message");
+        for (const char *const *key = cgsched_record_strings(entry, "keys"); key && *key; key++)
+            buffer_printf(&keys, " --%s", *key);
+        factf(i == 0 ? "changed" : "", "%s, %s%s by %s%s%s",
+              format_moment(cgsched_record_double(entry, "at", 0)).text,
+              cgsched_record_string(entry, "action"), buffer_string(&keys),
+              cgsched_record_string(entry, "user"), text ? ": " : "", text ?: "");
+    }
+    fact_of("locked", task, "locked");
+}
+
 static void print_times(const cgsched_record *task) {
     double submitted = cgsched_record_double(task, "submitted_at", 0);
     double started = cgsched_record_double(task, "started_at", 0);
     double ended = cgsched_record_double(task, "ended_at", 0);
     fact("submitted", format_moment(submitted).text);
+    print_expected_start(task);
     if (started > 0)
         factf("started", "%s, %s later", format_moment(started).text,
               format_seconds(started - submitted).text);
@@ -100,6 +149,7 @@ static void print_attempts(const cgsched_record *task) {
         {"reason", "reason", UNIT_PLAIN},
         {"exit_code", "exit code", UNIT_PLAIN},
         {"signal", "signal", UNIT_PLAIN},
+        {"cause", "for task", UNIT_PLAIN},
         {0},
     };
     const cgsched_record *earlier;
@@ -183,12 +233,16 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
     fact_take("command", &line);
     fact("user", format_user(cgsched_record_int(task, "uid", 0)).text);
     print_keys(task, identity);
+    if (!streq_or_null(cgsched_record_string(task, "queue"), "default"))
+        fact_of("queue", task, "queue");
     if (cgsched_record_int(task, "priority", 0) != 0)
         fact_of("priority", task, "priority");
     print_times(task);
     print_resources(task);
+    print_preemption(task);
     print_keys(task, process);
     print_attempts(task);
+    print_audit(task);
     print_result(task);
 
     if (state == STATE_FAILED)

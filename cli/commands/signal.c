@@ -1,20 +1,7 @@
 /* `cgsched signal`: sends a signal to running tasks. */
-#include <signal.h>
-
 #include "cli/args/flags.h"
 #include "cli/commands/steering.h"
 #include "cli/output/message.h"
-
-static int read_signal(cgsched_options *options, const char *value, Error *error) {
-    const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;
-    for (int number = 1; number < NSIG; number++)
-        if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0)
-            return cgsched_options_set_int(options, "signal", number);
-    if (set_checked(options, "signal", value, NULL) < 0)
-        return error_set(error, ERROR_INVALID, "'%s' is not a signal such as USR1, SIGHUP or 10",
-                         value);
-    return 0;
-}
 
 static int run_signal(Invocation *invocation) {
     if (!flag_given(invocation, "signal"))
@@ -27,7 +14,7 @@ static const FlagGroup signal_flags = {
     .title = "Options",
     .flags =
         (const Flag[]){
-            VALUED("signal", 's', "SIG", KIND_SIGNAL, "a name or a number", .read = read_signal),
+            VALUED("signal", 's', "SIG", KIND_SIGNAL, "a name or a number"),
             SWITCH("main", 0, "to its main process only, not to the workers that it started"),
             {0},
         },
@@ -43,7 +30,7 @@ COMMAND(signal) = {
     .operands = KIND_IDS,
     .max_operands = MANY,
     .needs_selection = true,
-    .groups = {&signal_flags, &selection_flags},
+    .groups = {&signal_flags, &message_flags, &selection_flags},
     .examples = {{"cgsched signal --main -s USR1 7", "ask for a checkpoint"}},
     .run = run_signal,
 };

@@ -226,3 +226,11 @@ void json_print_ids(const cgsched_record *record, const char *key) {
         printf("%s%" PRIu64, TAKE(separator, ", "), id);
     puts("]");
 }
+
+void json_print_array(const cgsched_record *record, const char *key) {
+    json_t *array = json_array();
+    const cgsched_record *item;
+    for (size_t i = 0; (item = cgsched_record_at(record, key, i)); i++)
+        json_array_append_new(array, json_from_record(item));
+    json_print(array);
+}

@@ -42,3 +42,5 @@ FILE *json_string_open(void);
 
 /* Prints the ids under a key as an array of numbers. */
 void json_print_ids(const cgsched_record *record, const char *key);
+/* Prints one array of a record; it is empty if the record lacks it. */
+void json_print_array(const cgsched_record *record, const char *key);

@@ -51,13 +51,6 @@ static void find_task(Peer *peer) {
         peer->task = 0;
 }
 
-static bool is_in_group(const Credentials *credentials, gid_t group) {
-    for (size_t i = 0; i < credentials->n_groups; i++)
-        if (credentials->groups[i] == group)
-            return true;
-    return credentials->gid == group;
-}
-
 static int check_admission(const Peer *peer, Error *error) {
     const Server *server = peer->connection->server;
     uid_t uid = peer->credentials.uid;
@@ -75,9 +68,16 @@ static int check_admission(const Peer *peer, Error *error) {
     return ledger_check(&owner->ledger, QUOTA_CONNECTIONS, 1, error);
 }
 
+void peer_review_rights(Peer *peer) {
+    const ServerConfig *with = &peer->connection->server->with;
+    gid_t admins = with->settings->admin_group;
+    peer->is_admin = peer->identified &&
+                     (!with->shared || peer->credentials.uid == 0 ||
+                      (admins != (gid_t)-1 && credentials_have_group(&peer->credentials, admins)));
+}
+
 void peer_admit(Peer *peer) {
     Server *server = peer->connection->server;
-    gid_t admins = server->with.settings->admin_group;
     Error error;
     find_task(peer);
     if (check_admission(peer, &error) < 0) {
@@ -91,8 +91,7 @@ void peer_admit(Peer *peer) {
             data_count_disk(server->with.data, peer->owner);
     }
     peer->identified = true;
-    peer->is_admin = !server->with.shared || peer->credentials.uid == 0 ||
-                     (admins != (gid_t)-1 && is_in_group(&peer->credentials, admins));
+    peer_review_rights(peer);
 }
 
 int peer_ask_to_stay(Peer *peer, Error *error) {

@@ -34,6 +34,8 @@ int peer_identify_socket(Peer *peer, int fd);
 /* Call once `credentials` and `pid` are set. Finds the peer's task, and decides whether it is
  * refused and whether it is an administrator. */
 void peer_admit(Peer *peer);
+/* Sets `is_admin` by the present settings. */
+void peer_review_rights(Peer *peer);
 
 /* Call before a wait that keeps the connection open until tasks end. It is refused while
  * descriptors are scarce, but never after it was once granted: a client that runs a task must be

@@ -18,6 +18,9 @@ typedef struct Host {
     void (*describe)(void *userdata, Dict *info);
     int (*configure)(void *userdata, const Dict *request, Error *error);
     void *userdata;
+    const char *settings_path;
+    /* Exchanges the settings for those in use, unless it fails. */
+    int (*reload)(void *userdata, Settings *settings, Error *error);
 } Host;
 
 typedef struct ServerConfig {

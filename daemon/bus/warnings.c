@@ -45,6 +45,12 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
         warn(call, "--fail-fast has no effect beside --max-failures");
     if (spec->pure && spec->foreground)
         warn(call, "--pure has no effect: a task in the foreground cannot be run again");
+    if (spec->preempt && spec->priority <= 0 && !spec->queue_name)
+        warn(call, "--preempt displaces only those of your tasks that have a lower --priority");
+    if (spec->preemptible && spec->queue->rules->preempt_mode == PREEMPT_FREEZE)
+        warn(call, "--preemptible has no effect: queue '%s' freezes its tasks", spec->queue->name);
+    if (spec->signal != 0 && spec->time == 0 && spec_preempt_mode(spec) == PREEMPT_NEVER)
+        warn(call, "--signal is sent only before a time limit or a pre-emption: give --time");
     if (spec->terminal && !spec->foreground)
         warn(call, "'terminal' has no effect on a task that is not in the foreground");
     if (batch->sweep.n_rows > 0 || batch->is_pool)
@@ -53,6 +59,14 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
         if ((option->flags & SPEC_FOR_MANY) && dict_is_set(&spec->options, option->key))
             warn(call, "--%s has no effect: it counts the tasks of one submit, and this makes one",
                  option->key);
+}
+
+static void check_grace(Call *call, const Dict *request, const Spec *spec) {
+    static const char *const keys[] = {"grace", "linger"};
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
+        if (dict_get_uint(request, keys[i], 0) > spec->queue->longest_grace)
+            warn(call, "--%s is cut to %s, the longest on a shared scheduler without a max-grace",
+                 keys[i], format_duration(spec->queue->longest_grace).text);
 }
 
 static void check_call(Call *call, const Dict *request) {
@@ -274,13 +288,18 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
         check_call(call, request);
     else
         check_files(call, batch, spec);
-    if (executor_kind == EXECUTOR_LOCAL)
+    if (executor_kind == EXECUTOR_LOCAL) {
+        check_grace(call, request, spec);
         check_local(call, spec);
+    }
 }
 
 void warnings_for_changes(Call *call, const Dict *changes, bool will_run_again) {
     bool sets_delay = dict_is_set(changes, "retry-delay") && !dict_has(changes, "retries");
     bool sets_begin = dict_is_set(changes, "begin") && !will_run_again;
+    const Task *first = call->ids.n > 0 ? core_find(call->core, call->ids.ranges[0].first) : NULL;
+    if (first && first->spec->queue->max.grace == 0)
+        check_grace(call, changes, first->spec);
     if (!sets_delay && !sets_begin)
         return;
     TASK_FOREACH (task, call->core, &call->ids) {

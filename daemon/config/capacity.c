@@ -21,13 +21,34 @@ void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cp
     total->of[RESOURCE_MEMORY] = memory_for_tasks(settings, memory);
 }
 
-void capacity_init(Capacity *capacity, const Settings *settings) {
-    Machine *machine = &capacity->configured;
-    *capacity = (Capacity){0};
-    for (size_t i = 0; i < MIN(settings->resources.n, LIMIT_COUNTED); i++) {
-        machine->counted[i] = settings->resources.items[i].name;
-        machine->total.of[RESOURCE_COUNTED + i] = settings->resources.items[i].total;
+/* Gives the name a position, which it keeps as long as the daemon runs. */
+static int add_name(Capacity *capacity, Machine *machine, const char *name, Error *error) {
+    int index = 0;
+    while (machine->counted[index] && !streq(machine->counted[index], name))
+        index++;
+    if (index == LIMIT_COUNTED)
+        return error_set(error, ERROR_LIMIT, "too many kinds of resource: the limit is %d",
+                         LIMIT_COUNTED);
+    if (!machine->counted[index]) {
+        VECTOR_PUSH(&capacity->names, xstrdup(name));
+        machine->counted[index] = capacity->names.items[capacity->names.n - 1];
     }
+    return index;
+}
+
+int capacity_configure(Capacity *capacity, const Machine *in_use, const Settings *settings,
+                       Error *error) {
+    Machine machine = capacity->configured;
+    memcpy(machine.counted, in_use->counted, sizeof(machine.counted));
+    memset(machine.total.of + RESOURCE_COUNTED, 0, LIMIT_COUNTED * sizeof(uint64_t));
+    for (size_t i = 0; i < settings->resources.n; i++) {
+        int index = add_name(capacity, &machine, settings->resources.items[i].name, error);
+        if (index < 0)
+            return index;
+        machine.total.of[RESOURCE_COUNTED + index] = settings->resources.items[i].total;
+    }
+    capacity->configured = machine;
+    return 0;
 }
 
 void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory) {
@@ -52,18 +73,11 @@ static int override_counted(Capacity *capacity, Machine *machine, const char *te
     if (r < 0)
         return r;
 
-    int index = text_index(machine->counted, name);
-    if (index < 0 && total == 0)
+    if (total == 0 && text_index(machine->counted, name) < 0)
         return 0;
-    if (index < 0) {
-        for (index = 0; machine->counted[index]; index++) {
-        }
-        if (index == LIMIT_COUNTED)
-            return error_set(error, ERROR_LIMIT, "too many kinds of resource: the limit is %d",
-                             LIMIT_COUNTED);
-        machine->counted[index] = name;
-        VECTOR_PUSH(&capacity->names, TAKE_PTR(name));
-    }
+    int index = add_name(capacity, machine, name, error);
+    if (index < 0)
+        return index;
 
     Resource resource = RESOURCE_COUNTED + index;
     machine->total.of[resource] = total > 0 ? total : capacity->configured.total.of[resource];
@@ -76,6 +90,8 @@ int capacity_override(Capacity *capacity, Core *core, const Dict *changes, Error
     _cleanup_dict_ Dict overrides = {0};
     Machine machine = core->machine;
     machine.total = capacity->configured.total;
+    for (size_t i = 0; capacity->configured.counted[i]; i++)
+        machine.counted[i] = capacity->configured.counted[i];
 
     for (Resource r = 0; r < ELEMENTSOF(keys); r++) {
         uint64_t total =

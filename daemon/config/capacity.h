@@ -7,11 +7,13 @@
 
 typedef struct Capacity {
     Machine configured;   /* before any override */
-    VECTOR(char *) names; /* of the counted resources that overrides have added */
+    VECTOR(char *) names; /* of the counted resources */
 } Capacity;
 
-/* The settings must outlast the capacity. */
-void capacity_init(Capacity *capacity, const Settings *settings);
+/* Takes the counted resources from the settings. Those that `in_use` has keep their positions, even
+ * if there are now none of them. Start from a zeroed capacity. */
+int capacity_configure(Capacity *capacity, const Machine *in_use, const Settings *settings,
+                       Error *error);
 /* `uuid` is not copied. */
 void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory);
 /* `cpus` and `memory` are what the machine has. */

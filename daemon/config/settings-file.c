@@ -61,12 +61,24 @@ static char *plain_value(char *text) {
     return trim(text);
 }
 
+/* inih tells of a section only with its first key. */
+static void visit_header(Reader *reader) {
+    const char *end = strchr(reader->line, ']');
+    if (*reader->line != '[' || !end || end - reader->line > LONGEST_SECTION + 1)
+        return;
+    _cleanup_free_ char *section =
+        xasprintf("%.*s", (int)(end - reader->line - 1), reader->line + 1);
+    reader->result = reader->visit(&(SettingsLine){reader->number, .section = trim(section)},
+                                   reader->userdata, reader->error);
+}
+
 static char *next_line(char *out, int size, void *userdata) {
     Reader *reader = userdata;
     if (!reader->rest || reader->result < 0)
         return NULL;
     reader->line = trim(strsep(&reader->rest, "\n"));
     reader->number++;
+    visit_header(reader);
     snprintf(out, (size_t)size, "%.*s\n", size - 3, reader->line);
     return out;
 }
@@ -101,6 +113,8 @@ int settings_file_read(const char *path, SettingsVisitor visit, void *userdata, 
     int bad_line = ini_parse_stream(next_line, &reader, on_key, &reader);
     if (bad_line < 0)
         out_of_memory();
+    if (bad_line == 0 && reader.result < 0)
+        bad_line = (int)reader.number;
     if (bad_line == 0)
         return 0;
     if (reader.result >= 0 || (unsigned)bad_line != reader.number)

@@ -43,6 +43,10 @@ int setting_positive_count(const SettingsLine *line, void *field, Error *error) 
     return check_positive(setting_count(line, field, error), field, error);
 }
 
+int setting_weight(const SettingsLine *line, void *field, Error *error) {
+    return check_positive(setting_share(line, field, error), field, error);
+}
+
 int setting_positive_time(const SettingsLine *line, void *field, Error *error) {
     return check_positive(setting_time(line, field, error), field, error);
 }

@@ -9,6 +9,7 @@ typedef int SettingParser(const SettingsLine *line, void *field, Error *error);
 
 /* By the type of the field that they set. */
 SettingParser setting_share, setting_size, setting_count, setting_positive_count; /* uint64_t */
+SettingParser setting_weight;                                                     /* likewise */
 SettingParser setting_time, setting_positive_time;                                /* usec_t */
 SettingParser setting_flag;                                                       /* bool */
 SettingParser setting_hook, setting_uuid, setting_path;                           /* char * */

@@ -1,34 +1,13 @@
 #include "daemon/config/settings.h"
 
-#include <ctype.h>
 #include <pwd.h>
 #include <strings.h>
 
-#include "base/text.h"
-#include "daemon/config/settings-values.h"
+#include "daemon/config/settings-rules.h"
 #include "protocol/limits.h"
 
 /* A cap that [user.NAME] leaves to [users]. No parser gives this value. */
 #define INHERITED UINT64_MAX
-
-typedef struct Key {
-    const char *name;
-    SettingParser *parse;
-    size_t offset;
-} Key;
-
-/* Records which line set a field, so that setting it twice is an error. */
-typedef struct Given {
-    const Key *key;
-    size_t index; /* of its user or GPU */
-    unsigned line;
-} Given;
-
-typedef struct Loader {
-    Settings *settings;
-    const char *path;
-    VECTOR(Given) given;
-} Loader;
 
 static const Key general_keys[] = {
     {"cpus", setting_share, offsetof(Settings, cpus)},
@@ -38,6 +17,10 @@ static const Key general_keys[] = {
     {"default-pids", setting_count, offsetof(Settings, default_pids)},
     {"default-time", setting_time, offsetof(Settings, default_time)},
     {"default-grace", setting_time, offsetof(Settings, default_grace)},
+    {"max-mem", setting_size, offsetof(Settings, rules.max.memory)},
+    {"max-time", setting_time, offsetof(Settings, rules.max.time)},
+    {"max-grace", setting_positive_time, offsetof(Settings, rules.max.grace)},
+    {"half-life", setting_time, offsetof(Settings, rules.half_life)},
     {"send-ahead", setting_time, offsetof(Settings, send_ahead)},
     {"strict", setting_flag, offsetof(Settings, strict)},
     {"discover-gpus", setting_flag, offsetof(Settings, discover_gpus)},
@@ -66,6 +49,7 @@ static const Key user_keys[] = {
     {"connections", setting_count, offsetof(UserSettings, connections)},
     {"disk", setting_size, offsetof(UserSettings, disk)},
     {"daemon-mem", setting_size, offsetof(UserSettings, daemon_memory)},
+    {"weight", setting_weight, offsetof(UserSettings, weight)},
     {0},
 };
 
@@ -76,101 +60,18 @@ static const Key gpu_keys[] = {
     {0},
 };
 
-/* Normalizes a key's spelling: "Default_Memory" becomes "default-mem". */
-static char *canonical_key(const char *key) {
-    char *name = xstrdup(key);
-    for (char *p = name; *p; p++)
-        *p = (char)(*p == '_' || *p == ' ' ? '-' : tolower((unsigned char)*p));
-    char *memory = strstr(name, "memory");
-    if (memory)
-        memmove(memory + strlen("mem"), memory + strlen("memory"),
-                strlen(memory) - strlen("memory") + 1);
-    return name;
-}
-
-static const Key *find_key(const Key *keys, const char *name) {
-    for (const Key *key = keys; key->name; key++)
-        if (streq(key->name, name))
-            return key;
-    return NULL;
-}
-
-static int refuse_key(const Key *keys, const SettingsLine *line, const char *name, Error *error) {
-    const char *home = find_key(general_keys, name) ? "above the first [section]"
-                       : find_key(user_keys, name)  ? "under [users] or [user.NAME]"
-                       : find_key(gpu_keys, name)   ? "under [gpu.NAME]"
-                                                    : NULL;
-    if (home)
-        return error_set(error, ERROR_INVALID, "'%s' belongs %s", line->key, home);
-
-    _cleanup_free_ char *as_default = xasprintf("default-%s", name);
-    Suggestion suggestion = {.word = name};
-    for (const Key *key = keys; key->name; key++)
-        suggestion_consider(&suggestion, key->name);
-    const char *best = find_key(keys, as_default) ? as_default : suggestion.best;
-    if (best)
-        return error_set(error, ERROR_INVALID, "unknown key '%s'; did you mean '%s'?", line->key,
-                         best);
-
-    _cleanup_buffer_ Buffer known = {0};
-    for (const Key *key = keys; key->name; key++)
-        buffer_printf(&known, "%s%s", key == keys ? "" : ", ", key->name);
-    return error_set(error, ERROR_INVALID, "unknown key '%s'\nthe keys here are %s", line->key,
-                     buffer_string(&known));
-}
-
-/* Accounts come and go without anyone editing the settings, so a name that is missing from the
- * system must not keep the daemon from starting. */
-static void warn_of_missing(Loader *loader, const char *kind, const char *name, const char *what) {
-    Buffer *warnings = &loader->settings->warnings;
-    _cleanup_free_ char *text =
-        xasprintf("%s: there is no %s '%s', so %s has no effect", loader->path, kind, name, what);
-    STRING_LIST_FOREACH (earlier, string_list_of(warnings))
-        if (streq(earlier, text))
-            return;
-    string_list_add(warnings, text);
-    must(buffer_status(warnings));
-}
-
-static int set_field(Loader *loader, const Key *keys, void *object, size_t index,
-                     const SettingsLine *line, Error *error) {
-    _cleanup_free_ char *name = canonical_key(line->key);
-    const Key *key = find_key(keys, name);
-    if (!key)
-        return refuse_key(keys, line, name, error);
-
-    for (size_t i = 0; i < loader->given.n; i++)
-        if (loader->given.items[i].key == key && loader->given.items[i].index == index)
-            return error_set(error, ERROR_INVALID, "'%s' is already set on line %u", line->key,
-                             loader->given.items[i].line);
-    VECTOR_PUSH(&loader->given, (Given){key, index, line->number});
-
-    int r = key->parse(line, (char *)object + key->offset, error);
-    if (r < 0 && streq(key->name, "admin-group") && *line->value) {
-        warn_of_missing(loader, "group", line->value, key->name);
-        return 0;
-    }
-    if (r < 0)
-        error_prefix(error, "%s: ", line->key);
-    return r;
-}
-
-static bool is_name(const char *text) {
-    for (const char *p = text; *p; p++)
-        if (!isalnum((unsigned char)*p) && !strchr("-_.", *p))
-            return false;
-    return *text != '\0';
-}
-
-static int refuse_name(const char *name, Error *error) {
-    return error_set(error, ERROR_INVALID,
-                     "'%s' is not a name of letters, digits, '-', '_' and '.'", name);
-}
+static const KeyHome homes[] = {
+    {general_keys, "above the first [section]"},
+    {user_keys, "under [users] or [user.NAME]"},
+    {gpu_keys, "under [gpu.NAME]"},
+    {queue_keys, "under [queue.NAME]"},
+    {0},
+};
 
 static int set_gpu(Loader *loader, const char *name, const SettingsLine *line, Error *error) {
     __auto_type gpus = &loader->settings->gpus;
-    if (!is_name(name))
-        return refuse_name(name, error);
+    if (check_name(name, error) < 0)
+        return -ERROR_INVALID;
     size_t i = 0;
     while (i < gpus->n && !streq(gpus->items[i].name, name))
         i++;
@@ -197,16 +98,17 @@ static int set_user(Loader *loader, const char *name, const SettingsLine *line, 
         i++;
     if (i == users->n)
         VECTOR_PUSH(users, (UserSettings){uid, INHERITED, INHERITED, INHERITED, INHERITED,
-                                          INHERITED, INHERITED, INHERITED});
+                                          INHERITED, INHERITED, INHERITED, .weight = 0});
     return set_field(loader, user_keys, &users->items[i], i, line, error);
 }
 
-static int add_resource(Settings *settings, const SettingsLine *line, Error *error) {
-    if (!is_name(line->key))
-        return refuse_name(line->key, error);
+static int add_resource(Loader *loader, const SettingsLine *line, Error *error) {
+    Settings *settings = loader->settings;
+    if (check_name(line->key, error) < 0)
+        return -ERROR_INVALID;
     _cleanup_free_ char *name = canonical_key(line->key);
     if (find_key(general_keys, name))
-        return refuse_key(general_keys, line, name, error);
+        return refuse_key(loader, general_keys, line, error);
     for (size_t i = 0; i < settings->resources.n; i++)
         if (streq(settings->resources.items[i].name, line->key))
             return error_set(error, ERROR_INVALID, "'%s' is already set", line->key);
@@ -234,11 +136,17 @@ static int on_line(const SettingsLine *line, void *userdata, Error *error) {
     Settings *settings = loader->settings;
     const char *section = line->section;
 
+    if (section_name(section, "queue"))
+        return set_queue(loader, section_name(section, "queue"), line, error);
+    if (!line->key)
+        return 0;
+    if (section_name(section, "group"))
+        return set_group(loader, section_name(section, "group"), line, error);
     for (size_t i = 0; i < ELEMENTSOF(general); i++)
         if (strcasecmp(section, general[i]) == 0)
             return set_field(loader, general_keys, settings, 0, line, error);
     if (strcasecmp(section, "resources") == 0)
-        return add_resource(settings, line, error);
+        return add_resource(loader, line, error);
     if (strcasecmp(section, "users") == 0)
         return set_field(loader, user_keys, &settings->every_user, SIZE_MAX, line, error);
     if (section_name(section, "user"))
@@ -247,7 +155,7 @@ static int on_line(const SettingsLine *line, void *userdata, Error *error) {
         return set_gpu(loader, section_name(section, "gpu"), line, error);
     return error_set(error, ERROR_INVALID,
                      "unknown section [%s]\nthe sections are [general], [hooks], [resources], "
-                     "[users], [user.NAME] and [gpu.NAME]",
+                     "[users], [user.NAME], [group.NAME], [queue.NAME] and [gpu.NAME]",
                      section);
 }
 
@@ -262,6 +170,7 @@ static void inherit_caps(UserSettings *user, const UserSettings *every_user) {
 int settings_load(Settings *settings, const char *path, Error *error) {
     *settings = (Settings){
         .memory_reserve = UINT64_MAX,
+        .rules.half_life = USEC_INFINITY,
         .default_pids = 4096,
         .default_grace = 10 * USEC_PER_SEC,
         .send_ahead = 10 * USEC_PER_MSEC,
@@ -279,7 +188,7 @@ int settings_load(Settings *settings, const char *path, Error *error) {
                        .disk = UINT64_MAX,
                        .daemon_memory = UINT64_MAX},
     };
-    Loader loader = {.settings = settings, .path = path};
+    Loader loader = {.settings = settings, .path = path, .homes = homes};
     int r = settings_file_read(path, on_line, &loader, error);
     VECTOR_CLEAR(&loader.given);
     if (r < 0)
@@ -291,11 +200,12 @@ int settings_load(Settings *settings, const char *path, Error *error) {
         if (settings->gpus.items[i].devices.size == 0)
             return error_set(error, ERROR_INVALID, "%s: [gpu.%s] needs 'devices = PATH...'", path,
                              settings->gpus.items[i].name);
-    return 0;
+    return rules_check(&loader, error);
 }
 
 void settings_clear(Settings *settings) {
     free(settings->data);
+    rules_clear(&settings->rules);
     buffer_clear(&settings->warnings);
     for (Hook hook = 0; hook < HOOK_COUNT; hook++)
         free(settings->hooks[hook]);

@@ -1,10 +1,11 @@
-/* The settings file. It is read once, when the daemon starts. */
+/* The settings file. It is read when the daemon starts, and by `cgsched reload`. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/model/rules.h"
 #include "protocol/dict.h"
 
 typedef struct GpuSettings {
@@ -25,6 +26,7 @@ typedef struct UserSettings {
     uint64_t cpus, memory, gpus;
     uint64_t queued, connections;
     uint64_t disk, daemon_memory; /* UINT64_MAX to let them be chosen; see quotas.h */
+    uint64_t weight; /* 0 if its own section gives none, as their groups' then come first */
 } UserSettings;
 
 typedef enum Hook {
@@ -58,6 +60,7 @@ typedef struct Settings {
     uint64_t slurm_max_jobs; /* handed to Slurm at once */
     usec_t slurm_poll;       /* the longest wait between status queries */
 
+    Rules rules; /* `shared` is not set, and `half_life` is USEC_INFINITY to let it be chosen */
     UserSettings every_user;
     VECTOR(UserSettings) users; /* each complete: what it leaves out comes from every_user */
     VECTOR(GpuSettings) gpus;

@@ -174,7 +174,7 @@ static void give_call(Core *core, const Actor *actor, Task *task) {
         spec = aimed;
     if (!spec)
         return;
-    Attempt *call = attempt_begin(core, spec_first_ready(spec), 0);
+    Attempt *call = attempt_begin(core, spec_first_ready(spec), &(Decision){0});
     call->partner = task->attempt;
     task->attempt->partner = call;
 }

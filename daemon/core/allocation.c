@@ -2,6 +2,7 @@
 
 #include "daemon/core/accounting.h"
 #include "daemon/core/ready.h"
+#include "daemon/sched/caps.h"
 
 Attempt *attempt_new(Core *core, Task *task) {
     Batch *batch = task_batch(task);
@@ -14,6 +15,7 @@ Attempt *attempt_new(Core *core, Task *task) {
         .executor_kind = task->spec->need.executor_kind,
         .cpus = task->spec->need.amounts.of[RESOURCE_CPUS],
         .cpus_capped = task->spec->cpus_capped,
+        .preempt_mode = spec_preempt_mode(task->spec),
         .started = core->now,
         .step_at = USEC_INFINITY,
     };
@@ -33,37 +35,54 @@ void attempt_free(Attempt *attempt) {
     free(attempt);
 }
 
-static void give_back(Core *core, Attempt *attempt) {
-    core->nothing_fits = false;
-    load_subtract(&core->load, attempt);
-    amounts_subtract(&task_batch(attempt->task)->owner->used, &attempt->allocated);
-    if (attempt->held_indefinitely)
-        load_subtract(&core->held_indefinitely, attempt);
+void attempt_count(Core *core, const Attempt *attempt, int sign) {
+    const Spec *spec = attempt->task->spec;
+    const Grant grant = attempt_grant(attempt);
+    __auto_type change = sign > 0 ? amounts_add : amounts_subtract;
+
+    load_change(&core->load, &grant, sign);
+    caps_charge(spec, &grant, USE_HELD, sign);
+    change(&spec->batch->owner->used, &grant.amounts);
+    if (attempt->held_indefinitely) {
+        load_change(&core->held_indefinitely, &grant, sign);
+        caps_charge(spec, &grant, USE_INDEFINITE, sign);
+    }
+    if (attempt->leaving != PREEMPT_NEVER) {
+        const Grant yielded = grant_yielded(grant, attempt->leaving);
+        load_change(&core->leaving, &yielded, sign);
+        caps_charge(spec, &yielded, USE_LEAVING, sign);
+    }
     if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
-        amounts_subtract(&core->reservation.ahead, &attempt->allocated);
+        change(&core->reservation.ahead, &grant.amounts);
+    core->n_preemptible += attempt->preempt_mode != PREEMPT_NEVER ? (uint32_t)sign : 0;
+    core->nothing_fits = false;
+    core->shares_changed = true;
+}
+
+static PreemptMode how_it_leaves(const Attempt *attempt) {
+    if (attempt->stuck)
+        return PREEMPT_NEVER;
+    bool is_ending = attempt->stop > STOP_SOFT || attempt->exited || attempt_is_recalled(attempt);
+    return is_ending ? PREEMPT_REQUEUE : attempt->yielding;
 }
 
 static void allocate(Core *core, Attempt *attempt) {
     const Task *task = attempt->task;
-    bool idle = attempt->n_waits > 0 || attempt->released;
+    bool idle = attempt->n_waits > 0 || attempt->released || attempt->suspended;
     attempt->allocated = task->spec->need.amounts;
     attempt->allocated.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
     attempt->allocated.of[RESOURCE_GPUS] =
         (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
     attempt->held_indefinitely =
         attempt->n_waits > 0 || attempt->paused || attempt->stuck || task_batch(task)->is_pool;
+    attempt->leaving = how_it_leaves(attempt);
 
-    load_add(&core->load, attempt);
-    amounts_add(&task_batch(task)->owner->used, &attempt->allocated);
-    if (attempt->held_indefinitely)
-        load_add(&core->held_indefinitely, attempt);
-    if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
-        amounts_add(&core->reservation.ahead, &attempt->allocated);
+    attempt_count(core, attempt, 1);
     accounting_note_allocation(core, attempt);
 }
 
 void attempt_reallocate(Core *core, Attempt *attempt) {
-    give_back(core, attempt);
+    attempt_count(core, attempt, -1);
     allocate(core, attempt);
 }
 
@@ -77,7 +96,7 @@ void attempt_take_slot(Core *core, Attempt *attempt) {
 
 void attempt_give_up_slot(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
-    give_back(core, attempt);
+    attempt_count(core, attempt, -1);
     attempt->allocated = (Amounts){0};
     batch->n_attempts--;
     if (batch->max_running > 0)
@@ -94,17 +113,15 @@ static Attempt *begin(Core *core, Task *task) {
     return attempt;
 }
 
-Attempt *attempt_begin(Core *core, Task *task, uint64_t backfilled) {
-    GpuChoice gpus = {0};
-    if (need_wants_gpu(&task->spec->need)) {
-        bool found = pool_choose_gpus(&core->machine, &core->load, &task->spec->need, true, &gpus);
-        assert(found);
-    }
-
+Attempt *attempt_begin(Core *core, Task *task, const Decision *start) {
     Attempt *attempt = begin(core, task);
-    attempt->backfilled = backfilled;
-    attempt->gpu_mask = gpus.mask;
-    attempt->gpu_share = gpus.share;
+    assert(need_wants_gpu(&task->spec->need) == (start->gpus.mask != 0));
+    attempt->backfilled = start->backfilled;
+    attempt->timed_for = start->timed_for;
+    attempt->is_borrower = start->borrows;
+    attempt->took_over = start->takes_over;
+    attempt->gpu_mask = start->gpus.mask;
+    attempt->gpu_share = start->gpus.share;
     attempt_take_slot(core, attempt);
     return attempt;
 }

@@ -10,19 +10,44 @@
 #define KILL_TRIES 3
 #define RESET_GRACE (100 * USEC_PER_MSEC)
 
-static usec_t time_limit_at(const Attempt *attempt) {
-    usec_t limit = attempt->task->spec->need.time_limit;
-    if (limit == 0 || !attempt->running || attempt->exited || attempt->paused ||
-        attempt->stop > STOP_SOFT || executor_traits[attempt->executor_kind].is_remote)
+/* Time spent paused does not count against a task's own limit. On a shared scheduler it counts
+ * against `max-time` if the owner chose to pause, or they could hold resources for ever. */
+static usec_t time_limit_at(const Core *core, const Attempt *attempt) {
+    const Spec *spec = attempt->task->spec;
+    usec_t limit = spec->need.time_limit, started = attempt->started.monotonic;
+    if (limit == 0 || !attempt->running || attempt->exited || attempt->stop > STOP_SOFT ||
+        executor_traits[attempt->executor_kind].is_remote)
         return USEC_INFINITY;
-    return attempt->started.monotonic + attempt->paused_for + limit;
+    usec_t at = attempt->paused ? USEC_INFINITY : started + attempt->paused_for + limit;
+    if (core->policy.rules.shared && spec->queue->max.time > 0 &&
+        !(attempt->paused && attempt->pause_is_excused))
+        at = MIN(at, started + attempt->excused_for + MAX(limit, spec->queue->max.time));
+    return at;
+}
+
+/* A warning that is as long as the limit comes half way, as the task has had no time to set up a
+ * handler at its start. */
+static usec_t warning_at(const Core *core, const Attempt *attempt) {
+    const Spec *spec = attempt->task->spec;
+    usec_t limit = spec->need.time_limit, end = time_limit_at(core, attempt);
+    if (spec->signal == 0 || end == USEC_INFINITY || attempt->warned_of == limit || attempt->paused)
+        return USEC_INFINITY;
+    usec_t lead = warning_lead(spec->signal);
+    return end - (lead < limit ? lead : limit / 2);
+}
+
+static usec_t yield_at(const Attempt *attempt) {
+    return attempt->yielding != PREEMPT_NEVER && attempt->stop <= STOP_SOFT && !attempt->exited
+               ? attempt->yield_at
+               : USEC_INFINITY;
 }
 
 void attempt_update(Core *core, Attempt *attempt) {
     prefetch_check(core, attempt);
     attempt_reallocate(core, attempt);
 
-    attempt->deadline = MIN(time_limit_at(attempt), attempt->step_at);
+    attempt->deadline = MIN(MIN(time_limit_at(core, attempt), warning_at(core, attempt)),
+                            MIN(yield_at(attempt), attempt->step_at));
     if (attempt->deadline == USEC_INFINITY)
         heap_remove(&core->attempt_timers, &attempt->timer_node);
     else
@@ -51,17 +76,61 @@ void attempt_set_cpus(Core *core, Attempt *attempt, uint64_t cpus) {
     attempt_update(core, attempt);
 }
 
+/* Ends one stretch of a pause, and begins the next. */
+static void count_pause(const Core *core, Attempt *attempt) {
+    usec_t length = saturating_sub(core->now.monotonic, attempt->paused_since);
+    attempt->paused_for += attempt->paused ? length : 0;
+    attempt->excused_for += attempt->paused && attempt->pause_is_excused ? length : 0;
+    attempt->paused_since = core->now.monotonic;
+}
+
 void attempt_set_paused(Core *core, Attempt *attempt, bool paused) {
     if (attempt->paused == paused)
         return;
+    count_pause(core, attempt);
     attempt->paused = paused;
-    if (paused)
-        attempt->paused_since = core->now.monotonic;
-    else
-        attempt->paused_for += saturating_sub(core->now.monotonic, attempt->paused_since);
+    attempt->pause_is_excused = attempt->suspended && paused;
+    core->n_suspended -= !paused && TAKE(attempt->suspended, false);
     attempt_add_effect(core, attempt, EFFECT_FREEZE);
     task_touch(core, attempt->task);
     attempt_update(core, attempt);
+}
+
+void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused) {
+    count_pause(core, attempt);
+    attempt->pause_is_excused = is_excused;
+    task_touch(core, attempt->task);
+    attempt_update(core, attempt);
+}
+
+void attempt_warn(Core *core, Attempt *attempt) {
+    attempt->main_signals |= UINT64_C(1) << (warning_signal(attempt->task->spec->signal) - 1);
+    attempt_add_effect(core, attempt, EFFECT_SIGNAL);
+}
+
+void attempt_yield(Core *core, Attempt *attempt) {
+    if (attempt->yielding == PREEMPT_REQUEUE || attempt->stop != STOP_NONE) {
+        attempt_mark_preempted(attempt);
+        attempt_stop(core, attempt, STOP_TERMINATE, attempt->task->spec->grace);
+        return;
+    }
+    /* While it is suspended, the task's `held` says that someone has paused it too. */
+    attempt->yielding = PREEMPT_NEVER;
+    attempt->task->held = attempt->paused;
+    attempt->suspended = true;
+    core->n_suspended++;
+    attempt_set_paused(core, attempt, true);
+    task_touch(core, attempt->task);
+    attempt_update(core, attempt);
+}
+
+void attempt_mark_preempted(Attempt *attempt) {
+    if (attempt->stop != STOP_NONE)
+        return;
+    attempt->stop_reason = REASON_PREEMPTED;
+    attempt->stop_cause = attempt->victim_of;
+    attempt->requeue = !task_batch(attempt->task)->foreground;
+    attempt->task->held |= attempt->paused && !attempt->suspended;
 }
 
 /* Asks for SIGTERM or the kill, as `stop` says, and sets the time of the next step. */
@@ -85,6 +154,7 @@ static void send_stop_signal(Core *core, Attempt *attempt) {
 
 void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
     Stop old = attempt->stop;
+    grace = MIN(grace, attempt->task->spec->queue->longest_grace);
     attempt->stop = MAX(old, stop);
     if (stop == STOP_TERMINATE)
         attempt->grace = old == STOP_TERMINATE ? MIN(attempt->grace, grace) : grace;
@@ -107,11 +177,25 @@ void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
     attempt_update(core, attempt);
 }
 
-void attempt_timer_due(Core *core, Attempt *attempt) {
-    if (attempt->stop <= STOP_SOFT) {
+static void running_timer_due(Core *core, Attempt *attempt) {
+    usec_t now = core->now.monotonic;
+    if (warning_at(core, attempt) <= now) {
+        attempt->warned_of = attempt->task->spec->need.time_limit;
+        attempt_warn(core, attempt);
+        task_touch(core, attempt->task);
+        attempt_update(core, attempt);
+    } else if (yield_at(attempt) <= now)
+        attempt_yield(core, attempt);
+    else {
         if (attempt->stop == STOP_NONE)
             attempt->stop_reason = REASON_TIMEOUT;
         attempt_stop(core, attempt, STOP_TERMINATE, attempt->task->spec->grace);
+    }
+}
+
+void attempt_timer_due(Core *core, Attempt *attempt) {
+    if (attempt->stop <= STOP_SOFT) {
+        running_timer_due(core, attempt);
         return;
     }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/core/allocation.h"
 #include "daemon/core/core.h"
+#include "protocol/warning-signal.h"
 
 /* Events from whoever runs it. `started` may be NULL. */
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started);
@@ -24,7 +25,17 @@ void core_attempt_proceed(Core *core, Attempt *attempt);
 void attempt_update(Core *core, Attempt *attempt);
 
 void attempt_set_cpus(Core *core, Attempt *attempt, uint64_t cpus);
+/* To resume one that is suspended gives it its CPUs back, free or not. */
 void attempt_set_paused(Core *core, Attempt *attempt, bool paused);
+/* Says whether, from now on, its present pause is spared from counting against `max-time`. */
+void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused);
+
+/* Sends its main process the signal of --signal. */
+void attempt_warn(Core *core, Attempt *attempt);
+/* Stops or freezes it, as its `yielding` says. */
+void attempt_yield(Core *core, Attempt *attempt);
+/* Makes pre-emption the reason for its end, unless it is being stopped for another. */
+void attempt_mark_preempted(Attempt *attempt);
 
 /* Stops it at least as hard as `stop` says. The caller has set `stop_reason`, `requeue` and
  * `deferred`. */

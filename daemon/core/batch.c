@@ -6,6 +6,7 @@
 #include "daemon/core/batch-quota.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
+#include "daemon/core/policy.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 
@@ -95,6 +96,8 @@ Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
     const Spec *first = batch->specs.items[0];
     batch->spec_bytes += spec_bytes(options->bytes.size);
     batch_charge(batch);
+    if (batch->has_joined)
+        spec->queue = core_queue(core, spec_queue_name(spec));
     _cleanup_buffer_ Buffer name = {0};
     batch->labels_vary |=
         !streq_or_null(spec->name, first->name) || !streq_or_null(spec->group, first->group) ||
@@ -173,6 +176,10 @@ void batch_join_parent(Core *core, Batch *batch) {
 
 void batch_join(Core *core, Batch *batch) {
     batch->owner = core_owner(core, batch->credentials.uid);
+    owner_join_groups(core, batch->owner, &batch->credentials);
+    for (size_t i = 0; i < batch->specs.n; i++)
+        batch->specs.items[i]->queue = core_queue(core, spec_queue_name(batch->specs.items[i]));
+    batch->has_joined = true;
     batch->owner->n_unfinished += batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
         core->n_in[state] += batch->n_in[state];

@@ -2,6 +2,7 @@
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/oversight.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
@@ -22,6 +23,16 @@ static void table_add(CancelTable *table, TaskId id, State was) {
         VECTOR_PUSH(table, (CancelRow){{id, id}, was});
 }
 
+/* A task's own grace does not keep an administrator waiting. */
+static usec_t grace_for(const Core *core, const Attempt *attempt, const Cancel *cancel) {
+    usec_t own = attempt->task->spec->grace;
+    if (cancel->grace != USEC_INFINITY)
+        return cancel->grace;
+    return cancel->has_author && cancel->author != attempt->uid
+               ? MIN(own, core->policy.default_grace)
+               : own;
+}
+
 static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
     Task *task = attempt->task;
     bool comes_back = task->told == DEPENDENCY_LEAVING && cancel->requeue;
@@ -31,11 +42,13 @@ static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
         free(TAKE_PTR(attempt->stop_message));
     }
     attempt->requeue = cancel->requeue;
+    /* A soft cancel lets a task run on, which would undo an administrator's pause. */
+    bool is_locked = spec_is_locked(task->spec, "hold");
+    Stop stop = MAX(cancel->stop, is_locked ? STOP_TERMINATE : STOP_SOFT);
     attempt->deferred |=
-        core->policy.kill_delay > 0 && cancel->stop > STOP_SOFT && attempt->stop <= STOP_SOFT;
-    task->held = cancel->requeue && cancel->hold;
-    attempt_stop(core, attempt, cancel->stop,
-                 cancel->grace == USEC_INFINITY ? task->spec->grace : cancel->grace);
+        core->policy.kill_delay > 0 && stop > STOP_SOFT && attempt->stop <= STOP_SOFT;
+    task->held = cancel->requeue && (cancel->hold || is_locked);
+    attempt_stop(core, attempt, stop, grace_for(core, attempt, cancel));
     if (comes_back)
         retry_dependents(core, task);
 }
@@ -70,8 +83,9 @@ static void cancel_one(CancelWalk *walk, Task *task, const Cancel *cancel) {
 static void cancel_descendants(CancelWalk *walk, const Cancel *cancel) {
     while (walk->parents.n > 0) {
         const Task *parent = walk->parents.items[--walk->parents.n];
-        const Cancel inherited = {cancel->stop, cancel->reason, cancel->grace,
-                                  .cause = task_id(parent)};
+        Cancel inherited = *cancel;
+        inherited.requeue = inherited.hold = false;
+        inherited.cause = task_id(parent);
         LIST_FOREACH (batch, &parent->extra->children, Batch, sibling) {
             if (batch->detached)
                 continue;
@@ -84,7 +98,8 @@ static void cancel_descendants(CancelWalk *walk, const Cancel *cancel) {
 
 void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable *table) {
     /* Nothing starts during a halt, so it would wait for ever for a task that was requeued. */
-    const Cancel final = {cancel->stop, cancel->reason, cancel->grace, .cause = cancel->cause};
+    Cancel final = *cancel;
+    final.requeue = final.hold = false;
     if (core->halting)
         cancel = &final;
 

@@ -9,6 +9,8 @@ typedef struct Cancel {
     usec_t grace;  /* USEC_INFINITY for each task's own */
     bool requeue, hold;
     TaskId cause;
+    bool has_author;
+    uid_t author;
 } Cancel;
 
 #define CANCEL_DEFAULT                                                                             \
@@ -25,7 +27,7 @@ void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable 
 void core_halt(Core *core, const Cancel *cancel, CancelTable *table);
 
 /* Narrows `ids` to the tasks that can run again, or refuses. */
-int core_retry_check(const Core *core, Ids *ids, Error *error);
+int core_retry_check(Core *core, Ids *ids, Error *error);
 /* Resets such tasks, and the dependents that ended because of them. Appends those that will run. */
 void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived);
 

@@ -7,10 +7,13 @@
 #include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/cancel.h"
+#include "daemon/core/controls.h"
+#include "daemon/core/dispatch.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/idempotency.h"
-
-#include "daemon/core/dispatch.h"
+#include "daemon/core/policy.h"
+#include "daemon/core/prefetch.h"
+#include "daemon/core/ready.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 
@@ -62,6 +65,7 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->prefetch_group.prefetched};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
+    policy_apply(core);
     return core;
 }
 
@@ -70,6 +74,7 @@ static void owner_free(void *p) {
     assert(!owner->runqueues);
     ids_clear(&owner->last);
     free(owner->suspension);
+    free(owner->groups.items);
     free(owner);
 }
 
@@ -93,6 +98,10 @@ void core_free(Core *core) {
     tdestroy(core->owners, owner_free);
     idempotency_log_free(core->idempotency_log);
 
+    controls_free(core);
+    policy_free(core);
+    free(core->all_owners.items);
+    free(core->claims.items);
     heap_clear(&core->attempt_timers);
     heap_clear(&core->retry_timers);
     heap_clear(&core->begin_timers);
@@ -117,6 +126,7 @@ void core_free(Core *core) {
 
 void core_set_time(Core *core, Instant now) {
     assert(now.monotonic >= core->now.monotonic);
+    shares_advance(core, now.monotonic - core->now.monotonic);
     core->now = now;
 }
 
@@ -144,22 +154,25 @@ static void fire_timers(Core *core) {
 
 void core_advance(Core *core) {
     fire_timers(core);
+    bookings_expire(core);
     core_settle_further(core);
     actors_advance(core);
     core_settle(core);
     dispatch(core);
+    core_settle(core);
+    shares_review(core);
     batches_drop_unreferenced(core);
 }
 
 Instant core_next_deadline(const Core *core) {
-    Instant next = {actors_next_deadline(core), USEC_INFINITY};
+    Instant next = {actors_next_deadline(core), bookings_next_deadline(core)};
     const HeapNode *node;
     if ((node = heap_top(&core->attempt_timers)))
         next.monotonic = MIN(next.monotonic, container_of(node, Attempt, timer_node)->deadline);
     if ((node = heap_top(&core->retry_timers)))
         next.monotonic = MIN(next.monotonic, container_of(node, TaskExtra, retry_node)->retry_at);
     if ((node = heap_top(&core->begin_timers)))
-        next.realtime = container_of(node, Spec, begin_node)->begin;
+        next.realtime = MIN(next.realtime, container_of(node, Spec, begin_node)->begin);
     if (!core_is_settled(core) ||
         (!list_is_empty(&core->droppable) && !core->archive_is_being_read))
         next.monotonic = core->now.monotonic;
@@ -209,9 +222,19 @@ Attempt *core_next_effect(Core *core, unsigned mask, unsigned *ret_effects) {
     return NULL;
 }
 
-void core_set_drained(Core *core, bool drained) {
-    core->drained = drained;
-    core->dirty.settings = true;
+/* A spec's place in the run queues depends on its queue's rules, so all leave and come back. */
+void core_set_policy(Core *core, const Policy *policy) {
+    core_stop_prefetch(core);
+    LIST_FOREACH (batch, &core->unfinished, Batch, link)
+        for (size_t i = 0; i < batch->specs.n; i++)
+            runqueue_leave(core, batch->specs.items[i]);
+    core->policy = *policy;
+    policy_apply(core);
+    LIST_FOREACH (batch, &core->unfinished, Batch, link)
+        runqueue_update_batch(core, batch);
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        attempt_update(core, attempt);
+    core_settle(core);
 }
 
 void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides) {

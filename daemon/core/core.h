@@ -42,7 +42,8 @@ static inline bool core_is_settled(const Core *core) {
     return list_is_empty(&core->unsettled.later);
 }
 
-void core_set_drained(Core *core, bool drained);
+/* What the old policy points to must last until this returns. */
+void core_set_policy(Core *core, const Policy *policy);
 void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides);
 void core_set_foreign_gpus(Core *core, uint64_t mask);
 

@@ -5,6 +5,7 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/graph.h"
+#include "daemon/sched/room.h"
 
 #define NO_STEP SIZE_MAX
 #define STEPS_SHOWN 12
@@ -24,12 +25,7 @@ typedef struct Search {
 } Search;
 
 /* What the blocked tasks hold. */
-typedef struct Held {
-    Load load;
-    const Owner *owner;
-    Amounts by_owner;
-    VECTOR(const Attempt *) attempts;
-} Held;
+typedef VECTOR(const Attempt *) Held;
 
 static void search_clear(Search *search) {
     VECTOR_CLEAR(&search->steps);
@@ -123,41 +119,39 @@ static int refuse_circle(const Search *search, Error *error) {
                      buffer_string(&text));
 }
 
-static void held_clear(Held *held) {
-    VECTOR_CLEAR(&held->attempts);
-}
-
-static void held_sum(Held *held) {
-    held->load = (Load){0};
-    held->by_owner = (Amounts){0};
-    for (size_t i = 0; i < held->attempts.n; i++) {
-        const Attempt *attempt = held->attempts.items[i];
-        load_add(&held->load, attempt);
-        if (attempt->uid == held->owner->uid)
-            amounts_add(&held->by_owner, &attempt->allocated);
-    }
-    held->load.amounts.of[RESOURCE_CPUS] = held->by_owner.of[RESOURCE_CPUS] = 0;
-}
-
 static bool fills_throttle(const Held *held, const Batch *batch) {
     uint32_t n = 0;
-    for (size_t i = 0; batch->max_running > 0 && i < held->attempts.n; i++)
-        n += task_batch(held->attempts.items[i]->task) == batch;
+    for (size_t i = 0; batch->max_running > 0 && i < held->n; i++)
+        n += task_batch(held->items[i]->task) == batch;
     return n > 0 && n >= batch->max_running;
 }
 
 /* Appends what the spec lacks, if `why` is given. */
 static bool is_starved(const Core *core, const Held *held, const Spec *spec, Buffer *why) {
-    Resource lacking = pool_shortage(&core->machine, &held->load, &spec->need, false);
-    if (lacking == RESOURCE_COUNT && spec->batch->owner == held->owner)
-        lacking = cap_shortage(&held->owner->cap, &held->by_owner, &spec->need);
-    if (lacking == RESOURCE_COUNT && !fills_throttle(held, spec->batch))
+    _cleanup_room_ Room room = room_new(core, BASIS_NOTHING);
+    room_follow(&room, spec);
+    for (size_t i = 0; i < held->n; i++) {
+        Grant grant = attempt_grant(held->items[i]);
+        grant.amounts.of[RESOURCE_CPUS] = 0;
+        room_change(&room, held->items[i]->task->spec, &grant, 1);
+    }
+    Grant wanted = need_grant(&core->machine, spec, &spec->need);
+    if (spec_preempt_mode(spec) != PREEMPT_NEVER)
+        wanted.borrowed = borrowable(spec_preempt_mode(spec));
+    Resource lacking = pool_shortage(&core->machine, &room.load, &spec->need, false);
+    CapShortage capped = room_cap_shortage(&room, spec, &wanted);
+    if (lacking == RESOURCE_COUNT && !capped.cap && !fills_throttle(held, spec->batch))
         return false;
 
-    if (why && lacking == RESOURCE_COUNT)
+    if (!why)
+        return true;
+    if (lacking == RESOURCE_COUNT && !capped.cap)
         buffer_puts(why, "a place under its --max-running");
-    else if (why)
-        pool_describe_need(&core->machine, &spec->need, lacking, why);
+    else if (lacking == RESOURCE_COUNT && capped.resource == CAP_RUNNING)
+        buffer_printf(why, "a place among the running tasks of queue '%s'", capped.cap->name);
+    else
+        pool_describe_need(&core->machine, &spec->need,
+                           lacking == RESOURCE_COUNT ? capped.resource : lacking, why);
     return true;
 }
 
@@ -177,16 +171,15 @@ static const Task *find_starved(const Search *search, const Held *held) {
 /* Takes out of `held` one task, other than the caller, that will wake without any of the others. */
 static bool release_one(Core *core, Held *held, const Task *caller) {
     _cleanup_(search_clear) Search search = {0};
-    for (size_t i = 0; i < held->attempts.n; i++) {
-        const Attempt *attempt = held->attempts.items[i];
+    for (size_t i = 0; i < held->n; i++) {
+        const Attempt *attempt = held->items[i];
         if (attempt->task == caller)
             continue;
         const Ids self = {.ranges = &(IdRange){attempt->id, attempt->id}, .n = 1};
         search_from(&search, core, caller, &self);
         if (search.found != NO_STEP || find_starved(&search, held))
             continue;
-        held->attempts.items[i] = held->attempts.items[--held->attempts.n];
-        held_sum(held);
+        held->items[i] = held->items[--held->n];
         return true;
     }
     return false;
@@ -198,11 +191,10 @@ static int check_targets(Core *core, const Attempt *caller, const Ids *ids, Erro
     if (search.found != NO_STEP)
         return refuse_circle(&search, error);
 
-    _cleanup_(held_clear) Held held = {.owner = task_batch(caller->task)->owner};
+    _cleanup_vector_ Held held = {0};
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
         if (attempt->n_waits > 0 || attempt == caller)
-            VECTOR_PUSH(&held.attempts, attempt);
-    held_sum(&held);
+            VECTOR_PUSH(&held, attempt);
 
     const Task *starved;
     while ((starved = find_starved(&search, &held)) && release_one(core, &held, caller->task)) {

@@ -1,4 +1,4 @@
-/* Starts the tasks that the scheduler (sched/choose.h) picks, until it picks none. */
+/* Carries out what the scheduler (sched/choose.h) decides, until there is nothing more to do. */
 #pragma once
 
 #include "daemon/core/core.h"

@@ -14,6 +14,7 @@ static void detach(Core *core, Attempt *attempt) {
     Task *task = attempt->task;
 
     waiters_abandon(core, attempt);
+    core->n_suspended -= attempt->suspended;
     attempt_give_up_slot(core, attempt);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
@@ -48,7 +49,9 @@ static void record_outcome(const Core *core, const Attempt *attempt, const Endin
     if (ending->detail && ending->detail->bytes.size > 0)
         dict_update(&task_extra(task)->detail, ending->detail);
     record_gpus(core, attempt, task);
-    if (attempt->stop == STOP_NONE) {
+    if (attempt->warned_of > 0)
+        dict_add_bool(&task_extra(task)->detail, "warned", true);
+    if (attempt->stop == STOP_NONE && attempt->stop_reason != REASON_PREEMPTED) {
         task_set_message(task, ending->message);
         return;
     }
@@ -86,8 +89,9 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
 
     usec_t delay = 0;
     bool cancelled = outcome->reason == REASON_CANCEL || outcome->reason == REASON_HALT;
-    task->n_failures += !cancelled;
-    if (cancelled ? !attempt->requeue : !is_retried(task, &delay)) {
+    bool is_at_fault = !cancelled && outcome->reason != REASON_PREEMPTED;
+    task->n_failures += is_at_fault;
+    if (is_at_fault ? !is_retried(task, &delay) : !attempt->requeue) {
         task_finish(core, task, cancelled ? STATE_CANCELLED : STATE_FAILED);
         return;
     }
@@ -102,6 +106,8 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
 
 static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
     Task *task = attempt->task;
+    if (attempt->yielding != PREEMPT_NEVER)
+        attempt_mark_preempted(attempt);
     record_outcome(core, attempt, ending, task);
     prefetch_leave(core, attempt, &task->outcome);
     accounting_note_end(core, attempt);
@@ -114,7 +120,11 @@ static void fail_call(Core *core, Attempt *call, const Attempt *worker, const En
     Outcome outcome = {
         .ended_at = ending->outcome.ended_at, .exit_code = -1, .reason = REASON_LOST};
 
-    if (worker->stop_message)
+    if (worker->stop == STOP_NONE ? worker->yielding != PREEMPT_NEVER
+                                  : worker->stop_reason == REASON_PREEMPTED) {
+        call->victim_of = worker->victim_of;
+        attempt_mark_preempted(call);
+    } else if (worker->stop_message)
         buffer_puts(&message, worker->stop_message);
     else if (worker->stop != STOP_NONE)
         buffer_puts(&message, "its worker was stopped");

@@ -48,7 +48,9 @@ void core_halt(Core *core, const Cancel *cancel, CancelTable *table) {
     ids_normalize(&ids);
 
     core->halting = core->dirty.settings = true;
-    core_cancel(core, &ids, &(Cancel){cancel->stop, REASON_HALT, .grace = cancel->grace}, table);
+    Cancel halt = *cancel;
+    halt.reason = REASON_HALT;
+    core_cancel(core, &ids, &halt, table);
 }
 
 void core_retry(Core *core, const Ids *ids, bool hold, Ids *revived) {

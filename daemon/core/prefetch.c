@@ -20,8 +20,9 @@ bool prefetch_suits(const Core *core, const Spec *spec) {
     const Policy *policy = &core->policy;
     return spec->streak >= SHORTEST_STREAK && spec->need.executor_kind == EXECUTOR_LOCAL &&
            !need_wants_gpu(&spec->need) && !spec->pin && !spec->batch->is_pool &&
-           policy->can_prefetch && policy->can_prefetch(policy->userdata, spec) &&
-           !has_inputs(spec->batch);
+           spec_preempt_mode(spec) == PREEMPT_NEVER && core->claims.n == 0 &&
+           core->n_suspended == 0 && core->bookings.n == 0 && policy->can_prefetch &&
+           policy->can_prefetch(policy->userdata, spec) && !has_inputs(spec->batch);
 }
 
 static void enlist(PrefetchGroup *group, Attempt *attempt) {
@@ -61,15 +62,18 @@ void core_stop_prefetch(Core *core) {
     group->spec = NULL;
 }
 
-void prefetch_start(Core *core, Spec *spec, uint64_t backfilled) {
+void prefetch_start(Core *core, const Decision *start) {
     PrefetchGroup *group = &core->prefetch_group;
+    Spec *spec = start->spec;
+    if (group->spec == spec && (start->borrows || start->takes_over))
+        core_stop_prefetch(core);
     if (group->spec == spec && group->n_prefetched > 0) {
-        group->backfilled = backfilled;
+        group->backfilled = start->backfilled;
         promote(core);
         return;
     }
 
-    Attempt *attempt = attempt_begin(core, spec_first_ready(spec), backfilled);
+    Attempt *attempt = attempt_begin(core, spec_first_ready(spec), start);
     if (group->spec != spec && group->n_prefetched == 0 && prefetch_suits(core, spec)) {
         core_stop_prefetch(core);
         group->spec = spec;
@@ -92,8 +96,9 @@ void prefetch_extend(Core *core, uint64_t backfilled) {
 
 static bool is_plain_member(const PrefetchGroup *group, const Attempt *attempt) {
     return !attempt->prefetched && attempt->task->spec == group->spec &&
-           attempt->stop == STOP_NONE && !attempt->paused && !attempt->exited &&
-           attempt->n_waits == 0 && attempt->cpus == group->spec->need.amounts.of[RESOURCE_CPUS];
+           attempt->stop == STOP_NONE && attempt->yielding == PREEMPT_NEVER && !attempt->paused &&
+           !attempt->exited && attempt->n_waits == 0 &&
+           attempt->cpus == group->spec->need.amounts.of[RESOURCE_CPUS];
 }
 
 void prefetch_check(Core *core, const Attempt *attempt) {

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "daemon/core/core.h"
+#include "daemon/sched/choose.h"
 
 /* Asks the executor to give back all prefetched starts. */
 void core_stop_prefetch(Core *core);
@@ -18,7 +19,7 @@ void core_stop_prefetch(Core *core);
 /* Whether this spec's tasks may be prefetched. */
 bool prefetch_suits(const Core *core, const Spec *spec);
 /* Starts the spec's next task, which fits. */
-void prefetch_start(Core *core, Spec *spec, uint64_t backfilled);
+void prefetch_start(Core *core, const Decision *start);
 /* Prefetches more starts. `backfilled` is as for a start in a member's slot. */
 void prefetch_extend(Core *core, uint64_t backfilled);
 

@@ -9,7 +9,7 @@ void runqueue_leave(Core *core, Spec *spec) {
         return;
     if (core->reservation.spec == spec)
         core->reservation.spec = NULL;
-    runqueue_erase(spec);
+    runqueue_erase(core, spec);
 }
 
 void runqueue_update(Core *core, Spec *spec) {

@@ -1,13 +1,15 @@
 #include "daemon/core/restore.h"
 
+#include "daemon/core/controls.h"
 #include "daemon/core/driver.h"
+#include "daemon/sched/caps.h"
 
 void core_restore_settings(Core *core, const StoredSettings *stored) {
     core->next_id = MAX(core->next_id, stored->next_id);
     core->next_driver = MAX(core->next_driver, stored->next_driver);
     core->drained = stored->drained;
     core->halting = stored->halting;
-    dict_assign(&core->overrides, &stored->overrides);
+    controls_restore(core, &stored->controls);
 }
 
 void core_restore_batch_update(Batch *batch, uint32_t max_running, bool notified) {
@@ -37,7 +39,13 @@ void core_set_halting(Core *core, bool halting) {
     core->halting = halting;
 }
 
-void owner_set_limits(Owner *owner, const Amounts *cap, uint64_t max_unfinished) {
-    owner->cap = *cap;
+void owner_set_limits(Owner *owner, CapAmounts cap, uint64_t max_unfinished) {
+    cap_set_limit(&owner->cap, cap);
     owner->max_unfinished = max_unfinished;
+}
+
+void owner_set_weights(Owner *owner, uint64_t own, uint64_t otherwise) {
+    owner->own_weight = own;
+    owner->default_weight = otherwise ?: MILLI;
+    owner->weight = own ?: owner->default_weight;
 }

@@ -10,10 +10,10 @@ typedef struct StoredSettings {
     TaskId next_id;
     uint64_t next_driver;
     bool drained, halting;
-    Dict overrides;
+    Dict controls; /* see controls.h */
 } StoredSettings;
 
-/* Copies the overrides. The next ids never fall below those that were restored before. */
+/* The next ids never fall below those that were restored before. */
 void core_restore_settings(Core *core, const StoredSettings *stored);
 /* The members of a batch that can change after it was first stored. */
 void core_restore_batch_update(Batch *batch, uint32_t max_running, bool notified);
@@ -26,4 +26,6 @@ void core_restore_last_submit(Core *core, uid_t uid, const Ids *ids);
 /* For a daemon that is starting: overrides the stored flag. Unlike core_halt(), cancels nothing. */
 void core_set_halting(Core *core, bool halting);
 /* For Policy.configure_owner. An amount or a count of 0 is no limit. */
-void owner_set_limits(Owner *owner, const Amounts *cap, uint64_t max_unfinished);
+void owner_set_limits(Owner *owner, CapAmounts cap, uint64_t max_unfinished);
+/* Likewise. `otherwise` holds if `own` is 0 and none of their groups has a weight. */
+void owner_set_weights(Owner *owner, uint64_t own, uint64_t otherwise);

@@ -4,6 +4,7 @@
 #include "daemon/core/cancel.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/notification.h"
+#include "daemon/core/oversight.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
@@ -17,7 +18,103 @@ static const char *obstacle(const Task *task) {
     return batch->is_pool ? "is a worker: start its actor again" : NULL;
 }
 
-int core_retry_check(const Core *core, Ids *ids, Error *error) {
+/* The tasks that one retry reaches. */
+typedef struct Revival {
+    Tasks *tasks;
+    uint32_t mark;
+    bool only_counts; /* nothing is changed */
+} Revival;
+
+static void revive(Core *core, Task *task, bool hold, Revival *revival) {
+    Attempt *attempt = task->attempt;
+    if (revival->only_counts && TAKE(task->mark, revival->mark) == revival->mark)
+        return;
+    VECTOR_PUSH(revival->tasks, task);
+    if (revival->only_counts)
+        return;
+    task->n_failures = 0;
+    task->held = hold || spec_is_locked(task->spec, "hold");
+    notification_renew(core, task_batch(task));
+    if (attempt) {
+        attempt->stop_reason = REASON_CANCEL;
+        attempt->requeue = true;
+        task_touch(core, task);
+        attempt_update(core, attempt);
+    } else {
+        if (task->extra && !list_is_empty(&task->extra->children))
+            VECTOR_PUSH(&core->unsettled.parents, task);
+        task_reset(core, task);
+    }
+}
+
+static void revive_dependent(Core *core, Task *task, Revival *revival) {
+    if (!task || !task_has_ended(task) || task->forgotten || obstacle(task))
+        return;
+    if (task->outcome.reason == REASON_DEPENDENCY || task->outcome.reason == REASON_SKIPPED)
+        revive(core, task, false, revival);
+}
+
+/* One that waited for tasks that a key found; see notification.h. */
+static bool is_spent_notification(const Task *task) {
+    return task_has_ended(task) && !task->forgotten && task->outcome.reason != REASON_CANCEL &&
+           task->spec->notification;
+}
+
+/* A dependent that another prerequisite still breaks fails again when it is refreshed. */
+static void revive_dependents(Core *core, const Task *task, Revival *revival) {
+    uint32_t mark = revival->mark;
+    DEPENDENT_FOREACH (edge, task) {
+        if (edge_is_elementwise(edge))
+            revive_dependent(core, edge_target_of(edge, task), revival);
+        else if (is_spent_notification(edge->target->tasks))
+            revive(core, edge->target->tasks, false, revival);
+        else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
+            BATCH_FOREACH (dependent, edge->target)
+                revive_dependent(core, dependent, revival);
+        }
+    }
+}
+
+static void revive_all_dependents(Core *core, Revival *revival) {
+    for (size_t i = 0; i < revival->tasks->n; i++)
+        revive_dependents(core, revival->tasks->items[i], revival);
+}
+
+static void revive_all(Core *core, const Ids *ids, bool hold, Revival *revival) {
+    TASK_FOREACH (task, core, ids)
+        revive(core, task, hold, revival);
+    revive_all_dependents(core, revival);
+}
+
+void retry_dependents(Core *core, Task *task) {
+    _cleanup_vector_ Tasks tasks = {0};
+    VECTOR_PUSH(&tasks, task);
+    revive_all_dependents(core, &(Revival){&tasks, .mark = core_new_mark(core)});
+}
+
+void retry_tasks(Core *core, const Ids *ids, bool hold, Tasks *revived) {
+    revive_all(core, ids, hold, &(Revival){revived, .mark = core_new_mark(core)});
+}
+
+/* What comes back counts against its owner's `queued`, as what is submitted does. */
+static int check_room(Core *core, const Ids *ids, Error *error) {
+    _cleanup_vector_ Tasks tasks = {0};
+    revive_all(core, ids, false, &(Revival){&tasks, core_new_mark(core), .only_counts = true});
+    for (size_t i = 0; i < core->all_owners.n; i++) {
+        const Owner *owner = core->all_owners.items[i];
+        uint64_t most = owner->max_unfinished ?: UINT64_MAX, n = 0;
+        for (size_t j = 0; owner->n_unfinished + tasks.n > most && j < tasks.n; j++)
+            n += task_batch(tasks.items[j])->owner == owner && task_has_ended(tasks.items[j]);
+        if (n > 0 && owner->n_unfinished + n > most)
+            return error_set(error, ERROR_LIMIT,
+                             "%" PRIu64 " tasks are queued, and to retry %" PRIu64
+                             " more would pass the limit of %" PRIu64 " for one user",
+                             owner->n_unfinished, n, most);
+    }
+    return 0;
+}
+
+int core_retry_check(Core *core, Ids *ids, Error *error) {
     _cleanup_ids_ Ids able = {0};
     const Task *unable = NULL;
     if (core->halting)
@@ -42,68 +139,5 @@ int core_retry_check(const Core *core, Ids *ids, Error *error) {
 
     ids_clear(ids);
     *ids = TAKE(able, (Ids){0});
-    return 0;
-}
-
-static void revive(Core *core, Task *task, bool hold, Tasks *revived) {
-    Attempt *attempt = task->attempt;
-    task->n_failures = 0;
-    task->held = hold;
-    notification_renew(core, task_batch(task));
-    if (attempt) {
-        attempt->stop_reason = REASON_CANCEL;
-        attempt->requeue = true;
-        task_touch(core, task);
-        attempt_update(core, attempt);
-    } else {
-        if (task->extra && !list_is_empty(&task->extra->children))
-            VECTOR_PUSH(&core->unsettled.parents, task);
-        task_reset(core, task);
-    }
-    VECTOR_PUSH(revived, task);
-}
-
-static void revive_dependent(Core *core, Task *task, Tasks *revived) {
-    if (!task || !task_has_ended(task) || task->forgotten || obstacle(task))
-        return;
-    if (task->outcome.reason == REASON_DEPENDENCY || task->outcome.reason == REASON_SKIPPED)
-        revive(core, task, false, revived);
-}
-
-/* One that waited for tasks that a key found; see notification.h. */
-static bool is_spent_notification(const Task *task) {
-    return task_has_ended(task) && !task->forgotten && task->outcome.reason != REASON_CANCEL &&
-           task->spec->notification;
-}
-
-/* A dependent that another prerequisite still breaks fails again when it is refreshed. */
-static void revive_dependents(Core *core, const Task *task, uint32_t mark, Tasks *revived) {
-    DEPENDENT_FOREACH (edge, task) {
-        if (edge_is_elementwise(edge))
-            revive_dependent(core, edge_target_of(edge, task), revived);
-        else if (is_spent_notification(edge->target->tasks))
-            revive(core, edge->target->tasks, false, revived);
-        else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
-            BATCH_FOREACH (dependent, edge->target)
-                revive_dependent(core, dependent, revived);
-        }
-    }
-}
-
-static void revive_all_dependents(Core *core, Tasks *tasks) {
-    uint32_t mark = core_new_mark(core);
-    for (size_t i = 0; i < tasks->n; i++)
-        revive_dependents(core, tasks->items[i], mark, tasks);
-}
-
-void retry_dependents(Core *core, Task *task) {
-    _cleanup_vector_ Tasks tasks = {0};
-    VECTOR_PUSH(&tasks, task);
-    revive_all_dependents(core, &tasks);
-}
-
-void retry_tasks(Core *core, const Ids *ids, bool hold, Tasks *revived) {
-    TASK_FOREACH (task, core, ids)
-        revive(core, task, hold, revived);
-    revive_all_dependents(core, revived);
+    return check_room(core, ids, error);
 }

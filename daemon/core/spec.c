@@ -1,8 +1,12 @@
 #include "daemon/core/spec.h"
 
 #include "base/text.h"
+#include "daemon/core/admission.h"
+#include "daemon/core/claims.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/task.h"
+#include "daemon/sched/bookings.h"
+#include "daemon/sched/caps.h"
 
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error) {
     const char *equals = strchrnul(text, '=');
@@ -57,6 +61,7 @@ void spec_init(Spec *spec, const Core *core, const Dict *options) {
     spec_parse(spec, options);
     if (!spec_has(spec, grace))
         spec->grace = core->policy.default_grace;
+    spec->queue = core_find_queue(core, spec_queue_name(spec));
     read_need(&core->machine, spec);
 }
 
@@ -75,7 +80,18 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
     return spec;
 }
 
+void spec_changed_options(const Core *core, const Spec *spec, const Dict *changes, Dict *options) {
+    dict_assign(options, &spec->options);
+    dict_update(options, changes);
+    if (dict_has(changes, "queue"))
+        admission_add_defaults(core, spec->batch->owner, options);
+    else if (dict_has(changes, "grace") || dict_has(changes, "linger"))
+        admission_bound_grace(spec->queue, options);
+    must(dict_status(options));
+}
+
 void spec_free(Core *core, Spec *spec) {
+    claims_drop(core, spec);
     runqueue_leave(core, spec);
     heap_remove(&core->begin_timers, &spec->begin_node);
     dict_clear(&spec->options);
@@ -125,38 +141,77 @@ static void describe_machine(const Machine *machine, const Need *need, Resource 
         buffer_puts(out, " of unknown memory");
 }
 
-static int check_fit(const Machine *machine, const Owner *owner, const Need *need, Error *error) {
-    _cleanup_buffer_ Buffer text = {0};
-    const Load idle = {0};
-    Resource resource = pool_shortage(machine, &idle, need, false);
-    bool capped = resource == RESOURCE_COUNT;
-    if (capped && (resource = cap_shortage(&owner->cap, &idle.amounts, need)) == RESOURCE_COUNT)
-        return 0;
+/* A drained GPU is expected back. */
+static Resource machine_shortage(const Machine *machine, const Need *need) {
+    if (!need_wants_gpu(need))
+        return pool_shortage(machine, &(Load){0}, need, false);
+    Machine whole = *machine;
+    for (size_t i = 0; i < whole.n_gpus; i++)
+        whole.gpus[i].drained = false;
+    return pool_shortage(&whole, &(Load){0}, need, false);
+}
 
-    pool_describe_need(machine, need, resource, &text);
-    if (capped) {
-        buffer_puts(&text, ", but a user's cap is ");
-        pool_describe(machine, resource, owner->cap.of[resource], &text);
-    } else {
+/* The resources for which a task may pass its owner's caps: by borrowing, or within a booking. */
+static unsigned beyond_caps(const Core *core, const Owner *owner, const Spec *spec) {
+    for (size_t i = 0; i < core->bookings.n; i++)
+        if (core->bookings.items[i].uid == owner->uid)
+            return borrowable(PREEMPT_NEVER);
+    PreemptMode mode = spec_preempt_mode(spec);
+    return mode == PREEMPT_NEVER ? 0 : borrowable(mode);
+}
+
+static int check_fit(const Core *core, Owner *owner, const Spec *spec, Error *error) {
+    const Machine *machine = &core->machine;
+    const Need *need = &spec->need;
+    _cleanup_buffer_ Buffer text = {0};
+    Grant wanted = need_grant(machine, spec, need);
+    wanted.borrowed = beyond_caps(core, owner, spec);
+    Resource resource = machine_shortage(machine, need);
+    CapShortage capped = caps_shortage(owner, spec->queue, &wanted, BASIS_NOTHING);
+
+    if (resource != RESOURCE_COUNT) {
+        pool_describe_need(machine, need, resource, &text);
         buffer_puts(&text, ", but this machine has ");
         describe_machine(machine, need, resource, &text);
-    }
+    } else if (capped.cap) {
+        pool_describe_need(machine, need, capped.resource, &text);
+        if (capped.cap->kind == CAP_USER)
+            buffer_puts(&text, ", but a user's cap is ");
+        else
+            buffer_printf(&text, ", but the cap of %s '%s' is ",
+                          capped.cap->kind == CAP_GROUP ? "group" : "queue", capped.cap->name);
+        cap_describe_limit(machine, capped, &text);
+    } else
+        return 0;
     return error_set(error, ERROR_NEVER_FITS, "the task could never start: it needs %s",
                      buffer_string(&text));
 }
 
-int spec_validate(const Core *core, const Owner *owner, const Spec *spec, Error *error) {
+static int refuse_queue(const Core *core, const char *name, Error *error) {
+    _cleanup_buffer_ Buffer names = {0};
+    for (size_t i = 0; i < core->queues.n; i++)
+        if (core->queues.items[i]->is_defined)
+            buffer_printf(&names, "%s%s", i > 0 ? ", " : "", core->queues.items[i]->name);
+    return error_set(error, ERROR_INVALID,
+                     "there is no queue '%s'\nthe queues are: %s; a section [queue.NAME] in the "
+                     "settings makes another",
+                     name, buffer_string(&names));
+}
+
+int spec_validate(const Core *core, Owner *owner, const Spec *spec, Error *error) {
+    if (!spec->queue || !spec->queue->is_defined)
+        return refuse_queue(core, spec_queue_name(spec), error);
     int r = spec->need.missing ? add_resources(&core->machine, spec, &(Amounts){0}, error) : 0;
     if (r >= 0)
         r = check_shares(spec, error);
     if (r >= 0)
-        r = check_fit(&core->machine, owner, &spec->need, error);
+        r = check_fit(core, owner, spec, error);
     if (r >= 0 && core->policy.check)
         r = core->policy.check(core->policy.userdata, spec, error);
     return r;
 }
 
-int spec_check(const Core *core, const Owner *owner, const Dict *options, Error *error) {
+int spec_check(const Core *core, Owner *owner, const Dict *options, Error *error) {
     Spec spec;
     spec_init(&spec, core, options);
     return spec_validate(core, owner, &spec, error);

@@ -11,6 +11,13 @@
 
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
+    if (attempt && attempt->stop == STOP_NONE && attempt->suspended) {
+        if (task->held == paused)
+            return false;
+        task->held = paused;
+        attempt_excuse_pause(core, attempt, !paused);
+        return true;
+    }
     if (attempt && attempt->stop == STOP_NONE) {
         if (attempt->paused == paused || !executor_traits[attempt->executor_kind].runs_command ||
             (paused && attempt->exited))
@@ -65,14 +72,8 @@ void core_keep(Core *core, const Ids *ids, bool keep, Ids *changed) {
     }
 }
 
-static void changed_options(const Spec *spec, const Dict *changes, Dict *options) {
-    dict_assign(options, &spec->options);
-    dict_update(options, changes);
-    must(dict_status(options));
-}
-
-/* `load` gathers the growth of all the running tasks of one request. */
-static int check_running(const Core *core, const Attempt *attempt, const Dict *changes, Load *load,
+/* `room` gathers the growth of all the running tasks of one request. */
+static int check_running(const Core *core, const Attempt *attempt, const Dict *changes, Room *room,
                          Error *error) {
     bool is_remote = executor_traits[attempt->executor_kind].is_remote;
     const char *key = spec_find_flagged(changes, SPEC_HELD);
@@ -100,13 +101,14 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
     more[RESOURCE_MEMORY] =
         saturating_sub(dict_get_uint(changes, "mem", 0), attempt->allocated.of[RESOURCE_MEMORY]);
 
-    const Owner *owner = task_batch(attempt->task)->owner;
-    Amounts used = owner->used;
-    amounts_add(&used, &load->amounts);
-    amounts_subtract(&used, &core->load.amounts);
-    Resource lacking = MIN(pool_shortage(&core->machine, load, &growth, false),
-                           cap_shortage(&owner->cap, &used, &growth));
-    amounts_add(&load->amounts, &growth.amounts);
+    const Spec *spec = attempt->task->spec;
+    const Grant grant = {growth.amounts, .borrowed = attempt_grant(attempt).borrowed};
+    room_follow(room, spec);
+    Resource lacking = pool_shortage(&core->machine, &room->load, &growth, false);
+    CapShortage capped = room_cap_shortage(room, spec, &grant);
+    room_change(room, spec, &grant, 1);
+    if (capped.cap)
+        lacking = capped.resource;
     if (lacking == RESOURCE_COUNT)
         return 0;
 
@@ -121,7 +123,7 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
 static int check_spec(Core *core, Spec *spec, const Dict *changes, uint64_t *new_bytes,
                       Error *error) {
     _cleanup_dict_ Dict options = {0};
-    changed_options(spec, changes, &options);
+    spec_changed_options(core, spec, changes, &options);
     if (TAKE(spec->mark, core->mark) != core->mark && !batch_find_spec(spec->batch, &options))
         *new_bytes += spec_bytes(options.bytes.size);
     return batch_check_new_specs(spec->batch, *new_bytes, error)
@@ -132,7 +134,7 @@ static int check_spec(Core *core, Spec *spec, const Dict *changes, uint64_t *new
 
 static Spec *changed_spec(Core *core, const Spec *spec, const Dict *changes) {
     _cleanup_dict_ Dict options = {0};
-    changed_options(spec, changes, &options);
+    spec_changed_options(core, spec, changes, &options);
     batch_touch(core, spec->batch);
     return batch_find_spec(spec->batch, &options) ?: batch_add_spec(core, spec->batch, &options);
 }
@@ -156,12 +158,12 @@ static Spec *prepared_spec(const PreparedSet *prepared, const Spec *spec) {
 int core_set_check(Core *core, const Ids *ids, const Dict *changes, PreparedSet *prepared,
                    Error *error) {
     const Spec *checked = NULL;
-    Load load = core->load;
+    _cleanup_room_ Room room = room_new(core, BASIS_COMMITTED);
     uint64_t new_bytes = 0;
     core_new_mark(core);
 
     TASK_FOREACH (task, core, ids) {
-        int r = task->attempt ? check_running(core, task->attempt, changes, &load, error) : 0;
+        int r = task->attempt ? check_running(core, task->attempt, changes, &room, error) : 0;
         if (r >= 0 && TAKE(checked, task->spec) != task->spec &&
             !prepared_spec(prepared, task->spec))
             r = check_spec(core, task->spec, changes, &new_bytes, error);

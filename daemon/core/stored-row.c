@@ -24,6 +24,19 @@ static void save_stop(const Attempt *attempt, Dict *out) {
     dict_add_uint(out, "step_at", attempt->step_at);
 }
 
+static void save_preemption(const Attempt *attempt, Dict *out) {
+    add_nonzero(out, "preempt_mode", attempt->preempt_mode);
+    add_nonzero(out, "borrower", attempt->is_borrower);
+    add_nonzero(out, "took_over", attempt->took_over);
+    add_nonzero(out, "yielding", attempt->yielding);
+    add_nonzero(out, "victim_of", attempt->victim_of);
+    add_nonzero(out, "yield_at", attempt->yield_at);
+    add_nonzero(out, "suspended", attempt->suspended);
+    add_nonzero(out, "warned_of", attempt->warned_of);
+    add_nonzero(out, "excused", attempt->pause_is_excused);
+    add_nonzero(out, "excused_for", attempt->excused_for);
+}
+
 static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     dict_add_uint(out, "monotonic", attempt->started.monotonic);
     dict_add_uint(out, "realtime", attempt->started.realtime);
@@ -32,6 +45,7 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
     add_nonzero(out, "provisional", attempt->provisional);
     add_nonzero(out, "paused_for", attempt->paused_for);
+    save_preemption(attempt, out);
     accounting_save_attempt(attempt, out);
     if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
@@ -130,6 +144,21 @@ static void restore_stop(const Core *core, Attempt *attempt, const Dict *from) {
     attempt->step_at = MIN(dict_get_uint(from, "step_at", 0), core->now.monotonic + longest);
 }
 
+static void restore_preemption(Core *core, Attempt *attempt, const Dict *from) {
+    attempt->preempt_mode = MIN(dict_get_uint(from, "preempt_mode", 0), PREEMPT_FREEZE);
+    attempt->is_borrower = dict_get_bool(from, "borrower");
+    attempt->took_over = dict_get_bool(from, "took_over");
+    attempt->yielding = MIN(dict_get_uint(from, "yielding", 0), PREEMPT_FREEZE);
+    attempt->victim_of = dict_get_uint(from, "victim_of", 0);
+    attempt->yield_at = MIN(dict_get_uint(from, "yield_at", 0),
+                            core->now.monotonic + warning_lead(attempt->task->spec->signal));
+    attempt->suspended = attempt->paused && dict_get_bool(from, "suspended");
+    attempt->warned_of = dict_get_uint(from, "warned_of", 0);
+    attempt->pause_is_excused = dict_get_bool(from, "excused");
+    attempt->excused_for = dict_get_uint(from, "excused_for", 0);
+    core->n_suspended += attempt->suspended;
+}
+
 static void restore_attempt(Core *core, Task *task, const Dict *from) {
     Attempt *attempt = attempt_new(core, task);
     Dict handle = dict_get_dict(from, "handle");
@@ -143,6 +172,7 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->paused_for = dict_get_uint(from, "paused_for", 0);
     attempt->provisional = dict_get_bool(from, "provisional");
     restore_stop(core, attempt, from);
+    restore_preemption(core, attempt, from);
     accounting_restore_attempt(attempt, from);
 
     attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);

@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "daemon/core/actor.h"
+#include "daemon/core/admission.h"
 #include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/notification.h"
+#include "daemon/core/policy.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 #include "protocol/options.h"
@@ -121,24 +123,13 @@ static int settle_streams(Dict *options, Error *error) {
 }
 
 /* "auto" stays here if it could ever fit here. */
-static void settle_executor_kind(const Core *core, const Owner *owner, Dict *options) {
+static void settle_executor_kind(const Core *core, Owner *owner, Dict *options) {
     const char *on = dict_get_string(options, "on");
     if (!on || !streq(on, "auto"))
         return;
     dict_remove(options, "on");
     if (spec_check(core, owner, options, NULL) == -ERROR_NEVER_FITS)
         dict_add_string(options, "on", "remote");
-}
-
-/* Defaults are stored with the task, so that a change of settings does not change the queue. */
-static void add_defaults(const Core *core, Dict *options) {
-    if (executor_kind_of(options) != EXECUTOR_LOCAL)
-        return;
-    if (core->policy.default_memory > 0 && !dict_has(options, "mem"))
-        dict_add_uint(options, "mem", core->policy.default_memory);
-    if (core->policy.default_time > 0 && !dict_has(options, "time") &&
-        !dict_has(options, "replicas"))
-        dict_add_uint(options, "time", core->policy.default_time);
 }
 
 static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
@@ -157,13 +148,15 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
                       const Sweep *sweep, Dict *record, StringList environment, Ids *ids,
                       Error *error) {
     _cleanup_ids_ Ids own = {0}, picks = {0};
-    const Owner *owner = core_owner(core, plan->credentials.uid);
+    Owner *owner = core_owner(core, plan->credentials.uid);
     uint64_t n_rows = spec->replicas ?: MAX(sweep->n_rows, 1);
 
     int r;
     if ((r = check_command(spec, sweep, error)) < 0 ||
         (r = actor_check(core, owner, sweep, spec, error)) < 0 ||
         (r = spec_validate(core, owner, spec, error)) < 0 ||
+        (!caller->is_admin && (r = admission_check_access(spec, &plan->credentials, error)) < 0) ||
+        (r = admission_check_maxima(core, owner, spec, NULL, error)) < 0 ||
         (r = graph_check(core, owner, record, n_rows, error)) < 0)
         return r;
 
@@ -223,8 +216,10 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
     int r;
     if ((r = imply_slurm(&options, error)) < 0 || (r = settle_streams(&options, error)) < 0)
         return r;
-    settle_executor_kind(core, core_owner(core, caller->credentials.uid), &options);
-    add_defaults(core, &options);
+    Owner *owner = core_owner(core, caller->credentials.uid);
+    owner_join_groups(core, owner, &caller->credentials);
+    settle_executor_kind(core, owner, &options);
+    admission_add_defaults(core, owner, &options);
 
     /* It points into the request, as the record will grow. */
     _cleanup_(sweep_clear) Sweep sweep = {0};

@@ -142,6 +142,8 @@ static void append_to_history(const Task *task, Dict *history) {
         dict_add_int(&item, "exit_code", outcome->exit_code);
     if (outcome->signal > 0)
         dict_add_int(&item, "signal", outcome->signal);
+    if (outcome->reason == REASON_PREEMPTED && task->cause > 0)
+        dict_add_uint(&item, "cause", task->cause);
     dict_add_double(&item, "started_at", usec_to_seconds(outcome->started_at));
     dict_add_double(&item, "ended_at", usec_to_seconds(outcome->ended_at));
     if (outcome->usage.cpu > 0 || outcome->usage.peak_memory > 0)

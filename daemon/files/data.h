@@ -78,3 +78,6 @@ void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata);
 
 /* A result's checksum, XXH3-64. That of a task without one is data_checksum("", 0). */
 uint64_t data_checksum(const void *bytes, size_t size);
+
+/* After a reload: looks for logs that have expired by the new settings. */
+void data_settings_changed(Data *data);

@@ -196,3 +196,8 @@ void data_sweep(Data *data) {
     visit_each_user(&(GarbageScan){.data = data}, "work", sweep_work);
     begin(data, true);
 }
+
+void data_settings_changed(Data *data) {
+    if (data->config.settings->keep_logs > 0)
+        timer_start(&data->garbage_scan_timer, data->config.loop, 0, on_due, data);
+}

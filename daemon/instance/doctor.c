@@ -114,7 +114,7 @@ static void check_settings(Doctor *doctor) {
         report(doctor, "settings", FINDING_OK, "%s%s", path,
                access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
     STRING_LIST_FOREACH (warning, string_list_of(&doctor->settings.warnings))
-        report(doctor, "settings", FINDING_WARNING, "%s\ncorrect the name, or remove it", warning);
+        report(doctor, "settings", FINDING_WARNING, "%s", warning);
 }
 
 static void check_service_failure(Doctor *doctor) {
@@ -351,4 +351,25 @@ int doctor_run(const Location *location, bool json) {
     buffer_clear(&doctor.parent);
     free(doctor.probe);
     return fflush(stdout) != 0 || doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int doctor_check_settings(const Location *location) {
+    _cleanup_(settings_clear) Settings settings;
+    _cleanup_buffer_ Buffer lines = {0};
+    Error error;
+    int r = settings_load(&settings, location->settings, &error);
+    STRING_LIST_FOREACH (warning, string_list_of(&settings.warnings))
+        buffer_printf(&lines, "%s\n", warning);
+    if (r < 0)
+        buffer_printf(&lines, "%s\n", error.message);
+    for (char *rest = lines.data, *line; rest && (line = strtok_r(rest, "\n", &rest));) {
+        _cleanup_buffer_ Buffer printable = {0};
+        text_append_printable(&printable, line, strlen(line));
+        fprintf(stderr, "%s\n", buffer_string(&printable));
+    }
+    if (r >= 0)
+        printf("%s %s\n", location->settings,
+               access(location->settings, F_OK) < 0 ? "is absent, so the defaults hold"
+                                                    : "is good");
+    return r < 0 ? 2 : EXIT_SUCCESS;
 }

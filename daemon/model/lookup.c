@@ -81,13 +81,21 @@ Owner *core_owner(Core *core, uid_t uid) {
 
     Owner *owner = xnew(Owner);
     owner->uid = uid;
+    owner->weight = owner->default_weight = MILLI;
     list_init(&owner->active);
     if (core->policy.configure_owner)
         core->policy.configure_owner(core->policy.userdata, owner);
     if (!tsearch(owner, &core->owners, compare_owners))
         out_of_memory();
-    core->n_owners++;
+    VECTOR_PUSH(&core->all_owners, owner);
     return owner;
+}
+
+Queue *core_find_queue(const Core *core, const char *name) {
+    for (size_t i = 0; i < core->queues.n; i++)
+        if (streq(core->queues.items[i]->name, name))
+            return core->queues.items[i];
+    return NULL;
 }
 
 uint64_t core_n_unfinished(const Core *core) {

@@ -7,6 +7,8 @@
 size_t core_batch_position(const Core *core, TaskId id); /* of the first that ends at or after id */
 Task *core_find(const Core *core, TaskId id);
 Owner *core_owner(Core *core, uid_t uid);
+/* It finds those too that only tasks still name. */
+Queue *core_find_queue(const Core *core, const char *name);
 uint64_t core_n_unfinished(const Core *core);
 /* The size of all results, archived ones included. */
 uint64_t core_result_bytes(const Core *core);

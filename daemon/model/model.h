@@ -10,7 +10,7 @@
 #include "base/list.h"
 #include "base/units.h"
 #include "daemon/model/ledger.h"
-#include "daemon/model/spec.h"
+#include "daemon/model/queue.h"
 #include "protocol/state.h"
 #include "protocol/sweep.h"
 
@@ -26,14 +26,19 @@ typedef struct Instant {
 
 typedef struct Owner {
     uid_t uid;
-    Amounts used, cap; /* a cap of 0 is none */
+    Amounts used;
+    Cap cap;
+    VECTOR(Group *) groups; /* those of the settings that they are in */
+    /* Thousandths. The settings give the first, which may be 0, and the last. */
+    uint64_t own_weight, weight, default_weight;
+    double past_share; /* see sched/share.h */
     uint64_t n_unfinished, max_unfinished;
     char *suspension;   /* why their tasks may not start; or NULL. See core/suspension.h */
     bool is_locked_out; /* for that reason, only their running tasks may connect */
     uint64_t served_at; /* the number of the last start that was theirs */
     Ids last;           /* their last submit from outside a task */
     void *runqueues;    /* a tsearch() tree of RunQueue, by size class */
-    Link active;        /* of RunQueue, with tasks that are ready */
+    Link active;        /* of RunQueue, with tasks that are ready; by their queues' priority */
     bool dirty;
     Link link; /* among those with tasks that are ready */
 
@@ -162,6 +167,7 @@ struct Batch {
     uint64_t spec_bytes, key_bytes, extra_bytes;
     bool has_own_dependents;
 
+    bool has_joined; /* it is part of the core, and not being read by another thread */
     bool has_extras; /* some task has had a TaskExtra */
     bool staged;     /* its request may yet be refused */
     bool stored;
@@ -330,12 +336,13 @@ struct Attempt {
     Meter meter;
     uint64_t cpus; /* what it holds when it is not blocked */
     bool cpus_capped;
-    bool is_preemptible; /* so it may use what is idle beyond its owner's cap */
+    bool is_borrower; /* it started beyond its owner's caps, and does not count against them */
     uint64_t gpu_mask;
     uint32_t gpu_share;     /* thousandths of each GPU in the mask */
     bool held_indefinitely; /* paused, blocked or a worker: no reservation waits for its end
                              */
     uint64_t backfilled;    /* the reservation that it started ahead of; or 0 */
+    uint64_t timed_for;     /* the reservation that its time limit let it start before; or 0 */
     TaskId worker_id;       /* a restored call's, until `partner` can be found */
     Attempt *partner;       /* a call's worker, or a worker's call */
 
@@ -353,6 +360,18 @@ struct Attempt {
     Link waits;                      /* of Waiter */
     uint64_t signals;                /* for its whole tree: bit N-1 for signal N */
     uint64_t main_signals;           /* the same, for its main process alone */
+
+    /* See core/preempt.h. */
+    PreemptMode preempt_mode;
+    bool took_over;       /* it displaced a task of its owner's that was not preemptible */
+    PreemptMode yielding; /* how it has been told to yield, if it has not yet */
+    TaskId victim_of;     /* 0 if it yields to a booking */
+    usec_t yield_at;      /* monotonic */
+    bool suspended;       /* frozen as a victim; `paused` is set too */
+    PreemptMode leaving;  /* as it counts in Core.leaving: whole, only its CPUs, or not at all */
+    usec_t warned_of;     /* the time limit that its --signal was sent for; or 0 */
+    usec_t excused_for;   /* the part of `paused_for` that was not its owner's choice */
+    bool pause_is_excused;
 
     Stop stop;
     Reason stop_reason;

@@ -9,6 +9,7 @@
 #include "protocol/limits.h"
 
 typedef struct Batch Batch;
+typedef struct Queue Queue;
 typedef struct RunQueue RunQueue;
 typedef struct Task Task;
 
@@ -72,7 +73,7 @@ typedef enum SpecFlag {
  * default, its SpecFlags, and any further members of SpecOption. Units are as in OptionType.
  *
  * spec_parse() adjusts the defaults of "cpus" and "linger", and that of "grace" is a setting. Only
- * protocol/ reads "bash" and "inheritance", so they have no row. */
+ * protocol/ reads "bash" and "inheritance", and "audit" is only shown, so they have no row. */
 // clang-format off
 #define SPEC_OPTIONS(X)                                                                            \
     /* Limits, in the order of the record. */                                                      \
@@ -97,6 +98,12 @@ typedef enum SpecFlag {
     X(const char *, name, "name", NULL, SPEC_LASTS)                                                \
     X(const char *, group, "group", NULL, SPEC_LASTS)                                              \
     X(const char *, queue_name, "queue", NULL, SPEC_HELD | SPEC_NO_CALL)                           \
+    X(bool, preemptible, "preemptible", false, SPEC_HELD | SPEC_NO_CALL,                           \
+      .not_on_slurm = "choose a partition that Slurm pre-empts")                                   \
+    X(bool, preempt, "preempt", false, SPEC_SENT | SPEC_NO_CALL,                                   \
+      .not_on_slurm = "Slurm pre-empts by partition or QOS")                                       \
+    X(uint64_t, signal, "signal", 0, SPEC_SENT | SPEC_NO_CALL,                                     \
+      .not_on_slurm = "ask for Slurm's, as in --sbatch=--signal=B:USR1@60")                        \
     X(const char *, key, "key", NULL, 0)                                                           \
     X(const char *, notify, "notify", NULL, 0)                                                     \
     X(usec_t, retry_delay, "retry-delay", USEC_PER_SEC, 0)                                         \
@@ -141,6 +148,7 @@ typedef enum SpecFlag {
     /* Set by the daemon itself. */                                                                \
     X(bool, put, "put", false, 0)                                                                  \
     X(bool, notification, "notification", false, 0)                                                \
+    X(StringList, locked, "locked", {0}, 0)                                                        \
     X(bool, patterns, "patterns", false, 0)
 // clang-format on
 
@@ -153,6 +161,8 @@ typedef struct Spec {
     SPEC_OPTIONS(SPEC_MEMBER)
     bool cpus_capped; /* CPUs were asked for, so they are a cap too */
     uint32_t number;  /* within the batch, from 0 */
+    Queue *queue;     /* may be NULL until its batch has joined the core */
+    uint32_t n_claims;
     Need need;
     uint32_t streak; /* how many of its tasks have lately been brief; see prefetch.h */
     uint32_t mark;

@@ -9,6 +9,7 @@ typedef struct Gpu {
     const char *uuid;
     uint64_t memory; /* 0 if unknown */
     bool foreign;    /* a process outside the scheduler uses it */
+    bool drained;
 } Gpu;
 
 /* Its strings belong to whoever described it. */
@@ -25,7 +26,14 @@ typedef struct Load {
     uint32_t gpus[LIMIT_GPUS];
 } Load;
 
+typedef struct GpuChoice {
+    uint64_t mask;
+    uint32_t share;
+} GpuChoice;
+
+/* Its strings and arrays belong to whoever made it. */
 typedef struct Policy {
+    Rules rules;
     uint64_t default_memory;
     usec_t default_time, default_grace;
     usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
@@ -35,7 +43,7 @@ typedef struct Policy {
 
     uint64_t history_cache; /* bytes for batches that have finished; see core/archive.h */
 
-    /* Optional. Fills in a new owner's `cap` and `max_unfinished`. */
+    /* Optional. Fills in an owner's limits and weights; see owner_set_limits(). */
     void (*configure_owner)(void *userdata, Owner *owner);
     /* Optional. Refuses options that the spec's executor cannot honour. */
     int (*check)(void *userdata, const Spec *spec, Error *error);
@@ -82,6 +90,31 @@ typedef struct Reservation {
     Amounts ahead; /* allocated to the attempts that were backfilled ahead of it */
 } Reservation;
 
+/* The room that victims are leaving, promised to one ready task of a spec. */
+typedef struct Claim {
+    Spec *spec;
+    GpuChoice gpus;
+    bool takes_over; /* for Attempt.took_over */
+} Claim;
+
+#define NO_USER ((uid_t)-1)
+
+/* A part of the machine that is kept for one user, or for nobody, between two Unix times. */
+typedef struct Booking {
+    uint64_t id;
+    usec_t from, until, made_at;
+    uint64_t amounts[RESOURCE_COUNTED]; /* all 0 for the whole machine */
+    uid_t uid, made_by;
+    char *reason; /* or NULL */
+    bool is_open; /* the core has seen its window begin */
+} Booking;
+
+/* It is kept by UUID, and outlasts a time when the card is missing. */
+typedef struct DrainedGpu {
+    char *uuid;
+    char *reason; /* may be empty */
+} DrainedGpu;
+
 /* See prefetch.h. */
 typedef struct PrefetchGroup {
     Spec *spec; /* NULL while it has no member */
@@ -118,7 +151,7 @@ typedef struct Dirty {
     VECTOR(uint64_t) dropped_environments;
     VECTOR(Owner *) owners;
     bool drivers;
-    bool settings;   /* next_id, next_driver, drained, halting, overrides */
+    bool settings;   /* next_id, next_driver, drained, halting, and see core/controls.h */
     Charges charges; /* to be added to those in the store */
 } Dirty;
 
@@ -145,6 +178,10 @@ struct Core {
     TaskId next_id;
     uint64_t next_environment, next_driver;
     bool drained, halting;
+    char *drain_reason; /* or NULL */
+    VECTOR(DrainedGpu) drained_gpus;
+    VECTOR(Booking) bookings; /* by `from` */
+    uint64_t last_booking;    /* the highest id so far */
     Dict overrides; /* the pool sizes that `cgsched start` set; the core only stores them */
     /* Set by the daemon, for core_explain(): a fault outside the core that holds starts up; or
      * NULL.
@@ -166,14 +203,22 @@ struct Core {
     uint64_t n_in[STATE_COUNT];         /* like `result_bytes`, without what is archived */
     bool store_shrank;                  /* see core_take_store_shrank() */
     void *owners, *environments, *keys; /* tsearch() trees */
-    uint64_t n_owners;
     Link drivers, actors;
     struct IdempotencyLog *idempotency_log;
+
+    VECTOR(Queue *) queues; /* the default one first */
+    VECTOR(Group) groups;
+    VECTOR(Owner *) all_owners;
+    usec_t shares_stored_at; /* monotonic */
+    bool shares_changed;     /* since then, by more than the passing of time */
 
     Link contenders;   /* of Owner */
     bool nothing_fits; /* until something is queued or given back, or the machine changes */
     Link attempts;
-    Load load, held_indefinitely;
+    Load load, held_indefinitely, leaving, claimed; /* as in Use */
+    VECTOR(Claim) claims;
+    uint32_t n_preemptible, n_suspended; /* attempts */
+    uint32_t n_urgent, n_yielding;       /* run queues of tasks with --preempt, or preemptible */
     uint64_t n_remote, n_starts;
     Reservation reservation;
     PrefetchGroup prefetch_group;

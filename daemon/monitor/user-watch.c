@@ -81,11 +81,6 @@ static void add_user(UserWatch *watch, uid_t uid, const char *name, usec_t since
     watch->check_at = 0;
 }
 
-static void add_owner(const void *node, VISIT visit, void *watch) {
-    if (visit == postorder || visit == leaf)
-        add_user(watch, (*(Owner *const *)node)->uid, NULL, 0);
-}
-
 static void store_names(UserWatch *watch) {
     _cleanup_dict_ Dict users = {0}, extra = {0};
     for (const User *user = watch->users.items; user < watch->users.items + watch->users.n;
@@ -218,8 +213,8 @@ static void on_looked_up(void *userdata) {
 /* Returns whether there is anything to look up. */
 static bool prepare_check(UserWatch *watch) {
     const Core *core = watch->with.core;
-    if (TAKE(watch->n_owners, core->n_owners) != core->n_owners)
-        twalk_r(core->owners, add_owner, watch);
+    for (; watch->n_owners < core->all_owners.n; watch->n_owners++)
+        add_user(watch, core->all_owners.items[watch->n_owners]->uid, NULL, 0);
     if (watch->entries.n > 0 || watch->users.n == 0 || core->now.monotonic < watch->check_at)
         return false;
     watch->check_at = core->now.monotonic + CHECK_INTERVAL;

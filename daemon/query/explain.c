@@ -1,8 +1,9 @@
 #include "daemon/query/explain.h"
 
 #include "daemon/core/graph.h"
+#include "daemon/core/oversight.h"
 #include "daemon/core/task.h"
-#include "daemon/sched/runqueue.h"
+#include "daemon/query/explain-ready.h"
 
 #define RANGES_SHOWN 4
 /* A table explains many tasks, and each may have a million prerequisites. */
@@ -19,8 +20,38 @@ static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause, fate);
 }
 
+/* Appends " by root: the message", if the last thing on the task's audit trail is that action. */
+static void explain_author(const Task *task, const char *action, Buffer *out) {
+    const Dict audit = dict_get_dict(&task->spec->options, "audit");
+    Dict last = {0};
+    DICT_FOREACH (entry, &audit)
+        last = dict_entry_dict(&entry);
+    if (!streq_or_null(dict_get_string(&last, "action"), action))
+        return;
+    buffer_printf(out, " by %s", dict_get_string(&last, "user") ?: "?");
+    if (dict_get_string(&last, "message"))
+        buffer_printf(out, ": %s", dict_get_string(&last, "message"));
+}
+
+static void explain_preemption(TaskId cause, Buffer *out) {
+    if (cause > 0)
+        buffer_printf(out, "pre-empted for task %" PRIu64, cause);
+    else
+        buffer_puts(out, "pre-empted for a booking");
+}
+
+static void explain_pause(const Task *task, const char *what, Buffer *out) {
+    buffer_puts(out, what);
+    if (spec_is_locked(task->spec, "hold"))
+        explain_author(task, task->attempt || task->n_attempts == 0 ? "pause" : "requeue", out);
+    else
+        buffer_puts(out, " until it is resumed");
+}
+
 static void explain_cancel(const Task *task, Buffer *out) {
     buffer_puts(out, "cancelled");
+    if (task->cause == 0)
+        explain_author(task, "cancel", out);
     if (task->cause > 0 && task->cause == task_batch(task)->parent)
         buffer_printf(out, " with its parent, task %" PRIu64, task->cause);
     else if (task->cause > 0)
@@ -57,8 +88,20 @@ static void explain_end(const Core *core, const Task *task, Buffer *out) {
         explain_cause(core, task, out);
     else if (outcome->reason == REASON_CANCEL)
         explain_cancel(task, out);
+    else if (outcome->reason == REASON_PREEMPTED)
+        explain_preemption(task->cause, out);
     else
         buffer_printf(out, "exited with code %d", outcome->exit_code);
+    if (outcome->reason != REASON_TIMEOUT && dict_get_bool(task_detail(task), "warned"))
+        buffer_puts(out, ", after the warning of its time limit");
+}
+
+static void explain_yielding(const Core *core, const Attempt *attempt, Buffer *out) {
+    buffer_puts(out, "being ");
+    explain_preemption(attempt->victim_of, out);
+    if (attempt->stop == STOP_NONE)
+        buffer_printf(out, "; it was warned, and has %s left",
+                      format_duration(saturating_sub(attempt->yield_at, core->now.monotonic)).text);
 }
 
 static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *out) {
@@ -68,10 +111,15 @@ static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *ou
         buffer_puts(out, "asked to stop, and running out");
     else if (attempt->stop_reason == REASON_TIMEOUT)
         buffer_puts(out, "being stopped at its time limit");
-    else if (attempt->stop != STOP_NONE)
+    else if (attempt->stop != STOP_NONE && attempt->stop_reason != REASON_PREEMPTED)
         buffer_puts(out, attempt->requeue ? "being stopped, to run again" : "being stopped");
-    else if (attempt->paused)
-        buffer_puts(out, "frozen until it is resumed");
+    else if (attempt->yielding != PREEMPT_NEVER)
+        explain_yielding(core, attempt, out);
+    else if (attempt->suspended && !attempt->task->held) {
+        explain_preemption(attempt->victim_of, out);
+        buffer_puts(out, ", and frozen until its CPUs are free");
+    } else if (attempt->paused)
+        explain_pause(attempt->task, "frozen", out);
     else if (!attempt->running && core->obstacle)
         buffer_puts(out, core->obstacle);
     else if (!attempt->running)
@@ -112,80 +160,13 @@ static void explain_waiting(const Core *core, const Task *task, Buffer *out) {
         explain_prerequisites(core, task, out);
 }
 
-static uint64_t free_gpus(const Core *core) {
-    uint64_t n_whole = 0, largest_share = 0;
-    for (size_t i = 0; i < core->machine.n_gpus; i++) {
-        if (core->machine.gpus[i].foreign)
-            continue;
-        n_whole += core->load.gpus[i] == 0;
-        largest_share = MAX(largest_share, saturating_sub(MILLI, core->load.gpus[i]));
-    }
-    return MAX(n_whole * MILLI, largest_share);
-}
-
-static void explain_shortage(const Core *core, const Need *need, Resource resource, Buffer *out) {
-    const Machine *machine = &core->machine;
-    uint64_t left = resource == RESOURCE_GPUS ? free_gpus(core)
-                                              : saturating_sub(machine->total.of[resource],
-                                                               core->load.amounts.of[resource]);
-    buffer_puts(out, "needs ");
-    pool_describe_need(machine, need, resource, out);
-    if (resource >= RESOURCE_COUNTED)
-        buffer_printf(out, ", %" PRIu64 " free", left);
-    else
-        buffer_printf(out, ", %s free",
-                      (resource == RESOURCE_MEMORY ? format_size(left) : format_milli(left)).text);
-
-    if (pool_shortage(machine, &(Load){0}, need, false) != RESOURCE_COUNT)
-        buffer_puts(out, "; that is more than the pool now has");
-    else if (pool_shortage(machine, &core->load, need, false) != resource)
-        buffer_puts(out, "; a process outside cgsched uses a GPU");
-}
-
-static void explain_ready(const Core *core, const Task *task, Buffer *out) {
-    const Batch *batch = task_batch(task);
-    const Need *need = &task->spec->need;
-    const Spec *reserved = core->reservation.spec;
-    Resource lacking = pool_shortage(&core->machine, &core->load, need, true);
-    Resource capped = cap_shortage(&batch->owner->cap, &batch->owner->used, need);
-
-    if (batch->owner->suspension)
-        buffer_append(out, batch->owner->suspension, strcspn(batch->owner->suspension, "\n"));
-    else if (core->drained)
-        buffer_puts(out, "the scheduler is drained");
-    else if (core->obstacle && executor_traits[need->executor_kind].runs_command)
-        buffer_puts(out, core->obstacle);
-    else if (owner_waits_for_disk(batch->owner, need))
-        buffer_printf(out,
-                      "its owner's disk quota of %s is used up; make room with 'cgsched clean'",
-                      format_size(batch->owner->ledger.limit[QUOTA_DISK]).text);
-    else if (batch->max_running > 0 && batch->n_attempts >= batch->max_running)
-        buffer_printf(out, "its submit may run only %" PRIu32 " at once", batch->max_running);
-    else if (need->missing)
-        buffer_puts(out, "needs a counted resource that the settings no longer have");
-    else if (lacking != RESOURCE_COUNT)
-        explain_shortage(core, need, lacking, out);
-    else if (capped != RESOURCE_COUNT) {
-        buffer_puts(out, "its owner is at their cap of ");
-        pool_describe(&core->machine, capped, batch->owner->cap.of[capped], out);
-    } else if (need->executor_kind == EXECUTOR_ACTOR)
-        buffer_printf(out, "waits for a worker of '%s'", task->spec->actor);
-    else if (executor_traits[need->executor_kind].is_remote)
-        buffer_printf(out, "%" PRIu64 " tasks are on the cluster already", core->n_remote);
-    else if (reserved && reserved != task->spec)
-        buffer_printf(out, "what is free is held for task %" PRIu64,
-                      task_id(spec_first_ready(reserved)));
-    else
-        buffer_puts(out, "next in line");
-}
-
 void core_explain(const Core *core, const Task *task, Buffer *out) {
     if (task_has_ended(task))
         explain_end(core, task, out);
     else if (task->attempt)
         explain_attempt(core, task->attempt, out);
     else if (task->state == STATE_PAUSED)
-        buffer_puts(out, "held until it is resumed");
+        explain_pause(task, "held", out);
     else if (task->state == STATE_WAITING)
         explain_waiting(core, task, out);
     else

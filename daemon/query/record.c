@@ -8,7 +8,9 @@
 #include "daemon/core/task.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/files/data.h"
+#include "daemon/query/expected-start.h"
 #include "daemon/query/explain.h"
+#include "protocol/warning-signal.h"
 
 /* A million prerequisites would not fit in a page of records. */
 #define MOST_RANGES 10000
@@ -18,6 +20,7 @@ typedef struct View {
     const Task *task;
     const Batch *batch;
     const Spec *spec;
+    bool estimates;
     Inspection live; /* zeroed if it has no attempt */
 } View;
 
@@ -132,6 +135,47 @@ static void describe_kind(const View *view, Dict *out) {
         dict_add_int(out, "worker", view->spec->worker);
 }
 
+static void describe_warning(const Spec *spec, Dict *out) {
+    _cleanup_dict_ Dict warning = {0};
+    dict_add_int(&warning, "signal", warning_signal(spec->signal));
+    dict_add_double(&warning, "lead", usec_to_seconds(warning_lead(spec->signal)));
+    dict_add_dict(out, "warning", &warning);
+}
+
+/* A copy from the archive has no queue, and an attempt keeps the mode that it began with. */
+static void describe_preemption(const View *view, Dict *out) {
+    const Spec *spec = view->spec;
+    const Attempt *attempt = view->task->attempt;
+    PreemptMode mode = attempt                      ? attempt->preempt_mode
+                       : task_has_ended(view->task) ? PREEMPT_NEVER
+                                                    : spec_preempt_mode(spec);
+    if (mode != PREEMPT_NEVER)
+        dict_add_text(out, "preemptible", preempt_mode_names[mode]);
+    if (spec->preempt)
+        dict_add_bool(out, "preempt", true);
+    if (attempt && attempt->is_borrower)
+        dict_add_bool(out, "beyond_cap", true);
+    if (attempt && attempt->suspended)
+        dict_add_bool(out, "suspended", true);
+    if (spec->signal != 0)
+        describe_warning(spec, out);
+}
+
+static void describe_audit(const View *view, Dict *out) {
+    const Dict audit = dict_get_dict(&view->spec->options, "audit");
+    if (audit.bytes.size > 0)
+        dict_add_array(out, "audit", &audit);
+    if (view->spec->locked.size > 0)
+        dict_add_list(out, "locked", view->spec->locked);
+}
+
+static void describe_estimate(const View *view, Dict *out) {
+    const Estimate estimate =
+        view->estimates ? expected_start(view->core, view->task) : (Estimate){0};
+    add_time(out, "expected_start", estimate.start);
+    add_positive(out, "expected_after", estimate.unbounded);
+}
+
 static void describe_limits(const View *view, Dict *out) {
     const Spec *spec = view->spec;
     const Attempt *attempt = view->task->attempt;
@@ -238,6 +282,11 @@ static const struct {
     {describe_command, LOOK_NONE, {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered"}},
     {describe_parameters, LOOK_NONE, {"parameters"}},
     {describe_kind, LOOK_NONE, {"kind", "on", "priority", "pure", "kept", "actor", "worker"}},
+    {describe_preemption,
+     LOOK_NONE,
+     {"preemptible", "preempt", "beyond_cap", "suspended", "warning"}},
+    {describe_audit, LOOK_NONE, {"audit", "locked"}},
+    {describe_estimate, LOOK_NONE, {"expected_start", "expected_after"}},
     {describe_limits, LOOK_NONE, {"limits"}},
     {describe_usage,
      LOOK_MEASURE,
@@ -248,7 +297,7 @@ static const struct {
 };
 
 RecordFields record_fields(StringList keys) {
-    RecordFields fields = {keys, keys.size == 0 ? ~0U : 0};
+    RecordFields fields = {.keys = keys, .parts = keys.size == 0 ? ~0U : 0};
     STRING_LIST_FOREACH (key, keys) {
         size_t part = 0;
         while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
@@ -262,7 +311,11 @@ RecordFields record_fields(StringList keys) {
 
 void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
                   Dict *out) {
-    View view = {.core = core, .task = task, .batch = task_batch(task), .spec = task->spec};
+    View view = {.core = core,
+                 .task = task,
+                 .batch = task_batch(task),
+                 .spec = task->spec,
+                 .estimates = fields->estimates};
     Look look = LOOK_NONE;
     for (size_t i = 0; i < ELEMENTSOF(parts); i++)
         if (fields->parts >> i & 1)

@@ -7,6 +7,7 @@
 typedef struct RecordFields {
     StringList keys; /* empty for all */
     unsigned parts;  /* those that hold any of the keys */
+    bool estimates;  /* the expected start too, which is too costly for more than one task */
 } RecordFields;
 
 RecordFields record_fields(StringList keys);

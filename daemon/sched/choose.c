@@ -1,242 +1,331 @@
 #include "daemon/sched/choose.h"
 
-#include "daemon/model/lookup.h"
-#include "daemon/sched/pool.h"
-#include "daemon/sched/runqueue.h"
+#include "daemon/sched/backfill.h"
 
-/* A GPU is handed out only within this time of a check for processes outside the scheduler. */
-#define GPU_CHECK_LASTS USEC_PER_SEC
-/* In each queue, the specs that fit and whose parent is looked at; see parent_is_in_the_way(). */
-#define CHILDREN_TRIED 32
+/* The state of one run queue's search for a task that pre-emption would make room for. */
+typedef struct Eviction {
+    Search *search;
+    Room room;
+    bool only_own;
+} Eviction;
 
-typedef struct Candidate {
-    Spec *spec;
-    double share;
-} Candidate;
-
-/* One search for the next start. */
-typedef struct Search {
-    Core *core;
-    const Owner *owner;    /* of the needs that are being tested */
-    bool cpus_promised;    /* to a running task that asked for more */
-    usec_t reserved_start; /* when the reserved task should fit; 0 until it is worked out */
-} Search;
-
-static double dominant_share(const Core *core, const Owner *owner) {
-    double share = 0;
-    for (Resource r = 0; r < RESOURCE_COUNTED; r++)
-        if (owner->used.of[r] > 0)
-            share =
-                MAX(share, (double)owner->used.of[r] / (double)MAX(core->machine.total.of[r], 1));
-    return share;
+void decision_clear(Decision *decision) {
+    VECTOR_CLEAR(&decision->victims);
 }
 
-static bool ranks_before(const Candidate *a, const Candidate *b) {
-    if (!b->spec)
+static Spec *first_that_fits(Search *search, const RunQueue *runqueue) {
+    /* Most run queues of a busy machine fail here, without a look at their specs. */
+    if (pool_shortage(&search->core->machine, &search->load, runqueue_least(runqueue), false) !=
+        RESOURCE_COUNT)
+        return NULL;
+    return search_in(search, runqueue, fits_now);
+}
+
+static bool is_under(const Spec *spec, const Cap *wanted) {
+    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
+    if (cap == wanted)
         return true;
-    const Owner *x = a->spec->batch->owner, *y = b->spec->batch->owner;
-    if (x != y && a->share != b->share)
-        return a->share < b->share;
-    if (x != y && x->served_at != y->served_at)
-        return x->served_at < y->served_at;
-    return x == y ? spec_goes_before(a->spec, b->spec)
-                  : a->spec->batch->first < b->spec->batch->first;
-}
-
-typedef Spec *Finder(Search *search, const RunQueue *queue);
-
-static Candidate best_of(Search *search, Finder *find) {
-    Candidate best = {0};
-    LIST_FOREACH (owner, &search->core->contenders, Owner, link) {
-        double share = dominant_share(search->core, owner);
-        search->owner = owner;
-        LIST_FOREACH (queue, &owner->active, RunQueue, link) {
-            /* Otherwise a GPU would be checked for a task that is not next anyway. */
-            if (!ranks_before(&(Candidate){runqueue_first(queue), share}, &best))
-                continue;
-            Candidate candidate = {find(search, queue), share};
-            if (candidate.spec && ranks_before(&candidate, &best))
-                best = candidate;
-        }
-    }
-    return best;
-}
-
-static bool passes(Search *search, NeedTest *test, const Spec *spec) {
-    search->owner = spec->batch->owner;
-    return test(search, &spec->need);
-}
-
-static bool is_allowed(const Owner *owner, const Need *need) {
-    return !need->missing && !owner->suspension && !owner_waits_for_disk(owner, need) &&
-           cap_shortage(&owner->cap, &owner->used, need) == RESOURCE_COUNT;
-}
-
-static bool gpu_check_is_stale(const Core *core) {
-    return core->gpus_checked_at == 0 ||
-           core->now.monotonic >= core->gpus_checked_at + GPU_CHECK_LASTS;
-}
-
-static bool fits_now(void *userdata, const Need *need) {
-    const Search *search = userdata;
-    Core *core = search->core;
-    if (pool_shortage(&core->machine, &core->load, need, false) != RESOURCE_COUNT ||
-        !is_allowed(search->owner, need) ||
-        (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
-        return false;
-    if (executor_traits[need->executor_kind].is_remote)
-        return core->n_remote < core->policy.remote_slots;
-    if (!need_wants_gpu(need))
-        return true;
-
-    if (!gpu_check_is_stale(core) &&
-        pool_shortage(&core->machine, &core->load, need, true) == RESOURCE_COUNT)
-        return true;
-    core->wants_gpu_check = true;
     return false;
 }
 
-/* Nothing is reserved for a need that cannot fit beside paused or blocked tasks and workers. Those
- * may never end, and the reservation would then hold up everything else.
- */
-static bool deserves_reservation(void *userdata, const Need *need) {
+/* Whether a need would start in time, if no later task took what is given back under the cap. */
+static bool waits_only_for_cap(void *userdata, const Need *need) {
     const Search *search = userdata;
     const Core *core = search->core;
-    return need->executor_kind == EXECUTOR_LOCAL && is_allowed(search->owner, need) &&
-           pool_shortage(&core->machine, &core->held_indefinitely, need,
-                         !gpu_check_is_stale(core)) == RESOURCE_COUNT;
-}
-
-/* A task without a time limit is expected to run as long again as it has so far. */
-static usec_t expected_end(const Core *core, const Attempt *attempt) {
-    usec_t now = core->now.monotonic, limit = attempt->task->spec->need.time_limit;
-    if (limit > 0)
-        return attempt->started.monotonic + attempt->paused_for + limit;
-    return now + saturating_sub(now, attempt->started.monotonic);
-}
-
-static int compare_ends(const void *a, const void *b, void *core) {
-    return CMP(expected_end(core, *(Attempt *const *)a), expected_end(core, *(Attempt *const *)b));
-}
-
-static usec_t expected_start(Core *core, const Need *need) {
-    _cleanup_vector_ VECTOR(Attempt *) ending = {0};
-    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (!attempt->held_indefinitely)
-            VECTOR_PUSH(&ending, attempt);
-    if (ending.n > 1)
-        qsort_r(ending.items, ending.n, sizeof(Attempt *), compare_ends, core);
-
-    Load load = core->load;
-    usec_t at = core->now.monotonic;
-    for (size_t i = 0;
-         i < ending.n && pool_shortage(&core->machine, &load, need, true) != RESOURCE_COUNT; i++) {
-        load_subtract(&load, ending.items[i]);
-        at = MAX(at, expected_end(core, ending.items[i]));
-    }
-    return at;
-}
-
-/* Whether a backfilled task cannot delay the reserved one, however long it runs: it takes no
- * resource that the reserved task lacks now, and all that were backfilled leave enough of the
- * others. */
-static bool leaves_room(const Core *core, const Need *need) {
-    const Need *reserved = &core->reservation.spec->need;
-    bool only_unchecked =
-        pool_shortage(&core->machine, &core->load, reserved, false) == RESOURCE_COUNT;
-
-    for (Resource r = 0; r < RESOURCE_COUNT; r++) {
-        if (!need_uses(need, r) || !need_uses(reserved, r))
-            continue;
-        uint64_t total = core->machine.total.of[r], wanted = reserved->amounts.of[r];
-        uint64_t taken = core->load.amounts.of[r] + (only_unchecked ? need->amounts.of[r] : 0);
-        if (r == RESOURCE_GPUS || taken + wanted > total ||
-            core->reservation.ahead.of[r] + need->amounts.of[r] + wanted > total)
+    const Grant wanted = need_grant(&core->machine, search->like, need);
+    CAP_FOREACH(cap, search->like->batch->owner, search->like->queue) {
+        const CapAmounts used =
+            cap_use(cap, cap == search->cap ? BASIS_INDEFINITE : BASIS_COMMITTED);
+        if (cap_shortage(cap, &used, &wanted).cap)
             return false;
     }
-    return true;
+    return search_allows(search, need) &&
+           pool_shortage(&core->machine, &core->held_indefinitely, need, true) == RESOURCE_COUNT;
 }
 
-static bool ends_in_time(Search *search, const Need *need) {
-    Core *core = search->core;
-    if (need->time_limit == 0)
-        return false;
-    if (search->reserved_start == 0)
-        search->reserved_start = expected_start(core, &core->reservation.spec->need);
-    return core->now.monotonic + need->time_limit <= search->reserved_start;
+static Spec *first_under_cap(Search *search, const RunQueue *runqueue) {
+    return is_under(runqueue_first(runqueue), search->cap)
+               ? search_in(search, runqueue, waits_only_for_cap)
+               : NULL;
 }
 
-/* Whether the reserved task cannot start until this spec's parent has ended. The parent may be
- * waiting for its child in a way that the scheduler cannot see, so the child may go ahead. */
-static bool parent_is_in_the_way(const Core *core, const Spec *spec) {
-    const Task *parent = spec->batch->parent ? core_find(core, spec->batch->parent) : NULL;
-    if (!parent || !parent->attempt || parent->attempt->held_indefinitely)
-        return false;
-    Load load = core->held_indefinitely;
-    load_add(&load, parent->attempt);
-    return pool_shortage(&core->machine, &load, &core->reservation.spec->need, true) !=
-           RESOURCE_COUNT;
+/* Under a cap that several users share, small tasks would pass a large one for ever. So if an
+ * earlier task waits for what `next` would take of such a cap, that is held back. */
+static bool hold_back(Search *search, const Ranked *next) {
+    const Machine *machine = &search->core->machine;
+    const Spec *spec = next->spec;
+    const Grant taken = need_grant(machine, spec, &spec->need);
+    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+        if (!cap->has_limit || cap->kind == CAP_USER || spec->batch->parent > 0 ||
+            search->n_held_back == MOST_HELD_BACK)
+            continue;
+        search->cap = cap;
+        Ranked first = search_best(search, first_under_cap);
+        if (first.spec == spec || !ranks_before(&first, next))
+            continue;
+        const CapAmounts used = cap_use(cap, BASIS_COMMITTED);
+        const Grant wanted = need_grant(machine, first.spec, &first.spec->need);
+        CapShortage shortage = cap_shortage(cap, &used, &wanted);
+        if (shortage.cap && cap_part(cap, &taken).of[shortage.resource] > 0) {
+            search->held_back[search->n_held_back++] = shortage;
+            return true;
+        }
+    }
+    return false;
 }
 
-static bool may_backfill(void *userdata, const Need *need) {
+static Ranked best_not_held_back(Search *search, Finder *find) {
+    Ranked best;
+    do
+        best = search_best(search, find);
+    while (best.spec && hold_back(search, &best));
+    return best;
+}
+
+static bool may_borrow(void *userdata, const Need *need) {
     Search *search = userdata;
     return fits_now(search, need) &&
-           (leaves_room(search->core, need) || ends_in_time(search, need));
+           (!search->core->reservation.spec || cannot_delay_reserved(search, need));
 }
 
-static Spec *first_that_fits(Search *search, const RunQueue *queue) {
-    return runqueue_find(queue, NULL, fits_now, search);
+/* A booking lifts its user's caps too, up to what is booked. */
+static bool may_borrow_booked(void *userdata, const Need *need) {
+    const Search *search = userdata;
+    return has_open_booking(search->core, search->like->batch->owner->uid, need) &&
+           fits_now(userdata, need);
 }
 
-static Spec *first_to_reserve_for(Search *search, const RunQueue *queue) {
-    return runqueue_find(queue, NULL, deserves_reservation, search);
+static Spec *first_to_borrow(Search *search, const RunQueue *runqueue) {
+    return runqueue->size_class.preempt_mode != PREEMPT_NEVER && first_that_fits(search, runqueue)
+               ? search_in(search, runqueue, may_borrow)
+               : NULL;
 }
 
-static Spec *first_to_backfill(Search *search, const RunQueue *queue) {
-    Spec *found = runqueue_find(queue, NULL, may_backfill, search), *child = NULL;
-    /* The index knows needs and not parents, so children are tried one by one. */
-    for (unsigned n = 0; queue->size_class.has_parent && n < CHILDREN_TRIED; n++) {
-        child = runqueue_find(queue, child, fits_now, search);
-        if (!child || child == found)
-            break;
-        if (parent_is_in_the_way(search->core, child))
-            return child;
-    }
+static Spec *first_booked(Search *search, const RunQueue *runqueue) {
+    return search_in(search, runqueue, may_borrow_booked);
+}
+
+static Ranked best_borrower(Search *search, Finder *find) {
+    search->borrows = true;
+    Ranked best = search_best(search, find);
+    search->borrows = best.spec != NULL;
+    return best;
+}
+
+static bool can_claim_more(const Spec *spec) {
+    const Batch *batch = spec->batch;
+    if (batch->max_running > 0 && batch->n_attempts + spec->n_claims >= batch->max_running)
+        return false;
+    const Link *unclaimed = spec->ready.next;
+    for (uint32_t i = 0; i < spec->n_claims && unclaimed != &spec->ready; i++)
+        unclaimed = unclaimed->next;
+    return unclaimed != &spec->ready;
+}
+
+/* The room that a task of the spec could have, before any victim is taken out. With `only_own` all
+ * that is free counts as taken, so that the task can have only what its victims held. */
+static Room room_for(const Core *core, const Spec *spec, bool only_own) {
+    Room room = room_new(core, BASIS_LATER);
+    room_follow(&room, spec);
+    const Need *reserved = only_own ? &core->reservation.spec->need : &(Need){0};
+    for (Resource r = 0; r < RESOURCE_COUNT; r++)
+        if (need_uses(reserved, r))
+            room.load.amounts.of[r] = MAX(room.load.amounts.of[r], core->machine.total.of[r]);
+    for (size_t i = 0; need_wants_gpu(reserved) && i < core->machine.n_gpus; i++)
+        room.load.gpus[i] = MAX(room.load.gpus[i], MILLI);
+    return room;
+}
+
+/* A reservation whose tasks all have their claims needs no more protection. */
+static Spec *still_reserved(const Core *core) {
+    Spec *spec = core->reservation.spec;
+    return spec && can_claim_more(spec) ? spec : NULL;
+}
+
+static bool fits_without_victims(void *userdata, const Need *need) {
+    Eviction *eviction = userdata;
+    Search *search = eviction->search;
+    const Spec *reserved = eviction->only_own ? NULL : still_reserved(search->core);
+    return room_fits(&eviction->room, search->like, need, false) && search_allows(search, need) &&
+           !search_keeps_back(search, need) &&
+           (!reserved || need == &reserved->need || cannot_delay_reserved(search, need)) &&
+           search_gpus_are_clear(search, &eviction->room.load, need);
+}
+
+/* The first spec from `like` on that fits without the attempts that would yield to `like`. */
+static Spec *find_with_victims_of(Search *search, Spec *like, bool only_own) {
+    Eviction eviction = {search, room_for(search->core, like, only_own), only_own};
+    Spec *found = NULL;
+    search->like = like;
+    if (victims_take_all(search->core, like, only_own, &eviction.room))
+        found = fits_without_victims(&eviction, &like->need)
+                    ? like
+                    : runqueue_find(like->runqueue, like, fits_without_victims, &eviction);
+    while (found && !can_claim_more(found))
+        found = runqueue_find(like->runqueue, found, fits_without_victims, &eviction);
+    room_clear(&eviction.room);
     return found;
 }
 
-/* A reservation outlasts changes in the owners' ranks, or two owners could take it in turns and
- * neither be served. Only its own owner can displace it, with a task that goes before it. */
-static void update_reservation(Search *search, const Candidate *fitting) {
-    Reservation *reservation = &search->core->reservation;
-    Candidate first = best_of(search, first_to_reserve_for);
-    const Spec *old = reservation->spec;
-    if (old && first.spec && passes(search, deserves_reservation, old) &&
-        (first.spec == old || first.spec->batch->owner != old->batch->owner))
-        return;
-
-    reservation->spec = NULL;
-    if (first.spec && first.spec != fitting->spec && ranks_before(&first, fitting))
-        *reservation = (Reservation){.spec = first.spec, .number = reservation->number + 1};
+/* Past a reservation, --preempt may still exchange its owner's tasks for one no larger. */
+static Spec *find_to_claim(Search *search, Spec *like, bool *ret_only_own) {
+    Spec *found = find_with_victims_of(search, like, false);
+    *ret_only_own = !found && like->preempt && still_reserved(search->core);
+    return *ret_only_own ? find_with_victims_of(search, like, true) : found;
 }
 
-Spec *sched_choose(Core *core, bool cpus_promised, uint64_t *ret_backfilled) {
-    Search *search = &(Search){.core = core, .cpus_promised = cpus_promised};
-    Reservation *reservation = &core->reservation;
+/* A spec of lower priority than the first may have fewer victims, so it is tried again with those.
+ */
+static Spec *first_to_claim(Search *search, const RunQueue *runqueue) {
+    bool only_own;
+    if (runqueue->size_class.executor_kind != EXECUTOR_LOCAL ||
+        (search->core->n_preemptible == 0 && !runqueue->size_class.preempts))
+        return NULL;
+    for (Spec *like = runqueue_first(runqueue), *found;; like = found) {
+        found = find_to_claim(search, like, &only_own);
+        if (!found || found == like)
+            return found;
+    }
+}
+
+static Ranked best_claimant(Search *search) {
+    Spec *reserved = still_reserved(search->core);
+    if (reserved && find_with_victims_of(search, reserved, false) == reserved)
+        return rank_of(search->core, reserved);
+    return search_best(search, first_to_claim);
+}
+
+static Decision decide_claim(Search *search, Spec *spec) {
+    const Core *core = search->core;
+    Decision decision = {DECISION_CLAIM, .spec = spec};
+    bool only_own;
+    find_to_claim(search, spec, &only_own);
+    _cleanup_room_ Room room = room_for(core, spec, only_own);
+    victims_choose(core, spec, only_own, &room, &decision.victims);
+    if (need_wants_gpu(&spec->need))
+        pool_choose_gpus(&core->machine, &room.load, &spec->need, true, &decision.gpus);
+    for (size_t i = 0; i < decision.victims.n; i++)
+        decision.takes_over |= decision.victims.items[i]->preempt_mode == PREEMPT_NEVER;
+    return decision;
+}
+
+static Decision decide_start(Search *search, Spec *spec) {
+    const Core *core = search->core;
+    Decision decision = {DECISION_START, spec, .borrows = search->borrows};
+    if (need_wants_gpu(&spec->need))
+        pool_choose_gpus(&core->machine, &search->load, &spec->need, true, &decision.gpus);
+    search->like = spec;
+    if (!core->reservation.spec || yields_to_reserved(search, &spec->need))
+        return decision;
+    if (ends_before_reserved(search, &spec->need))
+        decision.timed_for = core->reservation.number;
+    else
+        decision.backfilled = core->reservation.number;
+    return decision;
+}
+
+/* The frozen victim that is owed CPUs first: of the highest queue, and then the oldest. One that
+ * its owner has paused, or that a cap or booking keeps from resuming, is owed none. */
+static Attempt *next_to_resume(Search *search) {
+    const Core *core = search->core;
+    Attempt *next = NULL;
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
+        const Spec *spec = attempt->task->spec;
+        const Need need = {.amounts.of[RESOURCE_CPUS] = attempt->cpus, .time_limit = 1};
+        const Grant wanted = {need.amounts, .borrowed = attempt_grant(attempt).borrowed};
+        if (attempt->suspended && !attempt->task->held &&
+            (!next || spec->queue->rules->priority > next->task->spec->queue->rules->priority) &&
+            !caps_shortage(spec->batch->owner, spec->queue, &wanted, BASIS_COMMITTED).cap &&
+            pool_shortage(&core->machine, &core->held_indefinitely, &need, false) ==
+                RESOURCE_COUNT &&
+            !outlook_conflict(core, &search->outlook, spec, &need, core->now.realtime))
+            next = attempt;
+    }
+    return next;
+}
+
+static Decision decide_resume(const Search *search, Attempt *suspended) {
+    if (!suspended || search->cpus_promised ||
+        pool_shortage(&search->core->machine, &search->load,
+                      &(Need){.amounts.of[RESOURCE_CPUS] = suspended->cpus},
+                      false) != RESOURCE_COUNT)
+        return (Decision){0};
+    return (Decision){DECISION_RESUME, .suspended = suspended};
+}
+
+/* The task that starts if nobody is pre-empted and nothing is borrowed. */
+static Ranked choose_within_caps(Search *search, const Ranked *fitting) {
+    Core *core = search->core;
+    Spec *reserved = core->reservation.spec;
+    if (!reserved || !fitting->spec)
+        return *fitting;
+    if (search_passes(search, fits_now, reserved))
+        return rank_of(core, reserved);
+    return best_not_held_back(search, first_to_backfill);
+}
+
+Decision sched_choose(Core *core, bool cpus_promised) {
     if (core->nothing_fits)
-        return NULL;
-    Candidate next = best_of(search, first_that_fits);
-    core->nothing_fits = !next.spec && !search->cpus_promised && !core->wants_gpu_check;
-    if (!next.spec)
-        return NULL;
+        return (Decision){0};
+    _cleanup_(search_clear) Search search = search_new(core);
+    Attempt *suspended = core->n_suspended > 0 ? next_to_resume(&search) : NULL;
+    search.cpus_promised = cpus_promised;
+    search.suspended = suspended;
 
-    update_reservation(search, &next);
-    if (reservation->spec && passes(search, fits_now, reservation->spec))
-        next.spec = TAKE_PTR(reservation->spec);
-    else if (reservation->spec)
-        next = best_of(search, first_to_backfill);
+    Ranked next = {0};
+    if (core->bookings.n > 0 && (next = best_borrower(&search, first_booked)).spec) {
+        search.borrows = false;
+        search.borrows = !search_passes(&search, fits_now, next.spec);
+        return decide_start(&search, next.spec);
+    }
 
-    bool goes_ahead = next.spec && reservation->spec && !ends_in_time(search, &next.spec->need);
-    *ret_backfilled = goes_ahead ? reservation->number : 0;
-    return next.spec;
+    const Ranked fitting = best_not_held_back(&search, first_that_fits);
+    bool may_preempt = core->n_preemptible > 0 || core->n_urgent > 0;
+    if (fitting.spec || may_preempt || core->n_yielding > 0)
+        reservation_update(&search, &fitting);
+    next = choose_within_caps(&search, &fitting);
+
+    bool reserved_fits = next.spec && next.spec == core->reservation.spec;
+    const Ranked claimant = may_preempt && !reserved_fits ? best_claimant(&search) : (Ranked){0};
+    if (claimant.spec != next.spec && ranks_before(&claimant, &next))
+        return decide_claim(&search, claimant.spec);
+
+    Decision resume = next.spec ? (Decision){0} : decide_resume(&search, suspended);
+    if (resume.kind != DECISION_NONE)
+        return resume;
+    if (!next.spec && core->n_yielding > 0)
+        next = best_borrower(&search, first_to_borrow);
+    if (next.spec && next.spec == core->reservation.spec)
+        core->reservation.spec = NULL;
+    if (next.spec)
+        return decide_start(&search, next.spec);
+
+    /* What a reservation or a booking lets start changes with the time alone. */
+    core->nothing_fits =
+        !fitting.spec && !cpus_promised && !core->wants_gpu_check && core->bookings.n == 0;
+    return (Decision){0};
+}
+
+Decision sched_review_claim(Core *core, const Claim *claim) {
+    _cleanup_(search_clear) Search search = search_new(core);
+    Spec *spec = claim->spec;
+    Decision decision = {DECISION_START, spec, .takes_over = claim->takes_over};
+    if (!spec->runqueue || !can_claim_more(spec))
+        return (Decision){0};
+    if (!search_passes(&search, fits_now, spec)) {
+        decision.kind = DECISION_CLAIM;
+        search.load = pool_load(core, BASIS_LATER);
+        if (!search_allows(&search, &spec->need) ||
+            !search_within_caps(&search, &spec->need, BASIS_LATER) ||
+            pool_shortage(&core->machine, &search.load, &spec->need, true) != RESOURCE_COUNT)
+            return (Decision){0};
+    }
+    if (need_wants_gpu(&spec->need))
+        pool_choose_gpus(&core->machine, &search.load, &spec->need, true, &decision.gpus);
+    return decision;
+}
+
+Decision sched_choose_resume(Core *core) {
+    _cleanup_(search_clear) Search search = search_new(core);
+    return decide_resume(&search, next_to_resume(&search));
 }

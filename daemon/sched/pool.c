@@ -12,16 +12,35 @@ void amounts_subtract(Amounts *amounts, const Amounts *less) {
     }
 }
 
-void load_add(Load *load, const Attempt *attempt) {
-    amounts_add(&load->amounts, &attempt->allocated);
-    for (uint64_t mask = attempt->gpu_mask; mask; mask &= mask - 1)
-        load->gpus[__builtin_ctzll(mask)] += attempt->gpu_share;
+Grant attempt_grant(const Attempt *attempt) {
+    return (Grant){attempt->allocated,
+                   {attempt->gpu_mask, attempt->gpu_share},
+                   spec_is_queued_work(attempt->task->spec),
+                   attempt->is_borrower ? borrowable(attempt->preempt_mode) : 0};
 }
 
-void load_subtract(Load *load, const Attempt *attempt) {
-    amounts_subtract(&load->amounts, &attempt->allocated);
-    for (uint64_t mask = attempt->gpu_mask; mask; mask &= mask - 1)
-        load->gpus[__builtin_ctzll(mask)] -= attempt->gpu_share;
+Grant spec_grant(const Spec *spec, GpuChoice gpus) {
+    Grant grant = {spec->need.amounts, gpus, .is_running = spec_is_queued_work(spec)};
+    grant.amounts.of[RESOURCE_GPUS] = (uint64_t)__builtin_popcountll(gpus.mask) * gpus.share;
+    return grant;
+}
+
+Grant grant_yielded(Grant grant, PreemptMode mode) {
+    if (mode != PREEMPT_FREEZE)
+        return grant;
+    return (Grant){.amounts.of[RESOURCE_CPUS] = grant.amounts.of[RESOURCE_CPUS],
+                   .borrowed = grant.borrowed};
+}
+
+void load_change(Load *load, const Grant *grant, int sign) {
+    (sign > 0 ? amounts_add : amounts_subtract)(&load->amounts, &grant->amounts);
+    for (uint64_t mask = grant->gpus.mask; mask; mask &= mask - 1)
+        load->gpus[__builtin_ctzll(mask)] += (uint32_t)sign * grant->gpus.share;
+}
+
+void load_add(Load *load, const Attempt *attempt) {
+    const Grant grant = attempt_grant(attempt);
+    load_change(load, &grant, 1);
 }
 
 /* The thousandths of this GPU that the need takes; more than all of it if it is too small. */
@@ -40,8 +59,9 @@ bool pool_choose_gpus(const Machine *machine, const Load *load, const Need *need
     *ret = (GpuChoice){0};
 
     for (size_t i = 0; i < machine->n_gpus; i++) {
-        uint64_t share = share_of(&machine->gpus[i], need);
-        if ((avoid_foreign && machine->gpus[i].foreign) || load->gpus[i] + share > MILLI)
+        const Gpu *gpu = &machine->gpus[i];
+        uint64_t share = share_of(gpu, need);
+        if (gpu->drained || (avoid_foreign && gpu->foreign) || load->gpus[i] + share > MILLI)
             continue;
 
         /* Any GPU that is shared already comes before any that is whole. */
@@ -71,14 +91,13 @@ Resource pool_shortage(const Machine *machine, const Load *load, const Need *nee
     return RESOURCE_COUNT;
 }
 
-Resource cap_shortage(const Amounts *cap, const Amounts *used, const Need *need) {
-    for (Resource r = 0; r < RESOURCE_COUNTED; r++) {
-        /* The share that --gpu-mem comes to is not known before a GPU is chosen. */
-        uint64_t amount = MAX(need->amounts.of[r], (uint64_t)need_uses(need, r));
-        if (cap->of[r] > 0 && amount > saturating_sub(cap->of[r], used->of[r]))
-            return r;
-    }
-    return RESOURCE_COUNT;
+uint64_t pool_least_gpus(const Machine *machine, const Need *need) {
+    uint64_t asked = need->amounts.of[RESOURCE_GPUS], least = MILLI;
+    if (need->gpu_memory == 0)
+        return asked;
+    for (size_t i = 0; i < machine->n_gpus; i++)
+        least = MIN(least, share_of(&machine->gpus[i], need));
+    return MAX(asked, least);
 }
 
 void pool_list_gpus(const Machine *machine, uint64_t mask, Buffer *list) {

@@ -120,6 +120,10 @@ Spec *runqueue_first(const RunQueue *queue) {
     return runqueue_find(queue, NULL, NULL, NULL);
 }
 
+const Need *runqueue_least(const RunQueue *queue) {
+    return &queue->root->least;
+}
+
 static uint8_t bit_length(uint64_t amount) {
     return amount == 0 ? 0 : (uint8_t)(64 - __builtin_clzll(amount));
 }
@@ -132,6 +136,9 @@ static SizeClass size_class_of(const Spec *spec) {
         .missing = need->missing != 0,
         .has_time_limit = need->time_limit > 0,
         .has_parent = spec->batch->parent > 0,
+        .preempt_mode = (uint8_t)spec_preempt_mode(spec),
+        .preempts = spec->preempt,
+        .is_queued_work = spec_is_queued_work(spec),
     };
     for (Resource r = 0; r < RESOURCE_COUNT; r++)
         size_class.bits[r] = bit_length(need->amounts.of[r]);
@@ -139,13 +146,24 @@ static SizeClass size_class_of(const Spec *spec) {
 }
 
 static int compare_classes(const void *a, const void *b) {
-    return memcmp(&((const RunQueue *)a)->size_class, &((const RunQueue *)b)->size_class,
-                  sizeof(SizeClass));
+    const RunQueue *x = a, *y = b;
+    return CMP((uintptr_t)x->queue, (uintptr_t)y->queue)
+               ?: memcmp(&x->size_class, &y->size_class, sizeof(SizeClass));
+}
+
+/* What a new run queue goes in front of. */
+static Link *place_for(Owner *owner, const Queue *queue) {
+    Link *place = &owner->active;
+    while (place->prev != &owner->active &&
+           container_of(place->prev, RunQueue, link)->queue->rules->priority <
+               queue->rules->priority)
+        place = place->prev;
+    return place;
 }
 
 RunQueue *runqueue_for(Core *core, const Spec *spec) {
     Owner *owner = spec->batch->owner;
-    const RunQueue wanted = {.size_class = size_class_of(spec), .owner = owner};
+    const RunQueue wanted = {size_class_of(spec), spec->queue, .owner = owner};
     RunQueue **found = tfind(&wanted, &owner->runqueues, compare_classes);
     if (found)
         return *found;
@@ -154,7 +172,9 @@ RunQueue *runqueue_for(Core *core, const Spec *spec) {
     *queue = wanted;
     if (!tsearch(queue, &owner->runqueues, compare_classes))
         out_of_memory();
-    list_append(&owner->active, &queue->link);
+    list_append(place_for(owner, spec->queue), &queue->link);
+    core->n_urgent += queue->size_class.preempts;
+    core->n_yielding += queue->size_class.preempt_mode != PREEMPT_NEVER;
     list_append(&core->contenders, &owner->link);
     return queue;
 }
@@ -166,12 +186,14 @@ void runqueue_insert(RunQueue *queue, Spec *spec) {
     spec->runqueue = queue;
 }
 
-void runqueue_erase(Spec *spec) {
+void runqueue_erase(Core *core, Spec *spec) {
     RunQueue *queue = TAKE_PTR(spec->runqueue);
     Owner *owner = queue->owner;
     queue->root = erase(queue->root, spec);
     if (!owner || queue->root)
         return;
+    core->n_urgent -= queue->size_class.preempts;
+    core->n_yielding -= queue->size_class.preempt_mode != PREEMPT_NEVER;
     tdelete(queue, &owner->runqueues, compare_classes);
     list_remove(&queue->link);
     if (list_is_empty(&owner->active))

@@ -153,7 +153,7 @@ static int load_settings(void *userdata, const Value *row) {
         .next_driver = row[2].number,
         .drained = row[3].number,
         .halting = row[4].number,
-        .overrides = overrides,
+        .controls = overrides,
     };
     core_restore_settings(loader->core, &stored);
     return 0;

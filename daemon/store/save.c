@@ -1,5 +1,6 @@
 #include "daemon/store/save.h"
 
+#include "daemon/core/controls.h"
 #include "daemon/core/idempotency.h"
 #include "daemon/core/key.h"
 #include "daemon/core/output.h"
@@ -181,6 +182,13 @@ static void save_owner(Database *db, const Owner *owner) {
     DATABASE_PUT(db, TABLE_OWNERS, NUMBER(owner->uid), value_of_ids(&owner->last, &holder));
 }
 
+static void save_settings(Database *db, const Core *core) {
+    _cleanup_dict_ Dict controls = {0};
+    controls_save(core, &controls);
+    DATABASE_PUT(db, TABLE_SETTINGS, NUMBER(0), NUMBER(core->next_id), NUMBER(core->next_driver),
+                 NUMBER(core->drained), NUMBER(core->halting), value_of_dict(&controls));
+}
+
 static void save_extras(Database *db, const Extras *changes) {
     for (size_t i = 0; i < changes->n; i++) {
         const Extra *extra = &changes->items[i];
@@ -217,9 +225,7 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
     for (size_t i = 0; i < dirty->owners.n; i++)
         save_owner(db, dirty->owners.items[i]);
     if (dirty->settings)
-        DATABASE_PUT(db, TABLE_SETTINGS, NUMBER(0), NUMBER(core->next_id),
-                     NUMBER(core->next_driver), NUMBER(core->drained), NUMBER(core->halting),
-                     value_of_dict(&core->overrides));
+        save_settings(db, core);
     save_extras(db, changes);
 
     int r = database_commit(db);

@@ -89,6 +89,9 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->gpu_mask == b->gpu_mask && a->gpu_share == b->gpu_share);
     EXPECT(sim, id, SAME_BYTES(a->meter.previous, b->meter.previous));
     EXPECT(sim, id, a->meter.current.since == b->meter.current.since);
+    EXPECT(sim, id, a->preempt_mode == b->preempt_mode && a->is_borrower == b->is_borrower);
+    EXPECT(sim, id, a->yielding == b->yielding && a->suspended == b->suspended);
+    EXPECT(sim, id, a->warned_of == b->warned_of && a->excused_for == b->excused_for);
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);
@@ -141,6 +144,8 @@ void audit_restored(Sim *sim, const Core *restored) {
     EXPECT(sim, 0, core->batches.n == restored->batches.n && core->next_id == restored->next_id);
     EXPECT(sim, 0, SAME_BYTES(core->archive, restored->archive));
     EXPECT(sim, 0, core->drained == restored->drained && core->halting == restored->halting);
+    EXPECT(sim, 0, core->bookings.n == restored->bookings.n);
+    EXPECT(sim, 0, core->drained_gpus.n == restored->drained_gpus.n);
     for (size_t i = 0; i < core->batches.n; i++)
         compare_batches(sim, core->batches.items[i], restored->batches.items[i]);
     LIST_FOREACH (driver, &core->drivers, Driver, link) {

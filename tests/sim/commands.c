@@ -92,7 +92,9 @@ void step_pause(Sim *sim) {
     sim_trace_ids(sim, paused ? "pause" : "resume", &ids);
     core_set_paused(sim->core, &ids, paused, &changed);
     TASK_FOREACH (task, sim->core, &ids)
-        EXPECT(sim, task_id(task), paused || task->state != STATE_PAUSED);
+        EXPECT(sim, task_id(task),
+               paused || task->state != STATE_PAUSED ||
+                   (task->attempt && task->attempt->suspended));
 }
 
 void step_signal(Sim *sim) {
@@ -239,7 +241,7 @@ void step_reset_worker(Sim *sim) {
 }
 
 void step_drain(Sim *sim) {
-    core_set_drained(sim->core, !sim->core->drained && sim_one_in(sim, 3));
+    core_drain(sim->core, !sim->core->drained && sim_one_in(sim, 3) ? "" : NULL);
     sim_trace(sim, "drained: %d", sim->core->drained);
 }
 

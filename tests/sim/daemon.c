@@ -2,6 +2,7 @@
 
 #include "daemon/core/attempt.h"
 #include "daemon/core/dispatch.h"
+#include "daemon/core/restore.h"
 #include "daemon/store/load.h"
 #include "daemon/store/save.h"
 #include "tests/sim/sim.h"
@@ -14,7 +15,7 @@ typedef struct Due {
 
 static void configure_owner(void *userdata, Owner *owner) {
     if (owner->uid == FIRST_UID + 1 && sim_uses(userdata, "caps"))
-        owner->cap = (Amounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}};
+        owner_set_limits(owner, (CapAmounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}}, 0);
 }
 
 static bool can_prefetch(void *userdata, _unused_ const Spec *spec) {
@@ -43,6 +44,7 @@ void daemon_begin(Sim *sim) {
         .can_prefetch = can_prefetch,
         .userdata = sim,
     };
+    rules_draw(sim);
     must(database_create(&sim->db, NULL));
     sim->core = restore(sim);
 }
@@ -65,7 +67,9 @@ static void advance_once(Sim *sim) {
     Core *core = sim->core;
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
         sim->was_prefetched[attempt->id] = attempt->prefetched;
+    rules_note_victims(sim);
     core_advance(core);
+    rules_check_victims(sim);
     model_check_starts(sim);
 
     /* A search that was skipped would have found nothing. */

@@ -5,6 +5,7 @@
 #include "daemon/core/actor.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
+#include "daemon/query/expected-start.h"
 #include "daemon/query/explain.h"
 #include "tests/sim/sim.h"
 #include "tests/support/rig.h"
@@ -42,6 +43,9 @@ static const Step steps[] = {
     {"drivers", 8, step_driver},
     {"foreground", 20, step_attach},
     {"drain", 6, step_drain},
+    {"drain a part", 6, step_drain_part},
+    {"reload", 4, step_reload},
+    {"bookings", 5, step_book},
     {"configure", 4, step_configure},
     {"halt", 1, step_halt},
     {"crash", 8, step_crash},
@@ -77,6 +81,9 @@ static void explain_all(const Sim *sim, bool print) {
             continue;
         buffer_truncate(&why, 0);
         core_explain(sim->core, task, &why);
+        usec_t start = expected_start(sim->core, task).start;
+        if (!print)
+            EXPECT(sim, task_id(task), start == 0 || start >= sim->now.realtime);
         if (print)
             sim_print(sim, "= %" PRIu64 " %s: %s", task_id(task), state_names[task->state],
                       buffer_string(&why));
@@ -95,6 +102,7 @@ void sim_fail(const Sim *sim, TaskId id, const char *broken) {
 static void check(Sim *sim) {
     model_check(sim);
     audit_counts(sim);
+    audit_rules(sim);
     audit_waiters(sim);
     audit_prefetch(sim);
     if (sim->step++ % 64 == 0) {
@@ -124,7 +132,8 @@ static void let_go(Sim *sim) {
     _cleanup_ids_ Ids changed = {0};
     sim->machine.total = rig_machine().total;
     core_set_capacity(core, &sim->machine, &(Dict){0});
-    core_set_drained(core, false);
+    core_drain(core, NULL);
+    rules_let_go(sim);
     sim_load(sim, IDS(1, MAX_TASKS), 0);
     core_set_paused(core, IDS(1, MAX_TASKS), false, &changed);
     core_keep(core, IDS(1, MAX_TASKS), false, &changed);

@@ -111,6 +111,8 @@ static void check_new_end(Sim *sim, const Task *task, TaskId id) {
         EXPECT(sim, id,
                sim->model.tasks[id].may_cancel || (origin->parent && !origin->detached) ||
                    origin->has_failure_limit || origin->is_worker);
+    if (outcome->reason == REASON_PREEMPTED)
+        EXPECT(sim, id, task_batch(task)->foreground);
     /* A call that failed may have its worker's exit code. */
     if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
         EXPECT(sim, id,
@@ -167,7 +169,7 @@ static Amounts held_by(const Sim *sim, const Attempt *attempt) {
     if (attempt->executor_kind != EXECUTOR_LOCAL)
         return held;
 
-    bool idle = attempt->released;
+    bool idle = attempt->released || attempt->suspended;
     for (size_t i = 0; i < MAX_WAITERS; i++)
         idle |= sim->waiters[i].started && sim->waiters[i].caller == attempt;
     held.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
@@ -180,7 +182,7 @@ static Amounts held_by(const Sim *sim, const Attempt *attempt) {
  * shrink under its tasks. */
 static void check_fit(Sim *sim, const Attempt *attempt) {
     const Batch *batch = task_batch(attempt->task);
-    Amounts own = held_by(sim, attempt), all = {0}, owners = {0};
+    Amounts own = held_by(sim, attempt), all = {0};
     uint32_t n_siblings = 0;
     LIST_FOREACH (other, &sim->core->attempts, Attempt, link) {
         /* A prefetch that stops after the starts of its turn overdraws the pool. */
@@ -189,14 +191,10 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
         n_siblings += task_batch(other->task) == batch;
         Amounts held = held_by(sim, other);
         amounts_add(&all, &held);
-        if (other->uid == attempt->uid)
-            amounts_add(&owners, &held);
     }
-    for (Resource r = 0; r <= RESOURCE_COUNTED; r++) {
-        uint64_t cap = batch->owner->cap.of[r];
+    for (Resource r = 0; r <= RESOURCE_COUNTED; r++)
         EXPECT(sim, attempt->id, own.of[r] == 0 || all.of[r] <= sim->machine.total.of[r]);
-        EXPECT(sim, attempt->id, own.of[r] == 0 || cap == 0 || owners.of[r] <= cap);
-    }
+    rules_check_start(sim, attempt);
     EXPECT(sim, attempt->id, batch->max_running == 0 || n_siblings <= batch->max_running);
     EXPECT(sim, attempt->id, sim->core->n_remote <= sim->policy.remote_slots);
     if (attempt->executor_kind != EXECUTOR_LOCAL)

@@ -9,12 +9,14 @@
 #pragma once
 
 #include "daemon/core/cancel.h"
+#include "daemon/core/controls.h"
 #include "daemon/core/waiter.h"
 #include "daemon/store/database.h"
 
 #define MAX_TASKS 512 /* in one episode */
 #define MAX_WAITERS 8
 #define N_USERS 3
+#define N_QUEUES 4
 #define FIRST_UID 1000
 #define RANGES_PER_EDGE 2
 
@@ -86,6 +88,8 @@ typedef struct Sim {
     Instant now;
     Machine machine;
     Policy policy;
+    QueueRules queues[2][N_QUEUES];
+    unsigned n_draws; /* see rules_draw() */
     Core *core;
     Database db;
 
@@ -95,14 +99,15 @@ typedef struct Sim {
     VECTOR(Process *) processes;
     uint64_t n_sent, broken_group;
     bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */
+    bool was_victim[MAX_TASKS];     /* likewise */
     Waiter waiters[MAX_WAITERS];
     bool may_deadlock; /* something has changed under a wait since it was let through */
 } Sim;
 
 /* How often things happened over all episodes, to show that the simulation reaches them. */
 typedef struct Tally {
-    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived,
-        reasons[REASON_COUNT];
+    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived, borrowers,
+        victims[PREEMPT_MODE_COUNT], reasons[REASON_COUNT];
 } Tally;
 
 extern Tally tally;
@@ -157,6 +162,20 @@ void step_reset_worker(Sim *sim);
 void step_drain(Sim *sim);
 void step_configure(Sim *sim);
 void step_halt(Sim *sim);
+
+/* rules.c */
+/* Puts new rules into sim->policy. */
+void rules_draw(Sim *sim);
+void rules_add_options(Sim *sim, Buffer *text);
+void rules_let_go(Sim *sim);
+void step_reload(Sim *sim);
+void step_book(Sim *sim);
+void step_drain_part(Sim *sim);
+void rules_check_start(Sim *sim, const Attempt *attempt);
+/* Before and after core_advance(). */
+void rules_note_victims(Sim *sim);
+void rules_check_victims(Sim *sim);
+void audit_rules(Sim *sim);
 
 /* world.c */
 void world_start(Sim *sim, Attempt *attempt);

@@ -126,6 +126,7 @@ static void draft_command(Sim *sim, Draft *draft) {
         add_flag(sim, text, "foreground", 12);
 
     sim_random_limits(sim, text, draft->needs);
+    rules_add_options(sim, text);
     add_edges(sim, draft);
     draft->origin.pure = add_flag(sim, text, "pure", 2);
     draft->origin.detached = add_flag(sim, text, "detach", 6);

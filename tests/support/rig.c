@@ -11,7 +11,7 @@
 Machine rig_machine(void) {
     return (Machine){
         .total = {{UINT64_C(4) * MILLI, 8 * GIB, UINT64_C(2) * MILLI, 2}},
-        .gpus = {{"GPU-a", 16 * GIB, false}, {"GPU-b", 16 * GIB, false}},
+        .gpus = {{"GPU-a", .memory = 16 * GIB}, {"GPU-b", .memory = 16 * GIB}},
         .n_gpus = 2,
         .counted = {"licence"},
     };

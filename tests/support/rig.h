@@ -1,7 +1,7 @@
 /* A core on a made-up machine, driven by requests written as text. */
 #pragma once
 
-#include "daemon/core/core.h"
+#include "daemon/core/controls.h"
 
 #define RIG_UID 1000
 

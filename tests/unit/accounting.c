@@ -246,7 +246,7 @@ static void a_start_that_never_ran_is_free_and_its_task_waits_on(_unused_ void *
 static void a_wait_runs_from_when_the_task_could_start(_unused_ void **state) {
     rig_submit(core, "cpus=4");
     rig_turn(core);
-    core_set_drained(core, true);
+    core_drain(core, "");
     rig_submit(core, "cpus=0");
     rig_submit(core, "cpus=0 after=1");
     rig_submit(core, "cpus=0 begin=%" PRIu64, (core->now.realtime + 2 * HOUR) / USEC_PER_SEC);
@@ -258,7 +258,7 @@ static void a_wait_runs_from_when_the_task_could_start(_unused_ void **state) {
     set_paused(5, false);
     rig_pass_time(core, HOUR);
     restart();
-    core_set_drained(core, false);
+    core_drain(core, NULL);
     rig_turn(core);
     restart();
     assert_int_equal(total(FIGURE_WAITS), 5);

@@ -80,7 +80,7 @@ static void the_end_of_a_back_off_is_stored(_unused_ void **state) {
     TaskId id = rig_submit(core, "retries=1 retry-delay=5s");
     rig_turn(core);
     rig_exit(core, id, 1);
-    core_set_drained(core, true);
+    core_drain(core, "");
     core_stored(core);
     rig_pass_time(core, 5 * USEC_PER_SEC);
     assert_int_equal(state_of(id), STATE_READY);

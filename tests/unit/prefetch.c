@@ -97,7 +97,7 @@ static void a_slot_that_another_task_frees_goes_to_the_first_prefetched(_unused_
 
 static void a_drain_recalls_the_prefetch(_unused_ void **state) {
     TaskId id = warm_up("cpus=4", 0);
-    core_set_drained(core, true);
+    core_drain(core, "");
     rig_turn(core);
     give_back_all();
     rig_exit(core, id, 0);
@@ -129,7 +129,7 @@ static void tasks_come_back_in_order_across_gaps(_unused_ void **state) {
         rig_exit(core, id, 0);
     assert_true(core->prefetch_group.n_prefetched > 2);
 
-    core_set_drained(core, true);
+    core_drain(core, "");
     rig_turn(core);
     give_back_all();
     core_set_paused(core, &odd, false, &changed);

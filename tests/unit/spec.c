@@ -24,7 +24,8 @@ static SpecType member_type(const Option *option, SpecType chosen) {
 static void test_each_stored_option_has_a_member_that_holds_it(_unused_ void **state) {
     size_t n_rows = 0;
     for (const Option *option = NULL; (option = option_next(option, STORED));) {
-        if (streq(option->key, "bash") || streq(option->key, "inheritance"))
+        if (streq(option->key, "bash") || streq(option->key, "audit") ||
+            streq(option->key, "inheritance"))
             continue;
         const SpecOption *row = NULL;
         SPEC_OPTION_FOREACH (other)

@@ -144,7 +144,7 @@ static void fill(void) {
         core, core_find(core, 3)->attempt,
         &(Ending){.outcome = {.reason = REASON_EXIT, .usage.cpu = 42}, .result = &result});
     idempotency_log_add(core->idempotency_log, RIG_UID, "token", &changes);
-    core_set_drained(core, true);
+    core_drain(core, "");
     save();
 }
 

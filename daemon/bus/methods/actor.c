@@ -1,6 +1,7 @@
 /* The methods that stop, reset and list actors. Starting one, and calling it, are submits. */
 
 #include "daemon/core/actor.h"
+#include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/query/record.h"
 
@@ -25,13 +26,14 @@ int method_stop_actor(Call *call) {
     Cancel cancel;
     int r;
     if ((r = find_actor(call, &actor)) < 0 ||
-        (r = cancel_from_request(&call->request, &cancel, &call->error)) < 0)
+        (r = cancel_from_request(call, &call->request, &cancel)) < 0)
         return r;
 
     /* Cancel the workers before the calls. Cancelling a running call resets its worker, which would
      * then get a reset's grace instead of this one. */
     ids_add_range(&call->ids, actor->pool->first, batch_last(actor->pool));
     core_actor_calls(call->core, actor, &call->ids);
+    audit_cancel(call, &call->ids, &cancel);
     core_cancel(call->core, &call->ids, &cancel, &table);
     return cancel_reply(call, &table);
 }
@@ -53,6 +55,10 @@ int method_reset_actor(Call *call) {
         if (!task->attempt || (only >= 0 && task != &pool->tasks[only]))
             continue;
         VECTOR_PUSH(&table, (CancelRow){{task_id(task), task_id(task)}, task->state});
+        const Ids one = {.ranges = &(IdRange){task_id(task), task_id(task)}, .n = 1};
+        if ((r = oversight_check_resume(call->core, &call->caller, &one, &call->error)) < 0)
+            return r;
+        audit_tasks(call, &one, (AuditEntry){.action = "reset"});
         core_worker_reset(call->core, task->attempt);
     }
     return cancel_reply(call, &table);

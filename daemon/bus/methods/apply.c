@@ -7,6 +7,7 @@
 #include <search.h>
 
 #include "base/text.h"
+#include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/core/steer.h"
 #include "daemon/core/submit.h"
@@ -227,7 +228,7 @@ static int plan_change(Plan *plan, Step *step, const Dict *options) {
         return r;
     r = core_set_check(call->core, &step->ids, &step->changes, &step->prepared, error);
     debit_add(&plan->new_specs, &call->peer->owner->ledger, QUOTA_MEMORY, step->prepared.new_bytes);
-    return r;
+    return r ?: oversight_check_set(call->core, &call->caller, &step->ids, &step->changes, error);
 }
 
 /* Charges the call for what a step keeps. */
@@ -304,7 +305,7 @@ static int read_step(Plan *plan, Step *step, const Dict *raw) {
         return r;
     add_named(plan, step);
     if (step->operation == OPERATION_CANCEL)
-        return cancel_from_request(options, &step->cancel, error);
+        return cancel_from_request(call, options, &step->cancel);
     if (step->operation != OPERATION_SUBMIT)
         return step->operation == OPERATION_SET ? read_set(call, step) : 0;
 
@@ -324,10 +325,13 @@ static void carry_out(const Plan *plan, Driver *driver) {
     for (size_t i = 0; i < plan->n_steps; i++) {
         const Step *step = &plan->steps[i];
         _cleanup_ids_ Ids changed = {0};
-        if (step->operation == OPERATION_CANCEL)
+        if (step->operation == OPERATION_CANCEL) {
+            audit_cancel(plan->call, &step->ids, &step->cancel);
             cancel_tasks(core, &step->ids, &step->cancel, NULL);
-        else if (step->operation == OPERATION_SET)
+        } else if (step->operation == OPERATION_SET) {
             core_set(core, &step->ids, &step->changes, &step->prepared, &changed);
+            audit_tasks(plan->call, &changed, (AuditEntry){"set", .changes = &step->changes});
+        }
     }
     core_settle(core);
 }

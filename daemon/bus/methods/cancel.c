@@ -1,9 +1,11 @@
 /* The methods that end tasks, and answer with a table of them once they are gone. */
 
+#include "daemon/bus/audit.h"
 #include "daemon/bus/drivers.h"
 #include "daemon/bus/methods/methods.h"
 
-int cancel_from_request(const Dict *request, Cancel *ret, Error *error) {
+int cancel_from_request(Call *call, const Dict *request, Cancel *ret) {
+    Error *error = &call->error;
     bool force = dict_get_bool(request, "force"), soft = dict_get_bool(request, "soft");
     *ret = (Cancel){
         .stop = force  ? STOP_KILL
@@ -13,6 +15,8 @@ int cancel_from_request(const Dict *request, Cancel *ret, Error *error) {
         .grace = dict_get_uint(request, "grace", USEC_INFINITY),
         .requeue = dict_get_bool(request, "requeue"),
         .hold = dict_get_bool(request, "hold"),
+        .has_author = true,
+        .author = call->caller.credentials.uid,
     };
     if (force && soft)
         return error_set(error, ERROR_INVALID, "a cancel is --force or --soft, not both");
@@ -151,6 +155,7 @@ static void cancel_slice(void *userdata, const Ids *slice, bool is_last) {
             ids_add(task->attempt ? &cancelling->started : &due, task_id(task));
     }
     core_select(call->core, &call->selector, &due, &ids);
+    audit_cancel(call, &ids, &cancelling->cancel);
     core_cancel(call->core, &ids, &cancelling->cancel, &cancelling->table);
 }
 
@@ -167,18 +172,19 @@ int method_cancel(Call *call) {
     if (call_is_repeat(call))
         return wait_until_gone(call);
     Cancelling *cancelling = call_new_state(call, sizeof(Cancelling), cancelling_clear);
-    return cancel_from_request(&call->request, &cancelling->cancel, &call->error)
+    return cancel_from_request(call, &call->request, &cancelling->cancel)
                ?: select_to_change(call, true, cancel_selected);
 }
 
 int method_halt(Call *call) {
     _cleanup_vector_ CancelTable table = {0};
     Cancel cancel;
-    int r = cancel_from_request(&call->request, &cancel, &call->error);
+    int r = cancel_from_request(call, &call->request, &cancel);
     if (r < 0)
         return r;
     LIST_FOREACH (peer, &call->server->peers, Peer, link)
         calls_fail(peer, ERROR_HALTED, "the scheduler was halted", true);
+    audit_log(call, "halt");
     core_halt(call->core, &cancel, &table);
     return cancel_reply(call, &table);
 }

@@ -1,5 +1,8 @@
 /* The methods that change a selection of tasks, and answer with those that they changed. */
 
+#include <signal.h>
+
+#include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/warnings.h"
 #include "daemon/core/steer.h"
@@ -37,6 +40,17 @@ static int reply_changed(Call *call) {
     return reply_ids(call, &changed->ids);
 }
 
+static void audit_change(Call *call, const Ids *ids) {
+    CallStep *method = call->method->run;
+    if (method == method_pause)
+        audit_tasks(call, ids, (AuditEntry){"pause", .hold = HOLD_SET});
+    else if (method == method_resume)
+        audit_tasks(call, ids, (AuditEntry){"resume", .hold = HOLD_LIFTED});
+    else if (method != method_clean)
+        audit_tasks(call, ids, (AuditEntry){.action = method == method_keep ? "keep" : "signal"});
+    core_settle(call->core);
+}
+
 /* Applies the method's change to those of a slice that still match. */
 static void change_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
     Call *call = userdata;
@@ -54,6 +68,8 @@ static void change_slice(void *userdata, const Ids *slice, _unused_ bool is_last
                     dict_get_bool(request, "main"), &done);
     else
         core_set_paused(call->core, &ids, method == method_pause, &done);
+    /* An administrator's pause of a task that its owner has paused still locks it. */
+    audit_change(call, method == method_pause ? &ids : &done);
     ids_add_all(&changed->ids, &done);
     ids_add_all(&changed->spared, &spared);
 }
@@ -82,8 +98,13 @@ int method_pause(Call *call) {
     return select_to_change(call, true, change_unfinished);
 }
 
+static int resume_selected(Call *call) {
+    return oversight_check_resume(call->core, &call->caller, &call->ids, &call->error)
+               ?: change_unfinished(call);
+}
+
 int method_resume(Call *call) {
-    return select_to_change(call, true, change_unfinished);
+    return select_to_change(call, true, resume_selected);
 }
 
 /* Reads the changes that the request makes to the options of call->ids, if any, and checks them. */
@@ -92,6 +113,8 @@ static int check_changes(Call *call, Dict *changes) {
     if (r < 0 || changes->bytes.size == 0)
         return r;
     r = core_set_check(call->core, &call->ids, changes, NULL, &call->error);
+    if (r >= 0 && call->method->run == method_set)
+        r = oversight_check_set(call->core, &call->caller, &call->ids, changes, &call->error);
     if (r >= 0)
         warnings_for_changes(call, changes, call->method->run == method_retry);
     return r;
@@ -113,10 +136,14 @@ static int retry_loaded(Call *call) {
     int r;
     if ((r = core_retry_check(call->core, &call->ids, &call->error)) < 0 ||
         (r = store_check_room(call->server->with.store, 0, &call->error)) < 0 ||
-        (r = check_changes(call, &changes)) < 0)
+        (r = check_changes(call, &changes)) < 0 ||
+        (r = oversight_check_retry(call->core, &call->caller, &call->ids, &changes, &call->error)) <
+            0)
         return r;
     if (changes.bytes.size > 0)
         core_set(call->core, &call->ids, &changes, NULL, &changed);
+    oversight_limit_retried(call->core, &call->ids);
+    audit_tasks(call, &call->ids, (AuditEntry){"retry", .changes = &changes});
     core_settle(call->core);
     core_retry(call->core, &call->ids, dict_get_bool(&call->request, "hold"), &revived);
     reply_ids(call, &revived);
@@ -148,6 +175,7 @@ static void set_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
             return; /* other requests have used up the owner's quota meanwhile */
     }
     core_set(call->core, &ids, &changed->options, NULL, &changed->ids);
+    audit_tasks(call, &ids, (AuditEntry){"set", .changes = &changed->options});
     core_settle(call->core);
 }
 
@@ -171,6 +199,8 @@ int method_set(Call *call) {
 int method_signal(Call *call) {
     if (!dict_has(&call->request, "signal"))
         return error_set(&call->error, ERROR_INVALID, "the request has no 'signal'");
+    if (dict_get_int(&call->request, "signal", 0) >= NSIG)
+        return error_set(&call->error, ERROR_INVALID, "signal: a time after '@' is for a submit");
     return select_to_change(call, true, change_unfinished);
 }
 
@@ -183,6 +213,7 @@ int method_keep(Call *call) {
 }
 
 static int clean_selected(Call *call) {
+    audit_log_selection(call, "clean");
     return change_in_slices(call, (Bulk){BULK_CLEAN});
 }
 
@@ -199,6 +230,7 @@ static void on_evicted(void *userdata, const Ids *evicted, const Ids *spared) {
 }
 
 static int evict_loaded(Call *call) {
+    audit_log_selection(call, "evict");
     call->lent++;
     data_evict(call->server->with.data, &call->ids, on_evicted, call);
     return CALL_PENDING;

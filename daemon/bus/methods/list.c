@@ -107,6 +107,9 @@ static int find_page(Call *call, bool describes) {
                    .describes = describes,
                    .reverse = dict_get_bool(request, "reverse"),
                    .room = MIN(dict_get_uint(request, "limit", PAGE_TASKS), PAGE_TASKS)};
+    _cleanup_ids_ Ids named = {0};
+    dict_get_ids(request, "ids", &named);
+    page->fields.estimates = ids_count(&named) == 1;
 
     Scan scan = selector_scan(&call->selector);
     scan.from = dict_get_uint(request, "from", 0);

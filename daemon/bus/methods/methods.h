@@ -36,7 +36,7 @@ int fetch_error(Call *call, const Task *task);
 
 /* cancel.c */
 CallStep method_cancel, method_halt, method_begin_driver, method_end_driver;
-int cancel_from_request(const Dict *request, Cancel *ret, Error *error);
+int cancel_from_request(Call *call, const Dict *request, Cancel *ret);
 /* Replies with the table once its tasks are gone. */
 int cancel_reply(Call *call, CancelTable *table);
 
@@ -52,7 +52,12 @@ int changes_from_request(const Dict *request, Dict *changes, Error *error);
 CallStep method_stop_actor, method_reset_actor, method_list_actors;
 
 /* admin.c */
-CallStep method_info, method_resources, method_configure, method_drain, method_undrain, method_stop;
+CallStep method_info, method_resources, method_configure, method_drain, method_undrain, method_stop,
+    method_reload;
+
+/* queues.c, bookings.c */
+CallStep method_queues, method_shares, method_reserve, method_unreserve;
+void bookings_describe(const Core *core, Dict *reply);
 
 /* subscribe.c */
 CallStep method_subscribe, method_unsubscribe;

@@ -2,7 +2,9 @@
 
 #include "daemon/bus/methods/methods.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/oversight.h"
 #include "daemon/core/task.h"
+#include "daemon/sched/caps.h"
 
 /* How some tasks stand. */
 typedef struct Tally {
@@ -164,8 +166,15 @@ int method_resize(Call *call) {
         return error_set(&call->error, ERROR_INVALID, "the request has no 'cpus'");
 
     uint64_t cpus = dict_get_uint(&call->request, "cpus", 0);
-    uint64_t cap = task_batch(attempt->task)->owner->cap.of[RESOURCE_CPUS];
-    uint64_t most = MIN(core->machine.total.of[RESOURCE_CPUS], cap > 0 ? cap : UINT64_MAX);
+    const Spec *spec = attempt->task->spec;
+    uint64_t most = core->machine.total.of[RESOURCE_CPUS];
+    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
+    if (cap->kind == CAP_QUEUE || !attempt->is_borrower)
+        most = MIN(most, cap->limit.of[RESOURCE_CPUS] ?: most);
+    const Ids self = {.ranges = &(IdRange){attempt->id, attempt->id}, .n = 1};
+    int r = oversight_check_set(core, &call->caller, &self, &call->request, &call->error);
+    if (r < 0)
+        return r;
     if (cpus > most)
         return error_set(&call->error, ERROR_NEVER_FITS,
                          "a task cannot have %s CPUs: the most is %s", format_milli(cpus).text,

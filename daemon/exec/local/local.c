@@ -33,7 +33,7 @@ static void prepare(Executor *executor, Attempt *attempt) {
     dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
     if (local_of(executor)->has_user_cgroups)
         dict_add_text(&attempt->handle, "parent",
-                      user_cgroup_name(attempt->uid, attempt->is_preemptible).text);
+                      user_cgroup_name(attempt->uid, attempt->is_borrower).text);
     const Batch *batch = task_batch(attempt->task);
     if (batch->foreground && (attempt->task->spec->terminal ||
                               (batch->extra_fds && dict_has(batch->extra_fds, KEEPER_TTY_KEY))))

@@ -97,7 +97,8 @@ void user_cgroups_free(Local *local) {
 static Share wanted_cap(const UserCgroup *user_cgroup) {
     if (user_cgroup->preemptible)
         return (Share){0};
-    const Amounts *cap = &core_owner(user_cgroup->local->config.core, user_cgroup->uid)->cap;
+    const CapAmounts *cap =
+        &core_owner(user_cgroup->local->config.core, user_cgroup->uid)->cap.limit;
     uint64_t cpus = cap->of[RESOURCE_CPUS], memory = cap->of[RESOURCE_MEMORY];
     return (Share){cpus > 0 ? MAX(cpus, user_cgroup->reserved.cpus) : 0,
                    memory > 0 ? MAX(memory, user_cgroup->reserved.memory) : 0};

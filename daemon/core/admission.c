@@ -1,0 +1,127 @@
+#include "daemon/core/admission.h"
+
+#include "daemon/sched/caps.h"
+
+/* The most of a resource that one task could ever be given. */
+static uint64_t most_possible(const Core *core, Owner *owner, Queue *queue, Resource resource) {
+    uint64_t most = core->machine.total.of[resource];
+    CAP_FOREACH(cap, owner, queue)
+    most = MIN(most, cap->limit.of[resource] ?: UINT64_MAX);
+    return most;
+}
+
+static void add_limit(Dict *options, const char *key, uint64_t preferred, uint64_t most) {
+    uint64_t limit = MIN(preferred ?: most, most ?: UINT64_MAX);
+    if (limit > 0 && !dict_has(options, key))
+        dict_add_uint(options, key, limit);
+}
+
+static void shorten(Dict *options, const char *key, usec_t most) {
+    if (dict_get_uint(options, key, 0) <= most)
+        return;
+    dict_remove(options, key);
+    dict_add_uint(options, key, most);
+}
+
+usec_t queue_default_time(const Core *core, const Queue *queue) {
+    usec_t usual = queue->rules->default_time ?: core->policy.default_time ?: queue->max.time;
+    return MIN(usual, queue->max.time ?: usual);
+}
+
+void admission_bound_grace(const Queue *queue, Dict *options) {
+    if (queue->max.grace > 0)
+        return;
+    shorten(options, "grace", queue->longest_grace);
+    shorten(options, "linger", queue->longest_grace);
+}
+
+void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
+    const Policy *policy = &core->policy;
+    Queue *queue = core_find_queue(core, dict_get_string(options, "queue") ?: DEFAULT_QUEUE);
+    if (!queue || executor_kind_of(options) != EXECUTOR_LOCAL)
+        return;
+
+    add_limit(options, "mem", policy->default_memory,
+              MIN(queue->max.memory, most_possible(core, owner, queue, RESOURCE_MEMORY)));
+    add_limit(options, "time", dict_has(options, "replicas") ? 0 : queue_default_time(core, queue),
+              queue->max.time);
+    if (policy->default_grace > queue->longest_grace)
+        add_limit(options, "grace", 0, queue->longest_grace);
+    admission_bound_grace(queue, options);
+}
+
+bool queue_admits(const Queue *queue, const Credentials *credentials) {
+    const QueueRules *rules = queue->rules;
+    for (size_t i = 0; i < rules->groups.n; i++)
+        if (credentials_have_group(credentials, rules->groups.items[i]))
+            return true;
+    return !rules->is_restricted || id_list_contains(&rules->users, credentials->uid);
+}
+
+int admission_check_access(const Spec *spec, const Credentials *credentials, Error *error) {
+    if (!spec_is_queued_work(spec) || queue_admits(spec->queue, credentials))
+        return 0;
+    return error_set(error, ERROR_ACCESS_DENIED,
+                     "queue '%s' is only for certain users and groups\n"
+                     "see which queues you may use: cgsched queues",
+                     spec->queue->name);
+}
+
+typedef struct Bound {
+    const char *key, *setting;
+    uint64_t value, most, queues_own;
+    Formatted (*format)(uint64_t value);
+    bool zero_is_none;
+} Bound;
+
+static int check_bound(const Spec *spec, const Bound *bound, Error *error) {
+    bool is_none = bound->zero_is_none && bound->value == 0;
+    if (bound->most == 0 || !dict_has(&spec->options, bound->key) ||
+        (bound->value <= bound->most && !is_none))
+        return 0;
+    _cleanup_free_ char *whose = bound->queues_own > 0 ? xasprintf("queue '%s'", spec->queue->name)
+                                                       : xstrdup("this scheduler");
+    return error_set(error, ERROR_LIMIT,
+                     "--%s %s%s is over the %s of %s, which is %s\n"
+                     "ask for less, or see what other queues allow: cgsched queues",
+                     bound->key, is_none ? "0" : bound->format(bound->value).text,
+                     is_none ? ", which is no limit," : "", bound->setting, whose,
+                     bound->format(bound->most).text);
+}
+
+/* The kernel holds a user to their own caps whatever their tasks reserve. Those of a queue or group
+ * are sums of what is reserved, so to reserve nothing would escape them. */
+static int check_reserves(Owner *owner, const Spec *spec, const char *key, Resource resource,
+                          Error *error) {
+    if (dict_get_uint(&spec->options, key, 1) > 0 || spec->notification)
+        return 0;
+    CAP_FOREACH(cap, owner, spec->queue)
+    if (cap->kind != CAP_USER && cap->limit.of[resource] > 0)
+        return error_set(error, ERROR_LIMIT,
+                         "--%s 0 would escape the cap on '%s' of %s '%s'\n"
+                         "say how much the task needs",
+                         key, key, cap->kind == CAP_GROUP ? "group" : "queue", cap->name);
+    return 0;
+}
+
+int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, const Dict *given,
+                           Error *error) {
+    const Maxima *max = &spec->queue->max, *own = &spec->queue->rules->max;
+    const Bound bounds[] = {
+        {"time", "max-time", spec->time, max->time, own->time, format_duration, true},
+        {"mem", "max-mem", spec->mem, max->memory, own->memory, format_size, true},
+        {"grace", "max-grace", spec->grace, max->grace, own->grace, format_duration, false},
+        {"linger", "max-grace", spec->linger, max->grace, own->grace, format_duration, false},
+    };
+    if (spec->need.executor_kind != EXECUTOR_LOCAL)
+        return 0;
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(bounds); i++)
+        if (!given || dict_has(given, bounds[i].key))
+            r = check_bound(spec, &bounds[i], error);
+    if (r >= 0 && core->policy.rules.shared && (!given || dict_has(given, "cpus")))
+        r = check_reserves(owner, spec, "cpus", RESOURCE_CPUS, error);
+    if (r >= 0 && core->policy.rules.shared && (!given || dict_has(given, "mem")))
+        r = check_reserves(owner, spec, "mem", RESOURCE_MEMORY, error);
+    return r;
+}

@@ -1,0 +1,20 @@
+/* The rules that a task must meet to be let into its queue: who may use that, and the maxima. */
+#pragma once
+
+#include "daemon/core/core.h"
+
+/* Gives limits to options that have none, and shortens a grace to the implicit bound. The result is
+ * stored with the task, so that a change of settings does not change what is queued. */
+void admission_add_defaults(const Core *core, Owner *owner, Dict *options);
+/* The latter alone. */
+void admission_bound_grace(const Queue *queue, Dict *options);
+
+/* The time limit of a task that gives none; 0 for no limit. */
+usec_t queue_default_time(const Core *core, const Queue *queue);
+bool queue_admits(const Queue *queue, const Credentials *credentials);
+
+int admission_check_access(const Spec *spec, const Credentials *credentials, Error *error);
+/* Refuses a limit that is over its maximum, or is 0 so as to escape one. It looks only at the keys
+ * that `given` has; NULL stands for all. */
+int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, const Dict *given,
+                           Error *error);

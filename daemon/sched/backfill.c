@@ -1,0 +1,154 @@
+#include "daemon/sched/backfill.h"
+
+#include "daemon/model/lookup.h"
+#include "daemon/sched/victims.h"
+
+/* In each run queue, the specs that fit and whose parent is looked at; see parent_is_in_the_way().
+ */
+#define CHILDREN_TRIED 32
+
+typedef struct ExpectedEnd {
+    usec_t at;
+    const Attempt *attempt;
+} ExpectedEnd;
+
+/* Nothing is reserved for a need that cannot fit beside paused or blocked tasks and workers. Those
+ * may never end, and the reservation would then hold up everything else. */
+static bool deserves_reservation(void *userdata, const Need *need) {
+    const Search *search = userdata;
+    const Core *core = search->core;
+    return need->executor_kind == EXECUTOR_LOCAL &&
+           pool_shortage(&core->machine, &core->held_indefinitely, need,
+                         !gpu_check_is_stale(core)) == RESOURCE_COUNT &&
+           search_within_caps(search, need, BASIS_COMMITTED) && search_allows(search, need) &&
+           !search_keeps_back(search, need);
+}
+
+/* A task without a time limit is expected to run as long again as it has so far. */
+static usec_t expected_end(const Core *core, const Attempt *attempt, const Spec *reserved) {
+    usec_t now = core->now.monotonic, limit = attempt->task->spec->need.time_limit;
+    if (yield_mode(core, attempt, reserved) == PREEMPT_REQUEUE)
+        return now;
+    if (limit > 0)
+        return attempt->started.monotonic + attempt->paused_for + limit;
+    return now + saturating_sub(now, attempt->started.monotonic);
+}
+
+static int compare_ends(const void *a, const void *b) {
+    return CMP(((const ExpectedEnd *)a)->at, ((const ExpectedEnd *)b)->at);
+}
+
+static usec_t expected_start(const Core *core, const Spec *spec) {
+    _cleanup_vector_ VECTOR(ExpectedEnd) ends = {0};
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        if (!attempt->held_indefinitely)
+            VECTOR_PUSH(&ends, (ExpectedEnd){expected_end(core, attempt, spec), attempt});
+    if (ends.n > 1)
+        qsort(ends.items, ends.n, sizeof(ExpectedEnd), compare_ends);
+
+    Load load = core->load;
+    usec_t at = core->now.monotonic;
+    for (size_t i = 0;
+         i < ends.n && pool_shortage(&core->machine, &load, &spec->need, true) != RESOURCE_COUNT;
+         i++) {
+        const Grant grant = attempt_grant(ends.items[i].attempt);
+        load_change(&load, &grant, -1);
+        at = MAX(at, ends.items[i].at);
+    }
+    return at;
+}
+
+/* Whether a backfilled task cannot delay the reserved one, however long it runs: it takes no
+ * resource that the reserved task lacks now, and all that were backfilled leave enough of the
+ * others. */
+static bool leaves_room(const Core *core, const Need *need) {
+    const Need *reserved = &core->reservation.spec->need;
+    bool only_unchecked =
+        pool_shortage(&core->machine, &core->load, reserved, false) == RESOURCE_COUNT;
+
+    for (Resource r = 0; r < RESOURCE_COUNT; r++) {
+        if (!need_uses(need, r) || !need_uses(reserved, r))
+            continue;
+        uint64_t total = core->machine.total.of[r], wanted = reserved->amounts.of[r];
+        uint64_t taken = core->load.amounts.of[r] + (only_unchecked ? need->amounts.of[r] : 0);
+        if (r == RESOURCE_GPUS || taken + wanted > total ||
+            core->reservation.ahead.of[r] + need->amounts.of[r] + wanted > total)
+            return false;
+    }
+    return true;
+}
+
+bool ends_before_reserved(Search *search, const Need *need) {
+    Core *core = search->core;
+    if (need->time_limit == 0)
+        return false;
+    if (search->reserved_start == 0)
+        search->reserved_start = expected_start(core, core->reservation.spec);
+    return core->now.monotonic + need->time_limit <= search->reserved_start;
+}
+
+bool yields_to_reserved(const Search *search, const Need *need) {
+    const Spec *reserved = search->core->reservation.spec;
+    PreemptMode mode = spec_preempt_mode(search->like);
+    for (Resource r = 0; mode == PREEMPT_FREEZE && r < RESOURCE_COUNT; r++)
+        if (r != RESOURCE_CPUS && need_uses(need, r) && need_uses(&reserved->need, r))
+            return false;
+    return mode != PREEMPT_NEVER &&
+           spec_outranks(search->core, reserved, search->like, search->borrows);
+}
+
+bool cannot_delay_reserved(Search *search, const Need *need) {
+    return leaves_room(search->core, need) || yields_to_reserved(search, need) ||
+           ends_before_reserved(search, need);
+}
+
+/* Whether the reserved task cannot start until this spec's parent has ended. The parent may be
+ * waiting for its child in a way that the scheduler cannot see, so the child may go ahead. */
+static bool parent_is_in_the_way(const Core *core, const Spec *spec) {
+    const Task *parent = spec->batch->parent ? core_find(core, spec->batch->parent) : NULL;
+    if (!parent || !parent->attempt || parent->attempt->held_indefinitely)
+        return false;
+    Load load = core->held_indefinitely;
+    load_add(&load, parent->attempt);
+    return pool_shortage(&core->machine, &load, &core->reservation.spec->need, true) !=
+           RESOURCE_COUNT;
+}
+
+static bool may_backfill(void *userdata, const Need *need) {
+    return fits_now(userdata, need) && cannot_delay_reserved(userdata, need);
+}
+
+Spec *first_to_backfill(Search *search, const RunQueue *runqueue) {
+    Spec *found = search_in(search, runqueue, may_backfill), *child = NULL;
+    /* The index knows needs and not parents, so children are tried one by one. */
+    for (unsigned n = 0; runqueue->size_class.has_parent && n < CHILDREN_TRIED; n++) {
+        child = runqueue_find(runqueue, child, fits_now, search);
+        if (!child || child == found)
+            break;
+        if (parent_is_in_the_way(search->core, child) && search_passes(search, fits_now, child))
+            return child;
+    }
+    return found;
+}
+
+static Spec *first_to_reserve_for(Search *search, const RunQueue *runqueue) {
+    return search_in(search, runqueue, deserves_reservation);
+}
+
+/* A reservation outlasts changes in the owners' shares, or two owners could take it in turns and
+ * neither be served. Only a queue of higher priority can displace it, or its own owner with a task
+ * that goes before it. */
+void reservation_update(Search *search, const Ranked *fitting) {
+    Reservation *reservation = &search->core->reservation;
+    Ranked first = search_best(search, first_to_reserve_for);
+    Spec *old = reservation->spec;
+    if (old && first.spec && search_passes(search, deserves_reservation, old) &&
+        (first.spec == old || (first.spec->batch->owner != old->batch->owner &&
+                               first.priority <= rank_of(search->core, old).priority)))
+        return;
+
+    reservation->spec = NULL;
+    search->reserved_start = 0;
+    if (first.spec != fitting->spec && ranks_before(&first, fitting))
+        *reservation = (Reservation){.spec = first.spec, .number = reservation->number + 1};
+}

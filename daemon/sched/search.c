@@ -1,0 +1,157 @@
+#include "daemon/sched/search.h"
+
+#include "daemon/sched/share.h"
+#include "daemon/sched/victims.h"
+
+/* A GPU is handed out only within this time of a check for processes outside the scheduler. */
+#define GPU_CHECK_LASTS USEC_PER_SEC
+#define BOOKING_PRIORITY (INT64_C(1) << 32) /* above any queue's */
+
+Search search_new(Core *core) {
+    Search search = {core, .load = pool_load(core, BASIS_COMMITTED)};
+    outlook_build(core, &search.outlook);
+    return search;
+}
+
+void search_clear(Search *search) {
+    VECTOR_CLEAR(&search->outlook);
+}
+
+/* Without the queue's priority. */
+static Ranked rank_of_owner(const Core *core, const Owner *owner) {
+    bool is_booked = core->bookings.n > 0 && has_open_booking(core, owner->uid, NULL);
+    return (Ranked){NULL, is_booked ? BOOKING_PRIORITY : 0,
+                    fair_share_rank(owner, dominant_share(&core->machine, &owner->used))};
+}
+
+Ranked rank_of(const Core *core, Spec *spec) {
+    Ranked owner = rank_of_owner(core, spec->batch->owner);
+    return (Ranked){spec, owner.priority + spec->queue->rules->priority, owner.share};
+}
+
+bool ranks_before(const Ranked *a, const Ranked *b) {
+    if (!a->spec || !b->spec)
+        return a->spec != NULL;
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    const Owner *x = a->spec->batch->owner, *y = b->spec->batch->owner;
+    if (x != y && a->share != b->share)
+        return a->share < b->share;
+    if (x != y && x->served_at != y->served_at)
+        return x->served_at < y->served_at;
+    return x == y ? spec_goes_before(a->spec, b->spec)
+                  : a->spec->batch->first < b->spec->batch->first;
+}
+
+static void search_owner(Search *search, const Owner *owner, Finder *find, Ranked *best) {
+    const Ranked base = rank_of_owner(search->core, owner);
+    LIST_FOREACH (runqueue, &owner->active, RunQueue, link) {
+        Ranked candidate = {NULL, base.priority + runqueue->queue->rules->priority, base.share};
+        if (best->spec && (candidate.priority < best->priority ||
+                           (candidate.priority == best->priority && base.share > best->share)))
+            return;
+        /* Otherwise a GPU would be checked for a task that is not next anyway. */
+        candidate.spec = best->spec ? runqueue_first(runqueue) : NULL;
+        if (best->spec && !ranks_before(&candidate, best))
+            continue;
+        candidate.spec = find(search, runqueue);
+        if (ranks_before(&candidate, best))
+            *best = candidate;
+    }
+}
+
+Ranked search_best(Search *search, Finder *find) {
+    Ranked best = {0};
+    LIST_FOREACH (owner, &search->core->contenders, Owner, link)
+        search_owner(search, owner, find, &best);
+    return best;
+}
+
+/* A test may pass a need for the sake of the priority of `like`, so what it finds at a lower
+ * priority is looked for again at that one. */
+Spec *search_in(Search *search, const RunQueue *runqueue, NeedTest *test) {
+    for (Spec *found = runqueue_first(runqueue);;) {
+        search->like = found;
+        found = runqueue_find(runqueue, NULL, test, search);
+        if (!found || found->priority >= search->like->priority)
+            return found;
+    }
+}
+
+bool search_passes(Search *search, NeedTest *test, const Spec *spec) {
+    search->like = spec;
+    return test(search, &spec->need);
+}
+
+bool spec_is_barred(const Spec *like, const Need *need) {
+    const Queue *queue = like->queue;
+    return need->missing || like->batch->owner->suspension || owner_waits_for_disk(like->batch->owner, need) ||
+           (spec_is_queued_work(like) && (!queue->is_defined || queue->drain_reason));
+}
+
+bool search_allows(const Search *search, const Need *need) {
+    const Core *core = search->core;
+    return !spec_is_barred(search->like, need) &&
+           !outlook_conflict(core, &search->outlook, search->like, need, core->now.realtime);
+}
+
+static Grant wanted_by(const Search *search, const Need *need) {
+    Grant wanted = need_grant(&search->core->machine, search->like, need);
+    wanted.borrowed = search->borrows ? borrowable(spec_preempt_mode(search->like)) : 0;
+    return wanted;
+}
+
+/* A child is not held back, as its parent may hold what the earlier task waits for. */
+static bool is_held_back(const Search *search, const Need *need) {
+    const Spec *like = search->like;
+    if (search->n_held_back == 0 || like->batch->parent > 0)
+        return false;
+    const Grant wanted = wanted_by(search, need);
+    CAP_FOREACH(cap, like->batch->owner, like->queue)
+    for (size_t i = 0; i < search->n_held_back; i++)
+        if (search->held_back[i].cap == cap &&
+            cap_part(cap, &wanted).of[search->held_back[i].resource] > 0)
+            return true;
+    return false;
+}
+
+bool search_keeps_back(const Search *search, const Need *need) {
+    const Attempt *suspended = search->suspended;
+    return is_held_back(search, need) ||
+           (suspended && need_uses(need, RESOURCE_CPUS) &&
+            (search->borrows || !spec_outranks(search->core, search->like, suspended->task->spec,
+                                               suspended->is_borrower)));
+}
+
+bool search_within_caps(const Search *search, const Need *need, Basis basis) {
+    const Grant wanted = wanted_by(search, need);
+    return !caps_shortage(search->like->batch->owner, search->like->queue, &wanted, basis).cap;
+}
+
+bool gpu_check_is_stale(const Core *core) {
+    return core->gpus_checked_at == 0 ||
+           core->now.monotonic >= core->gpus_checked_at + GPU_CHECK_LASTS;
+}
+
+bool search_gpus_are_clear(const Search *search, const Load *load, const Need *need) {
+    Core *core = search->core;
+    if (!need_wants_gpu(need) ||
+        (!gpu_check_is_stale(core) &&
+         pool_shortage(&core->machine, load, need, true) == RESOURCE_COUNT))
+        return true;
+    core->wants_gpu_check = true;
+    return false;
+}
+
+bool fits_now(void *userdata, const Need *need) {
+    const Search *search = userdata;
+    const Core *core = search->core;
+    if (pool_shortage(&core->machine, &search->load, need, false) != RESOURCE_COUNT ||
+        !search_within_caps(search, need, BASIS_COMMITTED) || !search_allows(search, need) ||
+        search_keeps_back(search, need) ||
+        (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
+        return false;
+    if (executor_traits[need->executor_kind].is_remote)
+        return core->n_remote < core->policy.remote_slots;
+    return search_gpus_are_clear(search, &search->load, need);
+}

@@ -1,0 +1,15 @@
+#include "daemon/sched/share.h"
+
+#include <math.h>
+
+double dominant_share(const Machine *machine, const Amounts *used) {
+    double share = 0;
+    for (Resource r = 0; r < RESOURCE_COUNTED; r++)
+        if (used->of[r] > 0)
+            share = MAX(share, (double)used->of[r] / (double)MAX(machine->total.of[r], 1));
+    return share;
+}
+
+double share_decay(const Rules *rules, usec_t elapsed) {
+    return rules->half_life > 0 ? exp2(-(double)elapsed / (double)rules->half_life) : 0;
+}
