@@ -154,6 +154,7 @@ void shares_advance(Core *core, usec_t elapsed) {
         double share =
             core->policy.rules.half_life > 0 ? dominant_share(&core->machine, &owner->used) : 0;
         owner->past_share = share + (owner->past_share - share) * decay;
+        owner->rounded_past = share_round(&core->policy.rules, owner->past_share);
     }
 }
 

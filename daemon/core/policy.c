@@ -97,9 +97,10 @@ void policy_apply(Core *core) {
         owner->groups.n = 0;
         if (policy->configure_owner)
             policy->configure_owner(policy->userdata, owner);
-        owner_join_groups(core, owner, &(Credentials){owner->uid, .gid = (gid_t)-1});
     }
     count_attempts(core, NULL, 1);
+    for (size_t i = 0; i < core->all_owners.n; i++)
+        owner_join_groups(core, core->all_owners.items[i], &(Credentials){.gid = (gid_t)-1});
     LIST_FOREACH (batch, &core->unfinished, Batch, link)
         owner_join_groups(core, batch->owner, &batch->credentials);
 }

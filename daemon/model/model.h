@@ -31,7 +31,7 @@ typedef struct Owner {
     VECTOR(Group *) groups; /* those of the settings that they are in */
     /* Thousandths. The settings give the first, which may be 0, and the last. */
     uint64_t own_weight, weight, default_weight;
-    double past_share; /* see sched/share.h */
+    double past_share, rounded_past; /* see sched/share.h */
     uint64_t n_unfinished, max_unfinished;
     char *suspension;   /* why their tasks may not start; or NULL. See core/suspension.h */
     bool is_locked_out; /* for that reason, only their running tasks may connect */

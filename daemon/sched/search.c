@@ -85,7 +85,8 @@ bool search_passes(Search *search, NeedTest *test, const Spec *spec) {
 
 bool spec_is_barred(const Spec *like, const Need *need) {
     const Queue *queue = like->queue;
-    return need->missing || like->batch->owner->suspension || owner_waits_for_disk(like->batch->owner, need) ||
+    return need->missing || like->batch->owner->suspension ||
+           owner_waits_for_disk(like->batch->owner, need) ||
            (spec_is_queued_work(like) && (!queue->is_defined || queue->drain_reason));
 }
 

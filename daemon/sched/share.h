@@ -10,8 +10,11 @@
 double dominant_share(const Machine *machine, const Amounts *used);
 
 static inline double fair_share_rank(const Owner *owner, double share) {
-    return (share + owner->past_share) * MILLI / (double)owner->weight;
+    return (share + owner->rounded_past) * MILLI / (double)owner->weight;
 }
 
 /* The part of a past share that is left after some time. */
 double share_decay(const Rules *rules, usec_t elapsed);
+/* Rounds it down to whole seconds of the whole machine, or to finer steps if the half-life is
+ * short. So owners of brief tasks tie, and take turns. */
+double share_round(const Rules *rules, double past_share);

@@ -13,8 +13,8 @@ _$CGSCHED_DIR/cgsched.conf_
 # DESCRIPTION
 
 The three files are for the shared service, a user's own scheduler, and one in a
-folder. None has to exist. *cgschedd*(8) reads its file when it starts, so after a
-change run *systemctl restart cgsched* or *cgsched stop*. Tasks run on.
+folder. None has to exist. *cgschedd*(8) reads its file when it starts, and again
+on *cgsched reload*. Only *data-dir* and the GPUs need a restart, which tasks survive.
 
 A line is _key_ *=* _value_, a *[*_section_*]*, or a comment that begins with *#* or *;*.
 Sizes and times need their units, as in *cgsched*(1). An unknown key, a bad value
@@ -40,6 +40,14 @@ These go above the first section, or under *[general]*.
 
 *default-grace* = _T_
 	The wait between SIGTERM and the kill (10s).
+
+*max-mem* = _SIZE_, *max-time* = _T_, *max-grace* = _T_
+	The most that one task may ask for. A task that has neither a limit nor a default
+	gets the maximum.
+
+*half-life* = _T_
+	How fast past use stops counting in fair share (7d on a shared scheduler); 0 is
+	not to count it.
 
 *send-ahead* = _T_
 	A sweep whose tasks take no longer than this (10ms) has its next starts
@@ -120,6 +128,39 @@ Under *[resources]*, each _NAME_ = _COUNT_ is something that tasks reserve with
 *daemon-mem* = _SIZE_
 	What the user's submits take of the daemon's own memory (on a shared scheduler an eighth of
 	the machine's, otherwise 0).
+
+*weight* = _N_
+	The user's weight in fair share (1).
+
+# GROUPS
+
+*[group.*_NAME_*]* is for the members of a Unix group.
+
+*cpus* = _N_, *mem* = _SIZE_, *gpus* = _N_
+	What all their running tasks may reserve together.
+
+*weight* = _N_
+	The weight of each, unless they have their own.
+
+# QUEUES
+
+Each *[queue.*_NAME_*]* makes a queue for *--queue* _NAME_. Tasks that name none are in *default*.
+
+*priority* = _N_
+	Tasks of a higher queue go first, whoever owns them (0).
+
+*default-time* = _T_, *max-time* = _T_, *max-mem* = _SIZE_, *max-grace* = _T_
+	In place of the general ones.
+
+*running* = _N_, *cpus* = _N_, *mem* = _SIZE_, *gpus* = _N_
+	How many of its tasks may run at once, and what they may reserve together.
+
+*users* = _USER_..., *groups* = _GROUP_...
+	Who may use it. By default everyone.
+
+*preemptible* = requeue|freeze|no
+	How its tasks yield to those of higher priority (no). They may then use idle
+	resources beyond their owners' caps.
 
 # GPUS
 

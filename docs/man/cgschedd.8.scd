@@ -54,6 +54,9 @@ It needs Linux 5.14, a cgroup v2 tree that it may write to, and io_uring.
 *--doctor*
 	Check what this machine offers, print the findings, and exit.
 
+*--check*
+	Check the settings file, and exit with 2 if it would be refused.
+
 *--json*
 	With *--doctor*: print them as JSON.
 

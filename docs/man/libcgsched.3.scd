@@ -68,7 +68,9 @@ Steering tasks
 	*cgsched_set*, *cgsched_signal*, *cgsched_clean*, *cgsched_evict*, *cgsched_keep*
 
 The scheduler as a whole
-	*cgsched_configure*, *cgsched_drain*, *cgsched_undrain*, *cgsched_stop*,
+	*cgsched_configure*, *cgsched_drain*, *cgsched_undrain*, *cgsched_drain_with*,
+	*cgsched_undrain_with*, *cgsched_reserve*, *cgsched_unreserve*, *cgsched_queues*,
+	*cgsched_shares*, *cgsched_reload*, *cgsched_check_settings*, *cgsched_stop*,
 	*cgsched_halt*, *cgsched_doctor*
 
 Inside a task

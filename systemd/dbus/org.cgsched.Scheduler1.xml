@@ -60,6 +60,14 @@
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>
+  <method name="Queues">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="Shares">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
   <method name="Info">
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
@@ -141,6 +149,18 @@
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>
   <method name="Undrain">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="Reload">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="Reserve">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="Unreserve">
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>

@@ -170,20 +170,20 @@ in_queue() {
 }
 
 @test "rows are by queue, whose names stay text" {
-    in_queue '=HYPERLINK("x"),1'
-    in_queue $'a\e[2Jb'
+    settings '[queue.-A1]' '[queue.a]'
+    in_queue -A1
+    in_queue a
     cgsched submit --array 1-2 true
     cgsched wait --all
     equal "$(rows .tasks --by queue) / $(rows .queue --by queue --queue default)" "1 1 2 / default"
 
     run -0 cgsched usage --by queue --csv
     equal "${lines[0]}" queue,tasks,attempts,cpu_hours,cpu_hours_used,gpu_hours,gpu_hours_used,memory_gib_hours,memory_gib_hours_used,mean_wait_seconds,longest_wait_seconds,since,until
-    contains "${lines[1]}" "\"'=HYPERLINK(\"\"x\"\"),1\",1,1,"
+    contains "${lines[1]}" "'-A1"
     contains "${lines[3]}" ",0.000000,,0.000000,"
     run -0 cgsched usage --by queue
     contains "${lines[1]}" "QUEUE"
-    lacks "$output" $'\e'
-    contains "$(cgsched list --csv 1)" ",true,$(id -un),\"'=HYPERLINK"
+    contains "$(cgsched list --csv 1)" ",true,$(id -un),'-A1,"
 }
 
 @test "list --csv ends with user, queue and gpus, and a parameter keeps its title" {
@@ -229,7 +229,7 @@ in_queue() {
 }
 
 @test "--queue selects tasks, in memory or archived" {
-    settings 'history-cache = 0'
+    settings 'history-cache = 0' '[queue.debug]'
     selected() { cgsched list --json --queue "$1" | jq -r 'map(.id) | join(" ")'; }
     all_archived() { [[ $(cgsched info --json | jq .submits_in_memory) == 0 ]]; }
     in_queue debug 'hold: true'

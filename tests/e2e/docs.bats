@@ -65,6 +65,12 @@ first_example() {
     contains "$(<may.csv)" group,tasks,
 }
 
+@test "the first example of the guide to queues runs" {
+    run -0 first_example queues
+    contains "$output" '2 tasks'
+    cgsched wait --queue downloads
+}
+
 @test "the first example of the guide to limits runs" {
     first_example resources
     equal "$(field 1 limits.memory)" $((400 << 20))

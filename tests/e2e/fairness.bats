@@ -4,30 +4,7 @@
 
 load helpers
 load steering
-
-teardown() {
-    local failed=0
-    scheduler_teardown || failed=1
-    [[ -z ${PUBLIC:-} ]] || rm -rf "$PUBLIC"
-    return "$failed"
-}
-
-# share SETTING...: starts a shared scheduler, in a folder that other users can reach.
-share() {
-    ((EUID == 0)) || skip "a shared scheduler takes root"
-    PUBLIC=$(mktemp -d /tmp/cgsched-test.XXXXXX)
-    chmod 1777 "$PUBLIC"
-    cp "$(command -v cgsched)" "$PUBLIC/cgsched"
-    cd "$PUBLIC" || return
-    CGSCHED_DIR=$PUBLIC/scheduler
-    settings "$@"
-    cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
-}
-
-# as UID ARG...: runs cgsched as that user.
-as() {
-    setpriv --reuid "$1" --regid "$1" --clear-groups "$PUBLIC/cgsched" "${@:2}"
-}
+load users
 
 @test "list names other users, before and after the daemon has looked them up" {
     share
@@ -136,4 +113,76 @@ as() {
     as 60002 cancel --force --all
     run -2 as 60002 submit -c 3 true
     equal "$(states)" "running ready ready cancelled cancelled cancelled"
+}
+
+@test "past use counts, also after a restart" {
+    share 'cpus = 1'
+    gated_as $ANN
+    started 1
+    has_used() { cgsched shares --json | jq -e ".users[0].past_share > $1"; }
+    wait_until has_used 1.3e-6
+    release 1
+    as $BOB run true
+    cgsched drain
+    cgsched stop
+    cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
+    equal "$(cgsched shares --json | jq -c '[.half_life, .users[].uid]')" "[604800,$BOB,$ANN]"
+
+    # Ann was served longer ago and asks first, so without the past she would start first.
+    gated_as $ANN
+    gated_as $BOB
+    cgsched undrain
+    wait_for_states "done done ready running"
+}
+
+@test "a weight of a user or group buys a larger share" {
+    share 'cpus = 6' 'half-life = 0' "[user.$ANN]" 'weight = 3' "[group.$LAB]" 'weight = 2'
+    cgsched drain
+    gated_as $ANN --array 1-6
+    in_lab $BOB submit --array 1-6 --shell "$GATE"
+    gated_as 60003 --array 1-6
+    cgsched undrain
+    holds() { [[ $(each 'select(.state == "running") | .uid') == "$1" ]]; }
+    wait_until holds "$ANN $ANN $ANN $BOB $BOB 60003"
+    contains "$(cgsched shares | xargs)" "$ANN 3 50%"
+}
+
+@test "a group's members share its cap, and dropping the group does not escape it" {
+    share 'cpus = 4' "[group.$LAB]" 'cpus = 2'
+    in_lab $ANN submit --shell "$GATE"
+    in_lab $BOB submit --array 1-2 --shell "$GATE"
+    gated_as $ANN
+    gated_as 60003
+    wait_for_states "running running ready ready running"
+    says 4 "group '$LAB' is at its cap of 2 CPUs"
+    run -2 in_lab $BOB submit -c 3 true
+    contains "$output" "the cap of group '$LAB' is 2 CPUs"
+    run -2 in_lab $BOB submit -c 0 true
+    contains "$output" "--cpus 0 would escape"
+}
+
+@test "a waiting task has an expected start, or is told what it depends on" {
+    settings 'cpus = 1'
+    gated --time 1h
+    started 1
+    gated --time 2h
+    gated --after 2 --time 30m
+    gated
+    gated
+    hours() { cgsched show --json "$1" | jq "(.expected_start - $(field 1 started_at)) / 360 | round / 10"; }
+    equal "$(hours 2) $(hours 4)" "1 3"
+    contains "$(cgsched show 2)" "to start by "
+    equal "$(field 5 expected_start) $(field 5 expected_after)" "null 4"
+    contains "$(cgsched show 5)" "task 4 has no known end"
+    cgsched cancel 4-5
+    equal "$(hours 3)" 3
+}
+
+@test "a task that cannot fit beside a paused one names it" {
+    settings 'cpus = 2'
+    gated
+    started 1
+    cgsched pause 1
+    gated -c 2
+    says 2 "task 1, which is paused, is in its way with 1 CPU"
 }

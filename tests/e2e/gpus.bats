@@ -171,3 +171,29 @@ pool_is() {
     contains "$output" /dev/absent
     settings ''
 }
+
+@test "a drained GPU goes to no task, across restarts, and says why" {
+    hold --gpus 1
+    run -0 cgsched drain --gpu 0 --reason 'ECC errors'
+    contains "$output" "still running on it: 1"
+    cgsched cancel --requeue 1
+    wait_for_state 1 running
+    equal "$(field 1 'gpus[0]')" GPU-b
+    cgsched stop
+    cgsched submit --gpus 2 true
+    contains "$(field 2 message)" "GPU 0 is drained"
+    contains "$(cgsched resources)" "drained: ECC errors"
+    run -2 cgsched drain --gpu 2
+    contains "$output" "there is no GPU '2'"
+    cgsched cancel 1
+    cgsched undrain --gpu GPU-a
+    cgsched wait 2
+}
+
+@test "booked GPUs are kept free, and the others are used" {
+    cgsched reserve --from 1h --until 2h --gpus 1
+    hold --gpus 0.5
+    cgsched submit --gpus 1 true
+    cgsched run --gpus 1 --time 10m true
+    contains "$(field 2 message)" "could still run when booking 1 begins"
+}

@@ -101,12 +101,11 @@ was_told() {
 }
 
 @test "a full queue does not cost a notification" {
-    settings '[users]' 'queued = 2'
     cgsched submit --hold --notify "$NOTIFY" true
     cgsched submit --hold true
-    cgsched cancel 2
     cgsched submit --hold true
-    cgsched retry --hold 2
+    settings '[users]' 'queued = 2'
+    cgsched reload
     cgsched resume 1
     wait_until was_told "1 done 1 0"
 }

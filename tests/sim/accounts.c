@@ -10,6 +10,7 @@ void model_charge(Sim *sim, const Process *process) {
     const Attempt *attempt = process->attempt;
     /* These processes report no start with their end, so the core takes such a one as never run. */
     bool is_unseen = !attempt->running && attempt->stop != STOP_NONE;
+    sim->has_stray_charges |= is_unseen && attempt->meter.previous.since > 0;
     if (process->executor_kind != EXECUTOR_LOCAL || is_unseen)
         return;
 
@@ -40,7 +41,7 @@ void audit_accounts(Sim *sim) {
     EXPECT(sim, 0, found[FIGURE_CPU_USED] == expected[FIGURE_CPU_USED]);
     EXPECT(sim, 0, found[FIGURE_TASKS] < sim->model.end);
     /* A live attempt may have been charged in part, and a clock that goes back repeats time. */
-    if (list_is_empty(&sim->core->attempts) && !sim_uses(sim, "clock"))
+    if (list_is_empty(&sim->core->attempts) && !sim_uses(sim, "clock") && !sim->has_stray_charges)
         EXPECT(sim, 0,
                found[FIGURE_GPU] <= expected[FIGURE_GPU] + ROUNDING &&
                    expected[FIGURE_GPU] <= found[FIGURE_GPU] + ROUNDING);

@@ -101,7 +101,8 @@ typedef struct Sim {
     bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */
     bool was_victim[MAX_TASKS];     /* likewise */
     Waiter waiters[MAX_WAITERS];
-    bool may_deadlock; /* something has changed under a wait since it was let through */
+    bool has_stray_charges; /* of an attempt that a later daemon never saw running */
+    bool may_deadlock;      /* something has changed under a wait since it was let through */
 } Sim;
 
 /* How often things happened over all episodes, to show that the simulation reaches them. */
