@@ -75,3 +75,11 @@ over_ssh() {
         cgsched info --json | jq .pid && systemctl --user show --value --property MainPID cgsched'
     same "${lines[0]}" "${lines[1]}"
 }
+
+@test "systemctl --user reload applies the user's settings" {
+    run -0 --separate-stderr logged_in bob 'systemctl --user start cgsched &&
+        mkdir -p .config/cgsched && echo "cpus = 5" >.config/cgsched/cgsched.conf &&
+        systemctl --user reload cgsched && cgsched resources --json | jq .cpus.total'
+    rm -r /home/bob/.config/cgsched
+    same "$output" 5
+}

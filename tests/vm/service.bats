@@ -179,3 +179,18 @@ submit_until() {
     cgsched start --cpus 4
     as bob cgsched doctor | grep "^warning *pool *cpus is 4, .* overrides 'cpus = 12'"
 }
+
+@test "systemctl reload applies the settings, and keeps the old ones if the new are bad" {
+    start_service 'cpus = 2'
+    daemon=$(property cgsched MainPID)
+    cpus() { as bob cgsched resources --json | jq .cpus.total; }
+    echo 'cpus = 5' >/etc/cgsched/cgsched.conf
+    systemctl reload cgsched
+    same "$(cpus)" 5
+
+    printf '%s\n' 'cpus = 7' 'stirct = yes' >/etc/cgsched/cgsched.conf
+    run -1 systemctl reload cgsched
+    same "$(cpus) $(property cgsched MainPID)" "5 $daemon"
+    said() { journalctl --boot | grep "cgsched.conf:2: unknown key 'stirct'"; }
+    until_true said
+}

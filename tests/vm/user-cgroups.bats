@@ -129,6 +129,29 @@ spin() {
     until_true reads "$cgroup/memory.max" $((50 << 20))
 }
 
+@test "a reload changes the caps of a user whose task runs" {
+    start_service '[users]' 'mem = 300M' 'cpus = 1'
+    as alice cgsched submit --cpus 0 -- sleep 999
+    until_true is_in_state alice 1 running
+    cgroup=$(cgroup_of user-1000)
+    printf '%s\n' '[user.alice]' 'mem = 100M' >/etc/cgsched/cgsched.conf
+    systemctl reload cgsched
+    until_true reads "$cgroup/memory.max" $((100 << 20))
+    until_true reads "$cgroup/cpu.max" 'max 100000'
+}
+
+@test "a preemptible task uses idle memory beyond its owner's cap, also after a restart" {
+    start_service 'mem = 1G' '[users]' 'mem = 100M'
+    holding alice 60 --mem 80M
+    holding alice 60 --mem 80M --preemptible
+    until_true has_memory alice 1
+    until_true has_memory alice 2
+    systemctl restart cgsched
+    same "$(record alice 1 .state) $(record alice 2 .state)" "running running"
+    same "$(record alice 2 .cgroup)" "$(cgroup_of preemptible-1000)/2.1"
+    reads "$(cgroup_of user-1000)/memory.max" $((100 << 20))
+}
+
 @test "a task finds its scheduler and itself from below its owner's cgroup" {
     start_service
     same "$(as alice cgsched run -- env -i /usr/local/bin/cgsched info --json | jq .task)" 1
