@@ -168,7 +168,7 @@ static int reload(void *userdata, Settings *fresh, Error *error) {
 
     const Policy policy = policy_of(daemon);
     core_set_policy(daemon->core, &policy);
-    daemon->expiry.keep_history = daemon->settings.keep_history;
+    expiry_set_keep_history(&daemon->expiry, daemon->settings.keep_history);
     data_settings_changed(daemon->data);
     log_settings_warnings(daemon);
     return measure_pool(daemon, error);

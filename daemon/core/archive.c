@@ -212,6 +212,7 @@ static void unarchive_one(Core *core, Batch *batch, Link *finished, Link *result
     batch->n_stored_specs = (uint32_t)batch->specs.n;
     batch_join(core, batch);
     specs_resolve_missing(core, batch);
+    specs_update_grace(core, batch);
     count_batch(&core->archive, batch, -1);
     if (!batch_is_forgotten(batch))
         list_append(finished, &batch->link);

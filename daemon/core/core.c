@@ -230,6 +230,8 @@ void core_set_policy(Core *core, const Policy *policy) {
             runqueue_leave(core, batch->specs.items[i]);
     core->policy = *policy;
     policy_apply(core);
+    for (size_t i = 0; i < core->batches.n; i++)
+        specs_update_grace(core, core->batches.items[i]);
     LIST_FOREACH (batch, &core->unfinished, Batch, link)
         runqueue_update_batch(core, batch);
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)

@@ -98,6 +98,12 @@ void spec_free(Core *core, Spec *spec) {
     free(spec);
 }
 
+void specs_update_grace(const Core *core, Batch *batch) {
+    for (size_t i = 0; i < batch->specs.n; i++)
+        if (!spec_has(batch->specs.items[i], grace))
+            batch->specs.items[i]->grace = core->policy.default_grace;
+}
+
 void specs_resolve_missing(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->specs.n; i++) {
         Spec *spec = batch->specs.items[i];

@@ -19,6 +19,8 @@ int spec_validate(const Core *core, Owner *owner, const Spec *spec, Error *error
 /* The same for options that are not parsed yet. */
 int spec_check(const Core *core, Owner *owner, const Dict *options, Error *error);
 
+/* Gives today's `default-grace` to the specs that have no grace of their own. */
+void specs_update_grace(const Core *core, Batch *batch);
 /* Looks again at needs that named a counted resource which the machine did not have. */
 void specs_resolve_missing(Core *core, Batch *batch);
 

@@ -46,8 +46,7 @@ int history_new(Loop *loop, Core *core, Store *store, History **ret, Error *erro
     int r = workers_new(loop, 1, &history->thread, error);
     if (r < 0)
         return r;
-    history->copies.template =
-        core_new(&core->machine, &(Policy){.default_grace = core->policy.default_grace}, core->now);
+    history->copies.template = core_new(&core->machine, &(Policy){0}, core->now);
     *ret = TAKE_PTR(history);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "daemon/history/scan.h"
 
+#include "daemon/core/spec.h"
 #include "daemon/history/job.h"
 #include "daemon/store/summary.h"
 
@@ -45,6 +46,7 @@ static bool find_copy(ScanJob *job, Cursor *cursor, Span *part) {
         if (range.first <= range.last && !ids_contains(job->job.gone, range.first)) {
             *part = (Span){.batch = span->batch, .range = range};
             span->batch->owner = core_owner(job->job.core, span->batch->credentials.uid);
+            specs_update_grace(job->job.core, span->batch);
             break;
         }
         if (!comes_before(scan, near_end(scan, span->range),

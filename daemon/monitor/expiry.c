@@ -26,7 +26,8 @@ static void on_cleaned(void *userdata, int r) {
     ids_clear(&expiry->all);
     ids_clear(&expiry->expired);
     expiry->is_running = false;
-    if (!list_is_empty(&core->finished) || core->archive.n_batches > 0)
+    if (expiry->keep_history > 0 &&
+        (!list_is_empty(&core->finished) || core->archive.n_batches > 0))
         arm_for(expiry, expiry->oldest_end);
 }
 
@@ -93,6 +94,14 @@ void expiry_arm(Expiry *expiry) {
         ended_at = MIN(ended_at, core->archive.oldest_end);
     if (ended_at != USEC_INFINITY)
         arm_for(expiry, ended_at);
+}
+
+void expiry_set_keep_history(Expiry *expiry, usec_t keep_history) {
+    if (TAKE(expiry->keep_history, keep_history) == keep_history)
+        return;
+    timer_stop(&expiry->timer);
+    /* A pass that is under way cleans no more, and another follows it. */
+    expiry->cutoff = expiry->oldest_end = 0;
 }
 
 void expiry_stop(Expiry *expiry) {

@@ -19,5 +19,6 @@ typedef struct Expiry {
 
 /* Call last in each turn. The caller has set the first four members. */
 void expiry_arm(Expiry *expiry);
+void expiry_set_keep_history(Expiry *expiry, usec_t keep_history);
 /* Call after history_close(). */
 void expiry_stop(Expiry *expiry);

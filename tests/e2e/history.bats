@@ -236,6 +236,39 @@ store_is_under() {
     wait_until one_log
 }
 
+@test "a reload of keep-history holds at once, and 0 keeps every task" {
+    reload_with() {
+        settings 'history-cache = 0' "keep-history = $1"
+        cgsched reload
+    }
+    cgsched run true
+    cgsched submit --hold true
+    cgsched keep 2
+    cgsched cancel 2
+    reload_with 0.1s
+    only_kept() { [[ $(ids_of --all) == 2 ]]; }
+    wait_until only_kept
+
+    reload_with 0
+    cgsched keep --release 2
+    cgsched run --begin 0.3s true
+    equal "$(ids_of --all)" "2 3"
+}
+
+@test "a reload of default-grace holds for tasks in memory and archived alike" {
+    cgsched run true
+    cgsched submit --hold true
+    cgsched submit --hold --grace 5s true
+    archived 2
+    settings 'history-cache = 0' 'default-grace = 1h'
+    cgsched reload
+    cgsched wait "$(cgsched submit true)"
+    archived 2
+    equal "$(cgsched list --all --json | jq -r 'map(.limits.grace) | join(" ")')" "3600 3600 5 3600"
+    cgsched retry --hold 4
+    equal "$(field 4 limits.grace)" 3600
+}
+
 @test "each attempt's usage is kept" {
     cgsched submit --retries 40 --retry-delay 0 --shell 'seq 20000 | sort >/dev/null; false'
     run -1 cgsched wait 1
