@@ -13,7 +13,7 @@ typedef struct BatchPlan {
     TaskId parent;
     uint32_t depth;
     Environment *environment;
-    const Dict *record;  /* the sweep, the edges, and "picks": its rows, counted from 1 */
+    Dict *record;        /* the sweep, the edges, and "picks": its rows, counted from 1 */
     const Dict *options; /* of its first spec */
 } BatchPlan;
 

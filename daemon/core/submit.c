@@ -145,8 +145,8 @@ static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
 }
 
 static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Spec *spec,
-                      const Sweep *sweep, Dict *record, StringList environment, Ids *ids,
-                      Error *error) {
+                      const Sweep *sweep, StringList environment, Ids *ids, Error *error) {
+    Dict *record = plan->record;
     _cleanup_ids_ Ids own = {0}, picks = {0};
     Owner *owner = core_owner(core, plan->credentials.uid);
     uint64_t n_rows = spec->replicas ?: MAX(sweep->n_rows, 1);
@@ -245,7 +245,7 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
     StringList environment = dict_has(request, "environ")
                                  ? dict_get_list(request, "environ")
                                  : (StringList){default_environment, sizeof(default_environment)};
-    return stage_rows(core, caller, &plan, &spec, &sweep, &record, environment, ids, error);
+    return stage_rows(core, caller, &plan, &spec, &sweep, environment, ids, error);
 }
 
 static Ids *last_submit(Core *core, const Caller *caller) {
