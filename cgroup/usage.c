@@ -28,6 +28,33 @@ CgroupOom cgroup_oom(Cgroup cgroup) {
                        .lost_all = cgroup_text_value(text, "oom_group_kill") > 0};
 }
 
+/* All but swap comes from one reading of memory.stat. memory.current less the cache would be two
+ * readings, between which a task can write hundreds of megabytes. */
+int cgroup_memory(Cgroup cgroup, CgroupMemory *ret) {
+    char text[4096];
+    *ret = (CgroupMemory){0};
+    int r = cgroup_read(cgroup, "memory.stat", text, sizeof(text));
+    if (r < 0)
+        return r;
+
+    uint64_t anonymous = cgroup_text_value(text, "anon");
+    uint64_t slab_cache = cgroup_text_value(text, "slab_reclaimable");
+    uint64_t kernel = saturating_sub(cgroup_text_value(text, "kernel"), slab_cache);
+    if (kernel == 0) /* before Linux 5.18 */
+        kernel = cgroup_text_value(text, "kernel_stack") + cgroup_text_value(text, "pagetables") +
+                 cgroup_text_value(text, "slab_unreclaimable");
+    /* "file" includes shared memory, and "unevictable" is part of "anon" and "file". */
+    uint64_t pinned =
+        MAX(anonymous + cgroup_text_value(text, "shmem"), cgroup_text_value(text, "unevictable"));
+    uint64_t swap = 0;
+    (void)cgroup_read_number(cgroup, "memory.swap.current", &swap);
+
+    ret->needed = pinned + kernel + cgroup_text_value(text, "sock") +
+                  saturating_sub(swap, cgroup_text_value(text, "swapcached"));
+    ret->cache = saturating_sub(anonymous + cgroup_text_value(text, "file"), pinned) + slab_cache;
+    return 0;
+}
+
 static int read_process_file(pid_t pid, const char *name, Buffer *text) {
     char path[64];
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
@@ -48,6 +75,7 @@ static int add_rough(pid_t pid, void *userdata) {
     /* Skip the first line: it holds the process's name, which could imitate a key. */
     buffer_erase(&text, 0, strcspn(buffer_string(&text), "\n"));
     sample->memory += kibibytes(&text, "RssAnon", "RssShmem", "VmSwap");
+    sample->mapped = MAX(sample->mapped, KIB * cgroup_text_value(buffer_string(&text), "RssFile"));
     sample->processes++;
     sample->threads += cgroup_text_value(buffer_string(&text), "Threads");
     return 0;

@@ -15,9 +15,18 @@ typedef struct CgroupOom {
 
 CgroupOom cgroup_oom(Cgroup cgroup);
 
+typedef struct CgroupMemory {
+    uint64_t needed; /* what cannot be dropped: anonymous, shared, locked, the kernel's, and swap */
+    uint64_t cache;  /* the rest: page cache, and the kernel's caches of files */
+} CgroupMemory;
+
+/* The memory that it holds now. It takes the memory controller. */
+int cgroup_memory(Cgroup cgroup, CgroupMemory *ret);
+
 /* Usage that is summed from /proc for each process, for when no controller counts it. */
 typedef struct CgroupSample {
     uint64_t memory; /* anonymous and shared memory, and swap */
+    uint64_t mapped; /* the most page cache that one of them has mapped */
     uint64_t processes, threads;
 } CgroupSample;
 

@@ -53,6 +53,7 @@ static void print_resources(const cgsched_record *task) {
         {"cpu_seconds", "cpu time", UNIT_SECONDS},
         {"memory", "memory", UNIT_BYTES},
         {"peak_memory", "peak memory", UNIT_BYTES},
+        {"needed_memory", "needed memory", UNIT_BYTES},
         {0},
     };
     static const Amount stalled[] = {

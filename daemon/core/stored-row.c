@@ -102,6 +102,8 @@ void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret) {
         .cause = task->cause,
         .outcome = task->outcome,
     };
+    /* It has no column, as the table is that of the store's first format. */
+    add_nonzero(&ret->more, "needed", task->outcome.usage.needed_memory);
     accounting_save_task(task, &ret->more);
     if (task->extra)
         save_extra(core, task->extra, &ret->more);
@@ -201,6 +203,7 @@ static void restore_members(Batch *batch, Task *task, const StoredRow *row) {
     const Dict *more = &row->more;
     if (more->bytes.size == 0)
         return;
+    task->outcome.usage.needed_memory = dict_get_uint(more, "needed", 0);
     Dict detail = dict_get_dict(more, "detail");
     if (detail.bytes.size > 0)
         dict_assign(&task_extra(task)->detail, &detail);

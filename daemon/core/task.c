@@ -119,6 +119,8 @@ void usage_describe(const Usage *usage, Dict *out) {
     dict_add_double(out, "cpu_seconds", usec_to_seconds(usage->cpu));
     if (usage->peak_memory > 0)
         dict_add_uint(out, "peak_memory", usage->peak_memory);
+    if (usage->needed_memory > 0)
+        dict_add_uint(out, "needed_memory", usage->needed_memory);
     dict_add_dict(out, "pressure", &pressure);
 }
 

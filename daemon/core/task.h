@@ -24,7 +24,8 @@ void batch_count_forgotten(Core *core, Batch *batch, State state);
 void task_set_back_off(Core *core, Task *task, usec_t delay);
 void task_set_message(Task *task, const char *message);
 
-/* Adds "cpu_seconds", "peak_memory" and "pressure", as a task's record has them. */
+/* Adds "cpu_seconds", "peak_memory", "needed_memory" and "pressure", as a task's record has them.
+ */
 void usage_describe(const Usage *usage, Dict *out);
 
 static inline const Dict *task_detail(const Task *task) {

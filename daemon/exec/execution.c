@@ -56,6 +56,8 @@ static void complete_unseen(const Execution *execution, Outcome *outcome) {
     outcome->ended_at = MAX(execution->seen_at, execution->attempt->started.realtime);
     outcome->usage.cpu = MAX(outcome->usage.cpu, execution->seen_usage.cpu);
     outcome->usage.peak_memory = MAX(outcome->usage.peak_memory, execution->seen_usage.peak_memory);
+    outcome->usage.needed_memory =
+        MAX(outcome->usage.needed_memory, execution->seen_usage.needed_memory);
 }
 
 static void end(Execution *execution, const Ending *reported) {
@@ -206,6 +208,10 @@ void runner_report_unstarted(Runner *runner, Attempt *attempt) {
     execution->stage = STAGE_NEW;
     list_append(&runner->unstarted, &execution->again);
     runner_wake(runner);
+}
+
+void runner_report_measured(Runner *runner, Attempt *attempt, uint64_t needed_memory) {
+    core_attempt_measured(runner->core, attempt, needed_memory);
 }
 
 void runner_report_handle(Runner *runner, Attempt *attempt) {

@@ -90,6 +90,8 @@ void executor_explain_killed(StringList names, Buffer *message);
  * `held` hands over copies of StartRequest.held; otherwise it is NULL. */
 void runner_report_running(Runner *runner, Attempt *attempt, const Instant *started,
                            const int held[START_HELD]);
+/* A sample found that it holds this much memory now, without page cache. */
+void runner_report_measured(Runner *runner, Attempt *attempt, uint64_t needed_memory);
 /* The main process has exited, but others linger. The attempt can no longer time out or be
  * paused. */
 void runner_report_exited(Runner *runner, Attempt *attempt);

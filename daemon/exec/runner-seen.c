@@ -16,6 +16,7 @@ static void add_usage(const Attempt *attempt, Dict *usages) {
     dict_add_uint(&item, "attempt", attempt->number);
     dict_add_uint(&item, "cpu", inspection.usage.cpu);
     dict_add_uint(&item, "peak_memory", inspection.usage.peak_memory);
+    dict_add_uint(&item, "needed_memory", inspection.usage.needed_memory);
     dict_push(usages, &item);
 }
 
@@ -42,6 +43,7 @@ void runner_restore_seen(Runner *runner, const Dict *last_seen) {
             continue;
         Execution *execution = task->attempt->run;
         execution->seen_usage = (Usage){.cpu = dict_get_uint(&item, "cpu", 0),
-                                        .peak_memory = dict_get_uint(&item, "peak_memory", 0)};
+                                        .peak_memory = dict_get_uint(&item, "peak_memory", 0),
+                                        .needed_memory = dict_get_uint(&item, "needed_memory", 0)};
     }
 }

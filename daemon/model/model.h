@@ -225,6 +225,7 @@ typedef enum Pressure {
 typedef struct Usage {
     usec_t cpu;
     uint64_t peak_memory;                  /* 0 if it could not be measured */
+    uint64_t needed_memory;                /* the same without page cache, which can be dropped */
     uint32_t stalled_msec[PRESSURE_COUNT]; /* while some of its processes waited for each */
     uint8_t enforced[LIMIT_ON_COUNT];      /* an Enforcement each */
 } Usage;
@@ -354,6 +355,7 @@ struct Attempt {
     bool running; /* the executor has reported its start */
     bool exited;  /* see core_attempt_exited() */
     Instant started;
+    uint64_t needed_memory; /* at its last sample; see core_attempt_measured() */
     bool paused;
     usec_t paused_since, paused_for; /* monotonic */
     uint32_t n_waits;                /* that block it */

@@ -189,7 +189,6 @@ static void describe_limits(const View *view, Dict *out) {
 }
 
 static void describe_usage(const View *view, Dict *out) {
-    static const char *const pressures[PRESSURE_COUNT] = {"cpu", "memory", "io"};
     const Task *task = view->task;
     const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
     _cleanup_dict_ Dict enforced = {0};
@@ -198,13 +197,7 @@ static void describe_usage(const View *view, Dict *out) {
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
         !executor_traits[task->spec->need.executor_kind].runs_command)
         return;
-
-    _cleanup_dict_ Dict pressure = {0};
-    for (Pressure kind = 0; kind < PRESSURE_COUNT; kind++)
-        dict_add_double(&pressure, pressures[kind], usage->stalled_msec[kind] / 1000.0);
-    dict_add_double(out, "cpu_seconds", usec_to_seconds(usage->cpu));
-    add_positive(out, "peak_memory", usage->peak_memory);
-    dict_add_dict(out, "pressure", &pressure);
+    usage_describe(usage, out);
 }
 
 static void describe_detail(const View *view, Dict *out) {
@@ -290,7 +283,7 @@ static const struct {
     {describe_limits, LOOK_NONE, {"limits"}},
     {describe_usage,
      LOOK_MEASURE,
-     {"enforced", "cpu_seconds", "peak_memory", "pressure", "memory"}},
+     {"enforced", "cpu_seconds", "peak_memory", "needed_memory", "pressure", "memory"}},
     {describe_edges, LOOK_NONE, {"after", "after_any", "after_fail", "inputs"}},
     {describe_result, LOOK_NONE, {"result"}},
     {describe_detail, LOOK_INSPECT, {0}},

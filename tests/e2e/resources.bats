@@ -52,6 +52,16 @@ is_frozen() {
     state_is 1 running
 }
 
+@test "needed_memory is known for short and long tasks, and is stored" {
+    cgsched run sh -c 'head -c 30M /dev/zero | tail -n 1 >/dev/null'
+    cgsched submit --shell "$(hog 20M)"
+    wait_until holds 2 '.needed_memory > 19 * 1048576'
+    cgsched cancel --force 2
+    crash_daemon
+    holds 1 '.needed_memory > 25 * 1048576 and .needed_memory <= .peak_memory'
+    holds 2 '.needed_memory > 19 * 1048576 and .needed_memory < 30 * 1048576'
+}
+
 @test "a task within --mem lives until set lowers it, across a restart" {
     cgsched submit --mem 100M --shell "$(hog 20M)"
     wait_for_file full

@@ -49,6 +49,10 @@ void runner_report_unstarted(_unused_ Runner *runner, _unused_ Attempt *attempt)
     report = REPORT_UNSTARTED;
 }
 
+void runner_report_measured(_unused_ Runner *runner, _unused_ Attempt *attempt,
+                            _unused_ uint64_t needed_memory) {
+}
+
 void runner_report_handle(_unused_ Runner *runner, _unused_ Attempt *attempt) {
 }
 

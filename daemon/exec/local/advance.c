@@ -5,6 +5,7 @@
 #include "daemon/exec/local/leftovers.h"
 #include "daemon/exec/local/orphan.h"
 #include "daemon/exec/local/run.h"
+#include "daemon/exec/local/sample.h"
 
 static void on_events(void *userdata, _unused_ unsigned revents) {
     run_advance(userdata);
@@ -48,6 +49,7 @@ static void announce(Run *run) {
     if (!run->attempt || run->pid == 0 || run->exit.failed_step != STEP_NONE ||
         TAKE(run->announced, true))
         return;
+    sample_begin(run);
     int held[START_HELD];
     for (int i = 0; i < START_HELD; i++)
         held[i] = TAKE_FD(run->held[i]);

@@ -11,12 +11,30 @@
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
-/* A task shorter than this has no pressure worth reporting, and reading it would add a twentieth
- * to its cost. */
+/* A task shorter than this has no pressure or page cache worth reporting, and reading them would
+ * add a twentieth to its cost. */
 #define SHORTEST_WITH_PRESSURE (20 * USEC_PER_MSEC)
 
 static bool counts_memory(const Run *run) {
     return controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY);
+}
+
+static void measure_memory(const Run *run, bool is_brief, Usage *usage) {
+    Cgroup cgroup = run_cgroup(run);
+    const Measurement *measurement = &run->measurement;
+    if (!counts_memory(run) || cgroup_read_number(cgroup, "memory.peak", &usage->peak_memory) < 0) {
+        usage->peak_memory =
+            MAX(MAX(run->peak_memory, measurement->needed_memory), run->largest_rss);
+        usage->needed_memory = measurement_need_from_rss(measurement, run->largest_rss);
+        if (!counts_memory(run))
+            usage->needed_memory = MAX(usage->needed_memory, run->peak_memory);
+        return;
+    }
+    CgroupMemory now = {0};
+    if (!is_brief)
+        (void)cgroup_memory(cgroup, &now);
+    usage->needed_memory =
+        measurement_need_from_peak(measurement, &now, usage->peak_memory, run->largest_rss);
 }
 
 void end_measure(const Run *run, Usage *usage) {
@@ -28,10 +46,9 @@ void end_measure(const Run *run, Usage *usage) {
     Cgroup cgroup = run_cgroup(run);
     memcpy(usage->enforced, run->enforced, sizeof(usage->enforced));
     usage->cpu = cgroup_cpu_time(cgroup);
-    if (!counts_memory(run) || cgroup_read_number(cgroup, "memory.peak", &usage->peak_memory) < 0)
-        usage->peak_memory = run->peak_memory;
-
-    if (clock_now(CLOCK_MONOTONIC) - run->started.monotonic < SHORTEST_WITH_PRESSURE)
+    bool is_brief = clock_now(CLOCK_MONOTONIC) - run->started.monotonic < SHORTEST_WITH_PRESSURE;
+    measure_memory(run, is_brief, usage);
+    if (is_brief)
         return;
     for (Pressure pressure = 0; pressure < PRESSURE_COUNT; pressure++)
         usage->stalled_msec[pressure] =
@@ -143,6 +160,8 @@ static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
     if (dict_has(handle, "passed_memory")) {
         outcome->usage.peak_memory =
             MAX(outcome->usage.peak_memory, dict_get_uint(handle, "peak_memory", 0));
+        outcome->usage.needed_memory =
+            MAX(outcome->usage.needed_memory, dict_get_uint(handle, "peak_memory", 0));
         explain_oom(dict_get_uint(handle, "passed_memory", 0), 0, outcome, message);
     } else if (dict_has(handle, "passed_pids") && message->size == 0)
         buffer_printf(message, "it passed its limit of %" PRIu64 " processes",

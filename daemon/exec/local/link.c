@@ -25,7 +25,7 @@ static void read_exit(Run *run, const Dict *state) {
         .cause = (int)dict_get_int(state, "errno", 0),
         .subject = subject ? xstrdup(subject) : NULL,
     };
-    run->peak_memory = MAX(run->peak_memory, dict_get_uint(state, "peak_memory", 0));
+    run->largest_rss = dict_get_uint(state, "peak_memory", 0);
 }
 
 static void read_state(Local *local, Message *message) {

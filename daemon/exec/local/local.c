@@ -133,8 +133,10 @@ static void inspect_memory(Run *run, Inspection *ret) {
     uint64_t memory = 0;
     if (controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY))
         (void)cgroup_read_number(run_cgroup(run), "memory.current", &memory);
-    else
+    else {
         memory = sample_memory(run);
+        ret->usage.needed_memory = MAX(ret->usage.needed_memory, memory);
+    }
     run->peak_memory = MAX(run->peak_memory, memory);
     ret->usage.peak_memory = MAX(ret->usage.peak_memory, memory);
     dict_add_uint(&ret->detail, "memory", memory);
@@ -187,6 +189,8 @@ static void local_free(Executor *executor) {
         run_free(run);
     LIST_DRAIN (run, &local->delayed, Run, link)
         run_free(run);
+    heap_clear(&local->measured);
+    heap_clear(&local->fresh);
     user_cgroups_free(local);
     safe_close(local->connector.child_fd);
     cgroup_root_free(local->cgroup_root);
@@ -253,8 +257,7 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     local->connector = (Connector){.location = config->location, .child_fd = -1};
     list_init(&local->runs);
     list_init(&local->delayed);
-    list_init(&local->sampled);
-    list_init(&local->measured);
+    sample_init(local);
     list_init(&local->user_cgroups);
 
     int r = set_up(local, error);

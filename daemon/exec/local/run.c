@@ -79,6 +79,8 @@ void run_enter(Run *run, Phase phase) {
         timer_stop(&run->control_backoff.timer);
         cores_release(run);
         list_remove(&run->sampled);
+        heap_remove(&run->local->measured, &run->measured_node);
+        heap_remove(&run->local->fresh, &run->fresh_node);
     }
 }
 

@@ -1,69 +1,80 @@
 #include "daemon/exec/local/sample.h"
 
-#include "cgroup/usage.h"
 #include "daemon/exec/local/run.h"
 
 #define SHORTEST_INTERVAL (50 * USEC_PER_MSEC)
-#define REST_PER_WORK 20 /* so sampling takes at most a twentieth of a core */
+#define REST_PER_WORK 20 /* so enforcing limits takes at most a twentieth of a core */
 
-/* For the runs that are only measured. The interval between rounds is a fiftieth of the age of
- * the youngest run, within these bounds. */
-#define MEASURED_AT_ONCE 32
-#define MEASURE_SOONEST (100 * USEC_PER_MSEC)
-#define MEASURE_LATEST (2 * USEC_PER_SEC)
-#define MEASURES_PER_AGE 50
+#define FRESH_SAMPLES 2
+#define FULL_SOONEST USEC_PER_SEC
+#define FULL_LATEST (2 * USEC_PER_SEC)
+/* Where the kernel keeps no peak, a young run's memory is sampled more often than the rest. */
+#define MEMORY_SOONEST (100 * USEC_PER_MSEC)
+#define SAMPLES_PER_AGE 50
+#define MEASURED_AT_ONCE 64
 #define REST_PER_MEASURE 100
-
-/* On the cgroup, so that the peak outlives the daemon. */
-#define PEAK_ATTRIBUTE "user.cgsched.peak"
 
 typedef struct RunSample {
     char name[KEEPER_NAME_SIZE], path[KEEPER_PATH_SIZE];
-    uint64_t memory_limit; /* UINT64_MAX for none */
-    uint64_t peak_memory;
-    bool only_measured;
-    CgroupSample sample;
+    uint64_t memory_limit; /* that sampling enforces; UINT64_MAX for none */
+    bool reads_processes;
+    usec_t *account; /* the member of the round that its cost is added to; or NULL */
+    Measurement measurement;
+
+    bool failed;
+    CgroupMemory memory;
+    uint64_t threads;
 } RunSample;
 
 /* A copy of all that the worker thread needs, as runs may end meanwhile. */
 typedef struct SampleRound {
     Local *local;
     char *tasks_folder;
+    bool counts_memory; /* the controller does */
     VECTOR(RunSample) run_samples;
-    usec_t cost, cost_of_measuring; /* CPU time, for runs with limits and for the others */
+    usec_t cost, cost_of_measuring; /* CPU time, for Local.sampled and for Local.measured */
 } SampleRound;
 
-static void schedule(Local *local, usec_t interval);
+static void schedule(Local *local);
 
 static bool is_sampled(const Run *run, Limit limit) {
     return run->enforced[limit] == ENFORCED_SAMPLED;
 }
 
-static void take_sample(int tasks_fd, RunSample *run_sample) {
-    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->path);
-    CgroupSample *sample = &run_sample->sample;
-    int r = cgroup_sample(cgroup, run_sample->memory_limit, sample);
+static int read_processes(Cgroup cgroup, bool counts_memory, RunSample *run_sample) {
+    CgroupSample sample;
+    uint64_t peak = run_sample->measurement.needed_memory;
+    int r = cgroup_sample(cgroup, run_sample->memory_limit, &sample);
     /* Forked processes share most of their pages. So a new peak is counted again in the exact
-     * way, where those count once. */
-    if (r >= 0 && run_sample->only_measured && sample->processes > 1 &&
-        sample->memory > run_sample->peak_memory)
-        r = cgroup_sample(cgroup, run_sample->peak_memory, sample);
-    if (r < 0)
-        *sample = (CgroupSample){0};
-    if (sample->memory > run_sample->peak_memory)
-        (void)cgroup_note(cgroup, PEAK_ATTRIBUTE, &sample->memory, sizeof(sample->memory));
+     * way, where those count once. That is too slow for the pace of a limit. */
+    if (r >= 0 && !counts_memory && run_sample->memory_limit == UINT64_MAX &&
+        sample.processes > 1 && sample.memory > peak)
+        r = cgroup_sample(cgroup, peak, &sample);
+    run_sample->memory = (CgroupMemory){.needed = sample.memory, .cache = sample.mapped};
+    run_sample->threads = sample.threads;
+    return r;
+}
+
+static void take_sample(const SampleRound *round, int tasks_fd, RunSample *run_sample) {
+    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->path);
+    run_sample->failed = (run_sample->reads_processes &&
+                          read_processes(cgroup, round->counts_memory, run_sample) < 0) ||
+                         (round->counts_memory && cgroup_memory(cgroup, &run_sample->memory) < 0);
+    if (!run_sample->failed &&
+        measurement_add_memory(&run_sample->measurement, &run_sample->memory))
+        measurement_save(&run_sample->measurement, cgroup);
 }
 
 static void take_samples(void *userdata) {
     SampleRound *round = userdata;
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, round->tasks_folder));
-    for (size_t i = 0; fd >= 0 && i < round->run_samples.n; i++) {
+    for (size_t i = 0; i < round->run_samples.n; i++) {
         RunSample *run_sample = &round->run_samples.items[i];
-        take_sample(fd, run_sample);
-        usec_t now = clock_now(CLOCK_THREAD_CPUTIME_ID);
-        *(run_sample->only_measured ? &round->cost_of_measuring : &round->cost) +=
-            now - TAKE(before, now);
+        take_sample(round, fd, run_sample);
+        usec_t now = clock_now(CLOCK_THREAD_CPUTIME_ID), cost = now - TAKE(before, now);
+        if (run_sample->account)
+            *run_sample->account += cost;
     }
 }
 
@@ -71,109 +82,182 @@ static void kill_over_limit(Run *run, const char *key, uint64_t limit) {
     Dict *handle = &run->attempt->handle;
     if (!dict_has(handle, key)) {
         dict_add_uint(handle, key, limit);
-        dict_add_uint(handle, "peak_memory", run->peak_memory);
+        dict_add_uint(handle, "peak_memory", run->measurement.needed_memory);
         runner_report_handle(run->local->executor.runner, run->attempt);
     }
     run->effects |= EFFECT_KILL;
     run->local->advance(run);
 }
 
-static void check_limits(Run *run, const RunSample *run_sample) {
-    const CgroupSample *sample = &run_sample->sample;
-    run->memory = sample->memory;
-    run->peak_memory = MAX(run->peak_memory, sample->memory);
-    if (run_sample->only_measured)
-        return;
+static void apply_sample(Run *run, const RunSample *run_sample) {
+    run->measurement = run_sample->measurement;
+    run->memory = run_sample->memory.needed;
+    if (run->announced)
+        runner_report_measured(run->local->executor.runner, run->attempt, run->memory);
     /* A sample is exact only above the limit that it was taken for. */
     if (is_sampled(run, LIMIT_ON_MEMORY) &&
-        sample->memory > MAX(run->memory_limit, run_sample->memory_limit))
+        run->memory > MAX(run->memory_limit, run_sample->memory_limit))
         kill_over_limit(run, "passed_memory", run->memory_limit);
-    else if (is_sampled(run, LIMIT_ON_PIDS) && sample->threads > run_most_pids(run))
+    else if (is_sampled(run, LIMIT_ON_PIDS) && run_sample->threads > run_most_pids(run))
         kill_over_limit(run, "passed_pids", run->pids_limit);
 }
 
 static void on_sampled(void *userdata) {
     SampleRound *round = userdata;
     Local *local = round->local;
-    local->sampling = false;
     for (size_t i = 0; !local->closing && i < round->run_samples.n; i++) {
-        Run *run = run_find(local, round->run_samples.items[i].name);
-        if (run && run->attempt && list_is_linked(&run->sampled))
-            check_limits(run, &round->run_samples.items[i]);
+        const RunSample *run_sample = &round->run_samples.items[i];
+        Run *run = run_find(local, run_sample->name);
+        if (run && run->attempt && run->phase != PHASE_ENDED && !run_sample->failed)
+            apply_sample(run, run_sample);
     }
-    local->measure_at += round->cost_of_measuring * REST_PER_MEASURE;
-    schedule(local, MAX(SHORTEST_INTERVAL, round->cost * REST_PER_WORK));
+
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+    if (round->cost_of_measuring > 0)
+        local->rest_until = now + round->cost_of_measuring * REST_PER_MEASURE;
+    if (round->cost > 0)
+        local->fast_round_at = now + round->cost * REST_PER_WORK;
+    local->sampling = false;
+    schedule(local);
     free(round->run_samples.items);
     free(round->tasks_folder);
     free(round);
 }
 
-static void add_run_sample(SampleRound *round, const Run *run, bool only_measured) {
-    RunSample run_sample = {.peak_memory = run->peak_memory, .only_measured = only_measured};
+/* The next multiple of `interval` that is at least half of it away. Runs with the same interval
+ * thus share their rounds, and the daemon wakes once for all of them. */
+static usec_t next_tick(usec_t now, usec_t interval) {
+    return (now + interval / 2) / interval * interval + interval;
+}
+
+static void plan_next_sample(Run *run, usec_t now) {
+    Local *local = run->local;
+    usec_t by_age = saturating_sub(now, run->started.monotonic) / SAMPLES_PER_AGE;
+    usec_t for_memory = MAX(by_age / MEMORY_SOONEST, 1) * MEMORY_SOONEST;
+    run->sample_at = run->full_sample_at;
+    if (!local->kernel_counts_peak && for_memory < FULL_SOONEST)
+        run->sample_at = MIN(run->sample_at, next_tick(now, for_memory));
+    heap_put(&local->measured, &run->measured_node);
+    if (run->n_full_samples < FRESH_SAMPLES)
+        heap_put(&local->fresh, &run->fresh_node);
+    else
+        heap_remove(&local->fresh, &run->fresh_node);
+}
+
+static void plan_next_full_sample(Run *run, usec_t now) {
+    bool is_young = now < run->started.monotonic + SAMPLES_PER_AGE * FULL_LATEST;
+    if (++run->n_full_samples < FRESH_SAMPLES)
+        run->full_sample_at = now + FULL_SOONEST;
+    else
+        run->full_sample_at = next_tick(now, is_young ? FULL_SOONEST : FULL_LATEST);
+}
+
+/* A run is added once: this leaves it not due in either heap. */
+static void add_run_sample(SampleRound *round, Run *run, usec_t now, usec_t *account) {
+    RunSample run_sample = {.account = account, .measurement = run->measurement};
     run_sample.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
+    run_sample.reads_processes = !round->counts_memory || is_sampled(run, LIMIT_ON_PIDS);
     memcpy(run_sample.name, run->name, sizeof(run_sample.name));
     memcpy(run_sample.path, run->path, sizeof(run_sample.path));
     VECTOR_PUSH(&round->run_samples, run_sample);
+    if (!run->announced)
+        return;
+    if (now >= run->full_sample_at)
+        plan_next_full_sample(run, now);
+    plan_next_sample(run, now);
 }
 
-static void add_measured(SampleRound *round, usec_t now) {
+static Run *first_fresh(const Local *local) {
+    HeapNode *node = heap_top(&local->fresh);
+    return node ? container_of(node, Run, fresh_node) : NULL;
+}
+
+static Run *first_measured(const Local *local) {
+    HeapNode *node = heap_top(&local->measured);
+    return node ? container_of(node, Run, measured_node) : NULL;
+}
+
+static void add_due_runs(SampleRound *round, usec_t now) {
     Local *local = round->local;
-    Link taken;
-    list_init(&taken);
-    for (unsigned n = 0; n < MEASURED_AT_ONCE && !list_is_empty(&local->measured); n++)
-        list_append(&taken, &LIST_POP(&local->measured, Run, sampled)->sampled);
-    LIST_DRAIN (run, &taken, Run, sampled) {
-        add_run_sample(round, run, true);
-        list_append(&local->measured, &run->sampled);
-    }
-    local->measure_at =
-        now +
-        MIN(MAX((now - local->last_start) / MEASURES_PER_AGE, MEASURE_SOONEST), MEASURE_LATEST);
+    Run *run;
+    if (now >= local->fast_round_at)
+        LIST_FOREACH (limited, &local->sampled, Run, sampled)
+            add_run_sample(round, limited, now, &round->cost);
+    while ((run = first_fresh(local)) && now >= run->full_sample_at)
+        add_run_sample(round, run, now, NULL);
+    for (unsigned n = 0; n < MEASURED_AT_ONCE && now >= local->rest_until &&
+                         (run = first_measured(local)) && now >= run->sample_at;
+         n++)
+        add_run_sample(round, run, now, &round->cost_of_measuring);
 }
 
 static void on_due(void *userdata) {
     Local *local = userdata;
-    if (list_is_empty(&local->sampled) && list_is_empty(&local->measured))
-        return;
     SampleRound *round = xnew(SampleRound);
-    *round =
-        (SampleRound){.local = local, .tasks_folder = xstrdup(local->cgroup_root->tasks_folder)};
-    LIST_FOREACH (run, &local->sampled, Run, sampled)
-        add_run_sample(round, run, false);
-    usec_t now = clock_now(CLOCK_MONOTONIC);
-    if (now >= local->measure_at)
-        add_measured(round, now);
+    *round = (SampleRound){.local = local, .counts_memory = local_has(local, CONTROLLER_MEMORY)};
+    add_due_runs(round, clock_now(CLOCK_MONOTONIC));
+    if (round->run_samples.n == 0) {
+        free(round);
+        schedule(local);
+        return;
+    }
+    round->tasks_folder = xstrdup(local->cgroup_root->tasks_folder);
     local->sampling = true;
     workers_run(local->sampler, take_samples, on_sampled, round);
 }
 
-static void schedule(Local *local, usec_t interval) {
-    usec_t at = clock_now(CLOCK_MONOTONIC) + interval;
-    if (list_is_empty(&local->sampled))
-        at = list_is_empty(&local->measured) ? USEC_INFINITY : MAX(at, local->measure_at);
+static usec_t next_round_at(const Local *local) {
+    const Run *fresh = first_fresh(local), *measured = first_measured(local);
+    usec_t at = list_is_empty(&local->sampled) ? USEC_INFINITY : local->fast_round_at;
+    if (fresh)
+        at = MIN(at, fresh->full_sample_at);
+    if (measured)
+        at = MIN(at, MAX(measured->sample_at, local->rest_until));
+    return at;
+}
+
+static void schedule(Local *local) {
+    usec_t at = MAX(next_round_at(local), clock_now(CLOCK_MONOTONIC) + SHORTEST_INTERVAL);
     if (local->closing || local->sampling || at == USEC_INFINITY ||
         (timer_is_started(&local->sample_timer) && local->sample_timer.deadline <= at))
         return;
     timer_start(&local->sample_timer, local->config.loop, at, on_due, local);
 }
 
+static bool is_fresh_before(const HeapNode *a, const HeapNode *b) {
+    return container_of(a, Run, fresh_node)->full_sample_at <
+           container_of(b, Run, fresh_node)->full_sample_at;
+}
+
+static bool is_measured_before(const HeapNode *a, const HeapNode *b) {
+    return container_of(a, Run, measured_node)->sample_at <
+           container_of(b, Run, measured_node)->sample_at;
+}
+
+void sample_init(Local *local) {
+    list_init(&local->sampled);
+    local->fresh.before = is_fresh_before;
+    local->measured.before = is_measured_before;
+}
+
+void sample_begin(Run *run) {
+    if (run->phase >= PHASE_DRAINING && run->exit.empty)
+        return;
+    run->full_sample_at = run->started.monotonic + FULL_SOONEST;
+    plan_next_sample(run, clock_now(CLOCK_MONOTONIC));
+    schedule(run->local);
+}
+
 void sample_watch(Run *run) {
-    Local *local = run->local;
     list_remove(&run->sampled);
-    if (is_sampled(run, LIMIT_ON_MEMORY) || is_sampled(run, LIMIT_ON_PIDS))
-        list_append(&local->sampled, &run->sampled);
-    else if (!local->kernel_counts_peak) {
-        list_append(&local->measured, &run->sampled);
-        local->last_start = clock_now(CLOCK_MONOTONIC);
-        local->measure_at = MIN(local->measure_at, local->last_start + MEASURE_SOONEST);
-    }
-    schedule(local, SHORTEST_INTERVAL);
+    if (!is_sampled(run, LIMIT_ON_MEMORY) && !is_sampled(run, LIMIT_ON_PIDS))
+        return;
+    list_append(&run->local->sampled, &run->sampled);
+    schedule(run->local);
 }
 
 void sample_adopt(Run *run) {
-    uint64_t peak;
-    if (cgroup_recall(run_cgroup(run), PEAK_ATTRIBUTE, &peak, sizeof(peak)) >= 0)
-        run->peak_memory = MAX(run->peak_memory, peak);
+    measurement_load(&run->measurement, run_cgroup(run));
 }
 
 /* Counting shared pages once takes a walk of the page tables, which is too slow for the loop. So

@@ -11,6 +11,7 @@
 
 #include "daemon/exec/local/connect.h"
 #include "daemon/exec/local/local.h"
+#include "daemon/exec/local/measurement.h"
 #include "daemon/loop/workers.h"
 #include "protocol/keeper.h"
 
@@ -78,7 +79,7 @@ typedef struct Run {
     bool terminated;
     Backoff control_backoff;
 
-    /* limits.c, cores.c and sample.c */
+    /* limits.c and cores.c */
     uint8_t enforced[LIMIT_ON_COUNT];
     uint64_t memory_limit, pids_limit;
     bool idle;
@@ -86,8 +87,16 @@ typedef struct Run {
     bool oom_score_is_known;
     cpu_set_t *cores; /* or NULL for all */
     uint64_t core_load;
-    uint64_t memory, peak_memory; /* where no controller counts them */
-    Link sampled;                 /* in Local.sampled or Local.measured */
+
+    /* sample.c */
+    Measurement measurement;
+    uint64_t memory;      /* at its last sample, without page cache */
+    uint64_t peak_memory; /* with page cache, as far as the daemon has seen it */
+    uint64_t largest_rss; /* of a process that was waited for; 0 until the main one has ended */
+    Link sampled;         /* in Local.sampled */
+    usec_t full_sample_at, sample_at; /* monotonic; the second may be of memory alone */
+    unsigned n_full_samples;
+    HeapNode fresh_node, measured_node;
 } Run;
 
 struct Local {
@@ -131,8 +140,9 @@ struct Local {
     cpu_set_t cores;
     uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
     Link sampled;                     /* of Run: those with a limit that sampling enforces */
-    Link measured; /* of Run: the others whose peak the kernel does not count; next one first */
-    usec_t measure_at, last_start; /* monotonic */
+    Heap measured;                    /* all that run, by `sample_at` */
+    Heap fresh; /* those that are owed one of their first full samples, by `full_sample_at` */
+    usec_t rest_until, fast_round_at; /* monotonic: when `measured` and `sampled` are served next */
     Timer sample_timer;
     bool sampling;
 
@@ -148,6 +158,10 @@ struct Local {
 
 static inline Cgroup run_cgroup(const Run *run) {
     return cgroup_at(run->local->cgroup_root->tasks_fd, run->path);
+}
+
+static inline bool local_has(const Local *local, Controller controller) {
+    return controllers_have(local->cgroup_root->controllers, controller);
 }
 
 /* Whether a negative errno is a temporary lack of descriptors, processes or memory. */
