@@ -108,7 +108,9 @@ void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused) {
 }
 
 void attempt_warn(Core *core, Attempt *attempt) {
-    attempt->main_signals |= UINT64_C(1) << (warning_signal(attempt->task->spec->signal) - 1);
+    int signal = warning_signal(attempt->task->spec->signal);
+    assert(signal >= 1 && signal <= 64);
+    attempt->main_signals |= UINT64_C(1) << (signal - 1);
     attempt_add_effect(core, attempt, EFFECT_SIGNAL);
 }
 

@@ -96,7 +96,8 @@ static int check_each(Core *core, const Caller *caller, const Ids *ids, const Di
         return 0;
 
     TASK_FOREACH (task, core, ids) {
-        bool is_new_spec = TAKE(checked, task->spec) != task->spec;
+        bool is_new_spec = !checked || checked != task->spec;
+        checked = task->spec;
         int r = is_new_spec && !caller->is_admin ? check_locks(task, changes, error) : 0;
         if (r >= 0 && is_new_spec && has_rules(core))
             r = check_rules(core, caller, task->spec, changes, as_new, error);

@@ -117,20 +117,20 @@ load users
 
 @test "past use counts, also after a restart" {
     share 'cpus = 1'
-    gated_as $ANN
+    gated_as "$ANN"
     started 1
     has_used() { cgsched shares --json | jq -e ".users[0].past_share > $1"; }
     wait_until has_used 1.3e-6
     release 1
-    as $BOB run true
+    as "$BOB" run true
     cgsched drain
     cgsched stop
     cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
     equal "$(cgsched shares --json | jq -c '[.half_life, .users[].uid]')" "[604800,$BOB,$ANN]"
 
     # Ann was served longer ago and asks first, so without the past she would start first.
-    gated_as $ANN
-    gated_as $BOB
+    gated_as "$ANN"
+    gated_as "$BOB"
     cgsched undrain
     wait_for_states "done done ready running"
 }
@@ -138,8 +138,8 @@ load users
 @test "a weight of a user or group buys a larger share" {
     share 'cpus = 6' 'half-life = 0' "[user.$ANN]" 'weight = 3' "[group.$LAB]" 'weight = 2'
     cgsched drain
-    gated_as $ANN --array 1-6
-    in_lab $BOB submit --array 1-6 --shell "$GATE"
+    gated_as "$ANN" --array 1-6
+    in_lab "$BOB" submit --array 1-6 --shell "$GATE"
     gated_as 60003 --array 1-6
     cgsched undrain
     holds() { [[ $(each 'select(.state == "running") | .uid') == "$1" ]]; }
@@ -149,15 +149,15 @@ load users
 
 @test "a group's members share its cap, and dropping the group does not escape it" {
     share 'cpus = 4' "[group.$LAB]" 'cpus = 2'
-    in_lab $ANN submit --shell "$GATE"
-    in_lab $BOB submit --array 1-2 --shell "$GATE"
-    gated_as $ANN
+    in_lab "$ANN" submit --shell "$GATE"
+    in_lab "$BOB" submit --array 1-2 --shell "$GATE"
+    gated_as "$ANN"
     gated_as 60003
     wait_for_states "running running ready ready running"
     says 4 "group '$LAB' is at its cap of 2 CPUs"
-    run -2 in_lab $BOB submit -c 3 true
+    run -2 in_lab "$BOB" submit -c 3 true
     contains "$output" "the cap of group '$LAB' is 2 CPUs"
-    run -2 in_lab $BOB submit -c 0 true
+    run -2 in_lab "$BOB" submit -c 0 true
     contains "$output" "--cpus 0 would escape"
 }
 

@@ -246,8 +246,8 @@ store_is_under() {
     cgsched keep 2
     cgsched cancel 2
     reload_with 0.1s
-    only_kept() { [[ $(ids_of --all) == 2 ]]; }
-    wait_until only_kept
+    only_second() { [[ $(ids_of --all) == 2 ]]; }
+    wait_until only_second
 
     reload_with 0
     cgsched keep --release 2

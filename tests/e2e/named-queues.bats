@@ -43,10 +43,10 @@ refused() {
 
 @test "a queue's priority holds across users, and a task's own does not" {
     share 'cpus = 1' '[queue.debug]' 'priority = 10'
-    gated_as $ANN
+    gated_as "$ANN"
     started 1
-    gated_as $BOB --priority 1000
-    gated_as $ANN --queue debug
+    gated_as "$BOB" --priority 1000
+    gated_as "$ANN" --queue debug
     release 1
     wait_for_states "done ready running"
 }
@@ -88,19 +88,19 @@ refused() {
 
 @test "a queue can be for some users and groups alone" {
     share '[queue.staff]' "users = $ANN" "groups = $LAB"
-    as $ANN submit --queue staff --hold true
+    as "$ANN" submit --queue staff --hold true
     in_lab 60003 submit --queue staff --hold true
-    refused "queue 'staff' is only for certain users" as $BOB submit --queue staff true
-    as $BOB submit --hold true
-    refused "queue 'staff' is only for certain users" as $BOB set --queue staff 3
-    contains "$(as $BOB queues)" "not open to you"
+    refused "queue 'staff' is only for certain users" as "$BOB" submit --queue staff true
+    as "$BOB" submit --hold true
+    refused "queue 'staff' is only for certain users" as "$BOB" set --queue staff 3
+    contains "$(as "$BOB" queues)" "not open to you"
     cgsched set --all-users --queue staff 3
     equal "$(field 3 queue)" staff
 }
 
 @test "a list of users who do not exist opens the queue to nobody" {
     share '[queue.staff]' 'users = no-such-user'
-    refused "only for certain users" as $ANN submit --queue staff true
+    refused "only for certain users" as "$ANN" submit --queue staff true
     contains "$(cgsched reload 2>&1)" "there is no user 'no-such-user'"
 }
 

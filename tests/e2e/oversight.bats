@@ -35,10 +35,10 @@ load users
 
 @test "a booking is its user's, beyond their cap, and the rest stays everyone's" {
     share 'cpus = 4' '[users]' 'cpus = 2'
-    run -2 as $ANN reserve --until 1h
-    cgsched reserve --until 1h --cpus 3 --for $ANN
-    gated_as $BOB --array 1-2
-    gated_as $ANN --array 1-4
+    run -2 as "$ANN" reserve --until 1h
+    cgsched reserve --until 1h --cpus 3 --for "$ANN"
+    gated_as "$BOB" --array 1-2
+    gated_as "$ANN" --array 1-4
     wait_for_states "running ready running running running ready"
     says 2 "booking 1 holds what it needs"
     run -2 cgsched reserve --from 30m --until 2h --cpus 2
@@ -49,66 +49,66 @@ load users
 
 @test "a task cannot be extended into a booking, or past one that it was let ahead of" {
     share 'cpus = 2'
-    started "$(gated_as $BOB --time 1h)"
-    gated_as $BOB -c 2 --time 1m
-    started "$(gated_as $BOB --time 10m)"
-    run -2 as $BOB set --time 5h 3
+    started "$(gated_as "$BOB" --time 1h)"
+    gated_as "$BOB" -c 2 --time 1m
+    started "$(gated_as "$BOB" --time 10m)"
+    run -2 as "$BOB" set --time 5h 3
     contains "$output" "let ahead of task 2"
     cgsched reserve --from 2h --until 3h
-    run -2 as $BOB set --time 5h 1
+    run -2 as "$BOB" set --time 5h 1
     contains "$output" "would run into booking 1"
-    as $BOB set --time 90m 1
+    as "$BOB" set --time 90m 1
 }
 
 @test "whoever changes another's task is in its record and in the log" {
     share
-    started "$(gated_as $ANN)"
+    started "$(gated_as "$ANN")"
     cgsched set --all-users --priority 3 1
     cgsched cancel --all-users --message $'it fills\e /tmp' 1
     equal "$(field 1 'audit | map("\(.action) \(.user) \(.keys // [] | join(","))") | join(";")')" \
         "set root priority;cancel root "
-    contains "$(as $ANN show 1)" 'cancelled by root: it fills\x1b /tmp'
+    contains "$(as "$ANN" show 1)" 'cancelled by root: it fills\x1b /tmp'
     contains "$(<"$CGSCHED_DIR/daemon.log")" "root: cancel task 1 of user $ANN: it fills\\x1b /tmp"
-    as $ANN submit --hold true
-    as $ANN cancel 2
+    as "$ANN" submit --hold true
+    as "$ANN" cancel 2
     equal "$(field 2 audit)" null
 }
 
 @test "the owner cannot undo an administrator's pause, in any way" {
     share
-    started "$(gated_as $ANN)"
+    started "$(gated_as "$ANN")"
     cgsched pause --all-users -m 'too hot' 1
     says 1 "frozen by root: too hot"
-    run -2 as $ANN resume 1
+    run -2 as "$ANN" resume 1
     contains "$output" "an administrator paused task 1"
-    as $ANN cancel --soft --requeue 1
+    as "$ANN" cancel --soft --requeue 1
     wait_until says 1 held
-    as $ANN cancel 1
-    as $ANN retry 1
+    as "$ANN" cancel 1
+    as "$ANN" retry 1
     equal "$(states)" paused
     cgsched resume --all-users 1
     wait_for_state 1 running
-    as $ANN pause 1
-    as $ANN resume 1
+    as "$ANN" pause 1
+    as "$ANN" resume 1
 }
 
 @test "the owner cannot undo an administrator's limit, or take one away" {
     share
-    started "$(gated_as $ANN --time 2h)"
-    run -2 as $ANN set --time 0 1
+    started "$(gated_as "$ANN" --time 2h)"
+    run -2 as "$ANN" set --time 0 1
     contains "$output" "only an administrator can take away the time limit"
-    as $ANN set --time 3h 1
+    as "$ANN" set --time 3h 1
     cgsched set --all-users --time 1h 1
-    run -2 as $ANN set --time 3h 1
+    run -2 as "$ANN" set --time 3h 1
     contains "$output" "an administrator set the --time of task 1"
-    as $ANN set --time 30m 1
-    as $ANN cancel 1
-    run -2 as $ANN retry --time 3h 1
+    as "$ANN" set --time 30m 1
+    as "$ANN" cancel 1
+    run -2 as "$ANN" retry --time 3h 1
 }
 
 @test "a long grace is cut, and does not keep an administrator waiting" {
     share 'default-grace = 100ms'
-    run -0 as $ANN submit --grace 30d --shell "trap '' TERM; $BEGIN; $GATE"
+    run -0 as "$ANN" submit --grace 30d --shell "trap '' TERM; $BEGIN; $GATE"
     contains "$output" "--grace is cut to 5m"
     started 1
     equal "$(field 1 limits.grace)" 300
@@ -117,8 +117,8 @@ load users
 
 @test "an owner's pause counts against max-time" {
     share 'max-time = 1h'
-    started "$(gated_as $ANN)"
-    as $ANN pause 1
+    started "$(gated_as "$ANN")"
+    as "$ANN" pause 1
     cgsched set --all-users --time 10ms 1
     settings 'max-time = 300ms'
     cgsched reload

@@ -11,9 +11,9 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
 
 @test "a victim is requeued under its id, keeps its retries, and runs again" {
     share 'cpus = 1' "${QUEUES[@]}"
-    gated_as $ANN --queue spare
+    gated_as "$ANN" --queue spare
     started 1
-    gated_as $BOB
+    gated_as "$BOB"
     wait_for_states "ready running"
     equal "$(field 1 'history[0] | "\(.reason) \(.cause)"')" "preempted 2"
     contains "$(cgsched show 1)" "reason preempted, signal 15, for task 2"
@@ -39,10 +39,10 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
 
 @test "a preemptible task runs beyond its owner's cap, and yields that to anyone" {
     share 'cpus = 3' '[users]' 'cpus = 1'
-    gated_as $ANN --preemptible --array 1-3
+    gated_as "$ANN" --preemptible --array 1-3
     started 1 2 3
     equal "$(each .beyond_cap)" "null true true"
-    gated_as $BOB
+    gated_as "$BOB"
     wait_for_states "running running ready running"
     gated_as 60003
     wait_for_states "running ready ready running running"
@@ -53,12 +53,12 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
 
 @test "--preempt displaces only its owner's lower tasks" {
     share 'cpus = 3'
-    started "$(gated_as $ANN)"
-    started "$(gated_as $ANN --priority 5)"
-    started "$(gated_as $BOB --priority -5)"
-    gated_as $ANN --priority 5 --preempt --array 1-2
+    started "$(gated_as "$ANN")"
+    started "$(gated_as "$ANN" --priority 5)"
+    started "$(gated_as "$BOB" --priority -5)"
+    gated_as "$ANN" --priority 5 --preempt --array 1-2
     wait_for_states "ready running running running ready"
-    contains "$(as $ANN submit --dry-run --preempt true 2>&1)" "have a lower --priority"
+    contains "$(as "$ANN" submit --dry-run --preempt true 2>&1)" "have a lower --priority"
 }
 
 @test "a frozen victim gives back only its CPUs, and resumes before others start" {

@@ -97,6 +97,10 @@ static int configure(_unused_ void *userdata, _unused_ const Dict *request, _unu
     return 0;
 }
 
+static int reload(_unused_ void *userdata, _unused_ Settings *fresh, _unused_ Error *error) {
+    return 0;
+}
+
 static void bound_owner(_unused_ void *userdata, Owner *owner) {
     owner->max_unfinished = MAX_TASKS;
 }
@@ -116,7 +120,7 @@ static void set_up(void) {
     with.gpus = gpus;
     with.settings = &settings;
     with.methods = bus_methods;
-    with.host = (Host){tasks_path, describe, configure, NULL};
+    with.host = (Host){tasks_path, describe, configure, NULL, "/nowhere/cgsched.conf", reload};
     atexit(tear_down);
 }
 

@@ -191,6 +191,6 @@ submit_until() {
     printf '%s\n' 'cpus = 7' 'stirct = yes' >/etc/cgsched/cgsched.conf
     run -1 systemctl reload cgsched
     same "$(cpus) $(property cgsched MainPID)" "5 $daemon"
-    said() { journalctl --boot | grep "cgsched.conf:2: unknown key 'stirct'"; }
-    until_true said
+    logged() { journalctl --boot | grep "cgsched.conf:2: unknown key 'stirct'"; }
+    until_true logged
 }
