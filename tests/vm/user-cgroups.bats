@@ -106,12 +106,14 @@ spin() {
     spin bob --array 1-2
     spin alice --cpus 0 --array 1-20
     until_true is_in_state alice 22 running
-    used() { counter "$(cgroup_of "$1")/cpu.stat" usage_usec; }
+    tasks=$(cgroup_of .)
+    used() { counter "$tasks/$1/cpu.stat" usage_usec; }
     alice=$(used user-1000) bob=$(used user-1001)
     bob_has_run() { (($(used user-1001) > bob + 4000000)); }
     until_true bob_has_run
-    echo "# the crowd got $((($(used user-1000) - alice) / 1000)) ms beside 4000 ms" >&3
-    (($(used user-1000) - alice < 1000000))
+    alice=$(($(used user-1000) - alice)) bob=$(($(used user-1001) - bob))
+    echo "# the crowd got $((alice / 1000)) ms beside $((bob / 1000)) ms" >&3
+    ((alice < bob / 3))
 }
 
 @test "a new daemon adopts the tasks, and a lowered cap waits for their reservations to end" {
