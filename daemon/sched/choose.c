@@ -170,7 +170,7 @@ static Spec *find_with_victims_of(Search *search, Spec *like, bool only_own) {
 /* Past a reservation, --preempt may still exchange its owner's tasks for one no larger. */
 static Spec *find_to_claim(Search *search, Spec *like, bool *ret_only_own) {
     Spec *found = find_with_victims_of(search, like, false);
-    *ret_only_own = !found && like->preempt && still_reserved(search->core);
+    *ret_only_own = like->preempt && !found && still_reserved(search->core);
     return *ret_only_own ? find_with_victims_of(search, like, true) : found;
 }
 

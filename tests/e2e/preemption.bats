@@ -39,8 +39,11 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
 
 @test "a preemptible task runs beyond its owner's cap, and yields that to anyone" {
     share 'cpus = 3' '[users]' 'cpus = 1'
-    gated_as "$ANN" --preemptible --array 1-3
-    started 1 2 3
+    # Tasks that are sent to the keeper together may start in any order.
+    for id in 1 2 3; do
+        gated_as "$ANN" --preemptible
+        started "$id"
+    done
     equal "$(each .beyond_cap)" "null true true"
     gated_as "$BOB"
     wait_for_states "running running ready running"
