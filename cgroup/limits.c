@@ -12,7 +12,7 @@
 
 const char *const controller_names[CONTROLLER_COUNT] = {
     [CONTROLLER_CPU] = "cpu",   [CONTROLLER_CPUSET] = "cpuset", [CONTROLLER_MEMORY] = "memory",
-    [CONTROLLER_PIDS] = "pids", [CONTROLLER_DMEM] = "dmem",
+    [CONTROLLER_PIDS] = "pids", [CONTROLLER_DMEM] = "dmem",     [CONTROLLER_IO] = "io",
 };
 
 static unsigned read_controllers(Cgroup cgroup, const char *file) {

@@ -12,6 +12,7 @@ typedef enum Controller {
     CONTROLLER_MEMORY,
     CONTROLLER_PIDS,
     CONTROLLER_DMEM,
+    CONTROLLER_IO,
     CONTROLLER_COUNT,
 } Controller;
 

@@ -47,7 +47,8 @@ static void print_resources(const cgsched_record *task) {
         {"memory", "memory", UNIT_BYTES},       {"pids", "pids", UNIT_PLAIN},
         {"gpus", "gpus", UNIT_PLAIN},           {"gpu_memory", "gpu memory", UNIT_BYTES},
         {"resources", "resources", UNIT_PLAIN}, {"time", "time", UNIT_SECONDS},
-        {"retries", "retries", UNIT_PLAIN},     {0},
+        {"retries", "retries", UNIT_PLAIN},     {"io_max", "io per second", UNIT_BYTES},
+        {"io_weight", "io weight", UNIT_PLAIN}, {0},
     };
     static const Amount used[] = {
         {"cpu_seconds", "cpu time", UNIT_SECONDS},

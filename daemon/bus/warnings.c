@@ -212,6 +212,15 @@ static void check_ipc(Call *call, const Spec *spec) {
          "running tasks\nto keep them: loginctl enable-linger");
 }
 
+static void check_enforcement(Call *call, const Spec *spec) {
+    Executor *local = runner_executor(call->server->with.runner, EXECUTOR_LOCAL);
+    _cleanup_buffer_ Buffer gaps = {0};
+    if (local)
+        local_list_gaps(local, spec, &gaps);
+    STRING_LIST_FOREACH (gap, string_list_of(&gaps))
+        warn(call, "%s", gap);
+}
+
 static void check_local(Call *call, const Spec *spec) {
     const ServerConfig *with = &call->server->with;
     if (!TAKE(call->checked_submitter, true)) {
@@ -223,6 +232,9 @@ static void check_local(Call *call, const Spec *spec) {
         if (gpus_own_variable(with->gpus, variable))
             warn(call, "-e %.*s has no effect, as the scheduler sets it: ask for GPUs with --gpus",
                  (int)strcspn(variable, "="), variable);
+        else if (spec->tmp && startswith(variable, "TMPDIR="))
+            warn(call, "--tmp has no effect beside -e TMPDIR");
+    check_enforcement(call, spec);
 
     Executor *local = runner_executor(with->runner, EXECUTOR_LOCAL);
     if (local && local_keeper_is_outdated(local))
@@ -300,6 +312,11 @@ void warnings_for_changes(Call *call, const Dict *changes, bool will_run_again) 
     const Task *first = call->ids.n > 0 ? core_find(call->core, call->ids.ranges[0].first) : NULL;
     if (first && first->spec->queue->max.grace == 0)
         check_grace(call, changes, first->spec);
+    if (first && first->spec->need.executor_kind == EXECUTOR_LOCAL) {
+        Spec changed;
+        spec_parse(&changed, changes);
+        check_enforcement(call, &changed);
+    }
     if (!sets_delay && !sets_begin)
         return;
     TASK_FOREACH (task, call->core, &call->ids) {

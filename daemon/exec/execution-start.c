@@ -32,7 +32,7 @@ static void hand_to_executor(Execution *execution) {
         start_plan_add_spares(&plan, &user_folder, execution->spare);
 
     execution->stage = STAGE_HANDED;
-    execution->leftovers =
+    execution->leftovers |=
         LEFT_DRAFT | (plan.has_logs ? LEFT_LOGS : 0) | (plan.has_inputs ? LEFT_INPUTS : 0);
     if (task_batch(attempt->task)->is_pool)
         start_worker(execution, &plan.start_request);
@@ -57,6 +57,8 @@ void execution_start(Execution *execution) {
     Attempt *attempt = execution->attempt;
     Executor *executor = execution_executor(execution);
     crash_point("runner-before-start");
+    if (attempt->task->spec->tmp && executor_traits[attempt->executor_kind].runs_command)
+        execution->leftovers |= LEFT_TMP;
     if (executor_traits[attempt->executor_kind].runs_command)
         data_check_folders(execution->runner->config.data, attempt);
     /* Prefetched starts must reach the executor in order, so none can wait for a thread to make

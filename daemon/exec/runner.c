@@ -94,7 +94,8 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
         execution->stage = STAGE_HANDED;
         execution->adopted = true;
         if (executor_traits[due->attempt->executor_kind].runs_command)
-            execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS;
+            execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS |
+                                   (due->attempt->task->spec->tmp ? LEFT_TMP : 0);
     }
     runner_restore_seen(runner, last_seen);
     DUE_FOREACH(due, runner)
@@ -142,6 +143,9 @@ static void release(Runner *runner, Attempt *attempt) {
     if (has_run(attempt))
         data_tidy(runner->config.data, attempt->uid, (FileKey){attempt->id, attempt->number},
                   execution->leftovers);
+    else if (execution && (execution->leftovers & LEFT_TMP))
+        data_remove_unused_tmp(runner->config.data, attempt->uid,
+                               (FileKey){attempt->id, attempt->number});
     if (execution && execution->spare.id > 0)
         data_tidy(runner->config.data, attempt->uid, execution->spare, LEFT_LOGS);
     if (execution) {

@@ -88,13 +88,24 @@ static void add_identity(StartPlan *plan, const Attempt *attempt, const char *fo
     add_variable(list, PREFIX "PROTOCOL=%s", protocol_names[batch->actor->protocol]);
 }
 
+/* Whether it is the TMPDIR that --tmp gave to the task that submitted this one, and so may be gone.
+ */
+static bool is_other_tasks_tmpdir(const char *variable, const UserFolder *user_folder) {
+    const char *path = startswith(variable, "TMPDIR=");
+    if (!path)
+        return false;
+    _cleanup_free_ char *tmp =
+        user_folder_path(user_folder, FILE_TMP, file_key_of_name(basename(path)));
+    return streq(path, tmp);
+}
+
 /* The submitter's variables, in their order. */
-static void add_inherited(StartPlan *plan, const Batch *batch) {
+static void add_inherited(StartPlan *plan, const Batch *batch, const UserFolder *user_folder) {
     Buffer *list = &plan->start_request.environ;
     STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
         if (startswith(variable, "PWD=/") && *plan->start_request.cwd == '/')
             add_variable(list, "PWD=%s", plan->start_request.cwd);
-        else if (!is_ours(variable))
+        else if (!is_ours(variable) && !is_other_tasks_tmpdir(variable, user_folder))
             string_list_add(list, variable);
     }
 }
@@ -107,11 +118,13 @@ static int compare_names(const void *a, const void *b) {
 static void leave_alone(_unused_ void *variable) {
 }
 
-static void add_overrides(const Core *core, const Task *task, Buffer *list) {
+static void add_overrides(const Core *core, const Task *task, const char *tmp, Buffer *list) {
     /* Python and gfortran buffer output by themselves, so stdbuf has no effect on them. */
     static const char unbuffered[] = "PYTHONUNBUFFERED=1\0GFORTRAN_UNBUFFERED_PRECONNECTED=y";
     if (task->spec->unbuffered)
         buffer_append(list, unbuffered, sizeof(unbuffered));
+    if (tmp)
+        add_variable(list, "TMPDIR=%s", tmp);
     STRING_LIST_FOREACH (pattern, task->spec->env) {
         sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, list);
         buffer_putc(list, '\0');
@@ -120,10 +133,10 @@ static void add_overrides(const Core *core, const Task *task, Buffer *list) {
 }
 
 /* An override replaces any variable of the same name, ours too; of several, the last counts. */
-static void apply_overrides(const Core *core, const Task *task, Buffer *list) {
+static void apply_overrides(const Core *core, const Task *task, const char *tmp, Buffer *list) {
     _cleanup_buffer_ Buffer all = TAKE(*list, (Buffer){0});
     size_t n_before = all.size;
-    add_overrides(core, task, &all);
+    add_overrides(core, task, tmp, &all);
     if (all.size == n_before) {
         *list = TAKE(all, (Buffer){0});
         return;
@@ -214,11 +227,14 @@ void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
         start_request->inheritance = &plan->inheritance;
     add_command(plan, task);
 
-    add_inherited(plan, batch);
+    add_inherited(plan, batch, user_folder);
     add_identity(plan, attempt, folder);
     add_row(task, &start_request->environ);
     add_inputs(plan, core, attempt, user_folder);
-    apply_overrides(core, task, &start_request->environ);
+    _cleanup_free_ char *tmp = NULL;
+    if (task->spec->tmp)
+        tmp = user_folder_path(user_folder, FILE_TMP, (FileKey){attempt->id, attempt->number});
+    apply_overrides(core, task, tmp, &start_request->environ);
     add_streams(plan, attempt, user_folder);
     add_stdin(plan, task);
     if (plan->cwd.failed || plan->input.failed || start_request->argv.failed ||

@@ -32,6 +32,7 @@ struct FileJob {
     Sealed sealed;
     VECTOR(Input) inputs;
     bool needs_room; /* its logs go to the data folder, so check for room first */
+    bool needs_tmp;
     OutputCheck check;
     usec_t resume_since;
     int fd;

@@ -105,12 +105,20 @@ static int check_room(FileJob *job) {
                      disk_fault_text(job->fault));
 }
 
+static int make_tmp(FileJob *job) {
+    _cleanup_free_ char *path = user_folder_path(&job->user_folder, FILE_TMP, job->sealed.key);
+    int r = user_folder_make_empty(&job->user_folder, path);
+    return r < 0 ? error_set_errno(&job->error, r, "cannot make its TMPDIR %s", path) : 0;
+}
+
 static int stage(FileJob *job) {
     const UserFolder *user_folder = &job->user_folder;
     int r = user_folder_make_folders(user_folder, FILE_STDOUT, job->sealed.key.id);
     if (r < 0 || (r = user_folder_make_folders(user_folder, FILE_DRAFT, job->sealed.key.id)) < 0)
         return error_set_errno(&job->error, r, "cannot make its folders in %s", user_folder->root);
     if (job->needs_room && (r = check_room(job)) < 0)
+        return r;
+    if (job->needs_tmp && (r = make_tmp(job)) < 0)
         return r;
     return job->inputs.n > 0 ? provide_inputs(job) : 0;
 }
@@ -159,6 +167,17 @@ static void finish_staging(FileJob *job) {
             uid, user_folder_bucket(id), job->data->core->now.monotonic + FOLDER_TRUSTED_FOR};
 }
 
+void data_remove_unused_tmp(Data *data, uid_t uid, FileKey key) {
+    if (!data->is_local)
+        return;
+    const UserFolder user_folder = data_user_folder_of_user(data, uid);
+    _cleanup_free_ char *path = user_folder_path(&user_folder, FILE_TMP, key);
+    USER_FOLDER_ENTER(&user_folder);
+    _cleanup_close_ int fd = user_folder_open_folder(&user_folder, path, O_PATH);
+    if (fd >= 0)
+        (void)unlinkat(fd, basename(path), AT_REMOVEDIR);
+}
+
 static FileJob *staging_new(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
     FileJob *job = file_job_new(data, attempt, done, userdata);
     job->finish = finish_staging;
@@ -187,11 +206,13 @@ bool data_keep_folders_ready(Data *data, const Attempt *attempt) {
 FileJob *file_job_stage(Data *data, const Attempt *attempt, FileJobDone done, void *userdata) {
     _cleanup_ids_ Ids inputs = {0};
     graph_prerequisites(attempt->task, EDGES_INPUT, &inputs);
-    if (inputs.n == 0 && trusts_folders(data, attempt->uid, attempt->id, 0))
+    bool needs_tmp = attempt->task->spec->tmp;
+    if (inputs.n == 0 && !needs_tmp && trusts_folders(data, attempt->uid, attempt->id, 0))
         return NULL;
 
     FileJob *job = staging_new(data, attempt, done, userdata);
     job->waits_for_room = true;
+    job->needs_tmp = needs_tmp;
     bool complete = true;
     TASK_FOREACH (task, data->core, &inputs)
         complete &= add_input(job, task);

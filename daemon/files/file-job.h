@@ -53,10 +53,14 @@ typedef enum Leftover {
     LEFT_LOGS = 1 << 0, /* those that are empty */
     LEFT_DRAFT = 1 << 1,
     LEFT_INPUTS = 1 << 2,
+    LEFT_TMP = 1 << 3,
 } Leftover;
 
 /* Removes what an attempt has left behind, some time soon. Its number must not be used again. */
 void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers);
+/* Removes the empty TMPDIR of an attempt that never ran. That is done at once, as its number is
+ * used again. On a network file system, which could block, it is left for data_sweep(). */
+void data_remove_unused_tmp(Data *data, uid_t uid, FileKey key);
 /* Finds an ended attempt of this user whose logs can be reused if they are empty. The caller must
  * then reuse or remove them, or hand them back to data_tidy(). */
 bool data_take_spare(Data *data, uid_t uid, FileKey *ret);

@@ -54,7 +54,14 @@ static void sweep_work(GarbageScan *scan, const UserFolder *user_folder, const c
     FileKey key = file_key_of_name(name);
     const Task *task = core_find(scan->data->core, key.id);
     _cleanup_free_ char *path = xasprintf("%s%s", folder, name);
-    if (!task || !task->attempt || task->n_attempts != key.attempt)
+    if (task && task->attempt && task->n_attempts == key.attempt)
+        return;
+    /* A TMPDIR can be huge, so a thread removes it, if its name cannot come into use meanwhile. */
+    _cleanup_free_ char *tmp = user_folder_path(user_folder, FILE_TMP, key);
+    if (streq(path, tmp) &&
+        (task ? key.attempt <= task->n_attempts : key.id < scan->data->core->next_id))
+        VECTOR_PUSH(&scan->data->scanned, (Removal){user_folder->uid, key, 1U << FILE_TMP, 0});
+    else
         (void)user_folder_remove(user_folder, path);
 }
 

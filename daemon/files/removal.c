@@ -94,12 +94,13 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
     if (leftovers == 0)
         return;
     unsigned kinds = (leftovers & LEFT_DRAFT ? 1U << FILE_DRAFT : 0) |
-                     (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0);
+                     (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0) |
+                     (leftovers & LEFT_TMP ? 1U << FILE_TMP : 0);
     VECTOR_PUSH(&data->removals,
                 (Removal){uid, key, (uint8_t)kinds, leftovers & LEFT_LOGS ? LOGS : 0});
 
     usec_t now = data->core->now.monotonic;
-    bool frees_room = (leftovers & LEFT_DRAFT) || data->config.settings->log_size > 0;
+    bool frees_room = (leftovers & (LEFT_DRAFT | LEFT_TMP)) || data->config.settings->log_size > 0;
     if (data->removals.n == 1)
         data->removals_due = now + LONGEST_WAIT;
     if (frees_room)

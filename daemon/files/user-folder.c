@@ -1,6 +1,5 @@
 #include "daemon/files/user-folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/openat2.h>
@@ -11,10 +10,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "daemon/files/remove-tree.h"
 
 #define IDS_IN_BUCKET 1000
 #define BUCKETS 1000
-#define DEEPEST_REMOVED 64
 
 static const struct {
     const char *folder, *suffix;
@@ -23,7 +22,7 @@ static const struct {
     [FILE_STDOUT] = {"logs", ".out", true},        [FILE_STDERR] = {"logs", ".err", true},
     [FILE_REJECTED] = {"logs", ".rejected", true}, [FILE_RESULT] = {"results", "", true},
     [FILE_DRAFT] = {"work", ".result", false},     [FILE_INPUTS] = {"work", ".inputs", false},
-    [FILE_EMPTY] = {"results", "", false},
+    [FILE_TMP] = {"work", ".tmp", false},          [FILE_EMPTY] = {"results", "", false},
 };
 
 unsigned user_folder_bucket(TaskId id) {
@@ -155,28 +154,19 @@ int user_folder_rename(const UserFolder *user_folder, const char *from, const ch
     return renameat(from_fd, last_name(from), to_fd, last_name(to)) < 0 ? -errno : 0;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
-static int remove_at(int folder_fd, const char *name, unsigned depth) {
-    if (unlinkat(folder_fd, name, 0) == 0)
-        return 0;
-    if (errno != EISDIR || depth == DEEPEST_REMOVED)
-        return -errno;
-
-    int fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            (void)remove_at(fd, entry->d_name, depth + 1);
-    if (folder)
-        closedir(folder);
-    else
-        safe_close(fd);
-    return unlinkat(folder_fd, name, AT_REMOVEDIR) < 0 ? -errno : 0;
+int user_folder_remove(const UserFolder *user_folder, const char *path) {
+    if (!user_folder->shared && !atomic_load(user_folder->disowned)) {
+        if (unlink(path) == 0)
+            return 0;
+        if (errno != EISDIR)
+            return -errno;
+    }
+    _cleanup_close_ int fd = user_folder_open_folder(user_folder, path, O_PATH);
+    return fd < 0 ? fd : remove_tree_at(fd, last_name(path));
 }
 
-int user_folder_remove(const UserFolder *user_folder, const char *path) {
-    if (!user_folder->shared && !atomic_load(user_folder->disowned))
-        return remove_at(AT_FDCWD, path, 0);
-    _cleanup_close_ int fd = user_folder_open_folder(user_folder, path, O_PATH);
-    return fd < 0 ? fd : remove_at(fd, last_name(path), 0);
+int user_folder_make_empty(const UserFolder *user_folder, const char *path) {
+    USER_FOLDER_ENTER(user_folder);
+    int r = user_folder_remove(user_folder, path);
+    return r < 0 && r != -ENOENT ? r : make_folder(user_folder, path, false);
 }

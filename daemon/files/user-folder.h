@@ -2,7 +2,7 @@
  *
  *     UID/logs/NNN/ID.ATTEMPT.out, .err    and .rejected, a result that was not a file
  *     UID/results/NNN/ID.ATTEMPT
- *     UID/work/ID.ATTEMPT.TAG.result, .inputs  while the attempt lives
+ *     UID/work/ID.ATTEMPT.TAG.result, .inputs, .tmp  while the attempt lives
  *
  * NNN is the thousands of the id, so the folders are bounded in number and never need removing.
  * TAG identifies the store. A task of a store that was deleted may still run and write its result
@@ -34,6 +34,7 @@ typedef enum FileKind {
     FILE_RESULT,
     FILE_DRAFT, /* $CGSCHED_RESULT */
     FILE_INPUTS,
+    FILE_TMP,   /* a folder: $TMPDIR */
     FILE_EMPTY, /* the input that a task without a result gives */
 } FileKind;
 
@@ -59,10 +60,12 @@ void user_folder_leave(const UserFolder **user_folder);
  * quotas and into its reserved blocks. That is for good, so call it only on a thread for files. */
 void user_folder_obey_quotas(const UserFolder *user_folder);
 
-/* The next two call USER_FOLDER_ENTER() themselves. */
+/* The next three call USER_FOLDER_ENTER() themselves. */
 
 /* Makes the missing parent folders of a file of this kind. */
 int user_folder_make_folders(const UserFolder *user_folder, FileKind kind, TaskId id);
+/* Makes an empty folder in place of whatever is there. */
+int user_folder_make_empty(const UserFolder *user_folder, const char *path);
 /* An O_PATH descriptor of whatever is there. */
 int user_folder_find(const UserFolder *user_folder, const char *path);
 

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cgroup/fork.h"
+#include "cgroup/io.h"
 #include "cgroup/modify.h"
 #include "daemon/config/overrides.h"
 #include "daemon/exec/local/connect.h"
@@ -259,6 +260,7 @@ static void check_controllers(Doctor *doctor) {
         {CONTROLLER_CPUSET, "--pin", "falls back to affinity, which a task can undo"},
         {CONTROLLER_MEMORY, "--mem", "is held by sampling, and all tasks together have no cap"},
         {CONTROLLER_PIDS, "--pids", "is held by sampling, and has no default"},
+        {CONTROLLER_IO, "--io-max", "is not enforced, nor is --io-weight"},
     };
     for (size_t i = 0; i < ELEMENTSOF(uses); i++) {
         const char *name = controller_names[uses[i].controller];
@@ -269,6 +271,18 @@ static void check_controllers(Doctor *doctor) {
                    doctor->settings.strict ? "is refused (strict = yes)" : uses[i].fallback,
                    why_missing(uses[i].controller));
     }
+}
+
+static void check_io_weight(Doctor *doctor) {
+    _cleanup_buffer_ Buffer others = {0};
+    if (!controllers_have(doctor->controllers, CONTROLLER_IO))
+        return;
+    if (io_count_weighing_disks(&others) > 0 && others.size == 0)
+        report(doctor, "io.weight", FINDING_OK, "every disk honours --io-weight");
+    else
+        report(doctor, "io.weight", FINDING_WARNING,
+               "--io-weight is not enforced on %s, for lack of BFQ or iocost\n" IO_WEIGHT_REMEDY,
+               others.size > 0 ? others.data : "any disk");
 }
 
 static void check_filter(Doctor *doctor, Gpus *gpus) {
@@ -336,6 +350,7 @@ int doctor_run(const Location *location, bool json) {
     check_disk(&doctor);
     if (check_cgroup(&doctor))
         check_controllers(&doctor);
+    check_io_weight(&doctor);
     check_gpus(&doctor);
     check_linger(&doctor);
     check_ipc(&doctor);

@@ -195,11 +195,15 @@ struct Batch {
 
 typedef VECTOR(Batch *) Batches;
 
+/* The numbers are stored, and there is room for eight: only append. */
 typedef enum Limit {
     LIMIT_ON_CPU,
     LIMIT_ON_MEMORY,
     LIMIT_ON_PIDS,
     LIMIT_ON_GPU,
+    LIMIT_ON_IO,
+    LIMIT_ON_IO_WEIGHT,
+    LIMIT_ON_GPU_MEMORY,
     LIMIT_ON_COUNT,
 } Limit;
 

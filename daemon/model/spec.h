@@ -83,6 +83,10 @@ typedef enum SpecFlag {
     X(uint64_t, mem, "mem", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "memory")                        \
     X(uint32_t, pids, "pids", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "pids",                        \
       .not_on_slurm = "Slurm has no such limit")                                                   \
+    X(uint64_t, io_max, "io-max", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "io_max",                  \
+      .not_on_slurm = "Slurm has no such limit")                                                   \
+    X(uint32_t, io_weight, "io-weight", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "io_weight",         \
+      .not_on_slurm = "Slurm has no such limit")                                                   \
     X(uint64_t, gpus, "gpus", 0, SPEC_HELD | SPEC_NO_CALL | SPEC_LASTS, .limit = "gpus",           \
       .unit = MILLI)                                                                               \
     X(uint64_t, gpu_mem, "gpu-mem", 0, SPEC_HELD | SPEC_NO_CALL, .limit = "gpu_memory",            \
@@ -120,6 +124,8 @@ typedef enum SpecFlag {
     X(StringList, env, "env", {0}, SPEC_NO_CALL)                                                   \
     X(bool, shell, "shell", false, SPEC_NO_CALL)                                                   \
     X(bool, unbuffered, "unbuffered", false, SPEC_NO_CALL)                                         \
+    X(bool, tmp, "tmp", false, SPEC_NO_CALL,                                                       \
+      .not_on_slurm = "a cluster sets TMPDIR itself; ask for room with --sbatch=--tmp=10G")        \
     X(bool, foreground, "foreground", false, 0)                                                    \
     X(bool, terminal, "terminal", false, 0)                                                        \
     X(uint32_t, umask, "umask", 022, 0)                                                            \

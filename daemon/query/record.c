@@ -98,6 +98,8 @@ static void describe_command(const View *view, Dict *out) {
         dict_add_string(out, "stdin", buffer_string(&input));
     if (view->spec->unbuffered)
         dict_add_bool(out, "unbuffered", true);
+    if (view->spec->tmp)
+        dict_add_bool(out, "tmp", true);
 }
 
 static void describe_parameters(const View *view, Dict *out) {
@@ -192,7 +194,7 @@ static void describe_usage(const View *view, Dict *out) {
     const Task *task = view->task;
     const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
     _cleanup_dict_ Dict enforced = {0};
-    enforcement_describe(usage->enforced, &enforced);
+    enforcement_describe(usage->enforced, task->spec, &enforced);
     dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
         !executor_traits[task->spec->need.executor_kind].runs_command)
@@ -272,7 +274,9 @@ static const struct {
      {"attempt", "state", "submitted_at", "started_at", "reason", "exit_code", "signal", "cause",
       "ended_at"}},
     {describe_message, LOOK_INSPECT, {"message"}},
-    {describe_command, LOOK_NONE, {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered"}},
+    {describe_command,
+     LOOK_NONE,
+     {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered", "tmp"}},
     {describe_parameters, LOOK_NONE, {"parameters"}},
     {describe_kind, LOOK_NONE, {"kind", "on", "priority", "pure", "kept", "actor", "worker"}},
     {describe_preemption,

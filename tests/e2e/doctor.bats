@@ -9,8 +9,8 @@ finding() {
 
 @test "doctor lists every check, gives a fix with each warning, and starts nothing" {
     run -0 cgsched doctor --json
-    equal "$(jq -r 'map(.check) | join(" ")' <<<"$output")" \
-        "kernel io_uring keeper settings disk cgroup cgroup.kill cpu cpuset memory pids gpus bpf linger"
+    equal "$(jq -r 'map(.check) - ["io.weight"] | join(" ")' <<<"$output")" \
+        "kernel io_uring keeper settings disk cgroup cgroup.kill cpu cpuset memory pids io gpus bpf linger"
     equal "$(jq 'map(select(.status != "ok" and .fix == null))' <<<"$output")" "[]"
     [[ ! -e $CGSCHED_DIR/socket ]]
 }
@@ -18,7 +18,7 @@ finding() {
 @test "doctor agrees with the daemon on each controller, and leaves its cgroups as they were" {
     run -0 cgsched doctor --json
     cgsched info --json >info.json
-    for limit in cpu memory pids; do
+    for limit in cpu memory pids io; do
         equal "$(finding "$limit" 'status == "ok"')" "$(jq ".enforced.$limit == \"cgroup\"" info.json)"
     done
     before=$(find "$(jq -r .cgroup info.json)" -type d)

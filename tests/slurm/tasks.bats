@@ -136,7 +136,7 @@ EOF
         /org/cgsched/Scheduler1 org.cgsched.Scheduler1 StartActor 'a{sv}' 3 \
         actor s pool argv s cat on s slurm
     contains "$output" 'actors run only on this machine'
-    for flag in --gpus=0.5 --gpu-mem=1G --pin --pids=5; do
+    for flag in --gpus=0.5 --gpu-mem=1G --pin --pids=5 --io-max=5M --io-weight=5 --tmp; do
         run -2 submit "$flag" true
         contains "$output" 'does not carry over to Slurm'
     done

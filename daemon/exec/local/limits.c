@@ -6,6 +6,7 @@
 #include "cgroup/process.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/exec/local/cores.h"
+#include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/sample.h"
 
@@ -33,6 +34,11 @@ static Enforcement enforcement(const Local *local, Limit limit) {
         return has(local, CONTROLLER_MEMORY) ? ENFORCED_CGROUP : ENFORCED_SAMPLED;
     case LIMIT_ON_PIDS:
         return has(local, CONTROLLER_PIDS) ? ENFORCED_CGROUP : ENFORCED_SAMPLED;
+    case LIMIT_ON_IO:
+    case LIMIT_ON_IO_WEIGHT:
+        return io_limits_enforcement(local, limit);
+    case LIMIT_ON_GPU_MEMORY:
+        return ENFORCED_NONE;
     default:
         if (local->confining)
             return ENFORCED_BPF;
@@ -44,7 +50,7 @@ void limits_describe(const Local *local, Dict *enforced) {
     uint8_t ways[LIMIT_ON_COUNT];
     for (Limit limit = 0; limit < LIMIT_ON_COUNT; limit++)
         ways[limit] = enforcement(local, limit);
-    enforcement_describe(ways, enforced);
+    enforcement_describe(ways, NULL, enforced);
 }
 
 static int refuse(Error *error, const char *option, const char *lack) {
@@ -54,10 +60,25 @@ static int refuse(Error *error, const char *option, const char *lack) {
                      option, lack);
 }
 
+void limits_list_gaps(const Local *local, const Spec *spec, Buffer *gaps) {
+    io_limits_list_gaps(local, spec, gaps);
+}
+
+static int refuse_gaps(const Local *local, const Spec *spec, Error *error) {
+    _cleanup_buffer_ Buffer gaps = {0};
+    limits_list_gaps(local, spec, &gaps);
+    if (gaps.size == 0)
+        return 0;
+    int size = (int)strcspn(gaps.data, "\n");
+    return error_set(error, ERROR_NOT_SUPPORTED, "%.*s, and the settings say 'strict = yes'%s",
+                     size, gaps.data, gaps.data + size);
+}
+
 int limits_check(const Local *local, const Spec *spec, Error *error) {
     const Settings *settings = local->config.settings;
-    if (!settings->strict)
-        return 0;
+    int r = io_limits_check(spec, error);
+    if (r < 0 || !settings->strict)
+        return r;
     bool default_memory = settings->default_memory > 0 && spec->argv.data && !spec_has(spec, mem);
     if (spec->cpus_capped && !has(local, CONTROLLER_CPU))
         return refuse(error, "cpus", "cpu controller");
@@ -69,7 +90,7 @@ int limits_check(const Local *local, const Spec *spec, Error *error) {
         return refuse(error, "pids", "pids controller");
     if ((spec->gpus > 0 || spec->gpu_mem > 0) && enforcement(local, LIMIT_ON_GPU) == ENFORCED_ENV)
         return refuse(error, "gpus", "device filter");
-    return 0;
+    return refuse_gaps(local, spec, error);
 }
 
 /* How many CPUs, in thousandths, need cores chosen for them; 0 if the run may use any core. A
@@ -109,6 +130,7 @@ static CgroupLimits plan(Run *run) {
     run->enforced[LIMIT_ON_PIDS] =
         run->pids_limit > 0 ? enforcement(local, LIMIT_ON_PIDS) : ENFORCED_NONE;
     run->enforced[LIMIT_ON_GPU] = enforcement(local, LIMIT_ON_GPU);
+    io_limits_plan(run);
     sample_watch(run);
 
     return (CgroupLimits){
@@ -141,7 +163,7 @@ int limits_set(Run *run, Dict *request) {
         dict_add_bool(request, "oom_first", true);
 
     int r = cgroup_limit(run_cgroup(run), &limits, local->cgroup_root->controllers);
-    if (r < 0 || !local->confining)
+    if (r < 0 || (r = io_limits_set(run)) < 0 || !local->confining)
         return r;
     _cleanup_close_ int fd = cgroup_open(run_cgroup(run));
     if (fd < 0)
@@ -245,6 +267,7 @@ void limits_change(Run *run) {
     /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
     if (!limits.cores)
         limits.cores = &local->cores;
+    io_limits_change(run);
     update_oom_score(run);
     queue_change(local, run->path, &limits, local->cgroup_root->controllers);
 }

@@ -6,6 +6,9 @@
 
 /* With the setting `strict`, refuses a limit that the kernel cannot enforce here. */
 int limits_check(const Local *local, const Spec *spec, Error *error);
+/* Adds to a list the limits that nothing will enforce here, each with its remedy on a second line.
+ */
+void limits_list_gaps(const Local *local, const Spec *spec, Buffer *gaps);
 /* Adds how each limit would be enforced, for `info`. */
 void limits_describe(const Local *local, Dict *enforced);
 /* For a new cgroup. Adds to the keeper's request what the child must do itself. */

@@ -6,6 +6,7 @@
 #include "cgroup/usage.h"
 #include "daemon/exec/local/advance.h"
 #include "daemon/exec/local/end.h"
+#include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/limits.h"
 #include "daemon/exec/local/link.h"
 #include "daemon/exec/local/prefetch.h"
@@ -114,6 +115,8 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
         return;
     }
     effects = prefetch_control(run, effects);
+    if (effects & EFFECT_KILL)
+        io_limits_lift(run);
     /* The effects wait until the keeper has forked, as no process may be started in a cgroup
      * that was killed. */
     run->effects |= effects;
@@ -285,6 +288,10 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
 
 const char *local_tasks_path(Executor *executor) {
     return local_of(executor)->cgroup_root->tasks_path;
+}
+
+void local_list_gaps(Executor *executor, const Spec *spec, Buffer *gaps) {
+    limits_list_gaps(local_of(executor), spec, gaps);
 }
 
 bool local_keeper_is_outdated(Executor *executor) {

@@ -32,6 +32,8 @@ bool local_can_prefetch(Executor *executor, const Spec *spec);
 
 /* The tasks' cgroup, as /proc/PID/cgroup spells it. Changes if the keeper comes back elsewhere. */
 const char *local_tasks_path(Executor *executor);
+/* Adds to a list a warning for each of the limits that nothing will enforce here. */
+void local_list_gaps(Executor *executor, const Spec *spec, Buffer *gaps);
 /* Whether the keeper is of an older release than the daemon. */
 bool local_keeper_is_outdated(Executor *executor);
 /* Adds "keeper_pid", "cgroup", "enforced" (how each limit would be enforced) and, if logging out

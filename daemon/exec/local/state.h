@@ -83,7 +83,8 @@ typedef struct Run {
     uint8_t enforced[LIMIT_ON_COUNT];
     uint64_t memory_limit, pids_limit;
     bool idle;
-    bool oom_first; /* its processes have the highest OOM score */
+    bool had_io_limits; /* now or earlier; for io-limits.c */
+    bool oom_first;     /* its processes have the highest OOM score */
     bool oom_score_is_known;
     cpu_set_t *cores; /* or NULL for all */
     uint64_t core_load;
