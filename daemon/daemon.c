@@ -78,7 +78,7 @@ static void configure_owner(void *userdata, Owner *owner) {
     const Daemon *daemon = userdata;
     const UserSettings *user = settings_for_user(&daemon->settings, owner->uid),
                        *every_user = &daemon->settings.every_user;
-    owner_set_limits(owner, (CapAmounts){{user->cpus, user->memory, user->gpus}}, user->queued);
+    owner_set_limits(owner, (CapAmounts){{user->cpus, user->memory, user->gpus}});
     owner_set_weights(owner, user == every_user ? 0 : user->weight, every_user->weight);
     quotas_configure(&owner->ledger, &daemon->settings, &daemon->supply, owner->uid);
     data_count_disk(daemon->data, owner);

@@ -4,17 +4,22 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/bus/names.h"
 
 #define RANGES_LOGGED 20
 
-/* The look-up may block, but only an administrator or a user who gives a message gets here. */
-static char *name_of(uid_t uid) {
+/* The look-up may block, so it is made here only until the cache has the name. */
+static char *name_of(const Call *call) {
+    uid_t uid = call->caller.credentials.uid;
+    const char *cached = names_get(call->server, uid);
+    if (cached)
+        return xstrdup(cached);
     const struct passwd *user = getpwuid(uid);
     return user ? xstrdup(user->pw_name) : xasprintf("%u", (unsigned)uid);
 }
 
 void audit_log(Call *call, const char *format, ...) {
-    _cleanup_free_ char *user = name_of(call->caller.credentials.uid);
+    _cleanup_free_ char *user = name_of(call);
     _cleanup_buffer_ Buffer text = {0}, printable = {0};
     va_list args;
     va_start(args, format);
@@ -73,7 +78,7 @@ void audit_tasks(Call *call, const Ids *ids, AuditEntry entry) {
     if (others.n == 0 && !entry.message)
         return;
 
-    _cleanup_free_ char *user = name_of(call->caller.credentials.uid);
+    _cleanup_free_ char *user = name_of(call);
     entry.uid = call->caller.credentials.uid;
     entry.user = user;
     ids_normalize(&others);

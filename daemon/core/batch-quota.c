@@ -85,6 +85,24 @@ int batch_check_new_specs(const Batch *batch, uint64_t bytes, Error *error) {
                ?: ledger_check(ledger, QUOTA_DISK, bytes > SMALL_CHANGE ? bytes : 0, error);
 }
 
+/* Each batch is charged for a moment, so that those of one owner add up. */
+int batches_check_revival(const Tasks *tasks, Error *error) {
+    _cleanup_vector_ Batches charged = {0};
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < tasks->n; i++) {
+        Batch *batch = task_batch(tasks->items[i]);
+        Ledger *ledger = &batch->owner->ledger;
+        if (batch->memory.used)
+            continue;
+        r = ledger_check(ledger, QUOTA_MEMORY, batch_bytes(batch), error);
+        debit_set(&batch->memory, ledger, QUOTA_MEMORY, batch_bytes(batch));
+        VECTOR_PUSH(&charged, batch);
+    }
+    for (size_t i = 0; i < charged.n; i++)
+        debit_clear(&charged.items[i]->memory);
+    return r;
+}
+
 /* Counts what a task has gained in messages, earlier attempts, an embedded result and the ids of
  * its last submit, and returns that. */
 static uint64_t count_extra(Batch *batch, TaskExtra *extra) {

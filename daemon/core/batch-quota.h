@@ -26,6 +26,8 @@ uint64_t spec_bytes(size_t options_size);
 int batch_check_quotas(const Batch *batch, Error *error);
 /* Refuses new specs of this many bytes for a batch. */
 int batch_check_new_specs(const Batch *batch, uint64_t bytes, Error *error);
+/* Refuses to retry these tasks if their finished batches would pass a quota of memory. */
+int batches_check_revival(const Tasks *tasks, Error *error);
 
 /* Charges the owners for the dirty rows, once they are written. */
 void core_charge_stored(Core *core);

@@ -180,7 +180,7 @@ void batch_join(Core *core, Batch *batch) {
     for (size_t i = 0; i < batch->specs.n; i++)
         batch->specs.items[i]->queue = core_queue(core, spec_queue_name(batch->specs.items[i]));
     batch->has_joined = true;
-    batch->owner->n_unfinished += batch_n_unfinished(batch);
+    batch->owner->ledger.used[QUOTA_TASKS] += batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
         core->n_in[state] += batch->n_in[state];
     batch_join_parent(core, batch);
@@ -232,7 +232,7 @@ void batch_free(Core *core, Batch *batch) {
     if (batch->parent_batch)
         batch_unref(core, batch->parent_batch);
 
-    batch->owner->n_unfinished -= batch_n_unfinished(batch);
+    batch->owner->ledger.used[QUOTA_TASKS] -= batch_n_unfinished(batch);
     for (State state = 0; state < STATE_COUNT; state++)
         core->n_in[state] -= batch->n_in[state];
     core->n_forgotten_batches -= batch_is_forgotten(batch);

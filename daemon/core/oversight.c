@@ -2,6 +2,7 @@
 
 #include "daemon/core/admission.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/steer.h"
 #include "daemon/sched/bookings.h"
@@ -201,6 +202,10 @@ static void record_run(Core *core, const Spec *spec, const Ids *run, const void 
     const AuditEntry *entry = userdata;
     _cleanup_dict_ Dict changes = {0};
     _cleanup_ids_ Ids changed = {0};
+    /* An owner's note takes a copy of the options, and is not worth refusing a cancel for. */
+    if (entry->uid == spec->batch->owner->uid &&
+        batch_check_new_specs(spec->batch, spec_bytes(spec->options.bytes.size), NULL) < 0)
+        return;
     add_entry(core, spec, entry, &changes);
     if (entry->uid != spec->batch->owner->uid)
         add_locks(spec, entry, &changes);

@@ -39,9 +39,8 @@ void core_set_halting(Core *core, bool halting) {
     core->halting = halting;
 }
 
-void owner_set_limits(Owner *owner, CapAmounts cap, uint64_t max_unfinished) {
+void owner_set_limits(Owner *owner, CapAmounts cap) {
     cap_set_limit(&owner->cap, cap);
-    owner->max_unfinished = max_unfinished;
 }
 
 void owner_set_weights(Owner *owner, uint64_t own, uint64_t otherwise) {

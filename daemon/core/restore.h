@@ -25,7 +25,7 @@ void core_restore_last_submit(Core *core, uid_t uid, const Ids *ids);
 
 /* For a daemon that is starting: overrides the stored flag. Unlike core_halt(), cancels nothing. */
 void core_set_halting(Core *core, bool halting);
-/* For Policy.configure_owner. An amount or a count of 0 is no limit. */
-void owner_set_limits(Owner *owner, CapAmounts cap, uint64_t max_unfinished);
+/* For Policy.configure_owner. An amount of 0 is no limit. */
+void owner_set_limits(Owner *owner, CapAmounts cap);
 /* Likewise. `otherwise` holds if `own` is 0 and none of their groups has a weight. */
 void owner_set_weights(Owner *owner, uint64_t own, uint64_t otherwise);

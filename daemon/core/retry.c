@@ -1,6 +1,7 @@
 /* Running tasks again under the same id. */
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/batch-quota.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/notification.h"
@@ -96,22 +97,22 @@ void retry_tasks(Core *core, const Ids *ids, bool hold, Tasks *revived) {
     revive_all(core, ids, hold, &(Revival){revived, .mark = core_new_mark(core)});
 }
 
-/* What comes back counts against its owner's `queued`, as what is submitted does. */
+/* What comes back counts against its owner's quotas, as what is submitted does. */
 static int check_room(Core *core, const Ids *ids, Error *error) {
     _cleanup_vector_ Tasks tasks = {0};
     revive_all(core, ids, false, &(Revival){&tasks, core_new_mark(core), .only_counts = true});
     for (size_t i = 0; i < core->all_owners.n; i++) {
         const Owner *owner = core->all_owners.items[i];
-        uint64_t most = owner->max_unfinished ?: UINT64_MAX, n = 0;
-        for (size_t j = 0; owner->n_unfinished + tasks.n > most && j < tasks.n; j++)
+        uint64_t most = owner->ledger.limit[QUOTA_TASKS] ?: UINT64_MAX, n = 0;
+        for (size_t j = 0; owner->ledger.used[QUOTA_TASKS] + tasks.n > most && j < tasks.n; j++)
             n += task_batch(tasks.items[j])->owner == owner && task_has_ended(tasks.items[j]);
-        if (n > 0 && owner->n_unfinished + n > most)
+        if (n > 0 && owner->ledger.used[QUOTA_TASKS] + n > most)
             return error_set(error, ERROR_LIMIT,
                              "%" PRIu64 " tasks are queued, and to retry %" PRIu64
                              " more would pass the limit of %" PRIu64 " for one user",
-                             owner->n_unfinished, n, most);
+                             owner->ledger.used[QUOTA_TASKS], n, most);
     }
-    return 0;
+    return batches_check_revival(&tasks, error);
 }
 
 int core_retry_check(Core *core, Ids *ids, Error *error) {

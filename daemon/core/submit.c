@@ -69,15 +69,11 @@ static int check_room(const Core *core, const Owner *owner, const BatchPlan *pla
                          LIMIT_NESTING);
     /* A notification gets past a full queue. A batch makes one as it finishes, so those cannot pile
      * up; those that wait for earlier tasks could, and have a bound. */
-    uint64_t most = owner->max_unfinished;
+    Ledger ledger = owner->ledger;
+    uint64_t *most = &ledger.limit[QUOTA_TASKS];
     if (spec->notification)
-        most = dict_has(plan->record, "after-any") ? saturating_add(most, most) : 0;
-    if (most > 0 && owner->n_unfinished + plan->n_tasks > most)
-        return error_set(error, ERROR_LIMIT,
-                         "you have %" PRIu64 " tasks queued, and %" PRIu32
-                         " more would pass the limit of %" PRIu64 " for one user",
-                         owner->n_unfinished, plan->n_tasks, owner->max_unfinished);
-    return 0;
+        *most = dict_has(plan->record, "after-any") ? saturating_add(*most, *most) : 0;
+    return ledger_check(&ledger, QUOTA_TASKS, plan->n_tasks, error);
 }
 
 /* An option that only Slurm understands would otherwise be ignored without a word. */

@@ -36,7 +36,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
         return;
 
     if (state_has_ended(from)) {
-        batch->owner->n_unfinished++;
+        batch->owner->ledger.used[QUOTA_TASKS]++;
         if (batch_n_unfinished(batch) == 1) {
             list_remove(&batch->link);
             list_append(&core->unfinished, &batch->link);
@@ -45,7 +45,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
         return;
     }
 
-    batch->owner->n_unfinished--;
+    batch->owner->ledger.used[QUOTA_TASKS]--;
     if (batch_n_unfinished(batch) > 0)
         return;
     batch_charge(batch);

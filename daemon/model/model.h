@@ -32,7 +32,6 @@ typedef struct Owner {
     /* Thousandths. The settings give the first, which may be 0, and the last. */
     uint64_t own_weight, weight, default_weight;
     double past_share, rounded_past; /* see sched/share.h */
-    uint64_t n_unfinished, max_unfinished;
     char *suspension;   /* why their tasks may not start; or NULL. See core/suspension.h */
     bool is_locked_out; /* for that reason, only their running tasks may connect */
     uint64_t served_at; /* the number of the last start that was theirs */

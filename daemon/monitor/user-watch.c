@@ -159,7 +159,7 @@ static void review(UserWatch *watch, User *user) {
     Owner *owner = core_owner(core, user->uid);
     _cleanup_free_ char *reason = explain(user);
     if (core_suspend_owner(core, owner, reason, user->standing >= STANDING_REMOVED) &&
-        (owner->n_unfinished > 0 || user->standing == STANDING_REPLACED))
+        (owner->ledger.used[QUOTA_TASKS] > 0 || user->standing == STANDING_REPLACED))
         log_warning("the tasks of uid %u %s%s", user->uid,
                     reason ? "do not start: " : "may start again", reason ?: "");
 }
@@ -178,7 +178,7 @@ static void review_all(UserWatch *watch) {
         if (user->standing == STANDING_GOOD)
             watch->next_expiry = MIN(watch->next_expiry, user->entry.expires_at);
         else
-            tasks_wait |= core_owner(watch->with.core, user->uid)->n_unfinished > 0;
+            tasks_wait |= core_owner(watch->with.core, user->uid)->ledger.used[QUOTA_TASKS] > 0;
         watch->n_replaced += user->standing == STANDING_REPLACED;
     }
     if (TAKE(watch->names_changed, false))

@@ -119,6 +119,18 @@ FLOOD='while :; do head -c 256K /dev/zero; sleep 0.02; done'
     wait_until submit_input
 }
 
+@test "a reload raises and lowers the quota of disk" {
+    share '[users]' 'disk = 1M'
+    as $ANN submit --array 1-2 --max-running 1 --shell "[ {} = 2 ] || $FLOOD"
+    wait_until states_are_for_all "quota ready"
+    sed -i 's/^disk = .*/disk = 0/' "$CGSCHED_DIR/cgsched.conf"
+    cgsched reload
+    as $ANN wait 2
+    sed -i 's/^disk = .*/disk = 1M/' "$CGSCHED_DIR/cgsched.conf"
+    cgsched reload
+    run -2 as $ANN submit true
+}
+
 @test "a private scheduler has no quota of disk unless it is set" {
     equal "$(cgsched info --json | jq -c '[.quotas.disk.limit, .quotas.daemon_mem.limit]')" "[0,0]"
     cgsched halt
@@ -214,6 +226,7 @@ FLOOD='while :; do head -c 256K /dev/zero; sleep 0.02; done'
 }
 
 @test "messages that never end, and values sent apart from a request, count as open calls' bytes" {
+    [[ -z ${SANITIZE:-} ]] || skip "AddressSanitizer copies the whole message at each read"
     share
     greedy $ANN half_messages
     equal "$output" disconnected
@@ -237,9 +250,14 @@ FLOOD='while :; do head -c 256K /dev/zero; sleep 0.02; done'
     as $ANN set --priority 2 1
     run -2 as $ANN set --priority 3 1
     contains "$output" "daemon-mem"
+    for n in 1 2 3; do as $ANN pause --message "note $n" 1; done
+    quota_is $ANN daemon_mem '< 4194304'
     bob_can_work
-    as $ANN cancel --all
+    as $ANN cancel --message enough --all
     quota_is $ANN daemon_mem '< 100000'
+    head -c 2M /dev/zero | as $ANN submit --hold --stdin - cat
+    run -2 as $ANN retry --hold 1
+    contains "$output" "daemon-mem"
 }
 
 @test "an actor's long answer must fit the quota of memory" {

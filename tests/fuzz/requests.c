@@ -102,7 +102,7 @@ static int reload(_unused_ void *userdata, _unused_ Settings *fresh, _unused_ Er
 }
 
 static void bound_owner(_unused_ void *userdata, Owner *owner) {
-    owner->max_unfinished = MAX_TASKS;
+    owner->ledger.limit[QUOTA_TASKS] = MAX_TASKS;
 }
 
 static void tear_down(void) {

@@ -54,7 +54,7 @@ void audit_counts(Sim *sim) {
     for (uid_t i = 0; i < N_USERS; i++) {
         const Owner *owner = core_owner(core, FIRST_UID + i);
         EXPECT(sim, 0, SAME_BYTES(used[i], owner->used));
-        EXPECT(sim, 0, totals.n_unfinished[i] == owner->n_unfinished);
+        EXPECT(sim, 0, totals.n_unfinished[i] == owner->ledger.used[QUOTA_TASKS]);
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct Due {
 
 static void configure_owner(void *userdata, Owner *owner) {
     if (owner->uid == FIRST_UID + 1 && sim_uses(userdata, "caps"))
-        owner_set_limits(owner, (CapAmounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}}, 0);
+        owner_set_limits(owner, (CapAmounts){{UINT64_C(3) * MILLI, UINT64_C(6) << 30, MILLI}});
 }
 
 static bool can_prefetch(void *userdata, _unused_ const Spec *spec) {

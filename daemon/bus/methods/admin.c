@@ -5,13 +5,12 @@
 #include "daemon/core/controls.h"
 #include "protocol/revision.h"
 
-static void add_quotas(const Owner *owner, Dict *reply) {
+static void add_quotas(const Ledger *ledger, Dict *reply) {
     _cleanup_dict_ Dict quotas = {0};
     for (Quota quota = 0; quota < QUOTA_COUNT; quota++) {
         _cleanup_dict_ Dict item = {0};
-        dict_add_uint(&item, "used",
-                      quota == QUOTA_TASKS ? owner->n_unfinished : owner->ledger.used[quota]);
-        dict_add_uint(&item, "limit", owner->ledger.limit[quota]);
+        dict_add_uint(&item, "used", ledger->used[quota]);
+        dict_add_uint(&item, "limit", ledger->limit[quota]);
         dict_add_dict(&quotas, quota_key(quota), &item);
     }
     dict_add_dict(reply, "quotas", &quotas);
@@ -33,7 +32,7 @@ int method_info(Call *call) {
     dict_add_string(reply, "data_dir", data_folder(with->data));
     if (call->caller.attempt)
         dict_add_uint(reply, "task", call->caller.attempt->id);
-    add_quotas(call->peer->owner, reply);
+    add_quotas(&call->peer->owner->ledger, reply);
     with->host.describe(with->host.userdata, reply);
     return CALL_DONE;
 }

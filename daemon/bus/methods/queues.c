@@ -101,7 +101,7 @@ int method_shares(Call *call) {
     _cleanup_vector_ VECTOR(Owner *) owners = {0};
     _cleanup_dict_ Dict groups = {0};
     for (size_t i = 0; i < core->all_owners.n; i++)
-        if (core->all_owners.items[i]->n_unfinished > 0 ||
+        if (core->all_owners.items[i]->ledger.used[QUOTA_TASKS] > 0 ||
             core->all_owners.items[i]->past_share > 0)
             VECTOR_PUSH(&owners, core->all_owners.items[i]);
     if (owners.n > 1)
