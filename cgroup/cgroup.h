@@ -10,6 +10,8 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 
+#define CGROUP_CPU_PERIOD (100 * USEC_PER_MSEC) /* of cpu.max */
+
 /* A view: it owns neither member. The name is "." for the folder itself. */
 typedef struct Cgroup {
     int dir_fd;

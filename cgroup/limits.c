@@ -7,7 +7,6 @@
 
 #define DEFAULT_WEIGHT 100 /* the weight of one CPU */
 #define MAX_WEIGHT 10000
-#define PERIOD (100 * USEC_PER_MSEC)
 #define MIN_QUOTA USEC_PER_MSEC
 
 const char *const controller_names[CONTROLLER_COUNT] = {
@@ -61,7 +60,7 @@ static uint64_t weight_of(const CgroupLimits *limits) {
 /* The kernel refuses a quota under a millisecond, so a tiny share gets a long period. */
 static Formatted format_quota(uint64_t cpus) {
     Formatted result = {"max"};
-    usec_t period = cpus * PERIOD / MILLI < MIN_QUOTA ? USEC_PER_SEC : PERIOD;
+    usec_t period = cpus * CGROUP_CPU_PERIOD / MILLI < MIN_QUOTA ? USEC_PER_SEC : CGROUP_CPU_PERIOD;
     if (cpus > 0)
         snprintf(result.text, sizeof(result.text), "%" PRIu64 " %" PRIu64, cpus * period / MILLI,
                  period);

@@ -8,10 +8,20 @@
 #define KIB 1024
 #define MAX_STATUS (1 << 20)
 
+int cgroup_cpu(Cgroup cgroup, CgroupCpu *ret) {
+    char text[512];
+    int r = cgroup_read(cgroup, "cpu.stat", text, sizeof(text));
+    ret->used = cgroup_text_value(text, "usage_usec");
+    /* The kernel adds up the time of each CPU, which can be far more than has passed. */
+    ret->throttled = MIN(cgroup_text_value(text, "throttled_usec"),
+                         cgroup_text_value(text, "nr_throttled") * CGROUP_CPU_PERIOD);
+    return r;
+}
+
 usec_t cgroup_cpu_time(Cgroup cgroup) {
-    char text[128];
-    (void)cgroup_read(cgroup, "cpu.stat", text, sizeof(text));
-    return cgroup_text_value(text, "usage_usec");
+    CgroupCpu cpu;
+    (void)cgroup_cpu(cgroup, &cpu);
+    return cpu.used;
 }
 
 usec_t cgroup_stall_time(Cgroup cgroup, const char *file) {
@@ -99,5 +109,6 @@ int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret) {
     CgroupSample exact = {0};
     r = cgroup_each_process(cgroup, add_exact, &exact);
     ret->memory = exact.memory;
+    ret->is_exact = true;
     return r;
 }

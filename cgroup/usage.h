@@ -4,6 +4,13 @@
 #include "cgroup/cgroup.h"
 
 usec_t cgroup_cpu_time(Cgroup cgroup);
+
+typedef struct CgroupCpu {
+    usec_t used;
+    usec_t throttled; /* how long its own cpu.max held it back */
+} CgroupCpu;
+
+int cgroup_cpu(Cgroup cgroup, CgroupCpu *ret);
 /* How long some of its processes were stalled, from a pressure file such as "io.pressure". */
 usec_t cgroup_stall_time(Cgroup cgroup, const char *file);
 
@@ -28,6 +35,7 @@ typedef struct CgroupSample {
     uint64_t memory; /* anonymous and shared memory, and swap */
     uint64_t mapped; /* the most page cache that one of them has mapped */
     uint64_t processes, threads;
+    bool is_exact; /* pages that its processes share were counted once */
 } CgroupSample;
 
 /* Shared pages count once for each process that maps them. If that sum passes `exact_above`, the

@@ -20,7 +20,7 @@ typedef struct Child {
     /* `empty`: its cgroup had no other process when it was reaped. */
     bool ended, empty;
     int status; /* as from wait() */
-    uint64_t peak_memory;
+    uint64_t peak_memory, read_bytes, written_bytes;
     /* If the start failed: where, the errno, and the path or program (or NULL). */
     StartStep failed_step;
     int cause;

@@ -233,6 +233,8 @@ bool children_reap(Children *children) {
         child->ended_at = clock_now(CLOCK_REALTIME);
         child->linger_until = saturating_add(clock_now(CLOCK_MONOTONIC), child->linger);
         child->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
+        child->read_bytes = (uint64_t)usage.ru_inblock * 512;
+        child->written_bytes = (uint64_t)usage.ru_oublock * 512;
         child->empty = cgroup_is_populated(cgroup_at(children->tasks_fd, child->path)) == 0;
         list_remove(&child->stage);
         children->reaped = child;

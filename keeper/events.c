@@ -33,6 +33,8 @@ static void describe_end(const Child *child, Dict *state) {
     dict_add_int(state, "status", child->status);
     dict_add_uint(state, "ended_at", child->ended_at);
     dict_add_uint(state, "peak_memory", child->peak_memory);
+    dict_add_uint(state, "read_bytes", child->read_bytes);
+    dict_add_uint(state, "written_bytes", child->written_bytes);
     dict_add_bool(state, "empty", child->empty);
     if (child->failed_step == STEP_NONE)
         return;

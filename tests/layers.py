@@ -20,7 +20,7 @@ LAYERS = {
     "daemon": """daemon daemon/instance daemon/monitor daemon/hooks daemon/bus daemon/query
         daemon/exec daemon/files daemon/history daemon/store daemon/gpu daemon/config daemon/loop daemon/core
         daemon/sched daemon/model cgroup protocol base""".split(),
-    "cli": """cli cli/commands cli/top cli/report cli/logs cli/foreground cli/args cli/output
+    "cli": """cli cli/commands cli/top cli/advise cli/report cli/logs cli/foreground cli/args cli/output
         lib cgroup protocol base""".split(),
     "keeper": "keeper cgroup protocol base".split(),
 }

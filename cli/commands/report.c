@@ -67,6 +67,6 @@ COMMAND(report) = {
     .groups = {&report_flags, &selection_flags},
     .examples = {{"cgsched report -o report.html", NULL},
                  {"cgsched report -o sweep.html --group sweep", NULL}},
-    .other_names = {"timeline", "seff"},
+    .other_names = {"timeline"},
     .run = run_report,
 };

@@ -5,11 +5,13 @@
 #include "cli/args/command.h"
 #include "cli/logs/hints.h"
 #include "cli/logs/print.h"
+#include "cli/output/bottlenecks.h"
 #include "cli/output/explain.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
+#include "cli/output/sparklines.h"
 
 #define STDERR_LINES 10
 #define STDERR_BYTES 4096
@@ -57,6 +59,11 @@ static void print_resources(const cgsched_record *task) {
         {"needed_memory", "needed memory", UNIT_BYTES},
         {0},
     };
+    static const Amount io[] = {
+        {"read_bytes", "read", UNIT_BYTES},
+        {"written_bytes", "wrote", UNIT_BYTES},
+        {0},
+    };
     static const Amount stalled[] = {
         {"cpu", "cpu", UNIT_SECONDS},
         {"memory", "memory", UNIT_SECONDS},
@@ -78,8 +85,11 @@ static void print_resources(const cgsched_record *task) {
     fact_of("gpus", task, "gpus");
     add_amounts(&line, task, used);
     fact_take("used", &line);
+    add_amounts(&line, task, io);
+    fact_take("disk", &line);
     add_amounts(&line, cgsched_record_child(task, "pressure"), stalled);
     fact_take("pressure", &line);
+    bottlenecks_print(task);
 }
 
 static void print_expected_start(const cgsched_record *task) {
@@ -198,7 +208,8 @@ static void print_keys(const cgsched_record *task, const char *const (*pairs)[2]
         fact_of((*pairs)[0], task, (*pairs)[1]);
 }
 
-static void print_task(cgsched_client *client, const cgsched_record *task) {
+static void print_task(cgsched_client *client, const cgsched_record *task,
+                       const cgsched_record *series) {
     static const char *const identity[][2] = {
         {"name", "name"},
         {"group", "group"},
@@ -246,6 +257,7 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
     print_attempts(task);
     print_audit(task);
     print_result(task);
+    sparklines_print(series);
 
     if (state == STATE_FAILED)
         print_stderr(client, task);
@@ -256,6 +268,18 @@ static void print_task(cgsched_client *client, const cgsched_record *task) {
     explain_next_step(task, &line);
     if (line.size > 0)
         printf("\n%s\n", line.data);
+}
+
+/* A page with the task's "series", which a whole record leaves out; or NULL. */
+static cgsched_record *ask_series(cgsched_client *client, const cgsched_record *task) {
+    _cleanup_options_ cgsched_options *request = xoptions(NULL);
+    cgsched_record *page = NULL;
+    TaskId id = task_id(task);
+    options_add_ids(request, "ids", &(Ids){.ranges = &(IdRange){id, id}, .n = 1});
+    cgsched_options_set(request, "fields", "series");
+    if (task_elapsed(task) >= 1)
+        cgsched_list(client, request, &page);
+    return page;
 }
 
 static int run_show(Invocation *invocation) {
@@ -274,10 +298,16 @@ static int run_show(Invocation *invocation) {
                            "' or 'cgsched list %s'",
                            ids, task_id(task), ids);
 
-    if (invocation->json)
-        json_print(json_from_task(task));
-    else
-        print_task(invocation->client, task);
+    _cleanup_record_ cgsched_record *more = ask_series(invocation->client, task);
+    const cgsched_record *series = cgsched_record_at(more, "tasks", 0);
+    if (!invocation->json) {
+        print_task(invocation->client, task, series);
+        return EXIT_SUCCESS;
+    }
+    json_t *object = json_from_task(task);
+    if (cgsched_record_count(series, "series") > 0)
+        must(json_object_set_new(object, "series", json_from_key(series, "series")));
+    json_print(object);
     return EXIT_SUCCESS;
 }
 
@@ -285,8 +315,8 @@ COMMAND(show) = {
     .name = "show",
     .section = SECTION_WATCH,
     .summary = "Show one task in full",
-    .description =
-        "For one that failed, it ends with its last lines of stderr and what to try next.",
+    .description = "It draws what the task used over time, and says what held it back. For one "
+                   "that failed, it ends with its last lines of stderr and what to try next.",
     .usage = "ID",
     .operands = KIND_IDS,
     .min_operands = 1,

@@ -114,8 +114,9 @@ function drawTimeline(visible, found) {
     }
 }
 
-// The average of the runs' sum within each column of pixels.
-function levels(visible, amount) {
+// The average of the runs' sum within each column of pixels. A run counts with its series of the
+// metric, or if it has no series, with its `amount` throughout.
+function levels(visible, amount, metric) {
     const width = Math.ceil(plotWidth), changes = new Float64Array(width + 2);
     const step = (moment, by) => {
         const x = Math.min(Math.max(xOf(moment) - GUTTER, 0), width), column = Math.floor(x);
@@ -123,25 +124,44 @@ function levels(visible, amount) {
         changes[column + 1] += by * (x - column);
     };
     for (const run of visible) {
-        step(run.started_at, amount(run) ?? 0);
-        step(endOf(run), -(amount(run) ?? 0));
+        const values = metric && run.series ? run.series[metric] ?? [0] : [amount(run) ?? 0];
+        values.forEach((value, i) =>
+            step(run.started_at + (i && run.series.at[i]), value - (values[i - 1] ?? 0)));
+        step(endOf(run), -values.at(-1));
     }
     let level = 0;
     return changes.slice(0, width).map(change => level += change);
 }
 
+const none = () => 0;
+const rateOf = key => run => lengthOf(run) > 0 ? (run[key] ?? 0) / lengthOf(run) : 0;
+const formatRate = bytes => `${formatSize(bytes)}/s`;
+const waiting = (name, metric) =>
+    ({name, metric, format: n => rounded(n, 2), reserved: none, used: none, least: 0.1});
+
 const charts = [
-    {name: "CPUs", pool: data.pool.cpus?.total, format: n => rounded(n, 1),
+    {name: "CPUs", metric: "cpus", pool: data.pool.cpus?.total, format: n => rounded(n, 1),
      reserved: run => run.cpus, used: cpusUsed},
-    {name: "Memory", pool: data.pool.memory?.total, format: formatSize,
-     reserved: run => run.memory, used: run => run.peak_memory},
+    {name: "Memory", metric: "memory", pool: data.pool.memory?.total, format: formatSize,
+     reserved: run => run.memory, used: run => run.needed_memory ?? run.peak_memory},
     {name: "GPUs", pool: data.pool.gpus?.length, format: n => rounded(n, 1),
-     reserved: run => run.gpus, used: () => 0},
-].filter(chart => runs.some(run => chart.reserved(run) || chart.used(run)));
+     reserved: run => run.gpus, used: none},
+    {name: "Disk reads", metric: "read", format: formatRate, reserved: none,
+     used: rateOf("read_bytes"), least: 65536},
+    {name: "Disk writes", metric: "write", format: formatRate, reserved: none,
+     used: rateOf("written_bytes"), least: 65536},
+    waiting("Tasks throttled by their CPU cap", "throttled"),
+    waiting("Tasks waiting for a CPU", "cpu_pressure"),
+    waiting("Tasks waiting for memory", "memory_pressure"),
+    waiting("Tasks waiting for the disk", "io_pressure"),
+].filter(chart => runs.some(run => [chart.reserved(run), chart.used(run),
+                                    ...run.series?.[chart.metric] ?? []]
+    .some(value => value > (chart.least ?? 0))));
 
 function drawUse(chart, visible) {
     const height = 80, pen = prepare(chart.canvas, height);
-    const layers = [[0.25, levels(visible, chart.reserved)], [1, levels(visible, chart.used)]];
+    const layers = [[0.25, levels(visible, chart.reserved)],
+                    [1, levels(visible, chart.used, chart.metric)]];
     const top = Math.max(...layers.map(([, values]) => Math.max(...values)), 1e-3);
     drawGrid(pen, height, false);
     drawGutter(pen, chart.format(top), 7);
@@ -165,7 +185,7 @@ function draw() {
     plotWidth = Math.max(timeline.clientWidth - GUTTER - 1, 1);
     const visible = inView(), found = matching(visible);
     drawTimeline(visible, found);
-    charts.forEach(chart => drawUse(chart, visible));
+    charts.forEach(chart => drawUse(chart, found));
     showLongest(found);
     byId("in-view").textContent =
         `${formatCount(found.length)} of ${counted(runs.length, "run")} in view, over ` +
@@ -248,7 +268,8 @@ for (const state of STATES.filter(state => runs.some(run => run.state === state)
 if (critical.size)
     addLegend("critical path", "text", 3);
 for (const chart of charts) {
-    const note = element("span", "note", ` (the pool has ${chart.format(chart.pool ?? 0)})`);
+    const note =
+        "pool" in chart ? element("span", "note", ` (the pool has ${chart.format(chart.pool ?? 0)})`) : "";
     chart.canvas = element("canvas", "");
     byId("use").append(element("h3", "", chart.name, note), chart.canvas);
 }

@@ -109,7 +109,8 @@ static void add_entry(Report *report, const cgsched_record *task,
         .memory = cgsched_record_double(limits, "memory", 0),
         .time = cgsched_record_double(limits, "time", 0),
         .cpu_seconds = cgsched_record_double(task, "cpu_seconds", 0),
-        .peak_memory = cgsched_record_double(task, "peak_memory", 0),
+        .peak_memory = cgsched_record_double(task, "needed_memory",
+                                             cgsched_record_double(task, "peak_memory", 0)),
         .longest = number,
     };
     link_chain(report, task, prerequisites, &entry);
@@ -126,8 +127,9 @@ static void copy_key(json_t *object, const char *name, const cgsched_record *fro
 
 /* `attempt` is the task itself, or one from its history. */
 static void add_run(Report *report, const cgsched_record *task, const cgsched_record *attempt) {
-    static const char *const keys[] = {"attempt", "started_at",  "ended_at",
-                                       "reason",  "cpu_seconds", "peak_memory"};
+    static const char *const keys[] = {"attempt",       "started_at",  "ended_at",
+                                       "reason",        "cpu_seconds", "peak_memory",
+                                       "needed_memory", "read_bytes",  "written_bytes"};
     static const char *const limits[] = {"cpus", "memory", "gpus"};
     if (cgsched_record_type(attempt, "started_at") == CGSCHED_ABSENT ||
         ++report->n_runs > MOST_RUNS)
@@ -173,9 +175,10 @@ static json_t *summarize(const Report *report, const cgsched_record *counted) {
 
 int report_gather(cgsched_client *client, const cgsched_options *selection, json_t **ret) {
     static char *const fields[] = {
-        "id",          "batch",       "state",  "reason",  "exit_code",    "signal",     "name",
-        "argv",        "kind",        "actor",  "attempt", "submitted_at", "started_at", "ended_at",
-        "cpu_seconds", "peak_memory", "limits", "history", "cause",        NULL};
+        "id",         "batch",         "state",       "reason",        "exit_code", "signal",
+        "name",       "argv",          "kind",        "actor",         "attempt",   "submitted_at",
+        "started_at", "ended_at",      "cpu_seconds", "peak_memory",   "limits",    "history",
+        "cause",      "needed_memory", "read_bytes",  "written_bytes", NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     _cleanup_record_ cgsched_record *pool = NULL, *counts = NULL;
     Report report = {
@@ -188,7 +191,8 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
     int r = cgsched_resources(client, &pool);
     if (r >= 0)
         r = cgsched_count(client, selection, &counts);
-    if (r >= 0 && (r = list_with_prerequisites(client, request, add_task, &report)) >= 0) {
+    if (r >= 0 && (r = list_with_prerequisites(client, request, add_task, &report)) >= 0 &&
+        (r = report_add_series(&report)) >= 0) {
         *ret = summarize(&report, counts);
         must(json_object_update_new(*ret, json_pack("{s:o,s:o,s:o,s:o,s:O}", "pool",
                                                     json_from_record(pool), "critical_path",

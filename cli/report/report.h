@@ -13,7 +13,7 @@ typedef struct Entry {
     int64_t status;                   /* its exit code or signal */
     double submitted, started, ended; /* `ended` is now for a task that still runs */
     double cpus, memory, time;        /* what it asked for; `cpus` is 0 unless it gave --cpus */
-    double cpu_seconds, peak_memory;
+    double cpu_seconds, peak_memory;  /* the second without page cache, where that is known */
     /* The longest chain of prerequisites that ends with this task: its total run time, and the
      * number of the entry before this one. */
     double chain;
@@ -50,6 +50,10 @@ json_t *json_take_text(char *text);
 json_t *report_critical_path(const Report *report);
 json_t *report_failures(const Report *report);
 json_t *report_sizing(const Report *report);
+
+/* series.c */
+/* Gives the longest of the runs their "series". Returns a negative errno from the client. */
+int report_add_series(const Report *report);
 
 /* page.c */
 void report_render(const json_t *data, Buffer *out);

@@ -7,6 +7,7 @@
 #define CELL_COLUMNS 300
 #define NARROWEST_TEXT 24 /* the task and the note together */
 #define NEAR_LIMIT 0.9
+#define LEAST_IO (1 << 20)
 
 typedef enum Field {
     FIELD_ID,
@@ -15,6 +16,8 @@ typedef enum Field {
     FIELD_GROUP,
     FIELD_CPU,
     FIELD_MEMORY,
+    FIELD_READ,
+    FIELD_WRITE,
     FIELD_GPU,
     FIELD_TIME,
     FIELD_TASK,
@@ -33,6 +36,8 @@ static const struct {
     [FIELD_GROUP] = {"GROUP", false, 5, 12},
     [FIELD_CPU] = {"CPU", true, 6, 12},
     [FIELD_MEMORY] = {"MEMORY", true, 11, 16},
+    [FIELD_READ] = {"READ/S", true, 6, 8},
+    [FIELD_WRITE] = {"WRITE/S", true, 7, 8},
     [FIELD_GPU] = {"GPU", true, 3, 8},
     [FIELD_TIME] = {"TIME", true, 8, 14},
     [FIELD_TASK] = {"TASK", false, 4, CELL_COLUMNS},
@@ -96,6 +101,18 @@ static void set_gpus(Line *line, const cgsched_record *task, const cgsched_recor
         set_use(line, FIELD_GPU, -1, format_share, asked, format_share);
 }
 
+/* Shows bytes a second: of late, or on average for a task that has ended. The cell stays empty for
+ * a task that has moved next to nothing, so that the column takes room only where it tells
+ * something. */
+static void set_io(Line *line, Field field, const cgsched_record *task, const char *rate_key,
+                   const char *total_key) {
+    double total = cgsched_record_double(task, total_key, 0);
+    if (total < LEAST_IO)
+        return;
+    double rate = cgsched_record_double(task, rate_key, total / MAX(task_elapsed(task), 1));
+    set_cell(line, field, rate >= 1 ? COLOUR_NONE : COLOUR_DIM, format_bytes(rate).text);
+}
+
 static void describe_task(Line *line, const Row *row, const cgsched_record *pool) {
     const cgsched_record *task = row->record, *limits = cgsched_record_child(task, "limits");
     bool has_ended = state_has_ended(row->state);
@@ -106,6 +123,8 @@ static void describe_task(Line *line, const Row *row, const cgsched_record *pool
             cgsched_record_double(limits, "memory", 0), format_bytes);
     set_use(line, FIELD_TIME, task_elapsed(task), format_age,
             cgsched_record_double(limits, "time", 0), format_seconds);
+    set_io(line, FIELD_READ, task, "read_rate", "read_bytes");
+    set_io(line, FIELD_WRITE, task, "write_rate", "written_bytes");
     set_gpus(line, task, pool);
 }
 
@@ -134,8 +153,8 @@ static void describe(Line *line, const Row *row, const Snapshot *snapshot) {
 
 /* A column that is left out has the width 0. */
 static void lay_out(const Line *lines, size_t n, int widths[FIELD_COUNT]) {
-    static const Field expendable[] = {FIELD_GROUP, FIELD_GPU,    FIELD_USER,
-                                       FIELD_TIME,  FIELD_MEMORY, FIELD_CPU};
+    static const Field expendable[] = {FIELD_GROUP, FIELD_READ, FIELD_WRITE,  FIELD_GPU,
+                                       FIELD_USER,  FIELD_TIME, FIELD_MEMORY, FIELD_CPU};
     int left = COLS - 1;
     for (Field field = 0; field < FIELD_COUNT; field++) {
         for (size_t i = 0; i < n; i++)

@@ -41,10 +41,11 @@ void row_ids(const Row *row, Ids *ids) {
 /* Adds the tasks in `states`: those among `ids`, or with NULL those of the filter. */
 static int add_tasks(const SnapshotBuilder *builder, const Ids *ids, unsigned states, int64_t limit,
                      bool newest) {
-    static char *const fields[] = {"id",       "state",       "uid",         "group",  "name",
-                                   "argv",     "message",     "kind",        "actor",  "started_at",
-                                   "ended_at", "attempt",     "cpu_seconds", "memory", "limits",
-                                   "gpus",     "peak_memory", NULL};
+    static char *const fields[] = {
+        "id",          "state",      "uid",           "group",      "name",        "argv",
+        "message",     "kind",       "actor",         "started_at", "ended_at",    "attempt",
+        "cpu_seconds", "memory",     "limits",        "gpus",       "peak_memory", "read_rate",
+        "write_rate",  "read_bytes", "written_bytes", NULL};
     _cleanup_buffer_ Buffer names = {0};
     for (State state = 0; state < STATE_COUNT; state++)
         if (states & 1U << state)

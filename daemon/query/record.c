@@ -8,6 +8,7 @@
 #include "daemon/core/task.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/files/data.h"
+#include "daemon/model/series.h"
 #include "daemon/query/expected-start.h"
 #include "daemon/query/explain.h"
 #include "protocol/warning-signal.h"
@@ -207,7 +208,8 @@ static void describe_detail(const View *view, Dict *out) {
     const Dict *sources[] = {&view->live.detail, task_detail(view->task)};
     for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
         DICT_FOREACH (entry, sources[i])
-            if (!streq(entry.key, "message") && !dict_has(out, entry.key))
+            if (!streq(entry.key, "message") && !streq(entry.key, "series") &&
+                !dict_has(out, entry.key))
                 dict_add(out, &entry);
     }
     if (!attempt || attempt->gpu_mask == 0)
@@ -215,6 +217,15 @@ static void describe_detail(const View *view, Dict *out) {
     _cleanup_buffer_ Buffer uuids = {0};
     pool_list_gpus(&view->core->machine, attempt->gpu_mask, &uuids);
     dict_add_list(out, "gpus", string_list_of(&uuids));
+}
+
+static void describe_series(const View *view, Dict *out) {
+    const Dict packed =
+        dict_get_dict(view->task->attempt ? &view->live.detail : task_detail(view->task), "series");
+    _cleanup_dict_ Dict points = {0};
+    series_unpack(&packed, &points);
+    if (points.bytes.size > 0)
+        dict_add_array(out, "series", &points);
 }
 
 static void describe_edges(const View *view, Dict *out) {
@@ -264,7 +275,7 @@ typedef enum Look {
 static const struct {
     void (*describe)(const View *view, Dict *out);
     Look look;
-    const char *keys[10];
+    const char *keys[16];
 } parts[] = {
     {describe_identity,
      LOOK_NONE,
@@ -287,20 +298,24 @@ static const struct {
     {describe_limits, LOOK_NONE, {"limits"}},
     {describe_usage,
      LOOK_MEASURE,
-     {"enforced", "cpu_seconds", "peak_memory", "needed_memory", "pressure", "memory"}},
+     {"enforced", "cpu_seconds", "peak_memory", "needed_memory", "pressure", "memory", "busy_cpus",
+      "throttled_seconds", "read_bytes", "written_bytes", "read_rate", "write_rate"}},
+    {describe_series, LOOK_MEASURE, {"series"}},
     {describe_edges, LOOK_NONE, {"after", "after_any", "after_fail", "inputs"}},
     {describe_result, LOOK_NONE, {"result"}},
     {describe_detail, LOOK_INSPECT, {0}},
 };
 
 RecordFields record_fields(StringList keys) {
-    RecordFields fields = {.keys = keys, .parts = keys.size == 0 ? ~0U : 0};
+    RecordFields fields = {.keys = keys};
+    for (size_t part = 0; keys.size == 0 && part < ELEMENTSOF(parts); part++)
+        fields.parts |= (unsigned)(parts[part].describe != describe_series) << part;
     STRING_LIST_FOREACH (key, keys) {
         size_t part = 0;
         while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
             part++;
         fields.parts |= 1U << part;
-        if (streq(key, "memory")) /* measured, but it comes with the executor's detail */
+        if (parts[part].describe == describe_usage) /* some come with the executor's detail */
             fields.parts |= 1U << (ELEMENTSOF(parts) - 1);
     }
     return fields;

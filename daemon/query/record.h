@@ -5,7 +5,7 @@
 #include "daemon/exec/runner.h"
 
 typedef struct RecordFields {
-    StringList keys; /* empty for all */
+    StringList keys; /* empty for all but "series", which is large */
     unsigned parts;  /* those that hold any of the keys */
     bool estimates;  /* the expected start too, which is too costly for more than one task */
 } RecordFields;

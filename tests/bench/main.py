@@ -25,6 +25,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "history": history.history,
     "growth": growth.growth,
     "footprint": scale.footprint,
+    "sampling": scale.sampling,
     "containment": containment.containment,
     "slurm": speed.slurm,
 }

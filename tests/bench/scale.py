@@ -144,3 +144,29 @@ def footprint(count: int = 5000) -> None:
         running = len(cgsched.json("list", "--state=running"))
         each = Figure([(resident(*pids) - before) / count / 1024])
         bounded(f"each of {running:,} running, with 4,096 descriptors", each, "KiB", 20)
+
+
+def cost_of_sampling(count: int, seconds: float = 20) -> tuple[float, float]:
+    """The daemon's share of a core, and the share of the tasks that it sampled meanwhile."""
+    with Cgsched() as cgsched:
+        cgsched("submit", "--cpus=0", f"--array=1-{count}", "sleep", "3600")
+        wait_until(lambda: cgsched.json("show", count)["state"] == "running")
+        time.sleep(3)  # each task's first two samples are part of the cost of its start
+        daemon = processes(cgsched)[0]
+
+        def sampled_until() -> list[float]:
+            lasts = (cgsched.json("show", task)["series"][-1] for task in range(1, count + 1, count // 20))
+            return [last["at"] + last["seconds"] for last in lasts]
+
+        earlier = sampled_until()
+        before, began = cpu_seconds(daemon), time.monotonic()
+        time.sleep(seconds)
+        share = (cpu_seconds(daemon) - before) / (time.monotonic() - began)
+        return share, sum(a < b for a, b in zip(earlier, sampled_until(), strict=True)) / len(earlier)
+
+
+def sampling(count: int = 1000) -> None:
+    rounds = [cost_of_sampling(count) for _ in range(ROUNDS)]
+    heading("measure", "cgsched", "target")
+    bounded(f"sampling {count:,} running tasks", Figure([100 * cost for cost, _ in rounds]), "% of a core", 2)
+    row("of them, sampled within 20 s", Figure([100 * share for _, share in rounds]).text("%"), "")

@@ -42,7 +42,8 @@ fill_store() {
 # messages.
 describe_store() {
     "$1" list --all --json | jq 'map(del(.message) | if .state == "running"
-        then del(.cpu_seconds, .memory, .peak_memory, .needed_memory, .pressure) else . end)' | json_lines
+        then del(.cpu_seconds, .memory, .peak_memory, .needed_memory, .pressure, .busy_cpus,
+            .read_bytes, .written_bytes, .read_rate, .write_rate) else . end)' | json_lines
     "$1" dag --json | jq -c .
     "$1" actor list --json | json_lines
     "$1" resources --json | jq '{cpus, resources}' | json_lines

@@ -71,6 +71,11 @@ first_example() {
     cgsched wait --queue downloads
 }
 
+@test "the first example of the guide to measuring runs" {
+    run -0 first_example measuring
+    contains "$output" 'next time  --'
+}
+
 @test "the first example of the guide to limits runs" {
     first_example resources
     equal "$(field 1 limits.memory)" $((400 << 20))

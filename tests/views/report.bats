@@ -59,6 +59,16 @@ pixels_of() {
     contains "$output" 'asked for 16G, peaked at '
 }
 
+@test "the charts of use follow a task's series" {
+    cgsched run -- sh -c 'sleep 2.2; { head -c 50M /dev/zero; sleep 2.2; } | tail -n 1 >/dev/null'
+    run -0 browse '{
+        const memory = charts.find(chart => chart.name == "Memory");
+        const mebibytes = levels(runs, memory.used, memory.metric).map(bytes => bytes / 2 ** 20);
+        `${mebibytes[10] < 10} ${Math.max(...mebibytes) > 49}`
+    }'
+    equal "$output" 'true true'
+}
+
 @test "with 10,000 tasks the page is short, one failure shows, and zoom and search narrow it" {
     cgsched submit -a 1-10000 -n 'item-{}' -- test '{}' != 7777
     run -1 cgsched wait --all

@@ -30,6 +30,14 @@ filter() {
     state_is 1 running
 }
 
+@test "it shows a task's I/O" {
+    [[ $(stat -f -c %T .) != tmpfs ]] || skip "the temporary folder is not on a disk"
+    cgsched submit -n writer --shell 'while sleep 0.1; do head -c 1M /dev/zero >file; sync file; done'
+    open_top 120 24
+    see 'MEMORY +(READ/S +)?WRITE/S'
+    see '1 +running .* [0-9.]+[KM] +[0-9]+s +writer'
+}
+
 @test "keys pause, resume, cancel and retry the task under the cursor, and no other" {
     cgsched start --cpus 2
     cgsched submit -n one -- sleep 999

@@ -55,6 +55,21 @@ void end_measure(const Run *run, Usage *usage) {
             (uint32_t)MIN(cgroup_stall_time(cgroup, files[pressure]) / USEC_PER_MSEC, UINT32_MAX);
 }
 
+/* Takes a last sample of a run that lasted over a second, and adds its series to the detail. */
+static void finish_series(Run *run, const Outcome *outcome, Dict *detail) {
+    Measurement *measurement = &run->measurement;
+    usec_t age = saturating_sub(clock_now(CLOCK_MONOTONIC), run->started.monotonic);
+    if (outcome->ended_at > 0) /* it may have ended while no daemon ran */
+        age = MIN(age, saturating_sub(outcome->ended_at, outcome->started_at));
+    if (!run->announced || age <= SERIES_FIRST_STEP)
+        return;
+    if (measurement->series.tracks[METRIC_MEMORY].until == 0)
+        series_add(&measurement->series, METRIC_MEMORY, age, outcome->usage.needed_memory);
+    series_extend_gauges(&measurement->series, age);
+    (void)measurement_read_counters(measurement, age, run_cgroup(run), run->exit.io);
+    measurement_describe(measurement, false, detail);
+}
+
 /* ENOMEM from an exec is not among these causes: it comes from the task's own limit, so waiting
  * would not help. */
 static bool start_may_succeed_later(const Exit *exit) {
@@ -195,6 +210,7 @@ void end_report(Run *run) {
     blame_sampler(run, outcome, &message);
     _cleanup_dict_ Dict detail = {0};
     leftovers_describe(run, outcome, &detail, &message);
+    finish_series(run, outcome, &detail);
 
     ending.detail = &detail;
     ending.message = message.size > 0 ? message.data : NULL;

@@ -21,6 +21,7 @@ static void read_exit(Run *run, const Dict *state) {
         .status = (int)dict_get_int(state, "status", 0),
         .at = dict_get_uint(state, "ended_at", 0),
         .empty = dict_get_bool(state, "empty"),
+        .io = {dict_get_uint(state, "read_bytes", 0), dict_get_uint(state, "written_bytes", 0)},
         .failed_step = (StartStep)dict_get_int(state, "step", STEP_NONE),
         .cause = (int)dict_get_int(state, "errno", 0),
         .subject = subject ? xstrdup(subject) : NULL,

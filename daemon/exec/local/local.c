@@ -171,6 +171,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     if (measure) {
         end_measure(run, &ret->usage);
         inspect_memory(run, ret);
+        measurement_describe(&run->measurement, true, &ret->detail);
     }
 }
 

@@ -2,15 +2,25 @@
  * outlives the daemon. */
 #pragma once
 
+#include "cgroup/io-usage.h"
 #include "cgroup/usage.h"
+#include "daemon/model/series.h"
 
 typedef struct Measurement {
     uint64_t needed_memory; /* the most that a sample found */
     uint64_t most_cache;    /* the same for page cache; without the controller, what was mapped */
+    Series series;
 } Measurement;
 
-/* Returns whether a peak rose. */
-bool measurement_add_memory(Measurement *measurement, const CgroupMemory *memory);
+/* `age` is the time since the run's start. Returns whether a peak rose. */
+bool measurement_add_memory(Measurement *measurement, usec_t age, const CgroupMemory *memory);
+/* Reads CPU time, I/O and pressure from the cgroup. I/O counts as at least `least_io`. */
+int measurement_read_counters(Measurement *measurement, usec_t age, Cgroup cgroup,
+                              CgroupIo least_io);
+
+/* Adds the keys of a task's record that come from the series. "series" itself is in its stored
+ * form. */
+void measurement_describe(const Measurement *measurement, bool is_running, Dict *detail);
 
 /* Samples miss short peaks, and short tasks altogether. These two estimate the needed memory with
  * the help of a peak that the kernel counted, which includes page cache: that of the cgroup, or

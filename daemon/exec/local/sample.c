@@ -17,11 +17,14 @@
 typedef struct RunSample {
     char name[KEEPER_NAME_SIZE], path[KEEPER_PATH_SIZE];
     uint64_t memory_limit; /* that sampling enforces; UINT64_MAX for none */
+    usec_t started;        /* monotonic; 0 if it is not known to run */
     bool reads_processes;
+    bool is_full;    /* CPU time, I/O and pressure are read too */
     usec_t *account; /* the member of the round that its cost is added to; or NULL */
     Measurement measurement;
 
     bool failed;
+    bool is_rough; /* `memory` may be too high, and is left out of the measurement */
     CgroupMemory memory;
     uint64_t threads;
 } RunSample;
@@ -29,6 +32,7 @@ typedef struct RunSample {
 /* A copy of all that the worker thread needs, as runs may end meanwhile. */
 typedef struct SampleRound {
     Local *local;
+    usec_t at; /* monotonic */
     char *tasks_folder;
     bool counts_memory; /* the controller does */
     VECTOR(RunSample) run_samples;
@@ -41,15 +45,19 @@ static bool is_sampled(const Run *run, Limit limit) {
     return run->enforced[limit] == ENFORCED_SAMPLED;
 }
 
+/* Forked processes share most of their pages, so a new peak is counted again in the exact way,
+ * where those count once. That is too slow for the pace of a limit: below its limit, the peak of
+ * such a run rises only at a full sample. */
 static int read_processes(Cgroup cgroup, bool counts_memory, RunSample *run_sample) {
     CgroupSample sample;
-    uint64_t peak = run_sample->measurement.needed_memory;
-    int r = cgroup_sample(cgroup, run_sample->memory_limit, &sample);
-    /* Forked processes share most of their pages. So a new peak is counted again in the exact
-     * way, where those count once. That is too slow for the pace of a limit. */
-    if (r >= 0 && !counts_memory && run_sample->memory_limit == UINT64_MAX &&
-        sample.processes > 1 && sample.memory > peak)
-        r = cgroup_sample(cgroup, peak, &sample);
+    uint64_t peak = run_sample->measurement.needed_memory, limit = run_sample->memory_limit;
+    int r = cgroup_sample(cgroup, limit, &sample);
+    if (r >= 0 && !counts_memory && sample.processes > 1 && sample.memory > peak &&
+        !sample.is_exact) {
+        run_sample->is_rough = limit != UINT64_MAX && !run_sample->is_full;
+        if (!run_sample->is_rough)
+            r = cgroup_sample(cgroup, peak, &sample);
+    }
     run_sample->memory = (CgroupMemory){.needed = sample.memory, .cache = sample.mapped};
     run_sample->threads = sample.threads;
     return r;
@@ -60,9 +68,16 @@ static void take_sample(const SampleRound *round, int tasks_fd, RunSample *run_s
     run_sample->failed = (run_sample->reads_processes &&
                           read_processes(cgroup, round->counts_memory, run_sample) < 0) ||
                          (round->counts_memory && cgroup_memory(cgroup, &run_sample->memory) < 0);
-    if (!run_sample->failed &&
-        measurement_add_memory(&run_sample->measurement, &run_sample->memory))
-        measurement_save(&run_sample->measurement, cgroup);
+    if (run_sample->failed || run_sample->is_rough)
+        return;
+
+    Measurement *measurement = &run_sample->measurement;
+    usec_t age = run_sample->started > 0 ? clock_now(CLOCK_MONOTONIC) - run_sample->started : 0;
+    bool has_new_peak = measurement_add_memory(measurement, age, &run_sample->memory);
+    if (run_sample->is_full)
+        (void)measurement_read_counters(measurement, age, cgroup, (CgroupIo){0});
+    if (has_new_peak || run_sample->is_full)
+        measurement_save(measurement, cgroup);
 }
 
 static void take_samples(void *userdata) {
@@ -152,19 +167,25 @@ static void plan_next_full_sample(Run *run, usec_t now) {
         run->full_sample_at = next_tick(now, is_young ? FULL_SOONEST : FULL_LATEST);
 }
 
-/* A run is added once: this leaves it not due in either heap. */
-static void add_run_sample(SampleRound *round, Run *run, usec_t now, usec_t *account) {
+static void add_run_sample(SampleRound *round, Run *run, bool is_full, usec_t *account) {
     RunSample run_sample = {.account = account, .measurement = run->measurement};
     run_sample.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
     run_sample.reads_processes = !round->counts_memory || is_sampled(run, LIMIT_ON_PIDS);
+    run_sample.started = run->announced ? run->started.monotonic : 0;
+    run_sample.is_full = is_full;
     memcpy(run_sample.name, run->name, sizeof(run_sample.name));
     memcpy(run_sample.path, run->path, sizeof(run_sample.path));
     VECTOR_PUSH(&round->run_samples, run_sample);
-    if (!run->announced)
-        return;
-    if (now >= run->full_sample_at)
-        plan_next_full_sample(run, now);
-    plan_next_sample(run, now);
+    run->in_round_at = round->at;
+}
+
+/* This leaves the run not due in either heap. */
+static void add_measured(SampleRound *round, Run *run, usec_t *account) {
+    bool is_full = round->at >= run->full_sample_at;
+    add_run_sample(round, run, is_full, account);
+    if (is_full)
+        plan_next_full_sample(run, round->at);
+    plan_next_sample(run, round->at);
 }
 
 static Run *first_fresh(const Local *local) {
@@ -177,25 +198,29 @@ static Run *first_measured(const Local *local) {
     return node ? container_of(node, Run, measured_node) : NULL;
 }
 
-static void add_due_runs(SampleRound *round, usec_t now) {
+static void add_due_runs(SampleRound *round) {
     Local *local = round->local;
+    usec_t now = round->at;
     Run *run;
-    if (now >= local->fast_round_at)
-        LIST_FOREACH (limited, &local->sampled, Run, sampled)
-            add_run_sample(round, limited, now, &round->cost);
     while ((run = first_fresh(local)) && now >= run->full_sample_at)
-        add_run_sample(round, run, now, NULL);
+        add_measured(round, run, NULL);
     for (unsigned n = 0; n < MEASURED_AT_ONCE && now >= local->rest_until &&
                          (run = first_measured(local)) && now >= run->sample_at;
          n++)
-        add_run_sample(round, run, now, &round->cost_of_measuring);
+        add_measured(round, run, &round->cost_of_measuring);
+    if (now < local->fast_round_at)
+        return;
+    LIST_FOREACH (limited, &local->sampled, Run, sampled)
+        if (limited->in_round_at != now)
+            add_run_sample(round, limited, false, &round->cost);
 }
 
 static void on_due(void *userdata) {
     Local *local = userdata;
     SampleRound *round = xnew(SampleRound);
     *round = (SampleRound){.local = local, .counts_memory = local_has(local, CONTROLLER_MEMORY)};
-    add_due_runs(round, clock_now(CLOCK_MONOTONIC));
+    round->at = clock_now(CLOCK_MONOTONIC);
+    add_due_runs(round);
     if (round->run_samples.n == 0) {
         free(round);
         schedule(local);

@@ -33,9 +33,10 @@ typedef enum Phase {
 /* How the main process ended. */
 typedef struct Exit {
     bool known;
-    int status; /* as from wait() */
-    usec_t at;  /* or 0 */
-    bool empty; /* the keeper found the cgroup empty */
+    int status;  /* as from wait() */
+    usec_t at;   /* or 0 */
+    bool empty;  /* the keeper found the cgroup empty */
+    CgroupIo io; /* of the main process, and of the children that were waited for */
     StartStep failed_step;
     int cause;
     char *subject;
@@ -96,6 +97,7 @@ typedef struct Run {
     uint64_t largest_rss; /* of a process that was waited for; 0 until the main one has ended */
     Link sampled;         /* in Local.sampled */
     usec_t full_sample_at, sample_at; /* monotonic; the second may be of memory alone */
+    usec_t in_round_at;               /* when the last round that had it began */
     unsigned n_full_samples;
     HeapNode fresh_node, measured_node;
 } Run;

@@ -1,0 +1,12 @@
+/* The bytes that a cgroup has read from storage and written to it. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+
+typedef struct CgroupIo {
+    uint64_t read, written;
+} CgroupIo;
+
+/* From io.stat, which counts what reached a block device. Without the io controller it is the sum
+ * over the present processes, each with the children that it has waited for. */
+int cgroup_io(Cgroup cgroup, CgroupIo *ret);

@@ -1,0 +1,48 @@
+/* `cgsched advise`: evidence.c gathers what like tasks asked for and used, suggest.c chooses their
+ * next limits, and print.c shows both. */
+#pragma once
+
+#include "cli/output/bottlenecks.h"
+#include "cli/output/format.h"
+
+/* CPUs, bytes and seconds. 0 is no limit, or nothing measured. */
+typedef struct Needs {
+    double cpus, memory, time;
+} Needs;
+
+/* Tasks that asked for the same, and are of one sweep, or have the same owner and title. */
+typedef struct Evidence {
+    Ids ids;
+    char *title;
+    bool is_sweep;
+    Needs asked;
+    bool cpus_capped, pinned;
+
+    Needs used;         /* the most that any of them used */
+    double wanted_cpus; /* what one would have used, had it never waited for a CPU */
+    double peak_memory; /* with page cache */
+    uint64_t n_done, n_out_of_memory, n_timed_out;
+    Bottlenecks lost; /* the most that any of them lost */
+} Evidence;
+
+typedef VECTOR(Evidence) EvidenceList;
+
+/* evidence.c */
+/* Reads the selected tasks that have run a command, newest first, and `most` of them at most. The
+ * list is by id. Returns a negative errno from the client. */
+int evidence_gather(cgsched_client *client, const cgsched_options *selection, uint64_t most,
+                    EvidenceList *ret);
+void evidence_list_clear(EvidenceList *list);
+
+/* suggest.c */
+typedef struct Advice {
+    Needs limits;
+    bool cpus_capped; /* otherwise --cpus is best left out */
+} Advice;
+
+/* `pool` bounds the CPUs and the memory. */
+Advice suggest(const Evidence *evidence, Needs pool);
+
+/* print.c */
+void advice_print(const EvidenceList *list, Needs pool);
+void advice_print_json(const EvidenceList *list, Needs pool);
