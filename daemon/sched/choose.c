@@ -287,7 +287,7 @@ Decision sched_choose(Core *core, bool cpus_promised) {
 
     bool reserved_fits = next.spec && next.spec == core->reservation.spec;
     const Ranked claimant = may_preempt && !reserved_fits ? best_claimant(&search) : (Ranked){0};
-    if (claimant.spec != next.spec && ranks_before(&claimant, &next))
+    if (claimant.spec && claimant.spec != next.spec && ranks_before(&claimant, &next))
         return decide_claim(&search, claimant.spec);
 
     Decision resume = next.spec ? (Decision){0} : decide_resume(&search, suspended);
