@@ -15,6 +15,7 @@ typedef enum Kind {
     KIND_CHOICE,
     KIND_IDS,
     KIND_GROUP,
+    KIND_QUEUE,
     KIND_ACTOR,
     KIND_USER,
     KIND_SIGNAL,

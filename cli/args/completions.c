@@ -110,6 +110,11 @@ static int list_actors(cgsched_client *client, _unused_ const cgsched_options *o
     return cgsched_actor_list(client, ret);
 }
 
+static int list_queues(cgsched_client *client, _unused_ const cgsched_options *options,
+                       cgsched_record **ret) {
+    return cgsched_queues(client, ret);
+}
+
 static void offer_values(Completer *completer, Kind kind, const char *const *choices) {
     const char *comma = strrchr(completer->typed, ',');
     if (comma && (kind == KIND_CHOICE || kind == KIND_IDS))
@@ -122,7 +127,10 @@ static void offer_values(Completer *completer, Kind kind, const char *const *cho
         offer_ids(completer);
     else if (kind == KIND_GROUP)
         offer_groups(completer);
-    else if (kind == KIND_ACTOR) {
+    else if (kind == KIND_QUEUE) {
+        _cleanup_record_ cgsched_record *queues = ask(completer, list_queues, NULL);
+        offer_each(completer, queues, "queues", "name");
+    } else if (kind == KIND_ACTOR) {
         _cleanup_record_ cgsched_record *actors = ask(completer, list_actors, NULL);
         offer_each(completer, actors, "actors", "name");
     } else if (kind == KIND_USER) {

@@ -78,7 +78,7 @@ const FlagGroup selection_flags = {
             SWITCH("all", 0, "every task"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "those of a group"),
             VALUED("name", 'n', "GLOB", KIND_TEXT, "those whose name matches"),
-            VALUED("queue", 0, "NAME", KIND_TEXT, "those in a queue"),
+            VALUED("queue", 0, "NAME", KIND_QUEUE, "those in a queue"),
             VALUED("state", 0, "S[,S]", KIND_CHOICE,
                    "waiting, ready, running, paused, cancelling, done, failed or cancelled",
                    .choices = state_names),
@@ -126,7 +126,7 @@ const FlagGroup label_flags = {
         (const Flag[]){
             VALUED("name", 'n', "NAME", KIND_TEXT, "a name to show and select it by"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "a group to select it by"),
-            VALUED("queue", 0, "NAME", KIND_TEXT, "its queue; see 'cgsched queues'"),
+            VALUED("queue", 0, "NAME", KIND_QUEUE, "its queue; see 'cgsched queues'"),
             SWITCH("hold", 0, "queue it paused, until 'cgsched resume'"),
             VALUED("job-name", 'J', "NAME", KIND_TEXT, NULL, .key = "name"),
             {0},

@@ -13,8 +13,8 @@ static int run_drain(Invocation *invocation) {
         return client_error(invocation->client, r);
     format_ids(reply, "running", RANGES_IN_MESSAGE, &running);
     if (running.size > 0)
-        message("still running on it: %s\nto move them: cgsched cancel --requeue %s", running.data,
-                running.data);
+        message("still running on it: %s\nto move them: cgsched cancel --all-users --requeue %s",
+                running.data, running.data);
     return EXIT_SUCCESS;
 }
 
@@ -23,7 +23,7 @@ static const FlagGroup drain_flags = {
     .flags =
         (const Flag[]){
             VALUED("gpu", 0, "N", KIND_TEXT, "only this GPU, by its number, name or UUID"),
-            VALUED("queue", 0, "NAME", KIND_TEXT, "only this queue"),
+            VALUED("queue", 0, "NAME", KIND_QUEUE, "only this queue"),
             VALUED("reason", 0, "TEXT", KIND_TEXT, "say why, to those who wait"),
             {0},
         },

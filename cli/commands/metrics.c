@@ -5,6 +5,7 @@
 #include "cli/output/format.h"
 #include "cli/output/json.h"
 #include "cli/output/message.h"
+#include "protocol/revision.h"
 
 typedef struct Writer {
     bool json;
@@ -97,6 +98,7 @@ static void write_pool(Writer *writer, const cgsched_record *pool) {
         {"gpu_reserved_ratio", "The share of a GPU that tasks hold.", "gpus", "uuid", "used"},
         {"gpu_memory_bytes", "A GPU's memory.", "gpus", "uuid", "memory"},
         {"gpu_foreign", "1 while a GPU is in use outside cgsched.", "gpus", "uuid", "foreign"},
+        {"gpu_drained", "1 while a GPU goes to no new task.", "gpus", "uuid", "drained"},
         {"resource_units", "The size of a counted resource.", "resources", "name", "total"},
         {"resource_reserved_units", "How much of it tasks hold.", "resources", "name", "used"},
     };
@@ -112,6 +114,25 @@ static void write_pool(Writer *writer, const cgsched_record *pool) {
         for (size_t j = 0; (item = cgsched_record_at(pool, lists[i].array, j)); j++)
             sample(writer, lists[i].label, cgsched_record_string(item, lists[i].label),
                    number(item, lists[i].key));
+    }
+}
+
+static void write_queues(Writer *writer, const cgsched_record *reply) {
+    static const struct {
+        const char *name, *help, *child, *key;
+    } families[] = {
+        {"queue_running_tasks", "A queue's tasks that have started.", "used", "running"},
+        {"queue_queued_tasks", "Those that have yet to start.", NULL, "queued"},
+        {"queue_reserved_gpus", "GPUs that its tasks hold.", "used", "gpus"},
+        {"queue_drained", "1 while none of its tasks is started.", NULL, "drained"},
+    };
+    const cgsched_record *queue;
+    for (size_t i = 0; i < ELEMENTSOF(families); i++) {
+        const char *child = families[i].child;
+        family(writer, families[i].name, families[i].help);
+        for (size_t j = 0; (queue = cgsched_record_at(reply, "queues", j)); j++)
+            sample(writer, "queue", cgsched_record_string(queue, "name"),
+                   number(child ? cgsched_record_child(queue, child) : queue, families[i].key));
     }
 }
 
@@ -152,7 +173,7 @@ static int add_holdings(const cgsched_record *task, void *userdata) {
 
 static int run_metrics(Invocation *invocation) {
     cgsched_client *client = invocation->client;
-    _cleanup_record_ cgsched_record *info = NULL, *counts = NULL, *pool = NULL;
+    _cleanup_record_ cgsched_record *info = NULL, *counts = NULL, *pool = NULL, *queues = NULL;
     _cleanup_options_ cgsched_options *running = xoptions(NULL);
     _cleanup_vector_ Holders holders = {0};
     cgsched_options_set(running, "state", "running");
@@ -163,10 +184,15 @@ static int run_metrics(Invocation *invocation) {
         (r = cgsched_resources(client, &pool)) < 0 ||
         (r = cgsched_list_each(client, running, add_holdings, &holders)) < 0)
         return client_error(client, r);
+    /* A daemon of an older release has no queues. */
+    if (cgsched_record_int(info, "revision", 0) >= DAEMON_REVISION &&
+        (r = cgsched_queues(client, &queues)) < 0)
+        return client_error(client, r);
 
     Writer writer = {.json = invocation->json};
     write_scheduler(&writer, info, counts);
     write_pool(&writer, pool);
+    write_queues(&writer, queues);
     write_holders(&writer, &holders);
     if (writer.json)
         json_stream_end(&writer.stream);

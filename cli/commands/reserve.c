@@ -7,6 +7,7 @@
 #include "cli/output/message.h"
 
 #define RANGES_IN_MESSAGE 10
+#define LONGEST_DAY (USEC_PER_SEC * 60 * 60 * 25)
 
 static int print_bookings(Invocation *invocation) {
     static const Column columns[] = {
@@ -62,6 +63,9 @@ static int read_window(Invocation *invocation) {
     Error error;
     if (from && parse_moment(from, now, &begin, &error) < 0)
         return usage_error("--from: %s", error.message);
+    /* Today's date means now. An earlier one is a slip, and would close the machine at once. */
+    if (begin + LONGEST_DAY < now)
+        return usage_error("--from: %s is in the past\nto begin now, leave --from out", from);
     if (parse_moment(until, is_clock ? MAX(begin, now) : now, &end, &error) < 0)
         return usage_error("--until: %s", error.message);
     if (cgsched_options_set_double(invocation->request, "begin", usec_to_seconds(begin)) < 0 ||
@@ -83,10 +87,14 @@ static int book(Invocation *invocation) {
         json_print(json_from_record(reply));
     else
         printf("%" PRId64 "\n", cgsched_record_int(reply, "id", 0));
+    if (!invocation->json && isatty(STDERR_FILENO))
+        message("booked from %s until %s",
+                format_moment(cgsched_record_double(reply, "begin", 0)).text,
+                format_moment(cgsched_record_double(reply, "until", 0)).text);
     format_ids(reply, "overrunning", RANGES_IN_MESSAGE, &overrunning);
     if (overrunning.size > 0)
         message("already running, and may still be when it begins: %s\n"
-                "they are not stopped; 'cgsched cancel --requeue' would do that",
+                "they are not stopped; 'cgsched cancel --all-users --requeue' would do that",
                 overrunning.data);
     return EXIT_SUCCESS;
 }

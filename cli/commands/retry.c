@@ -3,6 +3,8 @@
 #include "cli/commands/steering.h"
 
 static int run_retry(Invocation *invocation) {
+    if (invocation->n_operands > 0 && filter_to_change(invocation, "queue"))
+        cgsched_options_set_options(invocation->request, "changes", invocation->changes);
     return steer(invocation, cgsched_retry, "none of them has ended", NULL);
 }
 
@@ -20,6 +22,7 @@ COMMAND(retry) = {
     .section = SECTION_STEER,
     .summary = "Run ended tasks again, under the same ids",
     .description = "Tasks that failed because of them are revived too. Each attempt keeps its log. "
+                   "With IDS, --queue moves them; without, it selects. "
                    "The ids that will run again are printed.",
     .usage = "IDS",
     .operands = KIND_IDS,

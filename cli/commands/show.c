@@ -113,7 +113,7 @@ static void print_preemption(const cgsched_record *task) {
         list_item(&line, "runs beyond its owner's cap");
     if (cgsched_record_flag(task, "preempt"))
         list_item(&line, "may displace its owner's lower tasks");
-    fact_take("pre-emption", &line);
+    fact_take("preempt", &line);
     if (signal > 0 && sigabbrev_np(signal))
         buffer_printf(&line, "SIG%s", sigabbrev_np(signal));
     else if (signal > 0)

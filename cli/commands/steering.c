@@ -53,3 +53,12 @@ int cancel_and_print(Invocation *invocation, cgsched_operation *operation) {
         return client_error(invocation->client, r);
     return print_cancelled(reply, invocation->json, !soft && !flag_given(invocation, "no-wait"));
 }
+
+bool filter_to_change(Invocation *invocation, const char *flag) {
+    if (!flag_given(invocation, flag) ||
+        (invocation->n_operands == 0 && !flag_given(invocation, "all")))
+        return false;
+    cgsched_options_unset(invocation->request, flag);
+    cgsched_options_set(invocation->changes, flag, flag_value(invocation, flag));
+    return true;
+}

@@ -14,3 +14,7 @@ bool invocation_has_changes(const Invocation *invocation);
 /* Calls an operation that replies like a cancel, and prints a row for each task. Returns an exit
  * code. */
 int cancel_and_print(Invocation *invocation, cgsched_operation *operation);
+
+/* Makes a flag that is a filter in other commands a change, unless nothing else selects the tasks.
+ * Returns whether it did. */
+bool filter_to_change(Invocation *invocation, const char *flag);

@@ -12,7 +12,7 @@ static const FlagGroup undrain_flags = {
     .flags =
         (const Flag[]){
             VALUED("gpu", 0, "N", KIND_TEXT, "put this GPU back"),
-            VALUED("queue", 0, "NAME", KIND_TEXT, "start this queue's tasks again"),
+            VALUED("queue", 0, "NAME", KIND_QUEUE, "start this queue's tasks again"),
             {0},
         },
 };

@@ -46,7 +46,10 @@ static Meter gpu_meter(const cgsched_record *gpu, size_t index) {
     if (cgsched_record_flag(gpu, "foreign")) {
         meter.reserved = 1;
         snprintf(meter.figures, sizeof(meter.figures), "in use outside cgsched");
-    } else
+    } else if (cgsched_record_flag(gpu, "drained"))
+        snprintf(meter.figures, sizeof(meter.figures), "%.0f%% reserved  drained  %s",
+                 100 * meter.reserved, cgsched_record_string(gpu, "drain_reason") ?: "");
+    else
         snprintf(meter.figures, sizeof(meter.figures), "%.0f%% reserved  %s", 100 * meter.reserved,
                  cgsched_record_string(gpu, "name") ?: "");
     return meter;

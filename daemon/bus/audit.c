@@ -9,8 +9,7 @@
 #define RANGES_LOGGED 20
 
 /* The look-up may block, so it is made here only until the cache has the name. */
-static char *name_of(const Call *call) {
-    uid_t uid = call->caller.credentials.uid;
+char *audit_name_of(const Call *call, uid_t uid) {
     const char *cached = names_get(call->server, uid);
     if (cached)
         return xstrdup(cached);
@@ -19,7 +18,7 @@ static char *name_of(const Call *call) {
 }
 
 void audit_log(Call *call, const char *format, ...) {
-    _cleanup_free_ char *user = name_of(call);
+    _cleanup_free_ char *user = audit_name_of(call, call->caller.credentials.uid);
     _cleanup_buffer_ Buffer text = {0}, printable = {0};
     va_list args;
     va_start(args, format);
@@ -37,27 +36,34 @@ static void log_owner(Call *call, const Ids *ids, uid_t owner, const AuditEntry 
         buffer_printf(&text, " --%s", change.key);
     buffer_puts(&text, ids_count(ids) == 1 ? " task " : " tasks ");
     ids_format(ids, RANGES_LOGGED, &text);
-    audit_log(call, "%s of user %u%s%s", buffer_string(&text), (unsigned)owner, message ? ": " : "",
-              message ?: "");
+    _cleanup_free_ char *name = audit_name_of(call, owner);
+    audit_log(call, "%s of %s%s%s", buffer_string(&text), name, message ? ": " : "", message ?: "");
 }
 
-/* Logs a line for each stretch of tasks that have one owner, and appends them to `others`. */
+typedef struct Owned {
+    uid_t uid;
+    Ids ids;
+} Owned;
+
+/* Logs a line for each owner but the caller, and appends their tasks to `others`. */
 static void log_others(Call *call, const Ids *ids, const AuditEntry *entry, Ids *others) {
-    _cleanup_ids_ Ids stretch = {0};
-    uid_t owner = 0;
+    _cleanup_vector_ VECTOR(Owned) owners = {0};
     SPAN_FOREACH (span, call->core, ids) {
-        if (span.batch->owner->uid == call->caller.credentials.uid)
+        uid_t uid = span.batch->owner->uid;
+        if (uid == call->caller.credentials.uid)
             continue;
-        if (stretch.n > 0 && span.batch->owner->uid != owner) {
-            log_owner(call, &stretch, owner, entry);
-            ids_clear(&stretch);
-        }
-        owner = span.batch->owner->uid;
-        ids_add_range(&stretch, span.range.first, span.range.last);
+        size_t i = 0;
+        while (i < owners.n && owners.items[i].uid != uid)
+            i++;
+        if (i == owners.n)
+            VECTOR_PUSH(&owners, (Owned){.uid = uid});
+        ids_add_range(&owners.items[i].ids, span.range.first, span.range.last);
         ids_add_range(others, span.range.first, span.range.last);
     }
-    if (stretch.n > 0)
-        log_owner(call, &stretch, owner, entry);
+    for (size_t i = 0; i < owners.n; i++) {
+        log_owner(call, &owners.items[i].ids, owners.items[i].uid, entry);
+        ids_clear(&owners.items[i].ids);
+    }
 }
 
 void audit_log_selection(Call *call, const char *action) {
@@ -70,15 +76,29 @@ void audit_log_selection(Call *call, const char *action) {
     audit_log(call, "%s tasks %s", action, buffer_string(&ids));
 }
 
+/* Were their retry not entered, a later cancel by the owner would be taken for the one before. */
+static void add_those_with_a_trail(Call *call, const Ids *ids, Ids *found) {
+    const Spec *spec = NULL;
+    bool has_trail = false;
+    TASK_FOREACH (task, call->core, ids) {
+        if (TAKE(spec, task->spec) != task->spec)
+            has_trail = dict_has(&spec->options, "audit");
+        if (has_trail)
+            ids_add(found, task_id(task));
+    }
+}
+
 void audit_tasks(Call *call, const Ids *ids, AuditEntry entry) {
     _cleanup_ids_ Ids others = {0};
     if (call->caller.is_admin && call->server->with.shared)
         log_others(call, ids, &entry, &others);
     entry.message = dict_get_string(&call->request, "message");
+    if (streq(entry.action, "retry"))
+        add_those_with_a_trail(call, ids, &others);
     if (others.n == 0 && !entry.message)
         return;
 
-    _cleanup_free_ char *user = name_of(call);
+    _cleanup_free_ char *user = audit_name_of(call, call->caller.credentials.uid);
     entry.uid = call->caller.credentials.uid;
     entry.user = user;
     ids_normalize(&others);

@@ -13,3 +13,6 @@ void audit_cancel(Call *call, const Ids *ids, const Cancel *cancel);
 
 /* Logs "USER: " and the text. */
 void audit_log(Call *call, const char *format, ...) _printf_(2, 3);
+
+/* The user's name, or else their number. The caller frees it. */
+char *audit_name_of(const Call *call, uid_t uid);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <linux/capability.h>
 #include <search.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "daemon/core/expansion.h"
@@ -12,6 +13,7 @@
 #include "daemon/gpu/gpus.h"
 #include "protocol/inheritance.h"
 #include "protocol/pattern.h"
+#include "protocol/warning-signal.h"
 
 #define MOST_WARNINGS 20
 /* How many of a sweep's tasks are checked for a shared output file. That finds it unless one axis
@@ -51,6 +53,9 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
         warn(call, "--preemptible has no effect: queue '%s' freezes its tasks", spec->queue->name);
     if (spec->signal != 0 && spec->time == 0 && spec_preempt_mode(spec) == PREEMPT_NEVER)
         warn(call, "--signal is sent only before a time limit or a pre-emption: give --time");
+    if (warning_signal(spec->signal) == SIGKILL || warning_signal(spec->signal) == SIGSTOP)
+        warn(call, "--signal: a task cannot catch SIG%s, so it is no warning; try USR1",
+             sigabbrev_np(warning_signal(spec->signal)));
     if (spec->terminal && !spec->foreground)
         warn(call, "'terminal' has no effect on a task that is not in the foreground");
     if (batch->sweep.n_rows > 0 || batch->is_pool)
@@ -59,6 +64,17 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
         if ((option->flags & SPEC_FOR_MANY) && dict_is_set(&spec->options, option->key))
             warn(call, "--%s has no effect: it counts the tasks of one submit, and this makes one",
                  option->key);
+}
+
+static void check_queue(Call *call, const Spec *spec) {
+    const char *reason = spec->queue->drain_reason;
+    if (reason && spec_is_queued_work(spec))
+        warn(call, "queue '%s' is drained, so the task waits%s%s", spec->queue->name,
+             *reason ? ": " : "", reason);
+    if (spec->partition && !streq(spec->partition, DEFAULT_QUEUE) &&
+        core_find_queue(call->core, spec->partition))
+        warn(call, "--partition sends the task to Slurm\nfor this machine's queue: --queue %s",
+             spec->partition);
 }
 
 static void check_grace(Call *call, const Dict *request, const Spec *spec) {
@@ -296,6 +312,7 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
     const Spec *spec = batch->specs.items[0];
     ExecutorKind executor_kind = spec->need.executor_kind;
     check_pairs(call, batch, spec);
+    check_queue(call, spec);
     if (executor_kind == EXECUTOR_ACTOR)
         check_call(call, request);
     else

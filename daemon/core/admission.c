@@ -104,6 +104,16 @@ static int check_reserves(Owner *owner, const Spec *spec, const char *key, Resou
     return 0;
 }
 
+/* It is exempt from its queue's access list and `running`, and so must not be made into work. */
+static int check_notification(const Spec *spec, Error *error) {
+    if (!spec->notification || (spec->cpus == 0 && !need_wants_gpu(&spec->need) &&
+                                streq(spec->queue->name, DEFAULT_QUEUE)))
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "the command of a --notify runs in the default queue, without CPUs or GPUs\n"
+                     "submit a task with --after-any instead");
+}
+
 int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, const Dict *given,
                            Error *error) {
     const Maxima *max = &spec->queue->max, *own = &spec->queue->rules->max;
@@ -115,7 +125,7 @@ int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, con
     };
     if (spec->need.executor_kind != EXECUTOR_LOCAL)
         return 0;
-    int r = 0;
+    int r = check_notification(spec, error);
     for (size_t i = 0; r >= 0 && i < ELEMENTSOF(bounds); i++)
         if (!given || dict_has(given, bounds[i].key))
             r = check_bound(spec, &bounds[i], error);

@@ -51,10 +51,15 @@ void attempt_count(Core *core, const Attempt *attempt, int sign) {
         const Grant yielded = grant_yielded(grant, attempt->leaving);
         load_change(&core->leaving, &yielded, sign);
         caps_charge(spec, &yielded, USE_LEAVING, sign);
+    } else if (attempt->preempt_mode != PREEMPT_NEVER) {
+        const Grant yielded = grant_yielded(grant, attempt->preempt_mode);
+        load_change(&core->yieldable, &yielded, sign);
+        caps_charge(spec, &yielded, USE_YIELDABLE, sign);
     }
     if (attempt->backfilled > 0 && attempt->backfilled == core->reservation.number)
         change(&core->reservation.ahead, &grant.amounts);
     core->n_preemptible += attempt->preempt_mode != PREEMPT_NEVER ? (uint32_t)sign : 0;
+    core->n_borrowers += attempt->is_borrower ? (uint32_t)sign : 0;
     core->nothing_fits = false;
     core->shares_changed = true;
 }

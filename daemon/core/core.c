@@ -6,11 +6,13 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
+#include "daemon/core/calendar.h"
 #include "daemon/core/cancel.h"
-#include "daemon/core/controls.h"
 #include "daemon/core/dispatch.h"
+#include "daemon/core/drains.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/idempotency.h"
+#include "daemon/core/past-share.h"
 #include "daemon/core/policy.h"
 #include "daemon/core/prefetch.h"
 #include "daemon/core/ready.h"
@@ -98,7 +100,8 @@ void core_free(Core *core) {
     tdestroy(core->owners, owner_free);
     idempotency_log_free(core->idempotency_log);
 
-    controls_free(core);
+    drains_clear(core);
+    bookings_clear(core);
     policy_free(core);
     free(core->all_owners.items);
     free(core->claims.items);

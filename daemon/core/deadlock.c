@@ -135,7 +135,7 @@ static bool is_starved(const Core *core, const Held *held, const Spec *spec, Buf
         grant.amounts.of[RESOURCE_CPUS] = 0;
         room_change(&room, held->items[i]->task->spec, &grant, 1);
     }
-    Grant wanted = need_grant(&core->machine, spec, &spec->need);
+    Grant wanted = need_grant(core, spec, &spec->need);
     if (spec_preempt_mode(spec) != PREEMPT_NEVER)
         wanted.borrowed = borrowable(spec_preempt_mode(spec));
     Resource lacking = pool_shortage(&core->machine, &room.load, &spec->need, false);

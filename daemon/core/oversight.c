@@ -7,7 +7,9 @@
 #include "daemon/core/steer.h"
 #include "daemon/sched/bookings.h"
 
-#define AUDIT_LENGTH 16
+/* The owner's entries are counted apart, so that they cannot push those of others off the trail. */
+#define ENTRIES_OF_OTHERS 16
+#define ENTRIES_OF_OWNER 4
 
 /* On a private scheduler the one user is the administrator, and is held to their own rules. */
 static bool is_exempt(const Core *core, const Caller *caller) {
@@ -22,9 +24,18 @@ static bool tightens(const Spec *spec, const DictEntry *change) {
     return value > 0 && value <= old;
 }
 
+/* --max-running is one number for the whole submit, through whichever task it is set. */
+static bool is_locked(const Spec *spec, const char *key) {
+    const Batch *batch = spec->batch;
+    for (size_t i = 0; streq(key, "max-running") && i < batch->specs.n; i++)
+        if (spec_is_locked(batch->specs.items[i], key))
+            return true;
+    return spec_is_locked(spec, key);
+}
+
 static int check_locks(const Task *task, const Dict *changes, Error *error) {
     DICT_FOREACH (change, changes)
-        if (spec_is_locked(task->spec, change.key) && !tightens(task->spec, &change))
+        if (is_locked(task->spec, change.key) && !tightens(task->spec, &change))
             return error_set(error, ERROR_ACCESS_DENIED,
                              "an administrator set the --%s of task %" PRIu64
                              ", so only one can change it",
@@ -161,15 +172,21 @@ void oversight_limit_retried(Core *core, const Ids *ids) {
         visit_runs(core, ids, limit_run, NULL);
 }
 
+static bool is_by_owner(const Spec *spec, const DictEntry *entry) {
+    const Dict item = dict_entry_dict(entry);
+    return dict_get_uint(&item, "uid", 0) == spec->batch->owner->uid;
+}
+
 static void add_entry(const Core *core, const Spec *spec, const AuditEntry *entry, Dict *changes) {
     const Dict old = dict_get_dict(&spec->options, "audit");
     _cleanup_dict_ Dict trail = {0}, item = {0};
     _cleanup_buffer_ Buffer keys = {0};
-    size_t n = 0;
+    bool by_owner = entry->uid == spec->batch->owner->uid;
+    size_t n = 0, most = by_owner ? ENTRIES_OF_OWNER : ENTRIES_OF_OTHERS;
     DICT_FOREACH (earlier, &old)
-        n++;
+        n += is_by_owner(spec, &earlier) == by_owner;
     DICT_FOREACH (earlier, &old)
-        if (n-- < AUDIT_LENGTH)
+        if (is_by_owner(spec, &earlier) != by_owner || n-- < most)
             dict_add(&trail, &earlier);
 
     dict_add_text(&item, "action", entry->action);
@@ -209,6 +226,8 @@ static void record_run(Core *core, const Spec *spec, const Ids *run, const void 
     add_entry(core, spec, entry, &changes);
     if (entry->uid != spec->batch->owner->uid)
         add_locks(spec, entry, &changes);
+    else if (batch_check_new_specs(spec->batch, spec_bytes(spec->options.bytes.size), NULL) < 0)
+        return; /* each entry makes a spec, and the owner has no quota left for one */
     core_set(core, run, &changes, NULL, &changed);
 }
 

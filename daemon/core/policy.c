@@ -108,7 +108,6 @@ void policy_apply(Core *core) {
 void policy_free(Core *core) {
     for (size_t i = 0; i < core->queues.n; i++) {
         free(core->queues.items[i]->name);
-        free(core->queues.items[i]->drain_reason);
         free(core->queues.items[i]);
     }
     VECTOR_CLEAR(&core->queues);

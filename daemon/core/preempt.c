@@ -53,6 +53,7 @@ void preempt_for_bookings(Core *core) {
         Booking *booking = &core->bookings.items[i];
         if (booking->from > core->now.realtime || TAKE(booking->is_open, true))
             continue;
+        core->nothing_fits = false;
         for (Attempt *victim; (victim = next_to_evict(core, i));)
             attempt_preempt(core, victim, PREEMPT_REQUEUE, 0);
     }

@@ -159,19 +159,20 @@ static Resource machine_shortage(const Machine *machine, const Need *need) {
 
 /* The resources for which a task may pass its owner's caps: by borrowing, or within a booking. */
 static unsigned beyond_caps(const Core *core, const Owner *owner, const Spec *spec) {
-    for (size_t i = 0; i < core->bookings.n; i++)
-        if (core->bookings.items[i].uid == owner->uid)
-            return borrowable(PREEMPT_NEVER);
     PreemptMode mode = spec_preempt_mode(spec);
-    return mode == PREEMPT_NEVER ? 0 : borrowable(mode);
+    bool may_pass = mode != PREEMPT_NEVER;
+    for (size_t i = 0; i < core->bookings.n; i++)
+        may_pass |= booking_has_room(core, owner->uid, core->bookings.items[i].from, &(Amounts){0},
+                                     &spec->need);
+    return may_pass ? borrowable(mode) : 0;
 }
 
 static int check_fit(const Core *core, Owner *owner, const Spec *spec, Error *error) {
     const Machine *machine = &core->machine;
     const Need *need = &spec->need;
     _cleanup_buffer_ Buffer text = {0};
-    Grant wanted = need_grant(machine, spec, need);
-    wanted.borrowed = beyond_caps(core, owner, spec);
+    Grant wanted = {need->amounts, .borrowed = beyond_caps(core, owner, spec)};
+    wanted.amounts.of[RESOURCE_GPUS] = pool_least_gpus(machine, need);
     Resource resource = machine_shortage(machine, need);
     CapShortage capped = caps_shortage(owner, spec->queue, &wanted, BASIS_NOTHING);
 

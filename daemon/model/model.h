@@ -38,6 +38,8 @@ typedef struct Owner {
     Ids last;           /* their last submit from outside a task */
     void *runqueues;    /* a tsearch() tree of RunQueue, by size class */
     Link active;        /* of RunQueue, with tasks that are ready; by their queues' priority */
+    /* How many of those there are, and how many of them need each Resource. */
+    uint32_t n_active, n_needing[RESOURCE_COUNTED];
     bool dirty;
     Link link; /* among those with tasks that are ready */
 

@@ -25,6 +25,7 @@ typedef enum Use {
     USE_HELD,
     USE_INDEFINITE, /* the part of that which Attempt.held_indefinitely marks */
     USE_LEAVING,    /* the part that is being given back */
+    USE_YIELDABLE,  /* the part that preemptible attempts could be told to give back */
     USE_CLAIMED,    /* promised to tasks that wait for their victims to leave */
     USE_BORROWED,   /* held beyond the cap, and so in none of the others */
     USE_COUNT,

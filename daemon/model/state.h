@@ -215,10 +215,10 @@ struct Core {
     Link contenders;   /* of Owner */
     bool nothing_fits; /* until something is queued or given back, or the machine changes */
     Link attempts;
-    Load load, held_indefinitely, leaving, claimed; /* as in Use */
+    Load load, held_indefinitely, leaving, yieldable, claimed; /* as in Use */
     VECTOR(Claim) claims;
-    uint32_t n_preemptible, n_suspended; /* attempts */
-    uint32_t n_urgent, n_yielding;       /* run queues of tasks with --preempt, or preemptible */
+    uint32_t n_preemptible, n_borrowers, n_suspended; /* attempts */
+    uint32_t n_urgent, n_yielding; /* run queues of tasks with --preempt, or preemptible */
     uint64_t n_remote, n_starts;
     Reservation reservation;
     PrefetchGroup prefetch_group;

@@ -1,6 +1,7 @@
 #include "daemon/query/explain-ready.h"
 
-#include "daemon/sched/search.h"
+#include "daemon/core/drains.h"
+#include "daemon/sched/hold-back.h"
 
 static void explain_drain(const char *reason, Buffer *out) {
     buffer_printf(out, " is drained%s%s", reason && *reason ? ": " : "", reason ?: "");
@@ -34,13 +35,17 @@ static void explain_indefinite(const Core *core, Resource resource, Buffer *out)
     pool_describe(&core->machine, resource, largest->allocated.of[resource], out);
 }
 
-static void explain_too_large(const Machine *machine, Resource resource, Buffer *out) {
-    for (size_t i = 0; resource == RESOURCE_GPUS && i < machine->n_gpus; i++)
-        if (machine->gpus[i].drained) {
-            buffer_printf(out, "; GPU %zu is drained", i);
-            return;
-        }
-    buffer_puts(out, "; that is more than the pool now has");
+/* Names a drained GPU, with `only_idle` one that has no task. Returns whether there is one. */
+static bool explain_drained_gpu(const Core *core, bool only_idle, Buffer *out) {
+    for (size_t i = 0; i < core->machine.n_gpus; i++) {
+        const Gpu *gpu = &core->machine.gpus[i];
+        if (!gpu->drained || (only_idle && core->load.gpus[i] > 0))
+            continue;
+        buffer_printf(out, "; GPU %zu", i);
+        explain_drain(gpu_drain_reason(core, gpu->uuid), out);
+        return true;
+    }
+    return false;
 }
 
 static void explain_shortage(const Core *core, const Need *need, Resource resource, Buffer *out) {
@@ -58,20 +63,32 @@ static void explain_shortage(const Core *core, const Need *need, Resource resour
 
     Resource never = pool_shortage(machine, &(Load){0}, need, false);
     Resource held = pool_shortage(machine, &core->held_indefinitely, need, false);
-    if (never != RESOURCE_COUNT)
-        explain_too_large(machine, never, out);
-    else if (pool_shortage(machine, &core->load, need, false) != resource)
+    if (never != RESOURCE_COUNT) {
+        if (never != RESOURCE_GPUS || !explain_drained_gpu(core, false, out))
+            buffer_puts(out, "; that is more than the pool now has");
+    } else if (pool_shortage(machine, &core->load, need, false) != resource)
         buffer_puts(out, "; a process outside cgsched uses a GPU");
     else if (held != RESOURCE_COUNT)
         explain_indefinite(core, held, out);
+    else if (resource == RESOURCE_GPUS)
+        explain_drained_gpu(core, true, out);
 }
 
-static void explain_cap(const Core *core, CapShortage capped, Buffer *out) {
-    if (capped.cap->kind == CAP_USER)
-        buffer_puts(out, "its owner is at their cap of ");
+static void explain_cap(const Core *core, const Need *need, CapShortage capped, Buffer *out) {
+    const Cap *cap = capped.cap;
+    bool is_full =
+        cap_use(cap, BASIS_COMMITTED).of[capped.resource] >= cap->limit.of[capped.resource];
+    if (!is_full) {
+        buffer_puts(out, "needs ");
+        pool_describe_need(&core->machine, need, capped.resource, out);
+        buffer_puts(out, ", and ");
+    }
+    if (cap->kind == CAP_USER)
+        buffer_puts(out, "its owner");
     else
-        buffer_printf(out, "%s '%s' is at its cap of ",
-                      capped.cap->kind == CAP_GROUP ? "group" : "queue", capped.cap->name);
+        buffer_printf(out, "%s '%s'", cap->kind == CAP_GROUP ? "group" : "queue", cap->name);
+    buffer_printf(out, " %s %s cap of ", is_full ? "is at" : "has too little left of",
+                  cap->kind == CAP_USER ? "their" : "its");
     cap_describe_limit(&core->machine, capped, out);
 }
 
@@ -79,8 +96,13 @@ static bool explain_booking(const Core *core, const Spec *spec, Buffer *out) {
     _cleanup_vector_ Outlook outlook = {0};
     usec_t now = core->now.realtime;
     outlook_build(core, &outlook);
-    const Booking *booking = outlook_conflict(core, &outlook, spec, &spec->need, now);
+    const Load load = pool_load(core, BASIS_COMMITTED);
+    const Booking *booking = outlook_conflict(core, &outlook, &load, spec, &spec->need, now);
     if (!booking)
+        return false;
+    /* A task that would wait without the booking too is told of what it lacks. */
+    if (booking->from <= now && !booking_is_whole(booking) &&
+        pool_shortage(&core->machine, &load, &spec->need, true) != RESOURCE_COUNT)
         return false;
     if (booking->from <= now)
         buffer_printf(out, "booking %" PRIu64 " holds what it needs for another %s", booking->id,
@@ -88,7 +110,7 @@ static bool explain_booking(const Core *core, const Spec *spec, Buffer *out) {
     else
         buffer_printf(out, "it could still run when booking %" PRIu64 " begins in %s, as %s",
                       booking->id, format_duration(booking->from - now).text,
-                      spec->need.time_limit > 0 ? "its --time is longer" : "it has no --time");
+                      spec->need.time_limit > 0 ? "its time limit is longer" : "it has no --time");
     if (booking->reason)
         buffer_printf(out, " (%s)", booking->reason);
     return true;
@@ -124,21 +146,52 @@ static bool explain_bar(const Core *core, const Spec *spec, Buffer *out) {
     return true;
 }
 
+static bool explain_held_back(const Core *core, Spec *spec, Buffer *out) {
+    /* This search changes nothing in the core. */
+    _cleanup_(search_clear) Search search = search_new((Core *)core);
+    const HeldBack held = spec->runqueue ? held_back_from(&search, spec) : (HeldBack){0};
+    const Cap *cap = held.shortage.cap;
+    if (!cap)
+        return false;
+    if (cap->kind == CAP_USER)
+        buffer_puts(out, "what is left of its owner's cap");
+    else
+        buffer_printf(out, "what is left of the cap of %s '%s'",
+                      cap->kind == CAP_GROUP ? "group" : "queue", cap->name);
+    buffer_printf(out, " is held for task %" PRIu64, task_id(spec_first_ready(held.spec)));
+    return true;
+}
+
+/* The first tasks of a spec have its claims. */
+static bool is_claimant(const Task *task) {
+    const Spec *spec = task->spec;
+    const Link *link = spec->ready.next;
+    for (uint32_t i = 0; i < spec->n_claims && link != &spec->ready; i++, link = link->next)
+        if (link == &task->link)
+            return true;
+    return false;
+}
+
 void explain_ready(const Core *core, const Task *task, Buffer *out) {
     const Spec *spec = task->spec, *reserved = core->reservation.spec;
     const Need *need = &spec->need;
-    const Grant wanted = need_grant(&core->machine, spec, need);
+    const Grant wanted = need_grant(core, spec, need);
     Resource lacking = pool_shortage(&core->machine, &core->load, need, true);
     CapShortage capped = caps_shortage(spec->batch->owner, spec->queue, &wanted, BASIS_COMMITTED);
 
-    if (explain_bar(core, spec, out))
+    /* A cap is the better reason, unless the task would borrow past it once there is room. */
+    bool may_borrow = capped.cap && capped.cap->kind != CAP_QUEUE &&
+                      spec_preempt_mode(spec) != PREEMPT_NEVER &&
+                      (borrowable(spec_preempt_mode(spec)) >> capped.resource & 1);
+
+    if (!is_claimant(task) && explain_bar(core, spec, out))
         return;
-    if (spec->n_claims > 0 && task == spec_first_ready(spec))
+    if (is_claimant(task))
         buffer_puts(out, "waits for the tasks that it pre-empts to make room");
-    else if (lacking != RESOURCE_COUNT && !(capped.cap && capped.resource == CAP_RUNNING))
+    else if (lacking != RESOURCE_COUNT && (!capped.cap || may_borrow))
         explain_shortage(core, need, lacking, out);
-    else if (capped.cap)
-        explain_cap(core, capped, out);
+    else if (capped.cap && !(may_borrow && (reserved || core->claims.n > 0)))
+        explain_cap(core, need, capped, out);
     else if (need->executor_kind == EXECUTOR_ACTOR)
         buffer_printf(out, "waits for a worker of '%s'", spec->actor);
     else if (executor_traits[need->executor_kind].is_remote)
@@ -148,6 +201,6 @@ void explain_ready(const Core *core, const Task *task, Buffer *out) {
                       task_id(spec_first_ready(reserved)));
     else if (core->claims.n > 0 || core->n_suspended > 0)
         buffer_puts(out, "what is free is held for an earlier task");
-    else
+    else if (!explain_held_back(core, task->spec, out))
         buffer_puts(out, "next in line");
 }

@@ -20,17 +20,25 @@ static void explain_cause(const Core *core, const Task *task, Buffer *out) {
     buffer_printf(out, "it depends on task %" PRIu64 ", which %s", task->cause, fate);
 }
 
-/* Appends " by root: the message", if the last thing on the task's audit trail is that action. */
-static void explain_author(const Task *task, const char *action, Buffer *out) {
+/* The last entry on the task's audit trail that has one of two actions; or an empty one. */
+static Dict last_entry(const Task *task, const char *action, const char *other, bool by_others) {
     const Dict audit = dict_get_dict(&task->spec->options, "audit");
     Dict last = {0};
-    DICT_FOREACH (entry, &audit)
-        last = dict_entry_dict(&entry);
-    if (!streq_or_null(dict_get_string(&last, "action"), action))
-        return;
-    buffer_printf(out, " by %s", dict_get_string(&last, "user") ?: "?");
-    if (dict_get_string(&last, "message"))
-        buffer_printf(out, ": %s", dict_get_string(&last, "message"));
+    DICT_FOREACH (entry, &audit) {
+        const Dict item = dict_entry_dict(&entry);
+        const char *done = dict_get_string(&item, "action") ?: "";
+        if ((streq(done, action) || streq(done, other)) &&
+            !(by_others && dict_get_uint(&item, "uid", 0) == task_batch(task)->owner->uid))
+            last = item;
+    }
+    return last;
+}
+
+/* Appends " by root: the message". */
+static void explain_author(const Dict *entry, Buffer *out) {
+    buffer_printf(out, " by %s", dict_get_string(entry, "user") ?: "an administrator");
+    if (dict_get_string(entry, "message"))
+        buffer_printf(out, ": %s", dict_get_string(entry, "message"));
 }
 
 static void explain_preemption(TaskId cause, Buffer *out) {
@@ -41,17 +49,19 @@ static void explain_preemption(TaskId cause, Buffer *out) {
 }
 
 static void explain_pause(const Task *task, const char *what, Buffer *out) {
+    const Dict entry = last_entry(task, "pause", "requeue", true);
     buffer_puts(out, what);
     if (spec_is_locked(task->spec, "hold"))
-        explain_author(task, task->attempt || task->n_attempts == 0 ? "pause" : "requeue", out);
+        explain_author(&entry, out);
     else
         buffer_puts(out, " until it is resumed");
 }
 
 static void explain_cancel(const Task *task, Buffer *out) {
+    const Dict entry = last_entry(task, "cancel", "retry", false);
     buffer_puts(out, "cancelled");
-    if (task->cause == 0)
-        explain_author(task, "cancel", out);
+    if (task->cause == 0 && streq_or_null(dict_get_string(&entry, "action"), "cancel"))
+        explain_author(&entry, out);
     if (task->cause > 0 && task->cause == task_batch(task)->parent)
         buffer_printf(out, " with its parent, task %" PRIu64, task->cause);
     else if (task->cause > 0)

@@ -191,6 +191,18 @@ static void describe_limits(const View *view, Dict *out) {
     dict_add_dict(out, "limits", &limits);
 }
 
+/* So that a client does not suggest a retry that would be refused. */
+static void describe_maximum(const View *view, Dict *out) {
+    const Task *task = view->task;
+    if (task->state != STATE_FAILED || view->spec->need.executor_kind != EXECUTOR_LOCAL)
+        return;
+    const Queue *queue = core_find_queue(view->core, spec_queue_name(view->spec));
+    if (queue && task->outcome.reason == REASON_TIMEOUT)
+        add_time(out, "max_time", queue->max.time);
+    else if (queue && task->outcome.reason == REASON_OOM)
+        add_positive(out, "max_memory", queue->max.memory);
+}
+
 static void describe_usage(const View *view, Dict *out) {
     const Task *task = view->task;
     const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
@@ -296,6 +308,7 @@ static const struct {
     {describe_audit, LOOK_NONE, {"audit", "locked"}},
     {describe_estimate, LOOK_NONE, {"expected_start", "expected_after"}},
     {describe_limits, LOOK_NONE, {"limits"}},
+    {describe_maximum, LOOK_NONE, {"max_time", "max_memory"}},
     {describe_usage,
      LOOK_MEASURE,
      {"enforced", "cpu_seconds", "peak_memory", "needed_memory", "pressure", "memory", "busy_cpus",

@@ -20,7 +20,8 @@ static bool deserves_reservation(void *userdata, const Need *need) {
     return need->executor_kind == EXECUTOR_LOCAL &&
            pool_shortage(&core->machine, &core->held_indefinitely, need,
                          !gpu_check_is_stale(core)) == RESOURCE_COUNT &&
-           search_within_caps(search, need, BASIS_COMMITTED) && search_allows(search, need) &&
+           search_within_caps(search, need, BASIS_COMMITTED) &&
+           search_allows(search, &core->held_indefinitely, need) &&
            !search_keeps_back(search, need);
 }
 
@@ -38,21 +39,23 @@ static int compare_ends(const void *a, const void *b) {
     return CMP(((const ExpectedEnd *)a)->at, ((const ExpectedEnd *)b)->at);
 }
 
-static usec_t expected_start(const Core *core, const Spec *spec) {
+usec_t expected_fit(const Core *core, const Spec *spec) {
     _cleanup_vector_ VECTOR(ExpectedEnd) ends = {0};
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (!attempt->held_indefinitely)
+        if (!attempt->held_indefinitely && !attempt->prefetched)
             VECTOR_PUSH(&ends, (ExpectedEnd){expected_end(core, attempt, spec), attempt});
     if (ends.n > 1)
         qsort(ends.items, ends.n, sizeof(ExpectedEnd), compare_ends);
 
-    Load load = core->load;
+    _cleanup_room_ Room room = room_new(core, BASIS_NOTHING);
+    room_follow(&room, spec);
+    room.load = core->load;
+    for (size_t i = 0; i < room.caps.n; i++)
+        room.caps.items[i].used = room.caps.items[i].cap->used[USE_HELD];
     usec_t at = core->now.monotonic;
-    for (size_t i = 0;
-         i < ends.n && pool_shortage(&core->machine, &load, &spec->need, true) != RESOURCE_COUNT;
-         i++) {
+    for (size_t i = 0; i < ends.n && !room_fits(&room, spec, &spec->need, true); i++) {
         const Grant grant = attempt_grant(ends.items[i].attempt);
-        load_change(&load, &grant, -1);
+        room_change(&room, ends.items[i].attempt->task->spec, &grant, -1);
         at = MAX(at, ends.items[i].at);
     }
     return at;
@@ -83,7 +86,7 @@ bool ends_before_reserved(Search *search, const Need *need) {
     if (need->time_limit == 0)
         return false;
     if (search->reserved_start == 0)
-        search->reserved_start = expected_start(core, core->reservation.spec);
+        search->reserved_start = expected_fit(core, core->reservation.spec);
     return core->now.monotonic + need->time_limit <= search->reserved_start;
 }
 
@@ -119,6 +122,8 @@ static bool may_backfill(void *userdata, const Need *need) {
 }
 
 Spec *first_to_backfill(Search *search, const RunQueue *runqueue) {
+    if (queue_is_full(runqueue, BASIS_COMMITTED))
+        return NULL;
     Spec *found = search_in(search, runqueue, may_backfill), *child = NULL;
     /* The index knows needs and not parents, so children are tried one by one. */
     for (unsigned n = 0; runqueue->size_class.has_parent && n < CHILDREN_TRIED; n++) {
@@ -132,7 +137,9 @@ Spec *first_to_backfill(Search *search, const RunQueue *runqueue) {
 }
 
 static Spec *first_to_reserve_for(Search *search, const RunQueue *runqueue) {
-    return search_in(search, runqueue, deserves_reservation);
+    return queue_is_full(runqueue, BASIS_COMMITTED)
+               ? NULL
+               : search_in(search, runqueue, deserves_reservation);
 }
 
 /* A reservation outlasts changes in the owners' shares, or two owners could take it in turns and
@@ -140,7 +147,11 @@ static Spec *first_to_reserve_for(Search *search, const RunQueue *runqueue) {
  * that goes before it. */
 void reservation_update(Search *search, const Ranked *fitting) {
     Reservation *reservation = &search->core->reservation;
-    Ranked first = search_best(search, first_to_reserve_for);
+    Query query = {first_to_reserve_for, &search->core->held_indefinitely,
+                   .basis = BASIS_COMMITTED};
+    if (fitting->spec && fitting->spec->need.executor_kind == EXECUTOR_LOCAL)
+        query.bound = *fitting;
+    Ranked first = search_best(search, &query);
     Spec *old = reservation->spec;
     if (old && first.spec && search_passes(search, deserves_reservation, old) &&
         (first.spec == old || (first.spec->batch->owner != old->batch->owner &&

@@ -4,6 +4,9 @@
 
 #include "daemon/sched/search.h"
 
+/* Monotonic: when enough attempts should have ended for a task of the spec to fit. */
+usec_t expected_fit(const Core *core, const Spec *spec);
+
 /* Makes, keeps or drops Core.reservation. `fitting` is the first task that fits, if any does. */
 void reservation_update(Search *search, const Ranked *fitting);
 

@@ -11,6 +11,8 @@ typedef struct Checkpoint {
     const Booking *booking;
     usec_t at;
     uint64_t taken[RESOURCE_COUNTED]; /* by attempts that can still run then, and by bookings */
+    /* The part of that which no Load has: what is booked and unused, and blocked tasks' CPUs. */
+    uint64_t kept[RESOURCE_COUNTED];
 } Checkpoint;
 
 typedef VECTOR(Checkpoint) Outlook;
@@ -34,11 +36,21 @@ usec_t attempt_latest_end(const Core *core, const Attempt *attempt);
 /* Makes a checkpoint for each booking, in their order. */
 void outlook_build(const Core *core, Outlook *outlook);
 
-/* The first booking that a task would be in the way of if it started at a Unix time; or NULL. The
- * need is that of `like`, or of another spec of its run queue. */
-const Booking *outlook_conflict(const Core *core, const Outlook *outlook, const Spec *like,
-                                const Need *need, usec_t start);
+/* The first booking that a task would be in the way of if it started at a Unix time; or NULL. For
+ * the bookings that are open, it is taken to start beside `load`. The need is that of `like`, or of
+ * another spec of its run queue. */
+const Booking *outlook_conflict(const Core *core, const Outlook *outlook, const Load *load,
+                                const Spec *like, const Need *need, usec_t start);
 
-/* Whether the user has a booking open now. With a need, whether that uses something that is booked,
- * and fits in what the user's attempts leave of it. */
-bool has_open_booking(const Core *core, uid_t uid, const Need *need);
+bool has_booking_at(const Core *core, uid_t uid, usec_t at);
+
+static inline bool has_open_booking(const Core *core, uid_t uid) {
+    return core->bookings.n > 0 && has_booking_at(core, uid, core->now.realtime);
+}
+
+/* Whether the need uses something that is booked for the user at a Unix time, and fits in what
+ * `held` leaves of that. */
+bool booking_has_room(const Core *core, uid_t uid, usec_t at, const Amounts *held,
+                      const Need *need);
+/* The same now, beside the user's attempts and claims. */
+bool open_booking_has_room(const Core *core, uid_t uid, const Need *need);

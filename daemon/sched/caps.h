@@ -22,13 +22,15 @@ CapAmounts cap_part(const Cap *cap, const Grant *grant);
 void caps_charge(const Spec *spec, const Grant *grant, Use use, int sign);
 
 /* What a task with this need is taken to hold before its GPUs are chosen. The need is that of
- * `like`, or of another spec of its run queue. */
-Grant need_grant(const Machine *machine, const Spec *like, const Need *need);
+ * `like`, or of another spec of its run queue. It borrows if its owner's booking has room for it.
+ */
+Grant need_grant(const Core *core, const Spec *like, const Need *need);
 
 /* What else is taken to be there, when asking whether something fits. */
 typedef enum Basis {
     BASIS_NOTHING,
     BASIS_INDEFINITE, /* only what may never end */
+    BASIS_UNYIELDING, /* as the next, but without what any preemptible attempt could give back */
     BASIS_LATER,      /* what will be there once victims have left and claims have started */
     BASIS_COMMITTED,  /* the greater of that and what is there now */
 } Basis;

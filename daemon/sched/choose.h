@@ -1,8 +1,9 @@
 /* Decides what happens next: which task starts, which are pre-empted for one, or which frozen
  * victim resumes. It does none of that itself, and does no I/O.
  *
- * search.h gives the order of the tasks, backfill.h says when a later one may go first, and
- * victims.h who yields to whom. A task goes beyond its owner's caps only if no other can start. */
+ * search.h gives the order of the tasks, backfill.h and hold-back.h say when a later one may go
+ * first, and claimant.h which one pre-empts. A preemptible task goes beyond its owner's caps only
+ * if no other can start. */
 #pragma once
 
 #include "daemon/sched/runqueue.h"

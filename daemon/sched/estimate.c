@@ -3,6 +3,7 @@
 #include "daemon/sched/search.h"
 #include "daemon/sched/share.h"
 #include "daemon/sched/victims.h"
+#include "protocol/warning-signal.h"
 
 typedef struct Running {
     usec_t end; /* USEC_INFINITY if it is not known */
@@ -73,6 +74,21 @@ static void add_cursor(Play *play, const Task *task, usec_t ready_at, Amounts *o
     room_follow(&play->room, task->spec);
 }
 
+/* One that is being stopped, or would yield to the spec, still has its warning and its grace. */
+static usec_t end_for(const Core *core, const Attempt *attempt, const Spec *spec) {
+    const Spec *own = attempt->task->spec;
+    usec_t now = core->now.monotonic, grace = MIN(own->grace, own->queue->longest_grace), left;
+    if (attempt->yielding == PREEMPT_REQUEUE && attempt->stop <= STOP_SOFT)
+        left = saturating_sub(attempt->yield_at, now) + grace;
+    else if (attempt->leaving == PREEMPT_REQUEUE)
+        left = attempt->stop == STOP_TERMINATE ? saturating_sub(attempt->step_at, now) : 0;
+    else if (yield_mode(core, attempt, spec) == PREEMPT_REQUEUE)
+        left = MIN(warning_lead(own->signal), own->queue->longest_grace) + grace;
+    else
+        return attempt_latest_end(core, attempt);
+    return MIN(saturating_add(core->now.realtime, left), attempt_latest_end(core, attempt));
+}
+
 static void set_up(Play *play, usec_t ready_at) {
     const Core *core = play->core;
     const Task *target = play->target;
@@ -88,10 +104,9 @@ static void set_up(Play *play, usec_t ready_at) {
     }
 
     LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
-        if (attempt->prefetched || attempt->leaving == PREEMPT_REQUEUE ||
-            yield_mode(core, attempt, target->spec) == PREEMPT_REQUEUE || *play->steps == 0)
+        if (attempt->prefetched || *play->steps == 0)
             continue;
-        add_running(play, (Running){attempt_latest_end(core, attempt), attempt->id,
+        add_running(play, (Running){end_for(core, attempt, target->spec), attempt->id,
                                     attempt->task->spec, attempt_grant(attempt)});
     }
     outlook_build(core, &play->outlook);
@@ -107,7 +122,9 @@ static Cursor *best_cursor(const Play *play) {
             continue;
         Spec *spec = cursor->task->spec;
         double share = dominant_share(&play->core->machine, cursor->owner_holds);
-        const Ranked ranked = {spec, spec->queue->rules->priority,
+        bool is_booked = has_booking_at(play->core, spec->batch->owner->uid, play->now);
+        const Ranked ranked = {spec,
+                               (is_booked ? BOOKING_PRIORITY : 0) + spec->queue->rules->priority,
                                fair_share_rank(spec->batch->owner, share)};
         if (ranks_before(&ranked, &best)) {
             best = ranked;
@@ -140,7 +157,7 @@ static void reserve(Play *play, const Need *need) {
     for (size_t i = 0; i < play->running.n; i++) {
         const Running *running = &play->running.items[i];
         load_change(&load, &running->grant, -1);
-        if (pool_shortage(play->room.machine, &load, need, true) == RESOURCE_COUNT) {
+        if (pool_shortage(&play->core->machine, &load, need, true) == RESOURCE_COUNT) {
             play->reserved = need;
             play->reserved_start = running->end;
             return;
@@ -153,14 +170,30 @@ static bool would_delay_reserved(const Play *play, const Need *need) {
                             play->now + need->time_limit <= play->reserved_start))
         return false;
     return need_uses(need,
-                     pool_shortage(play->room.machine, &play->room.load, play->reserved, true));
+                     pool_shortage(&play->core->machine, &play->room.load, play->reserved, true));
+}
+
+/* For Grant.borrowed. If its owner's booking lies ahead, the play stops at the beginning of that.
+ */
+static unsigned lent_by_booking(Play *play, const Cursor *cursor) {
+    const Core *core = play->core;
+    const Spec *spec = cursor->task->spec;
+    uid_t uid = spec->batch->owner->uid;
+    for (size_t i = 0; i < core->bookings.n; i++)
+        if (core->bookings.items[i].uid == uid && core->bookings.items[i].from > play->now)
+            play->next_event = MIN(play->next_event, core->bookings.items[i].from);
+    return booking_has_room(core, uid, play->now, cursor->owner_holds, &spec->need)
+               ? borrowable(spec_preempt_mode(spec))
+               : 0;
 }
 
 static bool can_start(Play *play, const Cursor *cursor) {
     const Spec *spec = cursor->task->spec;
     const Need *need = &spec->need;
-    const Grant wanted = need_grant(play->room.machine, spec, need);
-    const Booking *booking = outlook_conflict(play->core, &play->outlook, spec, need, play->now);
+    Grant wanted = need_grant(play->core, spec, need);
+    wanted.borrowed = lent_by_booking(play, cursor);
+    const Booking *booking =
+        outlook_conflict(play->core, &play->outlook, &play->room.load, spec, need, play->now);
     usec_t wakes_at = MAX(booking ? booking->until : 0, cursor->ready_at);
     if (wakes_at > play->now) {
         play->next_event = MIN(play->next_event, wakes_at);
@@ -169,7 +202,7 @@ static bool can_start(Play *play, const Cursor *cursor) {
     if (spec_is_barred(spec, need) || is_throttled(play, spec->batch) ||
         room_cap_shortage(&play->room, spec, &wanted).cap)
         return false;
-    if (pool_shortage(play->room.machine, &play->room.load, need, true) == RESOURCE_COUNT)
+    if (pool_shortage(&play->core->machine, &play->room.load, need, true) == RESOURCE_COUNT)
         return !would_delay_reserved(play, need);
     if (!play->reserved)
         reserve(play, need);
@@ -192,7 +225,7 @@ static bool start_tasks(Play *play) {
         usec_t limit = spec->need.time_limit;
         GpuChoice gpus = {0};
         if (need_wants_gpu(&spec->need))
-            pool_choose_gpus(play->room.machine, &play->room.load, &spec->need, true, &gpus);
+            pool_choose_gpus(&play->core->machine, &play->room.load, &spec->need, true, &gpus);
         add_running(play, (Running){limit > 0 ? play->now + limit : USEC_INFINITY,
                                     task_id(cursor->task), spec, spec_grant(spec, gpus)});
         advance(cursor);

@@ -1,7 +1,7 @@
 #include "daemon/sched/room.h"
 
 Room room_new(const Core *core, Basis basis) {
-    return (Room){&core->machine, basis, .load = pool_load(core, basis)};
+    return (Room){core, basis, .load = pool_load(core, basis)};
 }
 
 void room_clear(Room *room) {
@@ -42,8 +42,11 @@ CapShortage room_cap_shortage(const Room *room, const Spec *spec, const Grant *w
 }
 
 bool room_fits(const Room *room, const Spec *like, const Need *need, bool avoid_foreign) {
-    if (pool_shortage(room->machine, &room->load, need, avoid_foreign) != RESOURCE_COUNT)
+    const Core *core = room->core;
+    if (pool_shortage(&core->machine, &room->load, need, avoid_foreign) != RESOURCE_COUNT ||
+        (room->outlook &&
+         outlook_conflict(core, room->outlook, &room->load, like, need, core->now.realtime)))
         return false;
-    const Grant wanted = need_grant(room->machine, like, need);
+    const Grant wanted = need_grant(core, like, need);
     return !room_cap_shortage(room, like, &wanted).cap;
 }

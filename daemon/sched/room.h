@@ -1,6 +1,7 @@
 /* A copy of what is in use, of the pool and of some caps, on which to try "what if these left?". */
 #pragma once
 
+#include "daemon/sched/bookings.h"
 #include "daemon/sched/caps.h"
 
 typedef struct CapCopy {
@@ -9,10 +10,11 @@ typedef struct CapCopy {
 } CapCopy;
 
 typedef struct Room {
-    const Machine *machine;
+    const Core *core;
     Basis basis;
     Load load;
     VECTOR(CapCopy) caps;
+    const Outlook *outlook; /* if room_fits() is to heed the bookings; else NULL */
 } Room;
 
 /* It follows no cap yet. */

@@ -161,6 +161,16 @@ static Link *place_for(Owner *owner, const Queue *queue) {
     return place;
 }
 
+static void count(Core *core, const RunQueue *queue, int sign) {
+    const SizeClass *size_class = &queue->size_class;
+    uint32_t step = (uint32_t)sign;
+    core->n_urgent += size_class->preempts ? step : 0;
+    core->n_yielding += size_class->preempt_mode != PREEMPT_NEVER ? step : 0;
+    queue->owner->n_active += step;
+    for (Resource r = 0; r < RESOURCE_COUNTED; r++)
+        queue->owner->n_needing[r] += size_class->bits[r] > 0 ? step : 0;
+}
+
 RunQueue *runqueue_for(Core *core, const Spec *spec) {
     Owner *owner = spec->batch->owner;
     const RunQueue wanted = {size_class_of(spec), spec->queue, .owner = owner};
@@ -173,8 +183,7 @@ RunQueue *runqueue_for(Core *core, const Spec *spec) {
     if (!tsearch(queue, &owner->runqueues, compare_classes))
         out_of_memory();
     list_append(place_for(owner, spec->queue), &queue->link);
-    core->n_urgent += queue->size_class.preempts;
-    core->n_yielding += queue->size_class.preempt_mode != PREEMPT_NEVER;
+    count(core, queue, 1);
     list_append(&core->contenders, &owner->link);
     return queue;
 }
@@ -192,8 +201,7 @@ void runqueue_erase(Core *core, Spec *spec) {
     queue->root = erase(queue->root, spec);
     if (!owner || queue->root)
         return;
-    core->n_urgent -= queue->size_class.preempts;
-    core->n_yielding -= queue->size_class.preempt_mode != PREEMPT_NEVER;
+    count(core, queue, -1);
     tdelete(queue, &owner->runqueues, compare_classes);
     list_remove(&queue->link);
     if (list_is_empty(&owner->active))

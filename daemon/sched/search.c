@@ -5,7 +5,6 @@
 
 /* A GPU is handed out only within this time of a check for processes outside the scheduler. */
 #define GPU_CHECK_LASTS USEC_PER_SEC
-#define BOOKING_PRIORITY (INT64_C(1) << 32) /* above any queue's */
 
 Search search_new(Core *core) {
     Search search = {core, .load = pool_load(core, BASIS_COMMITTED)};
@@ -19,7 +18,7 @@ void search_clear(Search *search) {
 
 /* Without the queue's priority. */
 static Ranked rank_of_owner(const Core *core, const Owner *owner) {
-    bool is_booked = core->bookings.n > 0 && has_open_booking(core, owner->uid, NULL);
+    bool is_booked = has_open_booking(core, owner->uid);
     return (Ranked){NULL, is_booked ? BOOKING_PRIORITY : 0,
                     fair_share_rank(owner, dominant_share(&core->machine, &owner->used))};
 }
@@ -43,27 +42,64 @@ bool ranks_before(const Ranked *a, const Ranked *b) {
                   : a->spec->batch->first < b->spec->batch->first;
 }
 
-static void search_owner(Search *search, const Owner *owner, Finder *find, Ranked *best) {
+static bool is_used_up(const Search *search, const Query *query, Owner *owner, Resource resource) {
+    const Core *core = search->core;
+    if (query->load->amounts.of[resource] >= core->machine.total.of[resource])
+        return true;
+    for (size_t i = 0; query->basis != BASIS_NOTHING && i <= owner->groups.n; i++) {
+        const Cap *cap = i == 0 ? &owner->cap : &owner->groups.items[i - 1]->cap;
+        uint64_t limit = cap->limit.of[resource];
+        if (limit > 0 && cap_use(cap, query->basis).of[resource] >= limit)
+            return !has_open_booking(core, owner->uid);
+    }
+    return false;
+}
+
+/* Whether all the owner's tasks need one resource, of which they can have none. */
+static bool is_ruled_out(const Search *search, const Query *query, Owner *owner) {
+    for (Resource r = 0; r < RESOURCE_COUNTED; r++)
+        if (owner->n_needing[r] == owner->n_active && is_used_up(search, query, owner, r))
+            return true;
+    return false;
+}
+
+/* Whether a task of the owner's, of this rank, could come before the best so far. */
+static bool could_beat(const Owner *owner, const Ranked *rank, const Ranked *best) {
+    if (!best->spec || rank->priority != best->priority)
+        return !best->spec || rank->priority > best->priority;
+    if (rank->share != best->share)
+        return rank->share < best->share;
+    return owner->served_at <= best->spec->batch->owner->served_at;
+}
+
+static void search_owner(Search *search, const Query *query, Owner *owner, Ranked *best) {
     const Ranked base = rank_of_owner(search->core, owner);
+    bool is_first = true;
     LIST_FOREACH (runqueue, &owner->active, RunQueue, link) {
         Ranked candidate = {NULL, base.priority + runqueue->queue->rules->priority, base.share};
-        if (best->spec && (candidate.priority < best->priority ||
-                           (candidate.priority == best->priority && base.share > best->share)))
+        if (!could_beat(owner, &candidate, best) ||
+            (TAKE(is_first, false) && is_ruled_out(search, query, owner)))
             return;
         /* Otherwise a GPU would be checked for a task that is not next anyway. */
         candidate.spec = best->spec ? runqueue_first(runqueue) : NULL;
         if (best->spec && !ranks_before(&candidate, best))
             continue;
-        candidate.spec = find(search, runqueue);
+        candidate.spec = query->find(search, runqueue);
         if (ranks_before(&candidate, best))
             *best = candidate;
     }
 }
 
-Ranked search_best(Search *search, Finder *find) {
-    Ranked best = {0};
+Ranked search_best(Search *search, const Query *query) {
+    Ranked best = query->bound;
     LIST_FOREACH (owner, &search->core->contenders, Owner, link)
-        search_owner(search, owner, find, &best);
+        search_owner(search, query, owner, &best);
+    return best;
+}
+
+Ranked search_best_of(Search *search, const Query *query, Owner *owner) {
+    Ranked best = query->bound;
+    search_owner(search, query, owner, &best);
     return best;
 }
 
@@ -90,16 +126,22 @@ bool spec_is_barred(const Spec *like, const Need *need) {
            (spec_is_queued_work(like) && (!queue->is_defined || queue->drain_reason));
 }
 
-bool search_allows(const Search *search, const Need *need) {
+bool search_allows(const Search *search, const Load *load, const Need *need) {
     const Core *core = search->core;
     return !spec_is_barred(search->like, need) &&
-           !outlook_conflict(core, &search->outlook, search->like, need, core->now.realtime);
+           !outlook_conflict(core, &search->outlook, load, search->like, need, core->now.realtime);
 }
 
 static Grant wanted_by(const Search *search, const Need *need) {
-    Grant wanted = need_grant(&search->core->machine, search->like, need);
-    wanted.borrowed = search->borrows ? borrowable(spec_preempt_mode(search->like)) : 0;
+    Grant wanted = need_grant(search->core, search->like, need);
+    wanted.borrowed |= search->borrows ? borrowable(spec_preempt_mode(search->like)) : 0;
     return wanted;
+}
+
+bool takes_held_back(const Search *search, const HeldBack *held, const Grant *wanted,
+                     const Need *need) {
+    return cap_part(held->shortage.cap, wanted).of[held->shortage.resource] > 0 &&
+           (need->time_limit == 0 || search->core->now.monotonic + need->time_limit > held->until);
 }
 
 /* A child is not held back, as its parent may hold what the earlier task waits for. */
@@ -110,8 +152,8 @@ static bool is_held_back(const Search *search, const Need *need) {
     const Grant wanted = wanted_by(search, need);
     CAP_FOREACH(cap, like->batch->owner, like->queue)
     for (size_t i = 0; i < search->n_held_back; i++)
-        if (search->held_back[i].cap == cap &&
-            cap_part(cap, &wanted).of[search->held_back[i].resource] > 0)
+        if (search->held_back[i].shortage.cap == cap &&
+            takes_held_back(search, &search->held_back[i], &wanted, need))
             return true;
     return false;
 }
@@ -127,6 +169,19 @@ bool search_keeps_back(const Search *search, const Need *need) {
 bool search_within_caps(const Search *search, const Need *need, Basis basis) {
     const Grant wanted = wanted_by(search, need);
     return !caps_shortage(search->like->batch->owner, search->like->queue, &wanted, basis).cap;
+}
+
+bool queue_is_full(const RunQueue *runqueue, Basis basis) {
+    const Cap *cap = &runqueue->queue->cap;
+    if (!cap->has_limit)
+        return false;
+    const CapAmounts used = cap_use(cap, basis);
+    const SizeClass *size_class = &runqueue->size_class;
+    for (unsigned r = 0; r < CAP_SIZE; r++)
+        if (cap->limit.of[r] > 0 && used.of[r] >= cap->limit.of[r] &&
+            (r == CAP_RUNNING ? size_class->is_queued_work : size_class->bits[r]))
+            return true;
+    return false;
 }
 
 bool gpu_check_is_stale(const Core *core) {
@@ -148,11 +203,20 @@ bool fits_now(void *userdata, const Need *need) {
     const Search *search = userdata;
     const Core *core = search->core;
     if (pool_shortage(&core->machine, &search->load, need, false) != RESOURCE_COUNT ||
-        !search_within_caps(search, need, BASIS_COMMITTED) || !search_allows(search, need) ||
-        search_keeps_back(search, need) ||
+        !search_within_caps(search, need, BASIS_COMMITTED) ||
+        !search_allows(search, &search->load, need) || search_keeps_back(search, need) ||
         (search->cpus_promised && need_uses(need, RESOURCE_CPUS)))
         return false;
     if (executor_traits[need->executor_kind].is_remote)
         return core->n_remote < core->policy.remote_slots;
     return search_gpus_are_clear(search, &search->load, need);
+}
+
+Spec *first_that_fits(Search *search, const RunQueue *runqueue) {
+    /* Most run queues of a busy machine fail here, without a look at their specs. */
+    if (queue_is_full(runqueue, BASIS_COMMITTED) ||
+        pool_shortage(&search->core->machine, &search->load, runqueue_least(runqueue), false) !=
+            RESOURCE_COUNT)
+        return NULL;
+    return search_in(search, runqueue, fits_now);
 }

@@ -8,7 +8,15 @@
 #include "daemon/sched/room.h"
 #include "daemon/sched/runqueue.h"
 
+#define BOOKING_PRIORITY (INT64_C(1) << 32) /* above any queue's */
 #define MOST_HELD_BACK 16
+
+/* What is free under a cap, but kept for an earlier task; see hold-back.h. */
+typedef struct HeldBack {
+    CapShortage shortage;
+    const Spec *spec;
+    usec_t until; /* monotonic: when that task should fit */
+} HeldBack;
 
 typedef struct Search {
     Core *core;
@@ -22,10 +30,14 @@ typedef struct Search {
     bool cpus_promised;       /* to a running task that asked for more */
     const Attempt *suspended; /* the frozen victim that is next to resume; or NULL */
     usec_t reserved_start;    /* when the reserved task should fit; 0 until it is worked out */
-    /* What is free under a cap of a queue or group, but kept for an earlier task. */
-    CapShortage held_back[MOST_HELD_BACK];
+    HeldBack held_back[MOST_HELD_BACK];
     size_t n_held_back;
-    const Cap *cap; /* for a finder that looks at one cap */
+
+    const Cap *cap; /* for the finder of hold-back.c */
+    /* For that of claimant.c: the load on BASIS_UNYIELDING, and the lowest priority of a queue that
+     * has attempts which could yield. */
+    const Load *unyielding;
+    int64_t lowest_yielding;
 } Search;
 
 Search search_new(Core *core);
@@ -41,21 +53,38 @@ Ranked rank_of(const Core *core, Spec *spec);
 bool ranks_before(const Ranked *a, const Ranked *b);
 
 typedef Spec *Finder(Search *search, const RunQueue *runqueue);
-Ranked search_best(Search *search, Finder *find);
+
+typedef struct Query {
+    Finder *find;
+    /* It finds no task that does not fit beside this load, or under the caps of its owner and their
+     * groups on this basis. That rules most owners of a busy machine out at a glance. */
+    const Load *load;
+    Basis basis;
+    Ranked bound; /* the answer, unless a task that ranks before it is found */
+} Query;
+
+Ranked search_best(Search *search, const Query *query);
+Ranked search_best_of(Search *search, const Query *query, Owner *owner);
 /* For a finder: the first spec of the run queue that passes a test, which is given the search. */
 Spec *search_in(Search *search, const RunQueue *runqueue, NeedTest *test);
 bool search_passes(Search *search, NeedTest *test, const Spec *spec);
 
 /* What keeps a task from starting however much is free. */
 bool spec_is_barred(const Spec *like, const Need *need);
-/* Whether it is not barred, and a booking does not keep it from starting now. */
-bool search_allows(const Search *search, const Need *need);
+/* Whether it is not barred, and a booking does not keep it from starting now beside a load. */
+bool search_allows(const Search *search, const Load *load, const Need *need);
+/* Whether a task under that cap would take some of it, and could still run when it is needed. */
+bool takes_held_back(const Search *search, const HeldBack *held, const Grant *wanted,
+                     const Need *need);
 /* Whether it would take what is held back under a cap, or CPUs that a frozen victim is owed. */
 bool search_keeps_back(const Search *search, const Need *need);
 bool search_within_caps(const Search *search, const Need *need, Basis basis);
+/* Whether the cap of its queue leaves nothing of something that all its tasks need. */
+bool queue_is_full(const RunQueue *runqueue, Basis basis);
 /* Whether the GPUs that the need could have beside a load are known to be free of outside
  * processes. If not, it asks for a check. */
 bool search_gpus_are_clear(const Search *search, const Load *load, const Need *need);
 bool gpu_check_is_stale(const Core *core);
 
 NeedTest fits_now;
+Finder first_that_fits;

@@ -40,12 +40,13 @@ static bool is_over_a_cap(const Spec *spec) {
 bool spec_outranks(const Core *core, const Spec *spec, const Spec *other, bool is_borrower) {
     const Owner *owner = spec->batch->owner;
     bool same_owner = other->batch->owner == owner;
+    /* What a booked user's task gave back would only be kept for them. */
+    if (!same_owner && has_open_booking(core, other->batch->owner->uid))
+        return false;
+    if (!same_owner && has_open_booking(core, owner->uid))
+        return true;
     if (is_borrower && (!same_owner || spec_preempt_mode(spec) == PREEMPT_NEVER))
         return true;
-    if (!same_owner && core->bookings.n > 0 &&
-        has_open_booking(core, owner->uid, NULL) !=
-            has_open_booking(core, other->batch->owner->uid, NULL))
-        return has_open_booking(core, owner->uid, NULL);
     int order = CMP(spec->queue->rules->priority, other->queue->rules->priority);
     return order > 0 || (order == 0 && same_owner && spec->priority > other->priority);
 }
@@ -119,10 +120,23 @@ static bool could_suffice(const Choice *choice, size_t index, size_t n) {
         uint64_t wanted = choice->spec->need.amounts.of[r];
         if (wanted > 0 &&
             room->load.amounts.of[r] + wanted >
-                room->machine->total.of[r] + n * choice->candidates.items[index].largest.of[r])
+                room->core->machine.total.of[r] + n * choice->candidates.items[index].largest.of[r])
             return false;
     }
     return true;
+}
+
+/* The first index before `end` that could be the oldest of `n` victims; or `end`. */
+static size_t first_to_suffice(const Choice *choice, size_t n, size_t end) {
+    size_t low = n - 1;
+    while (low < end) {
+        size_t middle = low + (end - low) / 2;
+        if (could_suffice(choice, middle, n))
+            end = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 /* Takes `n` victims from before `end`, with the oldest of them as young as it can be. */
@@ -130,10 +144,8 @@ static bool could_suffice(const Choice *choice, size_t index, size_t n) {
 static bool take_exactly(Choice *choice, size_t n, size_t end) {
     if (n == 0)
         return fits(choice);
-    for (size_t i = n - 1; i < end && choice->steps_left > 0; i++) {
+    for (size_t i = first_to_suffice(choice, n, end); i < end && choice->steps_left > 0; i++) {
         choice->steps_left--;
-        if (!could_suffice(choice, i, n))
-            continue;
         set_taken(choice, i, true);
         if (take_exactly(choice, n - 1, i))
             return true;

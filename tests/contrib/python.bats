@@ -20,6 +20,19 @@ EOF
     PYTHONPATH=$SOURCE_ROOT/contrib/python /usr/bin/python3 -B -W error test.py
 }
 
+@test "a future outlasts a pre-emption, and takes a queue and a warning signal" {
+    settings '[queue.spare]' 'priority = -1'
+    python <<'EOF'
+with cgsched.Executor(cpus=2) as executor:
+    victim = executor.submit('''[ ! -e saved ] || exec cp saved "$CGSCHED_RESULT"
+        trap "echo state >saved; exit 0" USR1; echo >began; sleep 999 & wait''',
+        queue="spare", preemptible=True, signal="USR1@1h", linger=0)
+    written("began")
+    executor.submit("true").result()
+    assert victim.result() == b"state\n" and victim.record()["history"][0]["reason"] == "preempted"
+EOF
+}
+
 @test "commands run as given, with results, logs, limits and inputs" {
     long=$(printf 'long%.0s' {1..40})
     export CGSCHED_DIR=$BATS_TEST_TMPDIR/$long

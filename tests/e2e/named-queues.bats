@@ -60,6 +60,7 @@ refused() {
     release 1
     gated
     wait_for_states "done running ready ready running"
+    says 4 "what is left of the cap of queue 'q' is held for task 3"
     release 2
     wait_for_states "done done running ready running"
 }
@@ -84,6 +85,8 @@ refused() {
     cgsched set --queue long --time 1d 1
     cgsched cancel 1
     refused "max-time" cgsched retry --time 3d 1
+    cgsched retry --hold --queue default --time 1m 1
+    equal "$(field 1 queue) $(field 1 state)" "default paused"
 }
 
 @test "a queue can be for some users and groups alone" {
@@ -168,4 +171,42 @@ refused() {
     settings '[queue.q]' 'mem = 1G'
     contains "$(cgsched reload --check 2>&1)" "does not count tasks that have no --mem"
     [[ ! -e $CGSCHED_DIR/socket ]]
+}
+
+@test "a --notify cannot be turned into work for a queue that is closed to its owner" {
+    share '[queue.staff]' "users = $ANN"
+    as "$BOB" submit --notify true true
+    wait_for_states "done done"
+    refused "runs in the default queue" as "$BOB" retry --queue staff 2
+    refused "without CPUs or GPUs" as "$BOB" retry --cpus 1 2
+    as "$BOB" retry 2
+}
+
+@test "the next step after a time limit is one that max-time allows" {
+    settings 'max-time = 1s'
+    cgsched submit --time 600ms sleep 999
+    cgsched submit --cpus 0 sleep 999
+    wait_for_states "timeout timeout"
+    contains "$(cgsched show 2)" "that is its queue's max-time"
+    hint=$(cgsched show 1 | sed -n 's/^to run it again for longer: //p')
+    equal "$hint" "cgsched retry --time 1s 1"
+    $hint
+}
+
+@test "a submit warns of a drained queue, and of a queue's name given as Slurm's partition" {
+    settings '[queue.debug]'
+    cgsched drain --queue debug --reason 'being moved'
+    contains "$(cgsched submit --queue debug true 2>&1)" "is drained, so the task waits: being moved"
+    contains "$(cgsched submit --hold --partition debug true 2>&1)" "this machine's queue: --queue debug"
+    contains "$(cgsched metrics)" 'cgsched_queue_queued_tasks{queue="debug"} 1'
+    contains "$(cgsched metrics)" 'cgsched_queue_drained{queue="debug"} 1'
+}
+
+@test "a task says that a cap is in its way, even while the pool is full too" {
+    settings 'cpus = 4' '[queue.q]' 'cpus = 3'
+    gated --queue q -c 2
+    gated -c 2
+    started 1 2
+    gated --queue q -c 2
+    says 3 "needs 2 CPUs, and queue 'q' has too little left of its cap of 3 CPUs"
 }

@@ -40,6 +40,7 @@ load users
     gated_as "$BOB" --array 1-2
     gated_as "$ANN" --array 1-4
     wait_for_states "running ready running running running ready"
+    as "$ANN" cancel 3-6
     says 2 "booking 1 holds what it needs"
     run -2 cgsched reserve --from 30m --until 2h --cpus 2
     contains "$output" "with booking 1, that is more than the machine's 4 CPUs"
@@ -68,7 +69,7 @@ load users
     equal "$(field 1 'audit | map("\(.action) \(.user) \(.keys // [] | join(","))") | join(";")')" \
         "set root priority;cancel root "
     contains "$(as "$ANN" show 1)" 'cancelled by root: it fills\x1b /tmp'
-    contains "$(<"$CGSCHED_DIR/daemon.log")" "root: cancel task 1 of user $ANN: it fills\\x1b /tmp"
+    contains "$(<"$CGSCHED_DIR/daemon.log")" "root: cancel task 1 of $ANN: it fills\\x1b /tmp"
     as "$ANN" submit --hold true
     as "$ANN" cancel 2
     equal "$(field 2 audit)" null
@@ -123,4 +124,49 @@ load users
     settings 'max-time = 300ms'
     cgsched reload
     wait_for_states timeout
+}
+
+@test "the owner's messages do not push an administrator's entry out, or take its place" {
+    share
+    as "$ANN" submit --hold true
+    cgsched pause --all-users -m 'too hot' 1
+    for _ in {1..17}; do as "$ANN" pause -m mine 1; done
+    equal "$(field 1 'audit | map(.message) | join(",")')" "too hot,mine,mine,mine,mine"
+    says 1 "held by root: too hot"
+}
+
+@test "an owner's cancel is not taken for an administrator's earlier one" {
+    share
+    as "$ANN" submit --hold true
+    cgsched cancel --all-users -m 'not today' 1
+    as "$ANN" retry --hold 1
+    as "$ANN" cancel 1
+    equal "$(field 1 message)" cancelled
+}
+
+@test "an administrator's --max-running cannot be undone through another task of the submit" {
+    share
+    as "$ANN" submit --hold --array 1-3 true
+    cgsched set --all-users --max-running 1 1
+    run -2 as "$ANN" set --max-running 3 2
+    contains "$output" "an administrator set the --max-running"
+}
+
+@test "the log has one line for each owner, however their tasks alternate" {
+    share
+    for user in "$ANN" "$BOB" "$ANN" "$BOB"; do as "$user" submit --hold true; done
+    cgsched cancel --all-users 1-4
+    equal "$(grep -o 'root: cancel.*' "$CGSCHED_DIR/daemon.log")" \
+        "root: cancel tasks 1,3 of $ANN"$'\n'"root: cancel tasks 2,4 of $BOB"
+}
+
+@test "a booking lets in only the tasks that it has room for, and they are expected at its start" {
+    share 'cpus = 8' '[users]' 'cpus = 2'
+    cgsched reserve --from 1h --until 2h --cpus 4 --for $ANN
+    run -2 as "$ANN" submit -c 5 true
+    contains "$output" "could never start"
+    as "$ANN" submit -c 4 true
+    equal "$(field 1 expected_start)" "$(cgsched reserve --json | jq '.[0].begin')"
+    run -2 cgsched reserve --from 2020-05-01 --until 1h
+    contains "$output" "is in the past"
 }

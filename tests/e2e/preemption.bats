@@ -110,6 +110,7 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     crash_daemon
     says 2 "waits for the tasks that it pre-empts"
     equal "$(states)" "running ready ready"
+    equal "$(cgsched list --json 1-2 | jq '.[0].started_at + 3600 <= '"$(field 2 expected_start)")" true
     release 1
     wait_for_states "ready running ready"
     equal "$(wc -l <warned)" 1
@@ -134,8 +135,13 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     equal "$(field 1 'warning | "\(.signal) \(.lead)"')" "10 3599.5"
     run -2 cgsched submit --signal USR9@1s true
     contains "$output" "'USR9' is not a signal"
+    contains "$(cgsched submit --dry-run -t 1h --signal KILL true 2>&1)" "cannot catch SIGKILL"
     run -2 cgsched signal -s USR1@1s 1
     contains "$output" "is for a submit"
+}
+
+@test "--signal reaches a task in the foreground" {
+    run -3 cgsched run --time 1h --signal USR1@3599.5 --shell "trap 'exit 3' USR1; $GATE"
 }
 
 @test "a task in the foreground that is pre-empted fails, and says so" {
@@ -147,6 +153,7 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     exit_code_is "$run_pid" 125
     equal "$(outcome 1)" "failed preempted"
     contains "$(<error)" "pre-empted for task 2"
+    lacks "$(cgsched show 1)" "cgsched retry"
 }
 
 @test "a call whose worker is pre-empted is answered later" {

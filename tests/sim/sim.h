@@ -8,8 +8,11 @@
  * reaches states that a mix of everything would keep breaking up. */
 #pragma once
 
+#include "daemon/core/calendar.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/controls.h"
+#include "daemon/core/drains.h"
+#include "daemon/core/past-share.h"
 #include "daemon/core/waiter.h"
 #include "daemon/store/database.h"
 

@@ -45,7 +45,7 @@ void rig_options(const char *text, Dict *out) {
     }
 }
 
-TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) {
+TaskId rig_submit_as(Core *core, uid_t uid, TaskId parent, const char *format, ...) {
     _cleanup_buffer_ Buffer text = {0};
     va_list args;
     va_start(args, format);
@@ -59,7 +59,7 @@ TaskId rig_submit_from(Core *core, TaskId parent, const char *format, ...) {
 
     Error error;
     _cleanup_ids_ Ids ids = {0};
-    const Caller caller = {.credentials = {RIG_UID, 100, (gid_t[]){0, 7, 8}, 3},
+    const Caller caller = {.credentials = {uid, 100, (gid_t[]){0, 7, 8}, 3},
                            .attempt = parent ? core_find(core, parent)->attempt : NULL};
     insist(core_submit(core, &caller, &request, &ids, &error), buffer_string(&text), &error);
     return ids.ranges[0].first;

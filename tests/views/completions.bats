@@ -28,6 +28,7 @@ check_shell() {
     completes 'cgsched retry 3' 'cgsched retry 31'
     completes 'cgsched list -g ni' 'cgsched list -g nightly:x'
     completes 'cgsched list --group=nightly:' 'cgsched list --group=nightly:x'
+    completes 'cgsched submit --queue de' 'cgsched submit --queue default'
     completes 'cgsched list --state=done,fa' 'cgsched list --state=done,failed'
     completes 'cgsched submit --each numb' 'cgsched submit --each numbers.txt'
     completes 'cgsched submit --each=numb' 'cgsched submit --each=numbers.txt'

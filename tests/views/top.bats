@@ -163,6 +163,8 @@ filter() {
     see '^GPU . +█+·+ 50% reserved'
     see '^GPU . +·+ 0% reserved'
     see '1 +running .*#[01] .*half'
+    cgsched drain --gpu 1 --reason fan
+    see '^GPU 1 .*reserved  drained  fan'
 }
 
 @test "it fits any size, and outlasts a stop without starting the daemon again" {

@@ -2,7 +2,7 @@
 
 #include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
-#include "daemon/core/controls.h"
+#include "daemon/core/drains.h"
 #include "protocol/revision.h"
 
 static void add_quotas(const Ledger *ledger, Dict *reply) {
@@ -98,7 +98,13 @@ int method_resources(Call *call) {
 
 int method_configure(Call *call) {
     const Host *host = &call->server->with.host;
-    return host->configure(host->userdata, &call->request, &call->error);
+    _cleanup_buffer_ Buffer flags = {0};
+    DICT_FOREACH (entry, &call->request)
+        buffer_printf(&flags, " --%s", entry.key);
+    int r = host->configure(host->userdata, &call->request, &call->error);
+    if (r >= 0 && flags.size > 0 && call->server->with.shared)
+        audit_log(call, "start%s", buffer_string(&flags));
+    return r;
 }
 
 /* By its number, its name or its UUID. */
@@ -200,6 +206,8 @@ int method_stop(Call *call) {
     LIST_FOREACH (attempt, &call->core->attempts, Attempt, link)
         n_running += !attempt->prefetched;
     dict_add_uint(&call->reply, "running", n_running);
+    if (call->server->with.shared)
+        audit_log(call, "stop");
     call->server->closing = true;
     return CALL_DONE;
 }

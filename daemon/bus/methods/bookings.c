@@ -3,7 +3,7 @@
 #include "daemon/sched/bookings.h"
 #include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
-#include "daemon/core/controls.h"
+#include "daemon/core/calendar.h"
 
 static void describe_booking(const Booking *booking, Dict *out) {
     const uint64_t *amounts = booking->amounts;
@@ -50,6 +50,21 @@ static void add_overrunning(const Core *core, const Checkpoint *point, Dict *rep
     dict_add_ids(reply, "overrunning", &ids);
 }
 
+static void log_booking(Call *call, uint64_t id, const Booking *booking) {
+    _cleanup_free_ char *user = booking->uid == NO_USER ? NULL : audit_name_of(call, booking->uid);
+    _cleanup_buffer_ Buffer what = {0};
+    for (Resource r = 0; r < RESOURCE_COUNTED; r++)
+        if (booking->amounts[r] > 0) {
+            buffer_puts(&what, what.size > 0 ? " and " : "");
+            pool_describe(&call->core->machine, r, booking->amounts[r], &what);
+        }
+    audit_log(call, "reserve booking %" PRIu64 ", %s for %s, begins in %s and lasts %s%s%s", id,
+              what.data ?: "the whole machine", user ?: "nobody",
+              format_duration(booking->from - call->core->now.realtime).text,
+              format_duration(booking->until - booking->from).text, booking->reason ? ": " : "",
+              booking->reason ?: "");
+}
+
 int method_reserve(Call *call) {
     static const char *const keys[RESOURCE_COUNTED] = {"cpus", "mem", "gpus"};
     const Dict *request = &call->request;
@@ -81,8 +96,7 @@ int method_reserve(Call *call) {
             describe_booking(outlook.items[i].booking, &call->reply);
             add_overrunning(core, &outlook.items[i], &call->reply);
         }
-    audit_log(call, "reserve booking %" PRIu64 "%s%s", id, booking.reason ? ": " : "",
-              booking.reason ?: "");
+    log_booking(call, id, &booking);
     return CALL_DONE;
 }
 

@@ -50,8 +50,12 @@ static void describe_queue(const Call *call, const Queue *queue, uint64_t n_queu
 }
 
 static void count_queued(const Batch *batch, uint64_t *counts) {
-    if (batch->specs.n == 1 && batch->n_attempts == 0) {
-        counts[batch->specs.items[0]->queue->number] += batch_n_unfinished(batch);
+    const Queue *queue = batch->specs.items[0]->queue;
+    bool has_one_queue = true;
+    for (size_t i = 1; i < batch->specs.n; i++)
+        has_one_queue &= batch->specs.items[i]->queue == queue;
+    if (has_one_queue) {
+        counts[queue->number] += batch_n_unfinished(batch) - batch->n_attempts;
         return;
     }
     BATCH_FOREACH (task, batch)
@@ -93,7 +97,7 @@ static int compare_ranks(const void *a, const void *b, void *machine) {
     const Owner *x = *(Owner *const *)a, *y = *(Owner *const *)b;
     return CMP(fair_share_rank(x, dominant_share(machine, &x->used)),
                fair_share_rank(y, dominant_share(machine, &y->used)))
-               ?: CMP(x->uid, y->uid);
+               ?: CMP(x->served_at, y->served_at) ?: CMP(x->uid, y->uid);
 }
 
 int method_shares(Call *call) {

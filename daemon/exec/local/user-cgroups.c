@@ -95,11 +95,12 @@ void user_cgroups_free(Local *local) {
 /* A cap that was lowered under running tasks takes hold as they end, so that it kills none which
  * keeps to its reservation. */
 static Share wanted_cap(const UserCgroup *user_cgroup) {
-    if (user_cgroup->preemptible)
-        return (Share){0};
     const CapAmounts *cap =
         &core_owner(user_cgroup->local->config.core, user_cgroup->uid)->cap.limit;
     uint64_t cpus = cap->of[RESOURCE_CPUS], memory = cap->of[RESOURCE_MEMORY];
+    /* Borrowers get what they reserved. Those that reserved no memory must not get all of it. */
+    if (user_cgroup->preemptible)
+        return (Share){.memory = memory > 0 ? memory + user_cgroup->reserved.memory : 0};
     return (Share){cpus > 0 ? MAX(cpus, user_cgroup->reserved.cpus) : 0,
                    memory > 0 ? MAX(memory, user_cgroup->reserved.memory) : 0};
 }
@@ -219,7 +220,8 @@ static int apply(UserCgroup *user_cgroup) {
 
 int user_cgroup_prepare(UserCgroup *user_cgroup) {
     /* A new cap must not fall below what is reserved now. */
-    if (!is_set_up(user_cgroup) || !share_equal(wanted_cap(user_cgroup), user_cgroup->cap))
+    if (!is_set_up(user_cgroup) || user_cgroup->preemptible ||
+        !share_equal(wanted_cap(user_cgroup), user_cgroup->cap))
         count_reservations(user_cgroup->local);
     /* A start that was held up comes without a change in the core's totals. */
     user_cgroup->local->counted.n_starts = UINT64_MAX;

@@ -1,6 +1,6 @@
 /* On a shared scheduler, each user has a cgroup above their tasks. It holds them to their caps, and
  * gives them what their tasks reserved when others want more. Their preemptible tasks, which may go
- * beyond the caps, have a second one that is not capped.
+ * beyond the caps, have a second one, with as much memory again as the cap and what they reserved.
  *
  * These cgroups stay when they are empty, so that what a user's tasks left in /dev/shm still counts
  * against that user. */
