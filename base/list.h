@@ -43,6 +43,17 @@ static inline void list_remove(Link *link) {
     *link = (Link){0};
 }
 
+/* Moves all of `more` to the front of a list. */
+static inline void list_splice_front(Link *head, Link *more) {
+    if (list_is_empty(more))
+        return;
+    more->prev->next = head->next;
+    head->next->prev = more->prev;
+    head->next = more->next;
+    head->next->prev = head;
+    list_init(more);
+}
+
 static inline void *list_entry(const Link *head, Link *link, size_t offset) {
     return link == head ? NULL : (char *)link - offset;
 }

@@ -259,3 +259,14 @@ Formatted format_duration(usec_t duration) {
         duration -= duration % USEC_PER_MSEC;
     return format_decimal((double)duration / USEC_PER_MSEC, 1, "ms");
 }
+
+int parse_size_or_auto(const char *text, uint64_t *ret, bool *ret_is_auto, Error *error) {
+    *ret = 0;
+    *ret_is_auto = streq(text, "auto") || startswith(text, "auto:");
+    if (streq(text, "auto"))
+        return 0;
+    int r = parse_size(*ret_is_auto ? text + strlen("auto:") : text, ret, error);
+    if (r >= 0 && *ret_is_auto && *ret == 0)
+        return error_set(error, ERROR_INVALID, "'%s' allows no memory: write 'auto' alone", text);
+    return r;
+}

@@ -15,6 +15,8 @@ int parse_boolean(const char *text, bool *ret, Error *error);
 int parse_milli(const char *text, uint64_t *ret, Error *error);
 /* "512M", "4GiB", "1.5g", "100B", "0" */
 int parse_size(const char *text, uint64_t *ret, Error *error);
+/* The same, or "auto:8G", or "auto", for which the size is 0. */
+int parse_size_or_auto(const char *text, uint64_t *ret, bool *ret_is_auto, Error *error);
 /* "100ms", "1h30m", "2d", "01:30:00", "2-12", "2-12:30", "2-12:30:00", "0" */
 int parse_duration(const char *text, usec_t *ret, Error *error);
 

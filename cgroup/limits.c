@@ -85,7 +85,8 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
     uint64_t cap = limits->cpus_capped ? limits->cpus : 0, weight = weight_of(limits);
     Formatted quota = format_quota(cap), share = format_limit(weight),
               memory = format_limit(limits->memory), pids = format_limit(limits->pids);
-    const char *low = limits->memory ? memory.text : "0";
+    Formatted high = format_limit(limits->memory_high);
+    const char *low = limits->memory_high ? high.text : limits->memory ? memory.text : "0";
     _cleanup_buffer_ Buffer cores = {0};
     append_cores(&cores, limits->cores);
 
@@ -100,6 +101,7 @@ int cgroup_each_setting(const CgroupLimits *limits, unsigned controllers,
         {CONTROLLER_MEMORY, "memory.low", limits->protects_memory ? low : NULL, !limits->memory,
          false},
         {CONTROLLER_MEMORY, "memory.swap.max", limits->memory ? "0" : "max", !limits->memory, true},
+        {CONTROLLER_MEMORY, "memory.high", high.text, !limits->memory_high, false},
         {CONTROLLER_MEMORY, "memory.max", memory.text, !limits->memory, false},
     };
     int r = buffer_status(&cores);

@@ -38,6 +38,7 @@ typedef struct CgroupLimits {
     bool oom_group;         /* an OOM kill takes all of its processes */
     bool protects_memory;   /* memory.low follows `memory`, so others' use evicts none of it */
     uint64_t pids;
+    uint64_t memory_high; /* past this it is slowed, and only this is protected; 0 for `memory` */
 } CgroupLimits;
 
 /* One write to one of a controller's files. */

@@ -16,6 +16,7 @@
 #include "daemon/core/output.h"
 #include "daemon/core/past-share.h"
 #include "daemon/core/prefetch.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/restore.h"
 #include "daemon/exec/local/local.h"
 #include "daemon/exec/local/upkeep.h"
@@ -24,6 +25,7 @@
 #include "daemon/instance/state-watch.h"
 #include "daemon/monitor/expiry.h"
 #include "daemon/monitor/last-seen.h"
+#include "daemon/monitor/memory.h"
 #include "daemon/monitor/timers.h"
 #include "daemon/monitor/user-watch.h"
 
@@ -45,6 +47,7 @@ struct Daemon {
     Capacity capacity;
     Supply supply;
     Timers timers;
+    MemoryMonitor memory_monitor;
     Expiry expiry;
     Loop *loop;
     Gpus *gpus;
@@ -124,6 +127,7 @@ static Policy policy_of(Daemon *daemon) {
     Policy policy = {
         .rules = settings->rules,
         .default_memory = settings->default_memory,
+        .default_memory_is_auto = settings->default_memory_is_auto,
         .default_time = settings->default_time,
         .default_grace = settings->default_grace,
         .kill_delay = settings->hooks[HOOK_PRE_KILL] ? settings->hook_timeout : 0,
@@ -328,6 +332,7 @@ static int start_services(Daemon *daemon, Error *error) {
                                    .store = daemon->store};
     daemon->timers = (Timers){
         .loop = daemon->loop, .core = daemon->core, .gpus = daemon->gpus, .local = daemon->local};
+    daemon->memory_monitor = (MemoryMonitor){.loop = daemon->loop, .core = daemon->core};
     daemon->expiry = (Expiry){.loop = daemon->loop,
                               .core = daemon->core,
                               .history = daemon->history,
@@ -359,6 +364,7 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
 static bool write_last(Daemon *daemon) {
     hooks_collect(daemon->hooks);
     shares_flush(daemon->core);
+    profiles_flush(daemon->core, true);
     store_settle(daemon->store);
     return store_write(daemon->store, daemon->core, NULL) == 0;
 }
@@ -391,6 +397,7 @@ void daemon_free(Daemon *daemon) {
     user_watch_free(daemon->user_watch);
     expiry_stop(&daemon->expiry);
     timers_stop(&daemon->timers);
+    timer_stop(&daemon->memory_monitor.timer);
     last_seen_stop(&daemon->last_seen);
 
     if (daemon->lost_store)
@@ -538,6 +545,7 @@ int daemon_run(Daemon *daemon, Error *error) {
         if (!store_is_in_place(daemon->store))
             return notice_lost_store(daemon, error);
         loop_dispatch(daemon->loop);
+        memory_monitor_read(&daemon->memory_monitor);
         user_watch_run(daemon->user_watch);
 
         r = advance(daemon, error);
@@ -562,6 +570,7 @@ int daemon_run(Daemon *daemon, Error *error) {
             history_arm(daemon->history);
         if (!daemon->server->closing) {
             timers_arm(&daemon->timers);
+            memory_monitor_arm(&daemon->memory_monitor);
             expiry_arm(&daemon->expiry);
         }
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&

@@ -26,6 +26,8 @@ static const Option options[] = {
     {"queue", OPTION_STRING, LABEL, 1, LIMIT_LABEL_BYTES},
     {"cpus", OPTION_SHARE, OPTIONS_MUTABLE, 0, MOST_CPUS},
     {"mem", OPTION_SIZE, OPTIONS_MUTABLE, 0, 0},
+    {"mem-auto", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
+    {"grow", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"pids", OPTION_INTEGER, OPTIONS_MUTABLE, 1, 4194304},
     {"io-max", OPTION_SIZE, OPTIONS_MUTABLE, 0, 0},
     {"io-weight", OPTION_INTEGER, OPTIONS_MUTABLE, 1, 10000},
@@ -118,6 +120,7 @@ static const Option options[] = {
     {"patterns", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
     {"audit", OPTION_ARRAY, OPTIONS_INTERNAL, 0, 0},
     {"locked", OPTION_LIST, OPTIONS_INTERNAL, 0, 0},
+    {"mem-floor", OPTION_SIZE, OPTIONS_INTERNAL, 0, 0},
 
     {"any", OPTION_FLAG, 0, 0, 0},
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
@@ -233,6 +236,20 @@ static int normalize_number(const Option *option, const DictEntry *value, Dict *
     return 0;
 }
 
+/* "auto" and "auto:MAX" become the flag "mem-auto", and "mem" for the maximum. */
+static int normalize_memory(const Option *option, const DictEntry *value, Dict *out, Error *error) {
+    bool is_auto = false;
+    uint64_t size = 0;
+    if (!is_text(value))
+        return normalize_number(option, value, out, error);
+    int r = parse_size_or_auto(value->value, &size, &is_auto, error);
+    if (r >= 0 && is_auto)
+        dict_add_bool(out, "mem-auto", true);
+    if (r >= 0 && (size > 0 || !is_auto))
+        dict_add_uint(out, option->key, size);
+    return r;
+}
+
 static int normalize_signal(const Option *option, const DictEntry *value, Dict *out, Error *error) {
     if (!is_text(value))
         return normalize_number(option, value, out, error);
@@ -323,6 +340,8 @@ int option_normalize(const Option *option, const DictEntry *value, const Ids *la
     case OPTION_ARRAY:
         return keep_if(DICT_ARRAY, "an array of dictionaries", value, out, error);
     default:
+        if (streq(option->key, "mem"))
+            return normalize_memory(option, value, out, error);
         return normalize_number(option, value, out, error);
     }
 }
@@ -372,6 +391,8 @@ int options_normalize(const OptionSet *set, const Dict *request, const Ids *last
             return r;
         }
     }
+    if (dict_has(out, "mem-auto") && !(set->groups & OPTIONS_MUTABLE))
+        return error_set(error, ERROR_INVALID, "mem: only a task's memory can be 'auto'");
     return dict_status(out) < 0 ? error_set_errno(error, ENOMEM, "cannot hold the request") : 0;
 }
 

@@ -44,6 +44,32 @@ static void add_amounts(Buffer *line, const cgsched_record *record, const Amount
     }
 }
 
+static const char *size_of(const cgsched_record *record, const char *key, Formatted *holder) {
+    *holder = format_size((uint64_t)cgsched_record_int(record, key, 0));
+    return holder->text;
+}
+
+static void print_auto_memory(const cgsched_record *task) {
+    const cgsched_record *learnt = cgsched_record_child(task, "auto_memory");
+    int64_t n_runs = cgsched_record_int(learnt, "runs", 0);
+    int64_t initial = cgsched_record_int(learnt, "initial", 0);
+    _cleanup_buffer_ Buffer line = {0};
+    Formatted size;
+    if (!learnt)
+        return;
+    buffer_printf(&line, "%s of memory, ", size_of(learnt, "initial", &size));
+    if (cgsched_record_int(learnt, "floor", 0) >= initial)
+        buffer_puts(&line, "as its last attempt needed more than it had");
+    else if (n_runs == 0)
+        buffer_puts(&line, "the most, as no task of its kind had ended");
+    else
+        buffer_printf(&line, "as %" PRId64 " earlier run%s of its kind needed up to %s", n_runs,
+                      plural((uint64_t)n_runs), size_of(learnt, "largest", &size));
+    if (cgsched_record_int(learnt, "reserved", 0) > initial)
+        buffer_printf(&line, "; raised to %s as it ran", size_of(learnt, "reserved", &size));
+    fact_take("reserved", &line);
+}
+
 static void print_resources(const cgsched_record *task) {
     static const Amount asked[] = {
         {"memory", "memory", UNIT_BYTES},       {"pids", "pids", UNIT_PLAIN},
@@ -80,7 +106,10 @@ static void print_resources(const cgsched_record *task) {
                   : cgsched_record_flag(limits, "cpus_capped") ? ""
                                                                : " (may use idle cores)");
     add_amounts(&line, limits, asked);
+    if (cgsched_record_flag(limits, "grow"))
+        list_item(&line, "doubled if passed");
     fact_take("limits", &line);
+    print_auto_memory(task);
     fact_of("enforced", task, "enforced");
     fact_of("gpus", task, "gpus");
     add_amounts(&line, task, used);
@@ -162,6 +191,8 @@ static void print_attempts(const cgsched_record *task) {
         {"exit_code", "exit code", UNIT_PLAIN},
         {"signal", "signal", UNIT_PLAIN},
         {"cause", "for task", UNIT_PLAIN},
+        {"grew_from_memory", "outgrew memory of", UNIT_BYTES},
+        {"grew_from_time", "outgrew time of", UNIT_SECONDS},
         {0},
     };
     const cgsched_record *earlier;

@@ -47,6 +47,9 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
         warn(call, "--fail-fast has no effect beside --max-failures");
     if (spec->pure && spec->foreground)
         warn(call, "--pure has no effect: a task in the foreground cannot be run again");
+    if (spec->grow && (spec->foreground || (spec->mem == 0 && spec->time == 0)))
+        warn(call, "--grow has no effect %s",
+             spec->foreground ? "on a task in the foreground" : "without --mem or --time");
     if (spec->preempt && spec->priority <= 0 && !spec->queue_name)
         warn(call, "--preempt displaces only those of your tasks that have a lower --priority");
     if (spec->preemptible && spec->queue->rules->preempt_mode == PREEMPT_FREEZE)

@@ -3,17 +3,24 @@
 #include <pwd.h>
 #include <strings.h>
 
+#include "base/units.h"
 #include "daemon/config/settings-rules.h"
 #include "protocol/limits.h"
 
 /* A cap that [user.NAME] leaves to [users]. No parser gives this value. */
 #define INHERITED UINT64_MAX
 
+static int setting_default_memory(const SettingsLine *line, void *field, Error *error) {
+    Settings *settings = field;
+    return parse_size_or_auto(line->value, &settings->default_memory,
+                              &settings->default_memory_is_auto, error);
+}
+
 static const Key general_keys[] = {
     {"cpus", setting_share, offsetof(Settings, cpus)},
     {"mem", setting_size, offsetof(Settings, memory)},
     {"mem-reserve", setting_size, offsetof(Settings, memory_reserve)},
-    {"default-mem", setting_size, offsetof(Settings, default_memory)},
+    {"default-mem", setting_default_memory, 0},
     {"default-pids", setting_count, offsetof(Settings, default_pids)},
     {"default-time", setting_time, offsetof(Settings, default_time)},
     {"default-grace", setting_time, offsetof(Settings, default_grace)},

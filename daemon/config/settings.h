@@ -41,6 +41,7 @@ typedef struct Settings {
     uint64_t cpus, memory;   /* of the pool; 0 for what the machine has */
     uint64_t memory_reserve; /* kept from tasks if `memory` is 0; UINT64_MAX to let it be chosen */
     uint64_t default_memory, default_pids;
+    bool default_memory_is_auto;
     usec_t default_time, default_grace;
     usec_t send_ahead;  /* only tasks this short get prefetched starts; 0 for none */
     bool strict;        /* refuse a limit that the kernel cannot hold */

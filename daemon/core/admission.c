@@ -2,11 +2,10 @@
 
 #include "daemon/sched/caps.h"
 
-/* The most of a resource that one task could ever be given. */
-static uint64_t most_possible(const Core *core, Owner *owner, Queue *queue, Resource resource) {
-    uint64_t most = core->machine.total.of[resource];
-    CAP_FOREACH(cap, owner, queue)
-    most = MIN(most, cap->limit.of[resource] ?: UINT64_MAX);
+uint64_t queue_most_memory(const Core *core, Owner *owner, Queue *queue) {
+    uint64_t most = MIN(core->machine.total.of[RESOURCE_MEMORY], queue->max.memory ?: UINT64_MAX);
+    CAP_FOREACH (cap, owner, queue)
+        most = MIN(most, cap->limit.of[RESOURCE_MEMORY] ?: UINT64_MAX);
     return most;
 }
 
@@ -35,14 +34,26 @@ void admission_bound_grace(const Queue *queue, Dict *options) {
     shorten(options, "linger", queue->longest_grace);
 }
 
+/* A default size is no maximum for a task that asks for `auto` itself. */
+void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *options) {
+    const Policy *policy = &core->policy;
+    if (dict_has(options, "mem") || executor_kind_of(options) != EXECUTOR_LOCAL)
+        return;
+    if (policy->default_memory_is_auto && !dict_has(options, "mem-auto") &&
+        !dict_get_bool(options, "notification"))
+        dict_add_bool(options, "mem-auto", true);
+    bool is_auto = dict_get_bool(options, "mem-auto");
+    add_limit(options, "mem", is_auto == policy->default_memory_is_auto ? policy->default_memory : 0,
+              is_auto || queue->max.memory > 0 ? queue_most_memory(core, owner, queue) : 0);
+}
+
 void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
     const Policy *policy = &core->policy;
     Queue *queue = core_find_queue(core, dict_get_string(options, "queue") ?: DEFAULT_QUEUE);
     if (!queue || executor_kind_of(options) != EXECUTOR_LOCAL)
         return;
 
-    add_limit(options, "mem", policy->default_memory,
-              MIN(queue->max.memory, most_possible(core, owner, queue, RESOURCE_MEMORY)));
+    admission_add_memory(core, owner, queue, options);
     add_limit(options, "time", dict_has(options, "replicas") ? 0 : queue_default_time(core, queue),
               queue->max.time);
     if (policy->default_grace > queue->longest_grace)

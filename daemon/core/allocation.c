@@ -1,6 +1,7 @@
 #include "daemon/core/allocation.h"
 
 #include "daemon/core/accounting.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/ready.h"
 #include "daemon/sched/caps.h"
 
@@ -23,6 +24,7 @@ Attempt *attempt_new(Core *core, Task *task) {
     list_append(&core->attempts, &attempt->link);
 
     task->attempt = attempt;
+    profile_begin_attempt(core, attempt);
     core->n_remote += executor_traits[attempt->executor_kind].is_remote;
     runqueue_remove_task(core, task);
     return attempt;
@@ -42,6 +44,7 @@ void attempt_count(Core *core, const Attempt *attempt, int sign) {
 
     load_change(&core->load, &grant, sign);
     caps_charge(spec, &grant, USE_HELD, sign);
+    profile_count(core, attempt, sign);
     change(&spec->batch->owner->used, &grant.amounts);
     if (attempt->held_indefinitely) {
         load_change(&core->held_indefinitely, &grant, sign);
@@ -75,6 +78,9 @@ static void allocate(Core *core, Attempt *attempt) {
     const Task *task = attempt->task;
     bool idle = attempt->n_waits > 0 || attempt->released || attempt->suspended;
     attempt->allocated = task->spec->need.amounts;
+    if (attempt->executor_kind == EXECUTOR_LOCAL)
+        attempt->memory = MIN(task->spec->mem, task->spec->mem_auto ? attempt->memory : UINT64_MAX);
+    attempt->allocated.of[RESOURCE_MEMORY] = attempt->memory;
     attempt->allocated.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
     attempt->allocated.of[RESOURCE_GPUS] =
         (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;

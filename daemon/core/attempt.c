@@ -55,10 +55,6 @@ void attempt_update(Core *core, Attempt *attempt) {
     task_refresh(core, attempt->task);
 }
 
-void core_attempt_measured(_unused_ Core *core, Attempt *attempt, uint64_t needed_memory) {
-    attempt->needed_memory = needed_memory;
-}
-
 void core_attempt_exited(Core *core, Attempt *attempt) {
     attempt->exited = true;
     attempt_update(core, attempt);

@@ -7,8 +7,6 @@
 
 /* Events from whoever runs it. `started` may be NULL. */
 void core_attempt_running(Core *core, Attempt *attempt, const Instant *started);
-/* A sample found that it holds this much memory now, without page cache. */
-void core_attempt_measured(Core *core, Attempt *attempt, uint64_t needed_memory);
 /* Its main process has exited in time, and what it left lingers or its result is being sealed: it
  * can no longer time out or be paused. */
 void core_attempt_exited(Core *core, Attempt *attempt);

@@ -15,6 +15,7 @@
 #include "daemon/core/past-share.h"
 #include "daemon/core/policy.h"
 #include "daemon/core/prefetch.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
@@ -63,6 +64,8 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->unsettled.batches,
                      &core->unsettled.later,
                      &core->dirty.batches,
+                     &core->dirty.profiles,
+                     &core->outdated_profiles,
                      &core->prefetch_group.members,
                      &core->prefetch_group.prefetched};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
@@ -97,6 +100,7 @@ void core_free(Core *core) {
     LIST_DRAIN (driver, &core->drivers, Driver, link)
         driver_free(driver);
     assert(!core->environments && !core->keys && list_is_empty(&core->actors));
+    profiles_free(core);
     tdestroy(core->owners, owner_free);
     idempotency_log_free(core->idempotency_log);
 
@@ -161,7 +165,9 @@ void core_advance(Core *core) {
     core_settle_further(core);
     actors_advance(core);
     core_settle(core);
+    profiles_refresh_specs(core);
     dispatch(core);
+    profiles_flush(core, false);
     core_settle(core);
     shares_review(core);
     batches_drop_unreferenced(core);
@@ -185,7 +191,7 @@ Instant core_next_deadline(const Core *core) {
 bool core_is_dirty(const Core *core) {
     const Dirty *dirty = &core->dirty;
     return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
-           dirty->owners.n > 0 || dirty->drivers || dirty->settings || dirty->archive ||
+           dirty->owners.n > 0 || dirty->profiles_are_due || dirty->drivers || dirty->settings || dirty->archive ||
            idempotency_log_is_dirty(core->idempotency_log);
 }
 
@@ -200,6 +206,11 @@ void core_stored(Core *core) {
     }
     for (size_t i = 0; i < dirty->owners.n; i++)
         dirty->owners.items[i]->dirty = false;
+    if (TAKE(dirty->profiles_are_due, false)) {
+        LIST_DRAIN (profile, &dirty->profiles, Profile, dirty)
+            profile->is_stored = true;
+    }
+    dirty->dropped_profiles.n = 0;
     if (dirty->drivers)
         drivers_stored(core);
 
@@ -265,4 +276,8 @@ void core_set_foreign_gpus(Core *core, uint64_t mask) {
         core->machine.gpus[i].foreign = mask >> i & 1;
     core->gpus_checked_at = core->now.monotonic;
     core->nothing_fits = false;
+}
+
+void core_set_machine_memory(Core *core, MachineMemory memory) {
+    core->machine_memory = memory;
 }

@@ -86,7 +86,7 @@ static bool serve_growing_tasks(Core *core) {
 
 void dispatch(Core *core) {
     bool cpus_promised = serve_growing_tasks(core);
-    core->wants_gpu_check = false;
+    core->wants_gpu_check = core->waits_for_memory = false;
     preempt_for_bookings(core);
     if (core->drained || core->halting) {
         core_stop_prefetch(core);

@@ -3,19 +3,23 @@
 #include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/growth.h"
 #include "daemon/core/prefetch.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 #include "daemon/core/waiter.h"
 
 #define LONGEST_BACK_OFF (300 * USEC_PER_SEC)
 
-static void detach(Core *core, Attempt *attempt) {
+/* `outcome` is NULL if it never began. */
+static void detach(Core *core, Attempt *attempt, const Outcome *outcome) {
     Task *task = attempt->task;
 
     waiters_abandon(core, attempt);
     core->n_suspended -= attempt->suspended;
     attempt_give_up_slot(core, attempt);
+    profile_end_attempt(core, attempt, outcome);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
     core->n_remote -= executor_traits[attempt->executor_kind].is_remote;
@@ -49,6 +53,8 @@ static void record_outcome(const Core *core, const Attempt *attempt, const Endin
     if (ending->detail && ending->detail->bytes.size > 0)
         dict_update(&task_extra(task)->detail, ending->detail);
     record_gpus(core, attempt, task);
+    if (task->spec->mem_auto)
+        describe_auto_memory(task->spec, attempt, &task_extra(task)->detail);
     if (attempt->warned_of > 0)
         dict_add_bool(&task_extra(task)->detail, "warned", true);
     if (attempt->stop == STOP_NONE && attempt->stop_reason != REASON_PREEMPTED) {
@@ -90,8 +96,9 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
     usec_t delay = 0;
     bool cancelled = outcome->reason == REASON_CANCEL || outcome->reason == REASON_HALT;
     bool is_at_fault = !cancelled && outcome->reason != REASON_PREEMPTED;
-    task->n_failures += is_at_fault;
-    if (is_at_fault ? !is_retried(task, &delay) : !attempt->requeue) {
+    bool has_grown = task_grow(core, task, attempt, ending);
+    task->n_failures += is_at_fault && !has_grown;
+    if (!has_grown && (is_at_fault ? !is_retried(task, &delay) : !attempt->requeue)) {
         task_finish(core, task, cancelled ? STATE_CANCELLED : STATE_FAILED);
         return;
     }
@@ -111,7 +118,7 @@ static void conclude(Core *core, Attempt *attempt, const Ending *ending) {
     record_outcome(core, attempt, ending, task);
     prefetch_leave(core, attempt, &task->outcome);
     accounting_note_end(core, attempt);
-    detach(core, attempt);
+    detach(core, attempt, &task->outcome);
     decide(core, attempt, ending, task);
 }
 
@@ -156,7 +163,7 @@ static void abandon(Core *core, Attempt *attempt) {
     }
     task->held |= attempt->paused;
     prefetch_leave(core, attempt, NULL);
-    detach(core, attempt);
+    detach(core, attempt, NULL);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);
 }

@@ -1,6 +1,7 @@
 #include "daemon/core/ready.h"
 
 #include "daemon/core/actor-lookup.h"
+#include "daemon/core/profiles.h"
 
 #define LONGEST_SEARCH 512 /* more than are ever prefetched, and so come back together */
 
@@ -10,6 +11,7 @@ void runqueue_leave(Core *core, Spec *spec) {
     if (core->reservation.spec == spec)
         core->reservation.spec = NULL;
     runqueue_erase(core, spec);
+    profile_remove_spec(spec);
 }
 
 void runqueue_update(Core *core, Spec *spec) {
@@ -24,6 +26,7 @@ void runqueue_update(Core *core, Spec *spec) {
         return;
 
     core->nothing_fits = false;
+    profile_add_spec(core, spec);
     RunQueue *queue = spec->need.executor_kind == EXECUTOR_ACTOR ? actor_queue_for(core, spec)
                                                                  : runqueue_for(core, spec);
     if (queue)

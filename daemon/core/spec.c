@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "daemon/core/admission.h"
 #include "daemon/core/claims.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/task.h"
 #include "daemon/sched/bookings.h"
@@ -47,7 +48,7 @@ static int add_resources(const Machine *machine, const Spec *spec, Amounts *amou
 
 static void read_need(const Machine *machine, Spec *spec) {
     Need *need = &spec->need;
-    *need = (Need){.executor_kind = need->executor_kind, .time_limit = spec->time};
+    *need = (Need){.executor_kind = need->executor_kind, .time_limit = spec->time, .duration = spec->time ?: USEC_INFINITY};
     if (need->executor_kind == EXECUTOR_LOCAL) {
         need->amounts.of[RESOURCE_CPUS] = spec->cpus;
         need->amounts.of[RESOURCE_MEMORY] = spec->mem;
@@ -82,7 +83,16 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
 
 void spec_changed_options(const Core *core, const Spec *spec, const Dict *changes, Dict *options) {
     dict_assign(options, &spec->options);
+    /* A new --mem replaces all of the old one. */
+    bool sets_memory = dict_has(changes, "mem") || dict_get_bool(changes, "mem-auto");
+    if (sets_memory) {
+        dict_remove(options, "mem");
+        dict_remove(options, "mem-auto");
+        dict_remove(options, "mem-floor");
+    }
     dict_update(options, changes);
+    if (sets_memory && !dict_has(changes, "queue"))
+        admission_add_memory(core, spec->batch->owner, spec->queue, options);
     if (dict_has(changes, "queue"))
         admission_add_defaults(core, spec->batch->owner, options);
     else if (dict_has(changes, "grace") || dict_has(changes, "linger"))
@@ -93,6 +103,7 @@ void spec_changed_options(const Core *core, const Spec *spec, const Dict *change
 void spec_free(Core *core, Spec *spec) {
     claims_drop(core, spec);
     runqueue_leave(core, spec);
+    profile_unref(core, spec->profile);
     heap_remove(&core->begin_timers, &spec->begin_node);
     dict_clear(&spec->options);
     free(spec);
@@ -120,6 +131,8 @@ static int check_shares(const Spec *spec, Error *error) {
     uint64_t cpus = need->amounts.of[RESOURCE_CPUS], gpus = need->amounts.of[RESOURCE_GPUS];
     if (need->executor_kind == EXECUTOR_ACTOR && spec->resource.data)
         return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
+    if (spec->mem_auto && spec->mem == 0 && need->executor_kind == EXECUTOR_LOCAL)
+        return error_set(error, ERROR_INVALID, "--mem auto cannot have a maximum of 0");
     if (gpus > MILLI && gpus % MILLI != 0)
         return error_set(
             error, ERROR_INVALID,

@@ -37,6 +37,14 @@ static void save_preemption(const Attempt *attempt, Dict *out) {
     add_nonzero(out, "excused_for", attempt->excused_for);
 }
 
+static void save_auto_memory(const Attempt *attempt, Dict *out) {
+    dict_add_uint(out, "memory", attempt->memory);
+    add_nonzero(out, "first_memory", attempt->evidence.reserved);
+    add_nonzero(out, "runs", attempt->evidence.n_runs);
+    add_nonzero(out, "largest", attempt->evidence.largest);
+    add_nonzero(out, "outgrown", attempt->has_outgrown);
+}
+
 static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     dict_add_uint(out, "monotonic", attempt->started.monotonic);
     dict_add_uint(out, "realtime", attempt->started.realtime);
@@ -46,6 +54,8 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     add_nonzero(out, "provisional", attempt->provisional);
     add_nonzero(out, "paused_for", attempt->paused_for);
     save_preemption(attempt, out);
+    if (attempt->task->spec->mem_auto)
+        save_auto_memory(attempt, out);
     accounting_save_attempt(attempt, out);
     if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
@@ -175,6 +185,11 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->provisional = dict_get_bool(from, "provisional");
     restore_stop(core, attempt, from);
     restore_preemption(core, attempt, from);
+    attempt->memory = dict_get_uint(from, "memory", attempt->memory);
+    attempt->evidence = (Evidence){(uint32_t)dict_get_uint(from, "runs", 0),
+                                   dict_get_uint(from, "largest", 0),
+                                   dict_get_uint(from, "first_memory", 0)};
+    attempt->has_outgrown = dict_get_bool(from, "outgrown");
     accounting_restore_attempt(attempt, from);
 
     attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);

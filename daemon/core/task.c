@@ -146,6 +146,9 @@ static void append_to_history(const Task *task, Dict *history) {
         dict_add_int(&item, "signal", outcome->signal);
     if (outcome->reason == REASON_PREEMPTED && task->cause > 0)
         dict_add_uint(&item, "cause", task->cause);
+    DICT_FOREACH (entry, task_detail(task))
+        if (startswith(entry.key, "grew_from_"))
+            dict_add(&item, &entry);
     dict_add_double(&item, "started_at", usec_to_seconds(outcome->started_at));
     dict_add_double(&item, "ended_at", usec_to_seconds(outcome->ended_at));
     if (outcome->usage.cpu > 0 || outcome->usage.peak_memory > 0)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/growth.h"
 #include "daemon/core/output.h"
 #include "daemon/loop/fd-reserve.h"
 
@@ -111,13 +112,14 @@ void execution_abandon(Execution *execution) {
 static void keep_ending(Execution *execution, const Ending *ending) {
     execution->stage = STAGE_SEALING;
     execution->outcome = ending->outcome;
+    execution->passed_own_limit = ending->passed_own_limit;
     execution->message = ending->message ? xstrdup(ending->message) : NULL;
     if (ending->detail)
         dict_assign(&execution->detail, ending->detail);
 }
 
 static Ending kept_ending(const Execution *execution) {
-    return (Ending){execution->outcome, execution->message, &execution->detail, NULL};
+    return (Ending){execution->outcome, execution->message, &execution->detail, NULL, execution->passed_own_limit};
 }
 
 void execution_await_seal(Execution *execution, FileJob *file_job) {

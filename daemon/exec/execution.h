@@ -33,6 +33,7 @@ typedef struct Execution {
 
     /* How it ended, kept during STAGE_SEALING. */
     Outcome outcome;
+    bool passed_own_limit;
     char *message;
     Dict detail;
 

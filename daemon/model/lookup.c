@@ -83,6 +83,7 @@ Owner *core_owner(Core *core, uid_t uid) {
     owner->uid = uid;
     owner->weight = owner->default_weight = MILLI;
     list_init(&owner->active);
+    list_init(&owner->profiles);
     if (core->policy.configure_owner)
         core->policy.configure_owner(core->policy.userdata, owner);
     if (!tsearch(owner, &core->owners, compare_owners))

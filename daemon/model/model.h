@@ -10,6 +10,7 @@
 #include "base/list.h"
 #include "base/units.h"
 #include "daemon/model/ledger.h"
+#include "daemon/model/profile.h"
 #include "daemon/model/queue.h"
 #include "protocol/state.h"
 #include "protocol/sweep.h"
@@ -24,10 +25,19 @@ typedef struct Instant {
     usec_t monotonic, realtime;
 } Instant;
 
+/* Of running attempts; see sched/pressure.h. */
+typedef struct MemoryUse {
+    uint64_t measured; /* what all of them need now */
+    uint64_t pending;  /* what those without a reservation are expected to take on top of that */
+} MemoryUse;
+
 typedef struct Owner {
     uid_t uid;
     Amounts used;
     Cap cap;
+    MemoryUse memory_use;
+    Link profiles; /* of Profile */
+    uint32_t n_profiles;
     VECTOR(Group *) groups; /* those of the settings that they are in */
     /* Thousandths. The settings give the first, which may be 0, and the last. */
     uint64_t own_weight, weight, default_weight;
@@ -368,6 +378,14 @@ struct Attempt {
     uint64_t signals;                /* for its whole tree: bit N-1 for signal N */
     uint64_t main_signals;           /* the same, for its main process alone */
 
+    /* See core/growth.h. */
+    Profile *profile; /* NULL unless it runs here */
+    uint64_t memory;  /* what it reserves */
+    Evidence evidence;
+    uint64_t steady_memory; /* what it has needed since this monotonic time, or little more: */
+    usec_t steady_since;
+    bool has_outgrown; /* so it is being requeued */
+
     /* See core/preempt.h. */
     PreemptMode preempt_mode;
     bool took_over;       /* it displaced a task of its owner's that was not preemptible */
@@ -409,6 +427,7 @@ typedef struct Ending {
     const char *message;  /* where the reason alone does not say enough; or NULL */
     const Dict *detail;   /* more keys for the task's record; or NULL */
     const Result *result; /* or NULL */
+    bool passed_own_limit; /* for REASON_OOM: not that of its owner or the pool */
 } Ending;
 
 /* A put does not wait, as its client does. It fails if its file does not fit. */

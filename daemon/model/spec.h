@@ -9,6 +9,7 @@
 #include "protocol/limits.h"
 
 typedef struct Batch Batch;
+typedef struct Profile Profile;
 typedef struct Queue Queue;
 typedef struct RunQueue RunQueue;
 typedef struct Task Task;
@@ -46,6 +47,7 @@ typedef struct Need {
     Amounts amounts;
     uint64_t gpu_memory;
     usec_t time_limit;      /* 0 for none */
+    usec_t duration;        /* the same, or less if that was learnt; USEC_INFINITY if unknown */
     uint32_t executor_kind; /* an ExecutorKind */
     uint32_t missing;       /* it names a counted resource that the machine no longer has */
 } Need;
@@ -81,6 +83,8 @@ typedef enum SpecFlag {
     X(bool, pin, "pin", false, SPEC_HELD | SPEC_NO_CALL | SPEC_SHOWS_0, .limit = "pin",            \
       .not_on_slurm = "Slurm binds a job to its cores where it is set up to")                      \
     X(uint64_t, mem, "mem", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "memory")                        \
+    X(bool, mem_auto, "mem-auto", false, SPEC_SENT | SPEC_NO_CALL, .limit = "memory_auto",         \
+      .not_on_slurm = "give --mem a size; 'cgsched advise' suggests one")                          \
     X(uint32_t, pids, "pids", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "pids",                        \
       .not_on_slurm = "Slurm has no such limit")                                                   \
     X(uint64_t, io_max, "io-max", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "io_max",                  \
@@ -96,6 +100,8 @@ typedef enum SpecFlag {
     X(usec_t, linger, "linger", 2 * USEC_PER_SEC, SPEC_SENT | SPEC_NO_CALL | SPEC_SHOWS_0,         \
       .limit = "linger", .unit = USEC_PER_SEC)                                                     \
     X(uint32_t, retries, "retries", 0, SPEC_SHOWS_0, .limit = "retries")                           \
+    X(bool, grow, "grow", false, SPEC_SENT | SPEC_NO_CALL, .limit = "grow",                        \
+      .not_on_slurm = "retry it with higher limits instead")                                       \
     X(StringList, resource, "resource", {0}, SPEC_HELD, .limit = "resources",                      \
       .not_on_slurm = "ask for one of Slurm's, as in --sbatch=--licenses=NAME:1")                  \
     /* Labels, and when it runs. */                                                                \
@@ -154,6 +160,7 @@ typedef enum SpecFlag {
     /* Set by the daemon itself. */                                                                \
     X(bool, put, "put", false, 0)                                                                  \
     X(bool, notification, "notification", false, 0)                                                \
+    X(uint64_t, mem_floor, "mem-floor", 0, 0)                                                      \
     X(StringList, locked, "locked", {0}, 0)                                                        \
     X(bool, patterns, "patterns", false, 0)
 // clang-format on
@@ -169,6 +176,8 @@ typedef struct Spec {
     uint32_t number;  /* within the batch, from 0 */
     Queue *queue;     /* may be NULL until its batch has joined the core */
     uint32_t n_claims;
+    Profile *profile; /* once it has been in a run queue, if it runs here */
+    Link profile_link;
     Need need;
     uint32_t streak; /* how many of its tasks have lately been brief; see prefetch.h */
     uint32_t mark;

@@ -20,6 +20,12 @@ typedef struct Machine {
     const char *counted[LIMIT_COUNTED + 1]; /* the names of counted resources, then NULL */
 } Machine;
 
+/* The whole machine's memory, which other programs use too. All 0 until it has been read. */
+typedef struct MachineMemory {
+    uint64_t total, available;
+    unsigned stalled_percent; /* of the last ten seconds, in which some process waited for memory */
+} MachineMemory;
+
 /* What some attempts hold between them. */
 typedef struct Load {
     Amounts amounts;
@@ -35,6 +41,7 @@ typedef struct GpuChoice {
 typedef struct Policy {
     Rules rules;
     uint64_t default_memory;
+    bool default_memory_is_auto; /* `default_memory` is then the most, or 0 */
     usec_t default_time, default_grace;
     usec_t kill_delay; /* how long a cancel waits for core_attempt_proceed(); 0 for not at all */
     uint64_t remote_slots; /* attempts that may be at EXECUTOR_REMOTE at once */
@@ -153,6 +160,9 @@ typedef struct Dirty {
     bool drivers;
     bool settings;   /* next_id, next_driver, drained, halting, and see core/controls.h */
     Charges charges; /* to be added to those in the store */
+    Link profiles; /* stored only if they are due */
+    bool profiles_are_due;
+    VECTOR(uint64_t) dropped_profiles;
 } Dirty;
 
 /* Consequences that core_settle() has yet to follow up, queued so that nothing recurses. */
@@ -211,6 +221,13 @@ struct Core {
     VECTOR(Owner *) all_owners;
     usec_t shares_stored_at; /* monotonic */
     bool shares_changed;     /* since then, by more than the passing of time */
+
+    void *profiles;            /* a tsearch() tree */
+    Link outdated_profiles;    /* that have outdated specs */
+    usec_t profiles_stored_at; /* monotonic */
+    MemoryUse memory_use;
+    MachineMemory machine_memory;
+    bool waits_for_memory; /* a task does; see sched/pressure.h */
 
     Link contenders;   /* of Owner */
     bool nothing_fits; /* until something is queued or given back, or the machine changes */

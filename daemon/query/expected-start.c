@@ -1,7 +1,7 @@
 #include "daemon/query/expected-start.h"
 
 #include "daemon/core/graph.h"
-#include "daemon/sched/bookings.h"
+#include "daemon/sched/forecast.h"
 
 /* They keep the answer to a few milliseconds. Past them there is no estimate. */
 #define STEPS 400000
@@ -14,14 +14,14 @@ static Estimate start_of(const Core *core, const Task *task, unsigned depth, uin
 
 /* The end is given as `start`. */
 static Estimate end_of(const Core *core, const Task *task, unsigned depth, uint64_t *steps) {
-    usec_t limit = task->spec->need.time_limit;
-    usec_t end = task->attempt ? attempt_latest_end(core, task->attempt) : 0;
-    if (limit == 0 || end == USEC_INFINITY)
+    usec_t duration = task->spec->need.duration;
+    usec_t end = task->attempt ? attempt_expected_realtime(core, task->attempt) : duration;
+    if (end == USEC_INFINITY)
         return (Estimate){.unbounded = task_id(task)};
     if (task->attempt)
         return (Estimate){.start = end};
     Estimate estimate = start_of(core, task, depth, steps);
-    estimate.start += estimate.start > 0 ? limit : 0;
+    estimate.start += estimate.start > 0 ? duration : 0;
     return estimate;
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/core/drains.h"
 #include "daemon/sched/hold-back.h"
+#include "daemon/sched/pressure.h"
 
 static void explain_drain(const char *reason, Buffer *out) {
     buffer_printf(out, " is drained%s%s", reason && *reason ? ": " : "", reason ?: "");
@@ -172,6 +173,25 @@ static bool is_claimant(const Task *task) {
     return false;
 }
 
+static void explain_memory(const Core *core, const Spec *spec, Buffer *out) {
+    MemoryVerdict verdict = memory_verdict(core, spec);
+    uint64_t need = expected_need(spec->profile);
+    if (verdict == MEMORY_UNKNOWN_KIND) {
+        buffer_puts(out, "waits to see how much memory its siblings take");
+        return;
+    }
+    if (verdict == MEMORY_POOL_SHORT)
+        buffer_printf(out, "waits for memory: running tasks use %s",
+                      format_size(core->memory_use.measured + core->memory_use.pending).text);
+    else
+        buffer_printf(out, "waits for memory: the machine has %s available%s",
+                      format_size(core->machine_memory.available).text,
+                      verdict == MEMORY_STALLING ? ", and processes are stalling" : "");
+    if (need > 1)
+        buffer_printf(out, "; tasks like it took %s", format_size(need).text);
+    buffer_puts(out, "; --mem would reserve it instead");
+}
+
 void explain_ready(const Core *core, const Task *task, Buffer *out) {
     const Spec *spec = task->spec, *reserved = core->reservation.spec;
     const Need *need = &spec->need;
@@ -196,6 +216,8 @@ void explain_ready(const Core *core, const Task *task, Buffer *out) {
         buffer_printf(out, "waits for a worker of '%s'", spec->actor);
     else if (executor_traits[need->executor_kind].is_remote)
         buffer_printf(out, "%" PRIu64 " tasks are on the cluster already", core->n_remote);
+    else if (memory_verdict(core, spec) != MEMORY_SUFFICES)
+        explain_memory(core, spec, out);
     else if (reserved && reserved != spec)
         buffer_printf(out, "what is free is held for task %" PRIu64,
                       task_id(spec_first_ready(reserved)));

@@ -123,6 +123,9 @@ static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *ou
         buffer_puts(out, "being stopped at its time limit");
     else if (attempt->stop != STOP_NONE && attempt->stop_reason != REASON_PREEMPTED)
         buffer_puts(out, attempt->requeue ? "being stopped, to run again" : "being stopped");
+    else if (attempt->has_outgrown)
+        buffer_printf(out, "being requeued, as it needs more than its %s of memory and none is free",
+                      format_size(attempt->memory).text);
     else if (attempt->yielding != PREEMPT_NEVER)
         explain_yielding(core, attempt, out);
     else if (attempt->suspended && !attempt->task->held) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/growth.h"
 #include "daemon/core/task.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/files/data.h"
@@ -189,6 +190,8 @@ static void describe_limits(const View *view, Dict *out) {
     dict_add_bool(&limits, "cpus_capped", here ? attempt->cpus_capped : spec->cpus_capped);
     spec_describe_limits(spec, &limits);
     dict_add_dict(out, "limits", &limits);
+    if (!task_has_ended(view->task))
+        describe_auto_memory(spec, attempt, out);
 }
 
 /* So that a client does not suggest a retry that would be refused. */
@@ -307,7 +310,7 @@ static const struct {
      {"preemptible", "preempt", "beyond_cap", "suspended", "warning"}},
     {describe_audit, LOOK_NONE, {"audit", "locked"}},
     {describe_estimate, LOOK_NONE, {"expected_start", "expected_after"}},
-    {describe_limits, LOOK_NONE, {"limits"}},
+    {describe_limits, LOOK_NONE, {"limits", "auto_memory"}},
     {describe_maximum, LOOK_NONE, {"max_time", "max_memory"}},
     {describe_usage,
      LOOK_MEASURE,
@@ -328,7 +331,7 @@ RecordFields record_fields(StringList keys) {
         while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
             part++;
         fields.parts |= 1U << part;
-        if (parts[part].describe == describe_usage) /* some come with the executor's detail */
+        if (parts[part].describe == describe_usage || streq(key, "auto_memory")) /* some come with the executor's detail */
             fields.parts |= 1U << (ELEMENTSOF(parts) - 1);
     }
     return fields;

@@ -1,6 +1,7 @@
 #include "daemon/sched/backfill.h"
 
 #include "daemon/model/lookup.h"
+#include "daemon/sched/forecast.h"
 #include "daemon/sched/victims.h"
 
 /* In each run queue, the specs that fit and whose parent is looked at; see parent_is_in_the_way().
@@ -10,6 +11,7 @@
 typedef struct ExpectedEnd {
     usec_t at;
     const Attempt *attempt;
+    bool is_guess;
 } ExpectedEnd;
 
 /* Nothing is reserved for a need that cannot fit beside paused or blocked tasks and workers. Those
@@ -25,25 +27,27 @@ static bool deserves_reservation(void *userdata, const Need *need) {
            !search_keeps_back(search, need);
 }
 
-/* A task without a time limit is expected to run as long again as it has so far. */
-static usec_t expected_end(const Core *core, const Attempt *attempt, const Spec *reserved) {
-    usec_t now = core->now.monotonic, limit = attempt->task->spec->need.time_limit;
-    if (yield_mode(core, attempt, reserved) == PREEMPT_REQUEUE)
-        return now;
-    if (limit > 0)
-        return attempt->started.monotonic + attempt->paused_for + limit;
-    return now + saturating_sub(now, attempt->started.monotonic);
+/* A task of which no end is known is expected to run as long again as it has so far. */
+static ExpectedEnd expected_end(const Core *core, const Attempt *attempt, const Spec *reserved) {
+    usec_t now = core->now.monotonic;
+    usec_t end = yield_mode(core, attempt, reserved) == PREEMPT_REQUEUE
+                     ? now
+                     : attempt_expected_end(core, attempt);
+    if (end != USEC_INFINITY)
+        return (ExpectedEnd){end, .attempt = attempt};
+    return (ExpectedEnd){now + saturating_sub(now, attempt->started.monotonic), attempt, true};
 }
 
 static int compare_ends(const void *a, const void *b) {
     return CMP(((const ExpectedEnd *)a)->at, ((const ExpectedEnd *)b)->at);
 }
 
-usec_t expected_fit(const Core *core, const Spec *spec) {
+usec_t expected_fit(const Core *core, const Spec *spec, bool *ret_is_guess) {
+    *ret_is_guess = false;
     _cleanup_vector_ VECTOR(ExpectedEnd) ends = {0};
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
         if (!attempt->held_indefinitely && !attempt->prefetched)
-            VECTOR_PUSH(&ends, (ExpectedEnd){expected_end(core, attempt, spec), attempt});
+            VECTOR_PUSH(&ends, expected_end(core, attempt, spec));
     if (ends.n > 1)
         qsort(ends.items, ends.n, sizeof(ExpectedEnd), compare_ends);
 
@@ -57,6 +61,7 @@ usec_t expected_fit(const Core *core, const Spec *spec) {
         const Grant grant = attempt_grant(ends.items[i].attempt);
         room_change(&room, ends.items[i].attempt->task->spec, &grant, -1);
         at = MAX(at, ends.items[i].at);
+        *ret_is_guess |= ends.items[i].is_guess;
     }
     return at;
 }
@@ -81,13 +86,16 @@ static bool leaves_room(const Core *core, const Need *need) {
     return true;
 }
 
+/* A learnt duration is no promise. Set against a guess, which grows with time, it could let tasks
+ * pass for ever. */
 bool ends_before_reserved(Search *search, const Need *need) {
     Core *core = search->core;
-    if (need->time_limit == 0)
+    if (need->duration == USEC_INFINITY)
         return false;
     if (search->reserved_start == 0)
-        search->reserved_start = expected_fit(core, core->reservation.spec);
-    return core->now.monotonic + need->time_limit <= search->reserved_start;
+        search->reserved_start = expected_fit(core, core->reservation.spec, &search->start_is_guessed);
+    usec_t duration = search->start_is_guessed ? need->time_limit : need->duration;
+    return duration > 0 && core->now.monotonic + duration <= search->reserved_start;
 }
 
 bool yields_to_reserved(const Search *search, const Need *need) {

@@ -4,8 +4,9 @@
 
 #include "daemon/sched/search.h"
 
-/* Monotonic: when enough attempts should have ended for a task of the spec to fit. */
-usec_t expected_fit(const Core *core, const Spec *spec);
+/* Monotonic: when enough attempts should have ended for a task of the spec to fit. It is a guess
+ * if one of them has no known end. */
+usec_t expected_fit(const Core *core, const Spec *spec, bool *ret_is_guess);
 
 /* Makes, keeps or drops Core.reservation. `fitting` is the first task that fits, if any does. */
 void reservation_update(Search *search, const Ranked *fitting);

@@ -134,7 +134,7 @@ Decision sched_choose(Core *core, bool cpus_promised) {
 
     /* What a reservation lets start changes with the time alone. */
     core->nothing_fits =
-        !fitting.spec && !cpus_promised && !core->wants_gpu_check && search.n_held_back == 0;
+        !fitting.spec && !cpus_promised && !core->wants_gpu_check && !core->waits_for_memory && search.n_held_back == 0;
     return (Decision){0};
 }
 

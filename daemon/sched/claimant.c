@@ -60,7 +60,7 @@ static Spec *find_with_victims_of(Search *search, Spec *like, bool only_own) {
         found = fits_without_victims(&eviction, &like->need)
                     ? like
                     : runqueue_find(like->runqueue, like, fits_without_victims, &eviction);
-    while (found && !can_claim_more(found))
+    while (found && (!can_claim_more(found) || !search_finds_memory(search, found)))
         found = runqueue_find(like->runqueue, found, fits_without_victims, &eviction);
     room_clear(&eviction.room);
     return found;

@@ -1,5 +1,6 @@
 #include "daemon/sched/estimate.h"
 
+#include "daemon/sched/forecast.h"
 #include "daemon/sched/search.h"
 #include "daemon/sched/share.h"
 #include "daemon/sched/victims.h"
@@ -85,8 +86,8 @@ static usec_t end_for(const Core *core, const Attempt *attempt, const Spec *spec
     else if (yield_mode(core, attempt, spec) == PREEMPT_REQUEUE)
         left = MIN(warning_lead(own->signal), own->queue->longest_grace) + grace;
     else
-        return attempt_latest_end(core, attempt);
-    return MIN(saturating_add(core->now.realtime, left), attempt_latest_end(core, attempt));
+        return attempt_expected_realtime(core, attempt);
+    return MIN(saturating_add(core->now.realtime, left), attempt_expected_realtime(core, attempt));
 }
 
 static void set_up(Play *play, usec_t ready_at) {
@@ -166,8 +167,8 @@ static void reserve(Play *play, const Need *need) {
 }
 
 static bool would_delay_reserved(const Play *play, const Need *need) {
-    if (!play->reserved || (need->time_limit > 0 && play->reserved_start != USEC_INFINITY &&
-                            play->now + need->time_limit <= play->reserved_start))
+    if (!play->reserved || (play->reserved_start != USEC_INFINITY &&
+                            saturating_add(play->now, need->duration) <= play->reserved_start))
         return false;
     return need_uses(need,
                      pool_shortage(&play->core->machine, &play->room.load, play->reserved, true));
@@ -222,11 +223,10 @@ static bool start_tasks(Play *play) {
         if (cursor->task == play->target)
             return true;
         const Spec *spec = cursor->task->spec;
-        usec_t limit = spec->need.time_limit;
         GpuChoice gpus = {0};
         if (need_wants_gpu(&spec->need))
             pool_choose_gpus(&play->core->machine, &play->room.load, &spec->need, true, &gpus);
-        add_running(play, (Running){limit > 0 ? play->now + limit : USEC_INFINITY,
+        add_running(play, (Running){saturating_add(play->now, spec->need.duration),
                                     task_id(cursor->task), spec, spec_grant(spec, gpus)});
         advance(cursor);
     }

@@ -1,6 +1,7 @@
 /* When a queued task should start, found by playing the schedule forward.
  *
- * Every task is taken to run to its time limit, and nothing new to be submitted. So a task usually
+ * Every task is taken to run as long as the longest of its kind, or to its time limit, and nothing
+ * new to be submitted. So a task usually
  * starts earlier, and may start later if work of a higher rank arrives. */
 #pragma once
 

@@ -58,7 +58,7 @@ static HeldBack held_back_under(Search *search, const Cap *cap, const Ranked *ne
     HeldBack held = {cap_shortage(cap, &used, &wanted), .spec = first.spec};
     if (!held.shortage.cap)
         return (HeldBack){0};
-    held.until = expected_fit(core, first.spec);
+    held.until = expected_fit(core, first.spec, &(bool){0});
     return takes_held_back(search, &held, taken, &next->spec->need) ? held : (HeldBack){0};
 }
 

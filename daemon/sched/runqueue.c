@@ -40,6 +40,7 @@ static void lower(Need *least, const RunQueueNode *child) {
         least->amounts.of[r] = MIN(least->amounts.of[r], child->least.amounts.of[r]);
     least->gpu_memory = MIN(least->gpu_memory, child->least.gpu_memory);
     least->time_limit = MIN(least->time_limit, child->least.time_limit);
+    least->duration = MIN(least->duration, child->least.duration);
 }
 
 static RunQueueNode *updated(RunQueueNode *node) {

@@ -1,10 +1,13 @@
 #include "daemon/sched/search.h"
 
+#include "daemon/sched/pressure.h"
 #include "daemon/sched/share.h"
 #include "daemon/sched/victims.h"
 
 /* A GPU is handed out only within this time of a check for processes outside the scheduler. */
 #define GPU_CHECK_LASTS USEC_PER_SEC
+/* In each run queue, the specs that are passed over because they wait for memory. */
+#define MOST_PASSED_OVER 32
 
 Search search_new(Core *core) {
     Search search = {core, .load = pool_load(core, BASIS_COMMITTED)};
@@ -103,20 +106,34 @@ Ranked search_best_of(Search *search, const Query *query, Owner *owner) {
     return best;
 }
 
+bool search_finds_memory(const Search *search, const Spec *spec) {
+    bool suffices = memory_verdict(search->core, spec) == MEMORY_SUFFICES;
+    search->core->waits_for_memory |= !suffices;
+    return suffices;
+}
+
 /* A test may pass a need for the sake of the priority of `like`, so what it finds at a lower
  * priority is looked for again at that one. */
 Spec *search_in(Search *search, const RunQueue *runqueue, NeedTest *test) {
-    for (Spec *found = runqueue_first(runqueue);;) {
+    const Spec *after = NULL;
+    unsigned n_passed_over = 0;
+    for (Spec *found = runqueue_first(runqueue); n_passed_over < MOST_PASSED_OVER;) {
         search->like = found;
-        found = runqueue_find(runqueue, NULL, test, search);
-        if (!found || found->priority >= search->like->priority)
+        if (!(found = runqueue_find(runqueue, after, test, search)))
+            break;
+        if (found->priority < search->like->priority)
+            continue;
+        if (search_finds_memory(search, found))
             return found;
+        after = found;
+        n_passed_over++;
     }
+    return NULL;
 }
 
 bool search_passes(Search *search, NeedTest *test, const Spec *spec) {
     search->like = spec;
-    return test(search, &spec->need);
+    return test(search, &spec->need) && search_finds_memory(search, spec);
 }
 
 bool spec_is_barred(const Spec *like, const Need *need) {

@@ -31,6 +31,7 @@ typedef struct Search {
     const Attempt *suspended; /* the frozen victim that is next to resume; or NULL */
     usec_t reserved_start;    /* when the reserved task should fit; 0 until it is worked out */
     HeldBack held_back[MOST_HELD_BACK];
+    bool start_is_guessed;    /* from a task of which no end is known */
     size_t n_held_back;
 
     const Cap *cap; /* for the finder of hold-back.c */
@@ -68,6 +69,8 @@ Ranked search_best_of(Search *search, const Query *query, Owner *owner);
 /* For a finder: the first spec of the run queue that passes a test, which is given the search. */
 Spec *search_in(Search *search, const RunQueue *runqueue, NeedTest *test);
 bool search_passes(Search *search, NeedTest *test, const Spec *spec);
+/* Both of those also ask this, which does not follow from a need; see pressure.h. */
+bool search_finds_memory(const Search *search, const Spec *spec);
 
 /* What keeps a task from starting however much is free. */
 bool spec_is_barred(const Spec *like, const Need *need);

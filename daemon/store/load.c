@@ -1,6 +1,7 @@
 #include "daemon/store/load.h"
 
 #include "daemon/core/idempotency.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/restore.h"
 #include "daemon/store/archive.h"
 #include "daemon/store/rows.h"
@@ -139,6 +140,14 @@ static int load_owner(void *userdata, const Value *row) {
     return r;
 }
 
+static int load_profile(void *userdata, const Value *row) {
+    Dict past;
+    if (value_read_dict(row[2], &past) < 0)
+        return -EBADMSG;
+    profile_restore(((Loader *)userdata)->core, row[0].number, &past);
+    return 0;
+}
+
 static int load_settings(void *userdata, const Value *row) {
     const Loader *loader = userdata;
     Dict overrides;
@@ -177,6 +186,7 @@ int database_load(Database *db, Core *core) {
     DATABASE_SELECT(db, TABLE_DRIVERS, load_driver, &loader, "ORDER BY id", 0);
     DATABASE_SELECT(db, TABLE_IDEMPOTENCY_LOG, load_idempotency_record, &loader, "ORDER BY number",
                     0);
+    DATABASE_SELECT(db, TABLE_PROFILES, load_profile, &loader, "ORDER BY learnt_at", 0);
     DATABASE_SELECT(db, TABLE_OWNERS, load_owner, &loader, "", 0);
     DATABASE_SELECT(db, TABLE_SETTINGS, load_settings, &loader, "ORDER BY id", 0);
     if (db->status >= 0)

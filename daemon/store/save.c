@@ -4,6 +4,7 @@
 #include "daemon/core/idempotency.h"
 #include "daemon/core/key.h"
 #include "daemon/core/output.h"
+#include "daemon/core/profiles.h"
 #include "daemon/core/stored-row.h"
 #include "daemon/store/archive.h"
 #include "daemon/store/charges.h"
@@ -182,6 +183,20 @@ static void save_owner(Database *db, const Owner *owner) {
     DATABASE_PUT(db, TABLE_OWNERS, NUMBER(owner->uid), value_of_ids(&owner->last, &holder));
 }
 
+static void save_profiles(Database *db, const Dirty *dirty) {
+    for (size_t i = 0; i < dirty->dropped_profiles.n; i++)
+        database_delete(db, TABLE_PROFILES, dirty->dropped_profiles.items[i],
+                        dirty->dropped_profiles.items[i]);
+    if (!dirty->profiles_are_due)
+        return;
+    LIST_FOREACH (profile, &dirty->profiles, Profile, dirty) {
+        _cleanup_dict_ Dict past = {0};
+        profile_save(profile, &past);
+        DATABASE_PUT(db, TABLE_PROFILES, NUMBER(profile->key), NUMBER(profile->learnt_at),
+                     value_of_dict(&past));
+    }
+}
+
 static void save_settings(Database *db, const Core *core) {
     _cleanup_dict_ Dict controls = {0};
     controls_save(core, &controls);
@@ -224,6 +239,7 @@ int database_save_with(Database *db, Core *core, Extras *changes) {
     save_idempotency_log(db, core);
     for (size_t i = 0; i < dirty->owners.n; i++)
         save_owner(db, dirty->owners.items[i]);
+    save_profiles(db, dirty);
     if (dirty->settings)
         save_settings(db, core);
     save_extras(db, changes);

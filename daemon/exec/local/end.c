@@ -130,7 +130,9 @@ static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
 }
 
 /* `limit` is the task's own and `cap` its owner's, if that is what was reached; otherwise 0. */
-static void explain_oom(uint64_t limit, uint64_t cap, Outcome *outcome, Buffer *message) {
+static void explain_oom(uint64_t limit, uint64_t cap, Ending *ending, Buffer *message) {
+    Outcome *outcome = &ending->outcome;
+    ending->passed_own_limit = limit > 0;
     outcome->reason = REASON_OOM;
     buffer_truncate(message, 0);
     if (limit > 0)
@@ -153,7 +155,8 @@ static bool has_lingered(const Run *run) {
 /* Turns the outcome into REASON_OOM if the cgroup's memory events show that. The status alone
  * does not: a main process that sees its child killed may exit by itself, and one that hits the
  * limit before its exec fails to start. */
-static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
+static void blame_kernel(const Run *run, Ending *ending, Buffer *message) {
+    Outcome *outcome = &ending->outcome;
     bool succeeded = outcome->exit_code == 0 && !has_lingered(run);
     if (!counts_memory(run) || (succeeded && run->memory_limit == 0))
         return;
@@ -162,13 +165,14 @@ static void blame_kernel(const Run *run, Outcome *outcome, Buffer *message) {
         !(oom.hit_own_limit && outcome->exit_code != 0))
         return;
     if (oom.hit_own_limit)
-        explain_oom(run->memory_limit, 0, outcome, message);
+        explain_oom(run->memory_limit, 0, ending, message);
     else
-        explain_oom(0, user_cgroup_cap_that_killed(run), outcome, message);
+        explain_oom(0, user_cgroup_cap_that_killed(run), ending, message);
 }
 
 /* The sampler notes its kills in the handle, so that a later daemon still knows of them. */
-static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
+static void blame_sampler(const Run *run, Ending *ending, Buffer *message) {
+    Outcome *outcome = &ending->outcome;
     const Dict *handle = &run->attempt->handle;
     if (outcome->reason == REASON_EXIT && outcome->exit_code == 0 && !has_lingered(run))
         return;
@@ -177,7 +181,7 @@ static void blame_sampler(const Run *run, Outcome *outcome, Buffer *message) {
             MAX(outcome->usage.peak_memory, dict_get_uint(handle, "peak_memory", 0));
         outcome->usage.needed_memory =
             MAX(outcome->usage.needed_memory, dict_get_uint(handle, "peak_memory", 0));
-        explain_oom(dict_get_uint(handle, "passed_memory", 0), 0, outcome, message);
+        explain_oom(dict_get_uint(handle, "passed_memory", 0), 0, ending, message);
     } else if (dict_has(handle, "passed_pids") && message->size == 0)
         buffer_printf(message, "it passed its limit of %" PRIu64 " processes",
                       dict_get_uint(handle, "passed_pids", 0));
@@ -206,8 +210,8 @@ void end_report(Run *run) {
         explain_status(run->exit.status, outcome);
     else
         explain_loss(run, outcome, &message);
-    blame_kernel(run, outcome, &message);
-    blame_sampler(run, outcome, &message);
+    blame_kernel(run, &ending, &message);
+    blame_sampler(run, &ending, &message);
     _cleanup_dict_ Dict detail = {0};
     leftovers_describe(run, outcome, &detail, &message);
     finish_series(run, outcome, &detail);

@@ -119,7 +119,8 @@ static CgroupLimits plan(Run *run) {
     const Local *local = run->local;
     const Attempt *attempt = run->attempt;
     const Spec *spec = attempt->task->spec;
-    run->memory_limit = spec->need.amounts.of[RESOURCE_MEMORY];
+    run->memory_limit = spec->mem;
+    run->memory_high = attempt->memory < spec->mem ? attempt->memory : 0;
     run->pids_limit = spec->pids;
     if (spec->pids == 0 && has(local, CONTROLLER_PIDS))
         run->pids_limit = local->config.settings->default_pids;
@@ -139,6 +140,7 @@ static CgroupLimits plan(Run *run) {
         .idle = attempt->released,
         .cores = run->cores,
         .memory = run->memory_limit,
+        .memory_high = run->memory_high,
         .oom_group = true,
         .protects_memory = local->config.shared,
         .pids = run_most_pids(run),

@@ -1,5 +1,6 @@
 #include "daemon/exec/local/sample.h"
 
+#include "daemon/core/growth.h"
 #include "daemon/exec/local/run.h"
 
 #define SHORTEST_INTERVAL (50 * USEC_PER_MSEC)
@@ -16,7 +17,7 @@
 
 typedef struct RunSample {
     char name[KEEPER_NAME_SIZE], path[KEEPER_PATH_SIZE];
-    uint64_t memory_limit; /* that sampling enforces; UINT64_MAX for none */
+    uint64_t memory_limit; /* above which a sample must be exact; UINT64_MAX for none */
     usec_t started;        /* monotonic; 0 if it is not known to run */
     bool reads_processes;
     bool is_full;    /* CPU time, I/O and pressure are read too */
@@ -170,6 +171,8 @@ static void plan_next_full_sample(Run *run, usec_t now) {
 static void add_run_sample(SampleRound *round, Run *run, bool is_full, usec_t *account) {
     RunSample run_sample = {.account = account, .measurement = run->measurement};
     run_sample.memory_limit = is_sampled(run, LIMIT_ON_MEMORY) ? run->memory_limit : UINT64_MAX;
+    if (is_sampled(run, LIMIT_ON_MEMORY) && run->memory_high > 0)
+        run_sample.memory_limit = run->memory_high - run->memory_high / GROWS_WITHIN_PART;
     run_sample.reads_processes = !round->counts_memory || is_sampled(run, LIMIT_ON_PIDS);
     run_sample.started = run->announced ? run->started.monotonic : 0;
     run_sample.is_full = is_full;
@@ -275,7 +278,7 @@ void sample_begin(Run *run) {
 
 void sample_watch(Run *run) {
     list_remove(&run->sampled);
-    if (!is_sampled(run, LIMIT_ON_MEMORY) && !is_sampled(run, LIMIT_ON_PIDS))
+    if (!is_sampled(run, LIMIT_ON_MEMORY) && !is_sampled(run, LIMIT_ON_PIDS) && run->memory_high == 0)
         return;
     list_append(&run->local->sampled, &run->sampled);
     schedule(run->local);

@@ -83,6 +83,7 @@ typedef struct Run {
     /* limits.c and cores.c */
     uint8_t enforced[LIMIT_ON_COUNT];
     uint64_t memory_limit, pids_limit;
+    uint64_t memory_high; /* its reservation, if that can grow; else 0 */
     bool idle;
     bool had_io_limits; /* now or earlier; for io-limits.c */
     bool oom_first;     /* its processes have the highest OOM score */
@@ -142,7 +143,7 @@ struct Local {
     bool kernel_counts_peak; /* it takes the memory controller, and Linux 5.19 */
     cpu_set_t cores;
     uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
-    Link sampled;                     /* of Run: those with a limit that sampling enforces */
+    Link sampled;                     /* of Run: those whose limit or reservation hangs on sampling */
     Heap measured;                    /* all that run, by `sample_at` */
     Heap fresh; /* those that are owed one of their first full samples, by `full_sample_at` */
     usec_t rest_until, fast_round_at; /* monotonic: when `measured` and `sampled` are served next */
