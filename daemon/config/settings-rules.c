@@ -154,7 +154,7 @@ static void check_memory_cap(Loader *loader, const char *kind, const char *name,
                              uint64_t most) {
     const Settings *settings = loader->settings;
     if (cap > 0 && (most | settings->rules.max.memory | settings->default_memory) == 0 &&
- !settings->default_memory_is_auto)
+        !settings->default_memory_is_auto)
         loader_warn(loader,
                     "'mem' in [%s.%s] does not count tasks that have no --mem\n"
                     "set default-mem or max-mem, so that every task has one",

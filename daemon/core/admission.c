@@ -4,8 +4,8 @@
 
 uint64_t queue_most_memory(const Core *core, Owner *owner, Queue *queue) {
     uint64_t most = MIN(core->machine.total.of[RESOURCE_MEMORY], queue->max.memory ?: UINT64_MAX);
-    CAP_FOREACH (cap, owner, queue)
-        most = MIN(most, cap->limit.of[RESOURCE_MEMORY] ?: UINT64_MAX);
+    CAP_FOREACH(cap, owner, queue)
+    most = MIN(most, cap->limit.of[RESOURCE_MEMORY] ?: UINT64_MAX);
     return most;
 }
 
@@ -43,7 +43,8 @@ void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *op
         !dict_get_bool(options, "notification"))
         dict_add_bool(options, "mem-auto", true);
     bool is_auto = dict_get_bool(options, "mem-auto");
-    add_limit(options, "mem", is_auto == policy->default_memory_is_auto ? policy->default_memory : 0,
+    add_limit(options, "mem",
+              is_auto == policy->default_memory_is_auto ? policy->default_memory : 0,
               is_auto || queue->max.memory > 0 ? queue_most_memory(core, owner, queue) : 0);
 }
 

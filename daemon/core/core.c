@@ -40,6 +40,7 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
     core->machine = *machine;
     core->policy = *policy;
     core->next_id = core->next_environment = core->next_driver = 1;
+    core->profiles_stored_at = now.monotonic;
     core->attempt_timers.before = attempt_due_before;
     core->retry_timers.before = retry_due_before;
     core->begin_timers.before = begins_before;
@@ -191,8 +192,8 @@ Instant core_next_deadline(const Core *core) {
 bool core_is_dirty(const Core *core) {
     const Dirty *dirty = &core->dirty;
     return dirty->tasks.n > 0 || !list_is_empty(&dirty->batches) || dirty->dropped_batches.n > 0 ||
-           dirty->owners.n > 0 || dirty->profiles_are_due || dirty->drivers || dirty->settings || dirty->archive ||
-           idempotency_log_is_dirty(core->idempotency_log);
+           dirty->owners.n > 0 || dirty->profiles_are_due || dirty->drivers || dirty->settings ||
+           dirty->archive || idempotency_log_is_dirty(core->idempotency_log);
 }
 
 void core_stored(Core *core) {

@@ -19,10 +19,11 @@
 
 static uint64_t memory_free_for(const Core *core, const Attempt *attempt, Basis basis) {
     const Spec *spec = attempt->task->spec;
-    const Grant one = {.amounts.of[RESOURCE_MEMORY] = 1, .borrowed = attempt_grant(attempt).borrowed};
+    const Grant one = {.amounts.of[RESOURCE_MEMORY] = 1,
+                       .borrowed = attempt_grant(attempt).borrowed};
     uint64_t free = saturating_sub(core->machine.total.of[RESOURCE_MEMORY],
                                    pool_load(core, basis).amounts.of[RESOURCE_MEMORY]);
-    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
         uint64_t limit = cap->limit.of[RESOURCE_MEMORY];
         if (limit > 0 && cap_part(cap, &one).of[RESOURCE_MEMORY] > 0)
             free = MIN(free, saturating_sub(limit, cap_use(cap, basis).of[RESOURCE_MEMORY]));
@@ -63,7 +64,8 @@ static bool note_settling(const Core *core, Attempt *attempt) {
         attempt->steady_memory = attempt->needed_memory;
         attempt->steady_since = core->now.monotonic;
     }
-    return core->now.monotonic >= MAX(attempt->steady_since + SETTLING_TIME, attempt->started.monotonic + SETTLING_AGE);
+    return core->now.monotonic >=
+           MAX(attempt->steady_since + SETTLING_TIME, attempt->started.monotonic + SETTLING_AGE);
 }
 
 void core_attempt_measured(Core *core, Attempt *attempt, uint64_t needed_memory) {
@@ -89,18 +91,19 @@ static void plan_growth(const Core *core, const Task *task, const Attempt *attem
     const Spec *spec = task->spec;
     Reason reason = task->outcome.reason;
     /* One that was warned of its time limit and then failed has presumably saved its state. */
-    bool ran_out_of_time = reason == REASON_TIMEOUT ||
-                           (attempt->warned_of > 0 && (reason == REASON_EXIT || reason == REASON_SIGNAL));
+    bool ran_out_of_time =
+        reason == REASON_TIMEOUT ||
+        (attempt->warned_of > 0 && (reason == REASON_EXIT || reason == REASON_SIGNAL));
     if (reason == REASON_OOM && ending->passed_own_limit) {
-        add_doubled(spec, "mem", spec->mem, queue_most_memory(core, spec->batch->owner, spec->queue),
-                    changes);
+        add_doubled(spec, "mem", spec->mem,
+                    queue_most_memory(core, spec->batch->owner, spec->queue), changes);
         if (spec->mem_auto && changes->bytes.size > 0) {
             dict_add_bool(changes, "mem-auto", true);
             dict_add_uint(changes, "mem-floor", dict_get_uint(changes, "mem", 0));
         }
     } else if (ran_out_of_time)
-        add_doubled(spec, "time", spec->time, spec->queue->max.time ?: (usec_t)option_find("time")->max,
-                    changes);
+        add_doubled(spec, "time", spec->time,
+                    spec->queue->max.time ?: (usec_t)option_find("time")->max, changes);
 }
 
 bool task_grow(Core *core, Task *task, const Attempt *attempt, const Ending *ending) {
@@ -126,7 +129,8 @@ bool task_grow(Core *core, Task *task, const Attempt *attempt, const Ending *end
     if (dict_has(&changes, "time"))
         dict_add_double(detail, "grew_from_time", usec_to_seconds(spec->time));
     else
-        dict_add_uint(detail, "grew_from_memory", dict_has(&changes, "mem") ? spec->mem : attempt->memory);
+        dict_add_uint(detail, "grew_from_memory",
+                      dict_has(&changes, "mem") ? spec->mem : attempt->memory);
     core_set(core, &(Ids){.ranges = &(IdRange){attempt->id, attempt->id}, .n = 1}, &changes, NULL,
              &changed);
     return true;
@@ -137,9 +141,9 @@ void describe_auto_memory(const Spec *spec, const Attempt *attempt, Dict *out) {
     uint64_t reserved = attempt ? attempt->memory : spec->need.amounts.of[RESOURCE_MEMORY];
     if (!spec->mem_auto || (!attempt && !spec->runqueue))
         return;
-    const Evidence evidence =
-        attempt ? attempt->evidence
-                : (Evidence){profile_n_runs(spec->profile), profile_largest(spec->profile), reserved};
+    const Evidence evidence = attempt ? attempt->evidence
+                                      : (Evidence){profile_n_runs(spec->profile),
+                                                   profile_largest(spec->profile), reserved};
     dict_add_uint(&item, "reserved", reserved);
     dict_add_uint(&item, "initial", evidence.reserved);
     dict_add_uint(&item, "runs", evidence.n_runs);

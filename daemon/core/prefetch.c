@@ -19,10 +19,11 @@ static bool has_inputs(const Batch *batch) {
 bool prefetch_suits(const Core *core, const Spec *spec) {
     const Policy *policy = &core->policy;
     return spec->streak >= SHORTEST_STREAK && spec->need.executor_kind == EXECUTOR_LOCAL &&
-           !need_wants_gpu(&spec->need) && !spec->pin && !spec->mem_auto && !spec->tmp && !spec->batch->is_pool &&
-           spec_preempt_mode(spec) == PREEMPT_NEVER && core->claims.n == 0 &&
-           core->n_suspended == 0 && core->bookings.n == 0 && policy->can_prefetch &&
-           policy->can_prefetch(policy->userdata, spec) && !has_inputs(spec->batch);
+           !need_wants_gpu(&spec->need) && !spec->pin && !spec->mem_auto && !spec->tmp &&
+           !spec->batch->is_pool && spec_preempt_mode(spec) == PREEMPT_NEVER &&
+           core->claims.n == 0 && core->n_suspended == 0 && core->bookings.n == 0 &&
+           policy->can_prefetch && policy->can_prefetch(policy->userdata, spec) &&
+           !has_inputs(spec->batch);
 }
 
 static void enlist(PrefetchGroup *group, Attempt *attempt) {

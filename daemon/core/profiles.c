@@ -27,7 +27,8 @@ static uint64_t hash_command(const Spec *spec) {
     size_t n = 0;
     for (size_t i = 0; i < spec->argv.size && n < sizeof(text); i++) {
         char c = spec->argv.data[i];
-        bool continues_number = n > 0 && text[n - 1] == '0' && (isdigit((unsigned char)c) || c == '.');
+        bool continues_number =
+            n > 0 && text[n - 1] == '0' && (isdigit((unsigned char)c) || c == '.');
         if (!continues_number)
             text[n++] = isdigit((unsigned char)c) ? '0' : c;
     }
@@ -127,10 +128,10 @@ void profile_remove_spec(Spec *spec) {
 
 void profiles_refresh_specs(Core *core) {
     unsigned n = 0;
-    for (Profile *profile; n < REFRESHED_PER_TURN &&
-                           (profile = LIST_POP(&core->outdated_profiles, Profile, link));) {
-        for (Spec *spec; n < REFRESHED_PER_TURN &&
-                         (spec = LIST_POP(&profile->outdated, Spec, profile_link));
+    for (Profile *profile;
+         n < REFRESHED_PER_TURN && (profile = LIST_POP(&core->outdated_profiles, Profile, link));) {
+        for (Spec *spec;
+             n < REFRESHED_PER_TURN && (spec = LIST_POP(&profile->outdated, Spec, profile_link));
              n++)
             profile_add_spec(core, spec);
         if (!list_is_empty(&profile->outdated))
@@ -145,7 +146,8 @@ static uint64_t follow(uint64_t old, uint64_t new) {
 
 static void update_forecast(Core *core, Profile *profile) {
     const Forecast old = profile->forecast, new = forecast_of(profile);
-    profile->forecast = (Forecast){follow(old.memory, new.memory), follow(old.duration, new.duration)};
+    profile->forecast =
+        (Forecast){follow(old.memory, new.memory), follow(old.duration, new.duration)};
     if (memcmp(&old, &profile->forecast, sizeof(old)) == 0)
         return;
     list_splice_front(&profile->outdated, &profile->current);

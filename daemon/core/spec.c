@@ -48,7 +48,9 @@ static int add_resources(const Machine *machine, const Spec *spec, Amounts *amou
 
 static void read_need(const Machine *machine, Spec *spec) {
     Need *need = &spec->need;
-    *need = (Need){.executor_kind = need->executor_kind, .time_limit = spec->time, .duration = spec->time ?: USEC_INFINITY};
+    *need = (Need){.executor_kind = need->executor_kind,
+                   .time_limit = spec->time,
+                   .duration = spec->time ?: USEC_INFINITY};
     if (need->executor_kind == EXECUTOR_LOCAL) {
         need->amounts.of[RESOURCE_CPUS] = spec->cpus;
         need->amounts.of[RESOURCE_MEMORY] = spec->mem;

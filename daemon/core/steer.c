@@ -98,8 +98,10 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
     Need growth = {0};
     uint64_t *more = growth.amounts.of;
     more[RESOURCE_CPUS] = saturating_sub(dict_get_uint(changes, "cpus", 0), attempt->cpus);
-    more[RESOURCE_MEMORY] = dict_get_bool(changes, "mem-auto") ? 0 :
-        saturating_sub(dict_get_uint(changes, "mem", 0), attempt->allocated.of[RESOURCE_MEMORY]);
+    more[RESOURCE_MEMORY] = dict_get_bool(changes, "mem-auto")
+                                ? 0
+                                : saturating_sub(dict_get_uint(changes, "mem", 0),
+                                                 attempt->allocated.of[RESOURCE_MEMORY]);
 
     const Spec *spec = attempt->task->spec;
     const Grant grant = {growth.amounts, .borrowed = attempt_grant(attempt).borrowed};

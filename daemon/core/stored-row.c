@@ -186,9 +186,9 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     restore_stop(core, attempt, from);
     restore_preemption(core, attempt, from);
     attempt->memory = dict_get_uint(from, "memory", attempt->memory);
-    attempt->evidence = (Evidence){(uint32_t)dict_get_uint(from, "runs", 0),
-                                   dict_get_uint(from, "largest", 0),
-                                   dict_get_uint(from, "first_memory", 0)};
+    attempt->evidence =
+        (Evidence){(uint32_t)dict_get_uint(from, "runs", 0), dict_get_uint(from, "largest", 0),
+                   dict_get_uint(from, "first_memory", 0)};
     attempt->has_outgrown = dict_get_bool(from, "outgrown");
     accounting_restore_attempt(attempt, from);
 

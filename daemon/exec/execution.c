@@ -119,7 +119,8 @@ static void keep_ending(Execution *execution, const Ending *ending) {
 }
 
 static Ending kept_ending(const Execution *execution) {
-    return (Ending){execution->outcome, execution->message, &execution->detail, NULL, execution->passed_own_limit};
+    return (Ending){execution->outcome, execution->message, &execution->detail, NULL,
+                    execution->passed_own_limit};
 }
 
 void execution_await_seal(Execution *execution, FileJob *file_job) {

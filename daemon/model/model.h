@@ -423,10 +423,10 @@ struct Attempt {
 
 /* How an attempt ended, as its executor reports it. */
 typedef struct Ending {
-    Outcome outcome;      /* the core fills in times that are 0 */
-    const char *message;  /* where the reason alone does not say enough; or NULL */
-    const Dict *detail;   /* more keys for the task's record; or NULL */
-    const Result *result; /* or NULL */
+    Outcome outcome;       /* the core fills in times that are 0 */
+    const char *message;   /* where the reason alone does not say enough; or NULL */
+    const Dict *detail;    /* more keys for the task's record; or NULL */
+    const Result *result;  /* or NULL */
     bool passed_own_limit; /* for REASON_OOM: not that of its owner or the pool */
 } Ending;
 

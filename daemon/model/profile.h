@@ -28,7 +28,7 @@ typedef struct Profile {
     /* NULL until one has ended, as a queue may hold a million kinds. */
     struct {
         Observations memory, durations;
-    } *past;
+    } * past;
     usec_t learnt_at;
     Link recent; /* among its owner's that have a past, least recently learnt first */
     Link dirty;

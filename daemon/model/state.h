@@ -160,7 +160,7 @@ typedef struct Dirty {
     bool drivers;
     bool settings;   /* next_id, next_driver, drained, halting, and see core/controls.h */
     Charges charges; /* to be added to those in the store */
-    Link profiles; /* stored only if they are due */
+    Link profiles;   /* stored only if they are due */
     bool profiles_are_due;
     VECTOR(uint64_t) dropped_profiles;
 } Dirty;

@@ -23,9 +23,10 @@ void memory_monitor_read(MemoryMonitor *monitor) {
     if (file_read_at(AT_FDCWD, "/proc/meminfo", LARGEST_FILE, &info) < 0)
         return;
     (void)file_read_at(AT_FDCWD, "/proc/pressure/memory", LARGEST_FILE, &pressure);
-    core_set_machine_memory(core, (MachineMemory){number_after(&info, "MemTotal:") << 10,
-                                                  number_after(&info, "MemAvailable:") << 10,
-                                                  (unsigned)number_after(&pressure, "some avg10=")});
+    core_set_machine_memory(core,
+                            (MachineMemory){number_after(&info, "MemTotal:") << 10,
+                                            number_after(&info, "MemAvailable:") << 10,
+                                            (unsigned)number_after(&pressure, "some avg10=")});
 }
 
 static void just_wake(_unused_ void *userdata) {
@@ -34,5 +35,6 @@ static void just_wake(_unused_ void *userdata) {
 void memory_monitor_arm(MemoryMonitor *monitor) {
     timer_stop(&monitor->timer);
     if (monitor->core->waits_for_memory)
-        timer_start(&monitor->timer, monitor->loop, monitor->read_at + POLL_INTERVAL, just_wake, NULL);
+        timer_start(&monitor->timer, monitor->loop, monitor->read_at + POLL_INTERVAL, just_wake,
+                    NULL);
 }

@@ -124,7 +124,8 @@ static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *ou
     else if (attempt->stop != STOP_NONE && attempt->stop_reason != REASON_PREEMPTED)
         buffer_puts(out, attempt->requeue ? "being stopped, to run again" : "being stopped");
     else if (attempt->has_outgrown)
-        buffer_printf(out, "being requeued, as it needs more than its %s of memory and none is free",
+        buffer_printf(out,
+                      "being requeued, as it needs more than its %s of memory and none is free",
                       format_size(attempt->memory).text);
     else if (attempt->yielding != PREEMPT_NEVER)
         explain_yielding(core, attempt, out);

@@ -60,5 +60,6 @@ usec_t attempt_expected_end(const Core *core, const Attempt *attempt) {
 
 usec_t attempt_expected_realtime(const Core *core, const Attempt *attempt) {
     usec_t end = attempt_expected_end(core, attempt);
-    return end == USEC_INFINITY ? end : core->now.realtime + saturating_sub(end, core->now.monotonic);
+    return end == USEC_INFINITY ? end
+                                : core->now.realtime + saturating_sub(end, core->now.monotonic);
 }

@@ -10,7 +10,8 @@
 #define STALLING_PERCENT 10
 
 uint64_t expected_need(const Profile *profile) {
-    return profile_n_runs(profile) > 0 || profile->has_settled ? MAX(profile_largest(profile), 1) : 0;
+    return profile_n_runs(profile) > 0 || profile->has_settled ? MAX(profile_largest(profile), 1)
+                                                               : 0;
 }
 
 static uint64_t spare_of(uint64_t total) {
@@ -38,8 +39,9 @@ MemoryVerdict memory_verdict(const Core *core, const Spec *spec) {
     uint64_t need = known > 0 ? MIN(known, pool) : profile->n_unreserved * UNKNOWN_NEED;
     const MemoryUse *all = &core->memory_use, *owners = &spec->batch->owner->memory_use;
 
-    bool pool_is_short = all->measured + all->pending + need + spare_of(pool) > pool ||
-                         (own > 0 && owners->measured + owners->pending + need + spare_of(own) > own);
+    bool pool_is_short =
+        all->measured + all->pending + need + spare_of(pool) > pool ||
+        (own > 0 && owners->measured + owners->pending + need + spare_of(own) > own);
     bool machine_is_short = all->pending + need + spare_of(machine->total) > machine->available;
     if (known == 0 && need > 0 && (pool_is_short || machine_is_short))
         return MEMORY_UNKNOWN_KIND;

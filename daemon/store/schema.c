@@ -50,7 +50,8 @@ const Schema schemas[TABLE_COUNT] = {
                        "memory INTEGER, cpu_used INTEGER, memory_used INTEGER, waits INTEGER, "
                        "waited INTEGER, longest_wait INTEGER",
                        .key = "end_bucket", .key2 = "first_bucket, uid, gid, queue", .since = 2},
-    [TABLE_PROFILES] = {"profiles", "key INTEGER, learnt_at INTEGER, past BLOB", .key = "key", .since = 2},
+    [TABLE_PROFILES] = {"profiles", "key INTEGER, learnt_at INTEGER, past BLOB", .key = "key",
+                        .since = 2},
     [TABLE_DRIVERS] = {"drivers", "id INTEGER, uid INTEGER, process BLOB, tasks BLOB", .key = "id"},
     [TABLE_IDEMPOTENCY_LOG] = {"receipts",
                                "slot INTEGER, number INTEGER, uid INTEGER, token BLOB, reply BLOB",

@@ -33,7 +33,8 @@ These go above the first section, or under *[general]*.
 	Memory kept from tasks when *mem* is not set.
 
 *default-mem* = _SIZE_, *default-time* = _T_
-	The limits of a task that names none. By default there are none.
+	The limits of a task that names none. By default there are none. The memory may be
+	*auto* or *auto:*_MAX_, to have it learnt.
 
 *default-pids* = _N_
 	The same for processes and threads (4096); 0 is no limit.

@@ -76,6 +76,11 @@ first_example() {
     contains "$output" 'next time  --'
 }
 
+@test "the first example of the guide to learning runs" {
+    run -0 first_example learning
+    contains "$output" 'of memory, '
+}
+
 @test "the first example of the guide to limits runs" {
     first_example resources
     equal "$(field 1 limits.memory)" $((400 << 20))

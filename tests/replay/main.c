@@ -34,7 +34,8 @@ static void submit(Core *core, const TraceTask *task, bool is_auto) {
     dict_add_strv(&request, "argv", (char *[]){"true", NULL});
     dict_add_string(&request, "name", task->process);
     dict_add_uint(&request, "cpus", MIN(task->cpus ?: MILLI, total[RESOURCE_CPUS]));
-    dict_add_uint(&request, "mem", MIN(MAX(MAX(task->memory, task->peak), 1), total[RESOURCE_MEMORY]));
+    dict_add_uint(&request, "mem",
+                  MIN(MAX(MAX(task->memory, task->peak), 1), total[RESOURCE_MEMORY]));
     dict_add_bool(&request, "mem-auto", is_auto);
     if (task->time_limit > 0)
         dict_add_uint(&request, "time", MAX(task->time_limit, task->duration + USEC_PER_SEC));
@@ -129,7 +130,8 @@ static void run(const Trace *trace, const Machine *machine, bool is_auto, Buffer
     double requeued = (double)replay.n_requeued / (double)trace->tasks.n;
     printf("%-6s %12.0f s   %5.1f%% of the reserved memory used   %4.1f%% of the tasks requeued\n",
            is_auto ? "auto" : "asked", seconds, 100 * used, 100 * requeued);
-    buffer_printf(json, "{\"seconds\": %.3f, \"memory_used_ratio\": %.4f, \"requeued_ratio\": %.4f}",
+    buffer_printf(json,
+                  "{\"seconds\": %.3f, \"memory_used_ratio\": %.4f, \"requeued_ratio\": %.4f}",
                   seconds, used, requeued);
 }
 

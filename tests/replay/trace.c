@@ -33,7 +33,8 @@ typedef struct Reader {
 } Reader;
 
 static void on_cell(void *data, size_t size, void *userdata) {
-    VECTOR_PUSH(&((Reader *)userdata)->cells, xasprintf("%.*s", (int)size, data ? (char *)data : ""));
+    VECTOR_PUSH(&((Reader *)userdata)->cells,
+                xasprintf("%.*s", (int)size, data ? (char *)data : ""));
 }
 
 static int read_header(Reader *reader) {
@@ -70,7 +71,8 @@ static int read_amount(const Reader *reader, Field field, uint64_t *ret) {
     else if (field == FIELD_CPUS)
         r = parse_milli(text, ret, reader->error);
     else
-        r = is_time ? parse_duration(text, ret, reader->error) : parse_size(text, ret, reader->error);
+        r = is_time ? parse_duration(text, ret, reader->error)
+                    : parse_size(text, ret, reader->error);
     if (r < 0)
         error_prefix(reader->error, "%s: ", field_names[field]);
     return r;
@@ -82,7 +84,8 @@ static int read_task(Reader *reader) {
                          reader->cells.n, reader->n_columns);
     const char *status = cell(reader, FIELD_STATUS);
     if ((status && !streq(status, "COMPLETED") && !streq(status, "CACHED")) ||
-        !cell(reader, FIELD_PROCESS) || !cell(reader, FIELD_PEAK) || !cell(reader, FIELD_REALTIME)) {
+        !cell(reader, FIELD_PROCESS) || !cell(reader, FIELD_PEAK) ||
+        !cell(reader, FIELD_REALTIME)) {
         reader->trace->n_left_out++;
         return 0;
     }

@@ -92,6 +92,7 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->preempt_mode == b->preempt_mode && a->is_borrower == b->is_borrower);
     EXPECT(sim, id, a->yielding == b->yielding && a->suspended == b->suspended);
     EXPECT(sim, id, a->warned_of == b->warned_of && a->excused_for == b->excused_for);
+    EXPECT(sim, id, a->memory == b->memory && a->has_outgrown == b->has_outgrown);
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);

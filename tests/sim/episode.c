@@ -47,6 +47,8 @@ static const Step steps[] = {
     {"reload", 4, step_reload},
     {"bookings", 5, step_book},
     {"configure", 4, step_configure},
+    {"measure", 60, step_measure},
+    {"outside", 6, step_outside_memory},
     {"halt", 1, step_halt},
     {"crash", 8, step_crash},
     {"reboot", 1, step_reboot},
@@ -102,6 +104,7 @@ void sim_fail(const Sim *sim, TaskId id, const char *broken) {
 static void check(Sim *sim) {
     model_check(sim);
     audit_counts(sim);
+    audit_memory(sim);
     audit_rules(sim);
     audit_waiters(sim);
     audit_prefetch(sim);
@@ -134,6 +137,7 @@ static void let_go(Sim *sim) {
     core_set_capacity(core, &sim->machine, &(Dict){0});
     core_drain(core, NULL);
     rules_let_go(sim);
+    core_set_machine_memory(core, (MachineMemory){0});
     sim_load(sim, IDS(1, MAX_TASKS), 0);
     core_set_paused(core, IDS(1, MAX_TASKS), false, &changed);
     core_keep(core, IDS(1, MAX_TASKS), false, &changed);

@@ -42,6 +42,7 @@ static void it_reaches_every_way_to_end(_unused_ void **state) {
             fail_msg("no task ended with the reason %s", reason_names[reason]);
     assert_true(tally.adoptions > 0 && tally.refused_waits > 0 && tally.heirs > 0 &&
                 tally.recalls > 0 && tally.archived > 0);
+    assert_true(tally.growths > 0 && tally.outgrown > 0);
     assert_true(tally.borrowers > 0 && tally.victims[PREEMPT_REQUEUE] > 0 &&
                 tally.victims[PREEMPT_FREEZE] > 0);
 }

@@ -173,7 +173,8 @@ static Amounts held_by(const Sim *sim, const Attempt *attempt) {
     for (size_t i = 0; i < MAX_WAITERS; i++)
         idle |= sim->waiters[i].started && sim->waiters[i].caller == attempt;
     held.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
-    held.of[RESOURCE_MEMORY] = (uint64_t)needs[RESOURCE_MEMORY] << 30;
+    held.of[RESOURCE_MEMORY] =
+        attempt->task->spec->mem_auto ? attempt->memory : (uint64_t)needs[RESOURCE_MEMORY] << 30;
     held.of[RESOURCE_GPUS] = needs[RESOURCE_GPUS];
     return held;
 }

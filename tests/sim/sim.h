@@ -110,8 +110,8 @@ typedef struct Sim {
 
 /* How often things happened over all episodes, to show that the simulation reaches them. */
 typedef struct Tally {
-    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived, borrowers,
-        victims[PREEMPT_MODE_COUNT], reasons[REASON_COUNT];
+    uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived, growths,
+        outgrown, borrowers, victims[PREEMPT_MODE_COUNT], reasons[REASON_COUNT];
 } Tally;
 
 extern Tally tally;
@@ -180,6 +180,11 @@ void rules_check_start(Sim *sim, const Attempt *attempt);
 void rules_note_victims(Sim *sim);
 void rules_check_victims(Sim *sim);
 void audit_rules(Sim *sim);
+
+/* memory.c */
+void step_measure(Sim *sim);
+void step_outside_memory(Sim *sim);
+void audit_memory(Sim *sim);
 
 /* world.c */
 void world_start(Sim *sim, Attempt *attempt);

@@ -50,7 +50,9 @@ void sim_random_limits(Sim *sim, Buffer *text, uint16_t *needs) {
         buffer_printf(text, " cpus=%s", format_milli(needs[RESOURCE_CPUS]).text);
     }
     if (takes(sim, "mem", 3))
-        buffer_printf(text, " mem=%uG", needs[RESOURCE_MEMORY] = 1 + sim_below(sim, 7));
+        buffer_printf(text, " mem=%s%uG", takes(sim, "auto", 2) ? "auto:" : "",
+                      needs[RESOURCE_MEMORY] = 1 + sim_below(sim, 7));
+    add_flag(sim, text, "grow", 6);
     if (takes(sim, "gpus", 4)) {
         needs[RESOURCE_GPUS] = gpus[sim_below(sim, ELEMENTSOF(gpus))];
         buffer_printf(text, " gpus=%s", format_milli(needs[RESOURCE_GPUS]).text);

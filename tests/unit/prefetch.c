@@ -80,8 +80,8 @@ static void a_task_that_comes_first_gets_the_next_slot(_unused_ void **state) {
 }
 
 static void a_task_that_cannot_use_the_slot_leaves_the_prefetch_alone(_unused_ void **state) {
-    rig_submit(core, "resource=licence=2");
-    rig_submit(core, "resource=licence=2");
+    rig_submit(core, "resource=licence=2 name=licensed");
+    rig_submit(core, "resource=licence=2 name=licensed");
     warm_up("", 0);
     assert_int_equal(core->prefetch_group.n_members, 3);
     assert_int_equal(core->prefetch_group.n_prefetched, 12);

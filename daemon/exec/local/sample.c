@@ -278,7 +278,8 @@ void sample_begin(Run *run) {
 
 void sample_watch(Run *run) {
     list_remove(&run->sampled);
-    if (!is_sampled(run, LIMIT_ON_MEMORY) && !is_sampled(run, LIMIT_ON_PIDS) && run->memory_high == 0)
+    if (!is_sampled(run, LIMIT_ON_MEMORY) && !is_sampled(run, LIMIT_ON_PIDS) &&
+        run->memory_high == 0)
         return;
     list_append(&run->local->sampled, &run->sampled);
     schedule(run->local);

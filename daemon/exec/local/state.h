@@ -143,9 +143,9 @@ struct Local {
     bool kernel_counts_peak; /* it takes the memory controller, and Linux 5.19 */
     cpu_set_t cores;
     uint64_t core_loads[CPU_SETSIZE]; /* thousandths */
-    Link sampled;                     /* of Run: those whose limit or reservation hangs on sampling */
-    Heap measured;                    /* all that run, by `sample_at` */
-    Heap fresh; /* those that are owed one of their first full samples, by `full_sample_at` */
+    Link sampled;  /* of Run: those whose limit or reservation hangs on sampling */
+    Heap measured; /* all that run, by `sample_at` */
+    Heap fresh;    /* those that are owed one of their first full samples, by `full_sample_at` */
     usec_t rest_until, fast_round_at; /* monotonic: when `measured` and `sampled` are served next */
     Timer sample_timer;
     bool sampling;
