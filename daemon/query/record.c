@@ -331,7 +331,8 @@ RecordFields record_fields(StringList keys) {
         while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
             part++;
         fields.parts |= 1U << part;
-        if (parts[part].describe == describe_usage || streq(key, "auto_memory")) /* some come with the executor's detail */
+        if (parts[part].describe == describe_usage ||
+            streq(key, "auto_memory")) /* some come with the executor's detail */
             fields.parts |= 1U << (ELEMENTSOF(parts) - 1);
     }
     return fields;

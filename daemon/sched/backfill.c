@@ -93,7 +93,8 @@ bool ends_before_reserved(Search *search, const Need *need) {
     if (need->duration == USEC_INFINITY)
         return false;
     if (search->reserved_start == 0)
-        search->reserved_start = expected_fit(core, core->reservation.spec, &search->start_is_guessed);
+        search->reserved_start =
+            expected_fit(core, core->reservation.spec, &search->start_is_guessed);
     usec_t duration = search->start_is_guessed ? need->time_limit : need->duration;
     return duration > 0 && core->now.monotonic + duration <= search->reserved_start;
 }

@@ -132,8 +132,8 @@ Decision sched_choose(Core *core, bool cpus_promised) {
     if (next.spec)
         return decide_start(&search, next.spec);
 
-    /* What a reservation lets start changes with the time alone. */
-    bool hangs_on_time = search.n_held_back > 0 || fitting.spec ||
+    /* What a reservation or a booking lets start changes with the time alone. */
+    bool hangs_on_time = search.n_held_back > 0 || core->bookings.n > 0 || fitting.spec ||
                          (core->reservation.spec && (may_preempt || core->n_yielding > 0));
     core->nothing_fits =
         !hangs_on_time && !cpus_promised && !core->wants_gpu_check && !core->waits_for_memory;

@@ -125,6 +125,9 @@ Spec *search_in(Search *search, const RunQueue *runqueue, NeedTest *test) {
             continue;
         if (search_finds_memory(search, found))
             return found;
+        /* That wait is short, and must not change the order of its owner's tasks. */
+        if (memory_verdict(search->core, found) == MEMORY_UNKNOWN_KIND)
+            break;
         after = found;
         n_passed_over++;
     }

@@ -31,7 +31,7 @@ typedef struct Search {
     const Attempt *suspended; /* the frozen victim that is next to resume; or NULL */
     usec_t reserved_start;    /* when the reserved task should fit; 0 until it is worked out */
     HeldBack held_back[MOST_HELD_BACK];
-    bool start_is_guessed;    /* from a task of which no end is known */
+    bool start_is_guessed; /* from a task of which no end is known */
     size_t n_held_back;
 
     const Cap *cap; /* for the finder of hold-back.c */
