@@ -61,7 +61,7 @@ struct Data {
     /* Separate thread pools, so that a checksum of many gigabytes (bulk) delays neither the opening
      * of logs (quick) nor removals (sweeper) nor quota.c (counters). */
     Workers *bulk, *quick, *sweeper, *counters;
-    KnownFolder known[64];
+    KnownFolder known[1024];
     bool prepares_folders; /* a thread is preparing the folders of upcoming tasks */
     Link openings;         /* of Opening: results that are being opened for clients */
 

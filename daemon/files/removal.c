@@ -14,7 +14,7 @@
 
 #define IDLE_DELAY (50 * USEC_PER_MSEC)
 #define LONGEST_WAIT (10 * USEC_PER_SEC)
-#define SPARES_SEARCHED 16
+#define SPARES_SEARCHED 1024 /* where users take turns, all the others' lie on top of one's own */
 #define LOGS (1U << FILE_STDOUT | 1U << FILE_STDERR)
 
 typedef struct RemovalPass {
