@@ -11,6 +11,7 @@ small_disk() {
 }
 
 teardown() {
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || { cgsched list --all-users; du -a /srv/small/data; }
     show_journal
     remove_service
     umount /srv/small
@@ -20,7 +21,7 @@ teardown() {
 @test "with no setting, one user's logs do not fill the disk, and another's tasks go on" {
     small_disk
     start_service 'cpus = 2' 'data-dir = /srv/small/data'
-    as alice cgsched submit --array 1-9 --shell 'while :; do head -c 64K /dev/zero; sleep 0.02; done'
+    as alice cgsched submit --array 1-9 --shell 'while :; do head -c 512K /dev/zero; sleep 0.1; done'
     until_true is_in_state alice 1 failed
     until_true is_in_state alice 2 failed
     same "$(record alice 1 .reason) $(record alice 9 .state)" "quota ready"
