@@ -51,6 +51,7 @@ struct Daemon {
     Expiry expiry;
     Loop *loop;
     Gpus *gpus;
+    GpuWatch *gpu_watch;
     Data *data;
     Runner *runner;
     Executor *local; /* owned by the runner */
@@ -68,7 +69,8 @@ struct Daemon {
     Timer watchdog;
     usec_t watchdog_interval;
     Error store_failure; /* set while the store cannot be written */
-    bool lost_store, lost_log, lacks_socket;
+    bool lost_store, lacks_socket;
+    bool restarts; /* it is closing only to start again, in the same process */
     Timer recall_timer;
     bool recall_is_overdue;
 };
@@ -233,7 +235,7 @@ static void repair_files(void *userdata) {
         return;
     if (!store_has_log(daemon->store)) {
         log_warning("the store's write-ahead log was removed; opening the store again");
-        daemon->lost_log = daemon->server->closing = true;
+        daemon->restarts = daemon->server->closing = true;
         return;
     }
 
@@ -262,8 +264,16 @@ static int restore_core(Daemon *daemon, Error *error) {
         return r;
     for (size_t i = 0; i < gpus_count(daemon->gpus); i++) {
         const GpuInfo *gpu = gpus_get(daemon->gpus, i);
-        capacity_add_gpu(&daemon->capacity, gpu->uuid, gpu->memory);
+        capacity_add_gpu(&daemon->capacity, (Gpu){.uuid = gpu->uuid,
+                                                  .memory = gpu->memory,
+                                                  .exclusive = gpu->is_exclusive,
+                                                  .name = gpu->name,
+                                                  .model = gpu->model,
+                                                  .distances = gpu->distances});
     }
+    const char *fault = daemon->capacity.configured.gpu_fault = gpus_fault(daemon->gpus);
+    if (fault)
+        log_warning("%.*s", (int)strcspn(fault, "\n"), fault);
     daemon->core = core_new(&daemon->capacity.configured, &policy, instant_now());
 
     r = store_open(daemon->loop, daemon->location->state, daemon->core, &daemon->store, error);
@@ -280,11 +290,28 @@ static int restore_core(Daemon *daemon, Error *error) {
     return 0;
 }
 
+/* Every part numbers the GPUs by their places in the pool, so it takes a restart to change that.
+ * Tasks run on through it, and clients connect again. */
+static void on_gpu_sample(void *userdata, const GpuSample *sample) {
+    Daemon *daemon = userdata;
+    local_apply_gpu_sample(daemon->local, sample);
+    if (sample->has_new_gpus && !daemon->server->closing && !daemon->core->halting) {
+        log_warning("the GPUs have changed; starting again to take them in");
+        daemon->restarts = daemon->server->closing = true;
+    }
+}
+
+static int watch_gpus(Daemon *daemon, Error *error) {
+    const GpuWatchConfig config = {daemon->loop, daemon->core,  daemon->gpus, &daemon->settings,
+                                   tasks_path,   on_gpu_sample, daemon};
+    return gpu_watch_new(&config, &daemon->gpu_watch, error);
+}
+
 /* Connects to the keeper and adopts the running tasks. This comes after the store is opened, so
  * that no keeper is left behind if the store is refused. */
 static int take_over_tasks(Daemon *daemon, Error *error) {
     const LocalConfig config = {daemon->loop, daemon->runner, daemon->location, &daemon->settings,
-                                daemon->gpus, daemon->shared, daemon->core};
+                                daemon->gpus, daemon->shared, daemon->core,     daemon->gpu_watch};
     int r = local_new(&config, &daemon->local, error);
     if (r < 0)
         return r;
@@ -317,6 +344,7 @@ static int start_services(Daemon *daemon, Error *error) {
         .data = daemon->data,
         .runner = daemon->runner,
         .gpus = daemon->gpus,
+        .gpu_watch = daemon->gpu_watch,
         .settings = &daemon->settings,
         .methods = bus_methods,
         .host = {tasks_path, describe, configure, daemon, daemon->location->settings, reload},
@@ -330,8 +358,7 @@ static int start_services(Daemon *daemon, Error *error) {
                                    .core = daemon->core,
                                    .runner = daemon->runner,
                                    .store = daemon->store};
-    daemon->timers = (Timers){
-        .loop = daemon->loop, .core = daemon->core, .gpus = daemon->gpus, .local = daemon->local};
+    daemon->timers = (Timers){.loop = daemon->loop, .core = daemon->core};
     daemon->memory_monitor = (MemoryMonitor){.loop = daemon->loop, .core = daemon->core};
     daemon->expiry = (Expiry){.loop = daemon->loop,
                               .core = daemon->core,
@@ -352,8 +379,8 @@ int daemon_new(const Location *location, bool shared, Daemon **ret, Error *error
         (r = loop_new(&daemon->loop, error)) < 0 || (r = watch_signals(daemon, error)) < 0 ||
         (r = gpus_new(&daemon->settings, &daemon->gpus, error)) < 0 ||
         (r = start_runner(daemon, error)) < 0 || (r = restore_core(daemon, error)) < 0 ||
-        (r = take_over_tasks(daemon, error)) < 0 || (r = watch_users(daemon, error)) < 0 ||
-        (r = start_services(daemon, error)) < 0)
+        (r = watch_gpus(daemon, error)) < 0 || (r = take_over_tasks(daemon, error)) < 0 ||
+        (r = watch_users(daemon, error)) < 0 || (r = start_services(daemon, error)) < 0)
         return r;
     log_settings_warnings(daemon);
     *ret = TAKE_PTR(daemon);
@@ -397,6 +424,7 @@ void daemon_free(Daemon *daemon) {
     user_watch_free(daemon->user_watch);
     expiry_stop(&daemon->expiry);
     timers_stop(&daemon->timers);
+    gpu_watch_free(daemon->gpu_watch);
     timer_stop(&daemon->memory_monitor.timer);
     last_seen_stop(&daemon->last_seen);
 
@@ -570,12 +598,13 @@ int daemon_run(Daemon *daemon, Error *error) {
             history_arm(daemon->history);
         if (!daemon->server->closing) {
             timers_arm(&daemon->timers);
+            gpu_watch_run(daemon->gpu_watch);
             memory_monitor_arm(&daemon->memory_monitor);
             expiry_arm(&daemon->expiry);
         }
         if ((daemon->server->closing || halt_is_complete(daemon)) && r != -EAGAIN &&
             !server_owes_replies(daemon->server) && !awaits_recall(daemon))
-            return daemon->lost_log ? -ERESTART : 0;
+            return daemon->restarts ? -ERESTART : 0;
     }
 }
 

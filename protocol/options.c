@@ -33,6 +33,7 @@ static const Option options[] = {
     {"io-weight", OPTION_INTEGER, OPTIONS_MUTABLE, 1, 10000},
     {"gpus", OPTION_SHARE, OPTIONS_MUTABLE, 0, MOST_CPUS},
     {"gpu-mem", OPTION_SIZE, OPTIONS_MUTABLE, 0, INT64_MAX / MILLI},
+    {"gpu-model", OPTION_STRING, OPTIONS_MUTABLE, 1, 64},
     {"pin", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"resource", OPTION_LIST, OPTIONS_MUTABLE, 0, LIMIT_LABEL_BYTES},
     {"time", OPTION_DURATION, OPTIONS_MUTABLE, 0, CENTURY},

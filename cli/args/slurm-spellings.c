@@ -18,14 +18,28 @@ static int read_items(cgsched_options *options, const char *value, ItemReader *r
     return r;
 }
 
+int read_gpus(cgsched_options *options, const char *value, Error *error) {
+    const char *colon = strrchr(value, ':');
+    if (!colon)
+        return set_checked(options, "gpus", value, error);
+    if (colon == value || !colon[1])
+        return error_set(error, ERROR_INVALID, "'%s' is not MODEL:N, such as a100:2", value);
+    _cleanup_free_ char *model = xasprintf("%.*s", (int)(colon - value), value);
+    int r = set_checked(options, "gpus", colon + 1, error);
+    return r < 0 ? r : set_checked(options, "gpu-model", model, error);
+}
+
 static int read_gres_item(cgsched_options *options, const char *name, char *rest, Error *error) {
     const char *count = rest ?: "1";
     uint64_t milli;
-    if (parse_milli(count, &milli, NULL) < 0)
-        return error_set(error, ERROR_INVALID, "'%s:%s' is not NAME:N, such as gpu:1%s", name,
-                         count, streq(name, "gpu") ? "; a kind of GPU cannot be chosen" : "");
-    if (streq(name, "gpu"))
-        return set_checked(options, "gpus", count, error);
+    bool is_number = parse_milli(count, &milli, NULL) >= 0;
+    if (streq(name, "gpu")) { /* Slurm reads "gpu:a100" as one of them */
+        _cleanup_free_ char *gpus =
+            xasprintf("%s%s", count, is_number || strchr(count, ':') ? "" : ":1");
+        return read_gpus(options, gpus, error);
+    }
+    if (!is_number)
+        return error_set(error, ERROR_INVALID, "'%s:%s' is not NAME:N, such as gpu:1", name, count);
     _cleanup_free_ char *resource = xasprintf("%s=%s", name, count);
     return read_resource(options, resource, error);
 }

@@ -29,6 +29,17 @@ typedef struct Holder {
 
 typedef VECTOR(Holder) Holders;
 
+/* What one task uses of one GPU. A figure that is not known is negative. */
+typedef struct GpuUse {
+    char task[24], uuid[128];
+    double figures[2];
+} GpuUse;
+
+typedef struct Running {
+    Holders holders;
+    VECTOR(GpuUse) gpu_uses;
+} Running;
+
 static void family(Writer *writer, const char *name, const char *help) {
     writer->name = name;
     writer->help = help;
@@ -36,7 +47,7 @@ static void family(Writer *writer, const char *name, const char *help) {
 
 /* Prometheus has an escape for a newline, but none for other control characters. Those are written
  * as text such as \x1b, whose backslash is then escaped. */
-static void print_label(const char *label, const char *value) {
+static void print_label(char opening, const char *label, const char *value) {
     _cleanup_buffer_ Buffer printable = {0};
     for (size_t length; *value; value += length) {
         length = MAX(strcspn(value, "\n"), 1);
@@ -45,28 +56,34 @@ static void print_label(const char *label, const char *value) {
         else
             text_append_printable(&printable, value, length);
     }
-    printf("{%s=\"", label);
+    printf("%c%s=\"", opening, label);
     for (const char *p = buffer_string(&printable); *p; p++)
         printf("%s%c", strchr("\\\"\n", *p) ? "\\" : "", *p == '\n' ? 'n' : *p);
-    fputs("\"}", stdout);
+    putchar('"');
 }
 
-/* `label` is NULL for none. */
-static void sample(Writer *writer, const char *label, const char *label_value, double value) {
+/* `labels` has names and values in turn, and then NULL. */
+static void sample_with(Writer *writer, const char *const *labels, double value) {
     _cleanup_free_ char *name = xasprintf("cgsched_%s", writer->name);
     if (writer->json) {
-        json_t *labels =
-            label ? json_pack("{s:o}", label, json_from_text(label_value)) : json_object();
-        json_stream_add(&writer->stream, json_pack("{s:s,s:o,s:o}", "name", name, "labels", labels,
+        json_t *object = json_object();
+        for (; *labels; labels += 2)
+            json_object_set_new(object, labels[0], json_from_text(labels[1]));
+        json_stream_add(&writer->stream, json_pack("{s:s,s:o,s:o}", "name", name, "labels", object,
                                                    "value", json_from_double(value)));
         return;
     }
     if (writer->help)
         printf("# HELP %s %s\n# TYPE %s gauge\n", name, TAKE_PTR(writer->help), name);
     fputs(name, stdout);
-    if (label)
-        print_label(label, label_value ?: "");
-    printf(" %.16g\n", value);
+    for (size_t i = 0; labels[i]; i += 2)
+        print_label(i == 0 ? '{' : ',', labels[i], labels[i + 1] ?: "");
+    printf("%s %.16g\n", *labels ? "}" : "", value);
+}
+
+/* `label` is NULL for none. */
+static void sample(Writer *writer, const char *label, const char *label_value, double value) {
+    sample_with(writer, (const char *const[]){label, label_value, NULL}, value);
 }
 
 static double number(const cgsched_record *record, const char *key) {
@@ -99,6 +116,8 @@ static void write_pool(Writer *writer, const cgsched_record *pool) {
         {"gpu_memory_bytes", "A GPU's memory.", "gpus", "uuid", "memory"},
         {"gpu_foreign", "1 while a GPU is in use outside cgsched.", "gpus", "uuid", "foreign"},
         {"gpu_drained", "1 while a GPU goes to no new task.", "gpus", "uuid", "drained"},
+        {"gpu_load_ratio", "The part of the time that it is busy.", "gpus", "uuid", "load"},
+        {"gpu_used_memory_bytes", "Its memory that is in use.", "gpus", "uuid", "memory_used"},
         {"resource_units", "The size of a counted resource.", "resources", "name", "total"},
         {"resource_reserved_units", "How much of it tasks hold.", "resources", "name", "used"},
     };
@@ -108,12 +127,17 @@ static void write_pool(Writer *writer, const cgsched_record *pool) {
     gauge(writer, "reserved_cpus", "CPUs that tasks hold.", cpus, "used");
     gauge(writer, "memory_bytes", "Memory in the pool.", memory, "total");
     gauge(writer, "reserved_memory_bytes", "Memory that tasks hold.", memory, "used");
+    family(writer, "gpu_discovery_failed", "1 while GPUs are missing from the pool.");
+    sample(writer, NULL, NULL, cgsched_record_string(pool, "gpu_fault") != NULL);
 
     for (size_t i = 0; i < ELEMENTSOF(lists); i++) {
         family(writer, lists[i].name, lists[i].help);
         for (size_t j = 0; (item = cgsched_record_at(pool, lists[i].array, j)); j++)
-            sample(writer, lists[i].label, cgsched_record_string(item, lists[i].label),
-                   number(item, lists[i].key));
+            /* What is not measured has no sample, but an unknown size has always been 0. */
+            if (cgsched_record_type(item, lists[i].key) != CGSCHED_ABSENT ||
+                streq(lists[i].key, "memory"))
+                sample(writer, lists[i].label, cgsched_record_string(item, lists[i].label),
+                       number(item, lists[i].key));
     }
 }
 
@@ -152,8 +176,38 @@ static void write_holders(Writer *writer, const Holders *holders) {
     }
 }
 
+static void write_gpu_uses(Writer *writer, const Running *running) {
+    static const char *const families[][2] = {
+        {"task_gpu_load_ratio", "The part of the time that a task keeps a GPU busy."},
+        {"task_gpu_memory_bytes", "The memory that it uses there."},
+    };
+    for (size_t k = 0; k < ELEMENTSOF(families); k++) {
+        family(writer, families[k][0], families[k][1]);
+        for (size_t i = 0; i < running->gpu_uses.n; i++) {
+            const GpuUse *use = &running->gpu_uses.items[i];
+            if (use->figures[k] >= 0)
+                sample_with(writer,
+                            (const char *const[]){"task", use->task, "uuid", use->uuid, NULL},
+                            use->figures[k]);
+        }
+    }
+}
+
+static void add_gpu_uses(Running *running, const cgsched_record *task) {
+    const cgsched_record *card;
+    for (size_t i = 0; (card = cgsched_record_at(task, "gpu_cards", i)); i++) {
+        GpuUse use = {.figures = {cgsched_record_double(card, "load", -1),
+                                  cgsched_record_double(card, "memory", -1)}};
+        snprintf(use.task, sizeof(use.task), "%" PRIu64, task_id(task));
+        snprintf(use.uuid, sizeof(use.uuid), "%s", cgsched_record_string(card, "uuid") ?: "");
+        VECTOR_PUSH(&running->gpu_uses, use);
+    }
+}
+
 static int add_holdings(const cgsched_record *task, void *userdata) {
-    Holders *holders = userdata;
+    Running *running = userdata;
+    Holders *holders = &running->holders;
+    add_gpu_uses(running, task);
     const cgsched_record *limits = cgsched_record_child(task, "limits");
     int64_t uid = cgsched_record_int(task, "uid", 0);
     size_t at = 0;
@@ -171,18 +225,24 @@ static int add_holdings(const cgsched_record *task, void *userdata) {
     return 0;
 }
 
+static void running_clear(Running *running) {
+    free(running->holders.items);
+    free(running->gpu_uses.items);
+}
+
 static int run_metrics(Invocation *invocation) {
     cgsched_client *client = invocation->client;
     _cleanup_record_ cgsched_record *info = NULL, *counts = NULL, *pool = NULL, *queues = NULL;
     _cleanup_options_ cgsched_options *running = xoptions(NULL);
-    _cleanup_vector_ Holders holders = {0};
+    _cleanup_(running_clear) Running tasks = {0};
     cgsched_options_set(running, "state", "running");
-    cgsched_options_set_strings(running, "fields", (char *[]){"uid", "limits", "memory", NULL});
+    cgsched_options_set_strings(running, "fields",
+                                (char *[]){"id", "uid", "limits", "memory", "gpu_cards", NULL});
 
     int r = cgsched_info(client, &info);
     if (r < 0 || (r = cgsched_count(client, NULL, &counts)) < 0 ||
         (r = cgsched_resources(client, &pool)) < 0 ||
-        (r = cgsched_list_each(client, running, add_holdings, &holders)) < 0)
+        (r = cgsched_list_each(client, running, add_holdings, &tasks)) < 0)
         return client_error(client, r);
     /* A daemon of an older release has no queues. */
     if (cgsched_record_int(info, "revision", 0) >= DAEMON_REVISION &&
@@ -193,7 +253,8 @@ static int run_metrics(Invocation *invocation) {
     write_scheduler(&writer, info, counts);
     write_pool(&writer, pool);
     write_queues(&writer, queues);
-    write_holders(&writer, &holders);
+    write_holders(&writer, &tasks.holders);
+    write_gpu_uses(&writer, &tasks);
     if (writer.json)
         json_stream_end(&writer.stream);
     return EXIT_SUCCESS;

@@ -1,4 +1,6 @@
 /* `cgsched resources`: shows the pool of CPUs, memory, GPUs and counted resources. */
+#include <pwd.h>
+
 #include "cli/args/command.h"
 #include "cli/output/facts.h"
 #include "cli/output/format.h"
@@ -20,6 +22,28 @@ static void add_row(Table *table, const char *name, const cgsched_record *pool, 
     table_add(table, COLOUR_DIM, note);
 }
 
+/* Names the process that has most of its memory. */
+static void describe_outside(const cgsched_record *gpu, Buffer *note) {
+    const cgsched_record *process = cgsched_record_at(gpu, "outside", 0);
+    size_t count = cgsched_record_count(gpu, "outside");
+    list_item(note, "in use outside cgsched");
+    if (!process)
+        return;
+    const char *name = cgsched_record_string(process, "name");
+    const char *user = cgsched_record_string(process, "user");
+    uid_t uid = (uid_t)cgsched_record_int(process, "uid", 0);
+    const struct passwd *account = name && !user ? getpwuid(uid) : NULL;
+    buffer_printf(note, " by %s (pid %" PRId64, name ?: "a process that cannot be seen",
+                  cgsched_record_int(process, "pid", 0));
+    if (user || account)
+        buffer_printf(note, ", user %s", user ?: account->pw_name);
+    else if (name)
+        buffer_printf(note, ", uid %u", uid);
+    buffer_putc(note, ')');
+    if (count > 1)
+        buffer_printf(note, " and %zu more", count - 1);
+}
+
 static void add_gpu(Table *table, size_t index, const cgsched_record *gpu) {
     _cleanup_free_ char *name = xasprintf("gpu %zu", index);
     _cleanup_buffer_ Buffer note = {0};
@@ -28,11 +52,20 @@ static void add_gpu(Table *table, size_t index, const cgsched_record *gpu) {
     if (reason)
         list_item(&note, "drained%s%s", *reason ? ": " : "", reason);
     if (cgsched_record_flag(gpu, "foreign"))
-        list_item(&note, "in use outside cgsched");
+        describe_outside(gpu, &note);
+    if (cgsched_record_flag(gpu, "exclusive"))
+        list_item(&note, "exclusive mode");
     if (cgsched_record_string(gpu, "name"))
         list_item(&note, "%s", cgsched_record_string(gpu, "name"));
-    if (memory > 0)
+    int64_t used = cgsched_record_int(gpu, "memory_used", -1);
+    double load = cgsched_record_double(gpu, "load", -1);
+    if (memory > 0 && used >= 0)
+        list_item(&note, "%s of %s in use", format_size((uint64_t)used).text,
+                  format_size((uint64_t)memory).text);
+    else if (memory > 0)
         list_item(&note, "%s", format_size((uint64_t)memory).text);
+    if (load >= 0)
+        list_item(&note, "%.0f%% busy", 100 * load);
     if (cgsched_record_string(gpu, "uuid"))
         list_item(&note, "%s", cgsched_record_string(gpu, "uuid"));
     add_row(table, name, gpu, false, note.data);
@@ -70,6 +103,9 @@ static int run_resources(Invocation *invocation) {
         return EXIT_SUCCESS;
     }
     print_resources(reply);
+    if (cgsched_record_string(reply, "gpu_fault"))
+        message("GPUs are missing: %s\n%s", cgsched_record_string(reply, "gpu_fault"),
+                cgsched_record_string(reply, "gpu_fix") ?: "");
     if (cgsched_record_count(reply, "bookings") > 0)
         message("there are bookings; see them with 'cgsched reserve'");
     return EXIT_SUCCESS;

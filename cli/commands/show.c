@@ -70,13 +70,47 @@ static void print_auto_memory(const cgsched_record *task) {
     fact_take("reserved", &line);
 }
 
+static void add_gpu_use(Buffer *line, const cgsched_record *record, const char *label,
+                        const char *load_key, const char *memory_key) {
+    double load = cgsched_record_double(record, load_key, -1);
+    int64_t memory = cgsched_record_int(record, memory_key, -1);
+    if (load >= 0)
+        list_item(line, "%sload %.0f%%", *label ? "mean " : "", 100 * load);
+    if (memory >= 0)
+        list_item(line, "%smemory %s", label, format_size((uint64_t)memory).text);
+}
+
+static void print_gpu_use(const cgsched_record *task) {
+    _cleanup_buffer_ Buffer line = {0};
+    const cgsched_record *card;
+    int64_t limit = cgsched_record_int(task, "gpu_memory_limit", 0);
+    add_gpu_use(&line, task, "", "gpu_load", "gpu_memory");
+    add_gpu_use(&line, task, "peak ", "gpu_mean_load", "gpu_peak_memory");
+    if (limit > 0)
+        list_item(&line, "limit %s", format_size((uint64_t)limit).text);
+    fact_take("gpu use", &line);
+    for (size_t i = 0; cgsched_record_count(task, "gpu_cards") > 1 &&
+                       (card = cgsched_record_at(task, "gpu_cards", i));
+         i++) {
+        list_item(&line, "%s", cgsched_record_string(card, "uuid") ?: "");
+        add_gpu_use(&line, card, "", "load", "memory");
+        fact_take("", &line);
+    }
+}
+
 static void print_resources(const cgsched_record *task) {
     static const Amount asked[] = {
-        {"memory", "memory", UNIT_BYTES},       {"pids", "pids", UNIT_PLAIN},
-        {"gpus", "gpus", UNIT_PLAIN},           {"gpu_memory", "gpu memory", UNIT_BYTES},
-        {"resources", "resources", UNIT_PLAIN}, {"time", "time", UNIT_SECONDS},
-        {"retries", "retries", UNIT_PLAIN},     {"io_max", "io per second", UNIT_BYTES},
-        {"io_weight", "io weight", UNIT_PLAIN}, {0},
+        {"memory", "memory", UNIT_BYTES},
+        {"pids", "pids", UNIT_PLAIN},
+        {"gpus", "gpus", UNIT_PLAIN},
+        {"gpu_model", "gpu model", UNIT_PLAIN},
+        {"gpu_memory", "gpu memory", UNIT_BYTES},
+        {"resources", "resources", UNIT_PLAIN},
+        {"time", "time", UNIT_SECONDS},
+        {"retries", "retries", UNIT_PLAIN},
+        {"io_max", "io per second", UNIT_BYTES},
+        {"io_weight", "io weight", UNIT_PLAIN},
+        {0},
     };
     static const Amount used[] = {
         {"cpu_seconds", "cpu time", UNIT_SECONDS},
@@ -112,6 +146,7 @@ static void print_resources(const cgsched_record *task) {
     print_auto_memory(task);
     fact_of("enforced", task, "enforced");
     fact_of("gpus", task, "gpus");
+    print_gpu_use(task);
     add_amounts(&line, task, used);
     fact_take("used", &line);
     add_amounts(&line, task, io);

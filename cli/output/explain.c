@@ -25,7 +25,10 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
     const char *kind = cgsched_record_string(task, "kind");
     Reason reason = task_reason(task);
     uint64_t id = task_id(task);
-    if (task_state(task) != STATE_FAILED)
+    /* The daemon has put the next step on the message's second line. */
+    bool has_step = strchr(cgsched_record_string(task, "message") ?: "", '\n') &&
+                    (reason == REASON_OOM || reason == REASON_TIMEOUT);
+    if (task_state(task) != STATE_FAILED || has_step)
         return;
 
     if ((max_memory > 0 && memory >= max_memory) || (max_time > 0 && time >= max_time)) {

@@ -24,7 +24,7 @@ static const struct {
     {"cpu_hours", UNIT_HOURS, "CPU-H"},
     {"cpu_hours_used", UNIT_HOURS, "USED"},
     {"gpu_hours", UNIT_HOURS, "GPU-H"},
-    {"gpu_hours_used", UNIT_HOURS, NULL}, /* not measured, and so always absent */
+    {"gpu_hours_used", UNIT_HOURS, "USED"},
     {"memory_gib_hours", UNIT_HOURS, "GIB-H"},
     {"memory_gib_hours_used", UNIT_HOURS, "USED"},
     {"mean_wait_seconds", UNIT_SECONDS, "MEAN WAIT"},
@@ -87,6 +87,14 @@ static void add_figure(Table *table, Unit unit, double value) {
         table_addf(table, COLOUR_NONE, "%.*f", unit == UNIT_HOURS && value > 0 ? 2 : 0, value);
 }
 
+/* Most machines have no GPU to measure. */
+static bool is_shown(const Rows *rows, size_t figure) {
+    bool is_known = !streq(figures[figure].key, "gpu_hours_used");
+    for (size_t i = 0; i < rows->n; i++)
+        is_known |= cgsched_record_double(rows->items[i].record, figures[figure].key, -1) >= 0;
+    return figures[figure].title && is_known;
+}
+
 void print_usage_table(const cgsched_record *reply) {
     _cleanup_(rows_clear) Rows rows = read_rows(reply);
     double since = cgsched_record_double(reply, "since", 0);
@@ -102,13 +110,13 @@ void print_usage_table(const cgsched_record *reply) {
                                                 .shrinks = true}};
     _cleanup_table_ Table table = {.columns = columns, .n_columns = 1};
     for (size_t k = 0; k < ELEMENTSOF(figures); k++)
-        if (figures[k].title)
+        if (is_shown(&rows, k))
             columns[table.n_columns++] = (Column){.title = figures[k].title, .right = true};
 
     for (size_t i = 0; i < rows.n; i++) {
         table_add(&table, COLOUR_NONE, rows.items[i].name);
         for (size_t k = 0; k < ELEMENTSOF(figures); k++)
-            if (figures[k].title)
+            if (is_shown(&rows, k))
                 add_figure(&table, figures[k].unit,
                            cgsched_record_double(rows.items[i].record, figures[k].key, -1));
     }

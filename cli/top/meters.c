@@ -43,15 +43,26 @@ static Meter meter_of(const char *label, Colour colour, const cgsched_record *po
 static Meter gpu_meter(const cgsched_record *gpu, size_t index) {
     _cleanup_free_ char *label = xasprintf("GPU %zu", index);
     Meter meter = meter_of(label, COLOUR_MAGENTA, gpu, -1, false);
+    double load = cgsched_record_double(gpu, "load", -1);
+    int64_t memory = cgsched_record_int(gpu, "memory_used", -1);
+    const char *outsider = cgsched_record_string(cgsched_record_at(gpu, "outside", 0), "name");
+    _cleanup_buffer_ Buffer use = {0};
+    if (load >= 0) {
+        meter.used = load;
+        buffer_printf(&use, "%.0f%% busy, ", 100 * load);
+    }
+    if (memory >= 0)
+        buffer_printf(&use, "%s, ", format_size((uint64_t)memory).text);
+
     if (cgsched_record_flag(gpu, "foreign")) {
         meter.reserved = 1;
-        snprintf(meter.figures, sizeof(meter.figures), "in use outside cgsched");
+        snprintf(meter.figures, sizeof(meter.figures), "in use outside cgsched%s%s",
+                 outsider ? ": " : "", outsider ?: "");
     } else if (cgsched_record_flag(gpu, "drained"))
         snprintf(meter.figures, sizeof(meter.figures), "%.0f%% reserved  drained  %s",
                  100 * meter.reserved, cgsched_record_string(gpu, "drain_reason") ?: "");
-    else
-        snprintf(meter.figures, sizeof(meter.figures), "%.0f%% reserved  %s", 100 * meter.reserved,
-                 cgsched_record_string(gpu, "name") ?: "");
+    snprintf(meter.figures, sizeof(meter.figures), "%s%.0f%% reserved  %s", buffer_string(&use),
+             100 * meter.reserved, cgsched_record_string(gpu, "name") ?: "");
     return meter;
 }
 

@@ -38,7 +38,7 @@ static const struct {
     [FIELD_MEMORY] = {"MEMORY", true, 11, 16},
     [FIELD_READ] = {"READ/S", true, 6, 8},
     [FIELD_WRITE] = {"WRITE/S", true, 7, 8},
-    [FIELD_GPU] = {"GPU", true, 3, 8},
+    [FIELD_GPU] = {"GPU", true, 3, 20},
     [FIELD_TIME] = {"TIME", true, 8, 14},
     [FIELD_TASK] = {"TASK", false, 4, CELL_COLUMNS},
     [FIELD_NOTE] = {"NOTE", false, 4, CELL_COLUMNS},
@@ -94,6 +94,12 @@ static void set_gpus(Line *line, const cgsched_record *task, const cgsched_recor
         for (size_t i = 0; (gpu = cgsched_record_at(pool, "gpus", i)); i++)
             if (streq(*uuid, cgsched_record_string(gpu, "uuid") ?: ""))
                 buffer_printf(&text, "%s%zu", text.size > 0 ? "," : "#", i);
+    double load = cgsched_record_double(task, "gpu_load", -1);
+    double memory = cgsched_record_double(task, "gpu_memory", -1);
+    if (load >= 0)
+        buffer_printf(&text, " %.0f%%", 100 * load);
+    if (memory >= 0)
+        buffer_printf(&text, " %s", format_bytes(memory).text);
     double asked = cgsched_record_double(cgsched_record_child(task, "limits"), "gpus", 0);
     if (text.size > 0)
         set_cell(line, FIELD_GPU, COLOUR_NONE, text.data);

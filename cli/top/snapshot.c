@@ -45,7 +45,7 @@ static int add_tasks(const SnapshotBuilder *builder, const Ids *ids, unsigned st
         "id",          "state",      "uid",           "group",      "name",        "argv",
         "message",     "kind",       "actor",         "started_at", "ended_at",    "attempt",
         "cpu_seconds", "memory",     "limits",        "gpus",       "peak_memory", "read_rate",
-        "write_rate",  "read_bytes", "written_bytes", NULL};
+        "write_rate",  "read_bytes", "written_bytes", "gpu_load",   "gpu_memory",  NULL};
     _cleanup_buffer_ Buffer names = {0};
     for (State state = 0; state < STATE_COUNT; state++)
         if (states & 1U << state)

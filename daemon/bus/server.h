@@ -6,7 +6,7 @@
 
 #include "daemon/exec/runner.h"
 #include "daemon/files/data.h"
-#include "daemon/gpu/gpus.h"
+#include "daemon/gpu/watch.h"
 #include "daemon/history/history.h"
 #include "daemon/loop/workers.h"
 #include "daemon/store/store.h"
@@ -31,6 +31,7 @@ typedef struct ServerConfig {
     Data *data;
     Runner *runner;
     const Gpus *gpus;
+    GpuWatch *gpu_watch; /* or NULL */
     const Settings *settings;
     const struct Method *methods; /* ends with an entry that has no name */
     Host host;

@@ -51,9 +51,9 @@ int capacity_configure(Capacity *capacity, const Machine *in_use, const Settings
     return 0;
 }
 
-void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory) {
+void capacity_add_gpu(Capacity *capacity, Gpu gpu) {
     Machine *machine = &capacity->configured;
-    machine->gpus[machine->n_gpus++] = (Gpu){.uuid = uuid, .memory = memory};
+    machine->gpus[machine->n_gpus++] = gpu;
     machine->total.of[RESOURCE_GPUS] += MILLI;
 }
 

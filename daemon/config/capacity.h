@@ -15,7 +15,7 @@ typedef struct Capacity {
 int capacity_configure(Capacity *capacity, const Machine *in_use, const Settings *settings,
                        Error *error);
 /* `uuid` is not copied. */
-void capacity_add_gpu(Capacity *capacity, const char *uuid, uint64_t memory);
+void capacity_add_gpu(Capacity *capacity, Gpu gpu);
 /* `cpus` and `memory` are what the machine has. */
 void capacity_measured(Capacity *capacity, const Settings *settings, uint64_t cpus,
                        uint64_t memory);

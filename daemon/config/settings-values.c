@@ -33,6 +33,26 @@ int setting_count(const SettingsLine *line, void *field, Error *error) {
     return 0;
 }
 
+int setting_percentage(const SettingsLine *line, void *field, Error *error) {
+    _cleanup_free_ char *number = xstrdup(line->value);
+    size_t size = strlen(number);
+    int64_t value = -1;
+    if (size > 0 && number[size - 1] == '%')
+        number[size - 1] = '\0';
+    if (parse_integer(number, &value, NULL) < 0 || value < 0 || value > 100)
+        return error_set(error, ERROR_INVALID, "'%s' is not a percentage from 0 to 100",
+                         line->value);
+    *(uint64_t *)field = (uint64_t)value;
+    return 0;
+}
+
+int setting_size_or_off(const SettingsLine *line, void *field, Error *error) {
+    if (!streq(line->value, "off"))
+        return setting_size(line, field, error);
+    *(uint64_t *)field = UINT64_MAX;
+    return 0;
+}
+
 static int check_positive(int r, const void *field, Error *error) {
     if (r >= 0 && *(const uint64_t *)field == 0)
         return error_set(error, ERROR_INVALID, "it must be more than 0");

@@ -49,6 +49,11 @@ typedef struct Settings {
     gid_t admin_group;  /* (gid_t)-1 for none */
     char *data;         /* the data folder, or NULL */
 
+    bool gpu_uuids; /* CUDA_VISIBLE_DEVICES has UUIDs */
+    /* Outside use of so much memory, or of a higher percentage, keeps tasks off a GPU. */
+    uint64_t gpu_outside_memory, gpu_outside_load;
+    usec_t gpu_idle_limit; /* or 0 */
+
     uint64_t result_quota; /* 0 for none, as in the next three */
     uint64_t log_size;
     usec_t keep_history, keep_logs;

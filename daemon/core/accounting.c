@@ -84,7 +84,10 @@ static void charge_run(Charges *charges, const Run *run) {
     charge_segment(charges, &account, &meter->previous, since, MIN(until, meter->current.since));
     charge_segment(charges, &account, &meter->current, since, until);
     charges_spread(charges, &account, FIGURE_CPU_USED, (double)run->usage->cpu, since, until);
-    if (run->usage->peak_memory > 0) /* a total of 0 means that nothing was measured */
+    if (meter->has_gpu_time) /* a total of 0 means that nothing was measured */
+        charges_spread(charges, &account, FIGURE_GPU_USED, (double)MAX(meter->gpu_time, 1U), since,
+                       until);
+    if (run->usage->peak_memory > 0) /* likewise */
         charges_spread(charges, &account, FIGURE_MEMORY_USED,
                        MAX(kib_seconds(run->usage->peak_memory, until - since), 1.0), since, until);
 }
@@ -175,6 +178,11 @@ void accounting_restore_attempt(Attempt *attempt, const Dict *from) {
 
 void accounting_note_measured(Attempt *attempt, const Usage *usage) {
     attempt->meter.measured = *usage;
+}
+
+void accounting_note_gpu_time(Attempt *attempt, usec_t busy) {
+    attempt->meter.gpu_time = busy;
+    attempt->meter.has_gpu_time = true;
 }
 
 void accounting_add_unstored(const Core *core, Charges *charges) {

@@ -26,6 +26,8 @@ void accounting_restore_attempt(Attempt *attempt, const Dict *from);
 
 /* Notes what a running attempt has used so far, for accounting_add_unstored(). */
 void accounting_note_measured(Attempt *attempt, const Usage *usage);
+/* For how long it has kept its GPUs busy, summed over them. */
+void accounting_note_gpu_time(Attempt *attempt, usec_t busy);
 /* Adds all that the store lacks: the dirty charges, and running attempts as if they ended now. */
 void accounting_add_unstored(const Core *core, Charges *charges);
 

@@ -179,6 +179,14 @@ void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
     attempt_update(core, attempt);
 }
 
+void core_attempt_time_out(Core *core, Attempt *attempt, const char *message) {
+    if (attempt->stop != STOP_NONE)
+        return;
+    attempt->stop_reason = REASON_TIMEOUT;
+    attempt->stop_message = xstrdup(message);
+    attempt_stop(core, attempt, STOP_TERMINATE, attempt->task->spec->grace);
+}
+
 static void running_timer_due(Core *core, Attempt *attempt) {
     usec_t now = core->now.monotonic;
     if (warning_at(core, attempt) <= now) {

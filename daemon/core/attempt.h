@@ -18,6 +18,8 @@ void core_attempt_abandoned(Core *core, Attempt *attempt);
 void core_attempt_touch(Core *core, Attempt *attempt);
 /* The executor has taken its `signals` and `main_signals`. */
 void core_attempt_signalled(Attempt *attempt);
+/* Ends it as at its time limit, but with this message. */
+void core_attempt_time_out(Core *core, Attempt *attempt, const char *message);
 /* Lets a stop that Policy.kill_delay deferred go ahead. */
 void core_attempt_proceed(Core *core, Attempt *attempt);
 

@@ -279,6 +279,12 @@ void core_set_foreign_gpus(Core *core, uint64_t mask) {
     core->nothing_fits = false;
 }
 
+void core_set_exclusive_gpus(Core *core, uint64_t mask) {
+    for (size_t i = 0; i < core->machine.n_gpus; i++)
+        core->machine.gpus[i].exclusive = mask >> i & 1;
+    core->nothing_fits = false;
+}
+
 void core_set_machine_memory(Core *core, MachineMemory memory) {
     core->machine_memory = memory;
 }

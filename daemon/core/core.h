@@ -46,6 +46,7 @@ static inline bool core_is_settled(const Core *core) {
 void core_set_policy(Core *core, const Policy *policy);
 void core_set_capacity(Core *core, const Machine *machine, const Dict *overrides);
 void core_set_foreign_gpus(Core *core, uint64_t mask);
+void core_set_exclusive_gpus(Core *core, uint64_t mask);
 void core_set_machine_memory(Core *core, MachineMemory memory);
 
 /* A value that no task's or batch's `mark` has. */

@@ -8,6 +8,7 @@
 #include "daemon/core/task.h"
 #include "daemon/sched/bookings.h"
 #include "daemon/sched/caps.h"
+#include "daemon/sched/gpu-model.h"
 
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error) {
     const char *equals = strchrnul(text, '=');
@@ -56,6 +57,8 @@ static void read_need(const Machine *machine, Spec *spec) {
         need->amounts.of[RESOURCE_MEMORY] = spec->mem;
         need->amounts.of[RESOURCE_GPUS] = spec->gpus;
         need->gpu_memory = spec->gpu_mem;
+        if (need_wants_gpu(need))
+            need->unfit_gpus = gpus_not_of_model(machine, spec->gpu_model);
     }
     need->missing = add_resources(machine, spec, &need->amounts, NULL) < 0;
 }
@@ -182,6 +185,18 @@ static unsigned beyond_caps(const Core *core, const Owner *owner, const Spec *sp
     return may_pass ? borrowable(mode) : 0;
 }
 
+static int refuse_model(const Machine *machine, const Spec *spec, Error *error) {
+    _cleanup_buffer_ Buffer wanted = {0}, models = {0};
+    pool_describe_need(machine, &spec->need, RESOURCE_GPUS, &wanted);
+    gpus_list_models(machine, &models);
+    return error_set(error, ERROR_NEVER_FITS,
+                     "the task could never start: it needs %s of the model '%s', of which this "
+                     "machine has %zu\nits models are: %s",
+                     buffer_string(&wanted), spec->gpu_model,
+                     machine->n_gpus - (size_t)__builtin_popcountll(spec->need.unfit_gpus),
+                     buffer_string(&models));
+}
+
 static int check_fit(const Core *core, Owner *owner, const Spec *spec, Error *error) {
     const Machine *machine = &core->machine;
     const Need *need = &spec->need;
@@ -191,6 +206,11 @@ static int check_fit(const Core *core, Owner *owner, const Spec *spec, Error *er
     Resource resource = machine_shortage(machine, need);
     CapShortage capped = caps_shortage(owner, spec->queue, &wanted, BASIS_NOTHING);
 
+    if (resource == RESOURCE_GPUS && machine->gpu_fault)
+        return error_set(error, ERROR_NEVER_FITS,
+                         "the task needs a GPU that is missing for now: %s", machine->gpu_fault);
+    if (resource == RESOURCE_GPUS && need->unfit_gpus != 0)
+        return refuse_model(machine, spec, error);
     if (resource != RESOURCE_COUNT) {
         pool_describe_need(machine, need, resource, &text);
         buffer_puts(&text, ", but this machine has ");

@@ -63,12 +63,14 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
         dict_add_dict(out, "handle", &attempt->handle);
     if (attempt->stop != STOP_NONE)
         save_stop(attempt, out);
-    if (attempt->gpu_mask == 0)
+    if (attempt->gpu_share == 0)
         return;
 
     /* By UUID, as the next daemon may find the GPUs in another order. */
     _cleanup_buffer_ Buffer uuids = {0};
     pool_list_gpus(&core->machine, attempt->gpu_mask, &uuids);
+    STRING_LIST_FOREACH (uuid, dict_get_list(&attempt->handle, "missing_gpus"))
+        string_list_add(&uuids, uuid);
     dict_add_list(out, "gpus", string_list_of(&uuids));
     dict_add_uint(out, "gpu_share", attempt->gpu_share);
 }
@@ -171,6 +173,23 @@ static void restore_preemption(Core *core, Attempt *attempt, const Dict *from) {
     core->n_suspended += attempt->suspended;
 }
 
+/* A GPU that this daemon has not found may be back for the next one, and must then be held still.
+ * So its UUID is kept in the handle meanwhile. */
+static void restore_gpus(const Core *core, Attempt *attempt, const Dict *from) {
+    _cleanup_buffer_ Buffer missing = {0};
+    attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
+    STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus")) {
+        uint64_t before = attempt->gpu_mask;
+        for (size_t i = 0; i < core->machine.n_gpus; i++)
+            attempt->gpu_mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
+        if (attempt->gpu_mask == before)
+            string_list_add(&missing, uuid);
+    }
+    dict_remove(&attempt->handle, "missing_gpus");
+    if (missing.size > 0)
+        dict_add_list(&attempt->handle, "missing_gpus", string_list_of(&missing));
+}
+
 static void restore_attempt(Core *core, Task *task, const Dict *from) {
     Attempt *attempt = attempt_new(core, task);
     Dict handle = dict_get_dict(from, "handle");
@@ -192,10 +211,7 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->has_outgrown = dict_get_bool(from, "outgrown");
     accounting_restore_attempt(attempt, from);
 
-    attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
-    STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus"))
-        for (size_t i = 0; i < core->machine.n_gpus; i++)
-            attempt->gpu_mask |= (uint64_t)streq(core->machine.gpus[i].uuid, uuid) << i;
+    restore_gpus(core, attempt, from);
     attempt_take_slot(core, attempt);
     attempt->worker_id = dict_get_uint(from, "worker", 0);
 }

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/units.h"
 
-#define PCI_DEVICES "/sys/bus/pci/devices"
 #define AMD_VENDOR_ID "0x1002"
 #define INTEL_VENDOR_ID "0x8086"
 /* An integrated AMD GPU reports a little of the host's memory as its own. One with no more than
@@ -17,21 +16,15 @@
 
 /* The first line of a file of the device, or an empty string. */
 static char *read_attribute(const GpuDevice *gpu, const char *name) {
-    _cleanup_free_ char *path =
-        xasprintf("%s" PCI_DEVICES "/%s/%s", gpu_root(), gpu->pci_address, name);
-    _cleanup_buffer_ Buffer text = {0};
-    if (file_read_at(AT_FDCWD, path, 4096, &text) < 0)
-        return xstrdup("");
-    return xasprintf("%.*s", (int)strcspn(text.data, "\n"), text.data);
+    char *text = gpu_read_file(PCI_DEVICES "/%s/%s", gpu->pci_address, name);
+    *strchrnul(text, '\n') = '\0';
+    return text;
 }
 
 /* Finds the device's entries in /dev/dri that match; a container may have been given only some. */
-static void find_nodes(const GpuDevice *gpu, const char *names, DeviceList *nodes) {
-    _cleanup_free_ char *pattern =
-        xasprintf("%s" PCI_DEVICES "/%s/drm/%s", gpu_root(), gpu->pci_address, names);
+static void find_nodes(const char *address, const char *names, DeviceList *nodes) {
     _cleanup_(globfree) glob_t found = {0};
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return;
+    gpu_glob(&found, PCI_DEVICES "/%s/drm/%s", address, names);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         _cleanup_free_ char *path =
             xasprintf("%s/dev/dri/%s", gpu_root(), basename(found.gl_pathv[i]));
@@ -64,7 +57,7 @@ static void add_device(GpuList *list, const char *address) {
     _cleanup_free_ char *vendor = read_attribute(&gpu, "vendor");
     if (!streq(vendor, AMD_VENDOR_ID) && !streq(vendor, INTEL_VENDOR_ID))
         return;
-    find_nodes(&gpu, "renderD*", &gpu.nodes);
+    find_nodes(address, "renderD*", &gpu.nodes);
     if (gpu.nodes.n == 0)
         return;
 
@@ -79,10 +72,8 @@ static void add_device(GpuList *list, const char *address) {
 }
 
 void drm_discover(GpuList *list) {
-    _cleanup_free_ char *pattern = xasprintf("%s" PCI_DEVICES "/*/drm", gpu_root());
     _cleanup_(globfree) glob_t found = {0};
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return;
+    gpu_glob(&found, PCI_DEVICES "/*/drm");
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char *path = found.gl_pathv[i];
         path[strlen(path) - strlen("/drm")] = '\0';
@@ -111,25 +102,46 @@ static void find_regions(GpuDevice *gpu) {
     gpu->info.memory = gpu->info.memory ?: total;
 }
 
+void drm_add_nodes(const char *address, DeviceList *nodes) {
+    find_nodes(address, "renderD*", nodes);
+    find_nodes(address, "card*", nodes);
+}
+
+/* A MIG instance has neither: they are its card's. */
 void drm_complete(GpuDevice *gpu) {
-    if (!*gpu->pci_address)
+    if (!*gpu->pci_address || gpu->is_instance)
         return;
-    find_nodes(gpu, "renderD*", &gpu->nodes);
-    find_nodes(gpu, "card*", &gpu->nodes);
+    drm_add_nodes(gpu->pci_address, &gpu->nodes);
     find_regions(gpu);
 }
 
-int drm_limit_memory(const GpuDevice *gpu, int cgroup_fd, unsigned share) {
-    if (gpu->regions.n == 0)
-        return 0;
+/* Only amdgpu has the last two files. */
+void drm_read(const GpuDevice *gpu, GpuReading *ret) {
+    if (!*gpu->pci_address)
+        return;
+    _cleanup_free_ char *vendor = read_attribute(gpu, "vendor");
+    _cleanup_free_ char *memory = read_attribute(gpu, "mem_info_vram_used");
+    _cleanup_free_ char *load = read_attribute(gpu, "gpu_busy_percent");
+    if (!*vendor)
+        ret->fault = xstrdup("it has fallen off the bus");
+    if (*memory)
+        ret->memory = strtoll(memory, NULL, 10);
+    if (*load)
+        ret->load = (int)MIN(strtoul(load, NULL, 10), 100UL);
+}
+
+int drm_limit_memory(const GpuDevice *gpu, int cgroup_fd, uint64_t bytes) {
     _cleanup_close_ int fd = openat(cgroup_fd, "dmem.max", O_WRONLY | O_CLOEXEC);
     if (fd < 0)
-        return errno == ENOENT ? 0 : -errno;
+        return -errno;
 
-    for (size_t i = 0; i < gpu->regions.n; i++) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < gpu->regions.n; i++)
+        total += gpu->regions.items[i].size;
+    for (size_t i = 0; total > 0 && i < gpu->regions.n; i++) {
         const GpuRegion *region = &gpu->regions.items[i];
-        _cleanup_free_ char *line =
-            xasprintf("%s %" PRIu64 "\n", region->name, region->size * share / MILLI);
+        uint64_t part = (uint64_t)((double)bytes * ((double)region->size / (double)total));
+        _cleanup_free_ char *line = xasprintf("%s %" PRIu64 "\n", region->name, part);
         int r = fd_write_all(fd, line, strlen(line));
         if (r < 0)
             return r;

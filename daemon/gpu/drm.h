@@ -8,5 +8,10 @@ void drm_discover(GpuList *list);
 /* Adds to a GPU with a PCI address its nodes in /dev/dri, and its regions of dmem. */
 void drm_complete(GpuDevice *gpu);
 
-/* Holds a cgroup to `share` thousandths of each region. Does nothing if it lacks the controller. */
-int drm_limit_memory(const GpuDevice *gpu, int cgroup_fd, unsigned share);
+void drm_add_nodes(const char *pci_address, DeviceList *nodes);
+
+/* Fills in what sysfs tells of its health, memory and load. */
+void drm_read(const GpuDevice *gpu, GpuReading *ret);
+
+/* Holds a cgroup to so many bytes, divided among the regions by their sizes. */
+int drm_limit_memory(const GpuDevice *gpu, int cgroup_fd, uint64_t bytes);

@@ -20,7 +20,7 @@
 #include "daemon/exec/local/systemd.h"
 #include "daemon/files/disk.h"
 #include "daemon/gpu/filter.h"
-#include "daemon/gpu/gpus.h"
+#include "daemon/gpu/sample.h"
 #include "daemon/loop/loop.h"
 #include "daemon/store/reserved-space.h"
 
@@ -287,7 +287,7 @@ static void check_io_weight(Doctor *doctor) {
 
 static void check_filter(Doctor *doctor, Gpus *gpus) {
     _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, doctor->probe));
-    bool needed = gpus_count(gpus) > 0;
+    bool needed = gpus_count(gpus) > 0 || gpus_fault(gpus);
     if (needed ? gpus_can_confine(gpus, fd) : device_filter_works(fd))
         report(doctor, "bpf", FINDING_OK, "a device filter can keep tasks to their own GPUs");
     else if (!needed)
@@ -297,6 +297,37 @@ static void check_filter(Doctor *doctor, Gpus *gpus) {
                "no device filter, so GPUs are assigned by environment alone\n%s",
                geteuid() != 0 ? "it takes root: use the shared service, cgsched.service"
                               : "it takes CAP_BPF, CAP_NET_ADMIN and a device node for each GPU");
+}
+
+static void check_gpu_health(Doctor *doctor, const Gpus *gpus) {
+    _cleanup_(gpu_sample_clear) GpuSample sample;
+    GpuSampler *sampler = gpu_sampler_new(gpus);
+    gpu_sampler_take(sampler, NULL, &sample);
+    gpu_sampler_free(sampler);
+    for (size_t i = 0; i < sample.readings.n; i++)
+        if (sample.readings.items[i].fault)
+            report(doctor, "gpus", FINDING_WARNING,
+                   "GPU %zu gets no tasks: %s\nsee what the kernel's log says; it is used again "
+                   "once it works",
+                   i, sample.readings.items[i].fault);
+}
+
+/* Reports on the GPU whose shares are held worst. */
+static void check_gpu_memory(Doctor *doctor, const Gpus *gpus) {
+    bool has_dmem = controllers_have(doctor->controllers, CONTROLLER_DMEM);
+    const Enforcement weak[] = {ENFORCED_NONE, ENFORCED_SAMPLED};
+    for (size_t k = 0; k < ELEMENTSOF(weak); k++)
+        for (size_t i = 0; i < gpus_count(gpus); i++) {
+            if (gpus_memory_means(gpus, i, has_dmem) != weak[k])
+                continue;
+            report(doctor, "gpu memory", FINDING_WARNING, "a share of GPU %zu %s\n%s", i,
+                   doctor->settings.strict    ? "is refused (strict = yes)"
+                   : weak[k] == ENFORCED_NONE ? "is only a reservation"
+                                              : "is held by sampling",
+                   gpus_memory_remedy(gpus, i));
+            return;
+        }
+    report(doctor, "gpu memory", FINDING_OK, "allocations past a task's share fail");
 }
 
 static void check_gpus(Doctor *doctor) {
@@ -313,7 +344,14 @@ static void check_gpus(Doctor *doctor) {
         if (gpu->memory > 0)
             buffer_printf(&list, " (%s)", format_size(gpu->memory).text);
     }
-    report(doctor, "gpus", FINDING_OK, "%s", list.size > 0 ? list.data : "none found");
+    if (gpus_fault(gpus))
+        report(doctor, "gpus", FINDING_WARNING, "%s", gpus_fault(gpus));
+    if (list.size > 0 || !gpus_fault(gpus))
+        report(doctor, "gpus", FINDING_OK, "%s", list.size > 0 ? list.data : "none found");
+    if (gpus_count(gpus) > 0) {
+        check_gpu_health(doctor, gpus);
+        check_gpu_memory(doctor, gpus);
+    }
     if (doctor->probe)
         check_filter(doctor, gpus);
     gpus_free(gpus);

@@ -26,6 +26,7 @@ typedef enum Figure {
     FIGURE_WAITS,        /* how many attempts have a known wait */
     FIGURE_WAITED,       /* the sum of those waits, in milliseconds */
     FIGURE_LONGEST_WAIT, /* likewise; it is a maximum, not a sum */
+    FIGURE_GPU_USED,     /* for how long GPUs were kept busy, in microseconds */
     FIGURE_COUNT,
 } Figure;
 

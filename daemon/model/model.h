@@ -226,6 +226,8 @@ typedef enum Enforcement {
     ENFORCED_AFFINITY,
     ENFORCED_SAMPLED,
     ENFORCED_ENV,
+    ENFORCED_DRIVER,
+    ENFORCED_DMEM,
     ENFORCED_COUNT,
 } Enforcement;
 
@@ -338,6 +340,8 @@ typedef struct Meter {
     bool is_set;
     Segment previous, current; /* the first is empty until the allocation changes */
     Usage measured;            /* for the last report of usage; not stored */
+    bool has_gpu_time;
+    usec_t gpu_time; /* for which it has kept GPUs busy, summed over them; not stored */
 } Meter;
 
 /* One run of a task. */

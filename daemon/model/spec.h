@@ -46,6 +46,7 @@ extern const ExecutorTraits executor_traits[EXECUTOR_KIND_COUNT];
 typedef struct Need {
     Amounts amounts;
     uint64_t gpu_memory;
+    uint64_t unfit_gpus;    /* a mask of those that are not of its model */
     usec_t time_limit;      /* 0 for none */
     usec_t duration;        /* the same, or less if that was learnt; USEC_INFINITY if unknown */
     uint32_t executor_kind; /* an ExecutorKind */
@@ -94,7 +95,7 @@ typedef enum SpecFlag {
     X(uint64_t, gpus, "gpus", 0, SPEC_HELD | SPEC_NO_CALL | SPEC_LASTS, .limit = "gpus",           \
       .unit = MILLI)                                                                               \
     X(uint64_t, gpu_mem, "gpu-mem", 0, SPEC_HELD | SPEC_NO_CALL, .limit = "gpu_memory",            \
-      .not_on_slurm = "ask for a kind of GPU, as in --sbatch=--constraint=a100")                   \
+      .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")                                \
     X(usec_t, time, "time", 0, SPEC_SENT, .limit = "time", .unit = USEC_PER_SEC)                   \
     X(usec_t, grace, "grace", 0, SPEC_SHOWS_0, .limit = "grace", .unit = USEC_PER_SEC)             \
     X(usec_t, linger, "linger", 2 * USEC_PER_SEC, SPEC_SENT | SPEC_NO_CALL | SPEC_SHOWS_0,         \
@@ -107,6 +108,7 @@ typedef enum SpecFlag {
     /* Labels, and when it runs. */                                                                \
     X(const char *, name, "name", NULL, SPEC_LASTS)                                                \
     X(const char *, group, "group", NULL, SPEC_LASTS)                                              \
+    X(const char *, gpu_model, "gpu-model", NULL, SPEC_HELD | SPEC_NO_CALL)                        \
     X(const char *, queue_name, "queue", NULL, SPEC_HELD | SPEC_NO_CALL)                           \
     X(bool, preemptible, "preemptible", false, SPEC_HELD | SPEC_NO_CALL,                           \
       .not_on_slurm = "choose a partition that Slurm pre-empts")                                   \
@@ -191,6 +193,12 @@ typedef struct Spec {
 
 static inline const char *spec_queue_name(const Spec *spec) {
     return spec->queue_name ?: DEFAULT_QUEUE;
+}
+
+/* Whether it asks for part of a GPU. With whole ones, --gpu-mem only says how large they must be.
+ */
+static inline bool spec_shares_gpu(const Spec *spec) {
+    return spec->gpus < MILLI && (spec->gpus > 0 || spec->gpu_mem > 0);
 }
 
 typedef enum SpecType {

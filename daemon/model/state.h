@@ -10,6 +10,9 @@ typedef struct Gpu {
     uint64_t memory; /* 0 if unknown */
     bool foreign;    /* a process outside the scheduler uses it */
     bool drained;
+    bool exclusive;           /* it takes one process, so a share takes all of it */
+    const char *name, *model; /* to choose it by; either may be NULL */
+    const uint8_t *distances; /* to each GPU; or NULL if they are all alike */
 } Gpu;
 
 /* Its strings belong to whoever described it. */
@@ -17,6 +20,7 @@ typedef struct Machine {
     Amounts total;
     Gpu gpus[LIMIT_GPUS];
     size_t n_gpus;
+    const char *gpu_fault; /* why some are missing, with the remedy on a second line; or NULL */
     const char *counted[LIMIT_COUNTED + 1]; /* the names of counted resources, then NULL */
 } Machine;
 

@@ -1,29 +1,19 @@
-/* The timers that serve the core: its next deadline, and the probe for other
- * users of the GPUs. None of them wakes the daemon unless there is something to do. */
+/* The timers for the core's next deadline. Neither wakes the daemon unless there is one. */
 #pragma once
 
 #include "daemon/core/core.h"
-#include "daemon/exec/executor.h"
-#include "daemon/gpu/gpus.h"
-#include "daemon/loop/workers.h"
+#include "daemon/loop/loop.h"
 
 typedef struct Timers {
     Loop *loop;
     Core *core;
-    Gpus *gpus;
-    Executor *local;
 
     Timer deadline;
     Watch alarm; /* a timerfd on the wall clock; the loop's own timers are monotonic */
     usec_t alarm_at;
-
-    Workers *prober;
-    Timer next_probe;
-    char *probed_path; /* while a probe runs */
-    uint64_t foreign;
 } Timers;
 
-/* The caller has set `loop`, `core`, `gpus` and `local`. */
+/* The caller has set `loop` and `core`. */
 int timers_start(Timers *timers, Error *error);
 void timers_stop(Timers *timers);
 

@@ -8,10 +8,11 @@ static void explain_drain(const char *reason, Buffer *out) {
     buffer_printf(out, " is drained%s%s", reason && *reason ? ": " : "", reason ?: "");
 }
 
-static uint64_t free_gpus(const Core *core) {
+static uint64_t free_gpus(const Core *core, const Need *need) {
     uint64_t n_whole = 0, largest_share = 0;
     for (size_t i = 0; i < core->machine.n_gpus; i++) {
-        if (core->machine.gpus[i].foreign || core->machine.gpus[i].drained)
+        if (core->machine.gpus[i].foreign || core->machine.gpus[i].drained ||
+            (need->unfit_gpus >> i & 1))
             continue;
         n_whole += core->load.gpus[i] == 0;
         largest_share = MAX(largest_share, saturating_sub(MILLI, core->load.gpus[i]));
@@ -51,7 +52,7 @@ static bool explain_drained_gpu(const Core *core, bool only_idle, Buffer *out) {
 
 static void explain_shortage(const Core *core, const Need *need, Resource resource, Buffer *out) {
     const Machine *machine = &core->machine;
-    uint64_t left = resource == RESOURCE_GPUS ? free_gpus(core)
+    uint64_t left = resource == RESOURCE_GPUS ? free_gpus(core, need)
                                               : saturating_sub(machine->total.of[resource],
                                                                core->load.amounts.of[resource]);
     buffer_puts(out, "needs ");
@@ -64,7 +65,9 @@ static void explain_shortage(const Core *core, const Need *need, Resource resour
 
     Resource never = pool_shortage(machine, &(Load){0}, need, false);
     Resource held = pool_shortage(machine, &core->held_indefinitely, need, false);
-    if (never != RESOURCE_COUNT) {
+    if (never == RESOURCE_GPUS && machine->gpu_fault)
+        buffer_printf(out, "; %.*s", (int)strcspn(machine->gpu_fault, "\n"), machine->gpu_fault);
+    else if (never != RESOURCE_COUNT) {
         if (never != RESOURCE_GPUS || !explain_drained_gpu(core, false, out))
             buffer_puts(out, "; that is more than the pool now has");
     } else if (pool_shortage(machine, &core->load, need, false) != resource)

@@ -188,6 +188,7 @@ static void describe_limits(const View *view, Dict *out) {
     _cleanup_dict_ Dict limits = {0};
     dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : spec->cpus) / MILLI);
     dict_add_bool(&limits, "cpus_capped", here ? attempt->cpus_capped : spec->cpus_capped);
+    dict_add_string(&limits, "gpu_model", view->spec->gpu_model);
     spec_describe_limits(spec, &limits);
     dict_add_dict(out, "limits", &limits);
     if (!task_has_ended(view->task))

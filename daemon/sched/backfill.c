@@ -66,6 +66,14 @@ usec_t expected_fit(const Core *core, const Spec *spec, bool *ret_is_guess) {
     return at;
 }
 
+/* Whether the need can get only GPUs of another model than the reserved task's, for now. */
+static bool keeps_off_model(const Core *core, const Need *need, const Need *reserved) {
+    for (size_t i = 0; i < core->machine.n_gpus; i++)
+        if (!((need->unfit_gpus | reserved->unfit_gpus) >> i & 1) && core->load.gpus[i] < MILLI)
+            return false;
+    return reserved->unfit_gpus != 0;
+}
+
 /* Whether a backfilled task cannot delay the reserved one, however long it runs: it takes no
  * resource that the reserved task lacks now, and all that were backfilled leave enough of the
  * others. */
@@ -75,7 +83,8 @@ static bool leaves_room(const Core *core, const Need *need) {
         pool_shortage(&core->machine, &core->load, reserved, false) == RESOURCE_COUNT;
 
     for (Resource r = 0; r < RESOURCE_COUNT; r++) {
-        if (!need_uses(need, r) || !need_uses(reserved, r))
+        if (!need_uses(need, r) || !need_uses(reserved, r) ||
+            (r == RESOURCE_GPUS && keeps_off_model(core, need, reserved)))
             continue;
         uint64_t total = core->machine.total.of[r], wanted = reserved->amounts.of[r];
         uint64_t taken = core->load.amounts.of[r] + (only_unchecked ? need->amounts.of[r] : 0);

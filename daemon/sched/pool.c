@@ -45,7 +45,7 @@ void load_add(Load *load, const Attempt *attempt) {
 
 /* The thousandths of this GPU that the need takes; more than all of it if it is too small. */
 static uint64_t share_of(const Gpu *gpu, const Need *need) {
-    uint64_t share = MIN(need->amounts.of[RESOURCE_GPUS], MILLI);
+    uint64_t share = gpu->exclusive ? MILLI : MIN(need->amounts.of[RESOURCE_GPUS], MILLI);
     if (need->gpu_memory == 0)
         return share;
     if (need->gpu_memory > gpu->memory)
@@ -53,35 +53,86 @@ static uint64_t share_of(const Gpu *gpu, const Need *need) {
     return MAX(share, DIV_ROUND_UP(need->gpu_memory * MILLI, gpu->memory));
 }
 
-bool pool_choose_gpus(const Machine *machine, const Load *load, const Need *need,
-                      bool avoid_foreign, GpuChoice *ret) {
-    uint64_t wanted = MAX(need->amounts.of[RESOURCE_GPUS] / MILLI, 1), least_over = UINT64_MAX;
-    *ret = (GpuChoice){0};
-
+/* A mask of the GPUs that have room for the need. */
+static uint64_t usable_gpus(const Machine *machine, const Load *load, const Need *need,
+                            bool avoid_foreign) {
+    uint64_t mask = 0;
     for (size_t i = 0; i < machine->n_gpus; i++) {
         const Gpu *gpu = &machine->gpus[i];
-        uint64_t share = share_of(gpu, need);
-        if (gpu->drained || (avoid_foreign && gpu->foreign) || load->gpus[i] + share > MILLI)
-            continue;
+        if (!gpu->drained && !(avoid_foreign && gpu->foreign) &&
+            load->gpus[i] + share_of(gpu, need) <= MILLI)
+            mask |= UINT64_C(1) << i;
+    }
+    return mask & ~need->unfit_gpus;
+}
 
-        /* Any GPU that is shared already comes before any that is whole. */
+static uint64_t count_wanted(const Need *need) {
+    return MAX(need->amounts.of[RESOURCE_GPUS] / MILLI, 1);
+}
+
+static uint64_t distance_to(const Gpu *gpu, uint64_t mask) {
+    uint64_t sum = 0;
+    for (; gpu->distances && mask; mask &= mask - 1)
+        sum += gpu->distances[__builtin_ctzll(mask)];
+    return sum;
+}
+
+/* Grows a set from each GPU in turn, by whichever is nearest to it, and takes the tightest set. */
+static uint64_t closest_gpus(const Machine *machine, uint64_t usable, uint64_t wanted) {
+    uint64_t best = 0, least_total = UINT64_MAX;
+    for (uint64_t seeds = usable; seeds; seeds &= seeds - 1) {
+        uint64_t set = seeds & -seeds, total = 0;
+        for (uint64_t n = 1; n < wanted && total < least_total; n++) {
+            uint64_t nearest = 0, least = UINT64_MAX;
+            for (uint64_t rest = usable & ~set; rest; rest &= rest - 1) {
+                uint64_t distance = distance_to(&machine->gpus[__builtin_ctzll(rest)], set);
+                if (distance < least) {
+                    nearest = rest & -rest;
+                    least = distance;
+                }
+            }
+            set |= nearest;
+            total += least;
+        }
+        if (total < least_total) {
+            best = set;
+            least_total = total;
+        }
+    }
+    return best;
+}
+
+bool pool_choose_gpus(const Machine *machine, const Load *load, const Need *need,
+                      bool avoid_foreign, GpuChoice *ret) {
+    uint64_t usable = usable_gpus(machine, load, need, avoid_foreign), least_over = UINT64_MAX;
+    *ret = (GpuChoice){0};
+    if ((uint64_t)__builtin_popcountll(usable) < count_wanted(need))
+        return false;
+    if (count_wanted(need) > 1) {
+        *ret = (GpuChoice){closest_gpus(machine, usable, count_wanted(need)), MILLI};
+        return true;
+    }
+
+    for (; usable; usable &= usable - 1) {
+        int i = __builtin_ctzll(usable);
+        uint64_t share = share_of(&machine->gpus[i], need);
+        /* Any GPU that is shared already comes before any that is whole, and one that a share
+         * would waste comes last. */
         uint64_t over = MILLI - load->gpus[i] - share + (load->gpus[i] == 0 ? MILLI : 0);
-        if (wanted > 1) {
-            *ret = (GpuChoice){ret->mask | UINT64_C(1) << i, MILLI};
-            if ((uint64_t)__builtin_popcountll(ret->mask) == wanted)
-                return true;
-        } else if (over < least_over) {
+        if (machine->gpus[i].exclusive && need->amounts.of[RESOURCE_GPUS] < MILLI)
+            over += MILLI;
+        if (over < least_over) {
             *ret = (GpuChoice){UINT64_C(1) << i, (uint32_t)share};
             least_over = over;
         }
     }
-    return wanted == 1 && ret->mask != 0;
+    return true;
 }
 
 Resource pool_shortage(const Machine *machine, const Load *load, const Need *need,
                        bool avoid_foreign) {
-    GpuChoice choice;
-    if (need_wants_gpu(need) && !pool_choose_gpus(machine, load, need, avoid_foreign, &choice))
+    if (need_wants_gpu(need) && (uint64_t)__builtin_popcountll(usable_gpus(
+                                    machine, load, need, avoid_foreign)) < count_wanted(need))
         return RESOURCE_GPUS;
 
     /* Asking for none of a resource fits even when the pool is overdrawn. */
@@ -93,10 +144,11 @@ Resource pool_shortage(const Machine *machine, const Load *load, const Need *nee
 
 uint64_t pool_least_gpus(const Machine *machine, const Need *need) {
     uint64_t asked = need->amounts.of[RESOURCE_GPUS], least = MILLI;
-    if (need->gpu_memory == 0)
-        return asked;
+    if (!need_wants_gpu(need) || machine->n_gpus == 0)
+        return need->gpu_memory > 0 ? MAX(asked, least) : asked;
     for (size_t i = 0; i < machine->n_gpus; i++)
-        least = MIN(least, share_of(&machine->gpus[i], need));
+        if (!(need->unfit_gpus >> i & 1))
+            least = MIN(least, share_of(&machine->gpus[i], need));
     return MAX(asked, least);
 }
 

@@ -36,7 +36,7 @@ static inline bool need_uses(const Need *need, Resource resource) {
 }
 
 /* Picks GPUs that are not drained. A share goes where it leaves the least over, so whole GPUs stay
- * free. */
+ * free. Several are chosen close to one another. */
 bool pool_choose_gpus(const Machine *machine, const Load *load, const Need *need,
                       bool avoid_foreign, GpuChoice *ret);
 

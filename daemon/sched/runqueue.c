@@ -143,6 +143,7 @@ static SizeClass size_class_of(const Spec *spec) {
     };
     for (Resource r = 0; r < RESOURCE_COUNT; r++)
         size_class.bits[r] = bit_length(need->amounts.of[r]);
+    memcpy(size_class.unfit_gpus, &need->unfit_gpus, sizeof(size_class.unfit_gpus));
     return size_class;
 }
 

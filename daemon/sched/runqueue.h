@@ -13,6 +13,7 @@
 /* What the specs of one run queue have in common, besides their owner and queue. */
 typedef struct SizeClass {
     uint8_t bits[RESOURCE_COUNT], gpu_memory_bits; /* the length of each amount in binary */
+    uint8_t unfit_gpus[sizeof(uint64_t)];
     uint8_t executor_kind, missing, has_time_limit, has_parent;
     uint8_t preempt_mode, preempts, is_queued_work;
 } SizeClass;

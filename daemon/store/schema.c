@@ -48,7 +48,7 @@ const Schema schemas[TABLE_COUNT] = {
                        "end_bucket INTEGER, first_bucket INTEGER, uid INTEGER, gid INTEGER, "
                        "queue BLOB, tasks INTEGER, attempts INTEGER, cpu INTEGER, gpu INTEGER, "
                        "memory INTEGER, cpu_used INTEGER, memory_used INTEGER, waits INTEGER, "
-                       "waited INTEGER, longest_wait INTEGER",
+                       "waited INTEGER, longest_wait INTEGER, gpu_used INTEGER",
                        .key = "end_bucket", .key2 = "first_bucket, uid, gid, queue", .since = 2},
     [TABLE_PROFILES] = {"profiles", "key INTEGER, learnt_at INTEGER, past BLOB", .key = "key",
                         .since = 2},

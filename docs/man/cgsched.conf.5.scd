@@ -60,6 +60,19 @@ These go above the first section, or under *[general]*.
 *discover-gpus* = yes|no
 	Look for GPUs (yes).
 
+*gpu-uuids* = yes|no
+	Put UUIDs into CUDA_VISIBLE_DEVICES, not numbers (no).
+
+*gpu-outside-mem* = _SIZE_|off
+	A GPU gets no tasks while processes outside cgsched hold this much of its
+	memory (1G). With 0, any process counts.
+
+*gpu-outside-load* = _PERCENT_
+	The same, while they keep it busy for more than this part of the time (20).
+
+*gpu-idle-limit* = _TIME_
+	Warn, and then end, a task that leaves its GPUs idle for this long (none).
+
 *admin-group* = _GROUP_
 	Its members may do what root may.
 

@@ -1,45 +1,8 @@
 # shellcheck disable=SC2016 # the tasks' shells expand these
-# Two stand-in NVIDIA cards. NVML lists a, then b, while their minor numbers are 1 and 0. Their
-# nodes lead to harmless real devices, which the kernel filters as it would a GPU's.
+# Handing out GPUs, and keeping tasks to their own.
 
 load helpers
-
-setup() {
-    scheduler_setup
-    export CGSCHED_GPU_ROOT=$BATS_TEST_TMPDIR/machine CGSCHED_NVML=$BUILD_DIR/tests/standins/nvml.so
-    NVML=$CGSCHED_GPU_ROOT/nvml
-    mkdir -p "$NVML" "$CGSCHED_GPU_ROOT/dev"
-    echo 'GPU-a 1 40960 3b' >"$NVML/0"
-    echo 'GPU-b 0 40960 1a' >"$NVML/1"
-    ln -s /dev/full "$CGSCHED_GPU_ROOT/dev/nvidia1"
-    ln -s /dev/random "$CGSCHED_GPU_ROOT/dev/nvidia0"
-    settings 'cpus = 32'
-}
-
-# Prints what CUDA is told, then the nodes that open without that being in the environment.
-REPORT='printf "[%s]" "${CUDA_VISIBLE_DEVICES-unset}"; unset CUDA_VISIBLE_DEVICES
-    for n in 0 1; do if head -c0 "$CGSCHED_GPU_ROOT/dev/nvidia$n" 2>>denied; then printf " $n"; fi; done'
-
-needs_filter() {
-    ((EUID == 0)) || skip "attaching a device filter takes root"
-}
-
-# hold OPTION...: a task that runs until it is cancelled; prints its id once it runs.
-hold() {
-    local id
-    id=$(cgsched submit "$@" -- sleep 999)
-    wait_for_state "$id" running
-    echo "$id"
-}
-
-# pool KEY: that key of each GPU.
-pool() {
-    cgsched resources --json | jq -r "[.gpus[].$1] | join(\" \")"
-}
-
-pool_is() {
-    [[ $(pool "$1") == "$2" ]]
-}
+load gpus
 
 @test "the cards are found, and a request for more is refused" {
     equal "$(pool uuid)" "GPU-a GPU-b"
@@ -51,14 +14,21 @@ pool_is() {
     run -2 cgsched submit --gpus 1.5 -- true
 }
 
-@test "the UUID and the node that opens are the same card, whatever the environment says" {
+@test "the number and the node that opens are the same card, whatever the environment says" {
     needs_filter
-    equal "$(cgsched run --gpus 1 --shell -- "$REPORT")" "[GPU-a] 1"
+    equal "$(cgsched run --gpus 1 --shell -- "$REPORT")" "[0] 1"
     contains "$(<denied)" "Operation not permitted"
     equal "$(field 1 enforced.gpu) $(field 1 'gpus[0]')" "bpf GPU-a"
-    equal "$(cgsched run --gpus 2 --shell -- "$REPORT")" "[GPU-a,GPU-b] 0 1"
+    equal "$(cgsched run --gpus 2 --shell -- "$REPORT")" "[0,1] 0 1"
     hold --gpus 1
-    equal "$(cgsched run --gpus 1 -e CUDA_VISIBLE_DEVICES=0,1 --shell -- "$REPORT")" "[GPU-b] 0"
+    equal "$(cgsched run --gpus 1 -e CUDA_VISIBLE_DEVICES=0,1 --shell -- "$REPORT")" "[0] 0"
+}
+
+@test "CUDA is told the order of the bus, and a setting brings back UUIDs" {
+    equal "$(CUDA_DEVICE_ORDER=FASTEST_FIRST cgsched run --gpus 1 printenv CUDA_DEVICE_ORDER)" PCI_BUS_ID
+    settings 'gpu-uuids = yes'
+    cgsched reload
+    equal "$(cgsched run --gpus 2 printenv CUDA_VISIBLE_DEVICES)" GPU-a,GPU-b
 }
 
 @test "a task without --gpus sees and opens none" {
@@ -68,7 +38,7 @@ pool_is() {
 
 @test "without the right to filter, the record says that only the environment holds" {
     ((EUID != 0)) || skip "root may attach the filter; the guest runs this as a user"
-    equal "$(cgsched run --gpus 1 --shell -- "$REPORT")" "[GPU-a] 0 1"
+    equal "$(cgsched run --gpus 1 --shell -- "$REPORT")" "[1] 0 1"
     equal "$(field 1 enforced.gpu)" env
 }
 
@@ -82,7 +52,7 @@ pool_is() {
     hold --gpu-mem 10G
     hold --gpus 0.5
     equal "$(pool used)" "1 0"
-    equal "$(cgsched run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES)" GPU-b
+    equal "$(given --gpus 1)" GPU-b
 }
 
 @test "a share never spans two GPUs" {
@@ -114,7 +84,7 @@ pool_is() {
 
 @test "a GPU that is in use outside is passed over, until that ends" {
     echo "$$" >"$NVML/0.pids"
-    equal "$(cgsched run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES)" GPU-b
+    equal "$(given --gpus 1)" GPU-b
     equal "$(pool foreign)" "true false"
     cgsched submit --gpus 2 -- true
     equal "$(field 2 state)" ready
@@ -123,9 +93,9 @@ pool_is() {
 }
 
 @test "use that begins while the daemon is idle is noticed before the next start" {
-    equal "$(cgsched run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES)" GPU-a
+    equal "$(given --gpus 1)" GPU-a
     echo "$$" >"$NVML/0.pids"
-    given_b() { [[ $(cgsched run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES) == GPU-b ]]; }
+    given_b() { [[ $(given --gpus 1) == GPU-b ]]; }
     wait_until given_b
 }
 
@@ -134,7 +104,7 @@ pool_is() {
     field 1 pid >"$NVML/0.pids"
     echo "$$" >"$NVML/1.pids"
     crash_daemon
-    equal "$(cgsched run --gpus 0.5 -- printenv CUDA_VISIBLE_DEVICES)" GPU-a
+    equal "$(given --gpus 0.5)" GPU-a
     equal "$(pool foreign)" "false true"
 }
 

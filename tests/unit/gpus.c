@@ -9,15 +9,19 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "daemon/gpu/drm-client.h"
 #include "daemon/gpu/drm.h"
+#include "daemon/gpu/outside.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
 
 #define GIB ((uint64_t)1 << 30)
+#define BY_BUS " CUDA_DEVICE_ORDER=PCI_BUS_ID"
 
 static const char *const nodes[] = {"/dev/zero", "/dev/full", "/dev/random"};
 static const char *root;
 static Gpus *gpus;
+static Settings settings;
 static char *cgroup; /* made by the test, or NULL */
 static pid_t holder;
 
@@ -44,6 +48,8 @@ static int teardown(void **state) {
     end_holder();
     remove_cgroup();
     gpus_free(TAKE_PTR(gpus));
+    settings_clear(&settings);
+    settings = (Settings){0};
     return scratch_teardown(state);
 }
 
@@ -89,7 +95,7 @@ static void put_amd_cards(void) {
 
 static int try_discover(const char *settings_text, Error *error) {
     _cleanup_free_ char *path = scratch_write(root, "cgsched.conf", settings_text);
-    _cleanup_(settings_clear) Settings settings;
+    settings_clear(&settings);
     assert_int_equal(settings_load(&settings, path, NULL), 0);
     gpus_free(TAKE_PTR(gpus));
     return gpus_new(&settings, &gpus, error);
@@ -137,7 +143,7 @@ static void require_filter(void) {
 /* Bit N: a process confined to the mask can open nodes[N]. */
 static int openable_nodes(uint64_t mask) {
     _cleanup_close_ int fd = make_cgroup();
-    assert_int_equal(gpus_confine(gpus, fd, mask, 1000), 0);
+    assert_int_equal(gpus_confine(gpus, fd, mask), 0);
     pid_t child = fork();
     if (child == 0) {
         int opened = write(openat(fd, "cgroup.procs", O_WRONLY), "0", 1) == 1 ? 0 : 64;
@@ -167,7 +173,7 @@ static void start_holder(const char *name, const char *node) {
 
 static void test_without_gpus_nothing_is_done(_unused_ void **state) {
     discover("", 0);
-    assert_int_equal(gpus_confine(gpus, -1, 0, 0), 0);
+    assert_int_equal(gpus_confine(gpus, -1, 0), 0);
     assert_false(gpus_own_variable(gpus, "CUDA_VISIBLE_DEVICES=0"));
     check_environment(0, false, "");
 }
@@ -180,9 +186,8 @@ static void test_nvidia_discovery(_unused_ void **state) {
     assert_int_equal(gpus_get(gpus, 1)->memory, 0);
     assert_true(gpus_own_variable(gpus, "CUDA_VISIBLE_DEVICES=0"));
     assert_false(gpus_own_variable(gpus, "CUDA_VISIBLE_DEVICES_TOO=0"));
-    check_environment(0, true, "CGSCHED_GPUS= CUDA_VISIBLE_DEVICES= ROCR_VISIBLE_DEVICES=");
-    check_environment(
-        3, true, "CGSCHED_GPUS=GPU-a,GPU-b CUDA_VISIBLE_DEVICES=GPU-a,GPU-b ROCR_VISIBLE_DEVICES=");
+    check_environment(0, true, "CGSCHED_GPUS= CUDA_VISIBLE_DEVICES=");
+    check_environment(3, true, "CGSCHED_GPUS=GPU-a,GPU-b CUDA_VISIBLE_DEVICES=0,1" BY_BUS);
 
     discover("discover-gpus = no", 0);
     put("nvml/0.lost", "");
@@ -190,18 +195,49 @@ static void test_nvidia_discovery(_unused_ void **state) {
     assert_string_equal(gpus_get(gpus, 0)->uuid, "GPU-b");
 }
 
+static void test_cuda_numbers_name_the_right_card(_unused_ void **state) {
+    put_nvidia_cards();
+    discover("", 2);
+    check_environment(1, true, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=0" BY_BUS);
+    check_environment(1, false, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=1" BY_BUS);
+    check_environment(2, false, "CGSCHED_GPUS=GPU-b CUDA_VISIBLE_DEVICES=0" BY_BUS);
+
+    /* CUDA counts a card that is not in the pool too. */
+    discover("[gpu.mine]\ndevices = /dev/full", 1);
+    check_environment(1, false, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=1" BY_BUS);
+    discover("[gpu.mine]\ndevices = /dev/full\nuuid = GPU-a", 1);
+    check_environment(1, true, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=GPU-a" BY_BUS);
+
+    /* Whether it counts a lost one is not known. */
+    put("nvml/1.lost", "");
+    discover("", 1);
+    check_environment(1, false, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=GPU-a" BY_BUS);
+    check_environment(1, true, "CGSCHED_GPUS=GPU-a CUDA_VISIBLE_DEVICES=0" BY_BUS);
+}
+
+static void test_amd_task_is_not_shown_an_nvidia_card(_unused_ void **state) {
+    put("nvml/0", "GPU-a 1 81920 3b");
+    put_amd_cards();
+    discover("", 3);
+    check_environment(4, false,
+                      "CGSCHED_GPUS=PCI-0000:04:00.0 CUDA_VISIBLE_DEVICES= "
+                      "ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0");
+}
+
 static void test_amd_is_numbered_among_what_it_can_open(_unused_ void **state) {
     put_amd_cards();
     discover("", 2);
     assert_int_equal(gpus_get(gpus, 1)->memory, 8 * GIB);
+    check_environment(
+        0, true, "CGSCHED_GPUS= CUDA_VISIBLE_DEVICES= ROCR_VISIBLE_DEVICES= HIP_VISIBLE_DEVICES=");
     check_environment(1, true,
-                      "CGSCHED_GPUS=GPU-0000000000abc123 CUDA_VISIBLE_DEVICES= "
+                      "CGSCHED_GPUS=GPU-0000000000abc123 CUDA_VISIBLE_DEVICES=0 "
                       "ROCR_VISIBLE_DEVICES=GPU-0000000000abc123 HIP_VISIBLE_DEVICES=0");
     check_environment(2, true,
-                      "CGSCHED_GPUS=PCI-0000:04:00.0 CUDA_VISIBLE_DEVICES= "
+                      "CGSCHED_GPUS=PCI-0000:04:00.0 CUDA_VISIBLE_DEVICES=0 "
                       "ROCR_VISIBLE_DEVICES=0 HIP_VISIBLE_DEVICES=0");
     check_environment(2, false,
-                      "CGSCHED_GPUS=PCI-0000:04:00.0 CUDA_VISIBLE_DEVICES= "
+                      "CGSCHED_GPUS=PCI-0000:04:00.0 CUDA_VISIBLE_DEVICES=0 "
                       "ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0");
 }
 
@@ -210,7 +246,7 @@ static void test_integrated_gpu_counts_only_alone(_unused_ void **state) {
     discover("", 1);
     check_environment(1, true,
                       "CGSCHED_GPUS=PCI-0000:00:02.0 CUDA_VISIBLE_DEVICES= "
-                      "ROCR_VISIBLE_DEVICES= ZE_AFFINITY_MASK=0");
+                      "ZE_AFFINITY_MASK=0");
     put_amd_cards();
     discover("", 2);
     assert_string_equal(gpus_get(gpus, 0)->name, "AMD GPU");
@@ -271,46 +307,83 @@ static void test_dmem_gets_the_share(_unused_ void **state) {
     drm_complete(&list.items[0]);
 
     _cleanup_close_ int folder = open(root, O_DIRECTORY | O_CLOEXEC);
-    assert_int_equal(drm_limit_memory(&list.items[0], folder, 250), 0);
+    assert_int_equal(drm_limit_memory(&list.items[0], folder, 1000), -ENOENT);
     put("dmem.max", "");
-    assert_int_equal(drm_limit_memory(&list.items[0], folder, 250), 0);
+    assert_int_equal(drm_limit_memory(&list.items[0], folder, 1000), 0);
     _cleanup_buffer_ Buffer written = {0};
     assert_int_equal(file_read_at(folder, "dmem.max", 4096, &written), 0);
     assert_string_equal(written.data, "drm/0000:03:00.0/vram 1000\n");
 }
 
+static void test_fdinfo_of_each_driver(_unused_ void **state) {
+    DrmClient first, second;
+    assert_false(drm_client_parse("pos:\t0\nflags:\t02\n", 1, &first));
+    assert_true(drm_client_parse("drm-client-id:\t7\ndrm-memory-vram:\t2048 KiB\n"
+                                 "drm-resident-vram:\t2 MiB\ndrm-resident-gtt:\t9 MiB",
+                                 1, &first));
+    assert_int_equal(first.memory, 2 << 20);
+
+    assert_true(drm_client_parse("drm-client-id:\t7\ndrm-engine-render:\t0 ns\n", 1000000, &first));
+    assert_true(drm_client_parse("drm-client-id:\t7\ndrm-engine-render:\t250000000 ns\n"
+                                 "drm-engine-capacity-video:\t2\n",
+                                 2000000, &second));
+    assert_int_equal(drm_client_load(&second, &first), 25);
+    assert_int_equal(drm_client_load(&second, NULL), GPU_UNKNOWN);
+    assert_int_equal(second.memory, GPU_UNKNOWN);
+
+    assert_true(drm_client_parse("drm-client-id:\t7\ndrm-cycles-ccs:\t10\n"
+                                 "drm-total-cycles-ccs:\t100\n",
+                                 1, &first));
+    assert_true(
+        drm_client_parse("drm-client-id:\t7\ndrm-cycles-ccs:\t90\ndrm-total-cycles-ccs:\t200\n"
+                         "drm-resident-vram0:\t1 KiB\ndrm-resident-vram1:\t512\n",
+                         2, &second));
+    assert_int_equal(drm_client_load(&second, &first), 80);
+    assert_int_equal(second.memory, 1536);
+}
+
+/* A mask of the GPUs that are in use outside. */
+static uint64_t find_foreign(void) {
+    _cleanup_(gpu_sample_clear) GpuSample sample;
+    GpuSampler *sampler = gpu_sampler_new(gpus);
+    gpu_sampler_take(sampler, "/tasks", &sample);
+    gpu_sampler_free(sampler);
+    uint64_t mask = 0;
+    for (size_t i = 0; i < sample.readings.n; i++)
+        mask |= (uint64_t)gpu_is_used_outside(&sample.readings.items[i], &settings) << i;
+    return mask;
+}
+
 static void test_foreign_use_through_nvml(_unused_ void **state) {
     put_nvidia_cards();
     discover("", 2);
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 0);
+    assert_int_equal(find_foreign(), 0);
 
     start_holder("Xorg", "/dev/null");
     _cleanup_buffer_ Buffer pids = {0};
     for (int i = 0; i < 100; i++)
         buffer_printf(&pids, "%d\n", holder);
     put("nvml/1.pids", pids.data);
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 0);
+    assert_int_equal(find_foreign(), 0);
     buffer_printf(&pids, "%d\n", getpid());
     put("nvml/1.pids", pids.data);
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 2);
+    assert_int_equal(find_foreign(), 2);
 
     put("nvml/1.pids", "");
     put("nvml/0.pids", "99999999\n");
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 1);
-    put("nvml/1.lost", "");
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 3);
+    assert_int_equal(find_foreign(), 1);
 }
 
 static void test_foreign_use_through_proc(_unused_ void **state) {
     discover("[gpu.x]\ndevices = /dev/full", 1);
-    if (gpus_probe_foreign(gpus, "/tasks") != 0) {
+    if (find_foreign() != 0) {
         print_message("# another process holds /dev/full, which stands for the GPU\n");
         skip();
     }
     start_holder("python", "/dev/full");
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 1);
+    assert_int_equal(find_foreign(), 1);
     start_holder("Xorg", "/dev/full");
-    assert_int_equal(gpus_probe_foreign(gpus, "/tasks"), 0);
+    assert_int_equal(find_foreign(), 0);
 }
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
@@ -319,6 +392,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(test_without_gpus_nothing_is_done),
         TEST(test_nvidia_discovery),
+        TEST(test_cuda_numbers_name_the_right_card),
+        TEST(test_amd_task_is_not_shown_an_nvidia_card),
+        TEST(test_fdinfo_of_each_driver),
         TEST(test_amd_is_numbered_among_what_it_can_open),
         TEST(test_integrated_gpu_counts_only_alone),
         TEST(test_settings_choose_among_the_discovered),

@@ -1,6 +1,7 @@
 /* The methods about the scheduler as a whole. */
 
 #include "daemon/bus/audit.h"
+#include "daemon/bus/methods/gpus.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/core/drains.h"
 #include "protocol/revision.h"
@@ -57,33 +58,14 @@ static void add_amounts(const Core *core, Resource resource, Dict *out) {
     }
 }
 
-static void add_gpus(const Core *core, const Gpus *devices, Dict *reply) {
-    _cleanup_dict_ Dict gpus = {0};
-    for (size_t i = 0; i < core->machine.n_gpus; i++) {
-        const Gpu *gpu = &core->machine.gpus[i];
-        _cleanup_dict_ Dict item = {0};
-        dict_add_text(&item, "uuid", gpu->uuid);
-        dict_add_text(&item, "name", gpus_get(devices, i)->name);
-        dict_add_double(&item, "total", 1);
-        dict_add_double(&item, "used", (double)core->load.gpus[i] / MILLI);
-        if (gpu->memory > 0)
-            dict_add_uint(&item, "memory", gpu->memory);
-        dict_add_bool(&item, "foreign", gpu->foreign);
-        dict_add_bool(&item, "drained", gpu->drained);
-        dict_add_text(&item, "drain_reason", gpu_drain_reason(core, gpu->uuid));
-        dict_push(&gpus, &item);
-    }
-    dict_add_array(reply, "gpus", &gpus);
-}
-
-int method_resources(Call *call) {
+static int reply_resources(Call *call) {
     const Core *core = call->core;
     _cleanup_dict_ Dict cpus = {0}, memory = {0};
     add_amounts(core, RESOURCE_CPUS, &cpus);
     add_amounts(core, RESOURCE_MEMORY, &memory);
     dict_add_dict(&call->reply, "cpus", &cpus);
     dict_add_dict(&call->reply, "memory", &memory);
-    add_gpus(core, call->server->with.gpus, &call->reply);
+    gpus_describe(call, &call->reply);
 
     for (unsigned i = 0; core->machine.counted[i]; i++) {
         _cleanup_dict_ Dict item = {0};
@@ -94,6 +76,13 @@ int method_resources(Call *call) {
     dict_add_array(&call->reply, "resources", &call->items);
     bookings_describe(core, &call->reply);
     return CALL_DONE;
+}
+
+int method_resources(Call *call) {
+    GpuWatch *watch = call->server->with.gpu_watch;
+    if (watch && gpu_watch_refresh(watch, call_resume, call))
+        return call_suspend(call, reply_resources);
+    return reply_resources(call);
 }
 
 int method_configure(Call *call) {

@@ -41,6 +41,8 @@ static void describe_sum(const Charge *sum, UsageBy by, Dict *out) {
     dict_add_double(out, "memory_gib_hours",
                     (double)figures[FIGURE_MEMORY] / KIB_SECONDS_PER_GIB_HOUR);
     dict_add_double(out, "cpu_hours_used", (double)figures[FIGURE_CPU_USED] / USEC_PER_HOUR);
+    if (figures[FIGURE_GPU_USED] > 0)
+        dict_add_double(out, "gpu_hours_used", (double)figures[FIGURE_GPU_USED] / USEC_PER_HOUR);
     if (figures[FIGURE_MEMORY_USED] > 0)
         dict_add_double(out, "memory_gib_hours_used",
                         (double)figures[FIGURE_MEMORY_USED] / KIB_SECONDS_PER_GIB_HOUR);

@@ -25,12 +25,16 @@ void cores_adopt(Run *run) {
     count_load(run, true);
 }
 
-static int least_loaded(const Local *local, const cpu_set_t *taken) {
+/* Of several that are equally loaded, one that is `near`. */
+static int least_loaded(const Local *local, const cpu_set_t *taken, const cpu_set_t *near) {
     int best = -1;
-    for (int core = 0; core < CPU_SETSIZE; core++)
-        if (CPU_ISSET(core, &local->cores) && !CPU_ISSET(core, taken) &&
-            (best < 0 || local->core_loads[core] < local->core_loads[best]))
+    for (int core = 0; core < CPU_SETSIZE; core++) {
+        if (!CPU_ISSET(core, &local->cores) || CPU_ISSET(core, taken))
+            continue;
+        int order = best < 0 ? -1 : CMP(local->core_loads[core], local->core_loads[best]);
+        if (order < 0 || (order == 0 && CPU_ISSET(core, near) && !CPU_ISSET(best, near)))
             best = core;
+    }
     return best;
 }
 
@@ -54,8 +58,10 @@ bool cores_assign(Run *run, uint64_t cpus) {
     cores_release(run);
     if (wanted > 0)
         run->cores = xnew(cpu_set_t);
+    cpu_set_t near;
+    gpus_near_cores(run->local->config.gpus, run->attempt->gpu_mask, &near);
     for (int n = 0; n < wanted; n++) {
-        int core = least_loaded(run->local, run->cores);
+        int core = least_loaded(run->local, run->cores, &near);
         CPU_SET(core, run->cores);
     }
     run->core_load = load;

@@ -5,6 +5,7 @@
 
 #include "cgroup/usage.h"
 #include "daemon/exec/local/delay.h"
+#include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/leftovers.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/user-cgroups.h"
@@ -213,6 +214,7 @@ void end_report(Run *run) {
     blame_kernel(run, &ending, &message);
     blame_sampler(run, &ending, &message);
     _cleanup_dict_ Dict detail = {0};
+    gpu_use_describe_end(run, outcome, &detail, &message);
     leftovers_describe(run, outcome, &detail, &message);
     finish_series(run, outcome, &detail);
 

@@ -23,7 +23,7 @@ static int limit(const Local *local, Cgroup cgroup) {
     _cleanup_close_ int fd = r < 0 ? r : cgroup_open(cgroup);
     if (fd < 0)
         return fd;
-    r = local->confining ? gpus_confine(local->config.gpus, fd, 0, 0) : 0;
+    r = local->confining ? gpus_confine(local->config.gpus, fd, 0) : 0;
     return r < 0 ? r : TAKE_FD(fd);
 }
 

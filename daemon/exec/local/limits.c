@@ -6,6 +6,7 @@
 #include "cgroup/process.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/exec/local/cores.h"
+#include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/sample.h"
@@ -38,11 +39,12 @@ static Enforcement enforcement(const Local *local, Limit limit) {
     case LIMIT_ON_IO_WEIGHT:
         return io_limits_enforcement(local, limit);
     case LIMIT_ON_GPU_MEMORY:
-        return ENFORCED_NONE;
+        return gpu_use_enforcement(local);
     default:
         if (local->confining)
             return ENFORCED_BPF;
-        return gpus_count(local->config.gpus) > 0 ? ENFORCED_ENV : ENFORCED_NONE;
+        return gpus_count(local->config.gpus) > 0 || gpus_fault(local->config.gpus) ? ENFORCED_ENV
+                                                                                    : ENFORCED_NONE;
     }
 }
 
@@ -62,6 +64,7 @@ static int refuse(Error *error, const char *option, const char *lack) {
 
 void limits_list_gaps(const Local *local, const Spec *spec, Buffer *gaps) {
     io_limits_list_gaps(local, spec, gaps);
+    gpu_use_list_gaps(local, spec, gaps);
 }
 
 static int refuse_gaps(const Local *local, const Spec *spec, Error *error) {
@@ -165,16 +168,18 @@ int limits_set(Run *run, Dict *request) {
         dict_add_bool(request, "oom_first", true);
 
     int r = cgroup_limit(run_cgroup(run), &limits, local->cgroup_root->controllers);
-    if (r < 0 || (r = io_limits_set(run)) < 0 || !local->confining)
+    if (r < 0 || (r = io_limits_set(run)) < 0 || (r = gpu_use_set_limit(run)) < 0 ||
+        !local->confining)
         return r;
     _cleanup_close_ int fd = cgroup_open(run_cgroup(run));
     if (fd < 0)
         return fd;
-    return gpus_confine(local->config.gpus, fd, run->attempt->gpu_mask, run->attempt->gpu_share);
+    return gpus_confine(local->config.gpus, fd, run->attempt->gpu_mask);
 }
 
 void limits_adopt(Run *run) {
     cores_adopt(run);
+    gpu_use_adopt(run);
     (void)plan(run);
 }
 

@@ -6,6 +6,7 @@
 #include "cgroup/usage.h"
 #include "daemon/exec/local/advance.h"
 #include "daemon/exec/local/end.h"
+#include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/limits.h"
 #include "daemon/exec/local/link.h"
@@ -167,6 +168,7 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     if (run->phase == PHASE_DRAINING && attempt->exited && attempt->stop == STOP_NONE)
         dict_add_text(&ret->detail, "message",
                       "its main process has exited, and what it left may still finish");
+    gpu_use_describe(run, &ret->detail);
     memcpy(ret->usage.enforced, run->enforced, sizeof(run->enforced));
     if (measure) {
         end_measure(run, &ret->usage);
@@ -285,6 +287,10 @@ void local_cap_pool(Executor *executor, uint64_t memory) {
     local->pool_memory = memory;
     limits_cap_pool(local);
     user_cgroups_update(local);
+}
+
+void local_apply_gpu_sample(Executor *executor, const GpuSample *sample) {
+    gpu_use_apply_sample(local_of(executor), sample);
 }
 
 const char *local_tasks_path(Executor *executor) {

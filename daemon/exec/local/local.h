@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/exec/executor.h"
-#include "daemon/gpu/gpus.h"
+#include "daemon/gpu/watch.h"
 #include "daemon/loop/loop.h"
 #include "protocol/location.h"
 
@@ -12,8 +12,9 @@ typedef struct LocalConfig {
     const Location *location;
     const Settings *settings;
     Gpus *gpus;
-    bool shared; /* tasks run as their submitters */
-    Core *core;  /* for its owners' caps; only a shared scheduler needs it */
+    bool shared;         /* tasks run as their submitters */
+    Core *core;          /* only a shared scheduler needs it, and one with GPUs */
+    GpuWatch *gpu_watch; /* only a scheduler with GPUs needs it */
 } LocalConfig;
 
 /* Connects to the keeper, starting one if there is none. May block, so it runs before the loop
@@ -26,6 +27,8 @@ void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory
 /* Has the kernel cap the memory of all tasks together, and each user's tasks at their owner's
  * `cap`. Call it whenever the pool or any owner's cap has changed. */
 void local_cap_pool(Executor *executor, uint64_t memory);
+
+void local_apply_gpu_sample(Executor *executor, const GpuSample *sample);
 
 /* For Policy.can_prefetch. */
 bool local_can_prefetch(Executor *executor, const Spec *spec);

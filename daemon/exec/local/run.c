@@ -91,6 +91,7 @@ void run_free(Run *run) {
     list_remove(&run->link);
     for (int i = 0; i < START_HELD; i++)
         safe_close(run->held[i]);
+    free(run->gpu.cards.items);
     free(run->exit.subject);
     free(run);
 }

@@ -48,6 +48,29 @@ typedef struct Backoff {
     usec_t wait; /* the last one; 0 starts over */
 } Backoff;
 
+/* What a run uses of one GPU, or of all its GPUs. Either may be GPU_UNKNOWN. */
+typedef struct GpuUse {
+    int64_t memory;
+    int load;
+} GpuUse;
+
+/* What its samples add up to. */
+typedef struct GpuTotals {
+    uint64_t peak_memory;  /* on any one of its GPUs */
+    usec_t measured, busy; /* for how long its load was known, and that time weighted by the load */
+    usec_t idle;           /* since it last used them, without pauses */
+    usec_t warned_at;      /* `idle` at that time */
+    bool was_warned;
+} GpuTotals;
+
+typedef struct GpuRun {
+    uint64_t limit; /* of memory; or 0 */
+    GpuTotals totals;
+    usec_t sampled_at; /* monotonic; or 0 */
+    GpuUse now;
+    VECTOR(GpuUse) cards;
+} GpuRun;
+
 typedef struct Run {
     char name[KEEPER_NAME_SIZE];
     char path[KEEPER_PATH_SIZE]; /* of its cgroup, from the tasks' cgroup */
@@ -101,6 +124,8 @@ typedef struct Run {
     usec_t in_round_at;               /* when the last round that had it began */
     unsigned n_full_samples;
     HeapNode fresh_node, measured_node;
+
+    GpuRun gpu; /* gpu-use.c */
 } Run;
 
 struct Local {

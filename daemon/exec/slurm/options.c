@@ -158,7 +158,10 @@ static void add_amount(Buffer *arguments, const char *flag, uint64_t amount, uin
 void sbatch_add_options(const Spec *spec, Buffer *arguments) {
     add_amount(arguments, "--cpus-per-task=", spec->cpus_capped ? spec->cpus : 0, MILLI);
     add_amount(arguments, "--mem=", spec->mem, MIB);
-    add_amount(arguments, "--gres=gpu:", spec->gpus, MILLI);
+    if (spec->gpu_model && !streq(spec->gpu_model, "any") && spec->gpus > 0)
+        argument_add(arguments, "--gres=gpu:%s:%" PRIu64, spec->gpu_model, spec->gpus / MILLI);
+    else
+        add_amount(arguments, "--gres=gpu:", spec->gpus, MILLI);
     add_amount(arguments, "--time=", spec->time, MINUTE);
     if (spec->partition)
         argument_add(arguments, "--partition=%s", spec->partition);
