@@ -23,7 +23,7 @@ TESTS ?= $(SIMULATION) tests/layers.py $(wildcard tests/e2e/*.bats) $(UNIT_TESTS
 # systemd is there for busctl.
 PACKAGES += bats git jq libcmocka-dev pkgconf procps python3 sqlite3 systemd
 
-.PHONY: test test-archived test-gpu test-sanitize test-programs
+.PHONY: test test-archived test-sanitize test-programs
 test: test-programs ## run the unit tests, the simulation and the end-to-end tests
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(TESTS)
 
@@ -35,9 +35,6 @@ ARCHIVED_TESTS := $(filter-out $(addprefix tests/e2e/,$(addsuffix .bats,apply-in
 	placeholders sweeps usage watching)),$(wildcard tests/e2e/*.bats))
 test-archived: ## the end-to-end tests with no ended task kept in memory
 	TEST_SETTINGS='history-cache = 0' $(MAKE) test TESTS='$(ARCHIVED_TESTS)'
-
-test-gpu: all | $(SETUP) ## test on this machine's NVIDIA GPUs, as root
-	BUILD_DIR=$(abspath $(BUILD)) tests/run tests/hardware/nvidia.bats
 
 test-programs: all $(UNIT_TESTS) $(SIMULATION) $(TEST_PROGRAMS) | $(SETUP)
 

@@ -8,7 +8,15 @@
 /* CPUs, bytes and seconds. 0 is no limit, or nothing measured. */
 typedef struct Needs {
     double cpus, memory, time;
+    double gpu_memory; /* only of the pool: that of its largest GPU */
 } Needs;
+
+typedef struct GpuEvidence {
+    double count, memory; /* as asked for */
+    char model[72];
+    double limit, peak, load; /* the most of any task; the load is negative if unknown */
+    uint64_t n_out_of_memory;
+} GpuEvidence;
 
 /* Tasks that asked for the same, and are of one sweep, or have the same owner and title. */
 typedef struct Evidence {
@@ -23,6 +31,7 @@ typedef struct Evidence {
     double peak_memory; /* with page cache */
     uint64_t n_done, n_out_of_memory, n_timed_out;
     Bottlenecks lost; /* the most that any of them lost */
+    GpuEvidence gpu;
 } Evidence;
 
 typedef VECTOR(Evidence) EvidenceList;
@@ -34,11 +43,25 @@ int evidence_gather(cgsched_client *client, const cgsched_options *selection, ui
                     EvidenceList *ret);
 void evidence_list_clear(EvidenceList *list);
 
+/* gpus.c */
+typedef struct GpuAdvice {
+    double count, memory;
+} GpuAdvice;
+
+void gpu_evidence_begin(GpuEvidence *gpu, const cgsched_record *task);
+void gpu_evidence_add(GpuEvidence *gpu, const cgsched_record *task);
+void gpu_evidence_print(const GpuEvidence *gpu);
+/* `largest` is the memory of the largest GPU. */
+GpuAdvice suggest_gpus(const Evidence *evidence, double largest);
+
 /* suggest.c */
 typedef struct Advice {
     Needs limits;
     bool cpus_capped; /* otherwise --cpus is best left out */
+    GpuAdvice gpus;
 } Advice;
+
+double round_memory(double bytes);
 
 /* `pool` bounds the CPUs and the memory. */
 Advice suggest(const Evidence *evidence, Needs pool);

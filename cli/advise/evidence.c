@@ -17,14 +17,16 @@ static Evidence *evidence_for(Gathering *gathering, const cgsched_record *task) 
     _cleanup_free_ char *title = title_excerpt(task, TITLE_COLUMNS);
     Evidence fresh = {
         .is_sweep = cgsched_record_type(task, "index") != CGSCHED_ABSENT,
-        .asked = {cgsched_record_double(limits, "cpus", 0),
-                  cgsched_record_double(limits, "memory", 0),
-                  cgsched_record_double(limits, "time", 0)},
+        .asked = {.cpus = cgsched_record_double(limits, "cpus", 0),
+                  .memory = cgsched_record_double(limits, "memory", 0),
+                  .time = cgsched_record_double(limits, "time", 0)},
         .cpus_capped = cgsched_record_flag(limits, "cpus_capped"),
         .pinned = cgsched_record_flag(limits, "pin"),
     };
+    gpu_evidence_begin(&fresh.gpu, task);
     _cleanup_free_ char *key =
-        xasprintf("%d %" PRId64 " %a %a %a %d %d %s", fresh.is_sweep,
+        xasprintf("%a %a %s:%d %" PRId64 " %a %a %a %d %d %s", fresh.gpu.count, fresh.gpu.memory,
+                  fresh.gpu.model, fresh.is_sweep,
                   cgsched_record_int(task, fresh.is_sweep ? "batch" : "uid", 0), fresh.asked.cpus,
                   fresh.asked.memory, fresh.asked.time, fresh.cpus_capped, fresh.pinned,
                   fresh.is_sweep ? "" : title);
@@ -62,7 +64,9 @@ static int add_task(const cgsched_record *task, void *userdata) {
     evidence->peak_memory = MAX(evidence->peak_memory, peak);
     evidence->wanted_cpus = MAX(evidence->wanted_cpus, wanted_cpus(task));
     evidence->n_done += task_state(task) == STATE_DONE;
-    evidence->n_out_of_memory += task_reason(task) == REASON_OOM;
+    evidence->n_out_of_memory +=
+        task_reason(task) == REASON_OOM && !cgsched_record_flag(task, "gpu_oom");
+    gpu_evidence_add(&evidence->gpu, task);
     evidence->n_timed_out += task_reason(task) == REASON_TIMEOUT;
 
     const Bottlenecks lost = task_bottlenecks(task);
@@ -89,11 +93,29 @@ static int compare_by_id(const void *a, const void *b) {
 
 int evidence_gather(cgsched_client *client, const cgsched_options *selection, uint64_t most,
                     EvidenceList *ret) {
-    static char *const fields[] = {
-        "id",          "uid",         "batch",         "index",     "name",     "argv",
-        "state",       "reason",      "started_at",    "ended_at",  "limits",   "enforced",
-        "cpu_seconds", "peak_memory", "needed_memory", "busy_cpus", "pressure", "throttled_seconds",
-        NULL};
+    static char *const fields[] = {"id",
+                                   "uid",
+                                   "batch",
+                                   "index",
+                                   "name",
+                                   "argv",
+                                   "state",
+                                   "reason",
+                                   "started_at",
+                                   "ended_at",
+                                   "limits",
+                                   "enforced",
+                                   "cpu_seconds",
+                                   "peak_memory",
+                                   "needed_memory",
+                                   "busy_cpus",
+                                   "pressure",
+                                   "throttled_seconds",
+                                   "gpu_memory_limit",
+                                   "gpu_peak_memory",
+                                   "gpu_mean_load",
+                                   "gpu_oom",
+                                   NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     cgsched_options_set_strings(request, "fields", fields);
     cgsched_options_set_flag(request, "reverse", true);

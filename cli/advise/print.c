@@ -1,4 +1,5 @@
 /* Prints advice, as text or JSON. */
+#include "base/text.h"
 #include "cli/advise/advise.h"
 #include "cli/output/facts.h"
 #include "cli/output/json.h"
@@ -32,12 +33,24 @@ static Formatted format_cpus(double cpus) {
     return format_milli((uint64_t)(cpus * MILLI + 0.5));
 }
 
-static void append_flags(const Advice *advice, Buffer *out) {
+static void append_gpu_flags(const char *model, GpuAdvice gpus, Buffer *out) {
+    if (gpus.count > 0 || (*model && gpus.memory > 0)) {
+        _cleanup_free_ char *value =
+            xasprintf("%s%s%s", model, *model ? ":" : "", format_cpus(gpus.count).text);
+        buffer_puts(out, " --gpus ");
+        text_append_shell_word(out, value);
+    }
+    if (gpus.memory > 0)
+        buffer_printf(out, " --gpu-mem %s", exact_size(gpus.memory).text);
+}
+
+static void append_flags(const Evidence *evidence, const Advice *advice, Buffer *out) {
     const Needs *limits = &advice->limits;
     if (advice->cpus_capped || limits->cpus == 0)
         buffer_printf(out, " --cpus %s", format_cpus(limits->cpus).text);
     if (limits->memory > 0)
         buffer_printf(out, " --mem %s", exact_size(limits->memory).text);
+    append_gpu_flags(evidence->gpu.model, advice->gpus, out);
     if (limits->time > 0)
         buffer_printf(out, " --time %s", exact_time(limits->time).text);
     buffer_erase(out, 0, MIN(out->size, 1));
@@ -85,6 +98,7 @@ static void print_evidence(const Evidence *evidence, const Advice *advice) {
     factf("cpus", "%s %s, used %.2f", evidence->cpus_capped ? "asked for" : "reserved",
           format_cpus(evidence->asked.cpus).text, evidence->used.cpus);
     print_memory(evidence);
+    gpu_evidence_print(&evidence->gpu);
     print_time(evidence);
     const char *label = "held back";
     for (Bottleneck each = 0; each < BOTTLENECK_COUNT; each++) {
@@ -93,7 +107,7 @@ static void print_evidence(const Evidence *evidence, const Advice *advice) {
         bottleneck_describe(each, evidence->lost.of[each], &line);
         fact_take(TAKE(label, ""), &line);
     }
-    append_flags(advice, &line);
+    append_flags(evidence, advice, &line);
     fact("next time", line.size > 0 ? line.data : "no flags");
 }
 
@@ -112,22 +126,34 @@ static json_t *json_from_needs(const Needs *needs) {
                      needs->time > 0 ? json_from_double(needs->time) : json_null());
 }
 
+static json_t *json_from_gpus(const GpuEvidence *gpu, GpuAdvice advice) {
+    if (gpu->count == 0 && gpu->memory == 0)
+        return json_null();
+    return json_pack("{s:o,s:o,s:I,s:o,s:o}", "peak_memory",
+                     gpu->peak > 0 ? json_from_double(gpu->peak) : json_null(), "load",
+                     gpu->load >= 0 ? json_from_double(gpu->load) : json_null(), "out_of_memory",
+                     (json_int_t)gpu->n_out_of_memory, "advised_count",
+                     json_from_double(advice.count), "advised_memory",
+                     json_from_double(advice.memory));
+}
+
 static json_t *json_from_evidence(const Evidence *evidence, const Advice *advice) {
     _cleanup_buffer_ Buffer ids = {0}, flags = {0};
     ids_format(&evidence->ids, 0, &ids);
-    append_flags(advice, &flags);
+    append_flags(evidence, advice, &flags);
     json_t *lost = json_object();
     for (Bottleneck each = 0; each < BOTTLENECK_COUNT; each++)
         if (evidence->lost.of[each] > 0)
             must(json_object_set_new(lost, bottleneck_names[each],
                                      json_from_double(evidence->lost.of[each])));
-    return json_pack("{s:s,s:o,s:I,s:I,s:I,s:I,s:o,s:o,s:o,s:o,s:s}", "ids", ids.data, "title",
+    return json_pack("{s:s,s:o,s:I,s:I,s:I,s:I,s:o,s:o,s:o,s:o,s:o,s:s}", "ids", ids.data, "title",
                      json_from_text(evidence->title), "count",
                      (json_int_t)ids_count(&evidence->ids), "done", (json_int_t)evidence->n_done,
                      "out_of_memory", (json_int_t)evidence->n_out_of_memory, "timed_out",
                      (json_int_t)evidence->n_timed_out, "asked", json_from_needs(&evidence->asked),
                      "used", json_from_needs(&evidence->used), "held_back", lost, "advised",
-                     json_from_needs(&advice->limits), "flags", buffer_string(&flags));
+                     json_from_needs(&advice->limits), "gpus",
+                     json_from_gpus(&evidence->gpu, advice->gpus), "flags", buffer_string(&flags));
 }
 
 void advice_print_json(const EvidenceList *list, Needs pool) {

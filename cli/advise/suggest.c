@@ -23,7 +23,7 @@ static double round_up(double value, double step) {
 }
 
 /* To an eighth of the power of two below it: 36M, 640M, 1152M, 3G. */
-static double round_memory(double bytes) {
+double round_memory(double bytes) {
     double step = MIB;
     while (step * 16 <= bytes)
         step *= 2;
@@ -100,5 +100,6 @@ Advice suggest(const Evidence *evidence, Needs pool) {
                     .time = suggest_time(evidence)};
     if (evidence->pinned)
         limits.cpus = (double)(uint64_t)limits.cpus;
-    return (Advice){limits, evidence->cpus_capped || limits.cpus != asked->cpus};
+    return (Advice){limits, evidence->cpus_capped || limits.cpus != asked->cpus,
+                    suggest_gpus(evidence, pool.gpu_memory)};
 }

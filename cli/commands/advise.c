@@ -11,6 +11,14 @@ static double pool_total(const cgsched_record *pool, const char *key) {
     return cgsched_record_double(cgsched_record_child(pool, key), "total", 0);
 }
 
+static double largest_gpu(const cgsched_record *pool) {
+    const cgsched_record *gpu;
+    double largest = 0;
+    for (size_t i = 0; (gpu = cgsched_record_at(pool, "gpus", i)); i++)
+        largest = MAX(largest, cgsched_record_double(gpu, "memory", 0));
+    return largest;
+}
+
 static int run_advise(Invocation *invocation) {
     _cleanup_(evidence_list_clear) EvidenceList list = {0};
     _cleanup_record_ cgsched_record *resources = NULL;
@@ -20,7 +28,8 @@ static int run_advise(Invocation *invocation) {
     if (r < 0 || (r = cgsched_resources(invocation->client, &resources)) < 0)
         return client_error(invocation->client, r);
 
-    const Needs pool = {pool_total(resources, "cpus"), pool_total(resources, "memory"), 0};
+    const Needs pool = {pool_total(resources, "cpus"), pool_total(resources, "memory"), 0,
+                        largest_gpu(resources)};
     if (invocation->json) {
         advice_print_json(&list, pool);
         return EXIT_SUCCESS;

@@ -10,6 +10,7 @@
 
 typedef enum Scale {
     SCALE_CPUS,
+    SCALE_GPUS,
     SCALE_BYTES,
     SCALE_RATE,
     SCALE_SHARE, /* of the time */
@@ -26,6 +27,8 @@ static const Sparkline sparklines[] = {
     {"cpus", "cpu", SCALE_CPUS, 0, 1},
     {"memory", "memory", SCALE_BYTES, 1, 1},
     {"cache", "page cache", SCALE_BYTES, 16 << 20, 1},
+    {"gpus", "gpu", SCALE_GPUS, 0.001, 1},
+    {"gpu_memory", "gpu memory", SCALE_BYTES, 1, 1},
     {"read", "read", SCALE_RATE, 64 << 10, 1},
     {"write", "write", SCALE_RATE, 64 << 10, 1},
     {"throttled", "throttled", SCALE_SHARE, 0.05, 1},
@@ -46,8 +49,8 @@ static void append_bar(Buffer *out, double share) {
 
 static void append_highest(Buffer *out, Scale scale, double value) {
     buffer_puts(out, "  up to ");
-    if (scale == SCALE_CPUS)
-        buffer_printf(out, "%.2f CPUs", value);
+    if (scale == SCALE_CPUS || scale == SCALE_GPUS)
+        buffer_printf(out, "%.2f %s", value, scale == SCALE_CPUS ? "CPUs" : "GPUs");
     else if (scale == SCALE_SHARE)
         buffer_printf(out, "%.0f%%", 100 * MIN(value, 1));
     else

@@ -127,9 +127,10 @@ static void copy_key(json_t *object, const char *name, const cgsched_record *fro
 
 /* `attempt` is the task itself, or one from its history. */
 static void add_run(Report *report, const cgsched_record *task, const cgsched_record *attempt) {
-    static const char *const keys[] = {"attempt",       "started_at",  "ended_at",
-                                       "reason",        "cpu_seconds", "peak_memory",
-                                       "needed_memory", "read_bytes",  "written_bytes"};
+    static const char *const keys[] = {"attempt",       "started_at",      "ended_at",
+                                       "reason",        "cpu_seconds",     "peak_memory",
+                                       "needed_memory", "read_bytes",      "written_bytes",
+                                       "gpu_seconds",   "gpu_peak_memory", "gpu_memory_limit"};
     static const char *const limits[] = {"cpus", "memory", "gpus"};
     if (cgsched_record_type(attempt, "started_at") == CGSCHED_ABSENT ||
         ++report->n_runs > MOST_RUNS)
@@ -174,11 +175,32 @@ static json_t *summarize(const Report *report, const cgsched_record *counted) {
 }
 
 int report_gather(cgsched_client *client, const cgsched_options *selection, json_t **ret) {
-    static char *const fields[] = {
-        "id",         "batch",         "state",       "reason",        "exit_code", "signal",
-        "name",       "argv",          "kind",        "actor",         "attempt",   "submitted_at",
-        "started_at", "ended_at",      "cpu_seconds", "peak_memory",   "limits",    "history",
-        "cause",      "needed_memory", "read_bytes",  "written_bytes", NULL};
+    static char *const fields[] = {"id",
+                                   "batch",
+                                   "state",
+                                   "reason",
+                                   "exit_code",
+                                   "signal",
+                                   "name",
+                                   "argv",
+                                   "kind",
+                                   "actor",
+                                   "attempt",
+                                   "submitted_at",
+                                   "started_at",
+                                   "ended_at",
+                                   "cpu_seconds",
+                                   "peak_memory",
+                                   "limits",
+                                   "history",
+                                   "cause",
+                                   "needed_memory",
+                                   "read_bytes",
+                                   "written_bytes",
+                                   "gpu_seconds",
+                                   "gpu_peak_memory",
+                                   "gpu_memory_limit",
+                                   NULL};
     _cleanup_options_ cgsched_options *request = xoptions(selection);
     _cleanup_record_ cgsched_record *pool = NULL, *counts = NULL;
     Report report = {

@@ -1,7 +1,7 @@
 #include "daemon/gpu/watch.h"
 
 #include "base/log.h"
-#include "daemon/core/controls.h"
+#include "daemon/core/drains.h"
 #include "daemon/gpu/outside.h"
 #include "daemon/loop/workers.h"
 

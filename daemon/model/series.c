@@ -20,6 +20,8 @@ static const struct {
     [METRIC_CPU_PRESSURE] = {"cpu_pressure", true, false, USEC_PER_SEC},
     [METRIC_MEMORY_PRESSURE] = {"memory_pressure", true, false, USEC_PER_SEC},
     [METRIC_IO_PRESSURE] = {"io_pressure", true, false, USEC_PER_SEC},
+    [METRIC_GPUS] = {"gpus", true, false, USEC_PER_SEC},
+    [METRIC_GPU_MEMORY] = {"gpu_memory", false, true, 1},
 };
 
 static usec_t step_of(const Series *series) {

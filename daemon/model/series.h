@@ -24,6 +24,8 @@ typedef enum Metric {
     METRIC_CPU_PRESSURE,
     METRIC_MEMORY_PRESSURE,
     METRIC_IO_PRESSURE,
+    METRIC_GPUS, /* for how long GPUs were busy, in microseconds */
+    METRIC_GPU_MEMORY,
     METRIC_COUNT,
 } Metric;
 

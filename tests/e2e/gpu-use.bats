@@ -12,6 +12,7 @@ load gpus
     contains "$output" "cgsched retry --gpu-mem 20G 2"
     equal "$(outcome 2) $(field 2 enforced.gpu_memory) $(field 1 state)" "failed oom sampled running"
     lacks "$(cgsched show 2)" "retry --mem"
+    equal "$(cgsched advise --json 2 | jq -r '.[0].flags')" "--gpu-mem 20G"
     cgsched retry --gpu-mem 20G 2
     wait_until holds 2 '.gpu_memory == 12000 * 1048576 and .gpu_memory_limit == 20 * 1073741824'
     state_is 2 running
@@ -89,4 +90,17 @@ load gpus
     contains "$output" "it left its GPU idle for 3s"
     contains "$(<listed)" "its GPU has been idle"
     equal "$(outcome 2) $(field 1 state)" "failed timeout running"
+}
+
+@test "the use of GPUs is drawn over time and reported, and advise suggests a share" {
+    mkfifo gate
+    cgsched submit --gpus 1 --shell "echo \$\$ 4096 30 >'$NVML/0.pids'; read -r _ <gate"
+    wait_until holds 1 '.series // [] | any(.gpus > 0.2 and .gpu_memory == 4294967296)'
+    echo >gate
+    cgsched wait 1
+    contains "$(cgsched show 1)" "up to 0.30 GPUs"
+    contains "$(cgsched advise 1)" "had 1, needed 4G, load "
+    contains "$(cgsched advise --json 1 | jq -r '.[0].flags')" "--gpu-mem 5G"
+    cgsched report -o report.html
+    contains "$(<report.html)" '"gpu_peak_memory":4294967296'
 }

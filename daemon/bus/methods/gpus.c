@@ -1,7 +1,7 @@
 #include "daemon/bus/methods/gpus.h"
 
 #include "daemon/bus/names.h"
-#include "daemon/core/controls.h"
+#include "daemon/core/drains.h"
 #include "daemon/gpu/outside.h"
 
 #define MOST_LISTED 32

@@ -66,6 +66,7 @@ static void finish_series(Run *run, const Outcome *outcome, Dict *detail) {
         return;
     if (measurement->series.tracks[METRIC_MEMORY].until == 0)
         series_add(&measurement->series, METRIC_MEMORY, age, outcome->usage.needed_memory);
+    gpu_use_extend_series(run, age);
     series_extend_gauges(&measurement->series, age);
     (void)measurement_read_counters(measurement, age, run_cgroup(run), run->exit.io);
     measurement_describe(measurement, false, detail);

@@ -264,6 +264,17 @@ void gpu_use_apply_sample(Local *local, const GpuSample *sample) {
     }
 }
 
+/* The load is added up anew, as the totals rise in steps that do not line up with the series. */
+void gpu_use_extend_series(Run *run, usec_t age) {
+    Series *series = &run->measurement.series;
+    const Track *track = &series->tracks[METRIC_GPUS];
+    if (run->gpu.sampled_at == 0)
+        return;
+    usec_t busy = saturating_sub(age, track->until) * (uint64_t)MAX(run->gpu.now.load, 0) / 100;
+    series_add(series, METRIC_GPUS, age, track->last + busy);
+    series_add(series, METRIC_GPU_MEMORY, age, (uint64_t)MAX(run->gpu.now.memory, 0));
+}
+
 static void describe_totals(const Run *run, Dict *detail) {
     const GpuTotals *totals = &run->gpu.totals;
     if (run->gpu.limit > 0)

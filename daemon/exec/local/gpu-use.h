@@ -15,6 +15,8 @@ int gpu_use_set_limit(Run *run);
 void gpu_use_adopt(Run *run);
 
 void gpu_use_apply_sample(Local *local, const GpuSample *sample);
+/* Adds its last sample of the GPUs to its series. Call it at each of its other samples. */
+void gpu_use_extend_series(Run *run, usec_t age);
 
 /* Add keys for the task's record. The second also says if it ended for lack of GPU memory. */
 void gpu_use_describe(const Run *run, Dict *detail);

@@ -1,6 +1,7 @@
 #include "daemon/exec/local/sample.h"
 
 #include "daemon/core/growth.h"
+#include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/run.h"
 
 #define SHORTEST_INTERVAL (50 * USEC_PER_MSEC)
@@ -107,6 +108,8 @@ static void kill_over_limit(Run *run, const char *key, uint64_t limit) {
 
 static void apply_sample(Run *run, const RunSample *run_sample) {
     run->measurement = run_sample->measurement;
+    if (run_sample->is_full)
+        gpu_use_extend_series(run, run->measurement.series.tracks[METRIC_CPUS].until);
     run->memory = run_sample->memory.needed;
     if (run->announced)
         runner_report_measured(run->local->executor.runner, run->attempt, run->memory);
