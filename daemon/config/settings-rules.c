@@ -21,7 +21,10 @@ static int setting_priority(const SettingsLine *line, void *field, Error *error)
 
 static int setting_preempt_mode(const SettingsLine *line, void *field, Error *error) {
     bool flag = false;
-    int index = text_index(preempt_mode_names, line->value);
+    int index = -1;
+    for (int i = 0; i < PREEMPT_MODE_COUNT; i++)
+        if (strcasecmp(preempt_mode_names[i], line->value) == 0)
+            index = i;
     if (index < 0 && parse_boolean(line->value, &flag, NULL) < 0)
         return error_set(error, ERROR_INVALID, "'%s' is not requeue, freeze or no", line->value);
     *(PreemptMode *)field = index >= 0 ? (PreemptMode)index

@@ -20,17 +20,24 @@ void attempt_preempt(Core *core, Attempt *attempt, PreemptMode mode, TaskId caus
         attempt_yield(core, attempt);
 }
 
+/* Whether it was let in because its time limit ended before the window, and was paused since. */
+static bool has_outstayed(const Attempt *attempt, const Booking *booking) {
+    usec_t limit = attempt->task->spec->need.time_limit, started = attempt->started.realtime;
+    return limit > 0 && started > booking->made_at && started + limit <= booking->from;
+}
+
 static bool is_in_the_way(const Core *core, const Checkpoint *point, const Attempt *attempt) {
     const Booking *booking = point->booking;
     bool may_be_evicted =
-        attempt->preempt_mode == PREEMPT_REQUEUE || attempt->started.realtime > booking->made_at;
+        attempt->preempt_mode == PREEMPT_REQUEUE || has_outstayed(attempt, booking);
     if (attempt->uid == booking->uid || !attempt_can_yield(attempt) || !may_be_evicted)
         return false;
     if (booking_is_whole(booking))
         return true;
     for (Resource r = 0; r < RESOURCE_COUNTED; r++)
         if (booking->amounts[r] > 0 && attempt->allocated.of[r] > 0 &&
-            point->taken[r] > bookable_amount(&core->machine, r))
+            point->taken[r] > bookable_amount(&core->machine, r) &&
+            !is_within_own_booking(core, attempt->uid, r))
             return true;
     return false;
 }

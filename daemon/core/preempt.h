@@ -12,6 +12,6 @@
 void attempt_preempt(Core *core, Attempt *attempt, PreemptMode mode, TaskId cause);
 
 /* Requeues what is in the way of the bookings that are open: preemptible attempts, and those that
- * have outlasted the time limit by which they were let in. Others had started before the booking
- * was made, and are left to end. */
+ * have outlasted the time limit by which they were let in. Others, such as those that started
+ * before the booking was made, are left to end. */
 void preempt_for_bookings(Core *core);

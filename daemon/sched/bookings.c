@@ -188,3 +188,8 @@ bool open_booking_has_room(const Core *core, uid_t uid, const Need *need) {
     const Amounts held = sum_at(core, &uid, core->now.realtime);
     return booking_has_room(core, uid, core->now.realtime, &held, need);
 }
+
+bool is_within_own_booking(const Core *core, uid_t uid, Resource resource) {
+    uint64_t booked = booked_for(core, uid, resource, core->now.realtime);
+    return booked > 0 && sum_at(core, &uid, core->now.realtime).of[resource] <= booked;
+}

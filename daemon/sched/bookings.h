@@ -54,3 +54,6 @@ bool booking_has_room(const Core *core, uid_t uid, usec_t at, const Amounts *hel
                       const Need *need);
 /* The same now, beside the user's attempts and claims. */
 bool open_booking_has_room(const Core *core, uid_t uid, const Need *need);
+/* Whether all that the user holds of a resource is booked for them now. Whatever they gave back
+ * would then be kept for them. */
+bool is_within_own_booking(const Core *core, uid_t uid, Resource resource);

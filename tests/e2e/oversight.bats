@@ -162,7 +162,7 @@ load users
 
 @test "a booking lets in only the tasks that it has room for, and they are expected at its start" {
     share 'cpus = 8' '[users]' 'cpus = 2'
-    cgsched reserve --from 1h --until 2h --cpus 4 --for $ANN
+    cgsched reserve --from 1h --until 2h --cpus 4 --for "$ANN"
     run -2 as "$ANN" submit -c 5 true
     contains "$output" "could never start"
     as "$ANN" submit -c 4 true

@@ -7,7 +7,7 @@ load steering
 load users
 
 QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
-    '[queue.cold]' 'priority = -1' 'preemptible = freeze')
+    '[queue.cold]' 'priority = -1' 'preemptible = FREEZE')
 
 @test "a victim is requeued under its id, keeps its retries, and runs again" {
     share 'cpus = 1' "${QUEUES[@]}"

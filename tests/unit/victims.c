@@ -1,6 +1,7 @@
 /* Who is pre-empted for whom: against a search of all sets, and beside caps and bookings. */
 
 #include "daemon/core/restore.h"
+#include "daemon/core/steer.h"
 #include "tests/support/fresh-core.h"
 
 #define ANN RIG_UID
@@ -64,8 +65,10 @@ static void let_victims_go(void) {
         rig_exit(core, (TaskId)__builtin_ctzll(mask) + 1, 0);
 }
 
-static void book(uid_t uid, Resource resource, unsigned amount) {
-    Booking booking = {.from = core->now.realtime, .until = core->now.realtime + HOUR, .uid = uid};
+/* For ten hours. */
+static void book(uid_t uid, usec_t delay, Resource resource, unsigned amount) {
+    usec_t from = core->now.realtime + delay;
+    Booking booking = {.from = from, .until = from + 10 * HOUR, .uid = uid};
     booking.amounts[resource] = (uint64_t)amount * MILLI;
     assert_int_equal(core_book(core, &booking, &(uint64_t){0}, NULL), 0);
 }
@@ -148,7 +151,7 @@ static void a_victim_on_a_drained_gpu_is_no_gain(_unused_ void **state) {
 
 static void victims_yield_beside_an_open_booking_of_another_user(_unused_ void **state) {
     set_up(4, 0);
-    book(EVE, RESOURCE_CPUS, 2);
+    book(EVE, 0, RESOURCE_CPUS, 2);
     submit(ANN, "array=1-4 queue=spare");
     next_second();
     assert_int_equal(core->n_in[STATE_RUNNING], 2);
@@ -163,7 +166,7 @@ static void victims_yield_beside_an_open_booking_of_another_user(_unused_ void *
 
 static void a_booked_user_preempts_beyond_their_cap_up_to_the_booking(_unused_ void **state) {
     set_up(8, 2);
-    book(EVE, RESOURCE_GPUS, 1);
+    book(EVE, 0, RESOURCE_GPUS, 1);
     submit(ANN, "array=1-8 queue=spare");
     next_second();
     TaskId first = submit(EVE, "array=1-2 cpus=3 gpus=1");
@@ -176,7 +179,7 @@ static void a_booked_user_preempts_beyond_their_cap_up_to_the_booking(_unused_ v
 
 static void small_tasks_do_not_pass_a_booked_task_that_is_over_its_cap(_unused_ void **state) {
     set_up(4, 2);
-    book(EVE, RESOURCE_GPUS, 1);
+    book(EVE, 0, RESOURCE_GPUS, 1);
     submit(ANN, "array=1-5");
     submit(BOB, "array=1-5");
     next_second();
@@ -185,6 +188,34 @@ static void small_tasks_do_not_pass_a_booked_task_that_is_over_its_cap(_unused_ 
     rig_exit(core, 2, 0);
     rig_exit(core, 6, 0);
     assert_true(runs(booked));
+}
+
+static void a_booking_does_not_requeue_the_tasks_of_another_booking(_unused_ void **state) {
+    set_up(4, 0);
+    submit(BOB, "cpus=2");
+    next_second();
+    book(ANN, 0, RESOURCE_CPUS, 2);
+    book(EVE, HOUR, RESOURCE_CPUS, 2);
+    next_second();
+    submit(ANN, "array=1-2 queue=spare");
+    next_second();
+    rig_pass_time(core, HOUR);
+    assert_int_equal(core->n_in[STATE_RUNNING], 3);
+}
+
+static void a_booking_requeues_the_task_that_outstayed_and_no_other(_unused_ void **state) {
+    _cleanup_ids_ Ids changed = {0};
+    set_up(4, 0);
+    book(EVE, HOUR, RESOURCE_CPUS, 3);
+    next_second();
+    submit(ANN, "time=1m");
+    next_second();
+    TaskId innocent = submit(BOB, "time=1d");
+    next_second();
+    assert_true(runs(innocent));
+    core_set_paused(core, IDS(1, 1), true, &changed);
+    rig_pass_time(core, HOUR);
+    assert_int_equal(victims(), 1);
 }
 
 static void only_a_short_task_takes_what_is_held_back_under_a_cap(_unused_ void **state) {
@@ -218,6 +249,8 @@ int main(void) {
         CORE_TEST(victims_yield_beside_an_open_booking_of_another_user),
         CORE_TEST(a_booked_user_preempts_beyond_their_cap_up_to_the_booking),
         CORE_TEST(small_tasks_do_not_pass_a_booked_task_that_is_over_its_cap),
+        CORE_TEST(a_booking_does_not_requeue_the_tasks_of_another_booking),
+        CORE_TEST(a_booking_requeues_the_task_that_outstayed_and_no_other),
         CORE_TEST(only_a_short_task_takes_what_is_held_back_under_a_cap),
         CORE_TEST(a_sweep_does_not_starve_its_owners_task_of_higher_priority),
     };
