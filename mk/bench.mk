@@ -10,7 +10,7 @@ bench: all $(addprefix $(BUILD)/tests/bench/,floor round-trip slow-sync.so) | $(
 	@BUILD_DIR=$(abspath $(BUILD)) NODE_CPUS=$$((($$(nproc) + 1) / 2)) \
 		$(BESIDE_SLURM) python3 -B tests/bench/main.py $(PARTS)
 
-bench-vm: | $(SETUP) ## measure the sweep in the QEMU guest, which has all cgroup controllers
+bench-vm: | $(SETUP) ## measure the sweep and the sampler in the QEMU guest, which has all cgroup controllers
 	@RESULTS= $(MAKE) -s test-vm VM_TESTS=tests/bench/guest.bats
 	@sed -n 's/^# //p' $(BUILD)/vm/results/guest.tap
 

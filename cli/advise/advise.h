@@ -25,6 +25,7 @@ typedef struct Evidence {
     bool is_sweep;
     Needs asked;
     bool cpus_capped, pinned;
+    bool is_remote; /* so this machine's pool does not bound it */
 
     Needs used;         /* the most that any of them used */
     double wanted_cpus; /* what one would have used, had it never waited for a CPU */

@@ -21,6 +21,7 @@ static Evidence *evidence_for(Gathering *gathering, const cgsched_record *task) 
                   .memory = cgsched_record_double(limits, "memory", 0),
                   .time = cgsched_record_double(limits, "time", 0)},
         .cpus_capped = cgsched_record_flag(limits, "cpus_capped"),
+        .is_remote = streq_or_null(cgsched_record_string(task, "on"), "slurm"),
         .pinned = cgsched_record_flag(limits, "pin"),
     };
     gpu_evidence_begin(&fresh.gpu, task);
@@ -105,6 +106,7 @@ int evidence_gather(cgsched_client *client, const cgsched_options *selection, ui
                                    "ended_at",
                                    "limits",
                                    "enforced",
+                                   "on",
                                    "cpu_seconds",
                                    "peak_memory",
                                    "needed_memory",

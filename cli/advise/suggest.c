@@ -88,13 +88,15 @@ static double suggest_cpus(const Evidence *evidence) {
     return evidence->cpus_capped ? asked : ideal;
 }
 
-/* What was asked for fitted somewhere, be it on another machine. */
+/* What was asked for has fitted, though the pool may have shrunk since. */
 static double within(double value, double asked, double pool) {
     return pool > 0 ? MIN(value, MAX(pool, asked)) : value;
 }
 
 Advice suggest(const Evidence *evidence, Needs pool) {
     const Needs *asked = &evidence->asked;
+    if (evidence->is_remote)
+        pool = (Needs){0};
     Needs limits = {.cpus = within(suggest_cpus(evidence), asked->cpus, pool.cpus),
                     .memory = within(suggest_memory(evidence), asked->memory, pool.memory),
                     .time = suggest_time(evidence)};

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define MOST_DOUBLINGS 32
+#define IDLE_SHARE 0.01 /* of the highest rate */
 
 static const struct {
     const char *name; /* in records and in the store */
@@ -121,8 +122,12 @@ double series_busy_rate(const Series *series, Metric metric) {
     qsort(rates, n, sizeof(double), compare_doubles);
     if (n == 0)
         return 0;
+    size_t n_idle = 0;
+    while (rates[n_idle] < IDLE_SHARE * rates[n - 1])
+        n_idle++;
     double total = (double)series->tracks[metric].last / metrics[metric].unit;
-    return MAX(rates[DIV_ROUND_UP(n * 9, 10) - 1], total / usec_to_seconds(length_of(series)));
+    return MAX(rates[n_idle + DIV_ROUND_UP((n - n_idle) * 9, 10) - 1],
+               total / usec_to_seconds(length_of(series)));
 }
 
 /* bfloat16: the upper half of a float, which is accurate to 0.4%. */

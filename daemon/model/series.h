@@ -52,7 +52,7 @@ void series_add(Series *series, Metric metric, usec_t age, uint64_t value);
 void series_extend_gauges(Series *series, usec_t age);
 
 /* The rate that a counter did not exceed in nine tenths of the bins, or its average if that is
- * higher. */
+ * higher. Bins in which it stood still, as during a pause, are not counted. */
 double series_busy_rate(const Series *series, Metric metric);
 
 /* The stored form: two bytes for each bin, and nothing for a metric that was always 0. It is empty

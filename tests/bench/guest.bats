@@ -5,3 +5,9 @@
     printf '# %s\n' "${lines[@]}" >&3
     ((status == 0))
 }
+
+@test "the sampler is measured with all controllers" {
+    ROUNDS=1 run python3 -B "$BATS_TEST_DIRNAME/main.py" sampling
+    printf '# %s\n' "${lines[@]}" >&3
+    ((status == 0))
+}

@@ -1,10 +1,9 @@
-"""The sweep and the sampler with the cpu, memory and pids controllers on, for a machine that has them."""
+"""The sweep with the cpu, memory and pids controllers on, for a machine that has them."""
 
 import sys
 from functools import partial
 
 from figures import compare, heading, interleave
-from scale import sampling
 from speed import COLUMNS, rate
 from tools import Cgsched, Xargs
 
@@ -20,7 +19,6 @@ def main() -> None:
     rates = interleave({"cgsched": partial(rate, Cgsched, COUNT), "xargs": partial(rate, Xargs, COUNT)})
     heading(*COLUMNS)
     compare(f"{COUNT:,} tasks, with controllers", rates["cgsched"], "xargs", rates["xargs"], "/s")
-    sampling()
 
 
 if __name__ == "__main__":

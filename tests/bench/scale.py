@@ -150,8 +150,8 @@ def cost_of_sampling(count: int, seconds: float = 20) -> tuple[float, float]:
     """The daemon's share of a core, and the share of the tasks that it sampled meanwhile."""
     with Cgsched() as cgsched:
         cgsched("submit", "--cpus=0", f"--array=1-{count}", "sleep", "3600")
-        wait_until(lambda: cgsched.json("show", count)["state"] == "running")
-        time.sleep(3)  # each task's first two samples are part of the cost of its start
+        # Each task's first two samples are part of the cost of its start.
+        wait_until(lambda: len(cgsched.json("show", count).get("series", [])) >= 2, patience=240)
         daemon = processes(cgsched)[0]
 
         def sampled_until() -> list[float]:

@@ -64,7 +64,7 @@ advised() {
     cgsched start --cpus 8 --mem 32G
     cgsched submit --array 1-2 -n 'nap-{}' --cpus 4 --mem 16G --time 1d sleep 1.2
     cgsched wait --all
-    contains "$(cgsched show 1)" 'held back  using 0 of its 4 CPUs'
+    [[ $(cgsched show 1) =~ using\ 0[.0-9]*\ of\ its\ 4\ CPUs ]]
     run -0 cgsched advise
     contains "$output" $'tasks 1-2: nap-{}\nevidence   the most that any of 2 tasks used; 2 done'
     contains "$output" 'memory     asked for 16G, needed '

@@ -107,6 +107,13 @@ static void the_busy_rate_ignores_a_burst_but_not_a_phase(_unused_ void **state)
     assert_near(series_busy_rate(&phase, METRIC_CPUS), 8);
 }
 
+static void the_busy_rate_ignores_a_pause(_unused_ void **state) {
+    Series series = {0};
+    series_add(&series, METRIC_CPUS, 3 * SECOND, 12 * SECOND);
+    series_add(&series, METRIC_CPUS, 60 * SECOND, 12 * SECOND);
+    assert_near(series_busy_rate(&series, METRIC_CPUS), 4);
+}
+
 static void damaged_bytes_are_not_a_series(_unused_ void **state) {
     assert_false(series_is_valid(&(Series){.n_doublings = 64}));
     assert_false(series_is_valid(&(Series){.tracks[METRIC_READ].until = 65 * SECOND}));
@@ -120,6 +127,7 @@ int main(void) {
         cmocka_unit_test(a_month_fits_and_keeps_its_total_and_its_peak),
         cmocka_unit_test(a_counter_that_dips_is_not_counted_twice),
         cmocka_unit_test(the_busy_rate_ignores_a_burst_but_not_a_phase),
+        cmocka_unit_test(the_busy_rate_ignores_a_pause),
         cmocka_unit_test(damaged_bytes_are_not_a_series),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@ setup_file() {
 
 teardown_file() {
     remove_service
-    rm -f /var/tmp/large /var/tmp/written
+    rm -f /var/tmp/large /var/tmp/written /var/tmp/enough
 }
 
 setup() {
@@ -67,9 +67,11 @@ advised() {
 }
 
 @test "a task that reads the same pages again and again is not advised less memory" {
-    cgsched submit --mem 64M --shell 'while :; do head -c 70M /var/tmp/large >/dev/null; done'
-    until_true holds '.series | length >= 5'
-    cgsched cancel --force last
+    cgsched submit --mem 64M --io-max 20M --shell \
+        'until [ -e /var/tmp/enough ]; do head -c 70M /var/tmp/large >/dev/null; done'
+    until_true holds '.pressure.memory > 1 and .pressure.memory / (now - .started_at) > 0.15'
+    touch /var/tmp/enough
+    cgsched wait last
     cgsched show last | grep 'reclaiming memory for'
     holds '.needed_memory < (16 | M) and (.series | map(.memory_pressure) | max) > 0.1'
     advised '.advised.memory >= (64 | M)'
