@@ -56,7 +56,7 @@ static double suggest_memory(const Evidence *evidence) {
     double lost = evidence->lost.of[BOTTLENECK_MEMORY];
     bool was_tight = lost > 0 && asked > 0 && evidence->peak_memory >= NEAR_LIMIT * asked;
     if (was_tight && lost >= THRASHING)
-        return round_memory(2 * asked);
+        return MAX(round_memory(2 * asked), ideal);
     return settle(evidence->n_done > 0 && !was_tight, asked, used / NEAR_LIMIT, ideal);
 }
 

@@ -67,8 +67,11 @@ advised() {
 }
 
 @test "a task that reads the same pages again and again is not advised less memory" {
-    cgsched submit --mem 64M --io-max 20M --shell \
-        'until [ -e /var/tmp/enough ]; do head -c 70M /var/tmp/large >/dev/null; done'
+    cgsched submit --mem 64M -- python3 -c 'if True:
+        import mmap, os, random
+        pages = mmap.mmap(os.open("/var/tmp/large", os.O_RDONLY), 100 << 20, prot=mmap.PROT_READ)
+        while not os.path.exists("/var/tmp/enough"):
+            pages[random.randrange(len(pages))]'
     until_true holds '.pressure.memory > 1 and .pressure.memory / (now - .started_at) > 0.15'
     touch /var/tmp/enough
     cgsched wait last
