@@ -25,7 +25,8 @@ typedef struct Evidence {
     bool is_sweep;
     Needs asked;
     bool cpus_capped, pinned;
-    bool is_remote; /* so this machine's pool does not bound it */
+    bool memory_auto; /* so `asked.memory` is only a maximum */
+    bool is_remote;   /* so this machine's pool does not bound it */
 
     Needs used;         /* the most that any of them used */
     double wanted_cpus; /* what one would have used, had it never waited for a CPU */
@@ -60,6 +61,7 @@ typedef struct Advice {
     Needs limits;
     bool cpus_capped; /* otherwise --cpus is best left out */
     GpuAdvice gpus;
+    double auto_memory; /* the maximum for a --mem auto that would do as well; or 0 */
 } Advice;
 
 double round_memory(double bytes);

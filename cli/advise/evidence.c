@@ -22,15 +22,16 @@ static Evidence *evidence_for(Gathering *gathering, const cgsched_record *task) 
                   .time = cgsched_record_double(limits, "time", 0)},
         .cpus_capped = cgsched_record_flag(limits, "cpus_capped"),
         .is_remote = streq_or_null(cgsched_record_string(task, "on"), "slurm"),
+        .memory_auto = cgsched_record_flag(limits, "memory_auto"),
         .pinned = cgsched_record_flag(limits, "pin"),
     };
     gpu_evidence_begin(&fresh.gpu, task);
     _cleanup_free_ char *key =
-        xasprintf("%a %a %s:%d %" PRId64 " %a %a %a %d %d %s", fresh.gpu.count, fresh.gpu.memory,
+        xasprintf("%a %a %s:%d %" PRId64 " %a %a %a %d %d %d %s", fresh.gpu.count, fresh.gpu.memory,
                   fresh.gpu.model, fresh.is_sweep,
                   cgsched_record_int(task, fresh.is_sweep ? "batch" : "uid", 0), fresh.asked.cpus,
                   fresh.asked.memory, fresh.asked.time, fresh.cpus_capped, fresh.pinned,
-                  fresh.is_sweep ? "" : title);
+                  fresh.memory_auto, fresh.is_sweep ? "" : title);
 
     EvidenceList *list = gathering->list;
     const json_t *position = json_object_get(gathering->positions, key);

@@ -49,7 +49,8 @@ static void append_flags(const Evidence *evidence, const Advice *advice, Buffer 
     if (advice->cpus_capped || limits->cpus == 0)
         buffer_printf(out, " --cpus %s", format_cpus(limits->cpus).text);
     if (limits->memory > 0)
-        buffer_printf(out, " --mem %s", exact_size(limits->memory).text);
+        buffer_printf(out, " --mem %s%s", evidence->memory_auto ? "auto:" : "",
+                      exact_size(limits->memory).text);
     append_gpu_flags(evidence->gpu.model, advice->gpus, out);
     if (limits->time > 0)
         buffer_printf(out, " --time %s", exact_time(limits->time).text);
@@ -59,7 +60,8 @@ static void append_flags(const Evidence *evidence, const Advice *advice, Buffer 
 static void print_memory(const Evidence *evidence) {
     _cleanup_buffer_ Buffer line = {0};
     double asked = evidence->asked.memory, used = evidence->used.memory;
-    list_item(&line, "asked for %s", asked > 0 ? format_size((uint64_t)asked).text : "none");
+    list_item(&line, "asked for %s%s", evidence->memory_auto ? "auto:" : "",
+              asked > 0 ? format_size((uint64_t)asked).text : "none");
     if (used > 0)
         list_item(&line, "needed %s", format_size((uint64_t)used).text);
     else
@@ -109,6 +111,9 @@ static void print_evidence(const Evidence *evidence, const Advice *advice) {
     }
     append_flags(evidence, advice, &line);
     fact("next time", line.size > 0 ? line.data : "no flags");
+    if (advice->auto_memory > 0)
+        factf("", "or --mem auto:%s, which reserves what its runs have needed",
+              exact_size(advice->auto_memory).text);
 }
 
 void advice_print(const EvidenceList *list, Needs pool) {

@@ -57,7 +57,9 @@ static double suggest_memory(const Evidence *evidence) {
     bool was_tight = lost > 0 && asked > 0 && evidence->peak_memory >= NEAR_LIMIT * asked;
     if (was_tight && lost >= THRASHING)
         return MAX(round_memory(2 * asked), ideal);
-    return settle(evidence->n_done > 0 && !was_tight, asked, used / NEAR_LIMIT, ideal);
+    /* The maximum of --mem auto is not what is reserved, so a high one wastes nothing. */
+    bool may_lower = evidence->n_done > 0 && !was_tight && !evidence->memory_auto;
+    return settle(may_lower, asked, used / NEAR_LIMIT, ideal);
 }
 
 /* A task without a time limit is not given one: it would gain nothing, and could be killed. */
@@ -102,6 +104,9 @@ Advice suggest(const Evidence *evidence, Needs pool) {
                     .time = suggest_time(evidence)};
     if (evidence->pinned)
         limits.cpus = (double)(uint64_t)limits.cpus;
+    bool could_learn = !evidence->memory_auto && !evidence->is_remote && limits.memory > 0 &&
+                       limits.memory != asked->memory;
+    double most = within(MAX(asked->memory, 2 * limits.memory), asked->memory, pool.memory);
     return (Advice){limits, evidence->cpus_capped || limits.cpus != asked->cpus,
-                    suggest_gpus(evidence, pool.gpu_memory)};
+                    suggest_gpus(evidence, pool.gpu_memory), could_learn ? most : 0};
 }

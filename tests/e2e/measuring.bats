@@ -83,6 +83,14 @@ advised() {
     equal "$(advised '.[0].advised.memory' 2)" "$(field 2 limits.memory)"
 }
 
+@test "advise offers --mem auto, and keeps it with its maximum" {
+    cgsched run --mem 1G true
+    contains "$(cgsched advise 1)" 'or --mem auto:1G, '
+    cgsched run --mem auto:1G true
+    equal "$(advised '.[1].flags')" '--mem auto:1G'
+    lacks "$(cgsched advise 2)" 'or --mem'
+}
+
 @test "advise raises the limit that ended a task, and lowers none for one that did not finish" {
     cgsched start --cpus 8
     cgsched submit --mem 40M --time 1h --shell '{ head -c 50M /dev/zero; sleep 999; } | tail -n 1'
