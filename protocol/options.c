@@ -33,6 +33,7 @@ static const Option options[] = {
     {"io-weight", OPTION_INTEGER, OPTIONS_MUTABLE, 1, 10000},
     {"gpus", OPTION_SHARE, OPTIONS_MUTABLE, 0, MOST_CPUS},
     {"gpu-mem", OPTION_SIZE, OPTIONS_MUTABLE, 0, INT64_MAX / MILLI},
+    {"gpu-mem-auto", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"gpu-model", OPTION_STRING, OPTIONS_MUTABLE, 1, 64},
     {"pin", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"resource", OPTION_LIST, OPTIONS_MUTABLE, 0, LIMIT_LABEL_BYTES},
@@ -122,6 +123,7 @@ static const Option options[] = {
     {"audit", OPTION_ARRAY, OPTIONS_INTERNAL, 0, 0},
     {"locked", OPTION_LIST, OPTIONS_INTERNAL, 0, 0},
     {"mem-floor", OPTION_SIZE, OPTIONS_INTERNAL, 0, 0},
+    {"gpu-mem-floor", OPTION_SIZE, OPTIONS_INTERNAL, 0, 0},
 
     {"any", OPTION_FLAG, 0, 0, 0},
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
@@ -237,7 +239,8 @@ static int normalize_number(const Option *option, const DictEntry *value, Dict *
     return 0;
 }
 
-/* "auto" and "auto:MAX" become the flag "mem-auto", and "mem" for the maximum. */
+/* "auto" and "auto:MAX" become the flag "mem-auto", and "mem" for the maximum. The same goes
+ * for "gpu-mem". */
 static int normalize_memory(const Option *option, const DictEntry *value, Dict *out, Error *error) {
     bool is_auto = false;
     uint64_t size = 0;
@@ -245,7 +248,10 @@ static int normalize_memory(const Option *option, const DictEntry *value, Dict *
         return normalize_number(option, value, out, error);
     int r = parse_size_or_auto(value->value, &size, &is_auto, error);
     if (r >= 0 && is_auto)
-        dict_add_bool(out, "mem-auto", true);
+        dict_add_bool(out, streq(option->key, "mem") ? "mem-auto" : "gpu-mem-auto", true);
+    if (r >= 0 && option->max > 0 && size > (uint64_t)option->max)
+        return error_set(error, ERROR_LIMIT, "%s is too large: the limit is %s",
+                         format_size(size).text, format_size((uint64_t)option->max).text);
     if (r >= 0 && (size > 0 || !is_auto))
         dict_add_uint(out, option->key, size);
     return r;
@@ -341,7 +347,7 @@ int option_normalize(const Option *option, const DictEntry *value, const Ids *la
     case OPTION_ARRAY:
         return keep_if(DICT_ARRAY, "an array of dictionaries", value, out, error);
     default:
-        if (streq(option->key, "mem"))
+        if (streq(option->key, "mem") || streq(option->key, "gpu-mem"))
             return normalize_memory(option, value, out, error);
         return normalize_number(option, value, out, error);
     }

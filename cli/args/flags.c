@@ -107,7 +107,7 @@ static const Flag limits[] = {
     VALUED("gpus", 0, "N", KIND_TEXT, "give it GPUs; 0.5 shares one, and a100:2 names a model",
            .read = read_gpus),
     VALUED("gpu-mem", 0, "SIZE", KIND_TEXT,
-           "give it a share of one GPU, and hold it to that memory"),
+           "hold it to a share of one GPU by memory; auto[:MAX] learns it"),
     VALUED("resource", 0, "NAME=N", KIND_TEXT, "reserve a counted resource, such as a licence",
            .read = read_resource),
     VALUED("time", 't', "T", KIND_TEXT, "time limit: 90s, 1h30m, 2d, 01:30:00, 2-12"),

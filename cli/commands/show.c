@@ -49,15 +49,15 @@ static const char *size_of(const cgsched_record *record, const char *key, Format
     return holder->text;
 }
 
-static void print_auto_memory(const cgsched_record *task) {
-    const cgsched_record *learnt = cgsched_record_child(task, "auto_memory");
+static void print_auto_memory(const cgsched_record *task, const char *key, const char *what) {
+    const cgsched_record *learnt = cgsched_record_child(task, key);
     int64_t n_runs = cgsched_record_int(learnt, "runs", 0);
     int64_t initial = cgsched_record_int(learnt, "initial", 0);
     _cleanup_buffer_ Buffer line = {0};
     Formatted size;
     if (!learnt)
         return;
-    buffer_printf(&line, "%s of memory, ", size_of(learnt, "initial", &size));
+    buffer_printf(&line, "%s of %s, ", size_of(learnt, "initial", &size), what);
     if (cgsched_record_int(learnt, "floor", 0) >= initial)
         buffer_puts(&line, "as its last attempt needed more than it had");
     else if (n_runs == 0)
@@ -143,7 +143,8 @@ static void print_resources(const cgsched_record *task) {
     if (cgsched_record_flag(limits, "grow"))
         list_item(&line, "doubled if passed");
     fact_take("limits", &line);
-    print_auto_memory(task);
+    print_auto_memory(task, "auto_memory", "memory");
+    print_auto_memory(task, "auto_gpu_memory", "GPU memory");
     fact_of("enforced", task, "enforced");
     fact_of("gpus", task, "gpus");
     print_gpu_use(task);
@@ -227,6 +228,7 @@ static void print_attempts(const cgsched_record *task) {
         {"signal", "signal", UNIT_PLAIN},
         {"cause", "for task", UNIT_PLAIN},
         {"grew_from_memory", "outgrew memory of", UNIT_BYTES},
+        {"grew_from_gpu_memory", "outgrew GPU memory of", UNIT_BYTES},
         {"grew_from_time", "outgrew time of", UNIT_SECONDS},
         {0},
     };

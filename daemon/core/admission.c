@@ -1,6 +1,7 @@
 #include "daemon/core/admission.h"
 
 #include "daemon/sched/caps.h"
+#include "daemon/sched/gpu-model.h"
 
 uint64_t queue_most_memory(const Core *core, Owner *owner, Queue *queue) {
     uint64_t most = MIN(core->machine.total.of[RESOURCE_MEMORY], queue->max.memory ?: UINT64_MAX);
@@ -48,6 +49,13 @@ void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *op
               is_auto || queue->max.memory > 0 ? queue_most_memory(core, owner, queue) : 0);
 }
 
+void admission_add_gpu_memory(const Core *core, Dict *options) {
+    if (!dict_get_bool(options, "gpu-mem-auto") || dict_has(options, "gpu-mem"))
+        return;
+    uint64_t unfit = gpus_not_of_model(&core->machine, dict_get_string(options, "gpu-model"));
+    dict_add_uint(options, "gpu-mem", pool_largest_gpu(&core->machine, unfit));
+}
+
 void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
     const Policy *policy = &core->policy;
     Queue *queue = core_find_queue(core, dict_get_string(options, "queue") ?: DEFAULT_QUEUE);
@@ -55,6 +63,7 @@ void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
         return;
 
     admission_add_memory(core, owner, queue, options);
+    admission_add_gpu_memory(core, options);
     add_limit(options, "time", dict_has(options, "replicas") ? 0 : queue_default_time(core, queue),
               queue->max.time);
     if (policy->default_grace > queue->longest_grace)

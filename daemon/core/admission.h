@@ -21,3 +21,6 @@ int admission_check_access(const Spec *spec, const Credentials *credentials, Err
  * that `given` has; NULL stands for all. */
 int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, const Dict *given,
                            Error *error);
+
+/* Gives a plain --gpu-mem auto its maximum: the largest GPU that the task could get. */
+void admission_add_gpu_memory(const Core *core, Dict *options);

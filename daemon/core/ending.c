@@ -3,6 +3,7 @@
 #include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/gpu-growth.h"
 #include "daemon/core/growth.h"
 #include "daemon/core/prefetch.h"
 #include "daemon/core/profiles.h"
@@ -55,6 +56,8 @@ static void record_outcome(const Core *core, const Attempt *attempt, const Endin
     record_gpus(core, attempt, task);
     if (task->spec->mem_auto)
         describe_auto_memory(task->spec, attempt, &task_extra(task)->detail);
+    if (task->spec->gpu_mem_auto)
+        describe_auto_gpu_memory(core, task->spec, attempt, &task_extra(task)->detail);
     if (attempt->warned_of > 0)
         dict_add_bool(&task_extra(task)->detail, "warned", true);
     if (attempt->stop == STOP_NONE && attempt->stop_reason != REASON_PREEMPTED) {

@@ -2,6 +2,7 @@
 
 #include "daemon/core/admission.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/gpu-growth.h"
 #include "daemon/core/oversight.h"
 #include "daemon/core/profiles.h"
 #include "daemon/core/steer.h"
@@ -90,9 +91,10 @@ static void plan_growth(const Core *core, const Task *task, const Attempt *attem
                         const Ending *ending, Dict *changes) {
     const Spec *spec = task->spec;
     Reason reason = task->outcome.reason;
-    /* One that was warned of its time limit and then failed has presumably saved its state. */
+    /* One that was warned of its time limit and then failed has presumably saved its state. A
+     * timeout with a message is for another cause, such as an idle GPU. */
     bool ran_out_of_time =
-        reason == REASON_TIMEOUT ||
+        (reason == REASON_TIMEOUT && !attempt->stop_message) ||
         (attempt->warned_of > 0 && (reason == REASON_EXIT || reason == REASON_SIGNAL));
     if (reason == REASON_OOM && ending->passed_own_limit) {
         add_doubled(spec, "mem", spec->mem,
@@ -113,7 +115,8 @@ bool task_grow(Core *core, Task *task, const Attempt *attempt, const Ending *end
     uint64_t need = MAX(attempt->needed_memory, task->outcome.usage.needed_memory);
     /* The kernel may kill one that is within its limit, when others have filled the pool. */
     bool lost_to_pool = spec->mem_auto && task->outcome.reason == REASON_OOM &&
-                        !ending->passed_own_limit && attempt->memory < spec->mem;
+                        !ending->passed_own_limit && !ending->passed_gpu_limit &&
+                        attempt->memory < spec->mem;
     if (spec->foreground)
         return false;
 
@@ -122,11 +125,15 @@ bool task_grow(Core *core, Task *task, const Attempt *attempt, const Ending *end
                       MIN(memory_round_up(MAX(attempt->memory * 2, need + need / 2)), spec->mem));
     else if (spec->grow)
         plan_growth(core, task, attempt, ending, &changes);
+    uint64_t gpu_memory =
+        changes.bytes.size == 0 ? plan_gpu_growth(core, task, attempt, ending, &changes) : 0;
     if (changes.bytes.size == 0)
         return false;
 
     Dict *detail = &task_extra(task)->detail;
-    if (dict_has(&changes, "time"))
+    if (gpu_memory > 0)
+        dict_add_uint(detail, "grew_from_gpu_memory", gpu_memory);
+    else if (dict_has(&changes, "time"))
         dict_add_double(detail, "grew_from_time", usec_to_seconds(spec->time));
     else
         dict_add_uint(detail, "grew_from_memory",

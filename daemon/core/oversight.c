@@ -30,7 +30,9 @@ static bool is_locked(const Spec *spec, const char *key) {
     for (size_t i = 0; streq(key, "max-running") && i < batch->specs.n; i++)
         if (spec_is_locked(batch->specs.items[i], key))
             return true;
-    return spec_is_locked(spec, streq(key, "mem-auto") ? "mem" : key);
+    return spec_is_locked(spec, streq(key, "mem-auto")       ? "mem"
+                                : streq(key, "gpu-mem-auto") ? "gpu-mem"
+                                                             : key);
 }
 
 static int check_locks(const Task *task, const Dict *changes, Error *error) {

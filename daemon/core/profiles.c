@@ -83,6 +83,9 @@ static Need need_of(const Core *core, const Spec *spec) {
     const Forecast *forecast = &spec->profile->forecast;
     Need need = spec->need;
     need.duration = MIN(spec->time ?: USEC_INFINITY, forecast->duration ?: USEC_INFINITY);
+    if (spec->gpu_mem_auto)
+        need.gpu_memory =
+            MIN(spec->gpu_mem, MAX(forecast->gpu_memory ?: spec->gpu_mem, spec->gpu_mem_floor));
     if (!spec->mem_auto)
         return need;
     uint64_t most = MIN(spec->mem, MAX(core->machine.total.of[RESOURCE_MEMORY], 1));
@@ -147,7 +150,8 @@ static uint64_t follow(uint64_t old, uint64_t new) {
 static void update_forecast(Core *core, Profile *profile) {
     const Forecast old = profile->forecast, new = forecast_of(profile);
     profile->forecast =
-        (Forecast){follow(old.memory, new.memory), follow(old.duration, new.duration)};
+        (Forecast){follow(old.memory, new.memory), follow(old.duration, new.duration),
+                   follow(old.gpu_memory, new.gpu_memory)};
     if (memcmp(&old, &profile->forecast, sizeof(old)) == 0)
         return;
     list_splice_front(&profile->outdated, &profile->current);
@@ -171,6 +175,7 @@ void profile_begin_attempt(Core *core, Attempt *attempt) {
         return;
     profile->refs++;
     profile->n_running++;
+    attempt->gpu_evidence = profile_gpu_evidence(profile, spec->need.gpu_memory);
     if (spec->mem_auto)
         attempt->evidence =
             (Evidence){profile_n_runs(profile), profile_largest(profile), attempt->memory};
@@ -249,12 +254,28 @@ static void learn(Core *core, const Attempt *attempt, const Outcome *outcome) {
     core->dirty.profiles_are_due |= duration > BRIEF || attempt->task->spec->mem_auto;
 }
 
+static void learn_gpu(Core *core, const Attempt *attempt, const Outcome *outcome) {
+    Profile *profile = attempt->profile;
+    const Evidence known = profile_gpu_evidence(profile, 0);
+    bool is_whole = outcome->reason == REASON_EXIT && outcome->exit_code == 0;
+    if (attempt->gpu_peak == 0 ||
+        (!is_whole && (known.n_runs == 0 || attempt->gpu_peak <= known.largest)))
+        return;
+    make_recent(core, profile);
+    observe(&profile->past->gpu_memory, attempt->gpu_peak);
+    profile->learnt_at = core->now.realtime;
+    list_append(&core->dirty.profiles, &profile->dirty);
+    core->dirty.profiles_are_due = true;
+}
+
 void profile_end_attempt(Core *core, Attempt *attempt, const Outcome *outcome) {
     Profile *profile = attempt->profile;
     if (!profile)
         return;
-    if (outcome && outcome->started_at > 0)
+    if (outcome && outcome->started_at > 0) {
         learn(core, attempt, outcome);
+        learn_gpu(core, attempt, outcome);
+    }
     if (--profile->n_running == 0) {
         profile->largest = 0;
         profile->has_settled = false;
@@ -282,6 +303,8 @@ static void save_observations(const Observations *observations, const char *key,
 void profile_save(const Profile *profile, Dict *out) {
     save_observations(&profile->past->memory, "memory", out);
     save_observations(&profile->past->durations, "durations", out);
+    if (profile->past->gpu_memory.n > 0)
+        save_observations(&profile->past->gpu_memory, "gpu_memory", out);
     must(dict_status(out));
 }
 
@@ -300,6 +323,7 @@ void profile_restore(Core *core, uint64_t key, const Dict *from) {
     make_recent(core, profile);
     restore_observations(&profile->past->memory, "memory", from);
     restore_observations(&profile->past->durations, "durations", from);
+    restore_observations(&profile->past->gpu_memory, "gpu_memory", from);
     profile->is_stored = true;
     update_forecast(core, profile);
     update_pending(core, profile);

@@ -95,7 +95,14 @@ void spec_changed_options(const Core *core, const Spec *spec, const Dict *change
         dict_remove(options, "mem-auto");
         dict_remove(options, "mem-floor");
     }
+    if (dict_has(changes, "gpu-mem") || dict_get_bool(changes, "gpu-mem-auto") ||
+        (spec->gpu_mem_auto && dict_get_uint(changes, "gpus", 0) >= MILLI)) {
+        dict_remove(options, "gpu-mem");
+        dict_remove(options, "gpu-mem-auto");
+        dict_remove(options, "gpu-mem-floor");
+    }
     dict_update(options, changes);
+    admission_add_gpu_memory(core, options);
     if (sets_memory && !dict_has(changes, "queue"))
         admission_add_memory(core, spec->batch->owner, spec->queue, options);
     if (dict_has(changes, "queue"))
@@ -138,6 +145,13 @@ static int check_shares(const Spec *spec, Error *error) {
         return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
     if (spec->mem_auto && spec->mem == 0 && need->executor_kind == EXECUTOR_LOCAL)
         return error_set(error, ERROR_INVALID, "--mem auto cannot have a maximum of 0");
+    if (spec->gpu_mem_auto && gpus >= MILLI)
+        return error_set(error, ERROR_INVALID,
+                         "--gpu-mem auto learns a share of one GPU\nleave out --gpus");
+    if (spec->gpu_mem_auto && spec->gpu_mem == 0 && need->executor_kind == EXECUTOR_LOCAL)
+        return error_set(error, ERROR_NEVER_FITS,
+                         "--gpu-mem auto needs a GPU whose memory is known\nsee which there are: "
+                         "cgsched resources");
     if (gpus > MILLI && gpus % MILLI != 0)
         return error_set(
             error, ERROR_INVALID,
@@ -156,9 +170,7 @@ static void describe_machine(const Machine *machine, const Need *need, Resource 
     if (resource != RESOURCE_GPUS || need->gpu_memory == 0 || machine->n_gpus == 0)
         return;
 
-    uint64_t largest = 0;
-    for (size_t i = 0; i < machine->n_gpus; i++)
-        largest = MAX(largest, machine->gpus[i].memory);
+    uint64_t largest = pool_largest_gpu(machine, 0);
     if (largest > 0)
         buffer_printf(out, ", the largest with %s", format_size(largest).text);
     else

@@ -73,6 +73,12 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
         string_list_add(&uuids, uuid);
     dict_add_list(out, "gpus", string_list_of(&uuids));
     dict_add_uint(out, "gpu_share", attempt->gpu_share);
+    add_nonzero(out, "gpu_outgrown", attempt->has_outgrown_gpu);
+    if (!attempt->task->spec->gpu_mem_auto)
+        return;
+    add_nonzero(out, "gpu_runs", attempt->gpu_evidence.n_runs);
+    add_nonzero(out, "gpu_largest", attempt->gpu_evidence.largest);
+    add_nonzero(out, "gpu_initial", attempt->gpu_evidence.reserved);
 }
 
 static void save_extra(const Core *core, const TaskExtra *extra, Dict *out) {
@@ -178,6 +184,10 @@ static void restore_preemption(Core *core, Attempt *attempt, const Dict *from) {
 static void restore_gpus(const Core *core, Attempt *attempt, const Dict *from) {
     _cleanup_buffer_ Buffer missing = {0};
     attempt->gpu_share = (uint32_t)MIN(dict_get_uint(from, "gpu_share", 0), MILLI);
+    attempt->has_outgrown_gpu = dict_get_bool(from, "gpu_outgrown");
+    attempt->gpu_evidence =
+        (Evidence){(uint32_t)dict_get_uint(from, "gpu_runs", 0),
+                   dict_get_uint(from, "gpu_largest", 0), dict_get_uint(from, "gpu_initial", 0)};
     STRING_LIST_FOREACH (uuid, dict_get_list(from, "gpus")) {
         uint64_t before = attempt->gpu_mask;
         for (size_t i = 0; i < core->machine.n_gpus; i++)

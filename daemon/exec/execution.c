@@ -113,14 +113,20 @@ static void keep_ending(Execution *execution, const Ending *ending) {
     execution->stage = STAGE_SEALING;
     execution->outcome = ending->outcome;
     execution->passed_own_limit = ending->passed_own_limit;
+    execution->passed_gpu_limit = ending->passed_gpu_limit;
     execution->message = ending->message ? xstrdup(ending->message) : NULL;
     if (ending->detail)
         dict_assign(&execution->detail, ending->detail);
 }
 
 static Ending kept_ending(const Execution *execution) {
-    return (Ending){execution->outcome, execution->message, &execution->detail, NULL,
-                    execution->passed_own_limit};
+    return (Ending){execution->outcome,
+                    execution->message,
+                    &execution->detail,
+                    NULL,
+                    execution->passed_own_limit,
+                    execution->passed_gpu_limit,
+                    false};
 }
 
 void execution_await_seal(Execution *execution, FileJob *file_job) {

@@ -33,7 +33,7 @@ typedef struct Execution {
 
     /* How it ended, kept during STAGE_SEALING. */
     Outcome outcome;
-    bool passed_own_limit;
+    bool passed_own_limit, passed_gpu_limit;
     char *message;
     Dict detail;
 

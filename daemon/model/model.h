@@ -358,7 +358,10 @@ struct Attempt {
     bool cpus_capped;
     bool is_borrower; /* it started beyond its owner's caps, and does not count against them */
     uint64_t gpu_mask;
-    uint32_t gpu_share;     /* thousandths of each GPU in the mask */
+    uint32_t gpu_share; /* thousandths of each GPU in the mask */
+    uint64_t gpu_peak;  /* see core/gpu-growth.h, as for the next two */
+    Evidence gpu_evidence;
+    bool has_outgrown_gpu;
     bool held_indefinitely; /* paused, blocked or a worker: no reservation waits for its end
                              */
     uint64_t backfilled;    /* the reservation that it started ahead of; or 0 */
@@ -432,6 +435,8 @@ typedef struct Ending {
     const Dict *detail;    /* more keys for the task's record; or NULL */
     const Result *result;  /* or NULL */
     bool passed_own_limit; /* for REASON_OOM: not that of its owner or the pool */
+    bool passed_gpu_limit;
+    bool may_have_lacked_gpu_memory; /* a limit or a neighbour could have made an allocation fail */
 } Ending;
 
 /* A put does not wait, as its client does. It fails if its file does not fit. */

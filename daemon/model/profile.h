@@ -18,6 +18,7 @@ typedef struct Observations {
 typedef struct Forecast {
     uint64_t memory; /* with a margin, for --mem auto */
     usec_t duration;
+    uint64_t gpu_memory; /* likewise, for --gpu-mem auto */
 } Forecast;
 
 typedef struct Profile {
@@ -27,7 +28,7 @@ typedef struct Profile {
 
     /* NULL until one has ended, as a queue may hold a million kinds. */
     struct {
-        Observations memory, durations;
+        Observations memory, durations, gpu_memory;
     } * past;
     usec_t learnt_at;
     Link recent; /* among its owner's that have a past, least recently learnt first */
@@ -47,7 +48,7 @@ typedef struct Profile {
     uint64_t pending;    /* what they are expected to take on top of that */
 } Profile;
 
-/* What a reservation of --mem auto was made from. */
+/* What a reservation of --mem auto or --gpu-mem auto was made from. */
 typedef struct Evidence {
     uint32_t n_runs;
     uint64_t largest;
@@ -68,4 +69,11 @@ static inline uint32_t profile_n_runs(const Profile *profile) {
 /* The most memory that a task of the kind is known to have needed, running ones included. */
 static inline uint64_t profile_largest(const Profile *profile) {
     return MAX(profile->largest, profile->past ? observations_max(&profile->past->memory) : 0);
+}
+
+static inline Evidence profile_gpu_evidence(const Profile *profile, uint64_t reserved) {
+    if (!profile->past)
+        return (Evidence){.reserved = reserved};
+    const Observations *peaks = &profile->past->gpu_memory;
+    return (Evidence){peaks->n, observations_max(peaks), reserved};
 }

@@ -96,6 +96,8 @@ typedef enum SpecFlag {
       .unit = MILLI)                                                                               \
     X(uint64_t, gpu_mem, "gpu-mem", 0, SPEC_HELD | SPEC_NO_CALL, .limit = "gpu_memory",            \
       .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")                                \
+    X(bool, gpu_mem_auto, "gpu-mem-auto", false, SPEC_HELD | SPEC_NO_CALL,                         \
+      .limit = "gpu_memory_auto", .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")    \
     X(usec_t, time, "time", 0, SPEC_SENT, .limit = "time", .unit = USEC_PER_SEC)                   \
     X(usec_t, grace, "grace", 0, SPEC_SHOWS_0, .limit = "grace", .unit = USEC_PER_SEC)             \
     X(usec_t, linger, "linger", 2 * USEC_PER_SEC, SPEC_SENT | SPEC_NO_CALL | SPEC_SHOWS_0,         \
@@ -164,6 +166,7 @@ typedef enum SpecFlag {
     X(bool, notification, "notification", false, 0)                                                \
     X(uint64_t, mem_floor, "mem-floor", 0, 0)                                                      \
     X(StringList, locked, "locked", {0}, 0)                                                        \
+    X(uint64_t, gpu_mem_floor, "gpu-mem-floor", 0, 0)                                              \
     X(bool, patterns, "patterns", false, 0)
 // clang-format on
 

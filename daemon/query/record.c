@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "daemon/core/expansion.h"
+#include "daemon/core/gpu-growth.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/growth.h"
 #include "daemon/core/task.h"
@@ -191,8 +192,10 @@ static void describe_limits(const View *view, Dict *out) {
     dict_add_string(&limits, "gpu_model", view->spec->gpu_model);
     spec_describe_limits(spec, &limits);
     dict_add_dict(out, "limits", &limits);
-    if (!task_has_ended(view->task))
+    if (!task_has_ended(view->task)) {
         describe_auto_memory(spec, attempt, out);
+        describe_auto_gpu_memory(view->core, spec, attempt, out);
+    }
 }
 
 /* So that a client does not suggest a retry that would be refused. */
@@ -311,7 +314,7 @@ static const struct {
      {"preemptible", "preempt", "beyond_cap", "suspended", "warning"}},
     {describe_audit, LOOK_NONE, {"audit", "locked"}},
     {describe_estimate, LOOK_NONE, {"expected_start", "expected_after"}},
-    {describe_limits, LOOK_NONE, {"limits", "auto_memory"}},
+    {describe_limits, LOOK_NONE, {"limits", "auto_memory", "auto_gpu_memory"}},
     {describe_maximum, LOOK_NONE, {"max_time", "max_memory"}},
     {describe_usage,
      LOOK_MEASURE,
@@ -333,7 +336,7 @@ RecordFields record_fields(StringList keys) {
             part++;
         fields.parts |= 1U << part;
         if (parts[part].describe == describe_usage ||
-            streq(key, "auto_memory")) /* some come with the executor's detail */
+            startswith(key, "auto_")) /* some come with the executor's detail */
             fields.parts |= 1U << (ELEMENTSOF(parts) - 1);
     }
     return fields;

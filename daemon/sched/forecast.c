@@ -41,6 +41,9 @@ Forecast forecast_of(const Profile *profile) {
     Forecast forecast = {0};
     if (profile_n_runs(profile) > 0)
         forecast.memory = forecast_memory(&profile->past->memory, profile_largest(profile));
+    if (profile->past && profile->past->gpu_memory.n > 0)
+        forecast.gpu_memory = forecast_memory(&profile->past->gpu_memory,
+                                              observations_max(&profile->past->gpu_memory));
     if (profile->past && profile->past->durations.n >= RUNS_FOR_DURATION) {
         double longest = usec_to_seconds(observations_max(&profile->past->durations));
         forecast.duration = (usec_t)(floor(longest * DURATION_MARGIN) + 1) * USEC_PER_SEC;

@@ -152,6 +152,14 @@ uint64_t pool_least_gpus(const Machine *machine, const Need *need) {
     return MAX(asked, least);
 }
 
+uint64_t pool_largest_gpu(const Machine *machine, uint64_t unfit) {
+    uint64_t largest = 0;
+    for (size_t i = 0; i < machine->n_gpus; i++)
+        if (!(unfit >> i & 1))
+            largest = MAX(largest, machine->gpus[i].memory);
+    return largest;
+}
+
 void pool_list_gpus(const Machine *machine, uint64_t mask, Buffer *list) {
     for (; mask; mask &= mask - 1)
         string_list_add(list, machine->gpus[__builtin_ctzll(mask)].uuid);

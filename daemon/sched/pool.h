@@ -46,6 +46,9 @@ Resource pool_shortage(const Machine *machine, const Load *load, const Need *nee
 /* The thousandths of a GPU that the need takes, on the card where that is least. */
 uint64_t pool_least_gpus(const Machine *machine, const Need *need);
 
+/* The memory of the largest GPU outside a mask; 0 if none is known. */
+uint64_t pool_largest_gpu(const Machine *machine, uint64_t unfit);
+
 /* Adds the UUIDs of the GPUs in a mask to a list. */
 void pool_list_gpus(const Machine *machine, uint64_t mask, Buffer *list);
 

@@ -22,7 +22,7 @@ prepare() {
     needs_filter
     prepare
     run -0 copy/check
-    contains "$output" "16 passed, 0 failed, 4 skipped"
+    contains "$output" "17 passed, 0 failed, 4 skipped"
     contains "$output" "# SKIP no card is in MIG mode"
 }
 

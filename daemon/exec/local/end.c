@@ -215,7 +215,7 @@ void end_report(Run *run) {
     blame_kernel(run, &ending, &message);
     blame_sampler(run, &ending, &message);
     _cleanup_dict_ Dict detail = {0};
-    gpu_use_describe_end(run, outcome, &detail, &message);
+    gpu_use_describe_end(run, &ending, &detail, &message);
     leftovers_describe(run, outcome, &detail, &message);
     finish_series(run, outcome, &detail);
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "daemon/core/accounting.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/gpu-growth.h"
 #include "daemon/exec/local/run.h"
 
 /* On the cgroup, so that the totals outlive the daemon. */
@@ -64,7 +65,13 @@ static uint64_t limit_of(const Run *run) {
     const Spec *spec = run->attempt->task->spec;
     if (run->attempt->gpu_mask == 0 || !spec_shares_gpu(spec))
         return 0;
-    return MAX(run->attempt->task->spec->need.gpu_memory, gpu_size(run) * spec->gpus / MILLI);
+    return MAX(spec->gpu_mem, gpu_size(run) * spec->gpus / MILLI);
+}
+
+/* With --gpu-mem auto, the driver or dmem holds it to its present share, for its neighbours' sake.
+ */
+static uint64_t hard_limit(const Run *run) {
+    return MIN(run->gpu.limit, attempt_gpu_reservation(run->local->config.core, run->attempt));
 }
 
 static void note_means(Run *run, Enforcement means) {
@@ -98,7 +105,7 @@ static void ask_driver(Run *run) {
     limit->local = local;
     memcpy(limit->name, run->name, sizeof(limit->name));
     _cleanup_free_ char *folder = xasprintf("%s/%s", local->cgroup_root->tasks_folder, run->path);
-    gpu_watch_limit(local->config.gpu_watch, shared_gpu(run), folder, run->gpu.limit,
+    gpu_watch_limit(local->config.gpu_watch, shared_gpu(run), folder, hard_limit(run),
                     on_driver_limit, limit);
 }
 
@@ -111,12 +118,13 @@ int gpu_use_set_limit(Run *run) {
         _cleanup_close_ int fd = cgroup_open(run_cgroup(run));
         int r = fd < 0 ? fd
                        : gpus_limit_by_dmem(run->local->config.gpus, shared_gpu(run), fd,
-                                            run->gpu.limit);
+                                            hard_limit(run));
         if (r < 0)
             return r;
     } else if (means == ENFORCED_DRIVER) {
         ask_driver(run);
-        means = ENFORCED_SAMPLED;
+        if (run->enforced[LIMIT_ON_GPU_MEMORY] != ENFORCED_DRIVER)
+            means = ENFORCED_SAMPLED;
     }
     note_means(run, means);
     return 0;
@@ -204,6 +212,17 @@ static void add_to_totals(Run *run, GpuUse use, usec_t at) {
     gpu->sampled_at = at;
 }
 
+static void report_peak(Run *run) {
+    Attempt *attempt = run->attempt;
+    Core *core = run->local->config.core;
+    uint32_t share = attempt->gpu_share;
+    run->gpu.totals.had_neighbours |= core->load.gpus[shared_gpu(run)] > share;
+    core_attempt_gpu_measured(core, attempt, run->gpu.totals.peak_memory);
+    int r = attempt->gpu_share != share ? gpu_use_set_limit(run) : 0;
+    if (r < 0)
+        log_warning("cannot raise the GPU memory limit of attempt %s: %s", run->name, strerror(-r));
+}
+
 static void check_memory(Run *run) {
     Dict *handle = &run->attempt->handle;
     if (run->gpu.limit == 0 || run->gpu.now.memory <= (int64_t)run->gpu.limit)
@@ -257,6 +276,7 @@ void gpu_use_apply_sample(Local *local, const GpuSample *sample) {
             !run->announced || run->phase == PHASE_ENDED)
             continue;
         add_to_totals(run, read_cards(run, sample), sample->at);
+        report_peak(run);
         if (!run->attempt->exited)
             check_idleness(run);
         (void)cgroup_note(run_cgroup(run), TOTALS_ATTRIBUTE, &run->gpu.totals, sizeof(GpuTotals));
@@ -348,7 +368,8 @@ static void suggest_more(const Run *run, Buffer *message) {
 
 /* The driver and dmem refuse an allocation and tell nobody. So a task that fails under them is
  * taken to have run out if it was last seen near its limit, and otherwise gets a hint. */
-void gpu_use_describe_end(const Run *run, Outcome *outcome, Dict *detail, Buffer *message) {
+void gpu_use_describe_end(const Run *run, Ending *ending, Dict *detail, Buffer *message) {
+    Outcome *outcome = &ending->outcome;
     if (run->attempt->gpu_mask == 0)
         return;
     describe_totals(run, detail);
@@ -358,6 +379,9 @@ void gpu_use_describe_end(const Run *run, Outcome *outcome, Dict *detail, Buffer
     bool was_killed = dict_has(&run->attempt->handle, KEY_PASSED);
     bool may_have_been_refused = (means == ENFORCED_DRIVER || means == ENFORCED_DMEM) &&
                                  outcome->reason == REASON_EXIT && !succeeded && message->size == 0;
+    ending->may_have_lacked_gpu_memory =
+        may_have_been_refused || run->gpu.totals.had_neighbours ||
+        run->local->config.core->load.gpus[shared_gpu(run)] > run->attempt->gpu_share;
     if (was_killed && (!succeeded || run->attempt->exited)) {
         buffer_truncate(message, 0);
         buffer_puts(message, "it passed");
@@ -371,6 +395,7 @@ void gpu_use_describe_end(const Run *run, Outcome *outcome, Dict *detail, Buffer
         return;
     }
     outcome->reason = REASON_OOM;
+    ending->passed_gpu_limit = true;
     dict_add_bool(detail, "gpu_oom", true);
     buffer_printf(message, " its GPU memory limit of %s (peak %s)", format_size(limit).text,
                   format_size(peak).text);

@@ -20,4 +20,4 @@ void gpu_use_extend_series(Run *run, usec_t age);
 
 /* Add keys for the task's record. The second also says if it ended for lack of GPU memory. */
 void gpu_use_describe(const Run *run, Dict *detail);
-void gpu_use_describe_end(const Run *run, Outcome *outcome, Dict *detail, Buffer *message);
+void gpu_use_describe_end(const Run *run, Ending *ending, Dict *detail, Buffer *message);

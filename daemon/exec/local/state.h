@@ -61,6 +61,7 @@ typedef struct GpuTotals {
     usec_t idle;           /* since it last used them, without pauses */
     usec_t warned_at;      /* `idle` at that time */
     bool was_warned;
+    bool had_neighbours; /* other tasks had shares of its GPU */
 } GpuTotals;
 
 typedef struct GpuRun {
