@@ -40,12 +40,14 @@ void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *op
     const Policy *policy = &core->policy;
     if (dict_has(options, "mem") || executor_kind_of(options) != EXECUTOR_LOCAL)
         return;
+    /* A worker does not end, so it would keep the whole pool, and a notification must not wait for it. */
+    bool asks_for_auto = dict_get_bool(options, "mem-auto");
     if (policy->default_memory_is_auto && !dict_has(options, "mem-auto") &&
-        !dict_get_bool(options, "notification"))
+        !dict_get_bool(options, "notification") && !dict_has(options, "replicas"))
         dict_add_bool(options, "mem-auto", true);
     bool is_auto = dict_get_bool(options, "mem-auto");
     add_limit(options, "mem",
-              is_auto == policy->default_memory_is_auto ? policy->default_memory : 0,
+              asks_for_auto && !policy->default_memory_is_auto ? 0 : policy->default_memory,
               is_auto || queue->max.memory > 0 ? queue_most_memory(core, owner, queue) : 0);
 }
 

@@ -79,6 +79,14 @@ teach() {
     equal "$(field 6 auto_memory)" null
 }
 
+@test "by default, a worker does not take the whole pool" {
+    settings 'default-mem = auto'
+    cgsched actor start echo cat
+    equal "$(cgsched call echo hello)" hello
+    cgsched run true
+    equal "$(field 1 limits.memory) $(field 3 limits.memory_auto)" "null true"
+}
+
 @test "a task that outgrows its reservation gets more, and is not disturbed" {
     settings 'mem = 1G'
     teach job 30
