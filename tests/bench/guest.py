@@ -1,6 +1,7 @@
-"""The sweep with the cpu, memory and pids controllers on, for a machine that has them."""
+"""Sweeps with the cpu, memory and pids controllers on, for a machine that has them."""
 
 import sys
+import time
 from functools import partial
 
 from figures import compare, heading, interleave
@@ -8,6 +9,16 @@ from speed import COLUMNS, rate
 from tools import Cgsched, Xargs
 
 COUNT = 1000  # emulation is slow
+# Each task needs about a sixth of what is asked for it.
+HOLD = 'import time; data = b"x" * (80 << 20); time.sleep(3)'
+
+
+def sweep_seconds(memory: str) -> float:
+    with Cgsched(slots=8) as cgsched:
+        cgsched("start", "--mem", "1G")
+        began = time.monotonic()
+        cgsched("wait", cgsched("submit", "--mem", memory, "--array=1-16", "python3", "-Sc", HOLD).strip())
+        return time.monotonic() - began
 
 
 def main() -> None:
@@ -19,6 +30,8 @@ def main() -> None:
     rates = interleave({"cgsched": partial(rate, Cgsched, COUNT), "xargs": partial(rate, Xargs, COUNT)})
     heading(*COLUMNS)
     compare(f"{COUNT:,} tasks, with controllers", rates["cgsched"], "xargs", rates["xargs"], "/s")
+    times = interleave({memory: partial(sweep_seconds, memory) for memory in ("auto:500M", "500M")})
+    compare("16 tasks in 1G, `--mem auto:500M`", times["auto:500M"], "`--mem 500M`", times["500M"], "s")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Client:
 
     def work(self) -> None:
         actions = [self.wait, self.sweep, self.burst, self.chain, self.gpu, self.run, self.follow]
-        actions += [self.fetch, self.cancel, self.time_out, self.pause]
+        actions += [self.fetch, self.cancel, self.time_out, self.pause, self.preempt]
         while not self.stopping and not self.faults:
             action = self.random.choice(actions)
             try:
@@ -147,3 +147,12 @@ class Client:
         go.touch()
         self.scheduler.output("resume", task)
         assert state == "paused" or self.is_lost(task), f"task {task} was {state} while paused"
+
+    def preempt(self) -> None:
+        """The victim exits with 0 when it is warned, which must never be taken for its success."""
+        go = self.scheduler.folder / f"go-{self.name}-{len(self.claims)}"
+        flags = ("--cpus=0", "--resource=turn=1", "--grace=100ms")
+        body = f"trap 'exit 0' USR1; until [ -e {go.name} ]; do sleep 0.02; done"
+        self.await_start(self.submit(body, *flags, "--preemptible", "--signal=USR1@300ms"))
+        self.scheduler.run("wait", self.submit(self.nap(), *flags, "--priority=1"))
+        go.touch()

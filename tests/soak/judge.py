@@ -62,7 +62,12 @@ def judge(
         for task, name in ledger.names.items()
         if by_id.get(task, {}).get("name") != name
     ]
-    yield "no task runs twice", [f"task {task}" for task, n in ledger.starts.items() if n > 1]
+    requeues = Counter(
+        task["id"] for task in tasks for earlier in task.get("history") or [] if earlier["reason"] == "preempted"
+    )
+    yield "no task runs twice, unless it was pre-empted", [
+        f"task {task}" for task, n in ledger.starts.items() if n > 1 + requeues[task]
+    ]
     yield "every outcome is true", [
         f"task {task['id']} is {task['state']}, {task['reason']}, {task['exit_code']} "
         f"({task['message']}); it wrote {ledger.codes.get(task['id'])}; {claims[task['name']]}"

@@ -19,6 +19,8 @@ cpus = 4
 history-cache = 64K
 on-end = cat >"$(mktemp -p {ends})"
 discover-gpus = no
+[resources]
+turn = 1
 [gpu.a]
 devices = /dev/full
 [gpu.b]
