@@ -63,8 +63,10 @@ static void print_auto_memory(const cgsched_record *task, const char *key, const
     else if (n_runs == 0)
         buffer_puts(&line, "the most, as no task of its kind had ended");
     else
-        buffer_printf(&line, "as %" PRId64 " earlier run%s of its kind needed up to %s", n_runs,
-                      plural((uint64_t)n_runs), size_of(learnt, "largest", &size));
+        buffer_printf(&line, "%s %" PRId64 " earlier run%s of its kind needed up to %s",
+                      cgsched_record_int(learnt, "largest", 0) > initial ? "the most, although"
+                                                                         : "as",
+                      n_runs, plural((uint64_t)n_runs), size_of(learnt, "largest", &size));
     if (cgsched_record_int(learnt, "reserved", 0) > initial)
         buffer_printf(&line, "; raised to %s as it ran", size_of(learnt, "reserved", &size));
     fact_take("reserved", &line);

@@ -40,7 +40,8 @@ void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *op
     const Policy *policy = &core->policy;
     if (dict_has(options, "mem") || executor_kind_of(options) != EXECUTOR_LOCAL)
         return;
-    /* A worker does not end, so it would keep the whole pool, and a notification must not wait for it. */
+    /* A worker does not end, so it would keep the whole pool, and a notification must not wait for
+     * it. */
     bool asks_for_auto = dict_get_bool(options, "mem-auto");
     if (policy->default_memory_is_auto && !dict_has(options, "mem-auto") &&
         !dict_get_bool(options, "notification") && !dict_has(options, "replicas"))
