@@ -8,7 +8,7 @@ load helpers
 MEEK='trap "exit 0" TERM; sleep 999 & echo $$ >pid; wait'
 
 @test "a job that is killed before it records its end has failed, and its dependent does not run" {
-    submit --shell 'kill -s KILL 0'
+    submit --shell 'until [ -s "$CGSCHED_DIR"/data/0/slurm/*.start ]; do sleep 0.02; done; kill -s KILL 0'
     cgsched submit --after 1 touch ran
     run -1 cgsched wait 1 2
     equal "$(outcome 1) $(field 1 signal) $(slurm_field 1 State)" 'failed signal 9 FAILED'
