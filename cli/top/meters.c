@@ -61,8 +61,9 @@ static Meter gpu_meter(const cgsched_record *gpu, size_t index) {
     } else if (cgsched_record_flag(gpu, "drained"))
         snprintf(meter.figures, sizeof(meter.figures), "%.0f%% reserved  drained  %s",
                  100 * meter.reserved, cgsched_record_string(gpu, "drain_reason") ?: "");
-    snprintf(meter.figures, sizeof(meter.figures), "%s%.0f%% reserved  %s", buffer_string(&use),
-             100 * meter.reserved, cgsched_record_string(gpu, "name") ?: "");
+    else
+        snprintf(meter.figures, sizeof(meter.figures), "%s%.0f%% reserved  %s", buffer_string(&use),
+                 100 * meter.reserved, cgsched_record_string(gpu, "name") ?: "");
     return meter;
 }
 
