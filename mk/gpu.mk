@@ -7,7 +7,7 @@ CI_SUITES += test-nvml-header
 .PHONY: test-nvml-header
 test-nvml-header: $(NVML_HEADER) ## compare the declarations of NVML with NVIDIA's nvml.h
 	@mkdir -p $(or $(RESULTS),$(BUILD))
-	@tap=$(or $(RESULTS),$(BUILD))/nvml-header.tap; CC='$(CC)' tests/nvml-header/compare.py $< >$$tap; \
+	@tap=$(or $(RESULTS),$(BUILD))/nvml-header.tap; CC='$(CC)' tests/nvml-header/compare-abi.py $< >$$tap; \
 		status=$$?; grep -v '^ok' $$tap; tests/count $$tap && exit $$status
 
 $(BUILD)/nvml/nvml.h:
