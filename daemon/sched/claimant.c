@@ -86,18 +86,20 @@ static int64_t lowest_yielding_priority(const Core *core) {
     return lowest;
 }
 
+static bool outranks_nobody(const Search *search, const Owner *owner, int32_t priority) {
+    return search->core->n_borrowers == 0 && priority <= search->lowest_yielding &&
+           (priority < search->lowest_yielding || !has_yieldable(&owner->cap)) &&
+           !has_open_booking(search->core, owner->uid);
+}
+
 /* A quick test that most run queues fail, so that the attempts need not be visited for each. */
 static bool may_have_victims(Search *search, const RunQueue *runqueue) {
     const Core *core = search->core;
     const Need *least = runqueue_least(runqueue);
-    int32_t priority = runqueue->queue->rules->priority;
     if (runqueue->size_class.preempts)
         return true;
-    if (core->n_borrowers == 0 && priority <= search->lowest_yielding &&
-        (priority < search->lowest_yielding || !has_yieldable(&runqueue->owner->cap)) &&
-        !has_open_booking(core, runqueue->owner->uid))
-        return false;
-    if (queue_is_full(runqueue, BASIS_UNYIELDING) ||
+    if (outranks_nobody(search, runqueue->owner, runqueue->queue->rules->priority) ||
+        queue_is_full(runqueue, BASIS_UNYIELDING) ||
         pool_shortage(&core->machine, search->unyielding, least, false) != RESOURCE_COUNT)
         return false;
     search->like = runqueue_first(runqueue);
@@ -128,8 +130,10 @@ Ranked best_claimant(Search *search, const Ranked *next) {
         search->unyielding = &unyielding;
         search->lowest_yielding = lowest_yielding_priority(core);
         /* --preempt displaces tasks that are not preemptible too. */
-        const Query query = {first_to_claim, core->n_urgent > 0 ? &nothing : &unyielding,
-                             core->n_urgent > 0 ? BASIS_NOTHING : BASIS_UNYIELDING, *next};
+        const Query query =
+            core->n_urgent > 0
+                ? (Query){first_to_claim, &nothing, BASIS_NOTHING, .bound = *next}
+                : (Query){first_to_claim, &unyielding, BASIS_UNYIELDING, *next, outranks_nobody};
         best = search_best(search, &query);
         search->unyielding = NULL;
     }

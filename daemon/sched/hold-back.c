@@ -44,7 +44,7 @@ static bool takes_an_amount(const Cap *cap, const Grant *grant) {
 static HeldBack held_back_under(Search *search, const Cap *cap, const Ranked *next,
                                 const Grant *taken) {
     const Core *core = search->core;
-    const Query query = {first_under_cap, &core->held_indefinitely, BASIS_NOTHING, *next};
+    const Query query = {first_under_cap, &core->held_indefinitely, BASIS_NOTHING, .bound = *next};
     search->cap = cap;
     const Ranked first = cap->kind == CAP_USER
                              ? search_best_of(search, &query, next->spec->batch->owner)

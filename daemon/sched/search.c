@@ -76,12 +76,17 @@ static bool could_beat(const Owner *owner, const Ranked *rank, const Ranked *bes
 }
 
 static void search_owner(Search *search, const Query *query, Owner *owner, Ranked *best) {
+    /* Until there is a task to beat, the cheaper test is whether the owner can have anything. */
+    bool is_unchecked = best->spec != NULL;
+    if (!is_unchecked && is_ruled_out(search, query, owner))
+        return;
     const Ranked base = rank_of_owner(search->core, owner);
-    bool is_first = true;
     LIST_FOREACH (runqueue, &owner->active, RunQueue, link) {
         Ranked candidate = {NULL, base.priority + runqueue->queue->rules->priority, base.share};
         if (!could_beat(owner, &candidate, best) ||
-            (TAKE(is_first, false) && is_ruled_out(search, query, owner)))
+            (TAKE(is_unchecked, false) && is_ruled_out(search, query, owner)) ||
+            (query->is_too_low &&
+             query->is_too_low(search, owner, runqueue->queue->rules->priority)))
             return;
         /* Otherwise a GPU would be checked for a task that is not next anyway. */
         candidate.spec = best->spec ? runqueue_first(runqueue) : NULL;

@@ -62,6 +62,8 @@ typedef struct Query {
     const Load *load;
     Basis basis;
     Ranked bound; /* the answer, unless a task that ranks before it is found */
+    /* Optional. Whether it finds nothing of the owner's in queues of this priority or lower. */
+    bool (*is_too_low)(const Search *search, const Owner *owner, int32_t priority);
 } Query;
 
 Ranked search_best(Search *search, const Query *query);

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import containment
 import growth
 import history
+import rules
 import scale
 import speed
 from figures import ROUNDS
@@ -22,6 +23,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "million": scale.million,
     "long_queues": scale.long_queues,
     "shapes": scale.shapes,
+    "rules": rules.rules,
     "history": history.history,
     "growth": growth.growth,
     "footprint": scale.footprint,
