@@ -131,8 +131,9 @@ static void scan_process(Scan *scan, pid_t pid) {
 void processes_find_holders(const GpuList *gpus, DrmClients *clients, GpuReading *readings) {
     bool is_needed = false;
     for (size_t i = 0; i < gpus->n; i++)
-        if (gpus->items[i].vendor != GPU_NVIDIA)
-            is_needed = readings[i].lists_processes = true;
+        for (size_t k = 0; k < gpus->items[i].nodes.n; k++)
+            if (owner_of(gpus, gpus->items[i].nodes.items[k]) >= 0)
+                is_needed = readings[i].lists_processes = true;
 
     Scan scan = {gpus, clients, .readings = readings};
     _cleanup_(closedirp) DIR *all = is_needed ? opendir("/proc") : NULL;

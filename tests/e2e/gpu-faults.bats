@@ -135,3 +135,12 @@ nvml_is_closed() {
     contains "$output" "not a percentage"
     settings ''
 }
+
+@test "an outside process's name stays text" {
+    cp "$(command -v sleep)" $'a\e[2J\xffb'
+    background ./a*b 999
+    echo "$! 4096" >"$NVML/0.pids"
+    named() { [[ $(cgsched resources) == *'by a\x1b[2J\xffb (pid'* ]]; }
+    wait_until named
+    cgsched resources --json | jq -e '.gpus[0].outside[0].name | startswith("a\u001b")'
+}

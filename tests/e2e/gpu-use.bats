@@ -104,3 +104,10 @@ load gpus
     cgsched report -o report.html
     contains "$(<report.html)" '"gpu_peak_memory":4294967296'
 }
+
+@test "a task whose work may be done by an outside process is not taken for idle" {
+    hold --gpus 1
+    wait_until holds 1 '.gpu_load == 0'
+    echo "$$ 4096 80" >"$NVML/0.pids"
+    wait_until holds 1 '.gpu_load == null'
+}

@@ -7,6 +7,7 @@
 #include "daemon/core/attempt.h"
 #include "daemon/core/gpu-growth.h"
 #include "daemon/exec/local/run.h"
+#include "daemon/gpu/outside.h"
 
 /* On the cgroup, so that the totals outlive the daemon. */
 #define TOTALS_ATTRIBUTE "user.cgsched.gpu"
@@ -149,11 +150,12 @@ void gpu_use_adopt(Run *run) {
 static GpuUse use_of_card(const Attempt *attempt, const GpuReading *reading) {
     GpuUse use = {0};
     bool has_others = false, lacks_memory = false, lacks_load = false, has_unseen = false;
-    bool has_own = false;
+    bool has_own = false, has_outsider = false;
     for (size_t i = 0; i < reading->processes.n; i++) {
         const GpuProcess *process = &reading->processes.items[i];
         if (process->task != attempt->id || process->attempt != attempt->number) {
             has_others |= !process->is_desktop;
+            has_outsider |= gpu_process_competes(process);
             has_unseen |= process->task == 0 && !*process->name;
             continue;
         }
@@ -170,7 +172,8 @@ static GpuUse use_of_card(const Attempt *attempt, const GpuReading *reading) {
     /* A program that only renders is not among NVML's compute processes. */
     if ((lacks_load || !has_own) && (!has_others || reading->load == 0))
         use.load = reading->load == GPU_UNKNOWN && !has_own ? 0 : reading->load;
-    else if (lacks_load)
+    /* An outsider may be doing its work, as an MPS server or a Docker container does. */
+    else if (lacks_load || (!has_own && has_outsider))
         use.load = GPU_UNKNOWN;
     return use;
 }
