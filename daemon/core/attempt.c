@@ -122,8 +122,9 @@ void attempt_yield(Core *core, Attempt *attempt) {
     attempt->suspended = true;
     core->n_suspended++;
     attempt_set_paused(core, attempt, true);
-    task_touch(core, attempt->task);
-    attempt_update(core, attempt);
+    const Task *cause = core_find(core, attempt->victim_of);
+    bool is_owners_choice = cause && task_batch(cause)->owner->uid == attempt->uid;
+    attempt_excuse_pause(core, attempt, attempt->pause_is_excused && !is_owners_choice);
 }
 
 void attempt_mark_preempted(Attempt *attempt) {

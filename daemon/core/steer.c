@@ -15,7 +15,7 @@ static bool set_paused(Core *core, Task *task, bool paused) {
         if (task->held == paused)
             return false;
         task->held = paused;
-        attempt_excuse_pause(core, attempt, !paused);
+        attempt_excuse_pause(core, attempt, attempt->pause_is_excused && !paused);
         return true;
     }
     if (attempt && attempt->stop == STOP_NONE) {

@@ -170,3 +170,17 @@ load users
     run -2 cgsched reserve --from 2020-05-01 --until 1h
     contains "$output" "is in the past"
 }
+
+@test "a freeze counts against max-time only if it is for the owner's own task" {
+    share 'cpus = 2' '[queue.cold]' 'priority = -1' 'preemptible = freeze'
+    started "$(gated_as $ANN --queue cold --time 1h)"
+    started "$(gated_as $ANN --queue cold --time 1h)"
+    started "$(gated_as $BOB)"
+    started "$(gated_as $ANN)"
+    # Each ran for less than this before it was frozen: task 2 for Bob, and task 1 for Ann herself.
+    limit=$(cgsched list --json --all | jq '((.[3].started_at - .[0].started_at) * 1000 | ceil) + 200')
+    settings 'cpus = 2' '[queue.cold]' 'priority = -1' 'preemptible = freeze' "max-time = ${limit}ms"
+    cgsched reload
+    cgsched set --all-users --time "${limit}ms" 1-2
+    wait_for_states "timeout paused running running"
+}
