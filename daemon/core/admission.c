@@ -5,8 +5,8 @@
 
 uint64_t queue_most_memory(const Core *core, Owner *owner, Queue *queue) {
     uint64_t most = MIN(core->machine.total.of[RESOURCE_MEMORY], queue->max.memory ?: UINT64_MAX);
-    CAP_FOREACH(cap, owner, queue)
-    most = MIN(most, cap->limit.of[RESOURCE_MEMORY] ?: UINT64_MAX);
+    CAP_FOREACH (cap, owner, queue)
+        most = MIN(most, cap->limit.of[RESOURCE_MEMORY] ?: UINT64_MAX);
     return most;
 }
 
@@ -119,12 +119,12 @@ static int check_reserves(Owner *owner, const Spec *spec, const char *key, Resou
                           Error *error) {
     if (dict_get_uint(&spec->options, key, 1) > 0 || spec->notification)
         return 0;
-    CAP_FOREACH(cap, owner, spec->queue)
-    if (cap->kind != CAP_USER && cap->limit.of[resource] > 0)
-        return error_set(error, ERROR_LIMIT,
-                         "--%s 0 would escape the cap on '%s' of %s '%s'\n"
-                         "say how much the task needs",
-                         key, key, cap->kind == CAP_GROUP ? "group" : "queue", cap->name);
+    CAP_FOREACH (cap, owner, spec->queue)
+        if (cap->kind != CAP_USER && cap->limit.of[resource] > 0)
+            return error_set(error, ERROR_LIMIT,
+                             "--%s 0 would escape the cap on '%s' of %s '%s'\n"
+                             "say how much the task needs",
+                             key, key, cap->kind == CAP_GROUP ? "group" : "queue", cap->name);
     return 0;
 }
 

@@ -23,7 +23,7 @@ static uint64_t share_free_for(const Core *core, const Attempt *attempt) {
     const Spec *spec = attempt->task->spec;
     const Grant one = {.amounts.of[RESOURCE_GPUS] = 1, .borrowed = attempt_grant(attempt).borrowed};
     uint64_t free = saturating_sub(MILLI, pool_load(core, BASIS_COMMITTED).gpus[gpu_of(attempt)]);
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
         uint64_t limit = cap->limit.of[RESOURCE_GPUS];
         if (limit > 0 && cap_part(cap, &one).of[RESOURCE_GPUS] > 0)
             free =

@@ -24,7 +24,7 @@ static uint64_t memory_free_for(const Core *core, const Attempt *attempt, Basis 
                        .borrowed = attempt_grant(attempt).borrowed};
     uint64_t free = saturating_sub(core->machine.total.of[RESOURCE_MEMORY],
                                    pool_load(core, basis).amounts.of[RESOURCE_MEMORY]);
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
         uint64_t limit = cap->limit.of[RESOURCE_MEMORY];
         if (limit > 0 && cap_part(cap, &one).of[RESOURCE_MEMORY] > 0)
             free = MIN(free, saturating_sub(limit, cap_use(cap, basis).of[RESOURCE_MEMORY]));

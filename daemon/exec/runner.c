@@ -89,7 +89,7 @@ static void adopt(Execution *execution) {
 void runner_adopt(Runner *runner, const Dict *last_seen) {
     data_sweep(runner->config.data);
     take_effects(runner, EFFECT_ADOPT);
-    DUE_FOREACH(due, runner) {
+    DUE_FOREACH (due, runner) {
         Execution *execution = execution_new(runner, due->attempt);
         execution->stage = STAGE_HANDED;
         execution->adopted = true;
@@ -98,9 +98,9 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
                                    (due->attempt->task->spec->tmp ? LEFT_TMP : 0);
     }
     runner_restore_seen(runner, last_seen);
-    DUE_FOREACH(due, runner)
-    if (due->attempt->task)
-        adopt(due->attempt->run);
+    DUE_FOREACH (due, runner)
+        if (due->attempt->task)
+            adopt(due->attempt->run);
 
     for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++) {
         Executor *executor = runner->executors[kind];
@@ -168,23 +168,23 @@ void runner_apply(Runner *runner, bool stored) {
 
     /* An attempt that never ran is released first, as its number is used again, perhaps by a
      * start in this very turn. */
-    DUE_FOREACH(due, runner)
-    if ((due->effects & EFFECT_RELEASE) && !has_run(due->attempt))
-        release(runner, TAKE_PTR(due->attempt));
-    DUE_FOREACH(due, runner)
-    carry_out(due);
+    DUE_FOREACH (due, runner)
+        if ((due->effects & EFFECT_RELEASE) && !has_run(due->attempt))
+            release(runner, TAKE_PTR(due->attempt));
+    DUE_FOREACH (due, runner)
+        carry_out(due);
     if (stored)
         LIST_DRAIN (execution, &runner->restarting, Execution, again)
             if (execution->attempt->task)
                 execution_start(execution);
     flush(runner);
 
-    DUE_FOREACH(due, runner)
-    if (due->attempt && (due->effects & EFFECT_RELEASE)) {
-        Execution *execution = due->attempt->run;
-        list_remove(&execution->again);
-        list_append(&runner->to_release, &execution->again);
-    }
+    DUE_FOREACH (due, runner)
+        if (due->attempt && (due->effects & EFFECT_RELEASE)) {
+            Execution *execution = due->attempt->run;
+            list_remove(&execution->again);
+            list_append(&runner->to_release, &execution->again);
+        }
     if (!stored)
         return;
     data_collect(runner->config.data);

@@ -16,7 +16,7 @@ CapAmounts cap_part(const Cap *cap, const Grant *grant) {
 }
 
 void caps_charge(const Spec *spec, const Grant *grant, Use use, int sign) {
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
         const CapAmounts part = cap_part(cap, grant);
         for (unsigned r = 0; r < CAP_SIZE; r++)
             cap->used[use].of[r] += (uint64_t)sign * part.of[r];
@@ -72,7 +72,7 @@ CapShortage cap_shortage(const Cap *cap, const CapAmounts *used, const Grant *wa
 }
 
 CapShortage caps_shortage(Owner *owner, Queue *queue, const Grant *wanted, Basis basis) {
-    CAP_FOREACH(cap, owner, queue) {
+    CAP_FOREACH (cap, owner, queue) {
         if (!cap->has_limit)
             continue;
         const CapAmounts used = cap_use(cap, basis);

@@ -3,9 +3,9 @@
 #include "daemon/sched/backfill.h"
 
 static bool is_under(const RunQueue *runqueue, const Cap *wanted) {
-    CAP_FOREACH(cap, runqueue->owner, runqueue->queue)
-    if (cap == wanted)
-        return true;
+    CAP_FOREACH (cap, runqueue->owner, runqueue->queue)
+        if (cap == wanted)
+            return true;
     return false;
 }
 
@@ -14,7 +14,7 @@ static bool waits_only_for_cap(void *userdata, const Need *need) {
     const Search *search = userdata;
     const Core *core = search->core;
     const Grant wanted = need_grant(core, search->like, need);
-    CAP_FOREACH(cap, search->like->batch->owner, search->like->queue) {
+    CAP_FOREACH (cap, search->like->batch->owner, search->like->queue) {
         const CapAmounts used =
             cap_use(cap, cap == search->cap ? BASIS_INDEFINITE : BASIS_COMMITTED);
         if (cap_shortage(cap, &used, &wanted).cap)
@@ -66,9 +66,9 @@ HeldBack held_back_from(Search *search, Spec *spec) {
     const Ranked next = rank_of(search->core, spec);
     const Grant taken = need_grant(search->core, spec, &spec->need);
     HeldBack held = {0};
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
-    if (!held.spec && spec->batch->parent == 0 && takes_an_amount(cap, &taken))
-        held = held_back_under(search, cap, &next, &taken);
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue)
+        if (!held.spec && spec->batch->parent == 0 && takes_an_amount(cap, &taken))
+            held = held_back_under(search, cap, &next, &taken);
     return held;
 }
 

@@ -16,14 +16,14 @@ static CapCopy *copy_of(const Room *room, const Cap *cap) {
 }
 
 void room_follow(Room *room, const Spec *spec) {
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
-    if (cap->has_limit && !copy_of(room, cap))
-        VECTOR_PUSH(&room->caps, (CapCopy){cap, cap_use(cap, room->basis)});
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue)
+        if (cap->has_limit && !copy_of(room, cap))
+            VECTOR_PUSH(&room->caps, (CapCopy){cap, cap_use(cap, room->basis)});
 }
 
 void room_change(Room *room, const Spec *spec, const Grant *grant, int sign) {
     load_change(&room->load, grant, sign);
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
         CapCopy *copy = copy_of(room, cap);
         const CapAmounts part = cap_part(cap, grant);
         for (unsigned r = 0; copy && r < CAP_SIZE; r++)
@@ -32,7 +32,7 @@ void room_change(Room *room, const Spec *spec, const Grant *grant, int sign) {
 }
 
 CapShortage room_cap_shortage(const Room *room, const Spec *spec, const Grant *wanted) {
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue) {
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue) {
         const CapCopy *copy = copy_of(room, cap);
         CapShortage shortage = copy ? cap_shortage(cap, &copy->used, wanted) : (CapShortage){0};
         if (shortage.cap)

@@ -175,11 +175,11 @@ static bool is_held_back(const Search *search, const Need *need) {
     if (search->n_held_back == 0 || like->batch->parent > 0)
         return false;
     const Grant wanted = wanted_by(search, need);
-    CAP_FOREACH(cap, like->batch->owner, like->queue)
-    for (size_t i = 0; i < search->n_held_back; i++)
-        if (search->held_back[i].shortage.cap == cap &&
-            takes_held_back(search, &search->held_back[i], &wanted, need))
-            return true;
+    CAP_FOREACH (cap, like->batch->owner, like->queue)
+        for (size_t i = 0; i < search->n_held_back; i++)
+            if (search->held_back[i].shortage.cap == cap &&
+                takes_held_back(search, &search->held_back[i], &wanted, need))
+                return true;
     return false;
 }
 

@@ -27,13 +27,13 @@ bool attempt_can_yield(const Attempt *attempt) {
 
 /* A borrower stops being one, for this purpose, once its owner is within their caps even so. */
 static bool is_over_a_cap(const Spec *spec) {
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
-    for (Resource r = 0; cap->has_limit && r < RESOURCE_COUNTED; r++) {
-        uint64_t borrowed = cap->used[USE_BORROWED].of[r];
-        if (cap->limit.of[r] > 0 && borrowed > 0 &&
-            cap->used[USE_HELD].of[r] + borrowed > cap->limit.of[r])
-            return true;
-    }
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue)
+        for (Resource r = 0; cap->has_limit && r < RESOURCE_COUNTED; r++) {
+            uint64_t borrowed = cap->used[USE_BORROWED].of[r];
+            if (cap->limit.of[r] > 0 && borrowed > 0 &&
+                cap->used[USE_HELD].of[r] + borrowed > cap->limit.of[r])
+                return true;
+        }
     return false;
 }
 

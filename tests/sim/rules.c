@@ -118,10 +118,11 @@ static uint64_t sum_under(const Sim *sim, const Cap *cap, unsigned resource, boo
 void rules_check_start(Sim *sim, const Attempt *attempt) {
     const Core *core = sim->core;
     const Spec *spec = attempt->task->spec;
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
-    for (unsigned r = 0; r < CAP_SIZE && !attempt->prefetched; r++)
-        if (cap->limit.of[r] > 0 && counts_against(attempt, cap, r) && amount_of(attempt, r) > 0)
-            EXPECT(sim, attempt->id, sum_under(sim, cap, r, false) <= cap->limit.of[r]);
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue)
+        for (unsigned r = 0; r < CAP_SIZE && !attempt->prefetched; r++)
+            if (cap->limit.of[r] > 0 && counts_against(attempt, cap, r) &&
+                amount_of(attempt, r) > 0)
+                EXPECT(sim, attempt->id, sum_under(sim, cap, r, false) <= cap->limit.of[r]);
     EXPECT(sim, attempt->id, !spec_is_queued_work(spec) || !spec->queue->drain_reason);
     tally.borrowers += attempt->is_borrower;
 

@@ -168,9 +168,9 @@ int method_resize(Call *call) {
     uint64_t cpus = dict_get_uint(&call->request, "cpus", 0);
     const Spec *spec = attempt->task->spec;
     uint64_t most = core->machine.total.of[RESOURCE_CPUS];
-    CAP_FOREACH(cap, spec->batch->owner, spec->queue)
-    if (cap->kind == CAP_QUEUE || !attempt->is_borrower)
-        most = MIN(most, cap->limit.of[RESOURCE_CPUS] ?: most);
+    CAP_FOREACH (cap, spec->batch->owner, spec->queue)
+        if (cap->kind == CAP_QUEUE || !attempt->is_borrower)
+            most = MIN(most, cap->limit.of[RESOURCE_CPUS] ?: most);
     const Ids self = {.ranges = &(IdRange){attempt->id, attempt->id}, .n = 1};
     int r = oversight_check_set(core, &call->caller, &self, &call->request, &call->error);
     if (r < 0)
