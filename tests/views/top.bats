@@ -21,7 +21,8 @@ filter() {
     open_top 110 24
     see '^CPU +█.* used, 1 of 2 reserved'
     see '^Memory .*░.* [4-9][0-9.]+M used, 1G of 4G reserved'
-    see '1 +running +(0\.0[1-9]|0\.[1-9].|1\...)/1 +[4-9][0-9.]+M/1G +[0-9]+s/1h +burner'
+    local io='([0-9.]+[BKMG]? +)*' # shown if Python was not yet in the page cache
+    see "1 +running +(0\.0[1-9]|0\.[1-9].|1\...)/1 +[4-9][0-9.]+M/1G +${io}[0-9]+s/1h +burner"
     see '2 +ready .*big +needs 2 CPUs'
     see '^99% +ok$'
     press q
