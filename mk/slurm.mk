@@ -13,7 +13,7 @@ CI_SUITES += test-slurm test-slurm-new
 
 .PHONY: test-slurm test-slurm-new
 test-slurm: all $(SLURM_LAUNCHERS) | $(SETUP) ## test --on slurm against private clusters (as root)
-	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) JOBS=4 tests/run $(SLURM_LAUNCHERS)
+	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(SLURM_LAUNCHERS)
 
 # The programs are built again in the root, as its libraries are not this machine's.
 SLURM_ROOT_PACKAGES = $(sort $(filter gcc lib%,$(PACKAGES)) $(PACKAGES_test-slurm) \
