@@ -173,10 +173,10 @@ load users
 
 @test "a freeze counts against max-time only if it is for the owner's own task" {
     share 'cpus = 2' '[queue.cold]' 'priority = -1' 'preemptible = freeze'
-    started "$(gated_as $ANN --queue cold --time 1h)"
-    started "$(gated_as $ANN --queue cold --time 1h)"
-    started "$(gated_as $BOB)"
-    started "$(gated_as $ANN)"
+    started "$(gated_as "$ANN" --queue cold --time 1h)"
+    started "$(gated_as "$ANN" --queue cold --time 1h)"
+    started "$(gated_as "$BOB")"
+    started "$(gated_as "$ANN")"
     # Each ran for less than this before it was frozen: task 2 for Bob, and task 1 for Ann herself.
     limit=$(cgsched list --json --all | jq '((.[3].started_at - .[0].started_at) * 1000 | ceil) + 200')
     settings 'cpus = 2' '[queue.cold]' 'priority = -1' 'preemptible = freeze' "max-time = ${limit}ms"
