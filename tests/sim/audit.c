@@ -96,8 +96,14 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);
-    EXPECT(sim, id, a->step_at == b->step_at || a->stop == STOP_KILL);
     EXPECT(sim, id, (a->partner ? a->partner->id : 0) == (b->partner ? b->partner->id : 0));
+
+    /* A time on the clock of an earlier boot is bounded anew by each load, counting from then. */
+    const Process *process = a->run;
+    if (process && process->is_from_earlier_boot)
+        EXPECT(sim, id, a->step_at <= b->step_at || a->stop == STOP_KILL);
+    else
+        EXPECT(sim, id, a->step_at == b->step_at || a->stop == STOP_KILL);
 }
 
 static void compare_tasks(Sim *sim, const Task *a, const Task *b) {

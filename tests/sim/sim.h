@@ -79,6 +79,7 @@ typedef struct Process {
     uint32_t gpu_share;
     uint64_t prefetch_group, sent; /* the latter counts the starts */
     bool frozen, terminated, killed;
+    bool is_from_earlier_boot;
     Outcome outcome;
 } Process;
 
