@@ -212,6 +212,8 @@ void step_crash(Sim *sim) {
 void step_reboot(Sim *sim) {
     sim_trace(sim, "reboot");
     world_lose_all(sim);
+    for (size_t i = 0; i < sim->processes.n; i++)
+        sim->processes.items[i]->is_from_earlier_boot = true;
     sim->now.monotonic = 1 + sim_below(sim, 2000 * USEC_PER_SEC);
     sim->now.realtime += sim_below(sim, 100 * USEC_PER_SEC);
     recover(sim);

@@ -196,12 +196,9 @@ void step_process(Sim *sim) {
 }
 
 void world_lose_all(Sim *sim) {
-    for (size_t i = 0; i < sim->processes.n; i++) {
-        Process *process = sim->processes.items[i];
-        process->is_from_earlier_boot = true;
-        if (process->stage > STAGE_SENT)
-            die(sim, process, REASON_LOST, 0);
-    }
+    for (size_t i = 0; i < sim->processes.n; i++)
+        if (sim->processes.items[i]->stage > STAGE_SENT)
+            die(sim, sim->processes.items[i], REASON_LOST, 0);
 }
 
 /* An executor that adopts an attempt makes the process agree with it. */
