@@ -30,6 +30,21 @@ holding() {
         "import time; data = b'x' * ($2 << 20); print('held', flush=True); time.sleep(999)"
 }
 
+# n_late_running_is USER NUMBER
+n_late_running_is() {
+    (($(as "$1" cgsched list --json --state running --name late | jq length) == $2))
+}
+
+# growing_late USER MEGABYTES NUMBER: that many tasks without a reservation take so much memory each.
+# They wait until all run, or the scheduler would see what the first takes and hold the others back.
+growing_late() {
+    as "$1" cgsched submit --name late --cpus 0 --mem 0 --array "1-$3" -- sh -c \
+        'until [ -e "$0" ]; do sleep 0.5; done; exec python3 -Sc "$1"' "/home/$1/grow" \
+        "import time; data = b'x' * ($2 << 20); time.sleep(999)"
+    until_true n_late_running_is "$1" "$3"
+    touch "/home/$1/grow"
+}
+
 # has_memory USER ID
 has_memory() {
     [[ $(as "$1" cgsched logs "$2") == held ]]
@@ -53,7 +68,7 @@ spin() {
     start_service 'mem = 1G' '[users]' 'mem = 300M'
     holding bob 250 --mem 290M
     until_true has_memory bob 1
-    holding alice 170 --mem 0 --array 1-5
+    growing_late alice 170 5
     until_true n_failed_reaches alice 4
     same "$(failures_of alice)" "oom: its owner's tasks together reached the owner's memory cap of 300M"
     same "$(record bob 1 .state)" running
@@ -68,7 +83,7 @@ spin() {
     until_true has_memory alice 2
     as alice cgsched set --mem 140M 2
     until_true reads "/proc/$(record alice 2 .pid)/oom_score_adj" 0
-    holding alice 70 --mem 0 --array 1-3
+    growing_late alice 70 3
     until_true n_failed_reaches alice 2
     same "$(failures_of alice)" "oom: the memory that all tasks share ran out"
     same "$(record bob 1 .state) $(record alice 2 .state)" "running running"
