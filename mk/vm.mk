@@ -3,7 +3,7 @@
 
 # Emulation is slow, so by default the end-to-end tests are those that depend on the kernel, on
 # systemd or on who the user is.
-VM_TESTS ?= $(patsubst %,tests/e2e/%.bats,keeper lifecycle resources disk gpus doctor run) $(wildcard tests/vm/*.bats)
+VM_TESTS ?= $(patsubst %,tests/e2e/%.bats,keeper resources disk doctor run) $(wildcard tests/vm/*.bats)
 
 PACKAGES_test-vm := debootstrap e2fsprogs qemu-system-x86
 PACKAGES_test-vm-all := $(PACKAGES_test-vm)
