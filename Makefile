@@ -3,9 +3,10 @@
 #   PACKAGES           the Debian packages that `make` and `make test` need
 #   PACKAGES_<target>  those that only that target needs; `make setup <target>` installs them
 #   CI_SUITES          targets that .ci/run makes. One that calls tests/run is counted test by test
+#   LONG_SUITES        targets that only `make test-all` makes
 #   INSTALL_FILES      what `make install` and `make uninstall` handle; see mk/install.mk
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PREFIX ?= /usr/local
 
@@ -21,8 +22,4 @@ include $(FIRST) $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))
 
 .PHONY: help
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
-
-.PHONY: ci-steps
-ci-steps:
-	@echo test $(LINTS) test-archived test-sanitize $(CI_SUITES)
+	@sed -n 's/^\([a-z][a-z0-9.-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 25

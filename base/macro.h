@@ -11,8 +11,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+#include <sys/param.h> /* first, so that it cannot replace MIN() and MAX() below */
 #include <unistd.h>
+
+#include "base/libc.h"
 
 #define _cleanup_(function) __attribute__((cleanup(function)))
 #define _printf_(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -22,6 +24,19 @@
 #define DIV_ROUND_UP(a, b) (((a) + (b)-1) / (b))
 #define CMP(a, b) (((a) > (b)) - ((a) < (b)))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* Unlike those of <sys/param.h>, these evaluate each argument once. The counter gives the variables
+ * of nested uses names of their own. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK(a, >, b, __COUNTER__)
+#define PICK(a, order, b, n) PICK_EXPANDED(a, order, b, n)
+#define PICK_EXPANDED(a, order, b, n)                                                              \
+    ({                                                                                             \
+        __typeof__((a)order(b) ? (a) : (b)) first_##n = (a), second_##n = (b);                     \
+        first_##n order second_##n ? first_##n : second_##n;                                       \
+    })
 
 /* Moves a value out of a variable, so that its cleanup finds nothing to do. */
 #define TAKE(variable, nothing)                                                                    \

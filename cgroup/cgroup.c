@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 
 #define CGROUP_MODE 0755
 
@@ -142,20 +141,6 @@ int cgroup_kill(Cgroup cgroup) {
 
 int cgroup_freeze(Cgroup cgroup, bool frozen) {
     return cgroup_write(cgroup, "cgroup.freeze", frozen ? "1" : "0");
-}
-
-int cgroup_note(Cgroup cgroup, const char *attribute, const void *data, size_t size) {
-    _cleanup_close_ int fd = cgroup_open(cgroup);
-    if (fd < 0)
-        return fd;
-    return fsetxattr(fd, attribute, data, size, 0) < 0 ? -errno : 0;
-}
-
-int cgroup_recall(Cgroup cgroup, const char *attribute, void *data, size_t size) {
-    _cleanup_close_ int fd = cgroup_open(cgroup);
-    if (fd < 0)
-        return fd;
-    return fgetxattr(fd, attribute, data, size) < 0 ? -errno : 0;
 }
 
 int cgroup_each_child(Cgroup cgroup, int (*visit)(Cgroup child, void *userdata), void *userdata) {

@@ -58,10 +58,5 @@ int cgroup_wait_empty(Cgroup cgroup, usec_t timeout);
 int cgroup_kill(Cgroup cgroup);
 int cgroup_freeze(Cgroup cgroup, bool frozen);
 
-/* Write and read an extended attribute, which lasts as long as the cgroup. Reading fails with
- * -ENODATA if it is not set. */
-int cgroup_note(Cgroup cgroup, const char *attribute, const void *data, size_t size);
-int cgroup_recall(Cgroup cgroup, const char *attribute, void *data, size_t size);
-
 /* Visits each cgroup directly below. A visit that fails ends the walk with its result. */
 int cgroup_each_child(Cgroup cgroup, int (*visit)(Cgroup child, void *userdata), void *userdata);

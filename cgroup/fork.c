@@ -1,11 +1,15 @@
 #include "cgroup/fork.h"
 
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 
-#include "base/macro.h"
+#include "cgroup/cgroup.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -14,21 +18,72 @@
 
 static struct clone_args clone_into(int cgroup_fd, const int *pidfd) {
     return (struct clone_args){
-        .flags = (pidfd ? CLONE_PIDFD : 0) | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0),
+        .flags = (pidfd ? CLONE_PIDFD : 0) | CLONE_INTO_CGROUP,
         .pidfd = (uintptr_t)pidfd,
         .exit_signal = SIGCHLD,
-        .cgroup = (uint64_t)MAX(cgroup_fd, 0),
+        .cgroup = (uint64_t)cgroup_fd,
     };
 }
 
-pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
+/* The kernel itself refuses a size of 0 with EINVAL. */
+bool clone3_is_allowed(void) {
+    return syscall(SYS_clone3, NULL, 0) < 0 && errno == EINVAL;
+}
+
+/* The flags come first, and the pidfd third, on every architecture but s390. */
+pid_t clone_process(unsigned long flags, int *ret_pidfd) {
+    flags |= SIGCHLD | (ret_pidfd ? CLONE_PIDFD : 0);
+#ifdef __s390__
+    long pid = syscall(SYS_clone, NULL, flags, ret_pidfd, NULL, NULL);
+#else
+    long pid = syscall(SYS_clone, flags, NULL, ret_pidfd, NULL, NULL);
+#endif
+    return pid < 0 ? -errno : (pid_t)pid;
+}
+
+/* The child waits until it has been moved, and exits if the parent dies first. */
+static pid_t fork_and_move(int cgroup_fd, int *ret_pidfd) {
+    int go[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, go) < 0)
+        return -errno;
+    _cleanup_close_ int child_end = go[0], parent_end = go[1];
+    char text[16];
+    pid_t pid = clone_process(0, ret_pidfd);
+    if (pid == 0) {
+        closep(&parent_end);
+        if (TEMP_FAILURE_RETRY(read(child_end, text, 1)) != 1)
+            _exit(EXIT_FAILURE);
+    }
+    if (pid <= 0)
+        return pid;
+
+    snprintf(text, sizeof(text), "%d", (int)pid);
+    int r = cgroup_write(cgroup_at(cgroup_fd, "."), "cgroup.procs", text);
+    if (r >= 0) {
+        (void)send(parent_end, "", 1, MSG_NOSIGNAL);
+        return pid;
+    }
+    kill(pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    if (ret_pidfd)
+        safe_close(*ret_pidfd);
+    return r;
+}
+
+static pid_t fork_into(int cgroup_fd, int *ret_pidfd) {
     struct clone_args args = clone_into(cgroup_fd, ret_pidfd);
     long pid = syscall(SYS_clone3, &args, sizeof(args));
     if (pid >= 0)
         return (pid_t)pid;
-    if (ret_pidfd)
+    int r = -errno;
+    return clone3_is_allowed() ? r : fork_and_move(cgroup_fd, ret_pidfd);
+}
+
+pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
+    pid_t pid = cgroup_fd < 0 ? clone_process(0, ret_pidfd) : fork_into(cgroup_fd, ret_pidfd);
+    if (pid < 0 && ret_pidfd)
         *ret_pidfd = -1; /* the kernel may have written a number before it failed */
-    return -errno;
+    return pid;
 }
 
 #if defined(__x86_64__) && defined(__LP64__)
@@ -37,7 +92,7 @@ pid_t cgroup_fork(int cgroup_fd, int *ret_pidfd) {
  * too, but it never chooses the child of a vfork as its victim. */
 bool cgroup_can_vfork(void) {
     struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, "5.16") >= 0;
+    return clone3_is_allowed() && uname(&system) == 0 && strverscmp(system.release, "5.16") >= 0;
 }
 
 /* Calls clone3(), and `run` in the child. The child shares the stack, so returning through

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cgroup/process.h"
 
 #define MAX_TEXT (1 << 20)
 
@@ -38,23 +37,11 @@ static void add_devices(char *text, CgroupIo *io) {
     io->written = io->written ?: stacked.written;
 }
 
-static int add_process(pid_t pid, void *userdata) {
-    CgroupIo *io = userdata;
-    _cleanup_buffer_ Buffer text = {0};
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/io", pid);
-    if (file_read_at(AT_FDCWD, path, MAX_TEXT, &text) < 0)
-        return 0;
-    io->read += cgroup_text_value(buffer_string(&text), "read_bytes");
-    io->written += cgroup_text_value(buffer_string(&text), "write_bytes");
-    return 0;
-}
-
 int cgroup_io(Cgroup cgroup, CgroupIo *ret) {
     *ret = (CgroupIo){0};
     _cleanup_close_ int fd = cgroup_open_file(cgroup, "io.stat", O_RDONLY);
     if (fd < 0)
-        return fd == -ENOENT ? cgroup_each_process(cgroup, add_process, ret) : fd;
+        return fd;
     _cleanup_buffer_ Buffer text = {0};
     int r = fd_read_all(fd, MAX_TEXT, &text);
     if (r >= 0 && text.size > 0)

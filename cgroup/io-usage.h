@@ -7,6 +7,5 @@ typedef struct CgroupIo {
     uint64_t read, written;
 } CgroupIo;
 
-/* From io.stat, which counts what reached a block device. Without the io controller it is the sum
- * over the present processes, each with the children that it has waited for. */
+/* From io.stat, which counts what reached a block device. -ENOENT without the io controller. */
 int cgroup_io(Cgroup cgroup, CgroupIo *ret);

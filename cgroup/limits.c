@@ -154,26 +154,3 @@ int cgroup_protect(Cgroup cgroup, uint64_t cpus, uint64_t all_cpus, uint64_t mem
     };
     return write_settings(cgroup, settings, ELEMENTSOF(settings), controllers);
 }
-
-static void narrow_to(Cgroup cgroup, uint64_t *cpus, uint64_t *memory) {
-    uint64_t most;
-    if (cgroup_read_number(cgroup, "memory.max", &most) >= 0)
-        *memory = MIN(*memory, most);
-
-    char text[64], *end;
-    if (cgroup_read(cgroup, "cpu.max", text, sizeof(text)) < 0)
-        return;
-    uint64_t quota = strtoull(text, &end, 10), period = strtoull(end, NULL, 10);
-    if (quota > 0 && period > 0)
-        *cpus = MIN(*cpus, DIV_ROUND_UP(quota * MILLI, period));
-}
-
-void cgroup_narrow_capacity(const char *folder, uint64_t *cpus, uint64_t *memory) {
-    _cleanup_free_ char *path = strdup(folder);
-    CgroupEvents events;
-    /* The root of the tree has no cgroup.events, and no limits either. */
-    while (path && *path == '/' && cgroup_events(cgroup_at(AT_FDCWD, path), &events) >= 0) {
-        narrow_to(cgroup_at(AT_FDCWD, path), cpus, memory);
-        *strrchr(path, '/') = '\0';
-    }
-}

@@ -64,7 +64,3 @@ int cgroup_cap(Cgroup cgroup, uint64_t cpus, uint64_t memory, unsigned controlle
  * `all_cpus` is what they have between them. Does not block. */
 int cgroup_protect(Cgroup cgroup, uint64_t cpus, uint64_t all_cpus, uint64_t memory,
                    unsigned controllers);
-
-/* Lowers *cpus (in thousandths) and *memory to the limits of the cgroup at `folder` and its
- * ancestors. */
-void cgroup_narrow_capacity(const char *folder, uint64_t *cpus, uint64_t *memory);

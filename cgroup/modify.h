@@ -1,5 +1,5 @@
-/* The rare operations, which go through libcgroup: finding a controller's hierarchy, and changing
- * the limits of a cgroup that is in use. Both may block. */
+/* The rare operations, which may block: finding a controller's hierarchy, and changing the limits
+ * of a cgroup that is in use. The second goes through libcgroup, in a build that has it. */
 #pragma once
 
 #include "cgroup/limits.h"

@@ -52,14 +52,30 @@ static void append_field(Buffer *out, const char *line, unsigned index) {
             buffer_putc(out, *p++);
 }
 
-int cgroup_folder_in(const char *mountinfo, const char *path, Buffer *folder,
-                     size_t *ret_mount_size) {
-    static const char type[] = " - cgroup2 ";
+/* Whether a list of words with commas, which ends at a colon or with its line, has the word. */
+static bool list_has(const char *list, const char *word) {
+    for (const char *p = list;; p++) {
+        size_t length = strcspn(p, ",:\n");
+        if (length == strlen(word) && startswith(p, word))
+            return true;
+        p += length;
+        if (*p != ',')
+            return false;
+    }
+}
+
+/* `controller` picks a v1 hierarchy, and NULL the v2 tree. */
+static int find_mount(const char *mountinfo, const char *controller, const char *path,
+                      Buffer *folder, size_t *ret_mount_size) {
+    const char *type = controller ? " - cgroup " : " - cgroup2 ";
     /* Such a path is outside this cgroup namespace, so no mount made inside it shows the path. */
     if (cgroup_path_is_within(path, "/.."))
         return -ENOMEDIUM;
 
     for (const char *p = mountinfo; (p = strstr(p, type)); p += strlen(type)) {
+        const char *options = strchr(p + strlen(type), ' ');
+        if (controller && !(options && list_has(options + 1, controller)))
+            continue;
         const char *line = memrchr(mountinfo, '\n', (size_t)(p - mountinfo));
         line = line ? line + 1 : mountinfo;
         _cleanup_buffer_ Buffer root = {0};
@@ -78,8 +94,28 @@ int cgroup_folder_in(const char *mountinfo, const char *path, Buffer *folder,
     return -ENOMEDIUM;
 }
 
+int cgroup_folder_in(const char *mountinfo, const char *path, Buffer *folder,
+                     size_t *ret_mount_size) {
+    return find_mount(mountinfo, NULL, path, folder, ret_mount_size);
+}
+
 int cgroup_folder_of(const char *path, Buffer *folder, size_t *ret_mount_size) {
     _cleanup_buffer_ Buffer mounts = {0};
     int r = file_read_at(AT_FDCWD, "/proc/self/mountinfo", MAX_PROC_FILE, &mounts);
     return r < 0 ? r : cgroup_folder_in(buffer_string(&mounts), path, folder, ret_mount_size);
+}
+
+/* A line of /proc/self/cgroup is NUMBER:CONTROLLERS:PATH. */
+int cgroup_v1_folder_of(const char *process, const char *controller, Buffer *folder) {
+    _cleanup_buffer_ Buffer lines = {0}, mounts = {0};
+    _cleanup_close_ int fd = open(process, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int r = fd < 0 ? -errno : file_read_at(fd, "cgroup", MAX_PROC_FILE, &lines);
+    for (char *rest = lines.data, *line; r >= 0 && (line = strsep(&rest, "\n"));) {
+        const char *controllers = strchr(line, ':');
+        const char *path = controllers ? strchr(controllers + 1, ':') : NULL;
+        if (path && list_has(controllers + 1, controller))
+            return file_read_at(fd, "mountinfo", MAX_PROC_FILE, &mounts)
+                       ?: find_mount(buffer_string(&mounts), controller, path + 1, folder, NULL);
+    }
+    return r < 0 ? r : -ENOMEDIUM;
 }

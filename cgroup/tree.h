@@ -18,3 +18,7 @@ int cgroup_folder_of(const char *path, Buffer *folder, size_t *ret_mount_size);
 /* The same, with the text of /proc/self/mountinfo given. */
 int cgroup_folder_in(const char *mountinfo, const char *path, Buffer *folder,
                      size_t *ret_mount_size);
+
+/* Appends the folder of a process's cgroup in the v1 hierarchy that has this controller.
+ * `process` is such as "/proc/self". -ENOMEDIUM if there is none, or if no mount shows it. */
+int cgroup_v1_folder_of(const char *process, const char *controller, Buffer *folder);

@@ -1,13 +1,5 @@
 #include "cgroup/usage.h"
 
-#include <stdio.h>
-
-#include "base/file.h"
-#include "cgroup/process.h"
-
-#define KIB 1024
-#define MAX_STATUS (1 << 20)
-
 int cgroup_cpu(Cgroup cgroup, CgroupCpu *ret) {
     char text[512];
     int r = cgroup_read(cgroup, "cpu.stat", text, sizeof(text));
@@ -16,12 +8,6 @@ int cgroup_cpu(Cgroup cgroup, CgroupCpu *ret) {
     ret->throttled = MIN(cgroup_text_value(text, "throttled_usec"),
                          cgroup_text_value(text, "nr_throttled") * CGROUP_CPU_PERIOD);
     return r;
-}
-
-usec_t cgroup_cpu_time(Cgroup cgroup) {
-    CgroupCpu cpu;
-    (void)cgroup_cpu(cgroup, &cpu);
-    return cpu.used;
 }
 
 usec_t cgroup_stall_time(Cgroup cgroup, const char *file) {
@@ -63,52 +49,4 @@ int cgroup_memory(Cgroup cgroup, CgroupMemory *ret) {
                   saturating_sub(swap, cgroup_text_value(text, "swapcached"));
     ret->cache = saturating_sub(anonymous + cgroup_text_value(text, "file"), pinned) + slab_cache;
     return 0;
-}
-
-static int read_process_file(pid_t pid, const char *name, Buffer *text) {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-    return file_read_at(AT_FDCWD, path, MAX_STATUS, text);
-}
-
-static uint64_t kibibytes(const Buffer *text, const char *a, const char *b, const char *c) {
-    const char *lines = buffer_string(text);
-    return KIB * (cgroup_text_value(lines, a) + cgroup_text_value(lines, b) +
-                  cgroup_text_value(lines, c));
-}
-
-static int add_rough(pid_t pid, void *userdata) {
-    CgroupSample *sample = userdata;
-    _cleanup_buffer_ Buffer text = {0};
-    if (read_process_file(pid, "status", &text) < 0)
-        return 0;
-    /* Skip the first line: it holds the process's name, which could imitate a key. */
-    buffer_erase(&text, 0, strcspn(buffer_string(&text), "\n"));
-    sample->memory += kibibytes(&text, "RssAnon", "RssShmem", "VmSwap");
-    sample->mapped = MAX(sample->mapped, KIB * cgroup_text_value(buffer_string(&text), "RssFile"));
-    sample->processes++;
-    sample->threads += cgroup_text_value(buffer_string(&text), "Threads");
-    return 0;
-}
-
-static int add_exact(pid_t pid, void *userdata) {
-    CgroupSample *sample = userdata;
-    _cleanup_buffer_ Buffer text = {0};
-    if (read_process_file(pid, "smaps_rollup", &text) < 0)
-        return add_rough(pid, sample);
-    sample->memory += kibibytes(&text, "Pss_Anon", "Pss_Shmem", "SwapPss");
-    return 0;
-}
-
-int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret) {
-    *ret = (CgroupSample){0};
-    int r = cgroup_each_process(cgroup, add_rough, ret);
-    if (r < 0 || ret->memory <= exact_above)
-        return r;
-
-    CgroupSample exact = {0};
-    r = cgroup_each_process(cgroup, add_exact, &exact);
-    ret->memory = exact.memory;
-    ret->is_exact = true;
-    return r;
 }

@@ -3,8 +3,6 @@
 
 #include "cgroup/cgroup.h"
 
-usec_t cgroup_cpu_time(Cgroup cgroup);
-
 typedef struct CgroupCpu {
     usec_t used;
     usec_t throttled; /* how long its own cpu.max held it back */
@@ -29,15 +27,3 @@ typedef struct CgroupMemory {
 
 /* The memory that it holds now. It takes the memory controller. */
 int cgroup_memory(Cgroup cgroup, CgroupMemory *ret);
-
-/* Usage that is summed from /proc for each process, for when no controller counts it. */
-typedef struct CgroupSample {
-    uint64_t memory; /* anonymous and shared memory, and swap */
-    uint64_t mapped; /* the most page cache that one of them has mapped */
-    uint64_t processes, threads;
-    bool is_exact; /* pages that its processes share were counted once */
-} CgroupSample;
-
-/* Shared pages count once for each process that maps them. If that sum passes `exact_above`, the
- * proportional set sizes are read instead, which is slow and can block. */
-int cgroup_sample(Cgroup cgroup, uint64_t exact_above, CgroupSample *ret);

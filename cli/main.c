@@ -5,6 +5,7 @@
 #include "cli/args/command.h"
 #include "cli/args/help.h"
 #include "cli/output/message.h"
+#include "cli/slurm/arguments.h"
 
 /* Opens /dev/null on any that is closed. Otherwise the scheduler's socket could get the number of
  * stdout, and be printed to. */
@@ -15,6 +16,9 @@ static void fill_standard_descriptors(void) {
 }
 
 static int run_command(const Command *command, char **words) {
+    if (command->slurm)
+        return slurm_main(command->slurm, words);
+
     _cleanup_(invocation_clear) Invocation invocation = {.command = command};
     Error error = {0};
     if (invocation_parse(&invocation, words, &error) < 0)
@@ -32,6 +36,12 @@ static int run_command(const Command *command, char **words) {
 }
 
 static int dispatch(char **words) {
+    /* Slurm's commands print their own help. */
+    const Command *topic =
+        streq_or_null(words[0], "help") && words[1] ? command_find(words + 1, &(size_t){0}) : NULL;
+    if (topic && topic->slurm)
+        return slurm_main(topic->slurm, (char *[]){"--help", NULL});
+
     static const char *const leading[] = {"--private", "--shared", "--json", NULL};
     char **name = words;
     while (*name && text_index(leading, *name) >= 0)
@@ -58,7 +68,10 @@ static int dispatch(char **words) {
 
 int main(int argc, char **argv) {
     fill_standard_descriptors();
-    int code = dispatch(argv + (argc > 0));
+    size_t n_words;
+    const Command *own =
+        argc > 0 ? command_find((char *[]){basename(argv[0]), NULL}, &n_words) : NULL;
+    int code = own && own->slurm ? slurm_main(own->slurm, argv + 1) : dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
         return output_error(errno);
     return code;

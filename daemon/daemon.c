@@ -13,6 +13,7 @@
 #include "daemon/config/overrides.h"
 #include "daemon/config/quotas.h"
 #include "daemon/config/reload.h"
+#include "daemon/config/time-zone.h"
 #include "daemon/core/output.h"
 #include "daemon/core/past-share.h"
 #include "daemon/core/prefetch.h"
@@ -97,8 +98,8 @@ static bool can_prefetch(void *userdata, const Spec *spec) {
     return local_can_prefetch(((Daemon *)userdata)->local, spec);
 }
 
-static const char *tasks_path(void *userdata) {
-    return local_tasks_path(((Daemon *)userdata)->local);
+static const Proctrack *proctrack(void *userdata) {
+    return local_proctrack(((Daemon *)userdata)->local);
 }
 
 static void describe(void *userdata, Dict *info) {
@@ -140,6 +141,7 @@ static Policy policy_of(Daemon *daemon) {
         .configure_owner = configure_owner,
         .can_prefetch = can_prefetch,
         .check = check_options,
+        .utc_offset = time_zone_offset,
         .userdata = daemon,
     };
     policy.rules.shared = daemon->shared;
@@ -303,7 +305,7 @@ static void on_gpu_sample(void *userdata, const GpuSample *sample) {
 
 static int watch_gpus(Daemon *daemon, Error *error) {
     const GpuWatchConfig config = {daemon->loop, daemon->core,  daemon->gpus, &daemon->settings,
-                                   tasks_path,   on_gpu_sample, daemon};
+                                   proctrack,    on_gpu_sample, daemon};
     return gpu_watch_new(&config, &daemon->gpu_watch, error);
 }
 
@@ -347,7 +349,7 @@ static int start_services(Daemon *daemon, Error *error) {
         .gpu_watch = daemon->gpu_watch,
         .settings = &daemon->settings,
         .methods = bus_methods,
-        .host = {tasks_path, describe, configure, daemon, daemon->location->settings, reload},
+        .host = {proctrack, describe, configure, daemon, daemon->location->settings, reload},
         .shared = daemon->shared,
     };
     daemon->hooks = hooks_new(&(HooksConfig){daemon->loop, daemon->core, daemon->runner,
@@ -457,10 +459,7 @@ bool daemon_has_work(const Daemon *daemon) {
 }
 
 char *daemon_notice(Daemon *daemon) {
-    _cleanup_dict_ Dict info = {0};
-    local_describe(daemon->local, &info);
-    const char *warning = dict_get_string(&info, "warning");
-    return warning ? xstrdup(warning) : NULL;
+    return local_take_notice(daemon->local);
 }
 
 int daemon_listen(Daemon *daemon, int inherited, Error *error) {

@@ -7,7 +7,7 @@
 
 typedef struct Child {
     char name[KEEPER_NAME_SIZE];
-    char path[KEEPER_PATH_SIZE]; /* of its cgroup, from the tasks' cgroup */
+    char path[KEEPER_PATH_SIZE]; /* of its tree */
     Spawn *spawn;                /* until its pid is known */
     uint64_t prefetch_group;     /* or 0 */
     pid_t pid;                   /* 0 if there never was one */
@@ -17,7 +17,9 @@ typedef struct Child {
 
     /* See prefetch.h: it waits for a slot; it was given back and will never start. */
     bool prefetched, recalled;
-    /* `empty`: its cgroup had no other process when it was reaped. */
+    cpu_set_t cores;                  /* as in Setup */
+    char successor[KEEPER_NAME_SIZE]; /* the child that took its slot and its cores; or "" */
+    /* `empty`: its tree had no other process when it was reaped. */
     bool ended, empty;
     int status; /* as from wait() */
     uint64_t peak_memory, read_bytes, written_bytes;

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "base/crash.h"
-#include "cgroup/cgroup.h"
-#include "cgroup/leftovers.h"
+#include "keeper/exec.h"
+#include "proctrack/leftovers.h"
 #include "protocol/location.h"
 
 /* A task that ends within this time gets one event instead of two, which spares the daemon a
@@ -130,22 +130,40 @@ static Child *find_running(Children *children, pid_t pid) {
     return NULL;
 }
 
-int children_init(Children *children, int tasks_fd) {
-    *children = (Children){.tasks_fd = tasks_fd, .failures_fd = -1, .context.failure_fd = -1};
+static Tree tree_of(const Children *children, const Child *child) {
+    return tree_at(&children->proctrack, child->path);
+}
+
+static int open_exits(Children *children) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    children->exits_fd = ends[0];
+    children->context.exits_fd = ends[1];
+    return fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+int children_init(Children *children, const ProctrackOps *ops, int trees_fd) {
+    *children = (Children){.context = {ops, .failure_fd = -1, .exits_fd = -1},
+                           .proctrack = {.ops = ops, .fd = trees_fd},
+                           .failures_fd = -1,
+                           .exits_fd = -1};
     Link *lists[] = {&children->all, &children->due, &children->forking, &children->fresh,
                      &children->lingering};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     events_init(&children->events);
     prefetch_init(&children->prefetch, &children->due, &children->events);
-    return setup_context_init(&children->context, &children->failures_fd);
+    return open_exits(children) ?: setup_context_init(&children->context, &children->failures_fd);
 }
 
 void children_clear(Children *children) {
     await_pids(children);
     LIST_DRAIN (child, &children->all, Child, link)
         child_free(children, child);
-    safe_close(children->tasks_fd);
+    proctrack_clear(&children->proctrack);
+    safe_close(children->exits_fd);
+    safe_close(children->context.exits_fd);
     safe_close(children->failures_fd);
     safe_close(children->context.failure_fd);
 }
@@ -177,16 +195,31 @@ int children_start(Children *children, Message *start) {
 void children_fork(Children *children, SpawnThreads *threads) {
     Child *child = LIST_FIRST(&children->due, Child, stage);
     Spawn *spawn = child->spawn;
-    int cgroup_fd = cgroup_open(cgroup_at(children->tasks_fd, child->path));
+    int tree_fd = cgroup_open(tree_folder(tree_of(children, child)));
     child_move(child, &children->forking);
+    child->cores = spawn->setup.cores;
     child->started_monotonic = clock_now(CLOCK_MONOTONIC);
     child->started_at = clock_now(CLOCK_REALTIME);
 
     crash_point("keeper-before-clone");
-    spawn_start(spawn, cgroup_fd, threads);
+    spawn_start(spawn, tree_fd, threads);
     crash_point("keeper-after-clone");
     collect_pids(children);
     spawn_free(spawn);
+}
+
+/* The attempt is no child if an earlier keeper started it. */
+int children_exec(Children *children, Message *message) {
+    const char *name = dict_get_string(&message->dict, "name");
+    const char *path = dict_get_string(&message->dict, "cgroup") ?: name;
+    if (!name_is_valid(name) || !path_is_valid(path, name))
+        return -EBADMSG;
+    const Child *child = children_find(children, name);
+    exec_start(&children->context, message,
+               child && child->ended
+                   ? -ESRCH
+                   : cgroup_open(tree_folder(tree_at(&children->proctrack, path))));
+    return 0;
 }
 
 void children_release(Children *children, const char *name) {
@@ -211,31 +244,40 @@ void children_read_failures(Children *children) {
 
 /* A tree that got SIGTERM is left alone: it has its grace time, which only a daemon knows. */
 static void watch_leftovers(Children *children, Child *child) {
-    Cgroup cgroup = cgroup_at(children->tasks_fd, child->path);
+    Tree tree = tree_of(children, child);
     char note;
-    if (!child->empty && cgroup_is_populated(cgroup) != 0 &&
-        cgroup_recall(cgroup, TERMINATED_ATTRIBUTE, &note, sizeof(note)) < 0)
+    if (!child->empty && tree_is_populated(tree) != 0 &&
+        tree_recall(tree, TERMINATED_ATTRIBUTE, &note, sizeof(note)) < 0)
         list_append(&children->lingering, &child->lingering);
 }
 
+static bool next_exit(Children *children, MainExit *ret) {
+    if (children->has_exits && read(children->exits_fd, ret, sizeof(*ret)) == sizeof(*ret))
+        return true;
+    children->has_exits = false;
+    ret->pid = wait4(-1, &ret->status, WNOHANG | __WALL, &ret->usage);
+    ret->at = clock_now(CLOCK_REALTIME);
+    return ret->pid > 0;
+}
+
 bool children_reap(Children *children) {
-    int status;
-    struct rusage usage;
-    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
-        Child *child = find_running(children, pid);
-        if (!child) /* a descendant whose parent ended first */
+    for (MainExit exit; next_exit(children, &exit);) {
+        Child *child = find_running(children, exit.pid);
+        if (!child && WIFSIGNALED(exit.status))
+            proctrack_kill_strays(&children->proctrack);
+        if (!child) /* a subreaper, or a descendant whose parent ended first */
             continue;
         crash_point("keeper-after-reap");
-        if (status != 0)
+        if (exit.status != 0)
             children_read_failures(children);
         stop_running(children, child);
-        child->status = status;
-        child->ended_at = clock_now(CLOCK_REALTIME);
+        child->status = exit.status;
+        child->ended_at = exit.at;
         child->linger_until = saturating_add(clock_now(CLOCK_MONOTONIC), child->linger);
-        child->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
-        child->read_bytes = (uint64_t)usage.ru_inblock * 512;
-        child->written_bytes = (uint64_t)usage.ru_oublock * 512;
-        child->empty = cgroup_is_populated(cgroup_at(children->tasks_fd, child->path)) == 0;
+        child->peak_memory = (uint64_t)exit.usage.ru_maxrss * 1024;
+        child->read_bytes = (uint64_t)exit.usage.ru_inblock * 512;
+        child->written_bytes = (uint64_t)exit.usage.ru_oublock * 512;
+        child->empty = tree_is_populated(tree_of(children, child)) == 0;
         list_remove(&child->stage);
         children->reaped = child;
         return true;
@@ -284,7 +326,7 @@ void children_handle_timers(Children *children) {
     LIST_FOREACH (child, &children->lingering, Child, lingering)
         if (child->linger_until <= now) {
             list_remove(&child->lingering);
-            (void)cgroup_kill_leftovers(cgroup_at(children->tasks_fd, child->path), KEEPER_PROGRAM);
+            (void)tree_kill_leftovers(tree_of(children, child));
         }
     prefetch_expire(&children->prefetch);
 }

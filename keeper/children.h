@@ -6,7 +6,10 @@
 
 typedef struct Children {
     SetupContext context;
-    int tasks_fd, failures_fd;
+    Proctrack proctrack;
+    int failures_fd;
+    int exits_fd;           /* where subreapers report the exits of main processes */
+    bool has_exits;         /* there may be a report to read there */
     void *by_name, *by_pid; /* tsearch() trees; the second only of those that run */
     size_t n_unindexed;     /* those that run but are missing from by_pid */
     Link all;
@@ -24,8 +27,8 @@ typedef struct Children {
     Events events;
 } Children;
 
-/* Takes the descriptor of the tasks' cgroup. */
-int children_init(Children *children, int tasks_fd);
+/* Takes the descriptor of the folder that holds the trees. */
+int children_init(Children *children, const ProctrackOps *ops, int trees_fd);
 void children_clear(Children *children);
 
 Child *children_find(const Children *children, const char *name);
@@ -35,6 +38,8 @@ Child *children_find(const Children *children, const char *name);
 int children_start(Children *children, Message *start);
 /* Forks the first child that is due. It may give up the threads' lock meanwhile. */
 void children_fork(Children *children, SpawnThreads *threads);
+/* Handles an exec message; see exec.h. */
+int children_exec(Children *children, Message *message);
 void children_release(Children *children, const char *name);
 
 /* Reads the reports of children that could not run their command. */

@@ -36,6 +36,8 @@ static void describe_end(const Child *child, Dict *state) {
     dict_add_uint(state, "read_bytes", child->read_bytes);
     dict_add_uint(state, "written_bytes", child->written_bytes);
     dict_add_bool(state, "empty", child->empty);
+    if (*child->successor)
+        dict_add_text(state, "successor", child->successor);
     if (child->failed_step == STEP_NONE)
         return;
     dict_add_int(state, "step", child->failed_step);

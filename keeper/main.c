@@ -1,6 +1,7 @@
 /* cgsched-keeper: the parent of every task. It outlives the daemon, and keeps each exit status
  * until a daemon has stored it. It stays small, because a fork costs more the larger its parent. */
 
+#include <libgen.h>
 #include <paths.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -15,9 +16,10 @@
 #define EXIT_USAGE 2
 
 static const char usage[] =
-    "usage: " KEEPER_PROGRAM " [--delegated] SOCKET\n"
+    "usage: " KEEPER_PROGRAM " [--delegated | " KEEPER_NO_CGROUPS "] SOCKET\n"
     "Starts tasks for cgschedd, which runs it when it is needed.\n"
-    "With --delegated, the cgroup that it starts in is its own to divide.\n";
+    "With --delegated, the cgroup that it starts in is its own to divide.\n"
+    "With " KEEPER_NO_CGROUPS ", it holds each task by a subreaper.\n";
 
 /* Makes stdin /dev/null, which tasks inherit. It also fills 0, 1 and 2, so that no descriptor
  * meant for a task lands there. */
@@ -77,21 +79,41 @@ static int divide_root(const char *root, bool delegated) {
     return r < 0 ? r : cgroup_open(tasks);
 }
 
-static int keep(const char *socket, bool delegated, Error *error) {
+/* Returns the descriptor of the tasks' cgroup. */
+static int open_cgroups(bool delegated, Buffer *root, Error *error) {
+    int r = find_root(delegated, root, error);
+    if (r < 0)
+        return r;
+    int fd = divide_root(root->data, delegated);
+    return fd < 0 ? error_set_errno(error, fd, "cannot divide cgroup %s", root->data) : fd;
+}
+
+/* Returns the descriptor of the folder of trees, which lies beside the socket. The keeper works
+ * from there, as that is how it is known (proctrack/process-table.h). */
+static int enter_trees(const char *socket, Error *error) {
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof(copy), "%s", socket);
+    int fd = chdir(dirname(copy)) < 0 || chdir(TREES_FOLDER_NAME) < 0
+                 ? -errno
+                 : cgroup_open(cgroup_at(AT_FDCWD, "."));
+    return fd < 0 ? error_set_errno(error, fd, "cannot enter %s/" TREES_FOLDER_NAME, copy) : fd;
+}
+
+static int keep(const char *socket, bool delegated, bool has_cgroups, Error *error) {
     int r = prepare_process();
     if (r < 0)
         return error_set_errno(error, r, "cannot set the keeper up");
     _cleanup_close_ int lock_fd = lock(socket, error);
+    if (lock_fd < 0)
+        return lock_fd;
     _cleanup_buffer_ Buffer root = {0};
-    r = lock_fd < 0 ? lock_fd : find_root(delegated, &root, error);
-    if (r < 0)
-        return r;
-    int tasks_fd = divide_root(root.data, delegated);
-    if (tasks_fd < 0)
-        return error_set_errno(error, tasks_fd, "cannot divide cgroup %s", root.data);
+    int trees_fd = has_cgroups ? open_cgroups(delegated, &root, error) : enter_trees(socket, error);
+    if (trees_fd < 0)
+        return trees_fd;
 
     Children children;
-    r = children_init(&children, tasks_fd);
+    r = children_init(&children, has_cgroups ? &proctrack_cgroups : &proctrack_subreapers,
+                      trees_fd);
     if (r >= 0)
         r = serve(&children, socket, root.data);
     children_clear(&children);
@@ -100,12 +122,13 @@ static int keep(const char *socket, bool delegated, Error *error) {
 
 int main(int argc, char **argv) {
     bool delegated = argc > 1 && streq(argv[1], "--delegated");
-    if (argc != 2 + delegated || *argv[argc - 1] != '/') {
+    bool no_cgroups = argc > 1 && streq(argv[1], KEEPER_NO_CGROUPS);
+    if (argc != 2 + (delegated || no_cgroups) || *argv[argc - 1] != '/') {
         fputs(usage, stderr);
         return EXIT_USAGE;
     }
     Error error;
-    if (keep(argv[argc - 1], delegated, &error) >= 0)
+    if (keep(argv[argc - 1], delegated, !no_cgroups, &error) >= 0)
         return EXIT_SUCCESS;
     log_error("%s", error.message);
     return EXIT_FAILURE;

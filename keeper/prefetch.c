@@ -27,15 +27,27 @@ void prefetch_remove(Prefetch *prefetch, Child *child) {
     prefetch->n_waiting -= TAKE(child->prefetched, false);
 }
 
-void prefetch_proceed(Prefetch *prefetch, Child *child) {
-    if (!child || !child->prefetched)
-        return;
+static void make_due(Prefetch *prefetch, Child *child) {
     prefetch_remove(prefetch, child);
     child_move(child, prefetch->due);
     prefetch->moved_at = clock_now(CLOCK_MONOTONIC);
 }
 
-bool prefetch_on_end(Prefetch *prefetch, const Child *child) {
+void prefetch_proceed(Prefetch *prefetch, Child *child, const Dict *message) {
+    if (!child || !child->prefetched)
+        return;
+    spawn_read_cores(child->spawn, message);
+    make_due(prefetch, child);
+}
+
+static void pass_slot(Prefetch *prefetch, Child *ended, Child *next) {
+    next->spawn->setup.cores = ended->cores;
+    if (CPU_COUNT(&ended->cores) > 0)
+        memcpy(ended->successor, next->name, sizeof(next->name));
+    make_due(prefetch, next);
+}
+
+bool prefetch_on_end(Prefetch *prefetch, Child *child) {
     Child *next = LIST_FIRST(&prefetch->waiting, Child, stage);
     bool failed = child->status != 0 || child->failed_step != STEP_NONE;
     if (failed)
@@ -45,7 +57,7 @@ bool prefetch_on_end(Prefetch *prefetch, const Child *child) {
     if (failed)
         prefetch_recall(prefetch);
     else if (child->empty)
-        prefetch_proceed(prefetch, next);
+        pass_slot(prefetch, child, next);
     return child->empty && prefetch->n_waiting > prefetch->most_waiting / 2;
 }
 

@@ -2,9 +2,9 @@
  * waits for the daemon between two very short tasks.
  *
  * Running and prefetched tasks of one sweep form a prefetch group. When a task of the group
- * succeeds, the first prefetched child starts in its slot. If that task left processes behind,
- * the daemon says when to proceed. After a failure all prefetched starts are recalled: they go
- * back to the daemon unstarted, and it decides anew. */
+ * succeeds, the first prefetched child starts in its slot, and on its cores. If that task left
+ * processes behind, the daemon says when to proceed. After a failure all prefetched starts are
+ * recalled: they go back to the daemon unstarted, and it decides anew. */
 #pragma once
 
 #include "keeper/events.h"
@@ -27,11 +27,11 @@ bool prefetch_take(Prefetch *prefetch, Child *child, const Dict *start);
 /* For a child that is being freed. */
 void prefetch_remove(Prefetch *prefetch, Child *child);
 
-/* Makes the child due to be forked, if it is waiting here. Accepts NULL. */
-void prefetch_proceed(Prefetch *prefetch, Child *child);
+/* Makes the child due to be forked, on the message's cores, if it is waiting here. Accepts NULL. */
+void prefetch_proceed(Prefetch *prefetch, Child *child, const Dict *message);
 /* For a child that has ended: starts the next one in its slot, or recalls them all. Returns whether
  * so many still wait that the daemon need not hear of the end at once. */
-bool prefetch_on_end(Prefetch *prefetch, const Child *child);
+bool prefetch_on_end(Prefetch *prefetch, Child *child);
 void prefetch_recall(Prefetch *prefetch);
 
 /* When the timeout runs out; or USEC_INFINITY. Monotonic. */

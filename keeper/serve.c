@@ -28,6 +28,7 @@
 
 typedef enum Source {
     SOURCE_CHILDREN,
+    SOURCE_EXITS,
     SOURCE_FAILURES,
     SOURCE_TIMER,
     SOURCE_WAKE,
@@ -104,10 +105,13 @@ static int greet(Server *server) {
     dict_add_text(&hello, "version", CGSCHED_VERSION);
     dict_add_int(&hello, "pid", getpid());
     dict_add_string(&hello, "root", server->root);
+    dict_add_text(&hello, "tracking", server->children->proctrack.ops->name);
     dict_add_uint(&hello, "attempts", server->children->n);
     dict_add_bool(&hello, "lines", true);
     dict_add_bool(&hello, "inherits", true);
     dict_add_bool(&hello, "user_cgroups", true);
+    dict_add_bool(&hello, "exec", true);
+    dict_add_bool(&hello, "passes_cores", true);
     int r = channel_queue(server->daemon, &hello, NULL);
     return r < 0 ? r : watch(server, EPOLL_CTL_ADD, SOURCE_DAEMON, EPOLLIN);
 }
@@ -178,8 +182,11 @@ static int handle_request(Server *server, Message *message) {
         return -EBADMSG;
     if (streq(op, KEEPER_START))
         return children_start(server->children, message);
+    if (streq(op, KEEPER_EXEC))
+        return children_exec(server->children, message);
     if (streq(op, KEEPER_PROCEED))
-        prefetch_proceed(&server->children->prefetch, children_find(server->children, name));
+        prefetch_proceed(&server->children->prefetch, children_find(server->children, name),
+                         &message->dict);
     else if (streq(op, KEEPER_RECALL))
         prefetch_recall(&server->children->prefetch);
     else if (streq(op, KEEPER_RELEASE))
@@ -266,7 +273,9 @@ static void handle_events(Server *server, unsigned sources) {
         on_daemon(server);
     if (sources & 1U << SOURCE_FAILURES)
         children_read_failures(server->children);
-    if (sources & 1U << SOURCE_CHILDREN)
+    if (sources & 1U << SOURCE_EXITS)
+        server->children->has_exits = true;
+    if (sources & (1U << SOURCE_CHILDREN | 1U << SOURCE_EXITS))
         on_child_exit(server);
     if (sources & 1U << SOURCE_TIMER)
         on_timer(server);
@@ -324,6 +333,7 @@ int serve(Children *children, const char *socket, const char *root) {
                       .spare_fd = -1,
                       .timer_at = USEC_INFINITY};
     server.fds[SOURCE_LISTENER] = -1;
+    server.fds[SOURCE_EXITS] = children->exits_fd;
     server.fds[SOURCE_FAILURES] = children->failures_fd;
     int r = open_sources(&server);
     if (r >= 0)

@@ -7,9 +7,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "cgroup/fork.h"
 
 static int take_terminal(int fd) {
@@ -19,17 +19,12 @@ static int take_terminal(int fd) {
     return setsid() < 0 || ioctl(fd, TIOCSCTTY, 0) < 0 ? -errno : 0;
 }
 
-static pid_t fork_sibling(int *ret_pidfd) {
-    struct clone_args args = {.flags = CLONE_PARENT | CLONE_PIDFD, .pidfd = (uintptr_t)ret_pidfd};
-    return (pid_t)syscall(SYS_clone3, &args, sizeof(args));
-}
-
 /* The session leader waits for the main process. It takes the terminal's foreground back before
  * it exits, so that the SIGHUP goes to nobody else. */
 static _Noreturn void lead_until_exit(const Setup *setup, int main_pidfd) {
     dup2(setup->terminal_fd, STDIN_FILENO);
     dup2(main_pidfd, STDOUT_FILENO);
-    syscall(SYS_close_range, STDERR_FILENO, ~0U, 0);
+    close_descriptors(STDERR_FILENO, ~0U);
     if (dict_has(setup->request, "uid"))
         (void)credentials_assume(&setup->credentials);
 
@@ -48,7 +43,7 @@ static int open_session(const Setup *setup) {
     if (r < 0)
         return r;
 
-    pid_t pid = fork_sibling(&pidfd);
+    pid_t pid = clone_process(CLONE_PARENT, &pidfd);
     if (pid > 0)
         lead_until_exit(setup, pidfd);
     if (pid == 0 && (setpgid(0, 0) < 0 || tcsetpgrp(setup->terminal_fd, getpid()) < 0))
@@ -57,12 +52,13 @@ static int open_session(const Setup *setup) {
 }
 
 /* The wait for the pid is short: nothing before it touches a path. */
-pid_t session_start(Setup *setup) {
+pid_t session_start(Setup *setup, int cgroup_fd) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
-    pid_t pid = cgroup_fork(setup->cgroup_fd, NULL), main_pid;
+    pid_t pid = cgroup_fork(cgroup_fd, NULL), main_pid;
     if (pid == 0) {
+        tree_enter(setup->context.proctrack);
         setup->terminal_error = -open_session(setup);
         main_pid = getpid();
         (void)fd_write_all(ends[1], &main_pid, sizeof(main_pid));

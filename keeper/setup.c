@@ -9,16 +9,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/xattr.h>
 
 #include "base/file-identity.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "cgroup/oom.h"
 #include "protocol/inheritance.h"
 
@@ -55,7 +54,7 @@ int setup_context_init(SetupContext *context, int *ret_failures_fd) {
     return 0;
 }
 
-static _Noreturn void fail(const Setup *setup, StartStep step, int cause, const char *subject) {
+void setup_fail(const Setup *setup, StartStep step, int cause, const char *subject) {
     SetupFailure failure = {.pid = getpid(), .step = step, .cause = cause};
     memcpy(failure.subject, subject, strnlen(subject, sizeof(failure.subject) - 1));
     signal(SIGPIPE, SIG_IGN);
@@ -65,14 +64,15 @@ static _Noreturn void fail(const Setup *setup, StartStep step, int cause, const 
 
 static void check(const Setup *setup, long result, StartStep step, const char *subject) {
     if (result < 0)
-        fail(setup, step, errno, subject);
+        setup_fail(setup, step, errno, subject);
 }
 
 static void record_birth(const Setup *setup) {
     Birth birth = {getpid(), clock_now(CLOCK_BOOTTIME), clock_now(CLOCK_MONOTONIC),
                    clock_now(CLOCK_REALTIME)};
-    check(setup, fsetxattr(setup->cgroup_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth), 0),
-          STEP_PREPARE, "");
+    int r = setup->context.proctrack->note(setup->tree_fd, BIRTH_ATTRIBUTE, &birth, sizeof(birth));
+    if (r < 0)
+        setup_fail(setup, STEP_PREPARE, -r, "");
 }
 
 static void move_away(const Setup *setup, int *fd, int number) {
@@ -120,19 +120,19 @@ static void arrange_descriptors(Setup *setup) {
         int from = kept + 1;
         kept = next_kept(setup, from);
         if (from < kept)
-            check(setup, syscall(SYS_close_range, from, kept - 1, 0), STEP_PREPARE, "");
+            check(setup, close_descriptors(from, kept - 1), STEP_PREPARE, "");
     }
 }
 
 static void reset_process_state(const Setup *setup) {
     if (setup->terminal_error != 0)
-        fail(setup, STEP_TERMINAL, setup->terminal_error, "");
+        setup_fail(setup, STEP_TERMINAL, setup->terminal_error, "");
     if (setup->terminal_fd < 0) /* with a terminal, it is in a session of its own already */
         check(setup, setsid(), STEP_PREPARE, "");
     bool oom_first = dict_get_bool(setup->request, "oom_first");
     int r = oom_first || setup->context.shielded ? oom_set_own_score(oom_first) : 0;
     if (r < 0)
-        fail(setup, STEP_PREPARE, -r, "");
+        setup_fail(setup, STEP_PREPARE, -r, "");
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -148,19 +148,18 @@ static void inherit_from_submitter(const Setup *setup) {
     }
     int r = inheritance_assume(&inheritance);
     if (r < 0)
-        fail(setup, STEP_INHERIT, -r, "");
+        setup_fail(setup, STEP_INHERIT, -r, "");
 }
 
 static void take_cores(const Setup *setup) {
-    DictEntry cores;
-    if (dict_find(setup->request, "cores", &cores))
-        check(setup, syscall(SYS_sched_setaffinity, 0, cores.size, cores.value), STEP_AFFINITY, "");
+    if (CPU_COUNT(&setup->cores) > 0)
+        check(setup, sched_setaffinity(0, sizeof(cpu_set_t), &setup->cores), STEP_AFFINITY, "");
 }
 
 static void become_user(const Setup *setup) {
     int r = dict_has(setup->request, "uid") ? credentials_assume(&setup->credentials) : 0;
     if (r < 0)
-        fail(setup, STEP_USER, -r, "");
+        setup_fail(setup, STEP_USER, -r, "");
 }
 
 /* The kernel grants a write lease only while nobody else has the file open. If someone then
@@ -216,14 +215,16 @@ static bool is_stdout(int fd) {
 static int open_output(const Setup *setup, int stream, const char *path) {
     const char *other = dict_get_string(setup->request, KEEPER_PATH_KEY(STDOUT_FILENO));
     bool follows = stream == STDERR_FILENO && setup->fds[STDOUT_FILENO] < 0 && other;
+    int flags = dict_get_bool(setup->request, "append") ? (OUTPUT_FLAGS & ~O_TRUNC) | O_APPEND
+                                                        : OUTPUT_FLAGS;
     int fd = STDOUT_FILENO;
     if (!follows || !streq(other, path)) {
-        fd = open(path, OUTPUT_FLAGS, 0666);
+        fd = open(path, flags, 0666);
         if (fd < 0 && errno == ENOENT) {
             int r = make_folders_above(path, 0777);
             if (r < 0)
-                fail(setup, STEP_OPEN, -r, path);
-            fd = open(path, OUTPUT_FLAGS, 0666);
+                setup_fail(setup, STEP_OPEN, -r, path);
+            fd = open(path, flags, 0666);
         }
         if (fd >= 0 && follows && is_stdout(fd)) {
             close(fd);
@@ -249,6 +250,18 @@ static void open_stream(const Setup *setup, int stream, mode_t mask) {
     check(setup, dup2(fd, stream), step, path);
 }
 
+/* The file must be closed before the exec, which would otherwise fail with ETXTBSY. */
+static void write_script(const Setup *setup) {
+    const char *path = dict_get_string(setup->request, "script_path");
+    DictEntry script;
+    if (!path || !dict_find(setup->request, "script", &script))
+        return;
+    umask(0);
+    int r = file_write(path, S_IRWXU, script.value, script.size);
+    if (r < 0)
+        setup_fail(setup, STEP_SCRIPT, -r, path);
+}
+
 /* Returns the errno. As a shell does, it takes a file of no known format for a script. */
 static int execute(const Setup *setup, const char *file) {
     execve(file, setup->argv, setup->environ);
@@ -267,11 +280,11 @@ static const char *search_path(const Setup *setup) {
     return DEFAULT_PATH;
 }
 
-static _Noreturn void run_program(const Setup *setup) {
+void setup_execute(const Setup *setup) {
     const char *program = setup->argv[0];
     size_t program_size = strlen(program) + 1;
     if (!*program || strchr(program, '/'))
-        fail(setup, STEP_EXEC, execute(setup, program), program);
+        setup_fail(setup, STEP_EXEC, execute(setup, program), program);
 
     int cause = ENOENT;
     for (const char *folder = search_path(setup), *end;; folder = end + 1) {
@@ -287,20 +300,20 @@ static _Noreturn void run_program(const Setup *setup) {
             if (r == EACCES && access(file, F_OK) == 0)
                 cause = r;
             else if (r != EACCES && r != ENOENT && r != ENOTDIR && r != ESTALE && r != ELOOP)
-                fail(setup, STEP_EXEC, r, file);
+                setup_fail(setup, STEP_EXEC, r, file);
         }
         if (!*end)
-            fail(setup, STEP_EXEC, cause, program);
+            setup_fail(setup, STEP_EXEC, cause, program);
     }
 }
 
-void setup_run(Setup *setup) {
-    record_birth(setup);
+void setup_prepare(Setup *setup) {
     arrange_descriptors(setup);
     reset_process_state(setup);
     take_cores(setup);
     inherit_from_submitter(setup);
     become_user(setup);
+    write_script(setup);
 
     const char *folder = dict_get_string(setup->request, "cwd");
     if (folder)
@@ -310,5 +323,11 @@ void setup_run(Setup *setup) {
     for (int stream = 0; stream < 3; stream++)
         if (setup->fds[stream] < 0)
             open_stream(setup, stream, mask);
-    run_program(setup);
+}
+
+void setup_run(Setup *setup) {
+    tree_enter(setup->context.proctrack);
+    record_birth(setup);
+    setup_prepare(setup);
+    setup_execute(setup);
 }

@@ -1,24 +1,19 @@
 /* What a task's main process does between the fork and its program. */
 #pragma once
 
+#include <sched.h>
 #include <sys/resource.h>
 
 #include "base/credentials.h"
+#include "proctrack/tree.h"
 #include "protocol/channel.h"
 #include "protocol/keeper.h"
 
-/* What a child that could not run its command writes to the pipe that all children share. It is
- * small enough to be written whole or not at all. */
-typedef struct SetupFailure {
-    pid_t pid;
-    StartStep step;
-    int cause;
-    char subject[756]; /* the path or the program, cut short if need be */
-} SetupFailure;
-
-/* What the keeper has that its children must not inherit. */
+/* What the keeper has that a new process needs, or must not inherit. */
 typedef struct SetupContext {
+    const ProctrackOps *proctrack;
     int failure_fd;
+    int exits_fd;                   /* as in Launch */
     struct rlimit descriptor_limit; /* as it was before the keeper raised it */
     bool shielded;                  /* the keeper is protected from the OOM killer */
 } SetupContext;
@@ -32,8 +27,8 @@ typedef struct ExtraFd {
 typedef struct Setup {
     SetupContext context; /* a copy, as the child may outlive the keeper's main() */
     const Dict *request;
-    int cgroup_fd;
-    int fds[3]; /* or -1 */
+    int tree_fd; /* of its folder */
+    int fds[3];  /* or -1 */
     ExtraFd *extra_fds;
     size_t n_extra_fds;
     int terminal_fd;    /* to be its controlling terminal; or -1 */
@@ -41,6 +36,7 @@ typedef struct Setup {
     char **strings;     /* room for the shell, then `argv`, then `environ` */
     char **argv, **environ;
     Credentials credentials;
+    cpu_set_t cores; /* its CPU affinity; empty to keep the keeper's */
 } Setup;
 
 /* Readies the calling process to be the parent of tasks. *ret_failures_fd is the pipe's other end,
@@ -48,3 +44,9 @@ typedef struct Setup {
 int setup_context_init(SetupContext *context, int *ret_failures_fd);
 
 _Noreturn void setup_run(Setup *setup);
+
+/* The two halves of setup_run(), for a process that is not a task's main one. */
+void setup_prepare(Setup *setup);
+_Noreturn void setup_execute(const Setup *setup);
+/* Reports the failure, and exits. */
+_Noreturn void setup_fail(const Setup *setup, StartStep step, int cause, const char *subject);

@@ -79,6 +79,12 @@ static int prepare_descriptors(Setup *setup, const Descriptors *descriptors) {
     return 0;
 }
 
+void spawn_read_cores(Spawn *spawn, const Dict *message) {
+    DictEntry cores;
+    if (dict_find(message, "cores", &cores))
+        memcpy(&spawn->setup.cores, cores.value, MIN(cores.size, sizeof(cpu_set_t)));
+}
+
 int spawn_new(const SetupContext *context, Message *start, Spawn **ret) {
     if (start->incomplete)
         return -EMFILE;
@@ -90,6 +96,7 @@ int spawn_new(const SetupContext *context, Message *start, Spawn **ret) {
 
     Setup *setup = &spawn->setup;
     *setup = (Setup){.context = *context, .request = &spawn->start.dict};
+    spawn_read_cores(spawn, setup->request);
 
     int r;
     if ((r = dict_status(setup->request)) < 0 || (r = prepare_command(setup)) < 0 ||
@@ -116,39 +123,35 @@ void spawn_free(Spawn *spawn) {
 static bool may_vfork(const Spawn *spawn) {
     static int possible = -1;
     if (possible < 0)
-        possible = cgroup_can_vfork();
+        possible = spawn->setup.context.proctrack->spawns_children && cgroup_can_vfork();
     return possible && !dict_has(spawn->setup.request, "uid") && spawn->setup.terminal_fd < 0;
 }
 
-static void start_by_fork(Spawn *spawn, int cgroup_fd) {
-    spawn->setup.cgroup_fd = cgroup_fd;
-    if (cgroup_fd < 0)
-        spawn->pid = cgroup_fd;
-    else if (spawn->setup.terminal_fd >= 0)
-        spawn->pid = session_start(&spawn->setup);
-    else
-        spawn->pid = cgroup_fork(cgroup_fd, NULL);
-    if (spawn->pid == 0)
-        setup_run(&spawn->setup);
-    safe_close(cgroup_fd);
+static pid_t start_by_fork(int cgroup_fd, void *userdata) {
+    Setup *setup = userdata;
+    if (setup->terminal_fd >= 0)
+        return session_start(setup, cgroup_fd);
+    pid_t pid = cgroup_fork(cgroup_fd, NULL);
+    if (pid == 0)
+        setup_run(setup);
+    return pid;
 }
 
 static void run_child(void *setup) {
     setup_run(setup);
 }
 
-/* Waits for the exec, and so for as long as a path of the task hangs. */
-static void start_by_vfork(Spawn *spawn, int cgroup_fd) {
-    spawn->setup.cgroup_fd = cgroup_fd;
-    spawn->pid =
-        cgroup_fd < 0 ? cgroup_fd : cgroup_vfork(cgroup_fd, run_child, &spawn->setup, &spawn->pid);
-    safe_close(cgroup_fd);
-}
-
-void spawn_start(Spawn *spawn, int cgroup_fd, SpawnThreads *threads) {
-    if (may_vfork(spawn) && spawn_threads_leave(threads)) {
-        start_by_vfork(spawn, cgroup_fd);
+/* A vfork waits for the exec, and so for as long as a path of the task hangs. */
+void spawn_start(Spawn *spawn, int tree_fd, SpawnThreads *threads) {
+    Setup *setup = &spawn->setup;
+    setup->tree_fd = tree_fd;
+    if (tree_fd < 0)
+        spawn->pid = tree_fd;
+    else if (may_vfork(spawn) && spawn_threads_leave(threads)) {
+        spawn->pid = cgroup_vfork(tree_fd, run_child, setup, &spawn->pid);
         spawn_threads_return(threads);
     } else
-        start_by_fork(spawn, cgroup_fd);
+        spawn->pid = tree_spawn(setup->context.proctrack, tree_fd,
+                                &(Launch){start_by_fork, setup, setup->context.exits_fd});
+    safe_close(tree_fd);
 }

@@ -17,8 +17,10 @@ typedef struct Spawn {
 /* Takes the message's descriptors. */
 int spawn_new(const SetupContext *context, Message *start, Spawn **ret);
 void spawn_free(Spawn *spawn);
+/* Takes the CPU affinity from the message, if that has one. */
+void spawn_read_cores(Spawn *spawn, const Dict *message);
 
-/* Makes the process and sets `pid`. It takes the cgroup's descriptor, which may be a negative
+/* Makes the process and sets `pid`. It takes the tree's descriptor, which may be a negative
  * errno. It may give up the threads' lock until the child's exec, so other threads can run
  * meanwhile. */
-void spawn_start(Spawn *spawn, int cgroup_fd, SpawnThreads *threads);
+void spawn_start(Spawn *spawn, int tree_fd, SpawnThreads *threads);

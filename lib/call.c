@@ -16,7 +16,7 @@
 static void add_token(Dict *request) {
     uint64_t bits[2] = {0};
     char token[33];
-    if (getrandom(bits, sizeof(bits), GRND_INSECURE) != sizeof(bits)) {
+    if (getrandom(bits, sizeof(bits), GRND_NONBLOCK) != sizeof(bits)) {
         bits[0] = clock_now(CLOCK_REALTIME);
         bits[1] = (uint64_t)gettid();
     }
@@ -93,7 +93,8 @@ void call_finish(Call *call, Dict *reply, const Error *error) {
     if (call->done)
         return;
     call->done = true;
-    if ((call->flags & (CALL_WAITS | CALL_EACH_CONNECTION)) == CALL_WAITS)
+    if ((call->flags & (CALL_WAITS | CALL_EACH_CONNECTION)) == CALL_WAITS ||
+        (call->flags & CALL_WAKES))
         call->client->wake_caller = true;
 
     if (!error) {
@@ -140,7 +141,7 @@ static int on_reply(sd_bus_message *message, void *userdata, _unused_ sd_bus_err
 }
 
 void call_send(Call *call) {
-    revision_ask(call->client, call);
+    revision_check(call->client, call);
     request_set_deadline(&call->request, call->deadline);
 
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *message = NULL;

@@ -28,6 +28,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -39,6 +40,7 @@ typedef struct cgsched_record cgsched_record;
 typedef struct cgsched_result cgsched_result;
 typedef struct cgsched_future cgsched_future;
 typedef struct cgsched_events cgsched_events;
+typedef struct cgsched_stream cgsched_stream;
 typedef struct cgsched_worker cgsched_worker;
 
 /* Task ids from `first` to `last`, both included. */
@@ -59,7 +61,7 @@ enum {
  * it is the first of: $CGSCHED_DIR, the calling task's scheduler, the shared service if there is
  * one, the user's own. The first call connects, and starts a private daemon if none runs. */
 int cgsched_open(const char *folder, unsigned flags, cgsched_client **ret);
-/* Free the client's futures and events first. */
+/* Free the client's futures, events and stream first. */
 void cgsched_close(cgsched_client *client);
 
 /* The last failure of a call on the client, its futures or its events: a D-Bus error name such as
@@ -150,6 +152,8 @@ int64_t cgsched_record_int(const cgsched_record *record, const char *key, int64_
 double cgsched_record_double(const cgsched_record *record, const char *key, double fallback);
 const char *cgsched_record_string(const cgsched_record *record, const char *key);
 const void *cgsched_record_bytes(const cgsched_record *record, const char *key, size_t *ret_size);
+/* Whether a string is text for a person, and not exact bytes such as a path. */
+bool cgsched_record_is_text(const cgsched_record *record, const char *key);
 /* The array ends in NULL. For an absent key it is empty, not NULL. */
 const char *const *cgsched_record_strings(const cgsched_record *record, const char *key);
 const cgsched_range *cgsched_record_ids(const cgsched_record *record, const char *key,
@@ -181,6 +185,18 @@ int cgsched_submit_one(cgsched_client *client, const cgsched_options *options, u
  * caller's. The future ends when the task does. Keep those descriptors open until it is freed. */
 int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
                 cgsched_future **ret_future);
+
+/* Starts "argv" inside the caller's own running task "id", with that task's limits and GPUs, on the
+ * options' "stdin", "stdout" and "stderr" or else the caller's. The descriptor becomes readable
+ * when the command has ended. Closing it sooner sends the command SIGHUP, or kills a "step". */
+int cgsched_exec(cgsched_client *client, const cgsched_options *options, int *ret_fd);
+/* Sends a signal to the command's process group. */
+int cgsched_exec_signal(int fd, int number);
+/* Waits for the command, once, and gives its status as wait() does. It returns 1 if the command
+ * could not start, or was killed with its task; cgsched_error_message() then says which. */
+int cgsched_exec_wait(cgsched_client *client, int fd, int *ret_status);
+/* Gives the next "step" number of the task "id", and an "fd" whose bytes its steps can lock. */
+cgsched_operation cgsched_begin_step;
 
 /* Makes the calling process a driver: what this client submits from now on is cancelled when the
  * process ends, or at cgsched_driver_end(). Clients in other processes join the driver if
@@ -282,6 +298,10 @@ int cgsched_future_new(cgsched_client *client, const cgsched_options *selection,
 typedef void cgsched_future_handler(cgsched_future *future, void *userdata);
 int cgsched_future_call(cgsched_client *client, const cgsched_options *selection,
                         cgsched_future_handler *handler, void *userdata, cgsched_future **ret);
+/* The same for any D-Bus method, whose reply is then that of the future. It never blocks, and adds
+ * only an idempotency token to the options. This is meant for bindings to other languages. */
+int cgsched_begin(cgsched_client *client, const char *method, const cgsched_options *options,
+                  cgsched_future_handler *handler, void *userdata, cgsched_future **ret);
 void cgsched_future_free(cgsched_future *future);
 
 /* Readable when cgsched_future_check() should be called: when the wait ends, and when the daemon
@@ -297,6 +317,42 @@ int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret);
  * handlers that are due and returns their number. */
 int cgsched_fd(cgsched_client *client);
 int cgsched_process(cgsched_client *client);
+
+/* ---- Streams ----
+ *
+ * A stream submits many small tasks, such as calls, and gives their ends and results as they come.
+ * Nothing here blocks: cgsched_process() does the work. Tasks that are submitted while a request is
+ * on its way go together in the next one, in order. */
+
+/* How one task of a stream ended. */
+typedef struct cgsched_end {
+    int64_t ticket;
+    uint64_t id;    /* 0 if it was refused */
+    uint64_t cause; /* the task whose end ended it; or 0 */
+    /* Its result, or what a call gave with its error. `data` is NULL if that is too large to come
+     * along: fetch it, in the second case with the option "errors". */
+    const void *data;
+    uint64_t size;
+    const char *error, *message; /* as for cgsched_error_name(); both NULL if it is done */
+    const char *reason;          /* as in its record, if it is not done and was not refused */
+} cgsched_end;
+
+/* A client can have one stream; -EBUSY otherwise. `driver` may be 0. A driver's tasks do not wait
+ * for a sync to get their ids, as a power cut would end the driver, and so cancel them. */
+int cgsched_stream_new(cgsched_client *client, uint64_t driver, cgsched_stream **ret);
+/* What has been sent goes on. */
+void cgsched_stream_free(cgsched_stream *stream);
+/* Returns a ticket, counted from 1. `options` are those of a submit, and take nothing from the
+ * calling process. `payload` may be NULL. Each of `inputs` is a task's id, or minus a ticket
+ * whose end has not been taken. */
+int64_t cgsched_stream_submit(cgsched_stream *stream, const cgsched_options *options,
+                              const void *payload, size_t size, const int64_t *inputs,
+                              size_t n_inputs);
+/* The task's id; 0 until the scheduler has answered, and once its end has been taken. */
+uint64_t cgsched_stream_id(cgsched_stream *stream, int64_t ticket);
+/* Takes one end, which lasts until the next is taken; or NULL. Call it until then after each
+ * cgsched_process(). Later releases may add members to cgsched_end. */
+const cgsched_end *cgsched_stream_next(cgsched_stream *stream);
 
 /* ---- Inside a task ---- */
 
@@ -329,8 +385,9 @@ int cgsched_actor_list(cgsched_client *client, cgsched_record **ret);
 int cgsched_call(cgsched_client *client, const char *actor, const void *data, size_t size,
                  cgsched_result **ret);
 
-/* Serves calls in an actor that was started with the "binary" protocol; -EPROTONOSUPPORT in any
- * other process. It takes over stdin and stdout: what the program prints goes to its stderr. */
+/* Serves calls in a worker pool, or in an actor that was started with the protocol "binary" or
+ * "task"; -EPROTONOSUPPORT in any other process. It takes over stdin and stdout. What the program
+ * prints goes to the logs of each call, or under "binary" to its own stderr. */
 int cgsched_worker_new(cgsched_worker **ret);
 void cgsched_worker_free(cgsched_worker *worker);
 /* Waits for a call: 1 with its bytes, which are followed by a NUL and last until the next; 0 when
@@ -338,6 +395,20 @@ void cgsched_worker_free(cgsched_worker *worker);
 int cgsched_worker_next(cgsched_worker *worker, const void **ret_data, size_t *ret_size);
 int cgsched_worker_answer(cgsched_worker *worker, const void *data, size_t size);
 int cgsched_worker_fail(cgsched_worker *worker, const char *message);
+/* Answers with the parts one after another, or fails the call if `error` is not NULL. Except under
+ * "binary", they can be of any size, and are kept with an error too. It flushes stdout and stderr.
+ */
+int cgsched_worker_finish(cgsched_worker *worker, const char *error, const struct iovec *parts,
+                          size_t n);
+/* What to exit with after the last call. A call that has a worker to itself ends with this code. */
+int cgsched_worker_exit_code(const cgsched_worker *worker);
+
+/* These describe the present call. */
+uint64_t cgsched_worker_id(const cgsched_worker *worker);
+/* They are the same for all the calls that one worker gets. */
+double cgsched_worker_cpus(const cgsched_worker *worker);
+/* The paths of its inputs' results, in order, to read or map. The array ends in NULL. */
+const char *const *cgsched_worker_inputs(const cgsched_worker *worker, size_t *ret_n);
 
 #ifdef __cplusplus
 }

@@ -74,7 +74,7 @@ int client_clone(cgsched_client *client, cgsched_client **ret) {
         return r;
     clone->scheduler.named = client->scheduler.named;
     clone->autostart = client->autostart;
-    clone->asked_revision = TAKE(client->asked_revision, true);
+    clone->checked_revision = TAKE(client->checked_revision, true);
     cgsched_set_notice_handler(clone, client->notice, client->notice_userdata);
     *ret = TAKE_PTR(clone);
     return 0;

@@ -20,6 +20,8 @@ typedef enum CallFlags {
     CALL_IF_NEEDED = 1 << 3,       /* needs no daemon unless some task is unfinished */
     CALL_EACH_CONNECTION = 1 << 4, /* sent through each new connection, before the others */
     CALL_SLOW = 1 << 5, /* a healthy daemon may be slow to answer, as after a grace time */
+    CALL_WAKES =
+        1 << 6, /* its end makes the client's descriptor readable, as that of a wait does */
 } CallFlags;
 
 typedef struct Call {
@@ -67,14 +69,15 @@ struct cgsched_client {
     usec_t quiet_since;    /* the time of the last new call, answer or lost connection */
     usec_t stall_check_at; /* USEC_INFINITY without a notice handler */
     bool told_of_stall;
-    bool asked_revision;
+    bool checked_revision;
 
     sd_bus_message_handler_t on_message; /* sees everything that arrives */
     void *on_message_userdata;
 
-    Link futures;          /* those whose handler has yet to be called */
-    bool wake_caller;      /* keeps poll_fd readable even if the socket is not */
-    int poll_fd, timer_fd; /* made on demand */
+    Link futures;           /* those whose handler has yet to be called */
+    cgsched_stream *stream; /* or NULL */
+    bool wake_caller;       /* keeps poll_fd readable even if the socket is not */
+    int poll_fd, timer_fd;  /* made on demand */
 };
 
 /* client.c */
@@ -109,11 +112,14 @@ void stall_check(cgsched_client *client);
 void stall_timeout_error(const cgsched_client *client, Error *error);
 
 /* revision.c */
-/* Asks for the daemon's revision before a client's first call, and tells the notice handler if the
- * daemon is older than the client. */
-void revision_ask(cgsched_client *client, const Call *first);
+/* Before a client's first call, tells the notice handler if the daemon is older than the client. */
+void revision_check(cgsched_client *client, const Call *first);
 /* Fills in the error, and returns true, if the daemon refused a call because it is older. */
 bool revision_explain(const cgsched_client *client, const sd_bus_error *failure, Error *error);
+
+/* methods.c */
+/* How a call of that D-Bus method is sent, and sent again. */
+CallFlags method_flags(const char *method);
 
 /* call.c */
 /* Takes the request, which may be NULL. */
@@ -140,10 +146,20 @@ int client_call(cgsched_client *client, const char *method, CallFlags flags, Dic
 int client_call_with(cgsched_client *client, const char *method, CallFlags flags,
                      const cgsched_options *options, cgsched_record **ret);
 
+/* submit.c */
+/* Adds the caller's streams that the request does not replace, and for "inherit-fds" its other
+ * descriptors. `attach` gets all of them too. */
+int client_add_descriptors(cgsched_client *client, Dict *request, Dict *attach);
+
 /* wait.c */
 /* Makes the request for a wait, with "last" and filters replaced by the ids that they select now,
  * and "timeout" by what is left of it. Returns 1 if the ids were replaced. */
 int wait_request(cgsched_client *client, const cgsched_options *selection, Dict *out);
+
+/* stream.c */
+/* Reads the replies that have come, and queues the requests that are due. Returns whether it queued
+ * any. Accepts NULL. */
+bool stream_advance(cgsched_stream *stream);
 
 /* future.c */
 /* Makes a future for `wait` on the client's connection. While it lives, `repeated` is sent to each

@@ -122,6 +122,7 @@ static int start_bus(cgsched_client *client, int fd, pid_t peer, Error *error) {
     client->accepted = client->stopping = false;
     client->connected_at = clock_now(CLOCK_MONOTONIC);
     client->connections++;
+    client->wake_caller |= client->stream != NULL; /* it has to tell the new daemon of its tasks */
     LIST_FOREACH (call, &client->calls, Call, link)
         call->awaits_restart = false;
     return 0;

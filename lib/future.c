@@ -1,5 +1,6 @@
 /* Futures: calls whose answer is picked up later, through a descriptor or a handler. */
 #include "lib/client.h"
+#include "lib/options.h"
 
 struct cgsched_future {
     Link link;              /* on its owner's list until the handler has been called */
@@ -9,6 +10,7 @@ struct cgsched_future {
     cgsched_future_handler *handler;
     void *userdata;
     bool floating; /* the caller does not hold it, so it is freed after its handler */
+    char *method;  /* a copy of the name that cgsched_begin() was given */
 };
 
 void cgsched_future_free(cgsched_future *future) {
@@ -19,6 +21,7 @@ void cgsched_future_free(cgsched_future *future) {
     call_free(future->repeated);
     if (future->client != future->owner)
         cgsched_close(future->client);
+    free(future->method);
     free(future);
 }
 
@@ -75,19 +78,43 @@ int cgsched_future_new(cgsched_client *client, const cgsched_options *selection,
     return future_for_wait(client, selection, true, ret);
 }
 
+static void hand_over(cgsched_future *future, cgsched_future_handler *handler, void *userdata,
+                      cgsched_future **ret) {
+    future->handler = handler;
+    future->userdata = userdata;
+    future->floating = !ret;
+    list_append(&future->client->futures, &future->link);
+    if (ret)
+        *ret = future;
+}
+
 int cgsched_future_call(cgsched_client *client, const cgsched_options *selection,
                         cgsched_future_handler *handler, void *userdata, cgsched_future **ret) {
     cgsched_future *future = NULL;
     int r = future_for_wait(client, selection, false, &future);
     if (r < 0)
         return r;
+    hand_over(future, handler, userdata, ret);
+    return 0;
+}
 
-    future->handler = handler;
-    future->userdata = userdata;
-    future->floating = !ret;
-    list_append(&client->futures, &future->link);
-    if (ret)
-        *ret = future;
+int cgsched_begin(cgsched_client *client, const char *method, const cgsched_options *options,
+                  cgsched_future_handler *handler, void *userdata, cgsched_future **ret) {
+    _cleanup_dict_ Dict request = {0};
+    int r = options_to_dict(options, &request, &client->error);
+    if (r < 0)
+        return r;
+
+    _cleanup_(cgsched_future_freep) cgsched_future *future = calloc(1, sizeof(*future));
+    if (!future || !(future->method = strdup(method)))
+        return client_no_memory(client);
+    future->owner = future->client = client;
+    r = call_new(client, future->method, method_flags(method) | CALL_WAKES, &request,
+                 &future->call);
+    if (r < 0)
+        return r;
+    hand_over(TAKE_PTR(future), handler, userdata, ret);
+    connection_advance(client);
     return 0;
 }
 
@@ -152,7 +179,9 @@ int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret) {
 }
 
 int cgsched_process(cgsched_client *client) {
-    connection_advance(client);
+    do
+        connection_advance(client);
+    while (stream_advance(client->stream));
     client->wake_caller = false;
     client_arm(client);
 

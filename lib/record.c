@@ -191,6 +191,10 @@ const char *cgsched_record_string(const cgsched_record *record, const char *key)
     return cgsched_record_bytes(record, key, &size);
 }
 
+bool cgsched_record_is_text(const cgsched_record *record, const char *key) {
+    return lookup(record, key)->entry.type == DICT_TEXT;
+}
+
 const char *const *cgsched_record_strings(const cgsched_record *record, const char *key) {
     static const char *const none[] = {NULL};
     const Field *field = lookup(record, key);

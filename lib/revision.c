@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "lib/client.h"
-#include "protocol/dict-bus.h"
 #include "protocol/options.h"
 
 static void describe(const cgsched_client *client, const char *consequence, Error *error) {
@@ -18,23 +17,17 @@ static void describe(const cgsched_client *client, const char *consequence, Erro
                      : "cgsched stop && cgsched start");
 }
 
-static int on_info(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *unused) {
-    _cleanup_dict_ Dict info = {0};
-    Error notice;
-    if (sd_bus_message_get_error(message) || dict_read_bus(&info, message, &notice) < 0 ||
-        dict_get_int(&info, "revision", 0) >= DAEMON_REVISION)
-        return 0;
-    describe(userdata, "", &notice);
-    client_notify(userdata, notice.message);
-    return 0;
-}
-
-void revision_ask(cgsched_client *client, const Call *first) {
+void revision_check(cgsched_client *client, const Call *first) {
     /* Cancel, stop and halt work with a daemon of any release, so they need no warning. */
-    if (!client->notice || (first->flags & CALL_IF_NEEDED) || TAKE(client->asked_revision, true))
+    if (!client->notice || (first->flags & CALL_IF_NEEDED) || TAKE(client->checked_revision, true))
         return;
-    sd_bus_call_method_async(client->bus, NULL, NULL, BUS_PATH, BUS_INTERFACE, "Info", on_info,
-                             client, "a{sv}", 0);
+    sd_id128_t running, own = daemon_server_id();
+    if (sd_bus_get_bus_id(client->bus, &running) < 0 ||
+        memcmp(running.bytes, own.bytes, sizeof(own.bytes)) >= 0)
+        return;
+    Error notice;
+    describe(client, "", &notice);
+    client_notify(client, notice.message);
 }
 
 /* The library has checked each key against the same table that a daemon of its release uses. So a

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <link.h>
 #include <mntent.h>
 #include <signal.h>
@@ -15,10 +16,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/socket.h"
 #include "lib/cgsched.h"
 
-#define DAEMON_NAME "cgschedd"
 #define EXIT_NOT_NEEDED 3
 
 static bool read_attributes(const char *cgroup, LocationKind *ret_kind, char folder[PATH_MAX]) {
@@ -32,15 +33,12 @@ static bool read_attributes(const char *cgroup, LocationKind *ret_kind, char fol
            ((*ret_kind == LOCATION_FOLDER || *ret_kind == LOCATION_USER) && *folder == '/');
 }
 
-/* A task finds its scheduler from its cgroup, so that `env -i` does not cut it off. */
 static bool find_from_cgroup(LocationKind *ret_kind, char folder[PATH_MAX]) {
     _cleanup_buffer_ Buffer own = {0};
     const char *path = NULL;
-    uint64_t id;
-    unsigned attempt;
     if (file_read_at(AT_FDCWD, "/proc/self/cgroup", 1 << 16, &own) < 0)
         return false;
-    size_t length = location_find_attempt(buffer_string(&own), NULL, &path, &id, &attempt);
+    size_t length = location_find_tasks(buffer_string(&own), &path);
     FILE *mounts = length > 0 ? setmntent("/proc/self/mounts", "re") : NULL;
     if (!mounts)
         return false;
@@ -54,6 +52,28 @@ static bool find_from_cgroup(LocationKind *ret_kind, char folder[PATH_MAX]) {
                 read_attributes(cgroup, ret_kind, folder);
     endmntent(mounts);
     return found;
+}
+
+static bool find_from_subreaper(LocationKind *ret_kind, char folder[PATH_MAX]) {
+    _cleanup_buffer_ Buffer tree = {0}, digit = {0};
+    ProcessStat ancestor = {.parent = getppid()};
+    for (pid_t pid = 0;
+         !streq(ancestor.name, SUBREAPER_NAME) || !location_of_subreaper(pid, &tree);)
+        if ((pid = ancestor.parent) <= 1 || process_read_stat(pid, &ancestor) < 0)
+            return false;
+
+    char *trees = dirname(tree.data);
+    snprintf(folder, PATH_MAX, "%s/" LOCATION_KIND_ATTRIBUTE, trees);
+    if (file_read_at(AT_FDCWD, folder, 1, &digit) < 0)
+        return false;
+    *ret_kind = (LocationKind)(*buffer_string(&digit) - '0');
+    snprintf(folder, PATH_MAX, "%s", dirname(trees));
+    return *ret_kind == LOCATION_FOLDER || *ret_kind == LOCATION_USER;
+}
+
+/* A task finds its scheduler without the environment, so that `env -i` does not cut it off. */
+static bool find_from_task(LocationKind *ret_kind, char folder[PATH_MAX]) {
+    return find_from_cgroup(ret_kind, folder) || find_from_subreaper(ret_kind, folder);
 }
 
 /* The service's socket goes when its daemon keeps failing, or is stopped. Private schedulers would
@@ -79,7 +99,7 @@ int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Err
 
     LocationKind kind;
     char own[PATH_MAX];
-    if (find_from_cgroup(&kind, own))
+    if (find_from_task(&kind, own))
         return location_init(location, kind, own, error);
 
     int r = location_init(location, LOCATION_SYSTEM, NULL, error);
@@ -124,14 +144,15 @@ static const char *find_daemon(char path[PATH_MAX]) {
     _cleanup_free_ char *self = realpath(is_library ? object->l_name : "/proc/self/exe", NULL);
     struct stat own, found;
     if (!self || stat(self, &own) < 0)
-        return DAEMON_NAME;
+        return DAEMON_PROGRAM;
 
     int length = (int)(strrchr(self, '/') - self);
     for (size_t i = 0; i < (is_library ? ELEMENTSOF(places) : 1); i++)
-        if (snprintf(path, PATH_MAX, "%.*s/%s" DAEMON_NAME, length, self, places[i]) < PATH_MAX &&
+        if (snprintf(path, PATH_MAX, "%.*s/%s" DAEMON_PROGRAM, length, self, places[i]) <
+                PATH_MAX &&
             stat(path, &found) == 0 && found.st_uid == own.st_uid)
             return path;
-    return DAEMON_NAME;
+    return DAEMON_PROGRAM;
 }
 
 static int spawn(char *const *argv, int out_fd, int error_fd, pid_t *ret_pid) {
@@ -195,8 +216,8 @@ static void read_output(int fd, Buffer *output) {
         fd_read_all(fd, 1 << 16, output);
     while (output->size > 0 && output->data[output->size - 1] == '\n')
         buffer_truncate(output, output->size - 1);
-    if (startswith(buffer_string(output), DAEMON_NAME ": "))
-        buffer_erase(output, 0, strlen(DAEMON_NAME ": "));
+    if (startswith(buffer_string(output), DAEMON_PROGRAM ": "))
+        buffer_erase(output, 0, strlen(DAEMON_PROGRAM ": "));
 }
 
 /* Such a task must not start a daemon, which would open the store of one that runs on another
@@ -204,7 +225,7 @@ static void read_output(int fd, Buffer *output) {
 static bool is_task_on_slurm(void) {
     LocationKind kind;
     char folder[PATH_MAX];
-    return getenv("CGSCHED_TASK_ID") && getenv("SLURM_JOB_ID") && !find_from_cgroup(&kind, folder);
+    return getenv("CGSCHED_TASK_ID") && getenv("SLURM_JOB_ID") && !find_from_task(&kind, folder);
 }
 
 int starter_begin(Starter *starter, const Scheduler *scheduler, bool if_needed, Error *error) {
@@ -234,7 +255,7 @@ int starter_check(Starter *starter, const Scheduler *scheduler, Buffer *output, 
     if (r == 0 || (starter->if_needed && r == EXIT_NOT_NEEDED))
         return r == 0;
     if (output->size == 0)
-        buffer_printf(output, DAEMON_NAME " ended with status %d; see %s/daemon.log", r,
+        buffer_printf(output, DAEMON_PROGRAM " ended with status %d; see %s/daemon.log", r,
                       scheduler->location.state);
     return error_set(error, ERROR_UNREACHABLE, "cannot start the scheduler: %s",
                      buffer_string(output));

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pwd.h>
-#include <sys/single_threaded.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -22,7 +21,7 @@ static const char *const stream_keys[] = {"stdin", "stdout", "stderr"};
 /* umask() can only read the mask by changing it, which other threads would see. So a program with
  * threads reads /proc instead, which is far slower. */
 static void add_umask(Dict *request) {
-    if (__libc_single_threaded) {
+    if (process_is_single_threaded()) {
         mode_t mask = umask(S_IRWXG | S_IRWXO);
         umask(mask);
         dict_add_int(request, "umask", mask);
@@ -88,8 +87,9 @@ static void keep_logical_folder(Dict *request) {
 /* The name for %u in output files. The client looks it up, as a slow directory server would block
  * the daemon. */
 static void add_user_name(Dict *request) {
-    if (dict_has(request, "user-name") || !(pattern_uses(dict_get_string(request, "output"), "u") ||
-                                            pattern_uses(dict_get_string(request, "error"), "u")))
+    if (dict_has(request, "user-name") ||
+        !(pattern_uses(dict_get_string(request, "output"), "u") ||
+          pattern_uses(dict_get_string(request, "error"), "u") || dict_has(request, "env-pattern")))
         return;
     struct passwd entry, *found = NULL;
     char strings[4096];
@@ -220,21 +220,23 @@ static int add_inherited_fds(cgsched_client *client, Dict *attach) {
     return 0;
 }
 
+int client_add_descriptors(cgsched_client *client, Dict *request, Dict *attach) {
+    for (int i = 0; i < (int)ELEMENTSOF(stream_keys); i++)
+        dict_add_fd(attach, stream_keys[i], (int)dict_get_int(request, stream_keys[i], i));
+    if (dict_has(request, "tty"))
+        dict_add_fd(attach, "tty", (int)dict_get_int(request, "tty", -1));
+    int r = dict_get_bool(request, "inherit-fds") ? add_inherited_fds(client, attach) : 0;
+    dict_remove(request, "inherit-fds");
+    dict_update(request, attach);
+    return r;
+}
+
 int cgsched_run(cgsched_client *client, const cgsched_options *options, uint64_t *ret_id,
                 cgsched_future **ret_future) {
     _cleanup_dict_ Dict request = {0}, attach = {0}, wait = {0};
     int r = options_to_dict(options, &request, &client->error);
-    if (r < 0)
+    if (r < 0 || (r = client_add_descriptors(client, &request, &attach)) < 0)
         return r;
-
-    for (int i = 0; i < (int)ELEMENTSOF(stream_keys); i++)
-        dict_add_fd(&attach, stream_keys[i], (int)dict_get_int(&request, stream_keys[i], i));
-    if (dict_has(&request, "tty"))
-        dict_add_fd(&attach, "tty", (int)dict_get_int(&request, "tty", -1));
-    if (dict_get_bool(&request, "inherit-fds") && (r = add_inherited_fds(client, &attach)) < 0)
-        return r;
-    dict_remove(&request, "inherit-fds");
-    dict_update(&request, &attach);
     dict_remove(&request, "foreground");
     dict_add_bool(&request, "foreground", true);
     uint64_t id = 0;

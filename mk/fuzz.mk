@@ -6,6 +6,7 @@ FUZZ_SECONDS ?= 60
 FUZZ_PROGRAMS := $(addprefix $(BUILD)/fuzz/fuzzers/,$(FUZZERS))
 
 PACKAGES_fuzz := clang libclang-rt-dev
+PACKAGES_fuzz-programs := $(PACKAGES_fuzz)
 PACKAGES_test-fuzz := $(PACKAGES_fuzz)
 CI_SUITES += test-fuzz
 
@@ -29,3 +30,8 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/cli.a $(TEST_ARCHIVES)
 
 # Nothing refers to a command: the linker gathers them.
 $(BUILD)/fuzzers/steps $(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/commands/*.c))
+$(BUILD)/fuzzers/values: $(call objects,cli/top/filter.c)
+
+# These answer the library's calls themselves.
+$(BUILD)/fuzzers/results $(BUILD)/fuzzers/sbatch: private ALL_LDFLAGS += -Wl,--wrap=cgsched_list_each
+$(BUILD)/fuzzers/sbatch: private ALL_LDFLAGS += -Wl,--wrap=cgsched_list,--wrap=cgsched_queues

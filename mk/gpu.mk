@@ -36,8 +36,8 @@ gpu-check: $(GPU_CHECK_PROGRAMS) ## build a folder whose script checks cgsched o
 	@echo "copy $(GPU_CHECK) ($$(du -sh $(GPU_CHECK) | cut -f1)) to the machine, and run its ./check"
 
 CI_SUITES += test-gpu-check
-test-gpu-check: gpu-check $(addprefix $(BUILD)/tests/standins/,nvml.so cuda.so) ## run that script on stand-ins for NVML and CUDA
+test-gpu-check: gpu-check $(addprefix $(BUILD)/tests/standins/,nvml.so cuda.so) ## run the script of gpu-check on stand-ins for NVML and CUDA
 	BUILD_DIR=$(abspath $(BUILD)) tests/run tests/gpu-check/standins.bats
 
-test-gpu: gpu-check ## run it on this machine's NVIDIA GPUs
+test-gpu: gpu-check ## run the script of gpu-check on this machine's NVIDIA GPUs
 	$(GPU_CHECK)/check

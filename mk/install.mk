@@ -22,6 +22,7 @@ INSTALL_FILES += \
 	755:$(BUILD)/cgsched:BINDIR \
 	755:$(BUILD)/cgschedd:BINDIR \
 	755:$(BUILD)/cgsched-keeper:HELPERDIR \
+	755:$(BUILD)/cgsched-stamp:HELPERDIR \
 	644:$(BUILD)/libcgsched.so.1:LIBDIR \
 	644:lib/cgsched.h:INCLUDEDIR \
 	644:systemd/cgsched.pc.in:PKGCONFIGDIR \
@@ -63,11 +64,16 @@ endef
 install: all ## install under PREFIX (/usr/local), within DESTDIR
 	$(foreach entry,$(INSTALL_FILES),$(call install_file,$(entry)))
 	ln -sf libcgsched.so.1 '$(DESTDIR)$(LIBDIR)/libcgsched.so'
+	mkdir -p '$(DESTDIR)$(HELPERDIR)/slurm'
+	for name in $(SLURM_COMMANDS); do \
+		ln -sfr '$(DESTDIR)$(BINDIR)/cgsched' '$(DESTDIR)$(HELPERDIR)/slurm/'$$name || exit; \
+	done
 	$(refresh_system)
 
 uninstall: ## remove what `install` put there; settings, queues and logs stay
 	rm -f $(foreach entry,$(INSTALL_FILES),'$(call destination,$(entry))') \
-		'$(DESTDIR)$(LIBDIR)/libcgsched.so'
+		'$(DESTDIR)$(LIBDIR)/libcgsched.so' $(SLURM_COMMANDS:%='$(DESTDIR)$(HELPERDIR)/slurm/%')
+	rm -rf '$(DESTDIR)$(PYTHONDIR)/__pycache__'
 	@for folder in '$(DESTDIR)$(HELPERDIR)' '$(DESTDIR)$(OWN_DATADIR)'; do \
 		[ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; \
 	done

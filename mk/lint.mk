@@ -42,9 +42,11 @@ ruff:
 mypy:
 	$(if $(PYTHON_FILES),mypy --strict --cache-dir=$(BUILD)/mypy $(PYTHON_FILES))
 
-# gcc's warnings depend on its optimiser, so it compiles for real.
+# gcc's warnings depend on its optimiser, so it compiles for real. A build that has -Werror itself,
+# as CI's does, needs no second one.
+WERROR_BUILD := $(if $(filter -Werror,$(CFLAGS)),$(BUILD),$(BUILD)/warnings)
 warnings:
-	@$(MAKE) -s CFLAGS='-O2 -Werror' CC=gcc BUILD=$(BUILD)/warnings \
-		$(patsubst %.c,$(BUILD)/warnings/obj/%.o,$(filter %.c,$(C_FILES)))
+	@$(MAKE) -s CFLAGS='-O2 -g -Werror' CC=gcc BUILD=$(WERROR_BUILD) \
+		$(patsubst %.c,$(WERROR_BUILD)/obj/%.o,$(filter %.c,$(C_FILES)))
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
 		xargs -P "$$(nproc)" -n 16 clang -fsyntax-only -std=gnu11 $(ALL_CPPFLAGS) $(WARNINGS) -Werror

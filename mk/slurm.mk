@@ -7,9 +7,10 @@ $(call objects,daemon/exec/slurm/command.c): daemon/exec/slurm/client.sh
 SLURM_TESTS ?= $(wildcard tests/slurm/*.bats)
 SLURM_LAUNCHERS := $(SLURM_TESTS:%.bats=$(BUILD)/%)
 
-PACKAGES_test-slurm := iproute2 munge slurm-client slurmctld slurmd
+PACKAGES_test-slurm := iproute2 munge python3-cloudpickle slurm-client slurmctld slurmd
 PACKAGES_test-slurm-new := debian-archive-keyring debootstrap
-CI_SUITES += test-slurm test-slurm-new
+CI_SUITES += test-slurm
+LONG_SUITES += test-slurm-new
 
 .PHONY: test-slurm test-slurm-new
 test-slurm: all $(SLURM_LAUNCHERS) | $(SETUP) ## test --on slurm against private clusters (as root)
@@ -19,8 +20,8 @@ test-slurm: all $(SLURM_LAUNCHERS) | $(SETUP) ## test --on slurm against private
 SLURM_ROOT_PACKAGES = $(sort $(filter gcc lib%,$(PACKAGES)) $(PACKAGES_test-slurm) \
 	bats jq make procps systemd)
 
-test-slurm-new: | $(SETUP) ## the same against Slurm 24.11, in a Debian 13 root (as root)
-	tests/slurm/debian13 '$(SLURM_ROOT_PACKAGES)' env -u MAKEFLAGS make -s -j"$$(nproc)" test-slurm \
+test-slurm-new: | $(SETUP) ## as test-slurm, against Slurm 24.11, in a Debian 13 root (as root)
+	tools/in-debian trixie '$(SLURM_ROOT_PACKAGES)' env -u MAKEFLAGS make -s -j"$$(nproc)" test-slurm \
 		BUILD=$(BUILD)/debian13 CFLAGS=-O1 SLURM_TESTS='$(SLURM_TESTS)'
 
 $(BUILD)/tests/slurm/%: tests/slurm/%.bats

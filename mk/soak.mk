@@ -7,8 +7,8 @@ APART = $(shell [ "$$(id -u)" = 0 ] && echo unshare --pid --fork --kill-child --
 CI_SUITES += test-soak
 
 .PHONY: soak test-soak
-soak: all ## kill the daemon 1,000 times under load, and check what became of each task
+soak: all $(TEST_PROGRAMS) ## kill the daemon 1,000 times under load, and check what became of each task
 	BUILD_DIR=$(abspath $(BUILD)) $(APART) tests/soak/soak.py --seed $(SOAK_SEED) --kills $(SOAK_KILLS)
 
-test-soak: all ## the same with 50 kills, and the tests of faults that are slow or need root
+test-soak: all $(TEST_PROGRAMS) ## run the soak with 50 kills, and the tests of faults that are slow or need root
 	BUILD_DIR=$(abspath $(BUILD)) $(APART) tests/run tests/soak/soak.py $(wildcard tests/soak/*.bats)

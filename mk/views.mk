@@ -49,7 +49,7 @@ $(BUILD)/man/commands.scd: $(BUILD)/tools/manual
 
 $(BUILD)/man/cgsched.1: $(BUILD)/man/commands.scd
 
-$(BUILD)/man/%: docs/man/%.scd | $(SETUP)
+$(BUILD)/man/%: docs/man/%.scd Makefile | $(SETUP)
 	@mkdir -p $(@D)
 	@echo "scdoc $<"
 	@sed -e 's/@VERSION@/$(VERSION)/' -e '/^; COMMANDS/r $(@D)/commands.scd' $< | scdoc >$@

@@ -15,5 +15,5 @@ test-vm: all $(TEST_PROGRAMS) | $(SETUP) ## install in a QEMU guest with systemd
 	@$(MAKE) -s install PREFIX=/usr/local DESTDIR='$(abspath $(BUILD))/installed' >/dev/null
 	BUILD_DIR=$(abspath $(BUILD)) tests/vm/run $(VM_TESTS)
 
-test-vm-all: | $(SETUP) ## the same, with the whole end-to-end suite
+test-vm-all: | $(SETUP) ## as test-vm, with the whole end-to-end suite
 	$(MAKE) test-vm VM_TESTS='$(wildcard tests/e2e/*.bats tests/vm/*.bats)'

@@ -26,6 +26,14 @@ void string_list_add(Buffer *list, const char *item) {
     buffer_append(list, item, strlen(item) + 1);
 }
 
+void string_list_printf(Buffer *list, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(list, format, args);
+    va_end(args);
+    buffer_putc(list, '\0');
+}
+
 static uint64_t load64(const char *p) {
     uint64_t value;
     memcpy(&value, p, sizeof(value));

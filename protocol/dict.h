@@ -53,8 +53,9 @@ size_t string_list_count(StringList list);
 /* A NULL-terminated array that points into the list; free() the array alone. NULL without memory.
  */
 char **string_list_to_strv(StringList list);
-/* Adds one string to a list that is being built in a buffer. */
+/* These add one string to a list that is being built in a buffer. */
 void string_list_add(Buffer *list, const char *item);
+void string_list_printf(Buffer *list, const char *format, ...) _printf_(2, 3);
 
 static inline StringList string_list_of(const Buffer *buffer) {
     return (StringList){buffer->data, buffer->size};

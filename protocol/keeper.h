@@ -7,13 +7,16 @@
 #pragma once
 
 #include "base/clock.h"
+#include "protocol/start-failure.h"
 
 #define KEEPER_PROTOCOL 1
 #define KEEPER_OLDEST_PROTOCOL 1 /* that the daemon still speaks */
 
 #define KEEPER_PROGRAM "cgsched-keeper"
+#define KEEPER_NO_CGROUPS "--no-cgroups" /* its flag to hold tasks by subreapers */
 #define KEEPER_CGROUP_NAME "keeper" /* beside TASKS_CGROUP_NAME, in the scheduler's root cgroup */
-#define KEEPER_NAME_SIZE 32         /* of an attempt's cgroup, such as "7.2", with its NUL */
+#define STEP_LEADER_NAME "cgsched-step" /* the parent of a step's command, in /proc/PID/comm */
+#define KEEPER_NAME_SIZE 32             /* of an attempt's cgroup, such as "7.2", with its NUL */
 /* Of an attempt's cgroup below the tasks' cgroup: "7.2", or with a parent "user-1000/7.2". */
 #define KEEPER_PATH_SIZE (2 * KEEPER_NAME_SIZE)
 
@@ -25,6 +28,7 @@
 
 /* To the keeper. */
 #define KEEPER_START "start"
+#define KEEPER_EXEC "exec"
 #define KEEPER_PROCEED "proceed"
 #define KEEPER_RECALL "recall"
 #define KEEPER_RELEASE "release"
@@ -41,24 +45,7 @@
 /* In a start's "fds", each key is the number that the task gets a descriptor at, or this one: */
 #define KEEPER_TTY_KEY "tty" /* its controlling terminal; not left open in the task */
 
-/* Where a start failed. The numbers are sent: only append. */
-typedef enum StartStep {
-    STEP_NONE,
-    STEP_CGROUP,
-    STEP_FORK,
-    STEP_PREPARE,
-    STEP_AFFINITY,
-    STEP_USER,
-    STEP_FOLDER,
-    STEP_OPEN,
-    STEP_OPEN_LOG,
-    STEP_TERMINAL,
-    STEP_EXEC,
-    STEP_INHERIT,
-    STEP_COUNT,
-} StartStep;
-
-/* The main process sets this attribute on its cgroup before anything else. So an empty cgroup
+/* The main process writes this note on its tree before anything else. So an empty tree
  * without it never ran its command, whatever became of the keeper. */
 #define BIRTH_ATTRIBUTE "user.cgsched.birth"
 
@@ -67,6 +54,6 @@ typedef struct Birth {
     usec_t boottime, monotonic, realtime;
 } Birth;
 
-/* An attribute of one byte, which the daemon sets once the cgroup got SIGTERM. Its processes
+/* A note of one byte, which the daemon writes once the tree got SIGTERM. Its processes
  * then have their grace time, even if the main process ends first. */
 #define TERMINATED_ATTRIBUTE "user.cgsched.terminated"

@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/process.h"
+#include "protocol/host.h"
 
 void location_clear(Location *location) {
     free(location->state);
@@ -39,24 +41,13 @@ static int append_xdg_folder(Buffer *path, const char *variable, const char *fal
     return 0;
 }
 
-/* Homes are often shared between hosts, so each machine has a state folder of its own. */
-static void append_machine(Buffer *path) {
-    _cleanup_buffer_ Buffer id = {0};
-    char host[HOST_NAME_MAX + 1] = "";
-    if (file_read_at(AT_FDCWD, "/etc/machine-id", 64, &id) >= 0 &&
-        strspn(id.data, "0123456789abcdef") == 32)
-        buffer_append(path, id.data, 32);
-    else
-        buffer_puts(path, gethostname(host, sizeof(host) - 1) == 0 && *host ? host : "localhost");
-}
-
 static int find_user_paths(Buffer *state, Buffer *settings, Error *error) {
     if (state->size == 0) {
         int r = append_xdg_folder(state, "XDG_STATE_HOME", ".local/state", error);
         if (r < 0)
             return r;
-        buffer_puts(state, "/cgsched/");
-        append_machine(state);
+        buffer_puts(state, "/cgsched");
+        host_append_state_folder(state);
     }
     int r = append_xdg_folder(settings, "XDG_CONFIG_HOME", ".config", error);
     buffer_puts(settings, "/cgsched/cgsched.conf");
@@ -123,7 +114,8 @@ const char *location_skip_user_cgroup(const char *path) {
     return uid && isdigit((unsigned char)*uid) ? uid + strspn(uid, "0123456789") : NULL;
 }
 
-static bool parse_attempt_name(const char *p, uint64_t *ret_id, unsigned *ret_number) {
+bool location_parse_attempt(const char *path, uint64_t *ret_id, unsigned *ret_number) {
+    const char *p = path;
     char *end;
     const char *after_user = location_skip_user_cgroup(p);
     if (after_user && *after_user == '/')
@@ -141,8 +133,7 @@ static bool parse_attempt_name(const char *p, uint64_t *ret_id, unsigned *ret_nu
     return true;
 }
 
-size_t location_find_attempt(const char *contents, const char *tasks_path, const char **ret_path,
-                             uint64_t *ret_id, unsigned *ret_number) {
+size_t location_find_tasks(const char *contents, const char **ret_path) {
     static const char marker[] = "/" TASKS_CGROUP_NAME "/";
     const char *path = startswith(contents, "0::");
     if (!path && (path = strstr(contents, "\n0::")))
@@ -154,11 +145,20 @@ size_t location_find_attempt(const char *contents, const char *tasks_path, const
     const char *end = strchrnul(path, '\n');
     for (const char *p = path; (p = strstr(p, marker)) && p < end; p++) {
         size_t length = (size_t)(p - path) + strlen(marker) - 1;
-        if (tasks_path && (strlen(tasks_path) != length || !startswith(path, tasks_path)))
-            continue;
-        if (parse_attempt_name(path + length + 1, ret_id, ret_number))
+        if (location_parse_attempt(path + length + 1, &(uint64_t){0}, &(unsigned){0}))
             found = length;
     }
     *ret_path = path;
     return found;
+}
+
+bool location_of_subreaper(pid_t pid, Buffer *folder) {
+    char link[32], target[PATH_MAX];
+    ProcessStat process;
+    if (process_read_stat(pid, &process) < 0 || !streq(process.name, SUBREAPER_NAME))
+        return false;
+    snprintf(link, sizeof(link), "/proc/%d/cwd", (int)pid);
+    ssize_t size = readlink(link, target, sizeof(target));
+    buffer_append(folder, target, (size_t)MAX(size, 0));
+    return *buffer_string(folder) == '/';
 }

@@ -1,6 +1,9 @@
 /* Where a scheduler keeps its files. */
 #pragma once
 
+#include <sys/types.h>
+
+#include "base/buffer.h"
 #include "protocol/error.h"
 
 /* The cgroup that holds a scheduler's tasks has this name, and its child for attempt 2 of task 7 is
@@ -12,6 +15,14 @@
 #define PREEMPTIBLE_CGROUP_PREFIX "preemptible-"
 #define LOCATION_KIND_ATTRIBUTE "user.cgsched.kind"
 #define LOCATION_FOLDER_ATTRIBUTE "user.cgsched.folder"
+
+/* Without cgroups, a task finds its scheduler through the subreaper above it. That process has this
+ * name, and its current folder is such as STATE/trees/7.2. The kind is in a file in STATE/trees,
+ * named as the attribute is. */
+#define SUBREAPER_NAME "cgsched-reaper"
+#define TREES_FOLDER_NAME "trees"
+
+#define DAEMON_PROGRAM "cgschedd"
 
 /* Why the shared service's daemon last failed, for its users to read. A start removes it. */
 #define SERVICE_FAILURE_FILE "/run/cgsched/failure"
@@ -44,9 +55,13 @@ bool location_service_is_down(Error *error);
 /* If `path` begins with the name of a user's cgroup, returns what follows that name; else NULL. */
 const char *location_skip_user_cgroup(const char *path);
 
-/* Finds the task and attempt that a process belongs to, from the contents of its /proc/PID/cgroup.
- * `tasks_path` is the cgroup of one scheduler's tasks, as that file spells it; with NULL, the
- * innermost scheduler counts. *ret_path gets the start of the v2 path. Returns the length of that
- * path up to and including TASKS_CGROUP_NAME, or 0 if the process is in no task. */
-size_t location_find_attempt(const char *contents, const char *tasks_path, const char **ret_path,
-                             uint64_t *ret_id, unsigned *ret_number);
+/* Reads the task and attempt from a path below the tasks' cgroup, such as "user-1000/7.2/inner". */
+bool location_parse_attempt(const char *path, uint64_t *ret_id, unsigned *ret_number);
+
+/* Finds the cgroup of the innermost scheduler's tasks that a process is in, from the contents of
+ * its /proc/PID/cgroup. *ret_path gets the start of the v2 path. Returns the length of that path up
+ * to and including TASKS_CGROUP_NAME, or 0 if the process is in no task. */
+size_t location_find_tasks(const char *contents, const char **ret_path);
+
+/* If the process is a subreaper, appends its tree's folder and returns true. */
+bool location_of_subreaper(pid_t pid, Buffer *folder);

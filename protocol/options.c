@@ -37,6 +37,7 @@ static const Option options[] = {
     {"gpu-model", OPTION_STRING, OPTIONS_MUTABLE, 1, 64},
     {"pin", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"resource", OPTION_LIST, OPTIONS_MUTABLE, 0, LIMIT_LABEL_BYTES},
+    {"tag", OPTION_LIST, OPTIONS_MUTABLE, 0, LIMIT_TAG_BYTES},
     {"time", OPTION_DURATION, OPTIONS_MUTABLE, 0, CENTURY},
     {"grace", OPTION_DURATION, OPTIONS_MUTABLE | OPTIONS_CANCEL, 0, CENTURY},
     {"linger", OPTION_DURATION, OPTIONS_MUTABLE, 0, CENTURY},
@@ -44,20 +45,28 @@ static const Option options[] = {
     {"retries", OPTION_INTEGER, OPTIONS_MUTABLE, 0, LIMIT_RETRIES},
     {"retry-delay", OPTION_DURATION, OPTIONS_MUTABLE, 0, CENTURY},
     {"begin", OPTION_TIMESTAMP, OPTIONS_MUTABLE, 0, 3 * CENTURY},
+    {"begin-shift", OPTION_DURATION, OPTIONS_MUTABLE, 0, 86400 * USEC_PER_SEC},
+    {"every", OPTION_DURATION, OPTIONS_MUTABLE, USEC_PER_SEC, CENTURY},
     {"max-running", OPTION_INTEGER, OPTIONS_MUTABLE, 1, INT32_MAX},
     {"preemptible", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"preempt", OPTION_FLAG, OPTIONS_MUTABLE, 0, 0},
     {"signal", OPTION_SIGNAL, OPTIONS_MUTABLE, 1, _NSIG - 1},
+    {"signal-to", OPTION_STRING, OPTIONS_MUTABLE, 1, LIMIT_LABEL_BYTES},
 
     {"argv", OPTION_LIST, OPTIONS_FIXED, 0, LIMIT_COMMAND_BYTES},
     {"shell", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"bash", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
+    {"script", OPTION_DATA, OPTIONS_FIXED, 1, LIMIT_SCRIPT_BYTES},
     {"cwd", OPTION_STRING, OPTIONS_FIXED, 0, 65536},
     {"folder", OPTION_STRING, OPTIONS_FIXED, 0, 65536},
-    {"env", OPTION_LIST, OPTIONS_FIXED, 0, LIMIT_COMMAND_BYTES},
+    {"env", OPTION_LIST, OPTIONS_MUTABLE, 0, LIMIT_COMMAND_BYTES},
+    {"env-pattern", OPTION_LIST, OPTIONS_FIXED, 0, LIMIT_LABEL_BYTES},
     {"umask", OPTION_INTEGER, OPTIONS_FIXED, 0, 0777},
     {"output", OPTION_STRING, OPTIONS_FIXED, 0, 65536},
     {"error", OPTION_STRING, OPTIONS_FIXED, 0, 65536},
+    {"literal", OPTION_FLAG, OPTIONS_FIXED | OPTIONS_SWEEP, 0, 0},
+    {"append", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
+    {"timeout-note", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
     {"user-name", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
     {"stdin-file", OPTION_STRING, OPTIONS_FIXED, 1, 65536},
     {"stdin-data", OPTION_DATA, OPTIONS_FIXED, 0, LIMIT_STDIN_BYTES},
@@ -67,7 +76,10 @@ static const Option options[] = {
     {"fail-fast", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"max-failures", OPTION_INTEGER, OPTIONS_FIXED, 1, INT32_MAX},
     {"pure", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
+    {"reads", OPTION_LIST, OPTIONS_FIXED, 0, 1 << 20},
+    {"writes", OPTION_LIST, OPTIONS_FIXED, 0, 1 << 20},
     {"key", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
+    {"temporary", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"detach", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"notify", OPTION_STRING, OPTIONS_FIXED, 1, 65536},
     {"foreground", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
@@ -84,13 +96,17 @@ static const Option options[] = {
     {"after", OPTION_IDS, OPTIONS_EDGES, 0, 0},
     {"after-any", OPTION_IDS, OPTIONS_EDGES, 0, 0},
     {"after-fail", OPTION_IDS, OPTIONS_EDGES, 0, 0},
+    {"after-tree", OPTION_IDS, OPTIONS_EDGES, 0, 0},
     {"after-each", OPTION_IDS, OPTIONS_EDGES, 0, 0},
     {"input", OPTION_IDS, OPTIONS_EDGES, 0, 0},
     {"input-each", OPTION_IDS, OPTIONS_EDGES, 0, 0},
+    {"when", OPTION_LIST, OPTIONS_EDGES, 0, 1 << 20},
+    {"when-any", OPTION_LIST, OPTIONS_EDGES, 0, 1 << 20},
 
     {"array", OPTION_STRING, OPTIONS_SWEEP, 0, LIMIT_COMMAND_BYTES},
     {"columns", OPTION_LIST, OPTIONS_SWEEP, 0, 65536},
     {"rows", OPTION_LIST, OPTIONS_SWEEP, 0, LIMIT_ROWS_BYTES},
+    {"batch", OPTION_INTEGER, OPTIONS_SWEEP, 1, LIMIT_BATCH},
     {"commands", OPTION_FLAG, OPTIONS_SWEEP, 0, 0},
     {"replace", OPTION_STRING, OPTIONS_SWEEP, 1, LIMIT_LABEL_BYTES},
 
@@ -104,6 +120,7 @@ static const Option options[] = {
     {"min-replicas", OPTION_INTEGER, OPTIONS_ACTOR, 0, LIMIT_REPLICAS},
     {"idle", OPTION_DURATION, OPTIONS_ACTOR, 0, CENTURY},
     {"restarts", OPTION_INTEGER, OPTIONS_ACTOR, 0, LIMIT_RETRIES},
+    {"pool", OPTION_FLAG, OPTIONS_ACTOR, 0, 0},
     {"protocol", OPTION_STRING, OPTIONS_ACTOR, 1, LIMIT_LABEL_BYTES},
 
     {"force", OPTION_FLAG, OPTIONS_CANCEL, 0, 0},
@@ -116,7 +133,10 @@ static const Option options[] = {
     {"tty", OPTION_FD, OPTIONS_STDIO, 0, 0},
     {"fds", OPTION_DICT, OPTIONS_STDIO, 0, 0},
 
+    {"pool-worker", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
     {"put", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
+    {"move", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
+    {"no-sync", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
     {"inheritance", OPTION_DATA, OPTIONS_INTERNAL, 0, 0},
     {"notification", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
     {"patterns", OPTION_FLAG, OPTIONS_INTERNAL, 0, 0},
@@ -129,11 +149,15 @@ static const Option options[] = {
     {"attempt", OPTION_INTEGER, 0, 1, INT32_MAX},
     {"by", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"changes", OPTION_DICT, 0, 0, 0},
+    {"errors", OPTION_FLAG, 0, 0, 0},
+    {"downstream", OPTION_FLAG, 0, 0, 0},
     {"fd", OPTION_FD, 0, 0, 0},
     {"fields", OPTION_LIST, 0, 0, 65536},
+    {"fold", OPTION_FLAG, 0, 0, 0},
     {"from", OPTION_INTEGER, 0, 0, TASK_ID_MAX},
     {"for", OPTION_INTEGER, 0, 0, UINT32_MAX - 1},
     {"gpu", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
+    {"gpu-mask", OPTION_INTEGER, 0, INT64_MIN, INT64_MAX},
     {"id", OPTION_INTEGER, 0, 1, TASK_ID_MAX},
     {"inherit-fds", OPTION_FLAG, 0, 0, 0},
     {"label", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
@@ -142,10 +166,13 @@ static const Option options[] = {
     {"message", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"no-wait", OPTION_FLAG, 0, 0, 0},
     {"op", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
+    {"packed", OPTION_FLAG, 0, 0, 0},
     {"passive", OPTION_FLAG, 0, 0, 0},
     {"release", OPTION_FLAG, 0, 0, 0},
     {"reverse", OPTION_FLAG, 0, 0, 0},
     {"sparse", OPTION_FLAG, 0, 0, 0},
+    {"started", OPTION_FLAG, 0, 0, 0},
+    {"step", OPTION_FLAG, 0, 0, 0},
     {"steps", OPTION_ARRAY, 0, 0, 0},
     {"stream", OPTION_STRING, 0, 1, LIMIT_LABEL_BYTES},
     {"timeout", OPTION_DURATION, 0, 0, CENTURY},
@@ -229,6 +256,9 @@ static int normalize_number(const Option *option, const DictEntry *value, Dict *
     int r = read_number(option->type, value, &number, error);
     if (r < 0)
         return r;
+    if (number < option->min && option->type == OPTION_DURATION && option->min > 0)
+        return error_set(error, ERROR_INVALID, "that is too short: the least is %s",
+                         format_duration((uint64_t)option->min).text);
     if (number < option->min)
         return error_set(error, ERROR_INVALID, "%" PRId64 " is too small: the least is %" PRId64,
                          number / unit, option->min / unit);
@@ -333,6 +363,10 @@ int option_normalize(const Option *option, const DictEntry *value, const Ids *la
     case OPTION_FLAG:
         return normalize_flag(option, value, out, error);
     case OPTION_STRING:
+        if (streq(option->key, "signal-to") &&
+            (!is_text(value) || text_index(signal_target_names, value->value) < 0))
+            return wrong_type("main, steps or all", error);
+        return normalize_bytes(option, value, out, error);
     case OPTION_DATA:
     case OPTION_LIST:
         return normalize_bytes(option, value, out, error);

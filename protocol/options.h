@@ -58,7 +58,7 @@ int option_check(const char *key, const char *text, Error *error);
 /* The keys that a request takes: those of some groups, and more by name (NULL-terminated). */
 typedef struct OptionSet {
     unsigned groups;
-    const char *keys[10];
+    const char *keys[12];
 } OptionSet;
 
 /* Normalizes a whole request. An unknown or repeated key is an error. */

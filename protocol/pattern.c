@@ -4,8 +4,9 @@
 
 #define WIDEST 10 /* the most digits that a number is padded to, as in Slurm */
 
-const char *pattern_next(const char *text, char *ret_letter, const char **ret_end) {
-    for (const char *p = text; *(p += strcspn(p, "{%")); p++) {
+static const char *find_pattern(const char *text, bool is_literal, char *ret_letter,
+                                const char **ret_end) {
+    for (const char *p = text; *(p += strcspn(p, is_literal ? "%" : "{%")); p++) {
         if (*p == '{') {
             const char *close = p + 1 + strcspn(p + 1, "{}");
             p = *close == '}' ? close : p;
@@ -19,8 +20,12 @@ const char *pattern_next(const char *text, char *ret_letter, const char **ret_en
     return NULL;
 }
 
+const char *pattern_next(const char *text, char *ret_letter, const char **ret_end) {
+    return find_pattern(text, false, ret_letter, ret_end);
+}
+
 bool pattern_is_known(char letter) {
-    return letter && strchr("jAaxu%", letter);
+    return letter && strchr("jALarxug%", letter);
 }
 
 bool pattern_applies(const Sweep *sweep, const char *text) {
@@ -38,12 +43,20 @@ bool pattern_uses(const char *text, const char *letters) {
 static bool append_value(const char *p, char letter, const PatternValues *values, uint64_t index,
                          Buffer *out) {
     int width = (int)MIN(strtoul(p + 1, NULL, 10), WIDEST);
-    uint64_t number = letter == 'j' ? values->id : letter == 'A' ? values->first_id : 0;
-    const char *text = letter == 'x' ? values->name : letter == 'u' ? values->user : NULL;
+    uint64_t number = letter == 'j'   ? values->id
+                      : letter == 'A' ? values->first_id
+                      : letter == 'L' ? values->last_id
+                                      : 0;
+    const char *text = letter == 'x'   ? values->name
+                       : letter == 'u' ? values->user
+                       : letter == 'g' ? values->gpus
+                                       : NULL;
     if (letter == '%')
         buffer_putc(out, '%');
-    else if (letter == 'a' || number > 0)
-        buffer_printf(out, "%0*" PRIu64, width, letter == 'a' ? index : number);
+    else if (letter == 'a' || letter == 'r')
+        buffer_printf(out, "%0*" PRIu64, width, letter == 'a' ? index : values->restarts);
+    else if (number > 0)
+        buffer_printf(out, "%0*" PRIu64, width, number);
     else if (text)
         buffer_puts(out, text);
     else
@@ -54,7 +67,7 @@ static bool append_value(const char *p, char letter, const PatternValues *values
 void pattern_expand(const char *text, const PatternValues *values, const Sweep *sweep, uint64_t row,
                     Buffer *out) {
     const char *p, *end = text;
-    for (char letter; (p = pattern_next(end, &letter, &end));) {
+    for (char letter; (p = find_pattern(end, sweep->is_literal, &letter, &end));) {
         if (!pattern_is_known(letter))
             continue;
         _cleanup_free_ char *plain = xasprintf("%.*s", (int)(p - text), text);

@@ -5,10 +5,13 @@
 
 /* What the patterns stand for. One whose value is 0 or NULL stays as it is. */
 typedef struct PatternValues {
-    TaskId id;        /* %j */
-    TaskId first_id;  /* %A */
-    const char *name; /* %x */
-    const char *user; /* %u */
+    TaskId id;         /* %j */
+    TaskId first_id;   /* %A */
+    TaskId last_id;    /* %L */
+    const char *name;  /* %x */
+    const char *user;  /* %u */
+    const char *gpus;  /* %g */
+    uint32_t restarts; /* %r, the attempts before this one; 0 is a value */
 } PatternValues;
 
 /* Finds the next '%' that is outside a placeholder's braces, or returns NULL. `ret_letter` gets the

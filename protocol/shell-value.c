@@ -146,10 +146,10 @@ static void append_quoted(const ShellSlot *slot, const char *value, Buffer *out)
         text_append_shell_word(out, value);
 }
 
-void shell_slot_fill(const ShellSlot *slot, const char *value, const char *variable, Buffer *out) {
+bool shell_slot_fill(const ShellSlot *slot, const char *value, const char *variable, Buffer *out) {
     if (stands_as_it_is(slot, value)) {
         buffer_puts(out, value);
-        return;
+        return false;
     }
 
     /* Single quotes are closed before the value and opened again after it. */
@@ -166,4 +166,5 @@ void shell_slot_fill(const ShellSlot *slot, const char *value, const char *varia
                        "");
     }
     buffer_puts(out, !leaves_quotes ? "" : slot->context == SHELL_DOLLAR_QUOTES ? "$'" : "'");
+    return variable != NULL;
 }

@@ -15,5 +15,6 @@ bool shell_slots_are_alike(const ShellSlot *a, const ShellSlot *b);
  * ...". */
 const char *shell_slot_refusal(const ShellSlot *slot, const char *value);
 
-/* `variable` names a variable that holds the value. Without one, the value is quoted instead. */
-void shell_slot_fill(const ShellSlot *slot, const char *value, const char *variable, Buffer *out);
+/* `variable` names a variable that holds the value. Without one, the value is quoted instead.
+ * Returns whether it referred to the variable. */
+bool shell_slot_fill(const ShellSlot *slot, const char *value, const char *variable, Buffer *out);

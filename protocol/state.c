@@ -20,6 +20,7 @@ const char *const reason_names[REASON_COUNT + 1] = {
     [REASON_SKIPPED] = "skipped",
     [REASON_QUOTA] = "quota",
     [REASON_PREEMPTED] = "preempted",
+    [REASON_OUTPUT] = "output",
 };
 
 const State states_by_interest[STATE_COUNT] = {STATE_RUNNING,   STATE_CANCELLING, STATE_READY,

@@ -29,6 +29,7 @@ typedef enum Reason {
     REASON_SKIPPED,
     REASON_QUOTA,
     REASON_PREEMPTED,
+    REASON_OUTPUT,
     REASON_COUNT,
 } Reason;
 

@@ -1,7 +1,6 @@
 #include "protocol/sweep.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/casefold.h"
@@ -9,6 +8,7 @@
 #include "protocol/limits.h"
 
 #define LARGEST_INDEX (UINT64_C(1) << 53)
+#define COMMAND_STARTERS ";&|(`\n" /* in a shell line, a command follows each of these */
 
 void sweep_clear(Sweep *sweep) {
     for (size_t i = 0; i < sweep->folded.n; i++)
@@ -78,14 +78,12 @@ static int parse_array(Sweep *sweep, const char *text, Error *error) {
     return 0;
 }
 
-static bool is_ascii(const char *text, size_t size) {
-    return text_plain_length(text, size) == size;
-}
-
 static void fold_names(Sweep *sweep) {
     bool needed = false;
-    for (size_t i = 0; i < sweep->columns.n; i++)
-        needed |= !is_ascii(sweep->columns.items[i], strlen(sweep->columns.items[i]));
+    for (size_t i = 0; i < sweep->columns.n; i++) {
+        size_t size = strlen(sweep->columns.items[i]);
+        needed |= text_plain_length(sweep->columns.items[i], size) < size;
+    }
     for (size_t i = 0; needed && i < sweep->columns.n; i++)
         VECTOR_PUSH(&sweep->folded,
                     casefold(sweep->columns.items[i], strlen(sweep->columns.items[i])));
@@ -96,46 +94,124 @@ static int index_rows(Sweep *sweep, StringList columns, StringList values, Error
         return error_set(error, ERROR_LIMIT, "the sweep has too many columns: the limit is %d",
                          LIMIT_COLUMNS);
     STRING_LIST_FOREACH (name, columns) {
-        for (size_t i = 0; i < sweep->columns.n; i++)
+        for (size_t i = 0; *name && i < sweep->columns.n; i++)
             if (strcasecmp(sweep->columns.items[i], name) == 0)
                 return error_set(error, ERROR_INVALID, "two columns are named '%s'", name);
         VECTOR_PUSH(&sweep->columns, name);
     }
     if (sweep->columns.n == 0)
         VECTOR_PUSH(&sweep->columns, "");
+    for (size_t i = 0; i < sweep->columns.n; i++)
+        sweep->n_nameless += !*sweep->columns.items[i];
 
     size_t n = string_list_count(values), width = sweep->columns.n, at = 0;
+    size_t full = width * sweep->batch;
+    assert(full > 0);
     if (n == 0)
         return error_set(error, ERROR_INVALID, "the sweep has no rows");
     if (n % width != 0)
         return error_set(error, ERROR_INVALID, "%zu values do not fill rows of %zu columns", n,
                          width);
-    if (n / width > LIMIT_REQUEST_TASKS)
-        return too_many(n / width, error);
+    if (DIV_ROUND_UP(n, full) > LIMIT_REQUEST_TASKS)
+        return too_many(DIV_ROUND_UP(n, full), error);
 
-    STRING_LIST_FOREACH (value, values)
-        if (at++ % width == 0)
+    STRING_LIST_FOREACH (value, values) {
+        if (at == 0)
             VECTOR_PUSH(&sweep->rows, value);
+        at = at + 1 == full ? 0 : at + 1;
+    }
+    sweep->n_values = n;
     sweep->n_rows = sweep->rows.n;
     fold_names(sweep);
     return 0;
 }
 
-static size_t nameless_column(const Sweep *sweep) {
-    size_t i = 0;
-    while (i < sweep->columns.n && *sweep->columns.items[i])
-        i++;
-    return i;
+/* Whether a word of `size` bytes leaves the place of the program to the next word. */
+static bool precedes_program(const char *word, size_t size) {
+    static const char *const leaders[] = {"{",   "do",   "then",  "else", "time", "exec",
+                                          "env", "nice", "nohup", "sh",   "bash", "-c"};
+    for (size_t i = 0; i < ELEMENTSOF(leaders); i++)
+        if (strlen(leaders[i]) == size && startswith(word, leaders[i]))
+            return true;
+    return memchr(word, '=', size) != NULL;
+}
+
+static bool is_parallel(const char *word, size_t size) {
+    const char *bin = memmem(word, size, "bin/", strlen("bin/"));
+    const char *name = bin ? bin + strlen("bin/") : startswith(word, "env_") ?: word;
+    return startswith(name, "parallel") == word + size && strchr(" \t", word[size]);
+}
+
+/* Whether GNU parallel is the program, or one of the commands of a shell line. */
+static bool runs_parallel(StringList argv) {
+    bool is_program = true; /* the next word */
+    STRING_LIST_FOREACH (argument, argv)
+        for (const char *p = argument; *p;) {
+            size_t size = strcspn(p, " \t'\"" COMMAND_STARTERS);
+            if (size == 0)
+                is_program |= strchr(COMMAND_STARTERS, *p) != NULL;
+            else if (is_program && is_parallel(p, size))
+                return true;
+            else
+                is_program = is_program && precedes_program(p, size);
+            p += MAX(size, 1);
+        }
+    return false;
+}
+
+/* Whether the program gets its value through a {} in its command, variables, folder or stdin. */
+static bool passes_marker(const Dict *options) {
+    static const char *const keys[] = {"argv", "env", "cwd", "stdin-file", NULL};
+    const char *folder = dict_get_string(options, "folder") ?: "";
+    DICT_FOREACH (entry, options) {
+        if (text_index(keys, entry.key) < 0 || entry.size == 0)
+            continue;
+        size_t skipped =
+            streq(entry.key, "cwd") && startswith(entry.value, folder) ? strlen(folder) : 0;
+        if (memmem((const char *)entry.value + skipped, entry.size - skipped, "{}", strlen("{}")))
+            return true;
+    }
+    return false;
+}
+
+/* While a task gets one nameless value at most, {} is enough to reach it, and the command may have
+ * its own use for other braces: those of an inner parallel, or the {1} of a format string. */
+static void choose_symbols(Sweep *sweep, const Dict *options) {
+    bool has_several = sweep->n_nameless * sweep->batch > 1;
+    sweep->has_modifiers = sweep->rows.n > 0;
+    sweep->has_symbols = sweep->n_rows > 0 && !dict_has(options, "replace") &&
+                         (has_several || !runs_parallel(dict_get_list(options, "argv")));
+    sweep->has_positions = has_several || (!sweep->commands && !passes_marker(options));
+}
+
+void sweep_save_symbols(const Sweep *sweep, Dict *record) {
+    if (sweep->has_modifiers)
+        dict_add_bool(record, "modifiers", true);
+    if (sweep->has_symbols)
+        dict_add_bool(record, "symbols", true);
+    if (sweep->has_symbols && sweep->has_positions)
+        dict_add_bool(record, "positions", true);
+}
+
+void sweep_restore_symbols(Sweep *sweep, const Dict *record) {
+    sweep->has_modifiers = dict_get_bool(record, "modifiers");
+    sweep->has_symbols = dict_get_bool(record, "symbols");
+    sweep->has_positions = dict_get_bool(record, "positions");
 }
 
 int sweep_init(Sweep *sweep, const Dict *options, Error *error) {
     const char *array = dict_get_string(options, "array");
     const char *marker = dict_get_string(options, "replace");
-    *sweep = (Sweep){.commands = dict_get_bool(options, "commands")};
+    *sweep = (Sweep){.is_literal = dict_get_bool(options, "literal"),
+                     .commands = dict_get_bool(options, "commands"),
+                     .batch = MAX(dict_get_uint(options, "batch", 1), 1)};
     bool has_rows = sweep->commands || dict_has(options, "rows") || dict_has(options, "columns");
 
     if (array && has_rows)
         return error_set(error, ERROR_INVALID, "a sweep is an array or has rows, not both");
+    if (dict_has(options, "batch") && (!has_rows || sweep->commands))
+        return error_set(error, ERROR_INVALID,
+                         "batch: only rows of values can be batched, not an array or commands");
     int r = array ? parse_array(sweep, array, error) : 0;
     if (has_rows)
         r = index_rows(sweep, dict_get_list(options, "columns"), dict_get_list(options, "rows"),
@@ -143,7 +219,8 @@ int sweep_init(Sweep *sweep, const Dict *options, Error *error) {
     if (r < 0)
         return r;
 
-    if (array || nameless_column(sweep) < sweep->columns.n)
+    choose_symbols(sweep, options);
+    if (array || sweep->n_nameless > 0)
         sweep->marker = marker ?: "{}";
     if (marker && (!sweep->marker || sweep->commands))
         return error_set(error, ERROR_INVALID,
@@ -170,61 +247,7 @@ const char *sweep_value(const Sweep *sweep, uint64_t row, size_t column) {
     return value;
 }
 
-/* An exact spelling is tried before case folding: "Maße" and "Masse" fold alike, and can both be
- * columns. */
-static size_t match_name(const Sweep *sweep, const char *name, size_t *ret_column) {
-    for (size_t i = 0; i < sweep->columns.n; i++) {
-        size_t size = strlen(sweep->columns.items[i]);
-        *ret_column = i;
-        if (size > 0 && strncasecmp(name, sweep->columns.items[i], size) == 0 && name[size] == '}')
-            return size;
-    }
-
-    size_t size = strcspn(name, "{}");
-    if (size == 0 || name[size] != '}' || (sweep->folded.n == 0 && is_ascii(name, size)))
-        return 0;
-    _cleanup_free_ char *folded = casefold(name, size);
-    for (size_t i = 0; i < sweep->columns.n; i++) {
-        *ret_column = i;
-        if (strcasecmp(folded,
-                       sweep->folded.n ? sweep->folded.items[i] : sweep->columns.items[i]) == 0)
-            return size;
-    }
-    return 0;
-}
-
-size_t sweep_match(const Sweep *sweep, const char *text, const char *p, size_t *ret_column) {
-    /* "${name}" is a shell variable, not a placeholder. */
-    size_t size =
-        *p == '{' && !(p > text && p[-1] == '$') ? match_name(sweep, p + 1, ret_column) : 0;
-    if (size > 0)
-        return size + 2;
-    if (!sweep->marker || *p != *sweep->marker || !startswith(p, sweep->marker))
-        return 0;
-    *ret_column = nameless_column(sweep);
-    return strlen(sweep->marker);
-}
-
-const char *sweep_text(const Sweep *sweep, uint64_t row, size_t column, SweepDigits *digits) {
-    if (sweep->runs.n == 0)
-        return sweep_value(sweep, row, column);
-    snprintf(digits->text, sizeof(digits->text), "%" PRIu64, sweep_index(sweep, row));
-    return digits->text;
-}
-
-bool sweep_expand(const Sweep *sweep, uint64_t row, const char *text, SweepQuoting quoting,
-                  Buffer *out) {
-    assert(quoting == SWEEP_PLAIN);
-    bool found = false;
-    for (const char *p = text; *p;) {
-        size_t column, length = sweep_match(sweep, text, p, &column);
-        if (length == 0) {
-            buffer_putc(out, *p++);
-            continue;
-        }
-        buffer_puts(out, sweep_text(sweep, row, column, &(SweepDigits){0}));
-        found = true;
-        p += length;
-    }
-    return found;
+size_t sweep_row_size(const Sweep *sweep, uint64_t row) {
+    size_t full = sweep->batch * sweep->columns.n;
+    return MIN(full, sweep->n_values - row * full);
 }

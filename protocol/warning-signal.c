@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 #define LONGEST_LEAD (USEC_PER_SEC * 86400 * 365)
@@ -43,4 +44,15 @@ int parse_warning_signal(const char *text, uint64_t *ret, Error *error) {
     if (r >= 0)
         *ret = (uint64_t)number | (*at ? lead + 1 : 0) << WARNING_SIGNAL_BITS;
     return r;
+}
+
+const char *const signal_target_names[SIGNAL_TARGET_COUNT + 1] = {
+    [SIGNAL_TO_ALL] = "all",
+    [SIGNAL_TO_MAIN] = "main",
+    [SIGNAL_TO_STEPS] = "steps",
+};
+
+SignalTarget signal_target_from_name(const char *name, SignalTarget fallback) {
+    int index = name ? text_index(signal_target_names, name) : -1;
+    return index < 0 ? fallback : (SignalTarget)index;
 }

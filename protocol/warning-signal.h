@@ -22,3 +22,17 @@ static inline usec_t warning_lead(uint64_t warning) {
 /* Reads "USR1", "SIGUSR1", "10" or "USR1@60s". As in Slurm, a time without a unit is seconds, and
  * "B:" may come first. */
 int parse_warning_signal(const char *text, uint64_t *ret, Error *error);
+
+/* The value of the option "signal-to": which of a task's processes get a signal. */
+typedef enum SignalTarget {
+    SIGNAL_TO_ALL,
+    SIGNAL_TO_MAIN,
+    SIGNAL_TO_STEPS, /* the commands that were started with the "step" of Exec */
+    SIGNAL_TARGET_COUNT,
+} SignalTarget;
+
+/* Ends in NULL. */
+extern const char *const signal_target_names[SIGNAL_TARGET_COUNT + 1];
+
+/* `name` is one of those, or NULL for the fallback. */
+SignalTarget signal_target_from_name(const char *name, SignalTarget fallback);

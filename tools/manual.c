@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "cli/args/flags.h"
+#include "cli/slurm/arguments.h"
 
 static void print_text(const char *text) {
     for (const char *p = text; *p; p++) {
@@ -29,6 +30,19 @@ static void print_flags(const Command *command, const FlagGroup *group) {
         }
         fputs("\n\t", stdout);
         print_text(flag->help);
+        fputs("\n\n", stdout);
+    }
+}
+
+static void print_slurm_options(const SlurmCommand *command) {
+    _cleanup_vector_ SlurmOptionList options = {0};
+    slurm_list_options(command, &options);
+    for (size_t i = 0; i < options.n; i++) {
+        if (!options.items[i]->help)
+            continue;
+        _cleanup_free_ char *usage = slurm_option_usage(&options, options.items[i]);
+        printf("*%s*\n\t", usage + strspn(usage, " "));
+        print_text(options.items[i]->help);
         fputs("\n\n", stdout);
     }
 }
@@ -104,6 +118,8 @@ static void print_command(const Command *command) {
     print_text(command->description ?: "");
     fputs("\n\n", stdout);
     print_examples(command->examples);
+    if (command->slurm)
+        print_slurm_options(command->slurm);
 
     bool shares = false;
     for (size_t i = 0; command->groups[i]; i++)
@@ -145,7 +161,8 @@ int main(void) {
         print_command(*command);
     }
 
-    puts("# SHARED OPTIONS\n\n## Every command\n");
+    puts("# SHARED OPTIONS\n\n## Every command\n\nSlurm's commands, which have only their own "
+         "options, are an exception.\n");
     print_flags(NULL, &common_flags);
     for (const Command *const *command = all; *command; command++)
         print_shared_groups(*command);

@@ -118,7 +118,12 @@ static void check_directives(const Invocation *invocation, const TaskContext *wh
     static const char *const directives[] = {"#SBATCH", "#PBS", "#BSUB", "#$ -"};
     for (size_t i = 0; i < ELEMENTSOF(directives); i++) {
         _cleanup_free_ char *line = xasprintf("\n%s", directives[i]);
-        if (startswith(text, directives[i]) || strstr(text, line))
+        if (!startswith(text, directives[i]) && !strstr(text, line))
+            continue;
+        if (streq(directives[i], "#SBATCH") && !where->on_slurm)
+            message("the #SBATCH lines of %s have no effect\nto have them read: cgsched sbatch %s",
+                    name, name);
+        else
             message("the %.*s lines of %s have no effect\ngive their limits as options: cgsched %s "
                     "--help",
                     (int)strcspn(directives[i], " "), directives[i], name,
@@ -196,8 +201,12 @@ static void check_words(const Invocation *invocation, const TaskContext *where,
             check_text(invocation, where, *script, head);
     } else if (file)
         check_script(invocation, where, file);
-    else if (!where->on_slurm)
+    else if (!where->on_slurm) {
         explain_missing(where, words[0]);
+        /* A batch script is seldom executable. */
+        if (read_head(where->folder_fd, words[0], head))
+            check_directives(invocation, where, words[0], head);
+    }
 
     /* ssh and watch join their arguments into a shell line, so && is in order there. */
     bool takes_line =
@@ -275,6 +284,9 @@ void advise_on_program(const Invocation *invocation, size_t first) {
     check_flags(invocation);
     if (words[0] && cgsched_options_has(invocation->request, "shell"))
         check_line(invocation, &where, words);
+    else if (words[0] && flag_given(invocation, "copy"))
+        check_script(invocation, &(TaskContext){.folder_fd = AT_FDCWD, .on_slurm = where.on_slurm},
+                     words[0]);
     else if (words[0])
         check_words(invocation, &where, words);
 }

@@ -10,9 +10,10 @@ extern const Command *const __start_cgsched_commands[], *const __stop_cgsched_co
 #define MOST_COMMANDS 96
 
 const char *const section_titles[SECTION_COUNT] = {
-    [SECTION_START] = "Starting work", [SECTION_WATCH] = "Watching",
-    [SECTION_STEER] = "Steering",      [SECTION_RESULTS] = "Results and actors",
-    [SECTION_TASK] = "Inside a task",  [SECTION_SCHEDULER] = "The scheduler",
+    [SECTION_START] = "Starting work",    [SECTION_WATCH] = "Watching",
+    [SECTION_STEER] = "Steering",         [SECTION_RESULTS] = "Results and actors",
+    [SECTION_TASK] = "Inside a task",     [SECTION_SCHEDULER] = "The scheduler",
+    [SECTION_SLURM] = "Slurm's commands",
 };
 
 static int compare_commands(const void *a, const void *b) {
@@ -72,6 +73,8 @@ int command_unknown(char *const *words) {
 
 const FlagGroup *command_flag_group(const Command *command, size_t index) {
     size_t n = 0;
+    if (command && command->slurm)
+        return NULL;
     while (command && command->groups[n])
         n++;
     return index < n ? command->groups[index] : index == n ? &common_flags : NULL;

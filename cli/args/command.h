@@ -63,6 +63,7 @@ typedef enum Section {
     SECTION_RESULTS,
     SECTION_TASK,
     SECTION_SCHEDULER,
+    SECTION_SLURM,
     SECTION_COUNT,
 } Section;
 
@@ -83,14 +84,19 @@ typedef struct Command {
     size_t min_operands, max_operands;
     bool needs_selection;
 
-    const FlagGroup *groups[10]; /* besides the common flags; end in NULL */
+    const FlagGroup *groups[14]; /* besides the common flags; end in NULL */
+    /* The names of those flags that help lists first, and not in their groups; end in NULL. */
+    const char *common[16];
     /* Flags of those groups that the scheduler always refuses for this command; end in NULL. They
      * are not listed, but are still parsed, so that the user is told why they are refused. */
-    const char *refused_flags[4];
+    const char *refused_flags[8];
     Example examples[6];        /* end in {0} */
     const char *other_names[6]; /* what other tools call it, for "did you mean"; end in NULL */
 
     int (*run)(Invocation *invocation); /* returns the exit code */
+    /* In place of `groups` and `run`, for one of Slurm's commands, which has Slurm's syntax. It
+     * also runs when cgsched is called by its name. */
+    const struct SlurmCommand *slurm;
 } Command;
 
 /* Defines a command's table. The linker collects a pointer to each in one section, which

@@ -7,6 +7,7 @@
 #include "cli/args/slurm-spellings.h"
 #include "protocol/options.h"
 #include "protocol/state.h"
+#include "protocol/warning-signal.h"
 
 int set_checked(cgsched_options *options, const char *key, const char *text, Error *error) {
     int r = option_check(key, text, error);
@@ -37,19 +38,31 @@ int read_resource(cgsched_options *options, const char *value, Error *error) {
 }
 
 /* Unlike docker's -e, a bare NAME is refused: the task inherits the whole environment anyway. */
-static int read_variable(cgsched_options *options, const char *value, Error *error) {
+static int set_variable(cgsched_options *options, const char *key, const char *value,
+                        Error *error) {
     if (*value == '=' || !strchr(value, '='))
         return error_set(error, ERROR_INVALID, "'%s' is not NAME=VALUE", value);
-    return set_checked(options, "env", value, error);
+    return set_checked(options, key, value, error);
 }
 
-static int read_begin(cgsched_options *options, const char *value, Error *error) {
-    usec_t moment;
-    int r = parse_moment(value, clock_now(CLOCK_REALTIME), &moment, error);
+int read_variable(cgsched_options *options, const char *value, Error *error) {
+    return set_variable(options, "env", value, error);
+}
+
+static int read_variable_pattern(cgsched_options *options, const char *value, Error *error) {
+    return set_variable(options, "env-pattern", value, error);
+}
+
+int read_begin(cgsched_options *options, const char *value, Error *error) {
+    usec_t now = clock_now(CLOCK_REALTIME), shift = moment_shift(value, now), moment;
+    int r = parse_moment(value, now, &moment, error);
     if (r < 0)
         return r;
     if (cgsched_options_set_double(options, "begin", usec_to_seconds(moment)) < 0)
         return error_set(error, ERROR_INVALID, "'%s' is too far ahead", value);
+    cgsched_options_unset(options, "begin-shift");
+    if (shift > 0)
+        must(cgsched_options_set_double(options, "begin-shift", usec_to_seconds(shift)));
     return 0;
 }
 
@@ -59,7 +72,7 @@ static int read_bash(cgsched_options *options, _unused_ const char *value, _unus
 }
 
 const FlagGroup common_flags = {
-    .title = "Common options",
+    .title = "Options of every command",
     .flags =
         (const Flag[]){
             SWITCH("json", 0, "print data as JSON", .local = true),
@@ -84,7 +97,7 @@ const FlagGroup selection_flags = {
                    .choices = state_names),
             VALUED("reason", 0, "R[,R]", KIND_CHOICE,
                    "exit, signal, timeout, oom, quota, start, dependency, lost, cancel, halt, "
-                   "skipped or preempted",
+                   "skipped, preempted or output",
                    .choices = reason_names + 1),
             VALUED("since", 0, "WHEN", KIND_TEXT,
                    "ended then or later, or if unfinished, submitted: 2h, 08:00, today"),
@@ -131,6 +144,7 @@ const FlagGroup label_flags = {
             VALUED("name", 'n', "NAME", KIND_TEXT, "a name to show and select it by"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "a group to select it by"),
             VALUED("queue", 0, "NAME", KIND_QUEUE, "its queue; see 'cgsched queues'"),
+            VALUED("tag", 0, "KEY=VALUE", KIND_TEXT, "a note to keep in its record"),
             SWITCH("hold", 0, "queue it paused, until 'cgsched resume'"),
             VALUED("job-name", 'J', "NAME", KIND_TEXT, NULL, .key = "name"),
             {0},
@@ -141,11 +155,14 @@ static const Flag policy[] = {
     VALUED("priority", 'p', "N", KIND_TEXT, "order among your tasks, higher first (default 0)"),
     VALUED("begin", 0, "WHEN", KIND_TEXT, "start no earlier: 30m, 22:00, 2031-05-01T08:00",
            .read = read_begin),
+    VALUED("every", 0, "T", KIND_TEXT, "run it again and again, counting from --begin: 1d, 6h"),
     VALUED("max-running", 0, "N", KIND_TEXT, "run at most N tasks of the submit at once"),
     SWITCH("preemptible", 0, "let it be requeued for a task of higher priority; may pass your cap"),
     SWITCH("preempt", 0, "requeue your own tasks of lower priority to make room for it"),
     VALUED("signal", 0, "SIG@T", KIND_TEXT,
            "warn its main process before a time limit or pre-emption: USR1@60s"),
+    VALUED("signal-to", 0, "WHOM", KIND_CHOICE, "who gets that warning: main, steps or all",
+           .choices = signal_target_names),
     VALUED("retries", 0, "N", KIND_TEXT, "run it again up to N times if it fails"),
     VALUED("retry-delay", 0, "T", KIND_TEXT, "wait before the first retry; later waits grow"),
     {0},
@@ -153,6 +170,16 @@ static const Flag policy[] = {
 
 const FlagGroup policy_flags = {.flags = policy};
 const FlagGroup policy_change_flags = {.flags = policy, .changes = true};
+
+const FlagGroup variable_change_flags = {
+    .changes = true,
+    .flags =
+        (const Flag[]){
+            VALUED("env", 'e', "NAME=VALUE", KIND_TEXT, "set a variable, and keep the others",
+                   .read = read_variable),
+            {0},
+        },
+};
 
 const FlagGroup message_flags = {
     .title = "The record",
@@ -168,13 +195,21 @@ const FlagGroup process_flags = {
     .flags =
         (const Flag[]){
             SWITCH("shell", 0, "run the words as one string with sh -c"),
-            SWITCH("bash", 0, "the same with bash", .read = read_bash),
+            SWITCH("bash", 0, "like --shell, but with bash", .read = read_bash),
+            SWITCH("copy", 0, "copy the script now and run the copy, so that you can edit it",
+                   .local = true),
             VALUED("cwd", 0, "DIR", KIND_FOLDER, "its folder (default: the current one)"),
             VALUED("env", 'e', "NAME=VALUE", KIND_TEXT, "set a variable on top of your environment",
                    .read = read_variable),
+            VALUED("env-pattern", 0, "NAME=TEXT", KIND_TEXT,
+                   "the same with the patterns of --output, as in JOB=%j",
+                   .read = read_variable_pattern),
             VALUED("output", 'o', "FILE", KIND_FILE,
                    "write its stdout and stderr to a file; %j is its id, %a its index"),
             VALUED("error", 0, "FILE", KIND_FILE, "write its stderr to a file of its own"),
+            SWITCH("append", 0, "add to those files, instead of emptying them at each attempt"),
+            VALUED("timeout-note", 0, "TEXT", KIND_TEXT,
+                   "add this line to its stderr if it is stopped at its time limit"),
             VALUED("stdin", 0, "FILE", KIND_FILE,
                    "give it a file as input; - is your stdin, read now", .local = true),
             SWITCH("unbuffered", 'u', "have it write each line at once, so that a kill loses none"),
@@ -196,10 +231,15 @@ const FlagGroup dependency_flags = {
             VALUED("after", 0, "IDS", KIND_IDS, "start once all of them are done"),
             VALUED("after-any", 0, "IDS", KIND_IDS, "start once all have ended, in any way"),
             VALUED("after-fail", 0, "IDS", KIND_IDS, "start once one has failed; else be skipped"),
+            VALUED("after-tree", 0, "IDS", KIND_IDS,
+                   "start once they, and all the tasks that they submit, are done"),
             VALUED("input", 0, "IDS", KIND_IDS,
                    "like --after, with their results at $CGSCHED_INPUT_0, _1, ..."),
             VALUED("after-each", 0, "IDS", KIND_IDS, "--after, element by element of two sweeps"),
             VALUED("input-each", 0, "IDS", KIND_IDS, "--input, element by element of two sweeps"),
+            VALUED("when", 0, "TEST:IDS", KIND_TEXT,
+                   "start once they have started, ended, are done or not-done"),
+            VALUED("when-any", 0, "TEST:IDS", KIND_TEXT, "the same; one of these is enough"),
             VALUED("dependency", 'd', "afterok:ID", KIND_TEXT, NULL, .read = read_dependency),
             {0},
         },
@@ -211,6 +251,10 @@ const FlagGroup fault_flags = {
         (const Flag[]){
             SWITCH("fail-fast", 0, "cancel the rest of this submit when one task fails"),
             VALUED("max-failures", 0, "N", KIND_TEXT, "the same after N failures"),
+            VALUED("reads", 0, "PATH", KIND_FILE,
+                   "an input file or folder; it need not run again until one changes"),
+            VALUED("writes", 0, "PATH", KIND_FILE,
+                   "an output that it must make; it runs again if one changes or is gone"),
             SWITCH("pure", 0, "its result may be dropped, and rebuilt by running it again"),
             VALUED("key", 0, "TEXT", KIND_TEXT,
                    "submit it only once: if a task has this key, print that one's id"),

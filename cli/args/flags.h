@@ -10,10 +10,14 @@ extern const FlagGroup selection_flags; /* filters */
 extern const FlagGroup limit_flags, label_flags, policy_flags, process_flags, dependency_flags,
     fault_flags, executor_flags;
 /* The options that `set` and `retry` can change. */
-extern const FlagGroup limit_change_flags, policy_change_flags;
+extern const FlagGroup limit_change_flags, policy_change_flags, variable_change_flags;
 
 /* Sets an option. The error does not name the key, so that the caller can name the flag instead. */
 int set_checked(cgsched_options *options, const char *key, const char *text, Error *error);
+/* Reads NAME=VALUE into "env". */
+int read_variable(cgsched_options *options, const char *value, Error *error);
+/* Sets "begin" from a delay or a time, as parse_moment() reads them. */
+int read_begin(cgsched_options *options, const char *value, Error *error);
 /* Reads NAME=N into "resource". */
 int read_resource(cgsched_options *options, const char *value, Error *error);
 /* Reads a user's name or number into "owner". */

@@ -1,5 +1,6 @@
 #include "cli/args/help.h"
 
+#include "base/text.h"
 #include "cli/output/terminal.h"
 
 #define WIDEST_HELP 100
@@ -27,7 +28,7 @@ static void print_wrapped(FILE *out, const char *text, size_t at, size_t indent)
     fputc('\n', out);
 }
 
-static void print_entry(FILE *out, const char *term, const char *text, int column) {
+void help_print_entry(FILE *out, const char *term, const char *text, int column) {
     bool fits = (int)strlen(term) + 4 <= column;
     fprintf(out, "  %-*s", column - 2, term);
     if (!fits)
@@ -40,20 +41,35 @@ static void print_title(FILE *out, const char *title) {
             colour_off(fileno(out)));
 }
 
+static void print_flag(FILE *out, const Flag *flag) {
+    char letter[] = {'-', flag->letter, ',', '\0'};
+    _cleanup_free_ char *term = xasprintf("%3s --%s%s%s", flag->letter ? letter : "", flag->name,
+                                          flag->value ? " " : "", flag->value ?: "");
+    help_print_entry(out, term, flag->help, FLAG_COLUMN);
+}
+
+static void print_common(FILE *out, const Command *command) {
+    if (*command->common)
+        print_title(out, "Common options");
+    for (const char *const *name = command->common; *name; name++)
+        for (const FlagGroup *const *group = command->groups; *group; group++)
+            for (const Flag *flag = (*group)->flags; flag->name; flag++)
+                if (streq(flag->name, *name))
+                    print_flag(out, flag);
+}
+
 static void print_group(FILE *out, const Command *command, const FlagGroup *group) {
-    if (group->title)
-        print_title(out, group->title);
+    const char *title = group->title;
     for (const Flag *flag = group->flags; flag->name; flag++) {
-        char letter[] = {'-', flag->letter, ',', '\0'};
-        _cleanup_free_ char *term =
-            xasprintf("%3s --%s%s%s", flag->letter ? letter : "", flag->name,
-                      flag->value ? " " : "", flag->value ?: "");
-        if (command_lists_flag(command, flag))
-            print_entry(out, term, flag->help, FLAG_COLUMN);
+        if (!command_lists_flag(command, flag) || text_index(command->common, flag->name) >= 0)
+            continue;
+        if (title)
+            print_title(out, TAKE_PTR(title));
+        print_flag(out, flag);
     }
 }
 
-static void print_examples(FILE *out, const Example *examples) {
+void help_print_examples(FILE *out, const Example *examples) {
     if (examples->line)
         print_title(out, "Examples");
     for (const Example *example = examples; example->line; example++) {
@@ -70,7 +86,8 @@ void help_command(const Command *command, FILE *out) {
     _cleanup_free_ char *text = xasprintf(
         "%s.%s%s", command->summary, command->description ? " " : "", command->description ?: "");
     print_wrapped(out, text, 0, 0);
-    print_examples(out, command->examples);
+    help_print_examples(out, command->examples);
+    print_common(out, command);
     const FlagGroup *group;
     for (size_t i = 0; (group = command_flag_group(command, i)); i++)
         print_group(out, command, group);
@@ -92,8 +109,8 @@ void help_overview(FILE *out) {
     for (const Command *const *command = all; *command; command++) {
         if (command == all || command[-1]->section != (*command)->section)
             print_title(out, section_titles[(*command)->section]);
-        print_entry(out, (*command)->name, (*command)->summary, COMMAND_COLUMN);
+        help_print_entry(out, (*command)->name, (*command)->summary, COMMAND_COLUMN);
     }
-    print_examples(out, examples);
+    help_print_examples(out, examples);
     fputs("\n'cgsched COMMAND --help' lists a command's options.\n", out);
 }

@@ -29,9 +29,14 @@ static const char *take_day_word(const char *text, Direction direction, int *ret
     return rest || direction == FORWARDS ? rest : startswith(text, "today");
 }
 
+typedef struct LocalTime {
+    time_t unix_time;
+    time_t shift; /* how much later the clock then reads than was asked for */
+} LocalTime;
+
 /* Reads a local date, or a time of day, which is the nearest in that direction. Returns false for
  * other text, and for a date such as 30 February. */
-static bool read_local(const char *text, time_t now, Direction direction, time_t *ret) {
+static bool read_local(const char *text, time_t now, Direction direction, LocalTime *ret) {
     struct tm time;
     localtime_r(&now, &time);
     time.tm_hour = time.tm_min = time.tm_sec = 0;
@@ -48,9 +53,12 @@ static bool read_local(const char *text, time_t now, Direction direction, time_t
         struct tm day = time;
         day.tm_mday += days_on;
         day.tm_isdst = -1;
-        *ret = mktime(&day);
-        if (has_day || (direction == FORWARDS ? *ret > now : *ret <= now))
-            return *ret >= 0 && (days_on != 0 || day.tm_mday == time.tm_mday);
+        struct tm asked = day;
+        time_t at = mktime(&day);
+        struct tm shown = day;
+        *ret = (LocalTime){at, timegm(&shown) - timegm(&asked)};
+        if (has_day || (direction == FORWARDS ? at > now : at <= now))
+            return at >= 0 && (days_on != 0 || day.tm_mday == time.tm_mday);
     }
 }
 
@@ -73,7 +81,7 @@ static bool read_unix_time(const char *text, usec_t *ret) {
 static bool read_moment(const char *text, usec_t now, Direction direction, usec_t *ret) {
     const char *sign = startswith(text, "now") ?: text;
     const char *duration = startswith(sign, direction == FORWARDS ? "+" : "-");
-    time_t local;
+    LocalTime local;
     usec_t distance;
 
     if (*text == '@')
@@ -81,7 +89,7 @@ static bool read_moment(const char *text, usec_t now, Direction direction, usec_
     if (streq(text, "now"))
         *ret = now;
     else if (!duration && read_local(text, (time_t)(now / USEC_PER_SEC), direction, &local))
-        *ret = (usec_t)local * USEC_PER_SEC;
+        *ret = (usec_t)local.unix_time * USEC_PER_SEC;
     /* "12-25" is more likely a date than days and hours. */
     else if ((duration || !strpbrk(text, ":-")) &&
              parse_duration(duration ?: text, &distance, NULL) >= 0)
@@ -107,4 +115,10 @@ int parse_past_moment(const char *text, usec_t now, usec_t *ret, Error *error) {
                      "'%s' is not an age or a time such as 2h, 30d, 08:00, yesterday, "
                      "2025-05-01T08:00 or @1746086400",
                      text);
+}
+
+usec_t moment_shift(const char *text, usec_t now) {
+    LocalTime local;
+    bool is_local = read_local(text, (time_t)(now / USEC_PER_SEC), FORWARDS, &local);
+    return is_local ? (usec_t)MAX(local.shift, 0) * USEC_PER_SEC : 0;
 }

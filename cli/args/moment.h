@@ -11,3 +11,6 @@ int parse_moment(const char *text, usec_t now, usec_t *ret, Error *error);
  * "08:00", a local date ("2025-05-01", "today", "yesterday 08:00"), or Unix seconds. A date alone
  * is the midnight at its start. */
 int parse_past_moment(const char *text, usec_t now, usec_t *ret, Error *error);
+/* How far parse_moment() moves a time that summer time skips: an hour, if 02:30 becomes 03:30. It
+ * is 0 for any other text. */
+usec_t moment_shift(const char *text, usec_t now);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/output/facts.h"
+#include "protocol/placeholder.h"
 #include "protocol/shell-scan.h"
 
 #define MOST_WARNINGS 8
@@ -13,10 +14,11 @@ typedef struct Check {
     const Sweep *sweep;
     const Dict *texts;
     PlaceholderReport *report;
-    Buffer command;            /* its words, joined by spaces */
-    const char *brace_program; /* see find_brace_program() */
-    Buffer all;                /* the sweep's placeholders, for messages */
-    bool uses_sweep;           /* through a placeholder, or a pattern such as %a */
+    Buffer command;             /* its words, joined by spaces */
+    const char *brace_program;  /* see find_brace_program() */
+    const char *symbol_program; /* see find_symbol_program() */
+    Buffer all;                 /* the sweep's placeholders, for messages */
+    bool uses_sweep;            /* through a placeholder, or a pattern such as %a */
     bool seen_as_variable[LIMIT_COLUMNS];
 } Check;
 
@@ -27,8 +29,8 @@ static bool is_one_of(const char *word, const char *const *words) {
 #define IS_ONE_OF(word, ...) is_one_of((word), (const char *const[]){__VA_ARGS__, NULL})
 
 static bool takes_placeholders(const char *key) {
-    return IS_ONE_OF(key, "argv", "output", "error", "env", "name", "cwd", "key", "stdin",
-                     "stdin-file");
+    return IS_ONE_OF(key, "argv", "output", "error", "env", "name", "cwd", "key", "stdin", "prefix",
+                     "stdin-file", "reads", "writes");
 }
 
 /* The strings of an entry. A single string, with its NUL, is a list of one. */
@@ -74,6 +76,14 @@ static const char *find_brace_program(const char *line) {
     return strstr(line, " -exec") ?: strstr(line, "xargs ") ?: strstr(line, "parallel ");
 }
 
+/* The name of a program in a command line that has its own use for {.} and its kin; or NULL. */
+static const char *find_symbol_program(const char *line) {
+    const char *fd = strstr(line, "fd ") ?: strstr(line, "fdfind ");
+    if (strstr(line, "parallel "))
+        return "parallel";
+    return fd && (strcasestr(fd, " -x ") || strstr(fd, " --exec")) ? "fd" : NULL;
+}
+
 /* Whether text in braces could be a column's name, rather than code such as awk's {print}. */
 static bool looks_like_name(const char *name) {
     _cleanup_free_ char *first = xasprintf("%.*s", (int)strcspn(name, " "), name);
@@ -84,10 +94,10 @@ static bool looks_like_name(const char *name) {
            !IS_ONE_OF(first, "print", "printf", "next", "exit", "getline");
 }
 
-/* Whether it is one of GNU parallel's {.}, {/}, {#}, {1}, {2/.} and so on. After a bracket, {2} is
- * taken as a repeat count in a regular expression. */
-static bool is_of_gnu_parallel(const char *name, char before) {
-    bool is_numbered = *name >= '1' && *name <= '9' && !(before && strchr("]).d", before));
+/* Whether it is {.}, {/}, {#}, {1}, {2/.} or the like. After a bracket, {2} is taken as a repeat
+ * count in a regular expression. */
+static bool is_symbol(const char *name, char before) {
+    bool is_numbered = *name >= '1' && *name <= '9' && !(before && strchr("]).dsw", before));
     return IS_ONE_OF(name + is_numbered, ".", "/", "//", "/.", "#", "%") ||
            (is_numbered && !name[1]);
 }
@@ -113,12 +123,11 @@ static void check_unknown_name(Check *check, const char *name, char before) {
     if (!*name) {
         if (!check->sweep->marker && !check->brace_program)
             warn(check, "{} is left as it is: the sweep has %s", all);
-    } else if (is_of_gnu_parallel(name, before)) {
-        if (!check->brace_program || !startswith(check->brace_program, "parallel "))
-            warn(check,
-                 "{%s} is left as it is: it is GNU parallel's, and the sweep has %s\n"
-                 "a shell can take a path apart: --shell 'f={}; echo \"${f%%.*}\" \"${f##*/}\"'",
-                 name, all);
+    } else if (is_symbol(name, before)) {
+        if (check->sweep->has_symbols)
+            warn(check, "{%s} is left as it is: the sweep has %s", name, all);
+        else if (!check->symbol_program && dict_has(check->texts, "replace"))
+            warn(check, "{%s} is left as it is: with -I, the sweep has only %s", name, all);
     } else if (meant && !strpbrk(name, ";$"))
         warn(check, "{%s} is left as it is: did you mean {%s}?", name, meant);
     else if (looks_like_name(name) && before != '%' && before != '@')
@@ -148,8 +157,26 @@ static void check_variable(Check *check, const char *p) {
 }
 
 static void check_placeholder(Check *check, const char *key, const char *text, const char *p,
-                              int size) {
-    if (check->sweep->commands)
+                              int size, Placeholder placeholder) {
+    placeholder_mark_columns(check->sweep, placeholder, check->report->used);
+    check->uses_sweep = true;
+    bool is_shared = p[1] != '}' && *p == '{' && placeholder.kind != PLACEHOLDER_COLUMN;
+    if (is_shared && streq(key, "argv") && check->symbol_program)
+        warn(check, "%.*s gets the sweep's value, also where it is meant for %s", size, p,
+             check->symbol_program);
+    else if (placeholder.kind == PLACEHOLDER_POSITION && placeholder.modifier == MODIFIER_NONE &&
+             streq(key, "argv") && strstr(buffer_string(&check->command), "{}"))
+        warn(check,
+             "%.*s gets one of the values of {}\nif it belongs to a format string or a regular "
+             "expression, pick another placeholder: -I @@",
+             size, p);
+    if (placeholder.kind == PLACEHOLDER_COLUMN && p[2] == '}' && isdigit((unsigned char)p[1]) &&
+        dict_has(check->texts, "table"))
+        warn(check,
+             "%.*s is taken as a name in the table's header\nif the table has no header, add "
+             "--no-header",
+             size, p);
+    if (check->sweep->commands && placeholder.kind <= PLACEHOLDER_POSITION)
         warn(check, "with --commands, {} in --%s is the whole shell line", key);
     else if (p > text && p[-1] == '{' && p[size] == '}' && !(p > text + 1 && p[-2] == '$'))
         warn(check, "{%.*s} gives the value between braces: doubling them does not keep %.*s", size,
@@ -169,13 +196,13 @@ static bool has_task_pattern(const char *path) {
 static void check_template(Check *check, const char *key, const char *text) {
     check->uses_sweep |= IS_ONE_OF(key, "output", "error") && has_task_pattern(text);
     for (const char *p = text; *p;) {
-        size_t column, size = sweep_match(check->sweep, text, p, &column);
+        Placeholder placeholder;
+        size_t size = placeholder_match(check->sweep, text, p, &placeholder);
         char before = p > text ? p[-1] : '\0';
         _cleanup_free_ char *name = size == 0 && before != '$' ? braced_name(p) : NULL;
-        if (size > 0) {
-            check->report->used[column] = check->uses_sweep = true;
-            check_placeholder(check, key, text, p, (int)size);
-        } else if (name)
+        if (size > 0)
+            check_placeholder(check, key, text, p, (int)size, placeholder);
+        else if (name)
             check_unknown_name(check, name, before);
         else if (*p == '$')
             check_variable(check, p + 1);
@@ -184,9 +211,10 @@ static void check_template(Check *check, const char *key, const char *text) {
 }
 
 static void check_plain_option(Check *check, const char *key, const char *text) {
-    size_t column, size = 0;
+    Placeholder placeholder;
+    size_t size = 0;
     const char *p = text;
-    while (*p && (size = sweep_match(check->sweep, text, p, &column)) == 0)
+    while (*p && (size = placeholder_match(check->sweep, text, p, &placeholder)) == 0)
         p++;
     if (*p)
         warn(check, "%.*s is left as it is in --%s, which takes no placeholders", (int)size, p,
@@ -215,7 +243,7 @@ static void check_text(Check *check, const char *key, const char *text) {
     } else if (takes_placeholders(key))
         check_template(check, key, text);
     else if (!IS_ONE_OF(key, "array", "each", "table", "commands", "replace", "separator",
-                        "encoding", "columns", "rows", "folder", "environ"))
+                        "delimiter", "encoding", "columns", "rows", "folder", "environ"))
         check_plain_option(check, key, text);
 }
 
@@ -256,8 +284,12 @@ static int check_use(Check *check, Error *error) {
 
     _cleanup_buffer_ Buffer names = {0};
     placeholders_collect(check->texts, &names);
-    if (names.size > 0 && sweep->columns.n > (sweep->marker ? 1 : 0))
-        return error_set(error, ERROR_INVALID, "the sweep has no {%s}: it has %s", names.data, all);
+    if (names.size > 0 && sweep->columns.n > sweep->n_nameless)
+        return error_set(error, ERROR_INVALID, "the sweep has no {%s}: it has %s%s", names.data,
+                         all,
+                         isdigit((unsigned char)*names.data) && dict_has(check->texts, "table")
+                             ? "\nif the table has no header, add --no-header"
+                             : "");
     warn(check, "every task gets the same command: it does not use %s", all);
     return 0;
 }
@@ -268,8 +300,11 @@ int placeholders_check(const Sweep *sweep, const Dict *texts, PlaceholderReport 
     STRING_LIST_FOREACH (word, dict_get_list(texts, "argv"))
         buffer_printf(&check.command, "%s ", word);
     check.brace_program = find_brace_program(buffer_string(&check.command));
+    check.symbol_program = find_symbol_program(buffer_string(&check.command));
     if (sweep->marker)
         list_item(&check.all, "%s", sweep->commands ? "only shell lines" : sweep->marker);
+    if (sweep->has_symbols && sweep->n_nameless * sweep->batch > 1)
+        list_item(&check.all, "{1} to {%zu}", sweep->n_nameless * sweep->batch);
     for (size_t i = 0; i < sweep->columns.n; i++)
         if (*sweep->columns.items[i])
             list_item(&check.all, "{%s}", sweep->columns.items[i]);

@@ -17,6 +17,7 @@ typedef enum Oddity {
     ODDITY_NONE,
     ODDITY_EMPTY,
     ODDITY_UNITS,
+    ODDITY_NAMES,
     ODDITY_DECIMAL_COMMA,
     ODDITY_THOUSANDS,
     ODDITY_SPREADSHEET_ERROR,
@@ -27,6 +28,7 @@ typedef enum Oddity {
 static const char *const oddity_warnings[ODDITY_COUNT] = {
     [ODDITY_EMPTY] = "a value that the command uses is empty",
     [ODDITY_UNITS] = "this may be a row of units, but is taken as a task",
+    [ODDITY_NAMES] = "this may be a header, but with --no-header it is taken as a task",
     [ODDITY_DECIMAL_COMMA] = "a number has a decimal comma, and is passed on as it is written",
     [ODDITY_THOUSANDS] = "a number has its thousands set apart, and is passed on as it is written",
     [ODDITY_SPREADSHEET_ERROR] = "a value is a spreadsheet's error, such as #N/A, and is passed on",
@@ -39,6 +41,7 @@ typedef struct Reader {
     StringList wanted;
     Cells header, cells;
     bool used[LIMIT_COLUMNS]; /* for each named column, whether the command uses it */
+    bool has_header;          /* without one, `header` is a copy of the first row */
     bool keeps_comments;
     bool has_row_names;
     const char *row_start; /* NULL between rows */
@@ -68,6 +71,38 @@ static int take_header(Reader *reader) {
                 return error_set(reader->error, ERROR_INVALID,
                                  "two columns are named '%s': rename one", name);
     return 0;
+}
+
+/* The first row of a table without a header gives the number of columns. */
+static int take_width(Reader *reader) {
+    const Cells *cells = &reader->cells;
+    if (cells->n > LIMIT_COLUMNS)
+        return error_set(reader->error, ERROR_LIMIT, "too many columns: the limit is %d",
+                         LIMIT_COLUMNS);
+    reader->header = (Cells){.n = cells->n, .filled = cells->n};
+    buffer_append(&reader->header.list, cells->list.data, cells->list.size);
+    for (; reader->rows->width < cells->n; reader->rows->width++) {
+        _cleanup_free_ char *position = xasprintf("%zu", reader->rows->width + 1);
+        STRING_LIST_FOREACH (name, reader->wanted)
+            reader->used[reader->rows->width] |= !*name || streq(name, position);
+        string_list_add(&reader->rows->columns, "");
+    }
+    return 0;
+}
+
+static bool is_number(const char *value) {
+    return strpbrk(value, DIGITS) && value[strspn(value, DIGITS "+-.,eE")] == '\0';
+}
+
+/* Whether the first row has no number, while this one, the second, has. */
+static bool follows_names(const Reader *reader) {
+    bool has_number = false;
+    STRING_LIST_FOREACH (value, string_list_of(&reader->header.list))
+        if (is_number(value) || !*value)
+            return false;
+    STRING_LIST_FOREACH (value, string_list_of(&reader->cells.list))
+        has_number |= is_number(value);
+    return has_number;
 }
 
 static bool has_decimal_comma(const char *value) {
@@ -127,8 +162,8 @@ static int check_width(const Reader *reader) {
     size_t n = cells->n < wanted ? cells->n : cells->filled;
     bool may_be_named = n == wanted + 1 && reader->rows->n == 0;
     return error_set(
-        reader->error, ERROR_INVALID, "%zu value%s, but the header has %zu%s\n%s%s", n,
-        n == 1 ? "" : "s", reader->header.filled,
+        reader->error, ERROR_INVALID, "%zu value%s, but the %s has %zu%s\n%s%s", n,
+        n == 1 ? "" : "s", reader->has_header ? "header" : "first row", reader->header.filled,
         reader->has_row_names ? ", after each row's name" : "",
         may_be_named ? "if each row begins with its name, as from R's write.table, name that "
                        "column in the header, or write the file with row.names = FALSE\notherwise, "
@@ -140,11 +175,13 @@ static int check_width(const Reader *reader) {
 static int take_values(Reader *reader) {
     const Cells *cells = &reader->cells, *header = &reader->header;
     /* Skip a repeat of the header, as in files that were concatenated. */
-    if (header->filled > 1 && cells->list.size == header->list.size &&
+    if (reader->has_header && header->filled > 1 && cells->list.size == header->list.size &&
         memcmp(cells->list.data, header->list.data, cells->list.size) == 0)
         return 0;
     if (reader->rows->n == 0)
         reader->has_row_names = begins_with_row_name(reader);
+    if (!reader->has_header && reader->rows->n == 1 && follows_names(reader))
+        reader->odd_lines[ODDITY_NAMES] = reader->found->line;
     int r = check_width(reader);
     if (r < 0 || (r = rows_check_size(reader->rows->n + 1, 0, reader->error)) < 0)
         return r;
@@ -156,7 +193,7 @@ static int take_values(Reader *reader) {
     if (reader->has_row_names)
         value += strlen(value) + 1;
     for (size_t i = 0, column = 0; i < header->filled; i++) {
-        if (*name) {
+        if (*name || !reader->has_header) {
             string_list_add(&reader->rows->values, value);
             Oddity oddity = reader->used[column++] ? find_oddity(reader, value) : ODDITY_NONE;
             reader->odd_lines[oddity] = reader->odd_lines[oddity] ?: reader->row_line;
@@ -174,8 +211,14 @@ static void on_cell(void *data, size_t size, void *userdata) {
 
 static void on_row(_unused_ int terminator, void *userdata) {
     Reader *reader = userdata;
-    if (reader->status == 0 && reader->cells.filled > 0)
-        reader->status = reader->header.n == 0 ? take_header(reader) : take_values(reader);
+    if (reader->status == 0 && reader->cells.filled > 0) {
+        if (reader->header.n > 0)
+            reader->status = take_values(reader);
+        else if (reader->has_header)
+            reader->status = take_header(reader);
+        else
+            reader->status = take_width(reader) ?: take_values(reader);
+    }
     buffer_truncate(&reader->cells.list, 0);
     reader->cells.n = reader->cells.filled = 0;
     reader->row_start = NULL;
@@ -223,7 +266,7 @@ static int parse_lines(Reader *reader) {
         text += size + textfile_line_end(start + size);
         if (!reader->row_start) {
             reader->row_line = line;
-            if (reader->header.n > 0 && skip_line(reader, start, size))
+            if ((reader->header.n > 0 || !reader->has_header) && skip_line(reader, start, size))
                 continue;
             reader->row_start = start;
         }
@@ -255,6 +298,11 @@ static void warn_of_skipped(const char *name, Lines lines, const char *why) {
 }
 
 static void warn(const Reader *reader, const char *name) {
+    const char quoted[] = {'\'', reader->found->separator, '\'', '\0'};
+    if (reader->found->rival)
+        message("%s: its values are taken to be separated by %s, though '%c' would fit too\n"
+                "to be sure, give --separator",
+                name, reader->found->separator == '\t' ? "tabs" : quoted, reader->found->rival);
     warn_of_skipped(name, reader->comments, "begins with #");
     if (reader->found->separator != '|')
         warn_of_skipped(name, reader->rules, "is a line of dashes");
@@ -269,17 +317,23 @@ static void warn(const Reader *reader, const char *name) {
             message("%s, line %zu: %s", name, reader->odd_lines[oddity], oddity_warnings[oddity]);
 }
 
-int rows_from_table(Rows *rows, InputFile file, char separator, StringList wanted, Error *error) {
+int rows_from_table(Rows *rows, InputFile file, TableFormat format, Error *error) {
     _cleanup_buffer_ Buffer text = {0};
     const char *name = input_name(file.path);
     int r = input_read_text(file, LIMIT_ROWS_BYTES, TEXT_KEEP_LINE_ENDS, &text, error);
     if (r < 0)
         return r;
-    const Header header = header_find(buffer_string(&text), separator, wanted);
+    const Header header = format.has_header
+                              ? header_find(buffer_string(&text), format.separator, format.wanted)
+                              : first_row_find(buffer_string(&text), format.separator);
     if (!header.start)
         return error_set(error, ERROR_INVALID, "%s is empty, so there is nothing to queue", name);
 
-    const Reader fresh = {.rows = rows, .found = &header, .wanted = wanted, .error = error};
+    const Reader fresh = {.rows = rows,
+                          .found = &header,
+                          .wanted = format.wanted,
+                          .has_header = format.has_header,
+                          .error = error};
     Reader reader = fresh;
     r = read_rows(&reader);
     /* If every row begins with #, they are data, such as colours (#ff0000) or ticket numbers. */
@@ -294,6 +348,9 @@ int rows_from_table(Rows *rows, InputFile file, char separator, StringList wante
         return r;
     }
 
+    if (rows->n == 0 && !format.has_header)
+        return error_set(error, ERROR_INVALID, "%s has no rows, so there is nothing to queue",
+                         name);
     if (rows->n == 0)
         return error_set(error, ERROR_INVALID, "%s has no rows below its header on line %zu", name,
                          header.line);

@@ -1,6 +1,7 @@
 #include "cli/args/step.h"
 
 #include "base/text.h"
+#include "cli/args/flags.h"
 #include "cli/args/period.h"
 #include "cli/args/placeholders.h"
 #include "cli/args/sweep-flags.h"
@@ -129,6 +130,14 @@ static int add_folder(Step *step, const char *folder) {
     return 0;
 }
 
+/* Reads a "begin" that is not a number of Unix seconds, as the flag does. */
+static int add_begin(Step *step, const char *text) {
+    int r = read_begin(step->options, text, step->error);
+    if (r < 0)
+        error_prefix(step->error, "begin: ");
+    return r;
+}
+
 static int add_string(Step *step, const Option *option, const char *text) {
     const char *key = option->key;
     if (option->type == OPTION_LIST)
@@ -136,6 +145,8 @@ static int add_string(Step *step, const Option *option, const char *text) {
     else
         dict_add_string(&step->texts, key, text);
 
+    if (streq(key, "begin") && option_check(key, text, NULL) < 0)
+        return add_begin(step, text);
     if (streq(key, "cwd") && *text != '/')
         return add_folder(step, text);
     if (streq(key, "umask") && *text == '0' && text[strspn(text, "01234567")] == '\0')
@@ -152,6 +163,9 @@ static void add_number(Step *step, const char *key, json_t *value) {
         cgsched_options_set_int(step->options, key, (int64_t)number);
     else
         cgsched_options_set_double(step->options, key, number);
+
+    if (streq(key, "batch") && number >= 1 && number <= LIMIT_BATCH)
+        dict_add_int(&step->texts, key, (int64_t)number);
 
     if (streq(key, "begin") && number > 0 && number < EARLIEST_LIKELY_TIME)
         buffer_printf(step->warnings, "begin: %s is a time in Unix seconds, and is long past%c",

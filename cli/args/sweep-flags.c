@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/args/placeholders.h"
 #include "cli/args/rows.h"
 #include "cli/output/message.h"
@@ -13,7 +14,8 @@ const FlagGroup sweep_flags = {
         (const Flag[]){
             VALUED("array", 'a', "0-99[:STEP][%MAX]", KIND_TEXT,
                    "a task for each index, in {} and $CGSCHED_INDEX"),
-            VALUED("each", 0, "FILE", KIND_FILE, "a task for each line, in {}; - is stdin",
+            VALUED("each", 0, "FILE", KIND_FILE,
+                   "a task for each line, in {}; - is stdin; several give {1}, {2}, ...",
                    .local = true),
             VALUED("commands", 0, "FILE", KIND_FILE, "a task for each shell line", .local = true),
             VALUED("table", 0, "FILE", KIND_FILE, "a task for each CSV or TSV row, in {COLUMN}",
@@ -21,9 +23,17 @@ const FlagGroup sweep_flags = {
             VALUED("grid", 0, "NAME=A,B,1-5", KIND_TEXT,
                    "a task for each value, in {NAME}; several give every combination",
                    .local = true),
+            SWITCH("link", 0,
+                   "pair up several --each, --table or --grid row by row, not in every way",
+                   .local = true),
+            VALUED("batch", 0, "N", KIND_TEXT, "give each task N values, as xargs -n does"),
             VALUED("replace", 'I', "TEXT", KIND_TEXT,
                    "the placeholder of --each or --array, in place of {}"),
             SWITCH("null", '0', "lines end in a NUL, as from find -print0", .local = true),
+            VALUED("delimiter", 0, "TEXT", KIND_TEXT, "lines end in this text; \\t and \\n work",
+                   .local = true),
+            SWITCH("no-header", 0, "the table has none, so its columns are {1}, {2}, ...",
+                   .local = true),
             VALUED("separator", 0, "CHAR", KIND_TEXT,
                    "between a table's values (default: found out)", .local = true),
             ENCODING_FLAG,
@@ -67,6 +77,35 @@ static int read_separator(const char *text, char *ret, Error *error) {
     return 0;
 }
 
+/* Reads the escapes \t, \n and \\. Any other backslash stands for itself. */
+static void unescape_delimiter(const char *text, Buffer *out) {
+    for (const char *p = text; *p; p++) {
+        bool is_escape = *p == '\\' && p[1] && strchr("tn\\", p[1]);
+        p += is_escape;
+        buffer_putc(out, is_escape && *p == 't' ? '\t' : is_escape && *p == 'n' ? '\n' : *p);
+    }
+}
+
+static uint64_t batch_of(const Invocation *invocation) {
+    int64_t batch = 1;
+    if (flag_given(invocation, "batch"))
+        must(parse_integer(flag_value(invocation, "batch"), &batch, NULL));
+    return (uint64_t)batch;
+}
+
+static int read_lines(const Invocation *invocation, InputFile file, LineKind kind, Rows *rows,
+                      Error *error) {
+    _cleanup_buffer_ Buffer delimiter = {0};
+    const char *text = flag_value(invocation, "delimiter");
+    bool is_null = flag_given(invocation, "null") || streq_or_null(text, "\\0");
+    if (text && !*text)
+        return error_set(error, ERROR_INVALID, "--delimiter is empty: for a NUL, use -0");
+    if (text && !is_null)
+        unescape_delimiter(text, &delimiter);
+    return rows_from_lines(
+        rows, file, (LineFormat){kind, is_null, delimiter.data, batch_of(invocation)}, error);
+}
+
 static int read_source(const Invocation *invocation, const GivenFlag *given, StringList wanted,
                        Rows *rows, Error *error) {
     const char *name = given->flag->name;
@@ -77,14 +116,16 @@ static int read_source(const Invocation *invocation, const GivenFlag *given, Str
         return r;
     }
     const InputFile file = {given->value, flag_value(invocation, "encoding")};
-    if (!streq(name, "table"))
-        return rows_from_lines(rows, file,
-                               streq(name, "each") ? LINES_OF_VALUES : LINES_OF_COMMANDS,
-                               flag_given(invocation, "null"), error);
+    if (streq(name, "commands"))
+        return read_lines(invocation, file, LINES_OF_COMMANDS, rows, error);
+    if (streq(name, "each"))
+        return read_lines(invocation, file,
+                          flag_given(invocation, "link") ? LINES_IN_STEP : LINES_OF_VALUES, rows,
+                          error);
 
-    char separator = 0;
-    int r = read_separator(flag_value(invocation, "separator"), &separator, error);
-    return r < 0 ? r : rows_from_table(rows, file, separator, wanted, error);
+    TableFormat format = {.has_header = !flag_given(invocation, "no-header"), .wanted = wanted};
+    int r = read_separator(flag_value(invocation, "separator"), &format.separator, error);
+    return r < 0 ? r : rows_from_table(rows, file, format, error);
 }
 
 static bool is_source(const char *name) {
@@ -93,7 +134,8 @@ static bool is_source(const char *name) {
 }
 
 static int check_pair(const GivenFlag *earlier, const GivenFlag *later, Error *error) {
-    static const char *const settings[] = {"separator", "encoding", "replace", NULL};
+    static const char *const settings[] = {"separator", "delimiter", "encoding",
+                                           "replace",   "batch",     NULL};
     static const char *const alone[] = {"array", "commands", NULL};
     const char *a = earlier->flag->name, *b = later->flag->name;
     if (streq(a, b) && text_index(settings, a) >= 0 && !streq(earlier->value, later->value))
@@ -106,10 +148,10 @@ static int check_pair(const GivenFlag *earlier, const GivenFlag *later, Error *e
     if (!is_source(a) || !is_source(b))
         return 0;
 
-    if (streq(a, b) && (streq(a, "each") || streq(a, "array")))
+    if (streq(a, b) && streq(a, "array"))
         return error_set(error, ERROR_INVALID,
                          "--%s is given twice, but there is one {}\n"
-                         "for every combination, use --grid or --table",
+                         "for every combination, use --grid",
                          a);
     if (text_index(alone, a) >= 0 || text_index(alone, b) >= 0)
         return error_set(error, ERROR_INVALID,
@@ -134,14 +176,36 @@ static int check_combination(const Invocation *invocation, Error *error) {
     bool is_null = flag_given(invocation, "null");
     if (is_null && !has_lines)
         return error_set(error, ERROR_INVALID, "-0 needs --each or --commands");
+    if (flag_given(invocation, "delimiter") && (!has_lines || is_null))
+        return error_set(error, ERROR_INVALID, "%s",
+                         is_null
+                             ? "--delimiter and -0 exclude each other"
+                             : "--delimiter needs --each or --commands; a table has --separator");
     if (flag_given(invocation, "separator") && !has_table)
         return error_set(error, ERROR_INVALID, "--separator needs --table");
+    if (flag_given(invocation, "no-header") && !has_table)
+        return error_set(error, ERROR_INVALID, "--no-header needs --table");
+    if (flag_given(invocation, "batch") && !has_each && !has_table &&
+        !flag_given(invocation, "grid"))
+        return error_set(error, ERROR_INVALID, "--batch needs --each, --table or --grid");
     if (flag_given(invocation, "encoding") && !has_table && (!has_lines || is_null))
         return error_set(error, ERROR_INVALID, "%s",
                          is_null ? "--encoding cannot be combined with -0, which changes no byte"
                                  : "--encoding needs --each, --commands or --table");
-    if (flag_given(invocation, "replace") && !has_each && !flag_given(invocation, "array"))
+    if (flag_given(invocation, "replace") && !has_each && !flag_given(invocation, "array") &&
+        !flag_given(invocation, "no-header"))
         return error_set(error, ERROR_INVALID, "-I needs --each or --array");
+    return 0;
+}
+
+static int check_link(const Sources *sources, uint64_t n_rows, Error *error) {
+    if (sources->n < 2)
+        return error_set(error, ERROR_INVALID, "--link needs two of --each, --table and --grid");
+    for (const Source *source = sources->items; source < sources->items + sources->n; source++)
+        if (source->n_rows > 1 && source->n_rows < n_rows)
+            message("--link: --%s %s has only %" PRIu64 " of %" PRIu64
+                    " values, so it starts again from its first",
+                    source->given->flag->name, source->given->value, source->n_rows, n_rows);
     return 0;
 }
 
@@ -155,11 +219,15 @@ static int read_rows(const Invocation *invocation, const Dict *texts, Rows *rows
         if (!given->flag->local || !is_source(given->flag->name))
             continue;
         int r = read_source(invocation, given, string_list_of(&wanted), &more, error);
-        if (r < 0 || (r = rows_cross(rows, &more, error)) < 0)
+        if (r >= 0)
+            r = flag_given(invocation, "link")
+                    ? rows_link(rows, &more, error)
+                    : rows_cross(rows, &more, batch_of(invocation), error);
+        if (r < 0)
             return r;
         VECTOR_PUSH(sources, (Source){given, rows->width - more.width, more.width, more.n});
     }
-    return 0;
+    return flag_given(invocation, "link") ? check_link(sources, rows->n, error) : 0;
 }
 
 static void warn_of_unused(const Sources *sources, const bool used[LIMIT_COLUMNS]) {
@@ -226,7 +294,8 @@ static int check_sweep(const Invocation *invocation, const Dict *options, const 
 
     STRING_LIST_FOREACH (warning, string_list_of(&report.warnings))
         message("%s", warning);
-    warn_of_unused(sources, report.used);
+    if (!flag_given(invocation, "link"))
+        warn_of_unused(sources, report.used);
     return 0;
 }
 
@@ -245,12 +314,18 @@ int request_add_sweep(Invocation *invocation, Dict *options, Error *error) {
     if (r < 0 || (r = read_rows(invocation, &texts, &rows, &sources, error)) < 0)
         return r;
 
+    DICT_FOREACH (entry, &texts)
+        if (streq(entry.key, "argv") || streq(entry.key, "env") || streq(entry.key, "cwd"))
+            dict_add(options, &entry);
+    dict_add_string(options, "stdin-file", flag_value(invocation, "stdin"));
     dict_add_string(options, "array", flag_value(invocation, "array"));
     dict_add_string(options, "replace", flag_value(invocation, "replace"));
     if (rows.n > 0) {
         dict_add_list(options, "columns", string_list_of(&rows.columns));
         dict_add_list(options, "rows", string_list_of(&rows.values));
     }
+    if (flag_given(invocation, "batch"))
+        dict_add_uint(options, "batch", batch_of(invocation));
     if (flag_given(invocation, "commands")) {
         dict_add_bool(options, "commands", true);
         cgsched_options_set_flag(invocation->request, "commands", true);

@@ -85,6 +85,20 @@ void header_name_columns(StringList cells, StringList wanted, Buffer *columns, b
     }
 }
 
+static Cells split_line(const char *line, size_t size, char separator) {
+    _cleanup_(csv_free) struct csv_parser parser;
+    Cells cells = {0};
+    cells_parser_init(&parser, separator, 0);
+    csv_parse(&parser, line, MIN(size, LONGEST_HEADER), cells_add, NULL, &cells);
+    csv_fini(&parser, cells_add, NULL, &cells);
+    return cells;
+}
+
+/* Excel lets a first line such as "sep=;" name the separator. */
+static bool names_separator(const char *line, size_t size) {
+    return size == 5 && startswith(line, "sep=");
+}
+
 typedef struct Search {
     StringList wanted;
     Buffer keys;
@@ -92,12 +106,7 @@ typedef struct Search {
 } Search;
 
 static void consider(Search *search, Header candidate, size_t size) {
-    _cleanup_(csv_free) struct csv_parser parser;
-    Cells cells = {0};
-    cells_parser_init(&parser, candidate.separator, 0);
-    csv_parse(&parser, candidate.start, MIN(size, LONGEST_HEADER), cells_add, NULL, &cells);
-    csv_fini(&parser, cells_add, NULL, &cells);
-
+    Cells cells = split_line(candidate.start, size, candidate.separator);
     STRING_LIST_FOREACH (name, string_list_of(&cells.list)) {
         if (!*name)
             continue;
@@ -125,8 +134,7 @@ Header header_find(const char *text, char separator, StringList wanted) {
         Header candidate = {.start = text, .line = line, .is_comment = *text == '#'};
         size_t size = strcspn(text, "\r\n");
         text += size + textfile_line_end(text + size);
-        /* Excel lets a first line "sep=;" name the separator. */
-        if (line == 1 && size == 5 && startswith(candidate.start, "sep=")) {
+        if (line == 1 && names_separator(candidate.start, size)) {
             separator = separator ?: candidate.start[4];
             continue;
         }
@@ -140,4 +148,35 @@ Header header_find(const char *text, char separator, StringList wanted) {
     }
     buffer_clear(&search.keys);
     return search.best;
+}
+
+Header first_row_find(const char *text, char separator) {
+    /* Those that are least likely to be part of a value come first, and win a tie. */
+    static const char separators[] = "\t;|,";
+    size_t n_split[sizeof(separators) - 1] = {0};
+    Header first = {0};
+    for (size_t line = 1; *text && (line <= HEADER_SEARCH_LINES || !first.start); line++) {
+        const char *start = text;
+        size_t size = strcspn(text, "\r\n");
+        text += size + textfile_line_end(text + size);
+        if (line == 1 && names_separator(start, size))
+            separator = separator ?: start[4];
+        else if (!first.start && strspn(start, " \t") < size)
+            first = (Header){.start = start, .line = line};
+        for (size_t i = 0; first.start && i < ELEMENTSOF(n_split); i++) {
+            Cells cells = split_line(start, size, separators[i]);
+            n_split[i] += cells.n > 1;
+            buffer_clear(&cells.list);
+        }
+    }
+
+    first.separator = separator ?: ',';
+    for (size_t i = 0, most = 0; !separator && i < ELEMENTSOF(n_split); i++)
+        if (n_split[i] > most) {
+            most = n_split[i];
+            first.separator = separators[i];
+            first.rival = '\0';
+        } else if (n_split[i] == most && most > 0)
+            first.rival = separators[i];
+    return first;
 }

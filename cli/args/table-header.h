@@ -18,6 +18,7 @@ typedef struct Header {
     const char *start; /* NULL if the text has only blank lines */
     size_t line;
     char separator;
+    char rival; /* another separator that fits as many lines of a table without a header; or 0 */
     size_t matches, width;
     bool is_comment;
 } Header;
@@ -28,6 +29,10 @@ void cells_add(void *data, size_t size, void *userdata);
 
 /* `wanted` are the names in braces in the command. `separator` is 0 to detect it. */
 Header header_find(const char *text, char separator, StringList wanted);
+
+/* The same for a table without a header. It gives the first line that is not blank, and the
+ * separator that splits the most lines. */
+Header first_row_find(const char *text, char separator);
 
 /* Adds a column for each of `cells` that is not empty, and notes in `used` whether the command uses
  * it. If the command spells a name differently, as {batch_size} for "Batch Size", the column gets

@@ -50,6 +50,22 @@ static int add_stdin(Invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
+static int add_script(Invocation *invocation, const char *path) {
+    if (!flag_given(invocation, "copy"))
+        return EXIT_SUCCESS;
+    if (!path || cgsched_options_has(invocation->request, "shell"))
+        return usage_error("--copy needs the path of a script, not a shell line");
+
+    _cleanup_buffer_ Buffer script = {0};
+    Error error;
+    if (input_read_bytes(path, LIMIT_SCRIPT_BYTES, &script, &error) < 0)
+        return usage_error("--copy: %s", error.message);
+    if (script.size == 0)
+        return usage_error("--copy: %s is empty", input_name(path));
+    must(cgsched_options_set_bytes(invocation->request, "script", script.data, script.size));
+    return EXIT_SUCCESS;
+}
+
 int request_add_program(Invocation *invocation, size_t first) {
     cgsched_options *request = invocation->request;
     bool has_words = invocation->n_operands > first;
@@ -64,5 +80,5 @@ int request_add_program(Invocation *invocation, size_t first) {
     if (has_words && cgsched_options_set_strings(request, "argv", invocation->operands + first) < 0)
         return usage_error("%s", cgsched_options_error(request));
     advise_on_program(invocation, first);
-    return check_slurm_flags(invocation) ?: add_stdin(invocation);
+    return check_slurm_flags(invocation) ?: add_script(invocation, has_words ? invocation->operands[first] : NULL) ?: add_stdin(invocation);
 }

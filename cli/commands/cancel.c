@@ -39,6 +39,6 @@ COMMAND(cancel) = {
     .examples = {{"cgsched cancel 7 12-20", NULL},
                  {"cgsched cancel --force --group sweep", "a whole group, at once"},
                  {"cgsched cancel --state waiting,ready", "only what has not started"}},
-    .other_names = {"kill", "scancel", "qdel", "remove", "rm"},
+    .other_names = {"kill", "qdel", "remove", "rm"},
     .run = run_cancel,
 };

@@ -21,8 +21,15 @@ static void print_info(const cgsched_record *info) {
     fact_of("drained for", info, "drain_reason");
     fact("started", format_moment(cgsched_record_double(info, "started_at", 0)).text);
     fact_of("daemon", info, "pid");
-    fact_of("keeper", info, "keeper_pid");
+    if (cgsched_record_flag(info, "keeper_outdated"))
+        factf("keeper",
+              "%" PRId64 ", of an older release; to replace it once no task runs: "
+              "cgsched stop && cgsched start",
+              cgsched_record_int(info, "keeper_pid", 0));
+    else
+        fact_of("keeper", info, "keeper_pid");
     fact_of("socket", info, "socket");
+    fact_of("tracking", info, "tracking");
     fact_of("cgroup", info, "cgroup");
     fact_of("state", info, "state_dir");
     fact_of("data", info, "data_dir");

@@ -23,11 +23,14 @@ static int run_list(Invocation *invocation) {
         return usage_error("--csv and --json exclude each other");
 
     int r;
+    bool has_selection = invocation_has_selection(invocation);
+    if (has_selection || invocation->json || flag_given(invocation, "csv"))
+        cgsched_options_set_flag(invocation->request, "packed", true);
     if (invocation->json)
         r = list_json(invocation);
     else if (flag_given(invocation, "csv"))
         r = print_tasks_csv(invocation->client, invocation->request);
-    else if (invocation_has_selection(invocation))
+    else if (has_selection)
         r = print_tasks(invocation->client, invocation->request);
     else
         r = print_overview(invocation->client);
@@ -60,6 +63,6 @@ COMMAND(list) = {
                  {"cgsched list --state failed --since yesterday", NULL},
                  {"cgsched list last", "each task of your last submit"},
                  {"cgsched list --csv --group sweep > outcomes.csv", NULL}},
-    .other_names = {"ls", "ps", "status", "squeue", "qstat"},
+    .other_names = {"ls", "ps", "status", "qstat"},
     .run = run_list,
 };

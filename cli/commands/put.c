@@ -53,6 +53,7 @@ static const FlagGroup put_flags = {
         (const Flag[]){
             VALUED("name", 'n', "NAME", KIND_TEXT, "a name to show and select it by"),
             VALUED("group", 'g', "NAME", KIND_GROUP, "a group to select it by"),
+            SWITCH("no-sync", 0, "do not wait for the disk; a power cut may then lose it"),
             {0},
         },
 };

@@ -58,7 +58,8 @@ COMMAND(report) = {
     .name = "report",
     .section = SECTION_WATCH,
     .summary = "Write a web page about what ran",
-    .description = "The page needs no other file and no network. It has a timeline, use over time, "
+    .description = "The page needs no other file and no network. It has results against "
+                   "parameters, a timeline, use over time, "
                    "the critical path, the failures, and what tasks asked for against what they "
                    "used. With --json its data is printed instead.",
     .usage = "[IDS]",

@@ -116,6 +116,5 @@ COMMAND(resources) = {
     .section = SECTION_WATCH,
     .summary = "Show the pool: total, reserved and free",
     .examples = {{"cgsched resources --json | jq .cpus.used", NULL}},
-    .other_names = {"sinfo"},
     .run = run_resources,
 };

@@ -5,13 +5,15 @@
 static int run_retry(Invocation *invocation) {
     if (invocation->n_operands > 0 && filter_to_change(invocation, "queue"))
         cgsched_options_set_options(invocation->request, "changes", invocation->changes);
-    return steer(invocation, cgsched_retry, "none of them has ended", NULL);
+    return steer(invocation, cgsched_retry, "none of them has ended",
+                 "downstream, but they cannot run again");
 }
 
 static const FlagGroup retry_flags = {
     .title = "Options",
     .flags =
         (const Flag[]){
+            SWITCH("downstream", 0, "also run again all that depends on them, even if it is done"),
             SWITCH("hold", 0, "queue them paused, until 'cgsched resume'"),
             {0},
         },
@@ -29,9 +31,11 @@ COMMAND(retry) = {
     .max_operands = MANY,
     .needs_selection = true,
     .groups = {&retry_flags, &selection_flags, &limit_change_flags, &policy_change_flags,
-               &message_flags},
+               &variable_change_flags, &message_flags},
     .examples = {{"cgsched retry --state failed", NULL},
-                 {"cgsched retry --reason oom --mem 16G", "with more memory"}},
+                 {"cgsched retry --reason oom --mem 16G", "with more memory"},
+                 {"cgsched retry --downstream -e SEED=2 7",
+                  "with another variable, and then all that follows"}},
     .other_names = {"restart", "requeue", "rerun"},
     .run = run_retry,
 };

@@ -185,6 +185,9 @@ static void print_preemption(const cgsched_record *task) {
         buffer_printf(&line, "SIG%s", sigabbrev_np(signal));
     else if (signal > 0)
         buffer_printf(&line, "signal %d", signal);
+    const char *target = cgsched_record_string(warning, "to");
+    if (target && !streq(target, "main"))
+        buffer_printf(&line, " to %s", streq(target, "all") ? "all its processes" : "its steps");
     if (signal > 0)
         factf("warning", "%s, %s ahead", line.data,
               format_seconds(cgsched_record_double(warning, "lead", 0)).text);
@@ -211,6 +214,12 @@ static void print_times(const cgsched_record *task) {
     double ended = cgsched_record_double(task, "ended_at", 0);
     fact("submitted", format_moment(submitted).text);
     print_expected_start(task);
+    if (cgsched_record_double(task, "every", 0) > 0)
+        fact("every", format_seconds(cgsched_record_double(task, "every", 0)).text);
+    if (cgsched_record_double(task, "next_run_at", 0) > 0)
+        fact("next run", format_moment(cgsched_record_double(task, "next_run_at", 0)).text);
+    if (cgsched_record_int(task, "last_run", 0) > 0)
+        factf("last run", "task %" PRId64, cgsched_record_int(task, "last_run", 0));
     if (started > 0)
         factf("started", "%s, %s later", format_moment(started).text,
               format_seconds(started - submitted).text);
@@ -243,6 +252,16 @@ static void print_attempts(const cgsched_record *task) {
         factf(i == 0 ? "earlier" : "", "attempt %" PRId64 ": %s",
               cgsched_record_int(earlier, "attempt", 0), buffer_string(&line));
     }
+}
+
+static void print_changes(const cgsched_record *task) {
+    _cleanup_buffer_ Buffer line = {0};
+    for (const char *const *text = cgsched_record_strings(task, "changed"); text && *text; text++)
+        list_item(&line, "%s", *text);
+    if (line.size > 0)
+        factf("outdated", "%s", line.data);
+    if (cgsched_record_string(task, "unrecorded"))
+        factf("next time", "it will run again: %s", cgsched_record_string(task, "unrecorded"));
 }
 
 static void print_result(const cgsched_record *task) {
@@ -278,21 +297,39 @@ static void print_keys(const cgsched_record *task, const char *const (*pairs)[2]
         fact_of((*pairs)[0], task, (*pairs)[1]);
 }
 
+/* The lines of the task's message after the first, which say what to do about it. */
+static void print_advice(const cgsched_record *task) {
+    const char *end = strchrnul(cgsched_record_string(task, "message") ?: "", '\n');
+    while (*end && end[1]) {
+        _cleanup_buffer_ Buffer line = {0};
+        const char *start = end + 1;
+        end = strchrnul(start, '\n');
+        text_append_printable(&line, start, (size_t)(end - start));
+        printf("  %s\n", buffer_string(&line));
+    }
+}
+
 static void print_task(cgsched_client *client, const cgsched_record *task,
                        const cgsched_record *series) {
     static const char *const identity[][2] = {
         {"name", "name"},
         {"group", "group"},
+        {"tags", "tags"},
         {"key", "key"},
         {"values", "parameters"},
         {"folder", "cwd"},
         {"stdin", "stdin"},
         {"output", "output"},
         {"error", "error"},
+        {"reads", "reads"},
+        {"writes", "writes"},
         {"parent", "parent"},
         {"after", "after"},
         {"after any", "after_any"},
         {"after fail", "after_fail"},
+        {"after tree", "after_tree"},
+        {"when", "when"},
+        {"when any", "when_any"},
         {"inputs", "inputs"},
         {"actor", "actor"},
         {"worker", "worker"},
@@ -311,6 +348,7 @@ static void print_task(cgsched_client *client, const cgsched_record *task,
     printf("task %" PRIu64 ": %s%s%s\n", task_id(task),
            colour_on(STDOUT_FILENO, state_colour(state)), buffer_string(&headline),
            colour_off(STDOUT_FILENO));
+    print_advice(task);
     buffer_clear(&line);
     format_command(task, &line);
     fact_take("command", &line);
@@ -320,10 +358,13 @@ static void print_task(cgsched_client *client, const cgsched_record *task,
         fact_of("queue", task, "queue");
     if (cgsched_record_int(task, "priority", 0) != 0)
         fact_of("priority", task, "priority");
+    print_changes(task);
     print_times(task);
     print_resources(task);
     print_preemption(task);
     print_keys(task, process);
+    if (streq_or_null(cgsched_record_string(task, "tracking"), "subreaper"))
+        fact("tracking", "by a subreaper, with no cgroup to enforce limits; see 'cgsched doctor'");
     print_attempts(task);
     print_audit(task);
     print_result(task);
@@ -392,6 +433,6 @@ COMMAND(show) = {
     .min_operands = 1,
     .max_operands = 1,
     .examples = {{"cgsched show last", NULL}, {"cgsched show --json 7 | jq .peak_memory", NULL}},
-    .other_names = {"inspect", "describe", "sacct", "scontrol"},
+    .other_names = {"inspect", "describe"},
     .run = run_show,
 };

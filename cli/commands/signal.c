@@ -6,6 +6,10 @@
 static int run_signal(Invocation *invocation) {
     if (!flag_given(invocation, "signal"))
         return usage_error("which signal? Write cgsched signal -s USR1 IDS");
+    if (flag_given(invocation, "steps") && flag_given(invocation, "main"))
+        return usage_error("--main and --steps exclude each other");
+    if (flag_given(invocation, "steps"))
+        cgsched_options_set(invocation->request, "signal-to", "steps");
     return steer(invocation, cgsched_signal,
                  "none of them is running, or its main process has exited", NULL);
 }
@@ -16,6 +20,7 @@ static const FlagGroup signal_flags = {
         (const Flag[]){
             VALUED("signal", 's', "SIG", KIND_SIGNAL, "a name or a number"),
             SWITCH("main", 0, "to its main process only, not to the workers that it started"),
+            SWITCH("steps", 0, "to the commands of srun and 'exec --step' only", .local = true),
             {0},
         },
 };

@@ -22,15 +22,21 @@ typedef struct Progress {
     int64_t ended_before;
 } Progress;
 
-static void progress_clear(Progress *progress) {
-    cgsched_close(progress->client);
-    cgsched_options_free(progress->selection);
-    if (progress->since > 0)
+static bool is_showing;
+
+void progress_erase(void) {
+    if (TAKE(is_showing, false))
         fputs(CLEAR_LINE, stderr);
 }
 
+static void progress_clear(Progress *progress) {
+    cgsched_close(progress->client);
+    cgsched_options_free(progress->selection);
+    progress_erase();
+}
+
 static void on_notice(const char *text, _unused_ void *userdata) {
-    fputs(CLEAR_LINE, stderr);
+    progress_erase();
     message("%s", text);
 }
 
@@ -87,10 +93,15 @@ static void draw(Progress *progress, const cgsched_record *counts) {
     buffer_putc(&line, ' ');
     text_append_fitted(&line, buffer_string(&text), saturating_sub(room, width + 1));
     fprintf(stderr, "%s\033[K", buffer_string(&line));
+    is_showing = true;
 }
 
 /* Draws a frame, unless this is a background job. Returns the milliseconds until the next. */
-static int refresh(Progress *progress) {
+static int refresh(Progress *progress, const ProgressHook *hook) {
+    if ((hook && !hook->advance(progress->client, hook->userdata)) ||
+        !terminal_is_capable(STDERR_FILENO))
+        return FRAME_MS;
+
     _cleanup_record_ cgsched_record *counts = NULL;
     usec_t before = clock_now(CLOCK_MONOTONIC);
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
@@ -129,7 +140,7 @@ static int begin(Invocation *invocation, Progress *progress, cgsched_future **re
     return cgsched_future_new(invocation->client, wait, ret);
 }
 
-int progress_wait(Invocation *invocation, cgsched_future **ret) {
+int progress_wait(Invocation *invocation, const ProgressHook *hook, cgsched_future **ret) {
     _cleanup_(progress_clear) Progress progress = {.client = invocation_new_client(invocation),
                                                    .selection = xoptions(NULL)};
     cgsched_set_autostart(progress.client, false);
@@ -140,13 +151,14 @@ int progress_wait(Invocation *invocation, cgsched_future **ret) {
 
     _cleanup_close_ int signal_fd = signals_watch((const int[]){SIGINT, 0});
     struct pollfd fds[] = {{.fd = r, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
-    for (int rest = FRAME_MS; cgsched_future_check(*ret, NULL) == 0;) {
+    for (int rest = FRAME_MS; cgsched_future_check(*ret, NULL) == 0 && !ferror(stdout);) {
         if (poll(fds, ELEMENTSOF(fds), rest) == 0)
-            rest = refresh(&progress);
+            rest = refresh(&progress, hook);
         if (fds[1].revents) {
             on_notice("stopped waiting; the tasks go on", NULL);
             signals_die_of(SIGINT);
         }
     }
+    signals_release(SIGINT);
     return 0;
 }

@@ -52,6 +52,15 @@ int relay_open(Relay *relay, bool on_demand) {
     return 0;
 }
 
+void relay_add_streams(const Relay *relay, cgsched_options *request) {
+    cgsched_options_set_flag(request, "terminal", true);
+    cgsched_options_set_fd(request, "stdin", relay->slave);
+    if (isatty(STDOUT_FILENO))
+        cgsched_options_set_fd(request, "stdout", relay->slave);
+    if (isatty(STDERR_FILENO))
+        cgsched_options_set_fd(request, "stderr", relay->slave);
+}
+
 void relay_resize(const Relay *relay) {
     struct winsize size;
     if (relay->master >= 0 && ioctl(relay->user, TIOCGWINSZ, &size) == 0)

@@ -13,6 +13,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "lib/cgsched.h"
 
 #define RELAY_POLL_MS 100
 
@@ -43,6 +44,8 @@ typedef enum RelayKey {
 bool relay_is_wanted(bool shows_output);
 /* -ENXIO if this process has no terminal. */
 int relay_open(Relay *relay, bool on_demand);
+/* Gives a command the new terminal as its stdin, and for each output that is a terminal. */
+void relay_add_streams(const Relay *relay, cgsched_options *request);
 /* Passes on the last output, and restores the user's terminal. */
 void relay_close(Relay *relay);
 

@@ -8,8 +8,7 @@
 #include <termios.h>
 
 #include "base/file.h"
-#include "cgroup/process.h"
-#include "cgroup/tree.h"
+#include "proctrack/tree.h"
 
 typedef struct Search {
     pid_t session;
@@ -21,15 +20,11 @@ static int visit(pid_t pid, void *userdata) {
     return search->test(pid, search->session) ? -EEXIST : 0;
 }
 
-/* Whether `test` holds for any process of the task, whose cgroup is found through the session
- * leader. */
+/* Whether `test` holds for any process of the task, which is found through the session leader. */
 static bool any_process(int master, bool (*test)(pid_t pid, pid_t session)) {
-    _cleanup_buffer_ Buffer path = {0}, folder = {0};
     Search search = {tcgetsid(master), test};
-    return search.session > 0 && cgroup_path_of(search.session, &path) >= 0 &&
-           cgroup_folder_of(buffer_string(&path), &folder, NULL) >= 0 &&
-           cgroup_each_process(cgroup_at(AT_FDCWD, buffer_string(&folder)), visit, &search) ==
-               -EEXIST;
+    return search.session > 0 &&
+           tree_each_process_beside(search.session, visit, &search) == -EEXIST;
 }
 
 /* A shell with job control ignores SIGTSTP. This finds those without a line editor too. */

@@ -36,13 +36,17 @@ int signals_next(int fd) {
     return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
 }
 
-void signals_die_of(int number) {
+void signals_release(int number) {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void signals_die_of(int number) {
     fflush(stdout);
     signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    signals_release(number);
     raise(number);
     _exit(128 + number);
 }

@@ -6,6 +6,8 @@
 int signals_watch(const int *numbers);
 /* Only blocks them, so that they wait for a later signals_watch(). */
 void signals_defer(const int *numbers);
+/* Unblocks a signal, so that it has its usual effect again. */
+void signals_release(int number);
 /* The next signal that has arrived, or 0. */
 int signals_next(int fd);
 /* Ends this process as the signal would have, so that a calling script stops too. */

@@ -73,8 +73,10 @@ static int catch_up(Follower *follower, TaskLogs *task) {
         if (!superseded)
             return ended ? 1 : r == -ENOTCONN ? 0 : r;
 
+        /* The next attempt goes on in an appended file, so that keeps its offset. */
         for (size_t i = 0; i < MOST_STREAMS; i++)
-            log_clear(&task->of[i]);
+            if (!task->of[i].appended)
+                log_clear(&task->of[i]);
         task->of[0].attempt = attempt + 1;
     }
 }

@@ -38,6 +38,22 @@ bool hint_about_logs(cgsched_client *client, uint64_t id, bool stderr_was_shown)
     _cleanup_buffer_ Buffer advice = {0}, state = {0};
     if (cgsched_get(client, id, &task) < 0)
         return false;
+    int64_t earlier = cgsched_record_int(task, "up_to_date", 0);
+    if (earlier > 0 && cgsched_record_count(task, "writes") > 0) {
+        message("task %" PRIu64 " was up to date, and did not run\n"
+                "for what its last run printed: cgsched logs %" PRId64,
+                id, earlier);
+        return true;
+    }
+    if (cgsched_record_int(task, "last_run", 0) > 0) {
+        message("task %" PRIu64 " recurs, and each run is a task of its own\n"
+                "for the last: cgsched logs %" PRId64,
+                id, cgsched_record_int(task, "last_run", 0));
+        return true;
+    }
+    State now = task_state(task);
+    if (now != STATE_RUNNING && now != STATE_FAILED && now != STATE_CANCELLED)
+        return false;
     if (!stderr_was_shown && stderr_has_more(client, id))
         buffer_printf(&advice, "it wrote to stderr: cgsched logs --stderr %" PRIu64 "\n", id);
     hint_unbuffered(client, task, &advice);

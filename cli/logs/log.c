@@ -37,6 +37,7 @@ int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attem
     log->state = task_state(reply);
     log->attempt = cgsched_record_int(reply, "attempt", 0);
     log->foreground = cgsched_record_flag(reply, "foreground");
+    log->appended = cgsched_record_flag(reply, "appended");
     log->replaced = cgsched_record_string(reply, "replaced") != NULL;
     const char *path = cgsched_record_string(reply, log->replaced ? "replaced" : "path");
     if (path && !log->path)

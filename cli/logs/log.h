@@ -17,6 +17,7 @@ typedef struct Log {
     char *path;      /* of a file that the user named */
     int path_error;  /* a positive errno, if that cannot be read */
     bool replaced;   /* a later attempt has emptied that file */
+    bool appended;   /* all attempts add to that file */
     bool foreground; /* the task wrote to the descriptors of `run`, so there is no log */
 
     /* The bytes just before the offset. If they change, the task has truncated the file. */

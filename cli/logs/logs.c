@@ -73,7 +73,10 @@ static void report_problem(Logs *logs, const Log *log, int r, bool last) {
         message("cannot read %s of task %" PRIu64 ": %s", log->path ?: "the log", log->id,
                 strerror(r < 0 ? -r : log->path_error));
         logs->code = EXIT_BROKEN;
-    }
+    } else if (last && log->appended && logs->attempt > 0)
+        message("this is all of %s, to which every attempt of task %" PRIu64 " appends\n"
+                "with %%r in its name, each attempt has a file of its own",
+                log->path ?: "the file", log->id);
 }
 
 static void print_stream_as_json(Logs *logs, Log *log) {
@@ -114,8 +117,7 @@ void logs_print(Logs *logs, TaskLogs *task, bool last) {
 
 void logs_hint(Logs *logs, const TaskLogs *task, State state) {
     const Log *log = &task->of[0];
-    bool is_silent = log->offset == 0 && !log->foreground && log->path_error == 0 &&
-                     (state == STATE_RUNNING || state == STATE_FAILED || state == STATE_CANCELLED);
+    bool is_silent = log->offset == 0 && !log->foreground && log->path_error == 0;
     if (logs->invocation->json || logs->attempt > 0 || !streq(logs->streams[0], "stdout") ||
         !(is_silent || (logs->follows && state == STATE_FAILED)))
         return;

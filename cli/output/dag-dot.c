@@ -36,6 +36,8 @@ static void print_edges(const Dag *dag, const Node *node, Relation relation) {
         [RELATION_INPUT] = " [style=bold]",
         [RELATION_AFTER_ANY] = " [style=dashed, label=\"any\"]",
         [RELATION_AFTER_FAIL] = " [style=dashed, label=\"fail\", color=\"#c03030\"]",
+        [RELATION_AFTER_TREE] = " [label=\"tree\"]",
+        [RELATION_WHEN] = " [style=dashed, label=\"when\"]",
         [RELATION_PARENT] = " [style=dotted, label=\"child\"]",
     };
     const Ids *sources = &node->sources[relation];

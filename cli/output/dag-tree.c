@@ -53,8 +53,13 @@ static void attach(Tree *tree, size_t number) {
 
 /* Notes the node's prerequisites and parent, except where the tree's lines already show them. */
 static void describe_sources(const Node *node, const Node *above, Buffer *note) {
-    static const char *const phrases[RELATION_COUNT] = {"after", "input", "after any end of",
-                                                        "after a failure of", "child of"};
+    static const char *const phrases[RELATION_COUNT] = {"after",
+                                                        "input",
+                                                        "after any end of",
+                                                        "only on a failure of",
+                                                        "after the tree of",
+                                                        "with a condition on",
+                                                        "child of"};
     for (Relation relation = 0; relation < RELATION_COUNT; relation++) {
         const Ids *sources = &node->sources[relation];
         if (sources->n == 0 ||

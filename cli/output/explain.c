@@ -54,7 +54,7 @@ void explain_next_step(const cgsched_record *task, Buffer *out) {
         buffer_printf(out, "to see where it began: cgsched show %" PRId64, cause);
     else if (streq(kind ? kind : "", "worker"))
         buffer_puts(out, "once that is put right, start its actor again");
-    else if (reason == REASON_START || reason == REASON_QUOTA)
+    else if (reason == REASON_START || reason == REASON_QUOTA || reason == REASON_OUTPUT)
         buffer_printf(out, "once that is put right: cgsched retry %" PRIu64, id);
     else
         buffer_printf(out, "to run it again: cgsched retry %" PRIu64, id);

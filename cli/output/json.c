@@ -137,22 +137,33 @@ void json_print(json_t *value) {
     putchar('\n');
 }
 
+void json_print_text(const char *text) {
+    size_t size = strlen(text);
+    if (text_plain_length(text, size) < size || strpbrk(text, "\"\\")) {
+        dump(json_from_text(text), 0);
+        return;
+    }
+    putchar('"');
+    fwrite(text, 1, size, stdout);
+    putchar('"');
+}
+
 void json_print_line(json_t *value) {
     dump(value, 0);
     putchar('\n');
 }
 
-static void begin_item(JsonStream *stream) {
+void json_stream_begin_item(JsonStream *stream) {
     fputs(TAKE(stream->started, true) ? ",\n" : "[\n", stdout);
 }
 
 void json_stream_add(JsonStream *stream, json_t *value) {
-    begin_item(stream);
+    json_stream_begin_item(stream);
     dump(value, 0);
 }
 
 void json_stream_open_object(JsonStream *stream, json_t *members) {
-    begin_item(stream);
+    json_stream_begin_item(stream);
     putchar('{');
     dump(members, JSON_EMBED);
 }

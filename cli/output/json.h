@@ -21,6 +21,8 @@ void json_fill(json_t *object, const char *const *keys);
  * line. */
 void json_print(json_t *value);
 void json_print_line(json_t *value);
+/* Prints one string, without a newline. */
+void json_print_text(const char *text);
 
 /* An array that is printed an item at a time. Start from a zeroed one. */
 typedef struct JsonStream {
@@ -28,6 +30,8 @@ typedef struct JsonStream {
 } JsonStream;
 
 void json_stream_add(JsonStream *stream, json_t *value);
+/* The same for an item that the caller then prints. */
+void json_stream_begin_item(JsonStream *stream);
 void json_stream_end(JsonStream *stream);
 
 /* These add an object that is too large to hold. Open it with its first members, which are freed.

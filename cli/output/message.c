@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+const char *message_prefix = "cgsched: ";
+
 /* A terminal that `run` has made raw does not add a carriage return to a newline. */
 static const char *line_end(void) {
     struct termios modes;
@@ -17,7 +19,7 @@ _printf_(1, 0) static void print_message(const char *format, va_list args) {
     const char *line = buffer_string(&text);
     do {
         size_t length = strcspn(line, "\n");
-        buffer_puts(&out, out.size == 0 ? "cgsched: " : "  ");
+        buffer_puts(&out, out.size == 0 ? message_prefix : "  ");
         text_append_printable(&out, line, length);
         buffer_puts(&out, line_end());
         line += length + strspn(line + length, "\n ");

@@ -14,6 +14,9 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
+/* What each message begins with. */
+extern const char *message_prefix;
+
 void message(const char *format, ...) _printf_(1, 2);
 /* A handler for the library's notices. */
 void message_notice(const char *text, void *userdata);

@@ -33,7 +33,8 @@ static int compare_with_item(const void *id, const void *item) {
 }
 
 /* The first keys are in the order of PrerequisiteKind. */
-static char *const fields[] = {"after", "inputs", "after_any", "after_fail", "id", NULL};
+static char *const fields[] = {"after",      "inputs",     "after_any", "after_fail",
+                               "after_tree", "after_when", "id",        NULL};
 
 static int take_prerequisites(const cgsched_record *task, void *userdata) {
     Page *page = userdata;

@@ -15,6 +15,13 @@ static const char *const trailing[] = {
  * rely on it, and it is the column here that is renamed. */
 static const char *const last[] = {"user", "queue", "gpus", NULL};
 
+/* The keys of a record that the columns are made from. */
+static char *const fields[] = {
+    "id",       "name",        "group",       "index",   "parameters",   "state",
+    "reason",   "exit_code",   "signal",      "attempt", "submitted_at", "started_at",
+    "ended_at", "cpu_seconds", "peak_memory", "argv",    "actor",        "kind",
+    "uid",      "queue",       "limits",      NULL};
+
 typedef struct Sheet {
     Buffer parameters; /* a list of their names */
     bool on_terminal;
@@ -104,13 +111,14 @@ static int collect_parameters(const cgsched_record *task, void *userdata) {
 }
 
 int print_tasks_csv(cgsched_client *client, const cgsched_options *selection) {
-    _cleanup_options_ cgsched_options *request = xoptions(selection);
+    _cleanup_options_ cgsched_options *request = xoptions(selection), *rows = xoptions(selection);
     Sheet sheet = {.on_terminal = isatty(STDOUT_FILENO)};
     cgsched_options_set(request, "fields", "parameters");
+    cgsched_options_set_strings(rows, "fields", fields);
     int r = cgsched_list_each(client, request, collect_parameters, &sheet);
     if (r >= 0) {
         print_header(&sheet);
-        r = cgsched_list_each(client, selection, print_task, &sheet);
+        r = cgsched_list_each(client, rows, print_task, &sheet);
     }
     buffer_clear(&sheet.parameters);
     return r;

@@ -23,7 +23,7 @@ static void measure(Table *table) {
     bool is_whole = !table->started && table->cells.n < ROWS_AT_ONCE * table->n_columns;
     for (size_t i = 0; i < table->n_columns; i++)
         if (table->widths[i] > 0 || !table->columns[i].optional || !is_whole)
-            table->widths[i] = MAX(table->widths[i], strlen(table->columns[i].title ?: " "));
+            table->widths[i] = MAX(table->widths[i], text_width(table->columns[i].title ?: " "));
 }
 
 static size_t total_width(const Table *table) {
@@ -79,12 +79,15 @@ static void print_row(const Table *table, const Cell *cells, size_t room) {
 }
 
 static void flush(Table *table) {
-    assert(table->n_columns <= TABLE_MOST_COLUMNS && table->cells.n % table->n_columns == 0);
+    assert(table->cells.n % table->n_columns == 0);
     size_t room = terminal_width(STDOUT_FILENO);
+    table->widths = table->widths ?: xcalloc(table->n_columns, sizeof(size_t));
     measure(table);
     fit(table, room);
+    if (table->overflows)
+        room = MAX(room, total_width(table));
 
-    Cell header[TABLE_MOST_COLUMNS];
+    _cleanup_free_ Cell *header = xcalloc(table->n_columns, sizeof(Cell));
     for (size_t i = 0; i < table->n_columns; i++)
         header[i] = (Cell){(char *)table->columns[i].title, COLOUR_BOLD};
     if (!table->started && table->columns[0].title)
@@ -120,4 +123,5 @@ void table_finish(Table *table) {
     if (table->cells.n > 0)
         flush(table);
     VECTOR_CLEAR(&table->cells);
+    free(TAKE_PTR(table->widths));
 }

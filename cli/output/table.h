@@ -7,8 +7,6 @@
 #include "base/alloc.h"
 #include "cli/output/terminal.h"
 
-#define TABLE_MOST_COLUMNS 16
-
 typedef struct Column {
     const char *title; /* NULL in the first column for a table without a header */
     bool right;        /* aligned to the right */
@@ -25,8 +23,9 @@ typedef struct Cell {
 typedef struct Table {
     const Column *columns;
     size_t n_columns;
+    bool overflows; /* columns that a terminal has no room for wrap, and are not left out */
     VECTOR(Cell) cells;
-    size_t widths[TABLE_MOST_COLUMNS];
+    size_t *widths;
     bool started;
 } Table;
 

@@ -216,6 +216,12 @@ function runAt(x, y) {
     return matching(inView()).filter(run => distance(run) <= 2).sort((a, b) => weight(a) - weight(b))[0];
 }
 
+function placeTip(event) {
+    const tip = byId("tip");
+    tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - 400), 0)}px`;
+    tip.style.top = `${event.clientY + 16}px`;
+}
+
 function showTip(event) {
     const run = drag ? null : runAt(event.offsetX, event.offsetY), tip = byId("tip");
     tip.hidden = !run;
@@ -226,8 +232,7 @@ function showTip(event) {
                         `\n${formatMoment(run.started_at)} for ${formatTime(lengthOf(run))}`,
                         "cpu_seconds" in run ? `\n${cpusUsed(run).toFixed(2)} CPUs` : "",
                         run.peak_memory ? `, peak ${formatSize(run.peak_memory)}` : "");
-    tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - 400), 0)}px`;
-    tip.style.top = `${event.clientY + 16}px`;
+    placeTip(event);
 }
 
 function listen() {

@@ -7,6 +7,7 @@ EMBED_TEXT(report_html, "cli/report/page.html");
 EMBED_TEXT(report_style, "cli/report/page.css");
 EMBED_TEXT(report_tables, "cli/report/tables.js");
 EMBED_TEXT(report_charts, "cli/report/charts.js");
+EMBED_TEXT(report_plots, "cli/report/results.js");
 
 /* Escapes "<", the only character with which JSON could end its script element. */
 static int append_data(const char *data, size_t size, void *out) {
@@ -22,6 +23,7 @@ void report_render(const json_t *data, Buffer *out) {
     buffer_printf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
                   report_html, report_style);
     must(json_dump_callback(data, append_data, out, JSON_COMPACT | JSON_REAL_PRECISION(16)));
-    buffer_printf(out, "</script>\n<script>\n%s\n%s</script>\n", report_tables, report_charts);
+    buffer_printf(out, "</script>\n<script>\n%s\n%s\n%s</script>\n", report_tables, report_charts,
+                  report_plots);
     must(buffer_status(out));
 }

@@ -216,6 +216,7 @@ int report_gather(cgsched_client *client, const cgsched_options *selection, json
     if (r >= 0 && (r = list_with_prerequisites(client, request, add_task, &report)) >= 0 &&
         (r = report_add_series(&report)) >= 0) {
         *ret = summarize(&report, counts);
+        must(json_object_set_new(*ret, "results", report_results(client, selection)));
         must(json_object_update_new(*ret, json_pack("{s:o,s:o,s:o,s:o,s:O}", "pool",
                                                     json_from_record(pool), "critical_path",
                                                     report_critical_path(&report), "failures",

@@ -55,5 +55,8 @@ json_t *report_sizing(const Report *report);
 /* Gives the longest of the runs their "series". Returns a negative errno from the client. */
 int report_add_series(const Report *report);
 
+/* results.c */
+json_t *report_results(cgsched_client *client, const cgsched_options *selection);
+
 /* page.c */
 void report_render(const json_t *data, Buffer *out);

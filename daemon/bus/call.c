@@ -21,6 +21,8 @@ static void leave_peer(Call *call) {
         peer->n_calls--;
     if (peer && peer->suspended == call)
         peer->suspended = NULL;
+    if (peer && peer->collector.call == call)
+        peer->collector.call = NULL;
     list_remove(&call->peer_link);
     list_remove(&call->link);
     timer_stop(&call->timeout);
@@ -115,7 +117,9 @@ void call_proceed(Call *call, int r) {
 Attempt *call_attempt(const Call *call) {
     const Task *task = call->peer->task > 0 ? core_find(call->core, call->peer->task) : NULL;
     Attempt *attempt = task ? task->attempt : NULL;
-    return attempt && attempt->number == call->peer->attempt ? attempt : NULL;
+    if (!attempt || attempt->number != call->peer->attempt)
+        return NULL;
+    return task->spec->is_pool_worker && attempt->partner ? attempt->partner : attempt;
 }
 
 static int check_caller(Call *call) {
@@ -309,14 +313,21 @@ static void answer_unstored(Call *call, const Error *failure) {
 void calls_await_sync(Server *server) {
     if (list_is_empty(&server->unwritten))
         return;
+    bool wants_sync = false;
     LIST_FOREACH (call, &server->unwritten, Call, link) {
         if (call->awaits_settling && !core_is_settled(call->core) && !server->closing)
             continue;
         list_remove(&call->link);
+        if (dict_get_bool(&call->request, "no-sync")) {
+            list_append(&server->written, &call->link);
+            continue;
+        }
         call->write = store_written(server->with.store);
         list_append(&server->unsynced, &call->link);
+        wants_sync = true;
     }
-    store_sync(server->with.store);
+    if (wants_sync)
+        store_sync(server->with.store);
 }
 
 void calls_answer(Server *server, const Error *failure) {
@@ -341,6 +352,8 @@ void calls_answer(Server *server, const Error *failure) {
     } else if (!core_is_dirty(core))
         calls_await_sync(server);
 
+    LIST_DRAIN (call, &server->written, Call, link)
+        answer(call, CALL_DONE);
     LIST_FOREACH (call, &server->unsynced, Call, link) {
         if (call->write > store_synced(store))
             break;

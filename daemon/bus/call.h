@@ -106,7 +106,7 @@ void calls_await_sync(Server *server);
  * `failure` says why the store could not be written, or is NULL. */
 void calls_answer(Server *server, const Error *failure);
 
-/* The live attempt that the call comes from; or NULL. */
+/* The live attempt that the call comes from; or NULL. A pool's worker speaks for its call. */
 Attempt *call_attempt(const Call *call);
 /* For a step that leaves work to be done elsewhere, which then calls call_resume() with 0 or an
  * error. The client's later calls wait meanwhile, so that they take effect in the order of sending.

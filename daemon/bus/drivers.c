@@ -5,9 +5,10 @@
 #include <sys/syscall.h>
 #include <systemd/sd-id128.h>
 
+#include "base/process.h"
 #include "base/units.h"
-#include "cgroup/process.h"
 #include "daemon/core/submit.h"
+#include "daemon/history/temporary.h"
 
 #define HIGHEST_FD (1 << 20) /* the kernel's default for fs.nr_open */
 
@@ -69,6 +70,8 @@ void driver_end(Server *server, Driver *driver, CancelTable *table) {
             break;
         }
     core_driver_end(server->with.core, driver, table);
+    if (driver->may_have_temporary)
+        history_evict_temporary(server->with.history, server->with.core, &driver->tasks);
 }
 
 static void on_driver_exit(void *userdata, _unused_ unsigned revents) {
@@ -144,7 +147,7 @@ static int hold_extra_fd(Foreground *foreground, const char *key, int fd, Error 
     return 0;
 }
 
-static int hold_extra_fds(Foreground *foreground, const Dict *request, Error *error) {
+int extra_fds_check(const Dict *request, Error *error) {
     const Dict fds = dict_get_dict(request, "fds");
     size_t n = 0;
     DICT_FOREACH (entry, &fds) {
@@ -158,7 +161,17 @@ static int hold_extra_fds(Foreground *foreground, const Dict *request, Error *er
         if (++n > LIMIT_INHERITED_FDS)
             return error_set(error, ERROR_LIMIT, "fds: too many descriptors: the limit is %d",
                              LIMIT_INHERITED_FDS);
-        int r = hold_extra_fd(foreground, entry.key, (int)dict_entry_int(&entry, -1), error);
+    }
+    return 0;
+}
+
+static int hold_extra_fds(Foreground *foreground, const Dict *request, Error *error) {
+    const Dict fds = dict_get_dict(request, "fds");
+    int r = extra_fds_check(request, error);
+    if (r < 0)
+        return r;
+    DICT_FOREACH (entry, &fds) {
+        r = hold_extra_fd(foreground, entry.key, (int)dict_entry_int(&entry, -1), error);
         if (r < 0)
             return r;
     }

@@ -7,11 +7,15 @@
 #include "daemon/core/driver.h"
 
 int driver_begin(Server *server, const Peer *peer, Driver **ret, Error *error);
-/* Cancels the driver's tasks, and lists them in `table` unless that is NULL. */
+/* Cancels the driver's tasks, and lists them in `table` unless that is NULL. Its temporary
+ * results are evicted soon after. */
 void driver_end(Server *server, Driver *driver, CancelTable *table);
 /* Watches the stored drivers, and ends those that died meanwhile. */
 void drivers_restore(Server *server);
 void drivers_free(Server *server);
+
+/* Checks the request's "fds". */
+int extra_fds_check(const Dict *request, Error *error);
 
 typedef struct Foreground Foreground;
 

@@ -4,6 +4,7 @@
 
 #include "daemon/bus/call.h"
 #include "daemon/loop/fd-reserve.h"
+#include "protocol/revision.h"
 
 #define ACCEPTS_PER_TURN 32
 #define ACCEPT_PAUSE (20 * USEC_PER_MSEC)
@@ -49,8 +50,6 @@ static int filter(sd_bus_message *message, void *userdata, _unused_ sd_bus_error
 }
 
 static int serve_descriptor(int fd, sd_bus **ret) {
-    static const sd_id128_t server_id =
-        SD_ID128_ARRAY(6f, 1d, 2a, c4, 8b, 57, 4e, 09, a3, 70, 5c, e2, 19, bd, 46, f8);
     _cleanup_close_ int owned = fd;
     _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
     int r;
@@ -59,7 +58,7 @@ static int serve_descriptor(int fd, sd_bus **ret) {
     (void)TAKE_FD(owned);
 
     /* Trusted, as the peer is checked here and not by sd-bus. */
-    if ((r = sd_bus_set_server(bus, true, server_id)) < 0 ||
+    if ((r = sd_bus_set_server(bus, true, daemon_server_id())) < 0 ||
         (r = sd_bus_set_trusted(bus, true)) < 0 || (r = sd_bus_set_sender(bus, ":1.0")) < 0 ||
         (r = sd_bus_start(bus)) < 0)
         return r;
@@ -95,10 +94,10 @@ static void resume_accepting(void *userdata) {
 }
 
 /* New clients wait in the socket's backlog meanwhile. */
-static void pause_accepting(Server *server) {
+static void pause_accepting(Server *server, usec_t duration) {
     watch_set_events(&server->listener, 0);
-    timer_start(&server->listener_pause, server->with.loop,
-                clock_now(CLOCK_MONOTONIC) + ACCEPT_PAUSE, resume_accepting, server);
+    timer_start(&server->listener_pause, server->with.loop, clock_now(CLOCK_MONOTONIC) + duration,
+                resume_accepting, server);
 }
 
 /* Short requests soon free descriptors. If none has been freed for a while, new clients are refused
@@ -119,14 +118,14 @@ static void on_listener(void *userdata, _unused_ unsigned revents) {
         else if (i > 0) /* whether another client waits shows in the next turn */
             return;
         else if (!is_time_to_refuse(server)) {
-            pause_accepting(server);
+            pause_accepting(server, ACCEPT_PAUSE);
             return;
         }
 
         int fd = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0) {
             if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
-                pause_accepting(server);
+                pause_accepting(server, ACCEPT_PAUSE);
             return;
         }
         listener_add_client(server, fd, has_room);
@@ -141,4 +140,7 @@ void listener_stop(Server *server) {
 void listener_start(Server *server, int fd) {
     listener_stop(server);
     watch_start(&server->listener, server->with.loop, fd, POLLIN, on_listener, server);
+    /* Clients are let in from the next turn on. Claims and reservations are not stored, so until a
+     * new daemon has planned once, it would give wrong reasons for why tasks wait. */
+    pause_accepting(server, 0);
 }

@@ -1,13 +1,8 @@
 #include "daemon/bus/peer.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
-#include "base/file.h"
 #include "base/socket.h"
 #include "daemon/loop/fd-reserve.h"
-
-#define CGROUP_FILE_SIZE 65536
+#include "proctrack/tree.h"
 
 Peer *peer_new(Connection *connection, const char *name) {
     Peer *peer = xnew(Peer);
@@ -24,6 +19,10 @@ void peer_free(Peer *peer) {
     debit_clear(&peer->debit);
     list_remove(&peer->link);
     list_remove(&peer->subscription);
+    list_remove(&peer->collector.link);
+    debit_clear(&peer->collector.memory);
+    ids_clear(&peer->collector.watched);
+    ids_clear(&peer->collector.due);
     free(peer->credentials.groups);
     free(peer->refusal);
     free(peer->name);
@@ -35,14 +34,10 @@ static void find_task(Peer *peer) {
     if (peer->pid <= 0 || list_is_empty(&with->core->attempts))
         return;
 
-    char file[64];
-    const char *path, *tasks_path = with->host.tasks_path(with->host.userdata);
-    _cleanup_buffer_ Buffer contents = {0};
-    snprintf(file, sizeof(file), "/proc/%d/cgroup", (int)peer->pid);
-    int r = file_read_at(AT_FDCWD, file, CGROUP_FILE_SIZE, &contents);
+    int r = proctrack_find_attempt(with->host.proctrack(with->host.userdata), peer->pid,
+                                   &peer->task, &peer->attempt);
     peer->lacks_room |= is_passing_shortage(r); /* refuse it: we cannot tell if it is in a task */
-    if (r < 0 ||
-        !location_find_attempt(contents.data, tasks_path, &path, &peer->task, &peer->attempt))
+    if (r < 0)
         return;
 
     /* After sudo, a process no longer speaks for the task that it is in. */

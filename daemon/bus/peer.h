@@ -3,6 +3,15 @@
 
 #include "daemon/bus/connection.h"
 
+/* The tasks whose ends a client collects; see collector.h. */
+typedef struct Collector {
+    Ids watched;       /* that have not ended */
+    Ids due;           /* that may have, and have not been reported */
+    struct Call *call; /* the Collect that waits; or NULL */
+    Debit memory;
+    Link link; /* in Server.collectors */
+} Collector;
+
 typedef struct Peer {
     Connection *connection;
     char *name; /* its unique name on a broker's bus; else NULL */
@@ -13,7 +22,7 @@ typedef struct Peer {
     bool is_admin;
     Owner *owner; /* whose ledger it is charged to; NULL if it is refused or not yet identified */
     Debit debit;  /* for its connection */
-    TaskId task;  /* the task whose cgroup it is in; or 0 */
+    TaskId task;  /* the task whose tree it is in; or 0 */
     unsigned attempt;
     Error *refusal;  /* if it was refused, the error for each of its calls; else NULL */
     bool lacks_room; /* no descriptor could be spared for it */
@@ -24,6 +33,7 @@ typedef struct Peer {
     struct Call *suspended; /* see call_suspend(); its later calls are not started meanwhile */
     struct Lookup *lookup;  /* while the broker is asked who it is */
     Link link, subscription;
+    Collector collector;
 } Peer;
 
 Peer *peer_new(Connection *connection, const char *name);

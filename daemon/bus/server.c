@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "daemon/bus/broker.h"
 #include "daemon/bus/call.h"
+#include "daemon/bus/collector.h"
 #include "daemon/bus/drivers.h"
 #include "daemon/bus/listener.h"
 #include "daemon/bus/names.h"
@@ -24,9 +25,10 @@ int server_new(const ServerConfig *config, Server **ret, Error *error) {
         return r;
     }
 
-    Link *lists[] = {&server->connections, &server->dirty,         &server->peers,
-                     &server->subscribers, &server->unwritten,     &server->unsynced,
-                     &server->foregrounds, &server->driver_watches};
+    Link *lists[] = {&server->connections, &server->dirty,          &server->peers,
+                     &server->subscribers, &server->unwritten,      &server->unsynced,
+                     &server->foregrounds, &server->driver_watches, &server->written,
+                     &server->collectors};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         list_init(lists[i]);
     server->vtable = vtable_new(config->methods);
@@ -89,6 +91,7 @@ void server_written(Server *server) {
 
 void server_answer(Server *server, const Error *failure) {
     foregrounds_collect(server);
+    collectors_note_changes(server);
     signals_send(server);
     calls_answer(server, failure);
 }
@@ -106,5 +109,6 @@ bool server_flush(Server *server) {
 
 bool server_owes_replies(const Server *server) {
     return core_has_woken(server->with.core) || !list_is_empty(&server->unwritten) ||
-           !list_is_empty(&server->unsynced) || !workers_are_idle(server->bulk);
+           !list_is_empty(&server->written) || !list_is_empty(&server->unsynced) ||
+           !workers_are_idle(server->bulk);
 }

@@ -14,7 +14,7 @@
 
 /* Callbacks into daemon.c, for what the server cannot know or do by itself. */
 typedef struct Host {
-    const char *(*tasks_path)(void *userdata);
+    const struct Proctrack *(*proctrack)(void *userdata);
     void (*describe)(void *userdata, Dict *info);
     int (*configure)(void *userdata, const Dict *request, Error *error);
     void *userdata;
@@ -52,6 +52,8 @@ typedef struct Server {
     Link connections, dirty;  /* of Connection; the latter have something to read or write */
     Link peers, subscribers;  /* of Peer */
     Link unwritten, unsynced; /* of Call, whose replies wait for the store */
+    Link written;             /* of Call, whose replies wait for no sync */
+    Link collectors;          /* of Collector */
     Link foregrounds, driver_watches; /* see drivers.h */
     size_t n_refused;
     bool closing;       /* new calls are turned away */

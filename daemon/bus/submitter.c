@@ -2,8 +2,7 @@
 
 #include <signal.h>
 
-#include "cgroup/process.h"
-#include "cgroup/tree.h"
+#include "proctrack/tree.h"
 #include "protocol/inheritance.h"
 
 #define MOST_ANCESTORS 64
@@ -18,10 +17,10 @@ static bool is_under_interactive_shell(const Call *call) {
         return false;
 
     for (unsigned n = 0; n < MOST_ANCESTORS; n++) {
-        _cleanup_buffer_ Buffer cgroup = {0};
-        if (process.parent <= 0 || cgroup_path_of(process.parent, &cgroup) < 0 ||
-            !cgroup_path_is_within(buffer_string(&cgroup),
-                                   with->host.tasks_path(with->host.userdata)) ||
+        _cleanup_buffer_ Buffer tree = {0};
+        if (process.parent <= 0 ||
+            proctrack_path_of(with->host.proctrack(with->host.userdata), process.parent, &tree) <
+                0 ||
             process_read_stat(process.parent, &process) < 0)
             return false;
         if ((process.ignored_signals & suspending) == suspending)

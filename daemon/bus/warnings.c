@@ -59,6 +59,11 @@ static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
     if (warning_signal(spec->signal) == SIGKILL || warning_signal(spec->signal) == SIGSTOP)
         warn(call, "--signal: a task cannot catch SIG%s, so it is no warning; try USR1",
              sigabbrev_np(warning_signal(spec->signal)));
+    if (spec->append && !spec->output && !spec->error)
+        warn(call, "--append has no effect without --output or --error");
+    if (batch->recurs && spec->writes.size > 0 && spec->reads.size == 0)
+        warn(call, "with --writes and no --reads, each run after the first is up to date and does "
+                   "nothing\nleave out --writes to have it run each time");
     if (spec->terminal && !spec->foreground)
         warn(call, "'terminal' has no effect on a task that is not in the foreground");
     if (batch->sweep.n_rows > 0 || batch->is_pool)
@@ -106,7 +111,9 @@ static void check_patterns(Call *call, const Batch *batch, const Spec *spec, con
     for (char letter; (p = pattern_next(text, &letter, &text));)
         if (isalpha((unsigned char)letter) && !pattern_is_known(letter))
             warn(call,
-                 "--%s: %.*s%c is left as it is: the patterns are %%j, %%A, %%a, %%x, %%u and %%%%",
+                 "--%s: %.*s%c is left as it is: the patterns are %%j, %%A, %%L, %%a, %%r, %%x, "
+                 "%%u and "
+                 "%%%%",
                  key, (int)(text - p), p, letter);
 }
 
@@ -154,6 +161,8 @@ static void check_files(Call *call, const Batch *batch, const Spec *spec) {
         if (streq(output, "-") || startswith(output, "~/"))
             warn(call, "--%s: '%c' is taken as a name in the task's folder", keys[i], *output);
         check_patterns(call, batch, spec, keys[i]);
+        if (spec->append)
+            continue;
         check_shared_file(call, batch, keys[i]);
         if (input && streq(input, output) && !startswith(input, "/dev/"))
             warn(call, "--%s empties %s before the task has read it", keys[i], input);
@@ -285,6 +294,12 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
         warn(call, "the key gives task %" PRIu64 ", which is held: cgsched resume %" PRIu64,
              task_id(holder), task_id(holder));
 
+    if (holder->state == STATE_DONE && (dict_has(request, "reads") || dict_has(request, "writes")))
+        warn(call,
+             "the key gives task %" PRIu64 ", which is done, so its files are not checked again\n"
+             "leave out --key to have it run when they have changed",
+             task_id(holder));
+
     options_extract(request, OPTIONS_MUTABLE, &changes);
     DICT_FOREACH (entry, &changes) {
         if (task_has_ended(holder) && !(spec_option(entry.key)->flags & SPEC_LASTS))
@@ -292,7 +307,8 @@ static void check_key_holder(Call *call, const Dict *request, const Task *holder
         DictEntry old;
         bool is_same = dict_find(&holder->spec->options, entry.key, &old) &&
                        old.size == entry.size && memcmp(old.value, entry.value, old.size) == 0;
-        if (!is_same && !streq(entry.key, "begin")) /* relative times never compare equal */
+        /* Relative times never compare equal, and the core has compared the variables. */
+        if (!is_same && !startswith(entry.key, "begin") && !streq(entry.key, "env"))
             warn(call, "the key gives task %" PRIu64 ", which keeps its own --%s", task_id(holder),
                  entry.key);
     }
@@ -318,7 +334,7 @@ void warnings_for_submit(Call *call, const Dict *request, TaskId first, const Id
     check_queue(call, spec);
     if (executor_kind == EXECUTOR_ACTOR)
         check_call(call, request);
-    else
+    else if (executor_kind != EXECUTOR_WARM)
         check_files(call, batch, spec);
     if (executor_kind == EXECUTOR_LOCAL) {
         check_grace(call, request, spec);

@@ -59,9 +59,11 @@ static void charge_segment(Charges *charges, const Account *account, const Segme
                    kib_seconds(held[RESOURCE_MEMORY], until - since), since, until);
 }
 
-/* Calls and Slurm's jobs are only counted: they hold nothing here, and wait in other queues. */
+/* Calls to actors and Slurm's jobs are only counted: they hold nothing here, and wait in other
+ * queues. A pool's call is charged for what it holds, and its worker for what both use. */
 static void charge_run(Charges *charges, const Run *run) {
-    ExecutorKind kind = run->task->spec->need.executor_kind;
+    const Spec *spec = run->task->spec;
+    ExecutorKind kind = spec->need.executor_kind;
     if (run->started_at == 0 || kind == EXECUTOR_STORED)
         return;
 
@@ -71,18 +73,21 @@ static void charge_run(Charges *charges, const Run *run) {
                     .end = since / BUCKET_USEC + 1,
                     .account = account,
                     .figures = {[FIGURE_TASKS] = run->is_first, [FIGURE_ATTEMPTS] = 1}};
-    if (kind == EXECUTOR_LOCAL && run->ready_at > 0) {
+    if (spec_holds_resources(spec) && run->ready_at > 0) {
         uint64_t wait = (saturating_sub(since, run->ready_at) + USEC_PER_MSEC / 2) / USEC_PER_MSEC;
         start.figures[FIGURE_WAITS] = 1;
         start.figures[FIGURE_WAITED] = start.figures[FIGURE_LONGEST_WAIT] = wait;
     }
-    charges_add(charges, &start);
-    if (kind != EXECUTOR_LOCAL)
+    if (!spec->is_pool_worker)
+        charges_add(charges, &start);
+    if (!spec_holds_resources(spec))
         return;
 
     const Meter *meter = run->meter;
     charge_segment(charges, &account, &meter->previous, since, MIN(until, meter->current.since));
     charge_segment(charges, &account, &meter->current, since, until);
+    if (kind == EXECUTOR_WARM)
+        return;
     charges_spread(charges, &account, FIGURE_CPU_USED, (double)run->usage->cpu, since, until);
     if (meter->has_gpu_time) /* a total of 0 means that nothing was measured */
         charges_spread(charges, &account, FIGURE_GPU_USED, (double)MAX(meter->gpu_time, 1U), since,

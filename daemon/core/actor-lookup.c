@@ -1,6 +1,12 @@
 #include "daemon/core/actor-lookup.h"
 
-const char *const protocol_names[PROTOCOL_COUNT + 1] = {"lines", "json", "binary"};
+#include "base/text.h"
+
+const char *const protocol_names[PROTOCOL_COUNT + 1] = {"lines", "json", "binary", "task"};
+
+Protocol spec_protocol(const Spec *spec) {
+    return MAX(text_index(protocol_names, spec->protocol ?: "lines"), 0);
+}
 
 Actor *core_find_actor(const Core *core, uid_t uid, const char *name) {
     LIST_FOREACH (actor, &core->actors, Actor, link)

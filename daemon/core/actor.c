@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/call-prefetch.h"
 #include "daemon/core/task.h"
 
 #define FIRST_RESTART_DELAY (10 * USEC_PER_MSEC)
@@ -10,13 +11,22 @@
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids) {
     LIST_FOREACH (batch, &core->unfinished, Batch, link) {
         const Spec *spec = batch->specs.items[0];
-        if (spec->need.executor_kind != EXECUTOR_ACTOR || batch->owner != actor->pool->owner ||
+        if (!spec_is_call(spec) || batch->owner != actor->pool->owner ||
             !streq(spec->actor, actor->name))
             continue;
         BATCH_FOREACH (task, batch)
             if (!task_has_ended(task))
                 ids_add(ids, task_id(task));
     }
+}
+
+void actor_list_workers(const Core *core, const Actor *actor, Ids *ids) {
+    if (!actor->on_demand)
+        ids_add_range(ids, actor->pool->first, batch_last(actor->pool));
+    LIST_FOREACH (worker, &core->pool_workers, Attempt, worker_link)
+        if (task_batch(worker->task)->parent == actor->pool->first)
+            ids_add(ids, worker->id);
+    ids_normalize(ids);
 }
 
 int actor_check_input(Protocol protocol, const char *input, size_t size, Error *error) {
@@ -54,8 +64,8 @@ static int check_pool(const Actor *namesake, const Spec *spec, Error *error) {
                          "you have an actor named '%s' already: stop it, or use another name",
                          namesake->name);
     if (protocol && text_index(protocol_names, protocol) < 0)
-        return error_set(error, ERROR_INVALID, "'%s' is not a protocol: use lines, json or binary",
-                         protocol);
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is not a protocol: use lines, json, binary or task", protocol);
     if (spec->min_replicas > (int32_t)spec->replicas)
         return error_set(error, ERROR_INVALID, "--min-replicas is more than --replicas");
     return 0;
@@ -66,7 +76,7 @@ int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const 
     const char *name = spec->actor;
     if (!name)
         return 0;
-    if (executor_traits[spec->need.executor_kind].is_remote)
+    if (executor_traits[spec->need.executor_kind].is_remote && !spec->in_pool)
         return error_set(error, ERROR_NOT_SUPPORTED, "actors run only on this machine: drop --on");
 
     const Actor *actor = core_find_actor(core, owner->uid, name);
@@ -91,7 +101,8 @@ void actor_new(Core *core, Batch *pool) {
     *actor = (Actor){
         .name = spec->actor ?: "",
         .pool = pool,
-        .protocol = MAX(text_index(protocol_names, spec->protocol ?: "lines"), 0),
+        .protocol = spec_protocol(spec),
+        .on_demand = spec->in_pool,
         .min_replicas = spec->min_replicas >= 0 ? spec->min_replicas : spec->idle == USEC_INFINITY,
         .max_restarts = spec->restarts,
         .idle = spec->idle,
@@ -102,7 +113,7 @@ void actor_new(Core *core, Batch *pool) {
     /* One starts at once, so that it has loaded by the first call, unless none is asked for. */
     uint32_t n_started = spec->min_replicas >= 0 ? (uint32_t)spec->min_replicas : 1;
     for (uint32_t i = 0; i < pool->n_tasks; i++)
-        pool->tasks[i].dormant = i >= n_started;
+        pool->tasks[i].dormant = i >= n_started || actor->on_demand;
 }
 
 /* Sends its calls to be refreshed, which refuses them. Returns whether it had any. */
@@ -118,13 +129,34 @@ static bool close_queue(Core *core, RunQueue *queue) {
 void actor_free(Core *core, Actor *actor) {
     if (!actor)
         return;
+    list_remove(&actor->link);
+    /* A worker pool's calls go on to the ordinary queues, as some need no warm worker. */
+    for (Spec *spec; actor->on_demand && (spec = runqueue_first(&actor->calls));) {
+        runqueue_leave(core, spec);
+        runqueue_update(core, spec);
+    }
     close_queue(core, &actor->calls);
     for (uint32_t i = 0; i < actor->pool->n_tasks; i++)
         close_queue(core, &actor->workers[i].aimed);
     actor->pool->actor = NULL;
-    list_remove(&actor->link);
     free(actor->workers);
     free(actor);
+}
+
+/* The same for the calls to a worker pool that has stopped, which wait in the ordinary queues. */
+static void close_pool(Core *core, const Spec *pool) {
+    const Owner *owner = pool->batch->owner;
+    if (!pool->in_pool || core_find_actor(core, owner->uid, pool->actor))
+        return;
+    LIST_FOREACH (batch, &core->unfinished, Batch, link) {
+        const Spec *spec = batch->specs.items[0];
+        if (spec->need.executor_kind != EXECUTOR_WARM || batch->owner != owner ||
+            !streq(spec->actor, pool->actor))
+            continue;
+        for (size_t i = 0; i < batch->specs.n; i++)
+            runqueue_leave(core, batch->specs.items[i]);
+        batch_unsettle(core, batch);
+    }
 }
 
 bool actors_retire(Core *core) {
@@ -134,6 +166,7 @@ bool actors_retire(Core *core) {
         uint32_t n_left = batch_n_unfinished(pool);
         if (n_left == 0) {
             actor_free(core, actor);
+            close_pool(core, pool->specs.items[0]);
             unsettled = true;
             continue;
         }
@@ -149,8 +182,18 @@ static Worker *worker_of(const Task *task) {
     return &pool->actor->workers[task - pool->tasks];
 }
 
-void actor_call_ended(Core *core, Attempt *worker, bool answered) {
-    worker_of(worker->task)->idle_since = core->now.monotonic;
+void actor_call_ended(Core *core, const Attempt *call, bool answered) {
+    Attempt *worker = call->partner;
+    worker->idle_since = core->now.monotonic;
+    call_prefetch_note_end(core, call, answered);
+    if (worker->task->spec->is_pool_worker) {
+        list_remove(&worker->worker_link);
+        list_append(&core->pool_workers, &worker->worker_link);
+        if (worker->cpus_capped) /* it gives up its cores */
+            attempt_add_effect(core, worker, EFFECT_LIMIT);
+    }
+    if (call->paused) /* its answer was on its way already */
+        attempt_set_paused(core, worker, false);
     if (answered && TAKE(worker->task->n_failures, 0) > 0)
         task_touch(core, worker->task);
 }
@@ -158,25 +201,33 @@ void actor_call_ended(Core *core, Attempt *worker, bool answered) {
 bool actor_restarts_worker(const Task *worker, usec_t *ret_delay) {
     unsigned n = worker->n_failures;
     *ret_delay = n > 1 ? FIRST_RESTART_DELAY << MIN(n - 2, MOST_DOUBLINGS) : 0;
-    return worker->outcome.reason != REASON_START && n <= task_batch(worker)->actor->max_restarts;
+    return worker->outcome.reason != REASON_START && !worker->spec->is_pool_worker &&
+           n <= task_batch(worker)->actor->max_restarts;
 }
 
 static bool is_idle(const Task *task) {
     const Attempt *attempt = task->attempt;
     return attempt && attempt->running && !attempt->partner && !attempt->paused &&
-           attempt->stop == STOP_NONE;
+           attempt->stop == STOP_NONE && list_is_empty(&attempt->prefetched_calls);
+}
+
+static const Spec *next_call(const Actor *actor, const Task *worker) {
+    const Spec *spec = runqueue_first(&actor->calls),
+               *aimed = runqueue_first(&worker_of(worker)->aimed);
+    return aimed && (!spec || spec_goes_before(aimed, spec)) ? aimed : spec;
 }
 
 static void give_call(Core *core, const Actor *actor, Task *task) {
-    const Spec *spec = runqueue_first(&actor->calls),
-               *aimed = runqueue_first(&worker_of(task)->aimed);
-    if (aimed && (!spec || spec_goes_before(aimed, spec)))
-        spec = aimed;
+    Attempt *worker = task->attempt;
+    const Spec *spec = next_call(actor, task);
     if (!spec)
         return;
     Attempt *call = attempt_begin(core, spec_first_ready(spec), &(Decision){0});
-    call->partner = task->attempt;
-    task->attempt->partner = call;
+    call->partner = worker;
+    worker->partner = call;
+    for (uint32_t n = 0; (spec = next_call(actor, task)) && call_prefetch_suits(worker, spec, n);
+         n++)
+        call_prefetch_add(worker, attempt_begin(core, spec_first_ready(spec), &(Decision){0}));
 }
 
 /* Counts no further than `enough`. */
@@ -222,7 +273,7 @@ static void wake_workers(Core *core, const Actor *actor) {
 static usec_t idle_deadline(const Actor *actor, const Task *task) {
     if (!is_idle(task))
         return USEC_INFINITY;
-    return saturating_add(MAX(worker_of(task)->idle_since, task->attempt->started.monotonic),
+    return saturating_add(MAX(task->attempt->idle_since, task->attempt->started.monotonic),
                           actor->idle);
 }
 
@@ -241,6 +292,8 @@ static void stop_idle_workers(Core *core, const Actor *actor) {
 
 void actors_advance(Core *core) {
     LIST_FOREACH (actor, &core->actors, Actor, link) {
+        if (actor->on_demand)
+            continue;
         BATCH_FOREACH (task, actor->pool)
             if (is_idle(task) && !core->drained)
                 give_call(core, actor, task);

@@ -10,11 +10,16 @@
 
 /* Appends the ids of its calls that have not ended. */
 void core_actor_calls(const Core *core, const Actor *actor, Ids *ids);
+/* Appends the ids of its workers; for a worker pool, of those that are alive. */
+void actor_list_workers(const Core *core, const Actor *actor, Ids *ids);
 /* Ends a worker's attempt quickly, and starts a fresh one. Its call, if it has one, fails. */
 void core_worker_reset(Core *core, Attempt *worker);
 /* The same because the worker misbehaved, which counts against its restarts. The message, such as
  * "the worker printed two lines for one call", goes to the call. */
 void core_worker_fault(Core *core, Attempt *worker, const char *message);
+
+/* Stops a pool's worker that has asked to take no more calls. */
+void core_worker_retire(Core *core, Attempt *worker);
 
 /* Refuses an input that the protocol cannot carry. */
 int actor_check_input(Protocol protocol, const char *input, size_t size, Error *error);
@@ -24,7 +29,7 @@ int actor_check(const Core *core, const Owner *owner, const Sweep *sweep, const 
 void actor_new(Core *core, Batch *pool);
 void actor_free(Core *core, Actor *actor);
 
-void actor_call_ended(Core *core, Attempt *worker, bool answered);
+void actor_call_ended(Core *core, const Attempt *call, bool answered);
 /* Whether a worker whose attempt failed is started again; if so, after how long. */
 bool actor_restarts_worker(const Task *worker, usec_t *ret_delay);
 

@@ -38,13 +38,13 @@ void admission_bound_grace(const Queue *queue, Dict *options) {
 /* A default size is no maximum for a task that asks for `auto` itself. */
 void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *options) {
     const Policy *policy = &core->policy;
-    if (dict_has(options, "mem") || executor_kind_of(options) != EXECUTOR_LOCAL)
+    if (dict_has(options, "mem") || !executor_traits[executor_kind_of(options)].holds_resources)
         return;
     /* A worker does not end, so it would keep the whole pool, and a notification must not wait for
-     * it. */
+     * it. What a call needs is not measured. */
     bool asks_for_auto = dict_get_bool(options, "mem-auto");
     if (policy->default_memory_is_auto && !dict_has(options, "mem-auto") &&
-        !dict_get_bool(options, "notification") && !dict_has(options, "replicas"))
+        !dict_get_bool(options, "notification") && !dict_has(options, "actor"))
         dict_add_bool(options, "mem-auto", true);
     bool is_auto = dict_get_bool(options, "mem-auto");
     add_limit(options, "mem",
@@ -62,7 +62,7 @@ void admission_add_gpu_memory(const Core *core, Dict *options) {
 void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
     const Policy *policy = &core->policy;
     Queue *queue = core_find_queue(core, dict_get_string(options, "queue") ?: DEFAULT_QUEUE);
-    if (!queue || executor_kind_of(options) != EXECUTOR_LOCAL)
+    if (!queue || !executor_traits[executor_kind_of(options)].holds_resources)
         return;
 
     admission_add_memory(core, owner, queue, options);
@@ -147,7 +147,7 @@ int admission_check_maxima(const Core *core, Owner *owner, const Spec *spec, con
         {"grace", "max-grace", spec->grace, max->grace, own->grace, format_duration, false},
         {"linger", "max-grace", spec->linger, max->grace, own->grace, format_duration, false},
     };
-    if (spec->need.executor_kind != EXECUTOR_LOCAL)
+    if (!executor_traits[spec->need.executor_kind].holds_resources)
         return 0;
     int r = check_notification(spec, error);
     for (size_t i = 0; r >= 0 && i < ELEMENTSOF(bounds); i++)

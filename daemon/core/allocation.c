@@ -18,10 +18,15 @@ Attempt *attempt_new(Core *core, Task *task) {
         .cpus_capped = task->spec->cpus_capped,
         .preempt_mode = spec_preempt_mode(task->spec),
         .started = core->now,
+        .idle_since = core->now.monotonic,
         .step_at = USEC_INFINITY,
     };
     list_init(&attempt->waits);
+    list_init(&attempt->prefetched_calls);
     list_append(&core->attempts, &attempt->link);
+
+    if (task->spec->is_pool_worker)
+        list_append(&core->pool_workers, &attempt->worker_link);
 
     task->attempt = attempt;
     profile_begin_attempt(core, attempt);
@@ -32,6 +37,8 @@ Attempt *attempt_new(Core *core, Task *task) {
 
 void attempt_free(Attempt *attempt) {
     list_remove(&attempt->effect_link);
+    list_remove(&attempt->worker_link);
+    list_remove(&attempt->prefetched_calls);
     dict_clear(&attempt->handle);
     free(attempt->stop_message);
     free(attempt);
@@ -78,12 +85,14 @@ static void allocate(Core *core, Attempt *attempt) {
     const Task *task = attempt->task;
     bool idle = attempt->n_waits > 0 || attempt->released || attempt->suspended;
     attempt->allocated = task->spec->need.amounts;
-    if (attempt->executor_kind == EXECUTOR_LOCAL)
+    if (executor_traits[attempt->executor_kind].holds_resources)
         attempt->memory = MIN(task->spec->mem, task->spec->mem_auto ? attempt->memory : UINT64_MAX);
     attempt->allocated.of[RESOURCE_MEMORY] = attempt->memory;
     attempt->allocated.of[RESOURCE_CPUS] = idle ? 0 : attempt->cpus;
     attempt->allocated.of[RESOURCE_GPUS] =
         (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
+    if (task->spec->is_pool_worker) /* its limits are its calls', which reserve for themselves */
+        attempt->allocated = (Amounts){0};
     attempt->held_indefinitely =
         attempt->n_waits > 0 || attempt->paused || attempt->stuck || task_batch(task)->is_pool;
     attempt->leaving = how_it_leaves(attempt);
@@ -97,8 +106,23 @@ void attempt_reallocate(Core *core, Attempt *attempt) {
     allocate(core, attempt);
 }
 
+/* Gives it the lowest number that is free, unless it was restored with one. */
+static void number_slot(Batch *batch, Attempt *attempt) {
+    if (attempt->slot == 0) {
+        const bool *unused =
+            batch->slots.n > 0 ? memchr(batch->slots.items, false, batch->slots.n) : NULL;
+        attempt->slot =
+            1 + (uint32_t)(unused ? (size_t)(unused - batch->slots.items) : batch->slots.n);
+    }
+    while (batch->slots.n < attempt->slot)
+        VECTOR_PUSH(&batch->slots, false);
+    batch->slots.items[attempt->slot - 1] = true;
+}
+
 void attempt_take_slot(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
+    if (attempt->task->spec->uses_slot || attempt->slot > 0)
+        number_slot(batch, attempt);
     allocate(core, attempt);
     batch->n_attempts++;
     if (batch->max_running > 0)
@@ -109,6 +133,8 @@ void attempt_give_up_slot(Core *core, Attempt *attempt) {
     Batch *batch = task_batch(attempt->task);
     attempt_count(core, attempt, -1);
     attempt->allocated = (Amounts){0};
+    if (attempt->slot > 0)
+        batch->slots.items[attempt->slot - 1] = false;
     batch->n_attempts--;
     if (batch->max_running > 0)
         runqueue_update_batch(core, batch);

@@ -265,9 +265,9 @@ static void reach(Batches *reached, Batch *batch, uint32_t mark) {
         VECTOR_PUSH(reached, batch);
 }
 
-static void reach_targets(Batches *reached, const Link *edges, uint32_t mark) {
+static void reach_targets(Batches *reached, const Link *edges, unsigned links, uint32_t mark) {
     LIST_FOREACH (edge, edges, Edge, link)
-        if (may_be_revived(edge->target))
+        if ((links & LINK_DOWNSTREAM) || may_be_revived(edge->target))
             reach(reached, edge->target, mark);
 }
 
@@ -282,12 +282,14 @@ void core_find_link_sources(Core *core, const Ids *ids, unsigned links, Ids *sou
         /* A detached child does not count as a referrer. */
         if (batch->has_archived_referrers || (links & LINK_CHILD))
             ids_add_range(sources, batch->first, batch_last(batch));
-        if (!(links & LINK_REVIVABLE))
+        if (!links_onward(links))
             continue;
-        reach_targets(&reached, &batch->dependents, mark);
+        if (subtree_parent(batch)) /* what comes after its parent's subtree depends on it too */
+            reach(&reached, batch->parent_batch, mark);
+        reach_targets(&reached, &batch->dependents, links, mark);
         BATCH_FOREACH (task, batch)
             if (task->extra)
-                reach_targets(&reached, &task->extra->dependents, mark);
+                reach_targets(&reached, &task->extra->dependents, links, mark);
     }
 }
 

@@ -13,12 +13,18 @@
 
 /* What a link from an archived batch to an earlier one stands for. The numbers are stored. */
 typedef enum LinkFlag {
-    LINK_DEPENDENT = 1 << 0, /* an edge of any kind */
-    LINK_REVIVABLE = 1 << 1, /* a retry of the earlier one may run some of its tasks again */
-    LINK_LINEAGE = 1 << 2,   /* it may need the earlier one's results again */
-    LINK_CHILD = 1 << 3,     /* a task of the earlier one submitted it */
-    LINK_KEEPS = 1 << 4,     /* the earlier one must stay in the store, even if it is cleaned */
+    LINK_DEPENDENT = 1 << 0,  /* an edge of any kind */
+    LINK_REVIVABLE = 1 << 1,  /* a retry of the earlier one may run some of its tasks again */
+    LINK_LINEAGE = 1 << 2,    /* it may need the earlier one's results again */
+    LINK_CHILD = 1 << 3,      /* a task of the earlier one submitted it */
+    LINK_KEEPS = 1 << 4,      /* the earlier one must stay in the store, even if it is cleaned */
+    LINK_DOWNSTREAM = 1 << 5, /* not stored: with LINK_DEPENDENT, their dependents too, and so on */
 } LinkFlag;
+
+/* The links that a load follows on from the batches that it finds by them. */
+static inline unsigned links_onward(unsigned links) {
+    return links & LINK_DOWNSTREAM ? links : links & LINK_REVIVABLE;
+}
 
 typedef struct BatchLink {
     TaskId source; /* the earlier batch's first id, or for a detached child its parent's id */
@@ -59,7 +65,7 @@ void core_unarchive(Core *core, const Batches *copies);
 /* No result of an archived batch that could be evicted was used before this; 0 if there is none. */
 void core_set_oldest_archived_use(Core *core, usec_t time);
 /* Appends the ids of the batches in memory that archived ones may have these links to: those of
- * `ids`, and for LINK_REVIVABLE all that a retry of them could revive. */
+ * `ids`, and for links_onward() all that a retry of them could reach. */
 void core_find_link_sources(Core *core, const Ids *ids, unsigned links, Ids *sources);
 
 /* Gives back the room that the core's arrays have grown to. */

@@ -61,10 +61,15 @@ void core_attempt_exited(Core *core, Attempt *attempt) {
 }
 
 void core_attempt_signalled(Attempt *attempt) {
-    attempt->signals = attempt->main_signals = 0;
+    attempt->signals = attempt->main_signals = attempt->step_signals = 0;
 }
 
 void core_attempt_touch(Core *core, Attempt *attempt) {
+    task_touch(core, attempt->task);
+}
+
+void core_attempt_note(Core *core, Attempt *attempt, const Dict *detail) {
+    dict_update(&task_extra(attempt->task)->detail, detail);
     task_touch(core, attempt->task);
 }
 
@@ -94,6 +99,8 @@ void attempt_set_paused(Core *core, Attempt *attempt, bool paused) {
     attempt_add_effect(core, attempt, EFFECT_FREEZE);
     task_touch(core, attempt->task);
     attempt_update(core, attempt);
+    if (attempt->executor_kind == EXECUTOR_WARM && attempt->partner)
+        attempt_set_paused(core, attempt->partner, paused);
 }
 
 void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused) {
@@ -103,11 +110,19 @@ void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused) {
     attempt_update(core, attempt);
 }
 
-void attempt_warn(Core *core, Attempt *attempt) {
-    int signal = warning_signal(attempt->task->spec->signal);
+void attempt_signal(Core *core, Attempt *attempt, int signal, SignalTarget target) {
     assert(signal >= 1 && signal <= 64);
-    attempt->main_signals |= UINT64_C(1) << (signal - 1);
+    uint64_t *due = target == SIGNAL_TO_MAIN    ? &attempt->main_signals
+                    : target == SIGNAL_TO_STEPS ? &attempt->step_signals
+                                                : &attempt->signals;
+    *due |= UINT64_C(1) << (signal - 1);
     attempt_add_effect(core, attempt, EFFECT_SIGNAL);
+}
+
+void attempt_warn(Core *core, Attempt *attempt) {
+    const Spec *spec = attempt->task->spec;
+    attempt_signal(core, attempt, warning_signal(spec->signal),
+                   signal_target_from_name(spec->signal_to, SIGNAL_TO_MAIN));
 }
 
 void attempt_yield(Core *core, Attempt *attempt) {
@@ -150,9 +165,19 @@ static void send_stop_signal(Core *core, Attempt *attempt) {
     attempt_set_paused(core, attempt, false);
 
     /* A call is stopped by stopping its worker. */
-    if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner &&
-        !(attempt->effects & EFFECT_START))
-        worker_restart(core, attempt->partner, attempt->stop, NULL);
+    if (!executor_traits[attempt->executor_kind].runs_in_worker || !attempt->partner ||
+        (attempt->effects & EFFECT_START))
+        return;
+    Attempt *worker = attempt->partner;
+    if (attempt->executor_kind != EXECUTOR_WARM) {
+        worker_restart(core, worker, attempt->stop, NULL);
+        return;
+    }
+    if (worker->stop == STOP_NONE) {
+        worker->stop_reason = REASON_CANCEL;
+        worker->stop_message = xasprintf("its call, task %" PRIu64 ", was stopped", attempt->id);
+    }
+    attempt_stop(core, worker, attempt->stop, attempt->grace);
 }
 
 void attempt_stop(Core *core, Attempt *attempt, Stop stop, usec_t grace) {
@@ -231,7 +256,9 @@ void worker_restart(Core *core, Attempt *worker, Stop stop, const char *fault) {
     if (worker->stop == STOP_NONE) {
         worker->stop_reason = fault ? REASON_LOST : REASON_CANCEL;
         worker->stop_message = fault ? xstrdup(fault) : NULL;
-        worker->requeue = !fault;
+        /* Under the protocol "task", no restarts means that its state is never lost unnoticed. */
+        const Spec *spec = worker->task->spec;
+        worker->requeue = !fault && (spec->restarts > 0 || spec_protocol(spec) != PROTOCOL_TASK);
     }
     attempt_stop(core, worker, stop, RESET_GRACE);
 }

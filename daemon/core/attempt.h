@@ -14,9 +14,13 @@ void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending);
 /* It never began and will not: its task goes back to where it was, or ends if it was being stopped.
  * Its number is used again. EFFECT_RELEASE follows, as after an end. */
 void core_attempt_abandoned(Core *core, Attempt *attempt);
+/* The same, and its task waits this long, for the reason given. */
+void core_attempt_postponed(Core *core, Attempt *attempt, usec_t delay, const char *why);
+/* Adds keys to its task's record, which stay until the task is reset. */
+void core_attempt_note(Core *core, Attempt *attempt, const Dict *detail);
 /* The executor has changed attempt->handle, which is to be stored. */
 void core_attempt_touch(Core *core, Attempt *attempt);
-/* The executor has taken its `signals` and `main_signals`. */
+/* The executor has taken the signals that were due. */
 void core_attempt_signalled(Attempt *attempt);
 /* Ends it as at its time limit, but with this message. */
 void core_attempt_time_out(Core *core, Attempt *attempt, const char *message);
@@ -32,7 +36,8 @@ void attempt_set_paused(Core *core, Attempt *attempt, bool paused);
 /* Says whether, from now on, its present pause is spared from counting against `max-time`. */
 void attempt_excuse_pause(Core *core, Attempt *attempt, bool is_excused);
 
-/* Sends its main process the signal of --signal. */
+void attempt_signal(Core *core, Attempt *attempt, int signal, SignalTarget target);
+/* Sends it the signal of --signal. */
 void attempt_warn(Core *core, Attempt *attempt);
 /* Stops or freezes it, as its `yielding` says. */
 void attempt_yield(Core *core, Attempt *attempt);

@@ -13,8 +13,8 @@ static uint64_t batch_bytes(const Batch *batch) {
     const Sweep *sweep = &batch->sweep;
     return sizeof(Batch) + batch->n_tasks * sizeof(Task) + batch->record.bytes.size +
            sweep->rows.n * sizeof(char *) + sweep->runs.n * sizeof(SweepRun) +
-           batch->edges.n * sizeof(Edge) + batch->spec_bytes + batch->key_bytes +
-           batch->extra_bytes;
+           batch->edges.n * sizeof(Edge) + batch->conditions.n * sizeof(Condition) +
+           batch->spec_bytes + batch->key_bytes + batch->extra_bytes;
 }
 
 void batch_uncharge(Batch *batch) {

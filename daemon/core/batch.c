@@ -4,10 +4,12 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/batch-quota.h"
+#include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/policy.h"
 #include "daemon/core/spec.h"
+#include "daemon/core/subtree.h"
 #include "daemon/core/task.h"
 
 /* An id of 0 equals any other. Equal contents have several ids if a submit came while the batches
@@ -63,6 +65,7 @@ static int read_rows(Batch *batch, const Dict *options) {
     int r = sweep_init(&batch->sweep, &batch->record, NULL);
     if (r < 0)
         return r;
+    sweep_restore_symbols(&batch->sweep, &batch->record);
 
     _cleanup_ids_ Ids picks = {0};
     dict_get_ids(&batch->record, "picks", &picks);
@@ -83,10 +86,12 @@ static int read_rows(Batch *batch, const Dict *options) {
 static void read_options(Batch *batch, const Spec *spec) {
     batch->detached = spec->detach;
     batch->pure = spec->pure;
+    batch->temporary = spec->temporary;
     batch->keyed = spec->key != NULL;
     batch->foreground = spec->foreground;
     batch->is_pool = spec->replicas > 0;
-    batch->notified = !spec->notify;
+    batch->recurs = spec->every > 0;
+    batch->notified = !spec->notify || batch->recurs; /* each run notifies */
     batch->max_failures = spec->max_failures ?: spec->fail_fast;
     batch->max_running = spec->max_running ?: (uint32_t)MIN(batch->sweep.max_running, UINT32_MAX);
 }
@@ -94,6 +99,7 @@ static void read_options(Batch *batch, const Spec *spec) {
 Spec *batch_add_spec(Core *core, Batch *batch, const Dict *options) {
     Spec *spec = spec_new(core, batch, options);
     const Spec *first = batch->specs.items[0];
+    spec->uses_slot = expansion_uses_slot(&batch->sweep, spec);
     batch->spec_bytes += spec_bytes(options->bytes.size);
     batch_charge(batch);
     if (batch->has_joined)
@@ -131,8 +137,10 @@ void batch_discard(Core *core, Batch *batch) {
     dict_clear(&batch->record);
     free(batch->credentials.groups);
     free(batch->edges.items);
+    free(batch->conditions.items);
     free(batch->specs.items);
     free(batch->rows);
+    free(batch->slots.items);
     free(batch->tasks);
     free(batch);
 }
@@ -171,6 +179,7 @@ void batch_join_parent(Core *core, Batch *batch) {
     if (parent && !batch->detached && !batch->parent_batch) {
         batch->parent_batch = task_batch(parent);
         batch->parent_batch->n_referrers++;
+        subtree_review(core, batch);
     }
 }
 
@@ -215,7 +224,7 @@ int batch_new(Core *core, const BatchPlan *plan, Batch **ret) {
     list_append(&core->unfinished, &batch->link);
     VECTOR_PUSH(&core->batches, batch);
     core->next_id = batch_last(batch) + 1;
-    if (batch->is_pool)
+    if (batch->is_pool && !spec->is_pool_worker)
         actor_new(core, batch);
     *ret = batch;
     return 0;
@@ -226,6 +235,7 @@ void batch_free(Core *core, Batch *batch) {
     debit_clear(&batch->unstored);
     keys_remove(core, batch);
     graph_disconnect(core, batch);
+    subtree_leave(core, batch);
     for (uint32_t i = 0; batch->has_extras && i < batch->n_tasks; i++)
         task_free_extra(core, &batch->tasks[i]);
     actor_free(core, batch->actor);

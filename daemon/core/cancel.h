@@ -26,6 +26,8 @@ void cancel_tasks(Core *core, const Ids *ids, const Cancel *cancel, CancelTable 
 /* Cancels everything, and refuses new work from now on. */
 void core_halt(Core *core, const Cancel *cancel, CancelTable *table);
 
+/* Why a task can never run again; or NULL. */
+const char *retry_obstacle(const Task *task);
 /* Narrows `ids` to the tasks that can run again, or refuses. */
 int core_retry_check(Core *core, Ids *ids, Error *error);
 /* Resets such tasks, and the dependents that ended because of them. Appends those that will run. */

@@ -14,10 +14,12 @@
 #include "daemon/core/idempotency.h"
 #include "daemon/core/past-share.h"
 #include "daemon/core/policy.h"
+#include "daemon/core/pool-workers.h"
 #include "daemon/core/prefetch.h"
 #include "daemon/core/profiles.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/spec.h"
+#include "daemon/core/submit.h"
 #include "daemon/core/task.h"
 
 static bool attempt_due_before(const HeapNode *a, const HeapNode *b) {
@@ -31,7 +33,8 @@ static bool retry_due_before(const HeapNode *a, const HeapNode *b) {
 }
 
 static bool begins_before(const HeapNode *a, const HeapNode *b) {
-    return container_of(a, Spec, begin_node)->begin < container_of(b, Spec, begin_node)->begin;
+    return container_of(a, Spec, begin_node)->not_before <
+           container_of(b, Spec, begin_node)->not_before;
 }
 
 Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
@@ -55,6 +58,8 @@ Core *core_new(const Machine *machine, const Policy *policy, Instant now) {
                      &core->orphans,
                      &core->drivers,
                      &core->actors,
+                     &core->pool_workers,
+                     &core->admitted_calls,
                      &core->contenders,
                      &core->attempts,
                      &core->waiting_for_any,
@@ -89,8 +94,11 @@ void core_free(Core *core) {
         return;
     assert(list_is_empty(&core->woken) && list_is_empty(&core->holds));
 
-    LIST_DRAIN (attempt, &core->attempts, Attempt, link)
+    /* To free a batch tells its parent's dependents, which looks at the parent's attempt. */
+    LIST_DRAIN (attempt, &core->attempts, Attempt, link) {
+        attempt->task->attempt = NULL;
         attempt_free(attempt);
+    }
     LIST_DRAIN (attempt, &core->effects, Attempt, effect_link)
         attempt_free(attempt);
     /* Last first, as edges and children point to earlier batches. */
@@ -135,11 +143,22 @@ void core_free(Core *core) {
 void core_set_time(Core *core, Instant now) {
     assert(now.monotonic >= core->now.monotonic);
     shares_advance(core, now.monotonic - core->now.monotonic);
+    core->clock_went_back |= now.realtime < core->now.realtime;
     core->now = now;
+}
+
+/* A recurring task's next time follows from its last run, which may now be in the future. */
+static void review_recurring(Core *core) {
+    LIST_FOREACH (batch, &core->unfinished, Batch, link)
+        if (batch->recurs)
+            task_unsettle(core, batch->tasks);
+    core_settle(core);
 }
 
 static void fire_timers(Core *core) {
     HeapNode *node;
+    if (TAKE(core->clock_went_back, false))
+        review_recurring(core);
     while ((node = heap_top(&core->attempt_timers)) &&
            container_of(node, Attempt, timer_node)->deadline <= core->now.monotonic)
         attempt_timer_due(core, container_of(node, Attempt, timer_node));
@@ -148,15 +167,19 @@ static void fire_timers(Core *core) {
            container_of(node, TaskExtra, retry_node)->retry_at <= core->now.monotonic) {
         Task *task = container_of(node, TaskExtra, retry_node)->task;
         task_set_back_off(core, task, 0);
+        task_set_message(task, NULL);
         task_touch(core, task);
         task_unsettle(core, task);
     }
 
     while ((node = heap_top(&core->begin_timers)) &&
-           container_of(node, Spec, begin_node)->begin <= core->now.realtime) {
+           container_of(node, Spec, begin_node)->not_before <= core->now.realtime) {
         heap_remove(&core->begin_timers, node);
-        LIST_DRAIN (task, &container_of(node, Spec, begin_node)->early, Task, link)
+        LIST_DRAIN (task, &container_of(node, Spec, begin_node)->early, Task, link) {
+            if (task_batch(task)->recurs)
+                submit_next_run(core, task);
             task_unsettle(core, task);
+        }
     }
 }
 
@@ -167,7 +190,9 @@ void core_advance(Core *core) {
     actors_advance(core);
     core_settle(core);
     profiles_refresh_specs(core);
+    pool_calls_admit(core);
     dispatch(core);
+    pool_workers_advance(core);
     profiles_flush(core, false);
     core_settle(core);
     shares_review(core);
@@ -175,14 +200,15 @@ void core_advance(Core *core) {
 }
 
 Instant core_next_deadline(const Core *core) {
-    Instant next = {actors_next_deadline(core), bookings_next_deadline(core)};
+    Instant next = {MIN(actors_next_deadline(core), pool_workers_next_deadline(core)),
+                    bookings_next_deadline(core)};
     const HeapNode *node;
     if ((node = heap_top(&core->attempt_timers)))
         next.monotonic = MIN(next.monotonic, container_of(node, Attempt, timer_node)->deadline);
     if ((node = heap_top(&core->retry_timers)))
         next.monotonic = MIN(next.monotonic, container_of(node, TaskExtra, retry_node)->retry_at);
     if ((node = heap_top(&core->begin_timers)))
-        next.realtime = MIN(next.realtime, container_of(node, Spec, begin_node)->begin);
+        next.realtime = MIN(next.realtime, container_of(node, Spec, begin_node)->not_before);
     if (!core_is_settled(core) ||
         (!list_is_empty(&core->droppable) && !core->archive_is_being_read))
         next.monotonic = core->now.monotonic;

@@ -1,17 +1,19 @@
-/* A task needs its prerequisites, what it is blocked on, and, if it is a call, its worker. A search
- * along those needs finds both a way back to the caller and all that has yet to start. */
+/* A task needs its prerequisites, the subtrees that it comes after, what it is blocked on, and, if
+ * it is a call, its worker. A search along those needs finds both a way back to the caller and all
+ * that has yet to start. */
 
 #include "daemon/core/deadlock.h"
 
 #include "daemon/core/actor.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/subtree.h"
 #include "daemon/sched/room.h"
 
 #define NO_STEP SIZE_MAX
 #define STEPS_SHOWN 12
 
 typedef struct Step {
-    Task *task;
+    const Task *task;
     size_t from;
     bool by_wait; /* otherwise by an edge */
 } Step;
@@ -20,6 +22,8 @@ typedef struct Search {
     Core *core;
     const Task *caller;
     uint32_t mark;
+    const Batch *newcomer;  /* in place of `caller`: one that is being submitted */
+    unsigned ignored_edges; /* a bit for each EdgeKind that is not followed */
     VECTOR(Step) steps;
     size_t found; /* the step that reached the caller */
 } Search;
@@ -59,11 +63,25 @@ static void visit_only_worker(Search *search, const Task *call, size_t from) {
         visit(search, &actor->pool->tasks[worker], from, true);
 }
 
+static void visit_subtrees(Search *search, const Task *task, size_t from) {
+    _cleanup_ids_ Ids roots = {0}, ids = {0};
+    graph_prerequisites(task, 1U << EDGE_AFTER_TREE, &roots);
+    TASK_FOREACH (root, search->core, &roots)
+        subtree_add_unfinished(root, &ids);
+    TASK_FOREACH (descendant, search->core, &ids) {
+        if (task_batch(descendant) == search->newcomer)
+            search->found = from;
+        visit(search, descendant, from, false);
+    }
+}
+
 static void visit_needs(Search *search, size_t at) {
-    Task *task = search->steps.items[at].task;
+    const Task *task = search->steps.items[at].task;
     const Attempt *attempt = task->attempt;
     if (attempt && attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
         visit(search, attempt->partner->task, at, true);
+    if (attempt && attempt->prefetched_to)
+        visit(search, attempt->prefetched_to->task, at, true);
     if (attempt) {
         visit_awaited(search, attempt, at);
         return;
@@ -77,46 +95,57 @@ static void visit_needs(Search *search, size_t at) {
     /* The edges to a whole batch are followed once for all its tasks. */
     bool seen = TAKE(task_batch(task)->mark, search->mark) == search->mark;
     _cleanup_ids_ Ids ids = {0};
-    graph_prerequisites(task, seen ? EDGES_ELEMENTWISE : EDGES_ALL, &ids);
+    graph_prerequisites(task, seen ? EDGES_ELEMENTWISE : EDGES_ALL & ~search->ignored_edges, &ids);
     TASK_FOREACH (prerequisite, search->core, &ids)
         visit(search, prerequisite, at, false);
+    if (!seen)
+        visit_subtrees(search, task, at);
 }
 
-static void search_from(Search *search, Core *core, const Task *caller, const Ids *ids) {
-    search_clear(search);
-    *search = (Search){core, caller, core_new_mark(core), .found = NO_STEP};
-    TASK_FOREACH (task, core, ids)
+static void search_run(Search *search, const Ids *ids) {
+    TASK_FOREACH (task, search->core, ids)
         visit(search, task, NO_STEP, true);
     for (size_t at = 0; at < search->steps.n && search->found == NO_STEP; at++)
         visit_needs(search, at);
 }
 
+static void search_from(Search *search, Core *core, const Task *caller, const Ids *ids) {
+    search_clear(search);
+    *search = (Search){core, caller, core_new_mark(core), .found = NO_STEP};
+    search_run(search, ids);
+}
+
+/* Appends the steps that led to the caller, as in "4 -> 3 -> 2". */
+static void format_path(const Search *search, Buffer *out) {
+    _cleanup_vector_ VECTOR(const Task *) path = {0};
+    for (size_t at = search->found; at != NO_STEP; at = search->steps.items[at].from)
+        VECTOR_PUSH(&path, search->steps.items[at].task);
+    for (size_t i = path.n; i-- > 0;)
+        if (i < STEPS_SHOWN / 2 || path.n - i <= STEPS_SHOWN / 2)
+            buffer_printf(out, "%s%" PRIu64, i + 1 < path.n ? " -> " : "", task_id(path.items[i]));
+        else if (i == STEPS_SHOWN / 2)
+            buffer_puts(out, " -> ...");
+}
+
 static int refuse_circle(const Search *search, Error *error) {
     TaskId caller = task_id(search->caller);
-    _cleanup_vector_ VECTOR(Step) path = {0};
-    for (size_t at = search->found; at != NO_STEP; at = search->steps.items[at].from)
-        VECTOR_PUSH(&path, search->steps.items[at]);
-    if (path.n <= 1)
+    const Step *first = &search->steps.items[search->found];
+    if (first->from == NO_STEP)
         return error_set(error, ERROR_WAIT_SELF,
                          "task %" PRIu64 " cannot wait for itself: %" PRIu64 " -> %" PRIu64, caller,
                          caller, caller);
 
-    _cleanup_buffer_ Buffer text = {0};
     bool has_wait = false;
-    buffer_printf(&text, "%" PRIu64, caller);
-    for (size_t i = path.n; i-- > 0;) {
-        has_wait |= path.items[i].by_wait && i + 1 < path.n;
-        if (i < STEPS_SHOWN / 2 || path.n - i <= STEPS_SHOWN / 2)
-            buffer_printf(&text, " -> %" PRIu64, task_id(path.items[i].task));
-        else if (i == STEPS_SHOWN / 2)
-            buffer_puts(&text, " -> ...");
-    }
+    for (; first->from != NO_STEP; first = &search->steps.items[first->from])
+        has_wait |= first->by_wait;
+    _cleanup_buffer_ Buffer path = {0};
+    format_path(search, &path);
     return error_set(error, has_wait ? ERROR_WAIT_CYCLE : ERROR_WAIT_DOWNSTREAM,
-                     "task %" PRIu64 " cannot wait for task %" PRIu64 ", %s: %s", caller,
-                     task_id(path.items[path.n - 1].task),
+                     "task %" PRIu64 " cannot wait for task %" PRIu64 ", %s: %" PRIu64 " -> %s",
+                     caller, task_id(first->task),
                      has_wait ? "as that would close a cycle of waits"
                               : "which is downstream of it and starts only after it",
-                     buffer_string(&text));
+                     caller, buffer_string(&path));
 }
 
 static bool fills_throttle(const Held *held, const Batch *batch) {
@@ -223,4 +252,45 @@ int deadlock_check(Core *core, const Waiter *waiter, Error *error) {
             return 0;
     }
     return r;
+}
+
+int deadlock_check_submit(Core *core, const Batch *batch, Error *error) {
+    if (!batch->awaits_subtree || !subtree_parent(batch))
+        return 0;
+    _cleanup_(search_clear) Search search = {
+        .core = core, .mark = core_new_mark(core), .newcomer = batch, .found = NO_STEP};
+    search_run(&search, &(Ids){.ranges = &(IdRange){batch->first, batch_last(batch)}, .n = 1});
+    if (search.found == NO_STEP)
+        return 0;
+
+    const Task *gatherer = search.steps.items[search.found].task;
+    if (task_batch(gatherer) == batch)
+        return error_set(
+            error, ERROR_WAIT_SELF,
+            "the task would wait for itself, as it is part of the tree that it comes after\n"
+            "name the tasks that its parent has submitted instead, or give it --detach");
+    return error_set(error, ERROR_WAIT_CYCLE,
+                     "the task would wait for task %" PRIu64
+                     ", whose --after-tree would wait for it\n"
+                     "give it --detach, which leaves it out of the tree",
+                     task_id(gatherer));
+}
+
+bool deadlock_explain(Core *core, const Task *task, Buffer *out) {
+    if (task->state != STATE_WAITING || !task_batch(task)->awaits_subtree)
+        return false;
+    /* A condition or an --after-fail may be met while some of its tasks have not ended. */
+    _cleanup_(search_clear)
+        Search search = {core, task, core_new_mark(core), .found = NO_STEP,
+                         .ignored_edges = 1U << EDGE_WHEN | 1U << EDGE_AFTER_FAIL};
+    /* It is not marked as visited, so that the search can come back to it. */
+    VECTOR_PUSH(&search.steps, (Step){task, NO_STEP, false});
+    search_run(&search, &(Ids){0});
+    if (search.found == NO_STEP)
+        return false;
+
+    buffer_puts(out, "deadlocked, as each of these waits for the next: ");
+    format_path(&search, out);
+    buffer_puts(out, "; cancel one of them");
+    return true;
 }

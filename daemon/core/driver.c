@@ -3,6 +3,7 @@
 Driver *core_driver_new(Core *core, uint64_t id, uid_t uid, const Dict *process) {
     Driver *driver = xnew(Driver);
     *driver = (Driver){.id = id > 0 ? id : core->next_driver, .uid = uid, .dirty = id == 0};
+    driver->may_have_temporary = id > 0; /* the store does not say */
     dict_assign(&driver->process, process);
     list_append(&core->drivers, &driver->link);
 
@@ -25,6 +26,7 @@ void core_driver_adopt_staged(Core *core, Driver *driver) {
         if (batch->detached && !batch->foreground)
             continue;
         ids_add_range(&driver->tasks, batch->first, batch_last(batch));
+        driver->may_have_temporary |= batch->temporary;
         driver->dirty = core->dirty.drivers = true;
     }
 }

@@ -23,6 +23,8 @@ static void detach(Core *core, Attempt *attempt, const Outcome *outcome) {
     profile_end_attempt(core, attempt, outcome);
     heap_remove(&core->attempt_timers, &attempt->timer_node);
     list_remove(&attempt->link);
+    list_remove(&attempt->worker_link);
+    attempt->prefetched_to = NULL;
     core->n_remote -= executor_traits[attempt->executor_kind].is_remote;
     if (attempt->partner)
         TAKE_PTR(attempt->partner)->partner = NULL;
@@ -45,7 +47,8 @@ static void record_outcome(const Core *core, const Attempt *attempt, const Endin
                            Task *task) {
     Outcome *outcome = &task->outcome;
     *outcome = ending->outcome;
-    if (outcome->started_at == 0 && (attempt->running || attempt->stop == STOP_NONE))
+    if (outcome->started_at == 0 && !ending->is_up_to_date &&
+        (attempt->running || attempt->stop == STOP_NONE))
         outcome->started_at = attempt->started.realtime;
     if (outcome->ended_at == 0)
         outcome->ended_at = core->now.realtime;
@@ -91,7 +94,10 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
         return;
     }
 
-    if (ending->result && !ending->result->embedded)
+    /* What a call gave with its error stays as its result, unless it runs again. */
+    if (ending->result && spec_is_call(task->spec) && outcome->reason == REASON_EXIT)
+        result_set(core, task, ending->result);
+    else if (ending->result && !ending->result->embedded)
         VECTOR_PUSH(&core->garbage, (Garbage){attempt->id, attempt->uid, 0, attempt->number});
     if (task->extra && !list_is_empty(&task->extra->children))
         VECTOR_PUSH(&core->unsettled.parents, task);
@@ -101,7 +107,8 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
     bool is_at_fault = !cancelled && outcome->reason != REASON_PREEMPTED;
     bool has_grown = task_grow(core, task, attempt, ending);
     task->n_failures += is_at_fault && !has_grown;
-    if (!has_grown && (is_at_fault ? !is_retried(task, &delay) : !attempt->requeue)) {
+    bool is_requeued = attempt->requeue && !task->spec->is_pool_worker;
+    if (!has_grown && (is_at_fault ? !is_retried(task, &delay) : !is_requeued)) {
         task_finish(core, task, cancelled ? STATE_CANCELLED : STATE_FAILED);
         return;
     }
@@ -138,7 +145,14 @@ static void fail_call(Core *core, Attempt *call, const Attempt *worker, const En
         buffer_puts(&message, worker->stop_message);
     else if (worker->stop != STOP_NONE)
         buffer_puts(&message, "its worker was stopped");
-    else {
+    else if (call->executor_kind == EXECUTOR_WARM && ending->outcome.reason == REASON_OOM) {
+        outcome.reason = REASON_OOM; /* the worker's limit is the call's */
+        outcome.signal = ending->outcome.signal;
+        outcome.usage.peak_memory = ending->outcome.usage.peak_memory;
+        outcome.usage.needed_memory = ending->outcome.usage.needed_memory;
+        if (ending->message)
+            buffer_puts(&message, ending->message);
+    } else {
         outcome.reason = ending->outcome.reason;
         outcome.signal = ending->outcome.signal;
         if (ending->outcome.exit_code > 0)
@@ -152,7 +166,15 @@ static void fail_call(Core *core, Attempt *call, const Attempt *worker, const En
             buffer_printf(&message, ": signal %d", outcome.signal);
         else if (ending->outcome.exit_code >= 0)
             buffer_printf(&message, ": exit code %d", ending->outcome.exit_code);
+        /* Such a call has no logs, and the worker's next attempt begins with empty ones. */
+        if (spec_protocol(worker->task->spec) != PROTOCOL_TASK && outcome.reason != REASON_START)
+            buffer_printf(&message,
+                          "\nto see what it printed: cgsched logs --stderr --attempt %" PRIu32
+                          " %" PRIu64,
+                          worker->number, worker->id);
     }
+    if (call->executor_kind == EXECUTOR_WARM)
+        memcpy(outcome.usage.enforced, ending->outcome.usage.enforced, LIMIT_ON_COUNT);
     conclude(core, call, &(Ending){.outcome = outcome, .message = message.data});
 }
 
@@ -160,35 +182,69 @@ static void abandon(Core *core, Attempt *attempt) {
     Task *task = attempt->task;
     attempt->running = false;
     task->n_attempts--;
+    if (task->spec->is_pool_worker && attempt->stop == STOP_NONE) { /* it cannot queue */
+        attempt->stop = STOP_KILL;
+        attempt->stop_reason = REASON_CANCEL;
+    }
     if (attempt->stop != STOP_NONE) {
         conclude(core, attempt, &(Ending){.outcome.exit_code = -1});
         return;
     }
-    task->held |= attempt->paused;
+    task->held |= attempt->paused && !attempt->suspended;
     prefetch_leave(core, attempt, NULL);
     detach(core, attempt, NULL);
     task_set_state(core, task, STATE_WAITING);
     task_unsettle(core, task);
 }
 
+static void abandon_prefetched_calls(Core *core, const Attempt *worker) {
+    LIST_FOREACH (call, &worker->prefetched_calls, Attempt, worker_link)
+        abandon(core, call);
+}
+
+/* The runner has given back those that certainly never began, so these may have. */
+static void lose_prefetched_calls(Core *core, const Attempt *worker) {
+    const Ending ending = {.outcome = {.exit_code = -1, .reason = REASON_LOST},
+                           .message = "its worker ended, and may have begun it"};
+    LIST_FOREACH (call, &worker->prefetched_calls, Attempt, worker_link) {
+        if (call->effects & EFFECT_START)
+            abandon(core, call);
+        else
+            conclude(core, call, &ending);
+    }
+}
+
 void core_attempt_ended(Core *core, Attempt *attempt, const Ending *ending) {
     Attempt *partner = attempt->partner;
     if (attempt->stop == STOP_KILL)
         core->kill_landed_at = core->now.monotonic;
-    if (partner && attempt->executor_kind == EXECUTOR_ACTOR)
-        actor_call_ended(core, partner, ending->outcome.reason == REASON_EXIT);
+    if (partner && executor_traits[attempt->executor_kind].runs_in_worker)
+        actor_call_ended(core, attempt, ending->outcome.reason == REASON_EXIT);
     else if (partner && (partner->effects & EFFECT_START))
         abandon(core, partner);
     else if (partner)
         fail_call(core, partner, attempt, ending);
+    lose_prefetched_calls(core, attempt);
 
     conclude(core, attempt, ending);
     core_settle(core);
 }
 
 void core_attempt_abandoned(Core *core, Attempt *attempt) {
-    if (attempt->partner && attempt->executor_kind != EXECUTOR_ACTOR)
+    /* Nothing that was to follow a call can have begun if that has not. */
+    abandon_prefetched_calls(core, attempt);
+    if (attempt->partner)
+        abandon_prefetched_calls(core, attempt->partner);
+    if (attempt->partner && !executor_traits[attempt->executor_kind].runs_in_worker)
         abandon(core, attempt->partner);
+    else if (attempt->partner)
+        actor_call_ended(core, attempt, false);
     abandon(core, attempt);
     core_settle(core);
+}
+
+void core_attempt_postponed(Core *core, Attempt *attempt, usec_t delay, const char *why) {
+    task_set_back_off(core, attempt->task, delay);
+    task_set_message(attempt->task, why);
+    core_attempt_abandoned(core, attempt);
 }

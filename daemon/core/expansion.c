@@ -1,6 +1,11 @@
 #include "daemon/core/expansion.h"
 
 #include "protocol/pattern.h"
+#include "protocol/placeholder.h"
+
+static const char *const expanded_keys[] = {
+    "argv", "env",    "cwd",         "output", "error",  "stdin-file",   "name",
+    "key",  "notify", "env-pattern", "reads",  "writes", "timeout-note", NULL};
 
 const char *cwd_after_folder(const Spec *spec) {
     return spec->cwd && spec->folder ? startswith(spec->cwd, spec->folder) ?: spec->cwd : spec->cwd;
@@ -29,13 +34,14 @@ static void append_job_name(const Sweep *sweep, uint64_t row, const Spec *spec, 
 }
 
 static bool has_patterns(const Spec *spec, const char *key) {
-    return spec->patterns && (streq(key, "output") || streq(key, "error")) &&
-           spec_string(spec, key);
+    bool applies = streq(key, "stdin-file")
+                       ? spec->literal
+                       : spec->patterns && (streq(key, "output") || streq(key, "error"));
+    return (applies || streq(key, "timeout-note")) && spec_string(spec, key);
 }
 
-static void expand_patterns(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
+static void expand_patterns(const Sweep *sweep, uint64_t row, const Spec *spec, const char *text,
                             PatternValues values, Buffer *out) {
-    const char *text = spec_string(spec, key);
     _cleanup_buffer_ Buffer name = {0};
     if (pattern_uses(text, "x"))
         append_job_name(sweep, row, spec, &name);
@@ -46,23 +52,52 @@ static void expand_patterns(const Sweep *sweep, uint64_t row, const Spec *spec, 
 void row_expand_file(const Sweep *sweep, uint64_t row, const Spec *spec, const char *key,
                      Buffer *out) {
     if (has_patterns(spec, key))
-        expand_patterns(sweep, row, spec, key, (PatternValues){0}, out);
+        expand_patterns(sweep, row, spec, spec_string(spec, key), (PatternValues){0}, out);
     else
         row_expand(sweep, row, spec, key, out);
 }
 
-bool task_expand(const Task *task, const char *key, Buffer *out) {
-    const Batch *batch = task_batch(task);
-    if (!has_patterns(task->spec, key))
-        return row_expand(&batch->sweep, task_row(task), task->spec, key, out);
+static uint32_t count_restarts(const Task *task) {
+    return task->attempt || task_has_ended(task) ? MAX(task->n_attempts, 1) - 1 : task->n_attempts;
+}
 
+/* `gpus` is for %g, and may be NULL. */
+static void task_expand_patterns(const Task *task, uint32_t restarts, const char *text,
+                                 const char *gpus, Buffer *out) {
+    const Batch *batch = task_batch(task);
     /* The options that it was submitted with, so that a new name does not move its files. */
     const Spec *spec = batch->specs.items[0];
     _cleanup_free_ char *uid = xasprintf("%u", (unsigned)batch->owner->uid);
-    const PatternValues values = {
-        .id = task_id(task), .first_id = batch->first, .user = spec->user_name ?: uid};
-    expand_patterns(&batch->sweep, task_row(task), spec, key, values, out);
+    const PatternValues values = {.id = task_id(task),
+                                  .first_id = batch->first,
+                                  .last_id = batch_last(batch),
+                                  .user = spec->user_name ?: uid,
+                                  .restarts = restarts,
+                                  .gpus = gpus};
+    expand_patterns(&batch->sweep, task_row(task), spec, text, values, out);
+}
+
+bool task_expand_attempt(const Task *task, uint32_t attempt, const char *key, Buffer *out) {
+    if (!has_patterns(task->spec, key))
+        return row_expand(&task_batch(task)->sweep, task_row(task), task->spec, key, out);
+    task_expand_patterns(task, attempt - 1, spec_string(task->spec, key), NULL, out);
     return true;
+}
+
+bool task_expand(const Task *task, const char *key, Buffer *out) {
+    return task_expand_attempt(task, count_restarts(task) + 1, key, out);
+}
+
+void task_add_pattern_variables(const Task *task, Buffer *list) {
+    _cleanup_buffer_ Buffer gpus = {0};
+    for (uint64_t rest = task->attempt ? task->attempt->gpu_mask : 0; rest != 0; rest &= rest - 1)
+        buffer_printf(&gpus, "%s%d", gpus.size > 0 ? "," : "", __builtin_ctzll(rest));
+    STRING_LIST_FOREACH (text, task->spec->env_pattern) {
+        if (count_restarts(task) == 0 && pattern_uses(text, "r"))
+            continue;
+        task_expand_patterns(task, count_restarts(task), text, buffer_string(&gpus), list);
+        buffer_putc(list, '\0');
+    }
 }
 
 void expansion_mark_patterns(const Sweep *sweep, Dict *options) {
@@ -71,19 +106,59 @@ void expansion_mark_patterns(const Sweep *sweep, Dict *options) {
         dict_add_bool(options, "patterns", true);
 }
 
-/* Adds up how often each column's placeholder stands in an option. Returns whether any does. */
-static bool count_placeholders(const Sweep *sweep, const DictEntry *option, uint64_t *counts) {
-    const char *end = (const char *)option->value + option->size;
-    bool found = false;
-    for (const char *word = option->value; word < end; word += strlen(word) + 1)
-        for (const char *p = word; *p;) {
-            size_t column, length = sweep_match(sweep, word, p, &column);
-            if (length > 0)
-                counts[column]++;
-            found |= length > 0;
-            p += MAX(length, 1);
-        }
-    return found;
+/* How often the placeholders in some options use each thing that a row has. */
+typedef struct Tally {
+    uint64_t of_column[LIMIT_COLUMNS], of_nameless, of_position, of_index, of_number;
+    /* The words that are repeated for each value of a list: their size, and their placeholders
+     * that stand for one value. */
+    uint64_t repeated_bytes, repeated_values;
+    bool found;
+} Tally;
+
+static void tally_word(const Sweep *sweep, const char *word, Tally *tally) {
+    uint64_t n_single = 0;
+    bool is_repeated = false;
+    for (const char *p = word; *p;) {
+        Placeholder placeholder;
+        size_t length = placeholder_match(sweep, word, p, &placeholder);
+        p += MAX(length, 1);
+        if (length == 0)
+            continue;
+        if (placeholder.kind == PLACEHOLDER_COLUMN)
+            tally->of_column[placeholder.number]++;
+        tally->of_nameless += placeholder.kind == PLACEHOLDER_NAMELESS;
+        tally->of_position += placeholder.kind == PLACEHOLDER_POSITION;
+        tally->of_index += placeholder.kind == PLACEHOLDER_INDEX;
+        tally->of_number += placeholder.kind > PLACEHOLDER_INDEX;
+        tally->found = true;
+        is_repeated |= placeholder_is_list(sweep, placeholder);
+        n_single += !placeholder_is_list(sweep, placeholder);
+    }
+    tally->repeated_bytes += is_repeated ? strlen(word) + 1 : 0;
+    tally->repeated_values += is_repeated ? n_single : 0;
+}
+
+static uint64_t count_digits(uint64_t number) {
+    uint64_t n = 1;
+    while ((number /= 10) > 0)
+        n++;
+    return n;
+}
+
+/* A part of a path counts as the whole value, and a position as the row's longest. */
+static uint64_t most_added_by_row(const Sweep *sweep, uint64_t row, const Tally *tally) {
+    const char *value = sweep->rows.items[row];
+    uint64_t added = 0, longest = count_digits(sweep->n_rows), n = sweep_row_size(sweep, row);
+    for (size_t i = 0, column = 0; i < n; i++) {
+        size_t length = strlen(value);
+        added += length * (tally->of_column[column] +
+                           (*sweep->columns.items[column] ? 0 : tally->of_nameless));
+        longest = MAX(longest, length);
+        value += length + 1;
+        column = column + 1 == sweep->columns.n ? 0 : column + 1;
+    }
+    uint64_t each_copy = tally->repeated_bytes + tally->repeated_values * longest;
+    return added + tally->of_position * longest + MIN(each_copy, UINT32_MAX) * (n - 1);
 }
 
 /* Of an array, the largest index of each range will do. */
@@ -94,32 +169,50 @@ static uint64_t last_row_of_run(const Sweep *sweep, size_t run) {
 uint64_t expansion_most_added(const Sweep *sweep, const Dict *options, const char *const *keys) {
     if (sweep->n_rows == 0)
         return 0;
-    uint64_t counts[LIMIT_COLUMNS] = {0}, most = 0;
-    bool found = false;
+    Tally tally = {0};
     DictEntry option;
     for (; *keys; keys++)
-        found |= dict_find(options, *keys, &option) && count_placeholders(sweep, &option, counts);
+        if (dict_find(options, *keys, &option))
+            STRING_LIST_FOREACH (word, ((StringList){option.value, option.size}))
+                tally_word(sweep, word, &tally);
 
-    for (size_t run = 0; found && run < sweep->runs.n; run++)
-        most = MAX(most, counts[0] * strlen(sweep_text(sweep, last_row_of_run(sweep, run), 0,
-                                                       &(SweepDigits){0})));
-    for (size_t row = 0; found && row < sweep->rows.n; row++) {
-        const char *value = sweep->rows.items[row];
-        uint64_t added = 0;
-        for (size_t column = 0; column < sweep->columns.n; column++) {
-            size_t length = strlen(value);
-            added += counts[column] * length;
-            value += length + 1;
-        }
-        most = MAX(most, added);
+    uint64_t most = 0;
+    for (size_t run = 0; tally.found && run < sweep->runs.n; run++)
+        most = MAX(most,
+                   tally.of_index * count_digits(sweep_index(sweep, last_row_of_run(sweep, run))));
+    for (size_t row = 0; tally.found && row < sweep->rows.n; row++)
+        most = MAX(most, most_added_by_row(sweep, row, &tally));
+    return most + tally.of_number * count_digits(sweep->n_rows);
+}
+
+bool expansion_uses_slot(const Sweep *sweep, const Spec *spec) {
+    const StringList lists[] = {spec->argv, spec->env};
+    for (size_t i = 0; sweep->has_symbols && i < ELEMENTSOF(lists); i++)
+        STRING_LIST_FOREACH (word, lists[i])
+            if (placeholder_is_used(sweep, word, PLACEHOLDER_SLOT))
+                return true;
+    return false;
+}
+
+/* The other options are filled in also while the task has no slot, to show it or to find its
+ * files. */
+int expansion_check_slot(const Sweep *sweep, const Dict *options, Error *error) {
+    for (const char *const *key = expanded_keys; sweep->has_symbols && *key; key++) {
+        DictEntry option;
+        if (streq(*key, "argv") || streq(*key, "env") || !dict_find(options, *key, &option))
+            continue;
+        STRING_LIST_FOREACH (word, ((StringList){option.value, option.size}))
+            if (placeholder_is_used(sweep, word, PLACEHOLDER_SLOT))
+                return error_set(error, ERROR_INVALID,
+                                 "%s: {%%} is known only once a task starts, so it works only in "
+                                 "the command and in -e\nthe task's number is {#}",
+                                 *key);
     }
-    return most;
+    return 0;
 }
 
 int expansion_check_size(const Sweep *sweep, const Dict *options, Error *error) {
-    static const char *const keys[] = {"argv",       "env",  "cwd", "output", "error",
-                                       "stdin-file", "name", "key", "notify", NULL};
-    uint64_t added = expansion_most_added(sweep, options, keys);
+    uint64_t added = expansion_most_added(sweep, options, expanded_keys);
     if (added <= LIMIT_FILLED_BYTES)
         return 0;
     return error_set(error, ERROR_LIMIT,

@@ -9,6 +9,8 @@ void row_expand_file(const Sweep *sweep, uint64_t row, const Spec *spec, const c
                      Buffer *out);
 /* The same for a task, with all the patterns. False if the option is not set. */
 bool task_expand(const Task *task, const char *key, Buffer *out);
+/* The same for one of its attempts, counted from 1, which matters for %r. */
+bool task_expand_attempt(const Task *task, uint32_t attempt, const char *key, Buffer *out);
 
 /* The part of the option "cwd" that may have placeholders: what follows the option "folder". */
 const char *cwd_after_folder(const Spec *spec);
@@ -23,3 +25,12 @@ int expansion_check_label(const Sweep *sweep, const Dict *options, const char *k
 uint64_t expansion_most_added(const Sweep *sweep, const Dict *options, const char *const *keys);
 /* Refuses options that would be very large once filled in. Call it before anything fills them. */
 int expansion_check_size(const Sweep *sweep, const Dict *options, Error *error);
+
+/* Appends the variables of "env-pattern" to a list. One that has %r is left out of the first
+ * attempt, so that a script can tell a restart by whether it is set. */
+void task_add_pattern_variables(const Task *task, Buffer *list);
+
+/* Whether the command or its variables have {%}. */
+bool expansion_uses_slot(const Sweep *sweep, const Spec *spec);
+/* Refuses {%} in any other option. */
+int expansion_check_slot(const Sweep *sweep, const Dict *options, Error *error);

@@ -1,13 +1,22 @@
 #include "daemon/core/graph.h"
 
 #include "daemon/core/batch.h"
+#include "daemon/core/conditions.h"
 #include "daemon/core/task.h"
 
 const char *const edge_keys[EDGE_KIND_COUNT] = {
     [EDGE_AFTER] = "after",           [EDGE_INPUT] = "input",
     [EDGE_AFTER_ANY] = "after-any",   [EDGE_AFTER_FAIL] = "after-fail",
     [EDGE_AFTER_EACH] = "after-each", [EDGE_INPUT_EACH] = "input-each",
+    [EDGE_AFTER_TREE] = "after-tree", [EDGE_WHEN] = "when",
 };
+
+void graph_add_named(const Dict *record, EdgeKind kind, Ids *ids) {
+    if (kind == EDGE_WHEN)
+        conditions_add_ids(record, ids);
+    else
+        dict_get_ids(record, edge_keys[kind], ids);
+}
 
 static int check_kind(Core *core, const Owner *owner, const Edge *edge, const Ids *ids,
                       uint64_t n_rows, Error *error) {
@@ -32,6 +41,11 @@ static int check_kind(Core *core, const Owner *owner, const Edge *edge, const Id
             return error_set(error, ERROR_ACCESS_DENIED,
                              "the result of task %" PRIu64 " belongs to another user",
                              span.range.first);
+        if (span.batch->recurs && edge->kind != EDGE_AFTER_ANY)
+            return error_set(error, ERROR_INVALID,
+                             "task %" PRIu64 " recurs, and so is never done\n"
+                             "have its command submit what is to follow each run",
+                             span.range.first);
         n_edges++;
     }
     /* The batch is checked again once it is made, but its edges alone could take gigabytes. */
@@ -40,12 +54,15 @@ static int check_kind(Core *core, const Owner *owner, const Edge *edge, const Id
 
 int graph_check(Core *core, const Owner *owner, const Dict *options, uint64_t n_rows,
                 Error *error) {
+    int r = conditions_check(options, error);
+    if (r < 0)
+        return r;
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
-        if (!dict_has(options, edge_keys[kind]))
-            continue;
         _cleanup_ids_ Ids ids = {0};
-        dict_get_ids(options, edge_keys[kind], &ids);
-        int r = check_kind(core, owner, &(Edge){.kind = kind}, &ids, n_rows, error);
+        graph_add_named(options, kind, &ids);
+        if (ids.n == 0 && !dict_has(options, edge_keys[kind]))
+            continue;
+        r = check_kind(core, owner, &(Edge){.kind = kind}, &ids, n_rows, error);
         if (r < 0) {
             error_prefix(error, "%s: ", edge_keys[kind]);
             return r;
@@ -61,7 +78,13 @@ static uint32_t *counts_for_edge(const Edge *edge) {
     return edge->kind == EDGE_AFTER_FAIL ? counts->fail : counts->after;
 }
 
+/* The status of a source that the edge's target has counted. */
+static DependencyStatus told_by(const Edge *edge, const Task *source) {
+    return edge->kind == EDGE_AFTER_TREE ? source->subtree_told : source->told;
+}
+
 static void link_edge(Edge *edge) {
+    edge->target->awaits_subtree |= edge->kind == EDGE_AFTER_TREE || edge->source->awaits_subtree;
     edge->source->n_referrers++;
     if (edge->range.first == edge->range.last)
         list_append(&task_extra(batch_task(edge->source, edge->range.first))->dependents,
@@ -71,13 +94,19 @@ static void link_edge(Edge *edge) {
 
     if (edge_is_elementwise(edge))
         return;
-    uint32_t *counts = counts_for_edge(edge);
     for (TaskId id = edge->range.first; id <= edge->range.last; id++)
-        counts[batch_task(edge->source, id)->told]++;
+        if (edge->kind == EDGE_WHEN)
+            condition_count(edge, batch_task(edge->source, id));
+        else
+            counts_for_edge(edge)[told_by(edge, batch_task(edge->source, id))]++;
 }
 
 void graph_connect(Core *core, Batch *batch) {
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
+        if (kind == EDGE_WHEN) {
+            conditions_connect(core, batch);
+            continue;
+        }
         _cleanup_ids_ Ids ids = {0};
         dict_get_ids(&batch->record, edge_keys[kind], &ids);
         uint64_t position = 0;
@@ -93,12 +122,13 @@ void graph_connect(Core *core, Batch *batch) {
     /* They are linked only now, as the array moves while it grows. */
     for (size_t i = 0; i < batch->edges.n; i++)
         link_edge(&batch->edges.items[i]);
+    conditions_review(batch);
 }
 
 void graph_describe(Batch *copy) {
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
         _cleanup_ids_ Ids ids = {0};
-        dict_get_ids(&copy->record, edge_keys[kind], &ids);
+        graph_add_named(&copy->record, kind, &ids);
         uint64_t position = 0;
         for (size_t i = 0; i < ids.n; position += range_size(ids.ranges[i++]))
             VECTOR_PUSH(
@@ -113,6 +143,7 @@ void graph_disconnect(Core *core, Batch *batch) {
         batch_unref(core, batch->edges.items[i].source);
     }
     VECTOR_CLEAR(&batch->edges);
+    VECTOR_CLEAR(&batch->conditions);
 }
 
 Task *edge_target_of(const Edge *edge, const Task *source) {
@@ -177,6 +208,21 @@ static bool breaks_dependents(DependencyStatus status) {
            status == DEPENDENCY_LEAVING;
 }
 
+bool subtree_has_failed(const Task *task) {
+    if (task->state == STATE_DONE)
+        return task->extra && task->extra->n_failed_children > 0;
+    return task_has_ended(task) && task->outcome.reason != REASON_SKIPPED;
+}
+
+DependencyStatus subtree_status_of(const Task *task) {
+    DependencyStatus own = dependency_status_of(task);
+    if (own != DEPENDENCY_DONE)
+        return own;
+    if (subtree_has_failed(task))
+        return DEPENDENCY_FAILED;
+    return subtree_is_open(task) ? DEPENDENCY_PENDING : DEPENDENCY_DONE;
+}
+
 static Readiness counts_readiness(const DependencyCounts *counts) {
     uint32_t n_handled = 0;
     for (DependencyStatus status = 0; status < DEPENDENCY_STATUS_COUNT; status++) {
@@ -197,12 +243,22 @@ static Readiness counts_readiness(const DependencyCounts *counts) {
 
 void graph_tell(Core *core, Task *task) {
     DependencyStatus old = task->told, status = dependency_status_of(task);
-    if (status == old)
+    DependencyStatus old_subtree = task->subtree_told, subtree = subtree_status_of(task);
+    bool was_running = task->told_running;
+    bool is_running = task->attempt && task->attempt->running;
+    bool has_new_status = status != old || subtree != old_subtree;
+    if (!has_new_status && is_running == was_running)
         return;
+    task->told_running = is_running;
     task->told = status;
+    task->subtree_told = subtree;
 
     DEPENDENT_FOREACH (edge, task) {
         Batch *target = edge->target;
+        if (edge->kind == EDGE_WHEN && condition_recount(edge, task, old, was_running))
+            batch_unsettle(core, target);
+        if (edge->kind == EDGE_WHEN || !has_new_status)
+            continue;
         if (edge_is_elementwise(edge)) {
             Task *dependent = edge_target_of(edge, task);
             if (dependent)
@@ -211,27 +267,46 @@ void graph_tell(Core *core, Task *task) {
         }
 
         Readiness before = counts_readiness(&target->dependency_counts);
-        counts_for_edge(edge)[old]--;
-        counts_for_edge(edge)[status]++;
-        if (counts_readiness(&target->dependency_counts) != before)
-            batch_unsettle(core, target);
+        counts_for_edge(edge)[edge->kind == EDGE_AFTER_TREE ? old_subtree : old]--;
+        counts_for_edge(edge)[told_by(edge, task)]++;
+        if (counts_readiness(&target->dependency_counts) == before)
+            continue;
+        target->broken_by = 0;
+        batch_unsettle(core, target);
     }
+}
+
+static const Task *find_failed_child(const Task *parent) {
+    LIST_FOREACH (batch, &parent->extra->children, Batch, sibling)
+        if (subtree_parent(batch) && batch->first >= parent->extra->first_child)
+            BATCH_FOREACH (child, batch)
+                if (subtree_has_failed(child))
+                    return child;
+    return NULL;
+}
+
+/* The task that made a subtree fail; or if that has left memory, its nearest ancestor. */
+static const Task *find_failure_in_subtree(const Task *task) {
+    for (const Task *child; task->state == STATE_DONE && (child = find_failed_child(task));)
+        task = child;
+    return task;
 }
 
 /* The answer is remembered, so that a sweep does not search once for each of its tasks. */
 static const Task *find_broken_prerequisite(const Core *core, Batch *batch) {
     const Task *known = batch->broken_by ? core_find(core, batch->broken_by) : NULL;
-    if (known && breaks_dependents(known->told))
+    if (known && (breaks_dependents(known->told) || subtree_has_failed(known)))
         return known;
 
     for (const Edge *edge = batch->edges.items;; edge++) {
         assert(edge < batch->edges.items + batch->edges.n);
-        if (edge->kind != EDGE_AFTER && edge->kind != EDGE_INPUT)
+        if (edge->kind != EDGE_AFTER && edge->kind != EDGE_INPUT && edge->kind != EDGE_AFTER_TREE)
             continue;
         for (TaskId id = edge->range.first; id <= edge->range.last; id++)
-            if (breaks_dependents(batch_task(edge->source, id)->told)) {
-                batch->broken_by = id;
-                return batch_task(edge->source, id);
+            if (breaks_dependents(told_by(edge, batch_task(edge->source, id)))) {
+                known = find_failure_in_subtree(batch_task(edge->source, id));
+                batch->broken_by = task_id(known);
+                return known;
             }
     }
 }
@@ -255,8 +330,12 @@ Readiness graph_readiness(Core *core, const Task *task, TaskId *ret_cause) {
         Readiness own = source->told == DEPENDENCY_SKIPPED ? READINESS_NEEDLESS : READINESS_PENDING;
         readiness = MAX(readiness, own);
     }
-    if (!breaker)
-        return readiness;
+    if (!breaker) {
+        Verdict verdict = batch->prospect.verdict;
+        return verdict == VERDICT_NEVER     ? READINESS_BROKEN
+               : verdict == VERDICT_NOT_YET ? MAX(readiness, READINESS_PENDING)
+                                            : readiness;
+    }
 
     bool passed_on = breaker->outcome.reason == REASON_DEPENDENCY && breaker->cause > 0;
     *ret_cause = passed_on ? breaker->cause : task_id(breaker);
@@ -270,12 +349,19 @@ void graph_prerequisites(const Task *task, unsigned kinds, Ids *ids) {
     /* The record has the ranges as they were given, where the edges have one for each batch. */
     for (EdgeKind kind = 0; kind < EDGE_AFTER_EACH; kind++)
         if (kinds >> kind & 1)
-            dict_get_ids(&batch->record, edge_keys[kind], ids);
+            graph_add_named(&batch->record, kind, ids);
     for (EdgeKind kind = EDGE_AFTER_EACH; kind <= EDGE_INPUT_EACH; kind++) {
         TaskId id;
         if ((kinds >> kind & 1) && find_elementwise(task, kind, &id))
             ids_add(ids, id);
     }
+}
+
+void graph_add_subtree_dependents(const Batch *batch, Edges *edges) {
+    for (const Task *parent; (parent = subtree_parent(batch)); batch = task_batch(parent))
+        DEPENDENT_FOREACH (edge, parent)
+            if (edge->kind == EDGE_AFTER_TREE)
+                VECTOR_PUSH(edges, edge);
 }
 
 void graph_dependents(const Task *task, Ids *ids) {

@@ -71,7 +71,7 @@ void notification_request_for_ids(const Sweep *sweep, const Spec *spec, StringLi
 }
 
 void notification_renew(Core *core, Batch *batch) {
-    if (batch->notified && batch->specs.items[0]->notify) {
+    if (batch->notified && batch->specs.items[0]->notify && !batch->recurs) {
         batch->notified = false;
         batch_touch(core, batch);
     }

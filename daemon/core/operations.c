@@ -4,8 +4,10 @@
 
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/call-prefetch.h"
 #include "daemon/core/cancel.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/pool-workers.h"
 #include "daemon/core/refresh.h"
 #include "daemon/core/result.h"
 #include "daemon/core/submit.h"
@@ -95,6 +97,24 @@ void core_worker_reset(Core *core, Attempt *worker) {
 
 void core_worker_fault(Core *core, Attempt *worker, const char *message) {
     worker_restart(core, worker, STOP_TERMINATE, message);
+    core_settle(core);
+}
+
+void core_call_promote(Core *core, Attempt *call) {
+    Attempt *worker = TAKE_PTR(call->prefetched_to);
+    assert(!worker->partner);
+    list_remove(&call->worker_link);
+    call->partner = worker;
+    worker->partner = call;
+    task_touch(core, call->task);
+    if (call->stop > STOP_SOFT && !call->deferred) /* too late to keep it from running */
+        worker_restart(core, worker, call->stop, NULL);
+    core_attempt_running(core, call, &core->now);
+}
+
+void core_worker_retire(Core *core, Attempt *worker) {
+    if (worker->task->spec->is_pool_worker)
+        pool_worker_stop(core, worker, "its last call left processes or much memory behind");
     core_settle(core);
 }
 

@@ -101,11 +101,25 @@ static bool has_rules(const Core *core) {
            (rules->max.memory | rules->max.time | rules->max.grace) != 0;
 }
 
+/* A variable such as LD_PRELOAD would let an administrator run code as the task's owner. */
+static int check_own_variables(const Core *core, const Caller *caller, const Ids *ids,
+                               Error *error) {
+    SPAN_FOREACH (span, core, ids)
+        if (span.batch->owner->uid != caller->credentials.uid)
+            return error_set(error, ERROR_ACCESS_DENIED,
+                             "only its owner can change the variables of task %" PRIu64,
+                             span.range.first);
+    return 0;
+}
+
 static int check_each(Core *core, const Caller *caller, const Ids *ids, const Dict *changes,
                       bool as_new, Error *error) {
     const Spec *checked = NULL;
     bool sets_time = !caller->is_admin && dict_has(changes, "time");
     usec_t limit = dict_get_uint(changes, "time", 0);
+    int denied = dict_has(changes, "env") ? check_own_variables(core, caller, ids, error) : 0;
+    if (denied < 0)
+        return denied;
     if (is_exempt(core, caller) || (caller->is_admin && !has_rules(core)))
         return 0;
 

@@ -1,6 +1,7 @@
 #include "daemon/core/prefetch.h"
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/declared-files.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
 
@@ -14,16 +15,17 @@ static bool has_inputs(const Batch *batch) {
            dict_has(&batch->record, edge_keys[EDGE_INPUT_EACH]);
 }
 
-/* Which GPU or core a task gets depends on who ended, and an input may be evicted while a start is
- * prefetched. A TMPDIR is made by a thread, which a prefetched start cannot wait for. */
+/* Which GPU, core or {%} a task gets depends on who ended, and an input may be evicted while a
+ * start is prefetched. A prefetched start cannot wait for a thread to make a TMPDIR, or for a check
+ * of its files. */
 bool prefetch_suits(const Core *core, const Spec *spec) {
     const Policy *policy = &core->policy;
     return spec->streak >= SHORTEST_STREAK && spec->need.executor_kind == EXECUTOR_LOCAL &&
            !need_wants_gpu(&spec->need) && !spec->pin && !spec->mem_auto && !spec->tmp &&
-           !spec->batch->is_pool && spec_preempt_mode(spec) == PREEMPT_NEVER &&
+           !spec->uses_slot && !spec->batch->is_pool && spec_preempt_mode(spec) == PREEMPT_NEVER &&
            core->claims.n == 0 && core->n_suspended == 0 && core->bookings.n == 0 &&
            policy->can_prefetch && policy->can_prefetch(policy->userdata, spec) &&
-           !has_inputs(spec->batch);
+           !has_inputs(spec->batch) && !spec_declares_files(spec);
 }
 
 static void enlist(PrefetchGroup *group, Attempt *attempt) {

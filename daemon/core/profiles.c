@@ -188,7 +188,8 @@ void profile_count(Core *core, const Attempt *attempt, int sign) {
         return;
     core->memory_use.measured += measured;
     profile->owner->memory_use.measured += measured;
-    if (attempt->allocated.of[RESOURCE_MEMORY] == 0) {
+    bool calls_reserve = attempt->task->spec->is_pool_worker && attempt->memory > 0;
+    if (attempt->allocated.of[RESOURCE_MEMORY] == 0 && !calls_reserve) {
         profile->n_unreserved += (uint32_t)sign;
         profile->unreserved += measured;
     }

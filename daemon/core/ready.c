@@ -11,6 +11,7 @@ void runqueue_leave(Core *core, Spec *spec) {
     if (core->reservation.spec == spec)
         core->reservation.spec = NULL;
     runqueue_erase(core, spec);
+    list_remove(&spec->admitted_link);
     profile_remove_spec(spec);
 }
 
@@ -24,6 +25,14 @@ void runqueue_update(Core *core, Spec *spec) {
     }
     if (spec->runqueue)
         return;
+
+    Actor *pool = spec->in_pool && !list_is_linked(&spec->admitted_link)
+                      ? core_find_actor(core, batch->owner->uid, spec->actor)
+                      : NULL;
+    if (pool && pool->on_demand && pool->pool->max_running > 0) {
+        runqueue_insert(&pool->calls, spec); /* until pool_calls_admit() */
+        return;
+    }
 
     core->nothing_fits = false;
     profile_add_spec(core, spec);

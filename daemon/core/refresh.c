@@ -4,11 +4,14 @@
 #include "daemon/core/actor-lookup.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
+#include "daemon/core/recurrence.h"
 
 int result_rebuild(Core *core, Task *task, Error *error) {
     const char *why = NULL;
     if (task->forgotten)
         why = "the task has been cleaned away";
+    else if (task_batch(task)->temporary && !task_batch(task)->pure)
+        why = "it was temporary, and the program that made it has let go of it";
     else if (task->spec->need.executor_kind == EXECUTOR_STORED)
         why = "it was put, so no command makes it";
     else if (!task_batch(task)->pure || task_batch(task)->foreground)
@@ -70,21 +73,25 @@ static State state_of_attempt(const Attempt *attempt) {
 /* Whether something other than its prerequisites keeps it from the queue. */
 static bool is_held_up(const Task *task) {
     const Batch *batch = task_batch(task);
-    return task->dormant || (batch->foreground && !batch->attached) ||
-           (task->extra && task->extra->retry_at > 0);
+    return task->dormant || (batch->recurs && subtree_is_open(task)) ||
+           (batch->foreground && !batch->attached) || (task->extra && task->extra->retry_at > 0);
 }
 
 static void make_ready(Core *core, Task *task) {
     Spec *spec = task->spec;
-    if (spec->begin > core->now.realtime) {
+    usec_t begin = MAX(spec->begin, spec->batch->prospect.not_before);
+    if (begin > core->now.realtime || spec->batch->recurs) {
         runqueue_remove_task(core, task);
+        spec->not_before = spec->batch->recurs
+                               ? MAX(recurrence_next(core, task), spec->batch->prospect.not_before)
+                               : begin;
         list_append(&spec->early, &task->link);
         heap_put(&core->begin_timers, &spec->begin_node);
         accounting_note_unready(task);
         task_set_state(core, task, STATE_WAITING);
         return;
     }
-    if (spec->need.executor_kind == EXECUTOR_ACTOR && refuse_call(core, task))
+    if (executor_traits[spec->need.executor_kind].runs_in_worker && refuse_call(core, task))
         return;
 
     /* One that is queued already keeps its place. */
@@ -108,7 +115,16 @@ void task_refresh(Core *core, Task *task) {
     Readiness readiness = graph_readiness(core, task, &cause);
     if (readiness == READINESS_BROKEN || readiness == READINESS_NEEDLESS) {
         Reason reason = readiness == READINESS_BROKEN ? REASON_DEPENDENCY : REASON_SKIPPED;
-        task_end_unstarted(core, task, reason, cause, NULL);
+        const Task *origin = cause > 0 ? core_find(core, cause) : NULL;
+        _cleanup_free_ char *message =
+            origin && origin->state == STATE_DONE && subtree_has_failed(origin)
+                ? xasprintf("it depends on what task %" PRIu64
+                            " submitted, some of which did not succeed",
+                            cause)
+                : NULL;
+        bool is_unmet = readiness == READINESS_BROKEN && cause == 0;
+        task_end_unstarted(core, task, reason, cause,
+                           is_unmet ? "its conditions can never be met" : message);
         return;
     }
 

@@ -139,6 +139,15 @@ const char *result_guard(const Task *task) {
     return can_come_back(task) ? NULL : "cannot be rebuilt, as one of its inputs is gone";
 }
 
+static bool may_succeed(const Batch *batch, const Task *consumer) {
+    return consumer ? !task_has_ended(consumer) && consumer->state != STATE_CANCELLING
+                    : batch_n_unfinished(batch) > batch->n_in[STATE_CANCELLING];
+}
+
+bool result_is_disposable(const Task *task) {
+    return task_batch(task)->temporary && !task->kept && !any_consumer(task, may_succeed);
+}
+
 void core_result_used(Core *core, Task *task) {
     Result *result = task_result(task);
     if (!result || !list_is_linked(&result->link))

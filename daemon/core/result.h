@@ -5,6 +5,9 @@
 
 /* Why a result may not be evicted, as the end of a sentence ("is kept"); NULL if it may. */
 const char *result_guard(const Task *task);
+/* Whether it is temporary, and neither kept nor needed by a task that may still succeed. Such a
+ * result may be evicted on request although it cannot be rebuilt, but never for the quota. */
+bool result_is_disposable(const Task *task);
 /* It was evicted, or found missing or damaged. Its file becomes garbage. Whatever needs it has it
  * rebuilt, or fails. */
 void core_result_gone(Core *core, Task *task);

@@ -9,8 +9,7 @@
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
 
-/* Why it can never run again; or NULL. */
-static const char *obstacle(const Task *task) {
+const char *retry_obstacle(const Task *task) {
     const Batch *batch = task_batch(task);
     if (task->spec->need.executor_kind == EXECUTOR_STORED)
         return "is a stored file: put it again";
@@ -49,7 +48,7 @@ static void revive(Core *core, Task *task, bool hold, Revival *revival) {
 }
 
 static void revive_dependent(Core *core, Task *task, Revival *revival) {
-    if (!task || !task_has_ended(task) || task->forgotten || obstacle(task))
+    if (!task || !task_has_ended(task) || task->forgotten || retry_obstacle(task))
         return;
     if (task->outcome.reason == REASON_DEPENDENCY || task->outcome.reason == REASON_SKIPPED)
         revive(core, task, false, revival);
@@ -62,23 +61,30 @@ static bool is_spent_notification(const Task *task) {
 }
 
 /* A dependent that another prerequisite still breaks fails again when it is refreshed. */
-static void revive_dependents(Core *core, const Task *task, Revival *revival) {
+static void revive_targets(Core *core, const Edge *edge, const Task *task, Revival *revival) {
     uint32_t mark = revival->mark;
-    DEPENDENT_FOREACH (edge, task) {
-        if (edge_is_elementwise(edge))
-            revive_dependent(core, edge_target_of(edge, task), revival);
-        else if (is_spent_notification(edge->target->tasks))
-            revive(core, edge->target->tasks, false, revival);
-        else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
-            BATCH_FOREACH (dependent, edge->target)
-                revive_dependent(core, dependent, revival);
-        }
+    if (edge_is_elementwise(edge))
+        revive_dependent(core, edge_target_of(edge, task), revival);
+    else if (is_spent_notification(edge->target->tasks))
+        revive(core, edge->target->tasks, false, revival);
+    else if (edge->kind != EDGE_AFTER_ANY && TAKE(edge->target->mark, mark) != mark) {
+        BATCH_FOREACH (dependent, edge->target)
+            revive_dependent(core, dependent, revival);
     }
 }
 
 static void revive_all_dependents(Core *core, Revival *revival) {
-    for (size_t i = 0; i < revival->tasks->n; i++)
-        revive_dependents(core, revival->tasks->items[i], revival);
+    const Batch *batch = NULL;
+    for (size_t i = 0; i < revival->tasks->n; i++) {
+        const Task *task = revival->tasks->items[i];
+        DEPENDENT_FOREACH (edge, task)
+            revive_targets(core, edge, task, revival);
+        _cleanup_vector_ Edges from_above = {0};
+        if (TAKE(batch, task_batch(task)) != task_batch(task))
+            graph_add_subtree_dependents(batch, &from_above);
+        for (size_t k = 0; k < from_above.n; k++)
+            revive_targets(core, from_above.items[k], task, revival);
+    }
 }
 
 static void revive_all(Core *core, const Ids *ids, bool hold, Revival *revival) {
@@ -129,14 +135,14 @@ int core_retry_check(Core *core, Ids *ids, Error *error) {
                              "a running task reads the result of task %" PRIu64
                              ": wait for it, or cancel it",
                              task_id(task));
-        if (obstacle(task))
+        if (retry_obstacle(task))
             unable = task;
         else
             ids_add(&able, task_id(task));
     }
     if (unable && able.n == 0)
         return error_set(error, ERROR_INVALID, "task %" PRIu64 " %s", task_id(unable),
-                         obstacle(unable));
+                         retry_obstacle(unable));
 
     ids_clear(ids);
     *ids = TAKE(able, (Ids){0});

@@ -3,12 +3,17 @@
 #include "base/text.h"
 #include "daemon/core/admission.h"
 #include "daemon/core/claims.h"
+#include "daemon/core/pool-call.h"
 #include "daemon/core/profiles.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/task.h"
 #include "daemon/sched/bookings.h"
 #include "daemon/sched/caps.h"
 #include "daemon/sched/gpu-model.h"
+
+/* Between two longer lists of variables, a repeated name is not looked for: its last value counts.
+ */
+#define MOST_BYTES_MERGED 256
 
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error) {
     const char *equals = strchrnul(text, '=');
@@ -52,7 +57,7 @@ static void read_need(const Machine *machine, Spec *spec) {
     *need = (Need){.executor_kind = need->executor_kind,
                    .time_limit = spec->time,
                    .duration = spec->time ?: USEC_INFINITY};
-    if (need->executor_kind == EXECUTOR_LOCAL) {
+    if (spec_holds_resources(spec)) {
         need->amounts.of[RESOURCE_CPUS] = spec->cpus;
         need->amounts.of[RESOURCE_MEMORY] = spec->mem;
         need->amounts.of[RESOURCE_GPUS] = spec->gpus;
@@ -86,6 +91,33 @@ Spec *spec_new(Core *core, Batch *batch, const Dict *options) {
     return spec;
 }
 
+int check_assignments(const char *key, StringList assignments, Error *error) {
+    STRING_LIST_FOREACH (item, assignments)
+        if (*item == '=' || !strchr(item, '='))
+            return error_set(error, ERROR_INVALID, "%s: '%s' is not NAME=VALUE", key, item);
+    return 0;
+}
+
+static bool assigns(StringList assignments, const char *variable) {
+    STRING_LIST_FOREACH (other, assignments)
+        if (strncmp(other, variable, strcspn(variable, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+/* A change of "env" leaves the task's other variables. */
+static void merge_variables(StringList old, StringList changes, Dict *options) {
+    _cleanup_buffer_ Buffer all = {0};
+    bool is_small = old.size <= MOST_BYTES_MERGED || changes.size <= MOST_BYTES_MERGED;
+    STRING_LIST_FOREACH (variable, old)
+        if (!is_small || !assigns(changes, variable))
+            string_list_add(&all, variable);
+    buffer_append(&all, changes.data ?: "", changes.size);
+    must(buffer_status(&all));
+    dict_remove(options, "env");
+    dict_add_list(options, "env", string_list_of(&all));
+}
+
 void spec_changed_options(const Core *core, const Spec *spec, const Dict *changes, Dict *options) {
     dict_assign(options, &spec->options);
     /* A new --mem replaces all of the old one. */
@@ -101,7 +133,11 @@ void spec_changed_options(const Core *core, const Spec *spec, const Dict *change
         dict_remove(options, "gpu-mem-auto");
         dict_remove(options, "gpu-mem-floor");
     }
+    if (dict_has(changes, "begin"))
+        dict_remove(options, "begin-shift");
     dict_update(options, changes);
+    if (dict_has(changes, "env"))
+        merge_variables(spec->env, dict_get_list(changes, "env"), options);
     admission_add_gpu_memory(core, options);
     if (sets_memory && !dict_has(changes, "queue"))
         admission_add_memory(core, spec->batch->owner, spec->queue, options);
@@ -143,6 +179,12 @@ static int check_shares(const Spec *spec, Error *error) {
     uint64_t cpus = need->amounts.of[RESOURCE_CPUS], gpus = need->amounts.of[RESOURCE_GPUS];
     if (need->executor_kind == EXECUTOR_ACTOR && spec->resource.data)
         return error_set(error, ERROR_INVALID, "a call holds no resources: its worker does");
+    const char *key = need->executor_kind == EXECUTOR_WARM ? pool_call_find_unshared(spec) : NULL;
+    if (key)
+        return error_set(error, ERROR_INVALID,
+                         "with this '%s' the call would need a worker of its own\n"
+                         "cancel it, and call again with that option",
+                         key);
     if (spec->mem_auto && spec->mem == 0 && need->executor_kind == EXECUTOR_LOCAL)
         return error_set(error, ERROR_INVALID, "--mem auto cannot have a maximum of 0");
     if (spec->gpu_mem_auto && gpus >= MILLI)

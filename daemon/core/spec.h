@@ -26,3 +26,6 @@ void specs_resolve_missing(Core *core, Batch *batch);
 
 /* Splits "NAME=N", or "NAME" for one. The caller frees the name. */
 int parse_counted(const char *text, char **ret_name, uint64_t *ret_amount, Error *error);
+
+/* Refuses a list of variables, given as the option `key`, with one that is not NAME=VALUE. */
+int check_assignments(const char *key, StringList assignments, Error *error);

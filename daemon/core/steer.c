@@ -9,6 +9,12 @@
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 
+/* A pool's call is paused and signalled through its worker. */
+static bool can_be_steered(const Attempt *attempt) {
+    return executor_traits[attempt->executor_kind].runs_command ||
+           attempt->executor_kind == EXECUTOR_WARM;
+}
+
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
     if (attempt && attempt->stop == STOP_NONE && attempt->suspended) {
@@ -19,8 +25,7 @@ static bool set_paused(Core *core, Task *task, bool paused) {
         return true;
     }
     if (attempt && attempt->stop == STOP_NONE) {
-        if (attempt->paused == paused || !executor_traits[attempt->executor_kind].runs_command ||
-            (paused && attempt->exited))
+        if (attempt->paused == paused || !can_be_steered(attempt) || (paused && attempt->exited))
             return false;
         attempt_set_paused(core, attempt, paused);
         return true;
@@ -49,14 +54,15 @@ static bool has_process(const Attempt *attempt) {
            (attempt->start_sent && !attempt->prefetched && !attempt_is_recalled(attempt));
 }
 
-void core_signal(Core *core, const Ids *ids, int signal, bool only_main, Ids *changed) {
-    assert(signal >= 1 && signal <= 64);
+void core_signal(Core *core, const Ids *ids, int signal, SignalTarget target, Ids *changed) {
     TASK_FOREACH (task, core, ids) {
         Attempt *attempt = task->attempt;
-        if (!attempt || !has_process(attempt))
+        if (attempt && attempt->executor_kind == EXECUTOR_WARM)
+            attempt = attempt->partner;
+        if (!attempt || !has_process(attempt) ||
+            (target == SIGNAL_TO_STEPS && attempt->executor_kind != EXECUTOR_LOCAL))
             continue;
-        *(only_main ? &attempt->main_signals : &attempt->signals) |= UINT64_C(1) << (signal - 1);
-        attempt_add_effect(core, attempt, EFFECT_SIGNAL);
+        attempt_signal(core, attempt, signal, target);
         ids_add(changed, task_id(task));
     }
 }
@@ -92,6 +98,12 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
                          " is in Slurm's queue, where Slurm decides when it starts\n"
                          "take it back first: cgsched cancel --requeue --hold %" PRIu64,
                          attempt->id, attempt->id);
+    if ((attempt->executor_kind == EXECUTOR_WARM || attempt->task->spec->is_pool_worker) &&
+        (key = spec_find_flagged(changes, SPEC_NO_CALL)))
+        return error_set(error, ERROR_CONFLICT,
+                         "the '%s' of task %" PRIu64 " cannot change, as a pool's worker keeps "
+                         "its limits\ntake the call back first: cgsched cancel --requeue --hold ID",
+                         key, attempt->id);
     if (attempt->executor_kind != EXECUTOR_LOCAL)
         return 0;
 
@@ -125,10 +137,18 @@ static int check_running(const Core *core, const Attempt *attempt, const Dict *c
 static int check_spec(Core *core, Spec *spec, const Dict *changes, uint64_t *new_bytes,
                       Error *error) {
     _cleanup_dict_ Dict options = {0};
+    if (dict_has(changes, "every") && !spec->batch->recurs)
+        return error_set(error, ERROR_INVALID,
+                         "task %" PRIu64 " does not recur: submit it again with --every",
+                         spec->batch->first);
     spec_changed_options(core, spec, changes, &options);
+    if (dict_get_list(&options, "env").size > LIMIT_COMMAND_BYTES)
+        return error_set(error, ERROR_LIMIT, "env: a task's variables cannot pass %s",
+                         format_size(LIMIT_COMMAND_BYTES).text);
     if (TAKE(spec->mark, core->mark) != core->mark && !batch_find_spec(spec->batch, &options))
         *new_bytes += spec_bytes(options.bytes.size);
     return batch_check_new_specs(spec->batch, *new_bytes, error)
+               ?: check_assignments("env", dict_get_list(changes, "env"), error)
                ?: spec_check(core, spec->batch->owner, &options, error)
                ?: expansion_check_size(&spec->batch->sweep, changes, error)
                ?: expansion_check_label(&spec->batch->sweep, changes, "name", error);
@@ -220,7 +240,7 @@ static void clean_one(Core *core, Task *task, Ids *changed, Ids *spared) {
         return;
     }
 
-    if (task->n_attempts > 0 && executor_traits[task->spec->need.executor_kind].runs_command)
+    if (task->n_attempts > 0 && spec_has_files(task->spec))
         VECTOR_PUSH(&core->garbage,
                     (Garbage){task_id(task), task_batch(task)->owner->uid, task->n_attempts, 0});
     task_forget(core, task);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "daemon/core/core.h"
+#include "protocol/warning-signal.h"
 
 void core_set_paused(Core *core, const Ids *ids, bool paused, Ids *changed);
-void core_signal(Core *core, const Ids *ids, int signal, bool only_main, Ids *changed);
+void core_signal(Core *core, const Ids *ids, int signal, SignalTarget target, Ids *changed);
 void core_keep(Core *core, const Ids *ids, bool keep, Ids *changed);
 
 /* The spec that a change turns another into, by their numbers in a batch. A zeroed one is none. */

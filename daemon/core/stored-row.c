@@ -2,6 +2,7 @@
 
 #include "daemon/core/accounting.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/call-prefetch.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/result.h"
 #include "daemon/core/task.h"
@@ -49,6 +50,7 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     dict_add_uint(out, "monotonic", attempt->started.monotonic);
     dict_add_uint(out, "realtime", attempt->started.realtime);
     add_nonzero(out, "cpus", attempt->cpus);
+    add_nonzero(out, "slot", attempt->slot);
     add_nonzero(out, "capped", attempt->cpus_capped);
     add_nonzero(out, "paused_since", attempt->paused ? MAX(attempt->paused_since, 1) : 0);
     add_nonzero(out, "provisional", attempt->provisional);
@@ -57,8 +59,11 @@ static void save_attempt(const Core *core, const Attempt *attempt, Dict *out) {
     if (attempt->task->spec->mem_auto)
         save_auto_memory(attempt, out);
     accounting_save_attempt(attempt, out);
-    if (attempt->executor_kind == EXECUTOR_ACTOR && attempt->partner)
+    if (executor_traits[attempt->executor_kind].runs_in_worker && attempt->partner)
         dict_add_uint(out, "worker", attempt->partner->id);
+    add_nonzero(out, "prefetched_call", attempt->is_prefetched_call);
+    if (attempt->prefetched_to)
+        dict_add_uint(out, "prefetched_to", attempt->prefetched_to->id);
     if (attempt->handle.bytes.size > 0)
         dict_add_dict(out, "handle", &attempt->handle);
     if (attempt->stop != STOP_NONE)
@@ -87,6 +92,9 @@ static void save_extra(const Core *core, const TaskExtra *extra, Dict *out) {
         dict_add_dict(out, "detail", &extra->detail);
     if (extra->last.n > 0 && extra->task->attempt)
         dict_add_ids(out, "last", &extra->last);
+    add_nonzero(out, "failed_children", extra->n_failed_children);
+    add_nonzero(out, "first_child", extra->first_child);
+    add_nonzero(out, "last_run_at", extra->last_run_at);
     if (extra->retry_at > 0) {
         usec_t left = saturating_sub(extra->retry_at, core->now.monotonic);
         dict_add_uint(out, "retry_in", left);
@@ -207,6 +215,7 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     attempt->started.monotonic = MIN(dict_get_uint(from, "monotonic", 0), core->now.monotonic);
     attempt->started.realtime = dict_get_uint(from, "realtime", 0);
     attempt->cpus = dict_get_uint(from, "cpus", 0);
+    attempt->slot = (uint32_t)MIN(dict_get_uint(from, "slot", 0), task_batch(task)->n_tasks);
     attempt->cpus_capped = dict_get_bool(from, "capped");
     attempt->paused_since = dict_get_uint(from, "paused_since", 0);
     attempt->paused = attempt->paused_since > 0;
@@ -224,6 +233,8 @@ static void restore_attempt(Core *core, Task *task, const Dict *from) {
     restore_gpus(core, attempt, from);
     attempt_take_slot(core, attempt);
     attempt->worker_id = dict_get_uint(from, "worker", 0);
+    attempt->is_prefetched_call = dict_get_bool(from, "prefetched_call");
+    attempt->prefetched_to_id = dict_get_uint(from, "prefetched_to", 0);
 }
 
 /* Restores all that concerns the task alone, but for its state. */
@@ -248,6 +259,13 @@ static void restore_members(Batch *batch, Task *task, const StoredRow *row) {
     Dict detail = dict_get_dict(more, "detail");
     if (detail.bytes.size > 0)
         dict_assign(&task_extra(task)->detail, &detail);
+    if (dict_has(more, "failed_children") || dict_has(more, "first_child") ||
+        dict_has(more, "last_run_at")) {
+        TaskExtra *extra = task_extra(task);
+        extra->n_failed_children = (uint32_t)dict_get_uint(more, "failed_children", 0);
+        extra->first_child = dict_get_uint(more, "first_child", 0);
+        extra->last_run_at = dict_get_uint(more, "last_run_at", 0);
+    }
     if (!dict_has(more, "size"))
         return;
     DictEntry bytes;
@@ -331,6 +349,7 @@ int copy_restore_tasks(Batch *copy, IdRange range, const StoredRow *row) {
         restore_members(copy, task, row);
         task->state = row->state;
         task->told = dependency_status_of(task);
+        task->subtree_told = subtree_status_of(task);
         task->forgotten = row->flags & TASK_FORGOTTEN;
     }
     return 0;
@@ -361,6 +380,9 @@ void core_restore_finish(Core *core) {
             attempt->partner = worker->attempt;
             worker->attempt->partner = attempt;
         }
+        worker = core_find(core, attempt->prefetched_to_id);
+        if (worker && worker->attempt && task_batch(worker)->is_pool)
+            call_prefetch_add(worker->attempt, attempt);
         attempt_add_effect(core, attempt, EFFECT_ADOPT);
         attempt_update(core, attempt);
     }

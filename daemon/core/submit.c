@@ -5,37 +5,48 @@
 #include "daemon/core/admission.h"
 #include "daemon/core/batch-quota.h"
 #include "daemon/core/batch.h"
+#include "daemon/core/deadlock.h"
+#include "daemon/core/declared-files.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/notification.h"
 #include "daemon/core/policy.h"
+#include "daemon/core/pool-call.h"
+#include "daemon/core/recurrence.h"
 #include "daemon/core/spec.h"
 #include "daemon/core/task.h"
 #include "protocol/options.h"
 
-static const char default_environment[] = "PATH=/usr/local/bin:/usr/bin:/bin";
+/* After which a recurring task tries again to submit a run that was refused. */
+#define REFUSED_RUN_DELAY (60 * USEC_PER_SEC)
 
-static int check_assignments(StringList assignments, Error *error) {
-    STRING_LIST_FOREACH (item, assignments)
-        if (*item == '=' || !strchr(item, '='))
-            return error_set(error, ERROR_INVALID, "env: '%s' is not NAME=VALUE", item);
-    return 0;
-}
+static const char default_environment[] = "PATH=/usr/local/bin:/usr/bin:/bin";
 
 static int check_command(const Spec *spec, const Sweep *sweep, Error *error) {
     bool has_argv = spec->argv.size > 0;
     const char *cwd = spec->cwd;
 
+    if (spec->actor && sweep->batch > 1)
+        return error_set(error, ERROR_INVALID, "batch: a call to an actor takes one value");
+    if (spec->actor && sweep->n_nameless > 1)
+        return error_set(error, ERROR_INVALID,
+                         "a call to an actor takes one value, but there are %zu lists of them\n"
+                         "give --each once",
+                         sweep->n_nameless);
+    if (spec->need.executor_kind == EXECUTOR_WARM && cwd && *cwd != '/')
+        return error_set(error, ERROR_INVALID, "cwd: '%s' is not an absolute path", cwd);
     if (!executor_traits[spec->need.executor_kind].runs_command)
         return has_argv ? error_set(error, ERROR_INVALID, "a call has a payload, not a command")
-                        : 0;
+                        : check_assignments("env", spec->env, error);
     if (spec->payload.data || spec->worker >= 0)
         return error_set(error, ERROR_INVALID, "only a call to an actor has a payload or a worker");
     if (!has_argv && !sweep->commands)
         return error_set(error, ERROR_INVALID, "there is no command to run");
     if (has_argv && sweep->commands)
         return error_set(error, ERROR_INVALID, "the rows are commands already: give no other");
+    if (spec->script.data && (spec->shell || sweep->commands))
+        return error_set(error, ERROR_INVALID, "a stored script takes arguments, not a shell line");
     if (cwd && *cwd != '/' && *cwd != '{')
         return error_set(error, ERROR_INVALID, "cwd: '%s' is not an absolute path", cwd);
     if (spec->foreground && (sweep->n_rows > 0 || spec->key))
@@ -47,10 +58,12 @@ static int check_command(const Spec *spec, const Sweep *sweep, Error *error) {
         return error_set(error, ERROR_INVALID, "a worker reads its calls on stdin: drop --stdin");
     int r;
     if ((r = sweep_check_script(sweep, &spec->options, error)) < 0 ||
+        (r = expansion_check_slot(sweep, &spec->options, error)) < 0 ||
         (r = expansion_check_label(sweep, &spec->options, "name", error)) < 0 ||
         (r = expansion_check_label(sweep, &spec->options, "key", error)) < 0)
         return r;
-    return check_assignments(spec->env, error);
+    return check_assignments("env", spec->env, error)
+               ?: check_assignments("env-pattern", spec->env_pattern, error);
 }
 
 static int check_room(const Core *core, const Owner *owner, const BatchPlan *plan, const Spec *spec,
@@ -149,6 +162,8 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
 
     int r;
     if ((r = check_command(spec, sweep, error)) < 0 ||
+        (r = declared_files_check(sweep, spec, error)) < 0 ||
+        (r = recurrence_check(spec, sweep, record, environment, error)) < 0 ||
         (r = actor_check(core, owner, sweep, spec, error)) < 0 ||
         (r = spec_validate(core, owner, spec, error)) < 0 ||
         (!caller->is_admin && (r = admission_check_access(spec, &plan->credentials, error)) < 0) ||
@@ -173,7 +188,7 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         return r;
     /* One notification covers the new tasks and those that keys found, so the batch has none. */
     _cleanup_dict_ Dict without_notify = {0};
-    bool notifies_at_once = plan->n_tasks < n_rows && spec->notify;
+    bool notifies_at_once = plan->n_tasks < n_rows && spec->notify && spec->every == 0;
     if (notifies_at_once) {
         dict_assign(&without_notify, &spec->options);
         dict_remove(&without_notify, "notify");
@@ -184,6 +199,8 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     /* The notification of a batch that has finished cannot be refused. */
     if (batch && (!spec->notification || dict_has(record, "after-any")))
         r = batch_check_quotas(batch, error);
+    if (r >= 0 && batch)
+        r = deadlock_check_submit(core, batch, error);
     if (r >= 0 && caller->attempt) /* its task keeps the ids, as its last submit */
         r = ledger_check(&owner->ledger, QUOTA_MEMORY, own.n * sizeof(IdRange), error);
     if (r >= 0 && notifies_at_once) {
@@ -200,7 +217,8 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
     return r;
 }
 
-int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
+static int stage_child(Core *core, const Caller *caller, const Task *parent, const Dict *request,
+                       Ids *ids, Error *error) {
     _cleanup_dict_ Dict options = {0}, record = {0};
     options_extract(request, OPTIONS_MUTABLE | OPTIONS_FIXED | OPTIONS_ACTOR | OPTIONS_INTERNAL,
                     &options);
@@ -214,6 +232,12 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         return r;
     Owner *owner = core_owner(core, caller->credentials.uid);
     owner_join_groups(core, owner, &caller->credentials);
+    StringList environment = dict_has(request, "environ")
+                                 ? dict_get_list(request, "environ")
+                                 : (StringList){default_environment, sizeof(default_environment)};
+    r = call_settle(core, owner, &record, &options, &environment, error);
+    if (r < 0)
+        return r;
     settle_executor_kind(core, owner, &options);
     admission_add_defaults(core, owner, &options);
 
@@ -223,25 +247,47 @@ int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, 
         (r = expansion_check_size(&sweep, &options, error)) < 0)
         return r;
     expansion_mark_patterns(&sweep, &options);
+    sweep_save_symbols(&sweep, &record);
     must(dict_status(&options) < 0 ? -ENOMEM : dict_status(&record));
     Spec spec;
     spec_init(&spec, core, &options);
 
-    const Task *parent = caller->attempt ? caller->attempt->task : NULL;
     BatchPlan plan = {
         .first = core->next_id,
         .credentials = caller->credentials,
         .submitted_at = core->now.realtime,
         .parent = parent ? task_id(parent) : 0,
         /* A task that resubmits itself detached would otherwise reach the nesting limit. */
-        .depth = parent && !spec.detach ? task_batch(parent)->depth + 1 : 0,
+        .depth =
+            parent && !spec.detach ? task_batch(parent)->depth + !task_batch(parent)->recurs : 0,
         .record = &record,
         .options = &options,
     };
-    StringList environment = dict_has(request, "environ")
-                                 ? dict_get_list(request, "environ")
-                                 : (StringList){default_environment, sizeof(default_environment)};
     return stage_rows(core, caller, &plan, &spec, &sweep, environment, ids, error);
+}
+
+int core_stage(Core *core, const Caller *caller, const Dict *request, Ids *ids, Error *error) {
+    return stage_child(core, caller, caller->attempt ? caller->attempt->task : NULL, request, ids,
+                       error);
+}
+
+int core_stage_worker(Core *core, const Batch *pool, const Dict *options, Error *error) {
+    Dict record = {0};
+    BatchPlan plan = {
+        .first = core->next_id,
+        .n_tasks = 1,
+        .credentials = pool->credentials,
+        .submitted_at = core->now.realtime,
+        .parent = pool->first,
+        .depth = pool->depth,
+        .record = &record,
+        .options = options,
+    };
+    const Batch *batch = stage_batch(core, &plan, string_list_of(&pool->environment->list));
+    int r = batch_check_quotas(batch, error);
+    if (r < 0)
+        core_drop_staged(core);
+    return r;
 }
 
 static Ids *last_submit(Core *core, const Caller *caller) {
@@ -281,6 +327,25 @@ void core_drop_staged(Core *core) {
         core->next_id = batch->first;
         batch_free(core, batch);
     }
+}
+
+void submit_next_run(Core *core, Task *task) {
+    const Credentials *user = &task_batch(task)->credentials;
+    const Caller caller = {.credentials = *user,
+                           .is_admin = user->uid == 0 || !core->policy.rules.shared};
+    _cleanup_dict_ Dict request = {0};
+    _cleanup_ids_ Ids ids = {0};
+    Error error;
+    recurrence_request(task, &request);
+    if (stage_child(core, &caller, task, &request, &ids, &error) >= 0) {
+        core_commit_staged(core, &caller, &(Ids){0});
+        recurrence_note_run(core, task, ids.ranges[0].first);
+        return;
+    }
+    _cleanup_free_ char *message = xasprintf("its run is due, but was refused: %s", error.message);
+    task_set_message(task, message);
+    task_set_back_off(core, task, MIN(task->spec->every, REFUSED_RUN_DELAY));
+    task_touch(core, task);
 }
 
 void submit_notification(Core *core, Batch *batch) {

@@ -7,6 +7,7 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/result.h"
+#include "daemon/core/subtree.h"
 #include "daemon/core/waiter.h"
 
 /* How many earlier attempts a task's record keeps. A worker may be restarted without end. */
@@ -41,6 +42,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
             list_remove(&batch->link);
             list_append(&core->unfinished, &batch->link);
             batch_charge_joined(batch);
+            subtree_review(core, batch);
         }
         return;
     }
@@ -49,6 +51,7 @@ static void batch_count(Core *core, Batch *batch, State from, State to) {
     if (batch_n_unfinished(batch) > 0)
         return;
     batch_charge(batch);
+    subtree_review(core, batch);
     batch->ended_at = core->now.realtime;
     list_remove(&batch->link);
     list_append(&core->finished, &batch->link);
@@ -90,6 +93,7 @@ void task_finish(Core *core, Task *task, State state) {
     task_touch(core, task);
     ids_add(&core->events[EVENT_ENDED], task_id(task));
     task_set_state(core, task, state);
+    subtree_count_failure(core, task, false);
 
     if (state == STATE_FAILED && batch->max_failures > 0 &&
         batch->n_in[STATE_FAILED] >= batch->max_failures)
@@ -159,6 +163,8 @@ static void append_to_history(const Task *task, Dict *history) {
 void task_reset(Core *core, Task *task) {
     assert(!task->attempt && !task->forgotten);
     _cleanup_dict_ Dict history = {0};
+    bool had_failed = subtree_has_failed(task);
+    subtree_restart(core, task);
     append_to_history(task, &history);
     if (task->extra)
         dict_clear(&task->extra->detail);
@@ -172,6 +178,7 @@ void task_reset(Core *core, Task *task) {
     accounting_note_unready(task);
     task_touch(core, task);
     task_set_state(core, task, STATE_WAITING);
+    subtree_count_failure(core, task, had_failed);
     task_unsettle(core, task);
 }
 

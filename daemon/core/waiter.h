@@ -10,6 +10,7 @@ typedef enum WaitFor {
     WAIT_ANSWER, /* they have ended, or were cancelled softly */
     WAIT_GONE,   /* a cancel has had its effect, or has given up */
     WAIT_STOP,   /* they have been asked to stop */
+    WAIT_START,  /* they run, or have ended */
     WAIT_CPUS,   /* the caller holds `cpus` */
 } WaitFor;
 
@@ -35,6 +36,8 @@ static inline bool waiter_is_done_with(const Waiter *waiter, const Task *task) {
         return !attempt || attempt->stop <= STOP_SOFT || attempt->stuck;
     case WAIT_STOP:
         return !attempt || attempt->stop != STOP_NONE;
+    case WAIT_START:
+        return attempt ? attempt->running : task_has_ended(task);
     default:
         return task_has_ended(task);
     }

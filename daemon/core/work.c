@@ -31,6 +31,7 @@ static bool buffers_equal(const Buffer *a, const Buffer *b) {
 
 static void append_command(Row row, Buffer *out) {
     sweep_command(row.sweep, row.number, &row.spec->options, SWEEP_SHELL_SHOWN, out);
+    buffer_append(out, row.spec->script.data ?: "", row.spec->script.size);
     /* A call's row is its payload. */
     if (!row.spec->actor)
         return;
@@ -100,6 +101,7 @@ static void append_variables(Row row, Buffer *out) {
             sweep_expand(row.sweep, row.number, variable, SWEEP_PLAIN, &all);
             buffer_putc(&all, '\0');
         }
+    buffer_append(&all, row.spec->env_pattern.data ?: "", row.spec->env_pattern.size);
     _cleanup_free_ char **sorted = string_list_to_strv(string_list_of(&all));
     if (!sorted)
         out_of_memory();
@@ -153,8 +155,12 @@ bool work_differs(Work *work, uint64_t row, const Task *task, Buffer *difference
     TaskId input = row < work->input_each.n ? work->input_each.items[row] : 0;
     const Ids each = {.ranges = &(IdRange){input, input}, .n = input > 0};
 
+    if ((work->spec->every > 0) != batch->recurs) {
+        buffer_puts(difference, batch->recurs ? "--every" : "no --every");
+        return true;
+    }
     if (command_differs(ours, theirs, difference) || path_differs(ours, theirs, difference) ||
-        variable_differs(ours, theirs, difference) ||
+        variable_differs(ours, (Row){theirs.sweep, theirs.number, task->spec}, difference) ||
         inputs_differ(&each, task, EDGE_INPUT_EACH, difference))
         return true;
     /* These are the same for a whole batch, and can be large. */

@@ -7,6 +7,7 @@
  * attempt->executor_data until release(). It may report from inside any operation. */
 #pragma once
 
+#include "daemon/loop/child.h"
 #include "daemon/model/model.h"
 #include "protocol/inheritance.h"
 
@@ -25,8 +26,8 @@ typedef struct StartRequest {
 
     /* For each of stdin, stdout and stderr: a descriptor; or else a path to open as the user, from
      * `cwd`; or else /dev/null. An output is created, with any missing folder above it, and
-     * emptied. Equal paths share one open file. The file of stderr is opened for appending.
-     * The spec's `stdin_data`, if set, is the whole of stdin. */
+     * emptied, unless the spec has `append`. Equal paths share one open file. The file of stderr is
+     * opened for appending. The spec's `stdin_data`, if set, is the whole of stdin. */
     int fds[3];
     const char *paths[3];
     bool paths_are_logs[3]; /* one of our logs: mode 0600 whatever the umask */
@@ -37,6 +38,7 @@ typedef struct StartRequest {
 
     int held[START_HELD];    /* descriptors to keep open while it runs, across restarts; or -1 */
     const char *result_path; /* $CGSCHED_RESULT */
+    const char *script_path; /* where the spec's `script` must be written first; or NULL */
 } StartRequest;
 
 /* What an executor knows of an attempt that has not ended. */
@@ -64,10 +66,22 @@ typedef struct ExecutorOps {
     /* The end is stored, so every trace can go. attempt->task is NULL. Also called for an attempt
      * that ended before start(). */
     void (*release)(Executor *executor, Attempt *attempt);
+    /* Optional. Starts a further command in an attempt that runs. Of the request, it reads what
+     * has no member in StartRequest. Returns the socket on which the command's end is reported. */
+    int (*exec)(Executor *executor, Attempt *attempt, const StartRequest *start_request,
+                const Dict *request, Error *error);
+    /* With exec(). Numbers a step of the attempt. Returns a descriptor of the empty file that the
+     * attempt's steps share, to lock its bytes. */
+    int (*begin_step)(Executor *executor, Attempt *attempt, uint64_t *ret_number, Error *error);
     /* Optional. Without `measure` it fills in only what it knows without a system call. */
     void (*inspect)(Executor *executor, const Attempt *attempt, bool measure, Inspection *ret);
     /* Optional. No more operations follow in this turn of the loop. */
     void (*flush)(Executor *executor);
+    /* The local executor's alone. As child_start(), for a program that a shared scheduler runs for
+     * a user and that is not a task. */
+    int (*start_helper)(Executor *executor, uid_t uid, ChildRequest request,
+                        void (*done)(void *userdata, const ChildResult *result), void *userdata,
+                        Child **ret);
     /* Leaves its attempts running. */
     void (*free)(Executor *executor);
 } ExecutorOps;
@@ -84,7 +98,7 @@ void executor_free(Executor *executor);
 /* Appends the message for a task whose leftover processes, with these names, were killed. */
 void executor_explain_killed(StringList names, Buffer *message);
 
-/* Executors report to the runner with the functions below, which execution.c defines. */
+/* Executors report to the runner with the functions below, which execution*.c define. */
 
 /* The attempt runs, since `started`, which may be NULL if that is not known. After adopt(),
  * `held` hands over copies of StartRequest.held; otherwise it is NULL. */

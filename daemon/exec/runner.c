@@ -17,6 +17,7 @@ int runner_new(const RunnerConfig *config, Runner **ret, _unused_ Error *error) 
     list_init(&runner->restarting);
     list_init(&runner->to_release);
     runner->executors[EXECUTOR_ACTOR] = calls_executor_new(runner);
+    runner->executors[EXECUTOR_WARM] = calls_executor_new(runner);
     runner->executors[EXECUTOR_STORED] = put_executor_new(runner);
     *ret = runner;
     return 0;
@@ -39,6 +40,10 @@ Executor *runner_executor(const Runner *runner, ExecutorKind kind) {
 void runner_free(Runner *runner) {
     if (!runner)
         return;
+    LIST_FOREACH (execution, &runner->executions, Execution, link) {
+        freshness_free(TAKE_PTR(execution->freshness));
+        child_abandon(TAKE_PTR(execution->note_writer));
+    }
     static_assert(EXECUTOR_LOCAL == 0, "it goes last, as others have helper cgroups from it");
     for (int kind = EXECUTOR_KIND_COUNT; kind-- > 0;)
         if (runner->executors[kind])
@@ -93,9 +98,11 @@ void runner_adopt(Runner *runner, const Dict *last_seen) {
         Execution *execution = execution_new(runner, due->attempt);
         execution->stage = STAGE_HANDED;
         execution->adopted = true;
-        if (executor_traits[due->attempt->executor_kind].runs_command)
+        (void)execution_hold_outputs(execution);
+        if (spec_has_files(due->attempt->task->spec))
             execution->leftovers = LEFT_LOGS | LEFT_DRAFT | LEFT_INPUTS |
-                                   (due->attempt->task->spec->tmp ? LEFT_TMP : 0);
+                                   (due->attempt->task->spec->tmp ? LEFT_TMP : 0) |
+                                   (due->attempt->task->spec->script.data ? LEFT_SCRIPT : 0);
     }
     runner_restore_seen(runner, last_seen);
     DUE_FOREACH (due, runner)

@@ -17,7 +17,7 @@ typedef struct RunnerConfig {
     bool shared; /* tasks run as their submitters */
 } RunnerConfig;
 
-/* It makes the executors for EXECUTOR_ACTOR and EXECUTOR_STORED itself. The core comes later, as
+/* It makes the executors for calls and for puts itself. The core comes later, as
  * the local executor must first say what the machine has. */
 int runner_new(const RunnerConfig *config, Runner **ret, Error *error);
 void runner_set_core(Runner *runner, Core *core);
@@ -44,6 +44,12 @@ void runner_apply(Runner *runner, bool stored);
 /* Releases the attempts whose ends are stored. It comes last in a turn of the loop, so that no
  * start or reply waits for it. */
 void runner_release(Runner *runner);
+
+/* These two are the operations of executor.h, for an attempt of EXECUTOR_LOCAL that runs. `request`
+ * is that of an Exec, and `user` is who sent it. */
+int runner_exec(Runner *runner, Attempt *attempt, const Dict *request, const Credentials *user,
+                Error *error);
+int runner_begin_step(Runner *runner, Attempt *attempt, uint64_t *ret_number, Error *error);
 
 /* `ret` starts zeroed; the caller clears ret->detail. */
 void runner_inspect(Runner *runner, const Attempt *attempt, bool measure, Inspection *ret);

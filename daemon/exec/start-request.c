@@ -8,6 +8,7 @@
 #include "daemon/core/notification.h"
 #include "daemon/core/task.h"
 #include "daemon/files/file-job.h"
+#include "protocol/worker.h"
 
 #define PREFIX "CGSCHED_"
 /* The most CGSCHED_INPUT_N variables. The kernel limits the environment to a quarter of the
@@ -19,7 +20,7 @@
 static bool is_ours(const char *variable) {
     static const char *const names[] = {
         "TASK_ID=", "ATTEMPT=", "CPUS=",   "RESULT=",   "INDEX=", "INPUTS=",
-        "DRIVER=",  "ACTOR=",   "WORKER=", "PROTOCOL=", "DIR="};
+        "DRIVER=",  "ACTOR=",   "WORKER=", "PROTOCOL=", "DIR=",   "WORKER_MEMORY="};
     const char *name = startswith(variable, PREFIX);
     if (!name)
         return false;
@@ -28,14 +29,6 @@ static bool is_ours(const char *variable) {
             return true;
     const char *number = startswith(name, "INPUT_") ?: startswith(variable, SWEEP_VALUE_VARIABLE);
     return number && *number != '=' && number[strspn(number, "0123456789")] == '=';
-}
-
-static _printf_(2, 3) void add_variable(Buffer *list, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(list, format, args);
-    va_end(args);
-    buffer_putc(list, '\0');
 }
 
 static void add_inputs(StartPlan *plan, const Core *core, const Attempt *attempt,
@@ -48,25 +41,27 @@ static void add_inputs(StartPlan *plan, const Core *core, const Attempt *attempt
 
     _cleanup_free_ char *list =
         user_folder_path(user_folder, FILE_INPUTS, (FileKey){attempt->id, attempt->number});
-    add_variable(&plan->start_request.environ, PREFIX "INPUTS=%s", list);
+    string_list_printf(&plan->start_request.environ, PREFIX "INPUTS=%s", list);
     unsigned n = 0;
     TASK_FOREACH (input, core, &inputs) {
         if (n == INPUT_VARIABLES)
             return;
         _cleanup_free_ char *path = data_input_path(user_folder, input);
-        add_variable(&plan->start_request.environ, PREFIX "INPUT_%u=%s", n++, path);
+        string_list_printf(&plan->start_request.environ, PREFIX "INPUT_%u=%s", n++, path);
     }
 }
 
+/* The sweep of a task that is starting, with its {%}. */
+static Sweep starting_sweep(const Task *task) {
+    return sweep_in_slot(&task_batch(task)->sweep, task->attempt ? task->attempt->slot : 0);
+}
+
 static void add_row(const Task *task, Buffer *list) {
-    const Sweep *sweep = &task_batch(task)->sweep;
-    if (sweep->n_rows == 0)
+    const Sweep sweep = starting_sweep(task);
+    if (sweep.n_rows == 0)
         return;
-    add_variable(list, PREFIX "INDEX=%" PRIu64, sweep_index(sweep, task_row(task)));
-    if (sweep->runs.n > 0 || sweep->commands || !task->spec->shell)
-        return;
-    for (size_t i = 0; i < sweep->columns.n; i++)
-        add_variable(list, SWEEP_VALUE_VARIABLE "%zu=%s", i, sweep_value(sweep, task_row(task), i));
+    string_list_printf(list, PREFIX "INDEX=%" PRIu64, sweep_index(&sweep, task_row(task)));
+    sweep_variables(&sweep, task_row(task), &task->spec->options, list);
 }
 
 static void add_identity(StartPlan *plan, const Attempt *attempt, const char *folder) {
@@ -74,18 +69,24 @@ static void add_identity(StartPlan *plan, const Attempt *attempt, const char *fo
     Buffer *list = &plan->start_request.environ;
     uint64_t cpus =
         attempt->executor_kind == EXECUTOR_LOCAL ? attempt->cpus : attempt->task->spec->cpus;
-    add_variable(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
-    add_variable(list, PREFIX "ATTEMPT=%" PRIu32, attempt->number);
-    add_variable(list, PREFIX "CPUS=%s", format_milli(cpus).text);
+    string_list_printf(list, PREFIX "TASK_ID=%" PRIu64, attempt->id);
+    string_list_printf(list, PREFIX "ATTEMPT=%" PRIu32, attempt->number);
+    string_list_printf(list, PREFIX "CPUS=%s", format_milli(cpus).text);
     if (folder)
-        add_variable(list, PREFIX "DIR=%s", folder);
-    if (!batch->actor) {
-        add_variable(list, PREFIX "RESULT=%s", plan->result_path);
+        string_list_printf(list, PREFIX "DIR=%s", folder);
+    if (batch->is_pool)
+        string_list_printf(list, PREFIX "WORKER=%td", attempt->task - batch->tasks);
+    else
+        string_list_printf(list, PREFIX "RESULT=%s", plan->result_path);
+
+    const Spec *spec = attempt->task->spec;
+    if (!spec->actor)
         return;
-    }
-    add_variable(list, PREFIX "ACTOR=%s", batch->actor->name);
-    add_variable(list, PREFIX "WORKER=%td", attempt->task - batch->tasks);
-    add_variable(list, PREFIX "PROTOCOL=%s", protocol_names[batch->actor->protocol]);
+    string_list_printf(list, PREFIX "ACTOR=%s", spec->actor);
+    string_list_printf(list, PREFIX "PROTOCOL=%s",
+                       batch->is_pool ? protocol_names[spec_protocol(spec)] : PROTOCOL_ONCE);
+    if (spec->mem > 0 && spec->is_pool_worker)
+        string_list_printf(list, PREFIX "WORKER_MEMORY=%" PRIu64, spec->mem);
 }
 
 /* Whether it is the TMPDIR that --tmp gave to the task that submitted this one, and so may be gone.
@@ -104,7 +105,7 @@ static void add_inherited(StartPlan *plan, const Batch *batch, const UserFolder 
     Buffer *list = &plan->start_request.environ;
     STRING_LIST_FOREACH (variable, string_list_of(&batch->environment->list)) {
         if (startswith(variable, "PWD=/") && *plan->start_request.cwd == '/')
-            add_variable(list, "PWD=%s", plan->start_request.cwd);
+            string_list_printf(list, "PWD=%s", plan->start_request.cwd);
         else if (!is_ours(variable) && !is_other_tasks_tmpdir(variable, user_folder))
             string_list_add(list, variable);
     }
@@ -124,23 +125,22 @@ static void add_overrides(const Core *core, const Task *task, const char *tmp, B
     if (task->spec->unbuffered)
         buffer_append(list, unbuffered, sizeof(unbuffered));
     if (tmp)
-        add_variable(list, "TMPDIR=%s", tmp);
+        string_list_printf(list, "TMPDIR=%s", tmp);
+    const Sweep sweep = starting_sweep(task);
     STRING_LIST_FOREACH (pattern, task->spec->env) {
-        sweep_expand(&task_batch(task)->sweep, task_row(task), pattern, SWEEP_PLAIN, list);
+        sweep_expand(&sweep, task_row(task), pattern, SWEEP_PLAIN, list);
         buffer_putc(list, '\0');
     }
+    task_add_pattern_variables(task, list);
     notification_add_variables(core, task, list);
 }
 
-/* An override replaces any variable of the same name, ours too; of several, the last counts. */
-static void apply_overrides(const Core *core, const Task *task, const char *tmp, Buffer *list) {
+void environment_override(Buffer *list, StringList overrides) {
+    if (overrides.size == 0)
+        return;
     _cleanup_buffer_ Buffer all = TAKE(*list, (Buffer){0});
     size_t n_before = all.size;
-    add_overrides(core, task, tmp, &all);
-    if (all.size == n_before) {
-        *list = TAKE(all, (Buffer){0});
-        return;
-    }
+    buffer_append(&all, overrides.data, overrides.size);
     must(buffer_status(&all));
 
     void *winners = NULL;
@@ -157,6 +157,14 @@ static void apply_overrides(const Core *core, const Task *task, const char *tmp,
             string_list_add(list, variable);
     }
     tdestroy(winners, leave_alone);
+}
+
+/* An override replaces our own variables too. */
+static void apply_overrides(const Core *core, const Task *task, const char *tmp, Buffer *list) {
+    _cleanup_buffer_ Buffer overrides = {0};
+    add_overrides(core, task, tmp, &overrides);
+    must(buffer_status(&overrides));
+    environment_override(list, string_list_of(&overrides));
 }
 
 static void add_streams(StartPlan *plan, const Attempt *attempt, const UserFolder *user_folder) {
@@ -203,10 +211,18 @@ static void add_stdin(StartPlan *plan, const Task *task) {
 
 static void add_command(StartPlan *plan, const Task *task) {
     static const char line_buffered[] = "/usr/bin/stdbuf\0-oL\0--";
+    Buffer *argv = &plan->start_request.argv;
     if (task->spec->unbuffered)
-        buffer_append(&plan->start_request.argv, line_buffered, sizeof(line_buffered));
-    sweep_command(&task_batch(task)->sweep, task_row(task), &task->spec->options, SWEEP_SHELL,
-                  &plan->start_request.argv);
+        buffer_append(argv, line_buffered, sizeof(line_buffered));
+    if (plan->script_path)
+        string_list_add(argv, plan->script_path);
+
+    size_t program = argv->size;
+    const Sweep sweep = starting_sweep(task);
+    sweep_command(&sweep, task_row(task), &task->spec->options, SWEEP_SHELL, argv);
+    must(buffer_status(argv));
+    if (plan->script_path) /* the first word only names the script */
+        buffer_erase(argv, program, strlen(argv->data + program) + 1);
 }
 
 void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
@@ -225,6 +241,9 @@ void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
     start_request->result_path = plan->result_path;
     if (inheritance_from_dict(&task->spec->options, &plan->inheritance))
         start_request->inheritance = &plan->inheritance;
+    if (task->spec->script.data)
+        start_request->script_path = plan->script_path =
+            user_folder_path(user_folder, FILE_SCRIPT, (FileKey){attempt->id, attempt->number});
     add_command(plan, task);
 
     add_inherited(plan, batch, user_folder);
@@ -242,6 +261,36 @@ void start_plan_init(StartPlan *plan, const Core *core, const Attempt *attempt,
         out_of_memory();
 }
 
+/* Our variables stay the task's, whatever the caller's are. */
+static void replace_environment(Buffer *list, StringList variables) {
+    _cleanup_buffer_ Buffer of_task = TAKE(*list, (Buffer){0});
+    STRING_LIST_FOREACH (variable, variables)
+        if (!is_ours(variable))
+            string_list_add(list, variable);
+    STRING_LIST_FOREACH (variable, string_list_of(&of_task))
+        if (is_ours(variable))
+            string_list_add(list, variable);
+}
+
+void start_plan_for_exec(StartPlan *plan, const Dict *request) {
+    static const char *const streams[] = {"stdin", "stdout", "stderr"};
+    StartRequest *start_request = &plan->start_request;
+    const StringList argv = dict_get_list(request, "argv");
+    buffer_truncate(&start_request->argv, 0);
+    buffer_append(&start_request->argv, argv.data, argv.size);
+    if (dict_has(request, "environ"))
+        replace_environment(&start_request->environ, dict_get_list(request, "environ"));
+    must(buffer_status(&start_request->argv) ?: buffer_status(&start_request->environ));
+
+    start_request->cwd = dict_get_string(request, "cwd") ?: start_request->cwd;
+    start_request->terminal = dict_get_bool(request, "terminal");
+    start_request->script_path = NULL; /* the main process is reading that file */
+    for (size_t i = 0; i < ELEMENTSOF(streams); i++)
+        start_request->fds[i] = (int)dict_get_int(request, streams[i], -1);
+    if (inheritance_from_dict(request, &plan->inheritance))
+        start_request->inheritance = &plan->inheritance;
+}
+
 void start_plan_add_spares(StartPlan *plan, const UserFolder *user_folder, FileKey key) {
     plan->start_request.spares[STDOUT_FILENO] = plan->spares[0] =
         user_folder_path(user_folder, FILE_STDOUT, key);
@@ -257,6 +306,7 @@ void start_plan_clear(StartPlan *plan) {
     buffer_clear(&plan->outputs[0]);
     buffer_clear(&plan->outputs[1]);
     free(plan->result_path);
+    free(plan->script_path);
     free(plan->spares[0]);
     free(plan->spares[1]);
 }

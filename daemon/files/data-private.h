@@ -10,6 +10,7 @@
  *     output-check.c    checks whether an attempt's writes may have failed
  *     disk.c            checks whether the disk has room
  *     open.c            opens logs and results for clients
+ *     small-results.c   reads the small results of a page of records
  *     evict.c           evicts results
  *     quota.c           holds each user to their quota of disk
  *     disk-usage.c      adds up the space that a user's folder takes

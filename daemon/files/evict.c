@@ -19,7 +19,7 @@ typedef struct Candidate {
     uid_t uid;
     FileKey key;
     usec_t used_at;
-    bool has_file, locked;
+    bool heeds_lock, locked;
 } Candidate;
 
 typedef struct Eviction {
@@ -32,16 +32,19 @@ typedef struct Eviction {
     Hold hold; /* on the candidates of the quota */
 } Eviction;
 
-static bool may_go(const Data *data, const Task *task) {
-    return !result_guard(task) && !data_is_opening(data, task_id(task));
+static bool may_go(const Data *data, const Task *task, bool on_request) {
+    return (!result_guard(task) || (on_request && result_is_disposable(task))) &&
+           !data_is_opening(data, task_id(task));
 }
 
 static void add_candidate(Eviction *eviction, const Task *task) {
     const Result *result = task_result(task);
+    /* A client may well have a temporary result mapped as it gives it up. */
+    bool heeds_lock = !result->embedded && !(eviction->done && task_batch(task)->temporary);
     VECTOR_PUSH(&eviction->candidates, (Candidate){.uid = task_batch(task)->owner->uid,
                                                    .key = {task_id(task), task->n_attempts},
                                                    .used_at = result->used_at,
-                                                   .has_file = !result->embedded});
+                                                   .heeds_lock = heeds_lock});
 }
 
 static bool is_locked(const Data *data, const Candidate *candidate) {
@@ -64,7 +67,7 @@ static void on_thread(void *userdata) {
     for (size_t i = 0; i < eviction->candidates.n; i++) {
         Candidate *candidate = &eviction->candidates.items[i];
         candidate->locked = atomic_load(&eviction->data->closing) ||
-                            (candidate->has_file && is_locked(eviction->data, candidate));
+                            (candidate->heeds_lock && is_locked(eviction->data, candidate));
     }
 }
 
@@ -76,7 +79,7 @@ static void decide(Eviction *eviction, const Candidate *candidate) {
         return;
 
     if (candidate->locked || result->used_at != candidate->used_at ||
-        task->n_attempts != candidate->key.attempt || !may_go(data, task)) {
+        task->n_attempts != candidate->key.attempt || !may_go(data, task, eviction->done != NULL)) {
         ids_add(&eviction->spared, candidate->key.id);
         return;
     }
@@ -130,7 +133,7 @@ void data_evict(Data *data, const Ids *ids, DataEvicted done, void *userdata) {
     TASK_FOREACH (task, data->core, ids) {
         if (!task_result(task) || task_result(task)->gone)
             continue;
-        if (may_go(data, task))
+        if (may_go(data, task, true))
             add_candidate(eviction, task);
         else
             ids_add(&eviction->spared, task_id(task));
@@ -162,7 +165,7 @@ static void search(Data *data, bool may_load) {
     LIST_FOREACH (result, &core->results, Result, link) {
         if (wanted == 0 || result->used_at > horizon)
             break;
-        if (result->size == 0 || !may_go(data, result->task))
+        if (result->size == 0 || !may_go(data, result->task, false))
             continue;
         ids_add(&ids, task_id(result->task));
         wanted = saturating_sub(wanted, result->size);

@@ -110,6 +110,7 @@ FileJob *file_job_new(Data *data, const Attempt *attempt, FileJobDone done, void
     job->owner = task_batch(attempt->task)->owner;
     job->user_folder = data_user_folder(data, task_batch(attempt->task));
     job->sealed.key = (FileKey){attempt->id, attempt->number};
+    job->sealed.no_sync = attempt->task->spec->no_sync;
     job->done = done;
     job->userdata = userdata;
     job->fd = -1;
@@ -209,6 +210,7 @@ FileJob *file_job_seal_copy(Data *data, const Attempt *attempt, int fd, FileJobD
                             void *userdata) {
     FileJob *job = file_job_new(data, attempt, done, userdata);
     job->fd = fd;
+    job->sealed.may_move = attempt->task->spec->move;
     if (data_check_copy(job->owner, fd, &job->sealed.size, &job->refusal) < 0)
         return file_job_run(job, data->bulk, refuse_copy);
     job->sealed.most_copied = job->sealed.size;

@@ -54,6 +54,7 @@ typedef enum Leftover {
     LEFT_DRAFT = 1 << 1,
     LEFT_INPUTS = 1 << 2,
     LEFT_TMP = 1 << 3,
+    LEFT_SCRIPT = 1 << 4,
 } Leftover;
 
 /* Removes what an attempt has left behind, some time soon. Its number must not be used again. */

@@ -11,7 +11,7 @@
 
 static void make_tag(Data *data) {
     uint32_t bits = (uint32_t)clock_now(CLOCK_REALTIME);
-    (void)!getrandom(&bits, sizeof(bits), GRND_INSECURE);
+    (void)!getrandom(&bits, sizeof(bits), 0);
     snprintf(data->tag, sizeof(data->tag), ".%08" PRIx32, bits);
 }
 

@@ -116,7 +116,7 @@ static void kill_writers(DiskAccount *account) {
         if (!before || !attempt || attempt->number != now->key.attempt)
             continue;
         if (now->bytes > before->bytes + WRITTEN_PAST_QUOTA && attempt->running &&
-            executor_traits[attempt->executor_kind].runs_command)
+            spec_has_files(task->spec))
             core_attempt_over_quota(core, attempt);
         now->bytes = MIN(now->bytes, before->bytes);
     }

@@ -95,7 +95,8 @@ void data_tidy(Data *data, uid_t uid, FileKey key, unsigned leftovers) {
         return;
     unsigned kinds = (leftovers & LEFT_DRAFT ? 1U << FILE_DRAFT : 0) |
                      (leftovers & LEFT_INPUTS ? 1U << FILE_INPUTS : 0) |
-                     (leftovers & LEFT_TMP ? 1U << FILE_TMP : 0);
+                     (leftovers & LEFT_TMP ? 1U << FILE_TMP : 0) |
+                     (leftovers & LEFT_SCRIPT ? 1U << FILE_SCRIPT : 0);
     VECTOR_PUSH(&data->removals,
                 (Removal){uid, key, (uint8_t)kinds, leftovers & LEFT_LOGS ? LOGS : 0});
 

@@ -18,10 +18,21 @@ typedef struct Tree {
     bool moved_any; /* in this pass */
 } Tree;
 
+/* For Linux before 5.6, and older seccomp profiles. It cannot see a bind mount of the same disk. */
+static int open_on_same_disk(int folder_fd, const char *name, int flags) {
+    _cleanup_close_ int fd = openat(folder_fd, name, flags | O_NOFOLLOW);
+    struct stat above, below;
+    if (fd < 0 || fstat(folder_fd, &above) < 0 || fstat(fd, &below) < 0)
+        return -errno;
+    return above.st_dev == below.st_dev ? TAKE_FD(fd) : -EXDEV;
+}
+
 static int open_below(int folder_fd, const char *name, int flags) {
     struct open_how how = {.flags = (unsigned)(flags | O_DIRECTORY | O_CLOEXEC),
                            .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
     int fd = (int)syscall(SYS_openat2, folder_fd, name, &how, sizeof(how));
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+        return open_on_same_disk(folder_fd, name, (int)how.flags);
     return fd < 0 ? -errno : fd;
 }
 

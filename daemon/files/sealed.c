@@ -96,12 +96,12 @@ static int create(const UserFolder *user_folder, const char *path) {
     return user_folder_open(user_folder, path, O_RDWR | O_CREAT | O_EXCL);
 }
 
-/* Makes the file read-only and syncs it. File times are coarse, so its mtime is set back by a
+/* Makes the file read-only. File times are coarse, so its mtime is set back by a
  * second: then even an immediate write changes it. */
 static int freeze(int fd) {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                 {.tv_sec = (time_t)(clock_now(CLOCK_REALTIME) / USEC_PER_SEC) - 1}};
-    return fchmod(fd, SEALED_MODE) < 0 || futimens(fd, times) < 0 || fsync(fd) < 0 ? -errno : 0;
+    return fchmod(fd, SEALED_MODE) < 0 || futimens(fd, times) < 0 ? -errno : 0;
 }
 
 /* Seals the open file that is at `from`, which may be its final place already. */
@@ -112,6 +112,8 @@ static int seal(const UserFolder *user_folder, int fd, const char *from, Sealed 
     int r = measure(fd, interrupt, &sealed->size, &sealed->checksum);
     if (r < 0 || (r = freeze(fd)) < 0)
         return r;
+    if (!sealed->no_sync && fsync(fd) < 0)
+        return -errno;
     crash_point("runner-before-rename");
 
     /* Both are opened first, so that taking the rename back needs no descriptor. */
@@ -124,7 +126,7 @@ static int seal(const UserFolder *user_folder, int fd, const char *from, Sealed 
         return -errno;
 
     struct stat status;
-    if (fsync(to_fd) < 0 || fstat(fd, &status) < 0) {
+    if ((!sealed->no_sync && fsync(to_fd) < 0) || fstat(fd, &status) < 0) {
         r = -errno;
         renameat(to_fd, basename(path), from_fd, basename(from));
         return r;
@@ -235,11 +237,32 @@ int seal_draft(const UserFolder *user_folder, Sealed *sealed, usec_t resume_sinc
     }
 }
 
+/* Returns 0 if the file must be copied after all: only one that was opened with O_TMPFILE on the
+ * same file system can be given a name. */
+static int seal_unnamed(const UserFolder *user_folder, Sealed *sealed, int fd,
+                        Interrupt interrupt) {
+    struct stat status;
+    if (fstat(fd, &status) < 0 || status.st_nlink > 0 || status.st_uid != user_folder->uid ||
+        (uint64_t)status.st_size > sealed->most_copied)
+        return 0;
+    _cleanup_free_ char *draft = user_folder_path(user_folder, FILE_DRAFT, sealed->key);
+    _cleanup_free_ char *path = xasprintf("%s.new", draft);
+    _cleanup_free_ char *source = xasprintf("/proc/self/fd/%d", fd);
+    _cleanup_close_ int folder_fd = user_folder_open_folder(user_folder, path, O_PATH);
+    if (linkat(AT_FDCWD, source, folder_fd, basename(path), AT_SYMLINK_FOLLOW) < 0)
+        return 0;
+    int r = seal(user_folder, fd, path, sealed, interrupt);
+    if (r < 0)
+        (void)user_folder_remove(user_folder, path);
+    return r < 0 ? r : 1;
+}
+
 int seal_copy(const UserFolder *user_folder, Sealed *sealed, int from_fd, Interrupt interrupt,
               Error *error) {
     int r = make_folders_for(user_folder, sealed);
     USER_FOLDER_ENTER(user_folder);
-    if (r >= 0)
+    if (r >= 0 &&
+        (!sealed->may_move || (r = seal_unnamed(user_folder, sealed, from_fd, interrupt)) == 0))
         r = seal_new(user_folder, sealed, from_fd, NULL, interrupt);
     /* It has grown since room was reserved for it. */
     return seal_error(user_folder, r == -E2BIG ? -ETXTBSY : r, error);

@@ -15,6 +15,8 @@ typedef struct Sealed {
     FileKey key;
     uint64_t size, checksum, stamp;
     uint64_t most_copied; /* when sealing: a larger file is refused if it has to be copied */
+    bool no_sync;         /* when sealing: it need not survive a power cut */
+    bool may_move;        /* for seal_copy(): a file that has no name is taken as it is */
 } Sealed;
 
 /* A flag that long operations check as they go. Once it is set, they fail with -ECANCELED. */
@@ -22,8 +24,13 @@ typedef const atomic_bool *Interrupt;
 
 static inline Sealed sealed_of(const Task *task) {
     const Result *result = task_result(task);
-    return (Sealed){
-        {task_id(task), task->n_attempts}, result->size, result->checksum, result->stamp, 0};
+    return (Sealed){{task_id(task), task->n_attempts},
+                    result->size,
+                    result->checksum,
+                    result->stamp,
+                    0,
+                    false,
+                    false};
 }
 
 /* These seal the result of sealed->key, and fill in the rest of `sealed`. */

@@ -70,7 +70,7 @@ static void on_due(void *userdata) {
     TrimPass *pass = xnew(TrimPass);
     pass->data = data;
     LIST_FOREACH (attempt, &data->core->attempts, Attempt, link)
-        if (attempt->running && executor_traits[attempt->executor_kind].runs_command)
+        if (attempt->running && spec_has_files(attempt->task->spec))
             VECTOR_PUSH(&pass->logs, (Removal){attempt->uid, {attempt->id, attempt->number}, 0, 0});
     data->trim_busy = true;
     workers_run(data->quick, on_thread, on_loop, pass);

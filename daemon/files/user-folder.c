@@ -23,6 +23,7 @@ static const struct {
     [FILE_REJECTED] = {"logs", ".rejected", true}, [FILE_RESULT] = {"results", "", true},
     [FILE_DRAFT] = {"work", ".result", false},     [FILE_INPUTS] = {"work", ".inputs", false},
     [FILE_TMP] = {"work", ".tmp", false},          [FILE_EMPTY] = {"results", "", false},
+    [FILE_SCRIPT] = {"work", ".script", false},
 };
 
 unsigned user_folder_bucket(TaskId id) {
@@ -38,6 +39,10 @@ char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key
     return xasprintf("%s/%u/%s/%s%" PRIu64 ".%" PRIu32 "%s%s", user_folder->root, user_folder->uid,
                      kinds[kind].folder, bucket, key.id, key.attempt,
                      kinds[kind].in_buckets ? "" : user_folder->tag, kinds[kind].suffix);
+}
+
+char *user_folder_stamps(const UserFolder *user_folder) {
+    return xasprintf("%s/%u/stamps", user_folder->root, user_folder->uid);
 }
 
 FileKey file_key_of_name(const char *name) {
@@ -81,7 +86,9 @@ static int open_path(const UserFolder *user_folder, const char *path, int flags)
         .mode = flags & O_CREAT ? 0600 : 0,
         .resolve = user_folder->shared ? RESOLVE_NO_SYMLINKS : 0,
     };
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    /* Only a shared scheduler may need Linux 5.6. */
+    int fd = how.resolve ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how))
+                         : open(path, (int)how.flags, (mode_t)how.mode);
     return fd < 0 ? -errno : fd;
 }
 

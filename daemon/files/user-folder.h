@@ -2,7 +2,8 @@
  *
  *     UID/logs/NNN/ID.ATTEMPT.out, .err    and .rejected, a result that was not a file
  *     UID/results/NNN/ID.ATTEMPT
- *     UID/work/ID.ATTEMPT.TAG.result, .inputs, .tmp  while the attempt lives
+ *     UID/work/ID.ATTEMPT.TAG.result, .inputs, .tmp, .script  while the attempt lives
+ *     UID/stamps/                          which only cgsched-stamp touches
  *
  * NNN is the thousands of the id, so the folders are bounded in number and never need removing.
  * TAG identifies the store. A task of a store that was deleted may still run and write its result
@@ -34,8 +35,9 @@ typedef enum FileKind {
     FILE_RESULT,
     FILE_DRAFT, /* $CGSCHED_RESULT */
     FILE_INPUTS,
-    FILE_TMP,   /* a folder: $TMPDIR */
-    FILE_EMPTY, /* the input that a task without a result gives */
+    FILE_TMP,    /* a folder: $TMPDIR */
+    FILE_SCRIPT, /* the attempt's copy of a stored script */
+    FILE_EMPTY,  /* the input that a task without a result gives */
 } FileKind;
 
 /* What an attempt's files are named from. */
@@ -46,6 +48,7 @@ typedef struct FileKey {
 
 unsigned user_folder_bucket(TaskId id);
 char *user_folder_path(const UserFolder *user_folder, FileKind kind, FileKey key);
+char *user_folder_stamps(const UserFolder *user_folder);
 /* What a name begins with; each member is 0 if it is missing. */
 FileKey file_key_of_name(const char *name);
 

@@ -11,7 +11,8 @@ static uint64_t parse_amount(const char *text) {
 }
 
 static void add_memory(int64_t *sum, uint64_t amount) {
-    *sum = MAX(*sum, 0) + (int64_t)amount;
+    int64_t before = MAX(*sum, 0);
+    *sum = before + (int64_t)MIN(amount, (uint64_t)(INT64_MAX - before));
 }
 
 /* amdgpu and xe call the card's memory "vram", and i915 "local". Older kernels have only

@@ -11,7 +11,7 @@ typedef enum Naming {
 
 typedef struct View {
     const Gpus *gpus;
-    uint64_t mask;
+    uint64_t mask, named; /* the GPUs that the task has, and those that the variables name */
     bool confined;
     Buffer *list;
 } View;
@@ -27,7 +27,7 @@ bool environment_decides(const char *assignment) {
 }
 
 static bool is_given(const View *view, size_t index, unsigned vendors) {
-    return in_mask(view->mask, index) && (vendors & VENDOR(view->gpus->pool.items[index].vendor));
+    return in_mask(view->named, index) && (vendors & VENDOR(view->gpus->pool.items[index].vendor));
 }
 
 static bool task_has(const View *view, unsigned vendors) {
@@ -106,7 +106,7 @@ static void add_cuda(const View *view) {
         add_variable(view, "CUDA_VISIBLE_DEVICES", vendors, BY_UUID);
     else
         add_variable(view, "CUDA_VISIBLE_DEVICES", vendors,
-                     view->confined ? BY_POSITION : BY_NUMBER);
+                     view->confined && view->named == view->mask ? BY_POSITION : BY_NUMBER);
     /* CUDA's own order puts the fastest card first. */
     if (task_has(view, VENDOR(GPU_NVIDIA)))
         string_list_add(view->list, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
@@ -126,8 +126,8 @@ static void add_rocm(const View *view) {
         add_variable(view, "HIP_VISIBLE_DEVICES", VENDOR(GPU_AMD), BY_POSITION);
 }
 
-void environment_add(const Gpus *gpus, uint64_t mask, bool confined, Buffer *list) {
-    const View view = {gpus, mask, confined, list};
+void environment_add(const Gpus *gpus, uint64_t mask, uint64_t named, bool confined, Buffer *list) {
+    const View view = {gpus, mask, named, confined, list};
     add_variable(&view, "CGSCHED_GPUS", ~0U, BY_UUID);
     add_cuda(&view);
     add_rocm(&view);

@@ -5,4 +5,4 @@
 
 /* These implement gpus_own_variable() and gpus_add_environment(); see gpus.h. */
 bool environment_decides(const char *assignment);
-void environment_add(const Gpus *gpus, uint64_t mask, bool confined, Buffer *list);
+void environment_add(const Gpus *gpus, uint64_t mask, uint64_t named, bool confined, Buffer *list);

@@ -37,6 +37,21 @@ static void emit_return(Program *program, int32_t value) {
     emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0);
 }
 
+/* libbpf 0.6 added the first of these calls, with this header, and 1.0 removed the second. */
+static int load_program(const Program *program) {
+#if __has_include(<bpf/libbpf_version.h>)
+    return bpf_prog_load(BPF_PROG_TYPE_CGROUP_DEVICE, "cgsched_gpus", "MIT", program->items,
+                         program->n, NULL);
+#else
+    const struct bpf_load_program_attr attributes = {.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE,
+                                                     .name = "cgsched_gpus",
+                                                     .insns = program->items,
+                                                     .insns_cnt = program->n,
+                                                     .license = "MIT"};
+    return bpf_load_program_xattr(&attributes, NULL, 0);
+#endif
+}
+
 int device_filter_load(const DeviceList *denied) {
     _cleanup_vector_ Program program = {0};
     emit_load(&program, TYPE, offsetof(struct bpf_cgroup_dev_ctx, access_type));
@@ -53,8 +68,7 @@ int device_filter_load(const DeviceList *denied) {
     }
     emit_return(&program, ALLOW);
 
-    int fd = bpf_prog_load(BPF_PROG_TYPE_CGROUP_DEVICE, "cgsched_gpus", "MIT", program.items,
-                           program.n, NULL);
+    int fd = load_program(&program);
     return fd < 0 ? -errno : fd;
 }
 

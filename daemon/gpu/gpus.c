@@ -5,6 +5,7 @@
 
 #include <sys/sysmacros.h>
 
+#include "cgroup/limits.h"
 #include "daemon/gpu/drm.h"
 #include "daemon/gpu/environment.h"
 #include "daemon/gpu/filter.h"
@@ -186,10 +187,13 @@ void gpus_near_cores(const Gpus *gpus, uint64_t mask, cpu_set_t *ret) {
             CPU_OR(ret, ret, &gpus->pool.items[i].near_cores);
 }
 
-Enforcement gpus_memory_means(const Gpus *gpus, size_t index, bool has_dmem) {
+Enforcement gpus_memory_means(const Gpus *gpus, size_t index, const unsigned *controllers) {
     const GpuDevice *gpu = &gpus->pool.items[index];
     if (gpu->info.memory == 0 || gpu->vendor == GPU_OTHER || gpu->integrated)
         return ENFORCED_NONE;
+    if (!controllers)
+        return ENFORCED_SAMPLED;
+    bool has_dmem = controllers_have(*controllers, CONTROLLER_DMEM);
     if (gpu->vendor == GPU_NVIDIA && gpus->has_driver_limits && !gpu->is_instance && geteuid() == 0)
         return ENFORCED_DRIVER;
     return gpu->regions.n > 0 && has_dmem ? ENFORCED_DMEM : ENFORCED_SAMPLED;
@@ -197,7 +201,7 @@ Enforcement gpus_memory_means(const Gpus *gpus, size_t index, bool has_dmem) {
 
 const char *gpus_memory_remedy(const Gpus *gpus, size_t index) {
     const GpuDevice *gpu = &gpus->pool.items[index];
-    if (gpus_memory_means(gpus, index, false) == ENFORCED_NONE)
+    if (gpus_memory_means(gpus, index, NULL) == ENFORCED_NONE)
         return "its driver does not report memory: have programs keep to their shares";
     if (gpu->is_instance)
         return "the driver has no limit within a MIG instance: give tasks whole instances";
@@ -270,5 +274,14 @@ bool gpus_own_variable(const Gpus *gpus, const char *assignment) {
 
 void gpus_add_environment(const Gpus *gpus, uint64_t mask, bool confined, Buffer *list) {
     if (has_any(gpus))
-        environment_add(gpus, mask, confined, list);
+        environment_add(gpus, mask, mask, confined, list);
+}
+
+void gpus_add_environment_for_some(const Gpus *gpus, uint64_t mask, uint64_t positions,
+                                   bool confined, Buffer *list) {
+    uint64_t named = 0;
+    for (uint64_t rest = mask; rest != 0; rest &= rest - 1, positions >>= 1)
+        named |= positions & 1 ? rest & -rest : 0;
+    if (has_any(gpus))
+        environment_add(gpus, mask, named, confined, list);
 }

@@ -34,9 +34,9 @@ void gpus_note_faulty(Gpus *gpus, bool any);
 /* The cores on the same NUMA node as one of these GPUs, as far as that is known. */
 void gpus_near_cores(const Gpus *gpus, uint64_t mask, cpu_set_t *ret);
 
-/* The best way to hold a task to a share of this GPU's memory. `has_dmem` says whether tasks have
- * that controller. */
-Enforcement gpus_memory_means(const Gpus *gpus, size_t index, bool has_dmem);
+/* The best way to hold a task to a share of this GPU's memory. `controllers` are those of tasks'
+ * cgroups, or NULL if they have no cgroups. */
+Enforcement gpus_memory_means(const Gpus *gpus, size_t index, const unsigned *controllers);
 /* What it would take to get a better one. */
 const char *gpus_memory_remedy(const Gpus *gpus, size_t index);
 int gpus_limit_by_dmem(const Gpus *gpus, size_t index, int cgroup_fd, uint64_t bytes);
@@ -51,3 +51,7 @@ bool gpus_own_variable(const Gpus *gpus, const char *assignment);
 /* Adds CUDA_VISIBLE_DEVICES and the like to a list. `confined` says whether the others are denied,
  * which changes how some runtimes number the rest. */
 void gpus_add_environment(const Gpus *gpus, uint64_t mask, bool confined, Buffer *list);
+/* The same, but the variables name only some of the task's GPUs: its Nth for bit N of `positions`.
+ */
+void gpus_add_environment_for_some(const Gpus *gpus, uint64_t mask, uint64_t positions,
+                                   bool confined, Buffer *list);

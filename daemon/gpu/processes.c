@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "protocol/location.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -43,12 +42,11 @@ static bool only_draws(pid_t pid) {
            !mentions_any(buffer_string(&maps), compute_libraries);
 }
 
-bool process_identify(GpuProcess *process, const char *tasks_path, bool may_only_draw) {
-    _cleanup_buffer_ Buffer cgroups = {0}, name = {0}, status = {0};
-    const char *path, *uid;
-    if (read_process_file(process->pid, "cgroup", &cgroups) >= 0 &&
-        location_find_attempt(buffer_string(&cgroups), tasks_path, &path, &process->task,
-                              &process->attempt) > 0)
+bool process_identify(GpuProcess *process, const Proctrack *proctrack, bool may_only_draw) {
+    _cleanup_buffer_ Buffer name = {0}, status = {0};
+    const char *uid;
+    if (proctrack &&
+        proctrack_find_attempt(proctrack, process->pid, &process->task, &process->attempt) >= 0)
         return true;
     process->task = 0;
     if (read_process_file(process->pid, "comm", &name) < 0 ||

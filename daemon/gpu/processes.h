@@ -10,4 +10,4 @@ void processes_find_holders(const GpuList *gpus, DrmClients *clients, GpuReading
 
 /* Fills in its task, or else its name and user. `may_only_draw` says that it has not been shown to
  * compute. Returns false if it has ended, or is in another pid namespace. */
-bool process_identify(GpuProcess *process, const char *tasks_path, bool may_only_draw);
+bool process_identify(GpuProcess *process, const Proctrack *proctrack, bool may_only_draw);

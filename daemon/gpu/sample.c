@@ -123,7 +123,7 @@ static void drop_ended(GpuSampler *sampler, const GpuDevice *gpu, GpuReading *re
     free(again.processes.items);
 }
 
-void gpu_sampler_take(GpuSampler *sampler, const char *tasks_path, GpuSample *ret) {
+void gpu_sampler_take(GpuSampler *sampler, const Proctrack *proctrack, GpuSample *ret) {
     const GpuList *pool = &sampler->gpus->pool;
     *ret = (GpuSample){0};
     open_nvml(sampler);
@@ -137,7 +137,7 @@ void gpu_sampler_take(GpuSampler *sampler, const char *tasks_path, GpuSample *re
         GpuReading *reading = &ret->readings.items[i];
         bool is_nvidia = pool->items[i].vendor == GPU_NVIDIA, sees_all = true;
         for (size_t k = 0; k < reading->processes.n; k++)
-            sees_all &= process_identify(&reading->processes.items[k], tasks_path, !is_nvidia);
+            sees_all &= process_identify(&reading->processes.items[k], proctrack, !is_nvidia);
         if (!sees_all && is_nvidia)
             drop_ended(sampler, &pool->items[i], reading);
         has_fault |= is_nvidia && reading->fault;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "daemon/gpu/gpus.h"
+#include "proctrack/tree.h"
 #include "protocol/ids.h"
 
 /* For an amount of memory or a load. Loads are percentages of the time. */
@@ -47,8 +48,8 @@ typedef struct GpuSampler GpuSampler;
 GpuSampler *gpu_sampler_new(const Gpus *gpus);
 void gpu_sampler_free(GpuSampler *sampler);
 
-/* `tasks_path` is the tasks' cgroup, as /proc/PID/cgroup spells it. It leaves NVML open. */
-void gpu_sampler_take(GpuSampler *sampler, const char *tasks_path, GpuSample *ret);
+/* With no `proctrack`, no process counts as a task's. It leaves NVML open. */
+void gpu_sampler_take(GpuSampler *sampler, const Proctrack *proctrack, GpuSample *ret);
 /* Closes NVML until it is next needed. */
 void gpu_sampler_rest(GpuSampler *sampler);
 /* Has NVIDIA's driver hold a cgroup to so many bytes of a GPU. Returns NULL, or why it does not. */

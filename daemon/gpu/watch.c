@@ -25,13 +25,13 @@ struct GpuWatch {
     Workers *thread;
     GpuSampler *sampler; /* the thread's */
     GpuSample latest;
-    bool is_open, is_closing;
+    bool is_open, is_closing, is_sampling;
     usec_t interval, retry;
     Timer timer, patience;
     VECTOR(Asker) askers;
 
     /* The thread's while it samples. */
-    char *tasks_path; /* NULL at other times */
+    Proctrack proctrack;
     GpuSample next;
     usec_t cost;
 };
@@ -111,13 +111,14 @@ static bool has_fault(const GpuWatch *watch) {
 static void take_sample(void *userdata) {
     GpuWatch *watch = userdata;
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    gpu_sampler_take(watch->sampler, watch->tasks_path, &watch->next);
+    gpu_sampler_take(watch->sampler, &watch->proctrack, &watch->next);
     watch->cost = clock_now(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 static void on_sampled(void *userdata) {
     GpuWatch *watch = userdata;
-    free(TAKE_PTR(watch->tasks_path));
+    proctrack_clear(&watch->proctrack);
+    watch->is_sampling = false;
     gpu_sample_clear(&watch->latest);
     watch->latest = watch->next;
     if (watch->is_closing)
@@ -150,13 +151,13 @@ static usec_t next_sample_at(const GpuWatch *watch) {
 
 void gpu_watch_run(GpuWatch *watch) {
     timer_stop(&watch->timer);
-    if (!watch->thread || watch->tasks_path)
+    if (!watch->thread || watch->is_sampling)
         return;
 
     usec_t now = watch->config.core->now.monotonic, due = next_sample_at(watch);
     if (due <= now) {
-        watch->tasks_path = xstrdup(watch->config.tasks_path(watch->config.userdata));
-        watch->is_open = true;
+        watch->proctrack = proctrack_copy(watch->config.proctrack(watch->config.userdata));
+        watch->is_open = watch->is_sampling = true;
         workers_run(watch->thread, take_sample, on_sampled, watch);
         return;
     }

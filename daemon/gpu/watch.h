@@ -16,7 +16,7 @@ typedef struct GpuWatchConfig {
     Core *core;
     Gpus *gpus;
     const Settings *settings;
-    const char *(*tasks_path)(void *userdata);
+    const struct Proctrack *(*proctrack)(void *userdata);
     void (*on_sample)(void *userdata, const GpuSample *sample);
     void *userdata;
 } GpuWatchConfig;

@@ -40,6 +40,8 @@ static void cut_slice(BulkJob *job) {
 static int change_slice(BulkJob *job) {
     bool is_last = !ids_next_range(job->bulk.ids, job->from, job->bulk.reverse, &(IdRange){0});
     job->bulk.change(job->job.completion.userdata, &job->slice, is_last);
+    /* Batches that were cleaned can then go in this turn, and are not stored first. */
+    hold_clear(job->job.core, &job->hold);
     return is_last ? JOB_DONE : JOB_YIELD;
 }
 

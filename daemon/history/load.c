@@ -13,7 +13,7 @@ typedef struct LoadJob {
     Ids holders; /* those that the last read of keys found */
     Ids sources;
     WholeRead read;
-    bool reads_keys;
+    bool reads_keys, reads_again;
 } LoadJob;
 
 void needs_clear(Needs *needs) {
@@ -33,7 +33,11 @@ static int load_step(HistoryJob *base, Copies *copies) {
     LoadJob *job = (LoadJob *)base;
     Core *core = base->core;
     if (copies && !job->reads_keys) {
-        copies_unarchive(copies, core, base->gone);
+        /* What comes after the subtree of a child's parent is found only by another read. */
+        job->reads_again |=
+            copies_unarchive(copies, core, base->gone) && links_onward(job->needs.links);
+        if (job->read.from == 0 && TAKE(job->reads_again, false))
+            job->read.from = TASK_ID_MAX;
         return job->read.from > 0 ? JOB_READ : JOB_DONE;
     }
 
@@ -71,8 +75,11 @@ int history_load(History *history, Needs *needs, Hold *hold, Completion completi
         out_of_memory();
     LoadJob *job = xnew(LoadJob);
     *job = (LoadJob){
-        /* A task that ends after its key was looked up must stay where it will be seen. */
-        .job = {.ops = &ops, .completion = completion, .delays_archival = needs->keys.n > 0},
+        /* A task that ends after its key was looked up must stay where it will be seen, and so must
+         * what one read has found for the next. */
+        .job = {.ops = &ops,
+                .completion = completion,
+                .delays_archival = needs->keys.n > 0 || links_onward(needs->links)},
         .read = {.ids = &hold->ids, .from = 1, .follow = needs->links, .sources = &job->sources},
         .hold = hold,
     };

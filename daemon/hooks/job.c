@@ -37,8 +37,7 @@ static json_t *json_of_entry(const DictEntry *entry) {
     return array;
 }
 
-static json_t *json_of_task(const HookJob *job, const Core *core, Runner *runner, TaskId id,
-                            State was) {
+static json_t *json_of_task(const HookJob *job, Core *core, Runner *runner, TaskId id, State was) {
     static const char keys[] = "id\0name\0group\0parent\0uid\0attempt\0argv\0cwd\0state\0reason\0"
                                "message\0exit_code\0signal\0started_at\0ended_at\0pid\0cgroup";
     const RecordFields fields = record_fields((StringList){keys, sizeof(keys)});
@@ -69,7 +68,7 @@ static json_t *json_of_task(const HookJob *job, const Core *core, Runner *runner
     return object;
 }
 
-size_t hook_job_describe(HookJob *job, const Core *core, Runner *runner, size_t most) {
+size_t hook_job_describe(HookJob *job, Core *core, Runner *runner, size_t most) {
     size_t n = 0;
     for (; n < most && !hook_job_is_described(job); n++) {
         const CancelRow *row = &job->table.items[job->row];

@@ -28,7 +28,7 @@ static inline bool hook_job_is_described(const HookJob *job) {
 }
 
 /* Describes up to `most` more tasks, and returns how many. */
-size_t hook_job_describe(HookJob *job, const Core *core, Runner *runner, size_t most);
+size_t hook_job_describe(HookJob *job, Core *core, Runner *runner, size_t most);
 
 /* Saves the tasks that the hook has yet to get. A cancel's are all saved, as post-kill needs them
  * again. */

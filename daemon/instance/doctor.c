@@ -15,14 +15,20 @@
 #include "cgroup/io.h"
 #include "cgroup/modify.h"
 #include "daemon/config/overrides.h"
+#include "daemon/exec/local/cgroup-root.h"
 #include "daemon/exec/local/connect.h"
 #include "daemon/exec/local/logind.h"
+#include "daemon/exec/local/subreaper-root.h"
 #include "daemon/exec/local/systemd.h"
 #include "daemon/files/disk.h"
 #include "daemon/gpu/filter.h"
 #include "daemon/gpu/sample.h"
+#include "daemon/instance/instance.h"
 #include "daemon/loop/loop.h"
 #include "daemon/store/reserved-space.h"
+#include "protocol/keeper.h"
+
+#define TAKES_CGROUP "it takes a cgroup, as said above"
 
 typedef enum Finding {
     FINDING_OK,
@@ -38,6 +44,7 @@ typedef struct Doctor {
     Buffer parent; /* the folder of the cgroup that the probe is made in; or empty */
     char *probe;   /* or NULL */
     unsigned controllers;
+    bool has_no_cgroups;
 } Doctor;
 
 static json_t *json_text(const char *text, size_t size) {
@@ -91,18 +98,28 @@ static void check_kernel(Doctor *doctor) {
     long major = strtol(system.release, &rest, 10);
     long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
     /* Vendors add features to old kernels, so it is the other checks that decide. */
-    bool old = major < 5 || (major == 5 && minor < 14);
+    bool old = major < 5 || (major == 5 && minor < 4);
     report(doctor, "kernel", old ? FINDING_WARNING : FINDING_OK, "Linux %s%s", system.release,
-           old ? "\ncgsched needs what Linux 5.14 added: upgrade the kernel" : "");
+           old ? "\ncgsched needs what Linux 5.4 added: upgrade the kernel" : "");
+}
+
+/* Containers refuse both io_uring and clone3. What takes their place costs only a little speed. */
+static void check_system_calls(Doctor *doctor) {
+    Error error;
+    _cleanup_(loop_freep) Loop *loop = NULL;
+    int r = loop_new(&loop, &error);
+    report_result(doctor, "io_uring", r, &error,
+                  r >= 0 && streq(loop_poller_name(loop), "epoll")
+                      ? "refused here, so the event loop uses epoll"
+                      : "allowed, and the event loop uses it");
+    report(doctor, "clone3", FINDING_OK, "%s",
+           clone3_is_allowed() ? "allowed" : "refused here, so tasks are started by clone");
 }
 
 static void check_programs(Doctor *doctor) {
     Error error;
-    _cleanup_(loop_freep) Loop *loop = NULL;
-    report_result(doctor, "io_uring", loop_new(&loop, &error), &error, "allowed");
-
     _cleanup_buffer_ Buffer keeper = {0};
-    int r = keeper_find_program(&keeper, &error);
+    int r = helper_find_program(KEEPER_PROGRAM, &keeper, &error);
     report_result(doctor, "keeper", r, &error, buffer_string(&keeper));
 }
 
@@ -116,6 +133,12 @@ static void check_settings(Doctor *doctor) {
                access(path, F_OK) < 0 ? " is absent, so the defaults hold" : "");
     STRING_LIST_FOREACH (warning, string_list_of(&doctor->settings.warnings))
         report(doctor, "settings", FINDING_WARNING, "%s", warning);
+}
+
+static void check_state(Doctor *doctor) {
+    Error error;
+    report_result(doctor, "state", instance_check_host(doctor->location, &error), &error,
+                  doctor->location->state);
 }
 
 static void check_service_failure(Doctor *doctor) {
@@ -194,10 +217,7 @@ static int kill_in(Cgroup probe) {
 
 static void check_kill(Doctor *doctor) {
     int r = kill_in(cgroup_at(AT_FDCWD, doctor->probe));
-    if (r == -ENOSYS)
-        report(doctor, "cgroup.kill", FINDING_FAILED,
-               "clone3 is not allowed here\nallow it in the container's seccomp profile");
-    else if (r < 0)
+    if (r < 0)
         report(doctor, "cgroup.kill", FINDING_FAILED,
                "cannot start and kill a process in %s: %s\n"
                "run from a cgroup that is yours, or as root",
@@ -218,6 +238,24 @@ static bool check_service(Doctor *doctor) {
     return true;
 }
 
+/* `refusal` says why no cgroup can be made. A private scheduler does without. */
+static void check_subreapers(Doctor *doctor, const Error *refusal) {
+    const char *needed_by = doctor->settings.strict ? "the settings say 'strict = yes'" : NULL;
+    if (doctor->location->kind == LOCATION_SYSTEM || instance_was_shared(doctor->location))
+        needed_by = "the scheduler is shared";
+    if (needed_by) {
+        report(doctor, "cgroup", FINDING_FAILED, "no task can run, as %s, but %s", needed_by,
+               refusal->message);
+        return;
+    }
+    Error error;
+    doctor->has_no_cgroups = true;
+    report(doctor, "cgroup", FINDING_WARNING, "none, so " SUBREAPER_WEAKNESSES ": %s",
+           refusal->message);
+    report_result(doctor, "subreaper", subreaper_root_check(&error), &error,
+                  "one holds each task, so a double fork or setsid leaves no survivor");
+}
+
 /* Returns whether the controllers are known. */
 static bool check_cgroup(Doctor *doctor) {
     if (doctor->location->kind == LOCATION_SYSTEM && geteuid() != 0)
@@ -228,10 +266,17 @@ static bool check_cgroup(Doctor *doctor) {
     const char *parent = buffer_string(&doctor->parent);
     _cleanup_free_ char *probe = xasprintf("%s/cgsched-doctor-%d", parent, getpid());
     if (is_root < 0 || cgroup_root_make(probe, &error) < 0) {
-        report(doctor, "cgroup", FINDING_FAILED, "%s", error.message);
-        return false;
+        if (error.kind == ERROR_NOT_SUPPORTED)
+            check_subreapers(doctor, &error);
+        else
+            report(doctor, "cgroup", FINDING_FAILED, "%s", error.message);
+        return doctor->has_no_cgroups;
     }
     report(doctor, "cgroup", FINDING_OK, "v2, writable below %s", parent);
+    if (subreaper_root_is_in_use(doctor->location))
+        report(doctor, "subreaper", FINDING_WARNING,
+               "this scheduler was started where it could make no cgroup, and still does without\n"
+               "once no task runs, 'cgsched stop' has the next command start it anew");
     doctor->controllers = cgroup_controllers(cgroup_at(AT_FDCWD, is_root ? parent : probe));
     doctor->probe = TAKE_PTR(probe);
     check_kill(doctor);
@@ -269,7 +314,7 @@ static void check_controllers(Doctor *doctor) {
         else
             report(doctor, name, FINDING_WARNING, "no controller, so %s %s\n%s", uses[i].option,
                    doctor->settings.strict ? "is refused (strict = yes)" : uses[i].fallback,
-                   why_missing(uses[i].controller));
+                   doctor->has_no_cgroups ? TAKES_CGROUP : why_missing(uses[i].controller));
     }
 }
 
@@ -314,17 +359,18 @@ static void check_gpu_health(Doctor *doctor, const Gpus *gpus) {
 
 /* Reports on the GPU whose shares are held worst. */
 static void check_gpu_memory(Doctor *doctor, const Gpus *gpus) {
-    bool has_dmem = controllers_have(doctor->controllers, CONTROLLER_DMEM);
+    const unsigned *controllers = doctor->has_no_cgroups ? NULL : &doctor->controllers;
     const Enforcement weak[] = {ENFORCED_NONE, ENFORCED_SAMPLED};
     for (size_t k = 0; k < ELEMENTSOF(weak); k++)
         for (size_t i = 0; i < gpus_count(gpus); i++) {
-            if (gpus_memory_means(gpus, i, has_dmem) != weak[k])
+            if (gpus_memory_means(gpus, i, controllers) != weak[k])
                 continue;
             report(doctor, "gpu memory", FINDING_WARNING, "a share of GPU %zu %s\n%s", i,
                    doctor->settings.strict    ? "is refused (strict = yes)"
                    : weak[k] == ENFORCED_NONE ? "is only a reservation"
                                               : "is held by sampling",
-                   gpus_memory_remedy(gpus, i));
+                   controllers || weak[k] == ENFORCED_NONE ? gpus_memory_remedy(gpus, i)
+                                                           : TAKES_CGROUP);
             return;
         }
     report(doctor, "gpu memory", FINDING_OK, "allocations past a task's share fail");
@@ -358,10 +404,13 @@ static void check_gpus(Doctor *doctor) {
 }
 
 static void check_linger(Doctor *doctor) {
-    _cleanup_free_ char *file = systemd_linger_file(buffer_string(&doctor->parent));
+    _cleanup_free_ char *file = NULL;
+    if (doctor->location->kind !=
+        LOCATION_SYSTEM) /* then doctor is in a scope, as the keeper would be */
+        file = systemd_linger_file(getpid());
     if (file && access(file, F_OK) < 0)
         report(doctor, "linger", FINDING_WARNING, LINGER_WARNING);
-    else if (doctor->parent.size > 0)
+    else if (doctor->parent.size > 0 && !doctor->has_no_cgroups)
         report(doctor, "linger", FINDING_OK, "tasks run on after you log out");
 }
 
@@ -381,8 +430,10 @@ static void check_ipc(Doctor *doctor) {
 int doctor_run(const Location *location, bool json) {
     Doctor doctor = {.location = location, .checks = json ? json_array() : NULL};
     check_kernel(&doctor);
+    check_system_calls(&doctor);
     check_programs(&doctor);
     check_settings(&doctor);
+    check_state(&doctor);
     check_service_failure(&doctor);
     check_overrides(&doctor);
     check_disk(&doctor);

@@ -10,8 +10,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "protocol/host.h"
 
 #define LOCK_POLL (2 * USEC_PER_MSEC)
 #define LOCK_TIMEOUT (120 * USEC_PER_SEC)
@@ -93,15 +95,47 @@ static int try_lock(const InstanceLock *lock) {
     return flock(lock->folder_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK ? -EAGAIN : 0;
 }
 
+static int refuse_other_host(const Location *location, const Host *other, Error *error) {
+    return error_set(error, ERROR_FAILED,
+                     "the scheduler in %s is in use on another machine or container, %s\n"
+                     "run the command there, or set CGSCHED_DIR to a folder for this one",
+                     location->state, other->name);
+}
+
+int instance_check_host(const Location *location, Error *error) {
+    Host self, last;
+    host_identify(&self);
+    bool has_daemon = host_file_is_locked(location->runtime, "lock");
+    /* After a reboot, systemd starts this machine's keeper while the record is the last boot's. */
+    bool has_keeper_elsewhere = host_lock_holder(location->runtime, "keeper.lock") == 0;
+    if (!host_recall(location->state, &last) || host_same_processes(&self, &last))
+        return 0;
+    /* A daemon in another container of this machine can still be reached through its socket. */
+    bool is_out_of_reach = has_daemon ? !host_same_kernel(&self, &last) : has_keeper_elsewhere;
+    return is_out_of_reach ? refuse_other_host(location, &last, error) : 0;
+}
+
+/* A full disk must not keep the daemon from listing and cancelling, so this may fail. */
+static void record_host(const Location *location) {
+    Host self;
+    host_identify(&self);
+    (void)host_record(location->state, &self);
+}
+
 /* The holder of the lock may be starting or leaving, so wait until it serves or is gone. */
 int instance_claim(const Location *location, bool shared, bool has_socket, InstanceLock *lock,
                    Error *error) {
     *lock = (InstanceLock){-1, -1};
     int r = make_scheduler_folders(location, shared, error);
+    if (r >= 0)
+        r = instance_check_host(location, error);
     if (r >= 0 && shared)
         r = mark_shared(location, error);
     if (r < 0)
         return r;
+    /* So that no command here finds the lock taken, and takes it for the last host's. */
+    if (!host_file_is_locked(location->runtime, "lock"))
+        record_host(location);
 
     _cleanup_free_ char *path = xasprintf("%s/lock", location->runtime);
     lock->folder_fd = open(location->state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -117,7 +151,10 @@ int instance_claim(const Location *location, bool shared, bool has_socket, Insta
         usleep(LOCK_POLL);
         r = try_lock(lock);
     }
-    return r < 0 ? error_set_errno(error, r, "cannot lock %s", path) : 0;
+    if (r < 0)
+        return error_set_errno(error, r, "cannot lock %s", path);
+    record_host(location);
+    return 0;
 }
 
 int instance_inherited_socket(void) {
@@ -142,7 +179,7 @@ int instance_detach(Error *error) {
     redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
     if (fcntl(STDERR_FILENO, F_GETFD) < 0)
         redirect(STDERR_FILENO, "/dev/null", O_WRONLY);
-    close_range(STDERR_FILENO + 1, ~0U, 0);
+    close_descriptors(STDERR_FILENO + 1, ~0U);
 
     int report[2];
     pid_t pid = pipe2(report, O_CLOEXEC) < 0 ? -1 : fork();

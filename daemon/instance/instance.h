@@ -14,6 +14,10 @@ typedef struct InstanceLock {
     int file_fd, folder_fd;
 } InstanceLock;
 
+/* Fails if the scheduler's daemon or keeper runs on another machine or in another container, where
+ * no daemon from here could work with it. Call it before the lock is taken. */
+int instance_check_host(const Location *location, Error *error);
+
 void instance_unlock(InstanceLock *lock);
 /* Fails with ERROR_CONFLICT once another daemon accepts on the socket. Unlock after a failure too.
  */

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "cgroup/fork.h"
 #include "cgroup/oom.h"
 
@@ -58,7 +59,7 @@ static _Noreturn void exec_child(const ChildRequest *request, const int stdio[3]
 
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
-    close_range(3, ~0U, 0);
+    close_descriptors(3, ~0U);
     if (request->cgroup_fd && oom_set_own_score(true) < 0)
         fail("cannot set the OOM score");
     if (request->inheritance && inheritance_assume(request->inheritance) < 0)
@@ -96,6 +97,11 @@ static void on_exit_of_child(void *userdata, _unused_ unsigned revents) {
 static void kill_child(pid_t pid) {
     kill(-pid, SIGKILL);
     kill(pid, SIGKILL);
+}
+
+void child_kill(Child *child) {
+    if (child)
+        kill_child(child->pid);
 }
 
 static void on_timeout(void *userdata) {

@@ -37,3 +37,5 @@ int child_start(Loop *loop, const ChildRequest *request,
                 Child **ret);
 /* Frees the child without calling `done`. The program runs on. Accepts NULL. */
 void child_abandon(Child *child);
+/* Kills the program; `done` follows. Accepts NULL. */
+void child_kill(Child *child);

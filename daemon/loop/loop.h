@@ -1,4 +1,4 @@
-/* The event loop: one thread and one io_uring. Nothing that it calls may block.
+/* The event loop: one thread and one poller. Nothing that it calls may block.
  *
  * Watches and timers are embedded in their users' objects. A zeroed one is stopped, and a stopped
  * one may be freed at once, even from its own callback. */
@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/heap.h"
+#include "daemon/loop/poller.h"
 
 typedef struct Loop Loop;
 
@@ -30,7 +31,11 @@ typedef struct Timer {
     HeapNode node;
 } Timer;
 
+/* It uses io_uring, or epoll if that cannot be had. */
 int loop_new(Loop **ret, Error *error);
+/* Takes the poller. */
+Loop *loop_new_with(Poller *poller);
+const char *loop_poller_name(const Loop *loop);
 void loop_free(Loop *loop);
 DEFINE_CLEANUP(Loop *, loop_free)
 

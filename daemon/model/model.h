@@ -76,6 +76,8 @@ typedef enum EdgeKind {
     EDGE_INPUT,
     EDGE_AFTER_ANY,
     EDGE_AFTER_FAIL,
+    EDGE_AFTER_TREE,
+    EDGE_WHEN, /* from a task that a Condition names */
     EDGE_AFTER_EACH,
     EDGE_INPUT_EACH,
     EDGE_KIND_COUNT,
@@ -86,8 +88,10 @@ struct Edge {
     EdgeKind kind;
     Batch *source, *target;
     IdRange range;
-    uint64_t position; /* of range.first among the target's prerequisites of this kind */
-    Link link;         /* on the one source task, or on the source batch */
+    /* Of range.first among the target's prerequisites of this kind; for EDGE_WHEN, of its condition
+     * among the target's. */
+    uint64_t position;
+    Link link; /* on the one source task, or on the source batch */
 };
 
 /* A task's status as a prerequisite of others. */
@@ -101,12 +105,40 @@ typedef enum DependencyStatus {
     DEPENDENCY_STATUS_COUNT,
 } DependencyStatus;
 
-/* How many of a batch's prerequisites have each status, for --after and --input, --after-any and
- * --after-fail. Elementwise edges are not counted. */
+/* How many of a batch's prerequisites have each status, for --after, --input and
+ * --after-tree, for --after-any, and for --after-fail. Elementwise edges are not counted. */
 typedef struct DependencyCounts {
     uint32_t after[DEPENDENCY_STATUS_COUNT], any[DEPENDENCY_STATUS_COUNT],
         fail[DEPENDENCY_STATUS_COUNT];
 } DependencyCounts;
+
+typedef enum ConditionTest {
+    CONDITION_STARTED,  /* each task runs or has ended */
+    CONDITION_ENDED,    /* each has ended */
+    CONDITION_DONE,     /* each is done */
+    CONDITION_NOT_DONE, /* each has ended, and one is not done */
+} ConditionTest;
+
+/* From best to worst. */
+typedef enum Verdict {
+    VERDICT_MET,
+    VERDICT_NOT_YET,
+    VERDICT_NEVER,
+} Verdict;
+
+/* Of one condition, or of all that a batch has. */
+typedef struct Prospect {
+    Verdict verdict;
+    usec_t not_before; /* with VERDICT_MET: when the delays after starts are over; or 0 */
+} Prospect;
+
+/* See core/conditions.h. */
+typedef struct Condition {
+    ConditionTest test;
+    bool is_alternative; /* it is of "when-any" */
+    usec_t delay, last_start;
+    uint32_t n_in[DEPENDENCY_STATUS_COUNT], n_running; /* of the tasks that it names */
+} Condition;
 
 /* A process whose end cancels what it submitted. */
 typedef struct Driver {
@@ -114,6 +146,7 @@ typedef struct Driver {
     uid_t uid;
     Dict process; /* what identifies it; the core does not look inside */
     Ids tasks;
+    bool may_have_temporary; /* some of them may have the option "temporary" */
     bool dirty, ended;
     Link link;
 } Driver;
@@ -145,6 +178,8 @@ struct Batch {
     uint32_t *rows; /* each task's row, if keys left some rows out; else NULL */
     VECTOR(Edge) edges;
     DependencyCounts dependency_counts;
+    VECTOR(Condition) conditions;
+    Prospect prospect;           /* of those */
     TaskId broken_by;            /* a hint: the prerequisite last found to have failed */
     Link dependents;             /* of Edge, for those from more than one task */
     uint32_t n_referrers;        /* edges that start here, holds that cover it, and children */
@@ -152,10 +187,16 @@ struct Batch {
 
     TaskId parent; /* or 0 */
     uint32_t depth;
-    bool detached, pure, keyed;
+    bool detached, pure, temporary, keyed;
     bool labels_vary; /* its tasks may differ in name, group or queue */
     Link sibling;
     Batch *parent_batch; /* kept, so that a cancel gets here through cleaned tasks */
+
+    /* See core/subtree.h. */
+    bool is_open;            /* as its parent has counted it */
+    uint32_t n_open_batches; /* the sum over its tasks */
+    bool awaits_subtree;     /* it or one of its prerequisites, to any depth, has --after-tree */
+    bool recurs;             /* see core/recurrence.h */
 
     Actor *actor;    /* whose workers its tasks are; NULL once that has stopped */
     bool is_pool;    /* its tasks are workers */
@@ -168,6 +209,7 @@ struct Batch {
 
     uint32_t max_running, max_failures; /* 0 for no bound */
     uint32_t n_attempts;                /* live ones that are not prefetched */
+    VECTOR(bool) slots;                 /* whether an attempt has slot N+1, for {%} */
     uint32_t n_in[STATE_COUNT];         /* without those that are forgotten */
     uint32_t n_forgotten, n_kept;
     uint32_t n_gone; /* results */
@@ -278,6 +320,10 @@ typedef struct TaskExtra {
     Ids last;         /* its last submit */
     usec_t retry_at;  /* monotonic; while it backs off */
     HeapNode retry_node;
+    /* See core/subtree.h. Children before `first_child` are of earlier attempts. */
+    uint32_t n_open_batches, n_failed_children;
+    TaskId first_child;
+    usec_t last_run_at; /* if it recurs: when it last submitted a run */
     Task *task;
 } TaskExtra;
 
@@ -291,10 +337,12 @@ struct Task {
     TaskId cause;        /* the task whose end ended this one; or 0 */
     uint32_t n_attempts; /* ever begun */
     uint32_t mark;
-    uint16_t n_failures;  /* attempts that count against its retries */
-    uint8_t state;        /* a State */
-    uint8_t told;         /* the DependencyStatus that its dependents have counted */
-    uint8_t cause_status; /* the DependencyStatus that `cause` had when this one ended */
+    uint16_t n_failures;   /* attempts that count against its retries */
+    uint8_t state;         /* a State */
+    uint8_t told;          /* the DependencyStatus that its dependents have counted */
+    uint8_t cause_status;  /* the DependencyStatus that `cause` had when this one ended */
+    uint8_t subtree_told;  /* as `told`, for --after-tree */
+    bool told_running : 1; /* whether its dependents have counted it as running */
     bool held : 1;
     bool kept : 1;
     bool forgotten : 1; /* cleaned away; only edges still see it */
@@ -317,7 +365,7 @@ typedef enum Effect {
     EFFECT_ADOPT = 1 << 1,     /* it was restored from the store: find its processes */
     EFFECT_LIMIT = 1 << 2,     /* its spec, its `cpus` or a soft stop changed its limits */
     EFFECT_FREEZE = 1 << 3,    /* `paused` changed */
-    EFFECT_SIGNAL = 1 << 4,    /* send `signals` and `main_signals` */
+    EFFECT_SIGNAL = 1 << 4,    /* send `signals`, `main_signals` and `step_signals` */
     EFFECT_TERMINATE = 1 << 5, /* SIGTERM to its tree, which is thawed */
     EFFECT_KILL = 1 << 6,
     EFFECT_RELEASE = 1 << 7, /* its end is stored; it is freed next */
@@ -349,6 +397,7 @@ struct Attempt {
     Task *task; /* NULL once it has ended */
     TaskId id;
     uint32_t number; /* from 1 */
+    uint32_t slot;   /* for {%}: unique among its batch's attempts, from 1; 0 if it has no use */
     uid_t uid;
     ExecutorKind executor_kind;
 
@@ -368,6 +417,14 @@ struct Attempt {
     uint64_t timed_for;     /* the reservation that its time limit let it start before; or 0 */
     TaskId worker_id;       /* a restored call's, until `partner` can be found */
     Attempt *partner;       /* a call's worker, or a worker's call */
+    /* See core/call-prefetch.h. */
+    Link prefetched_calls;   /* of a worker: those behind its `partner` */
+    Attempt *prefetched_to;  /* of such a call: the worker */
+    TaskId prefetched_to_id; /* a restored call's, until that can be found */
+    bool is_prefetched_call; /* it is one, or was before it became the worker's `partner` */
+    uint32_t n_brief_calls;  /* that a worker has answered in a row; not stored */
+    Link worker_link;        /* in Core.pool_workers, or in a worker's `prefetched_calls` */
+    usec_t idle_since;       /* of a worker: when its last call ended (monotonic) */
 
     uint64_t prefetch_group; /* the number of the group that it is in; or 0 */
     Link prefetch_link;
@@ -384,6 +441,7 @@ struct Attempt {
     Link waits;                      /* of Waiter */
     uint64_t signals;                /* for its whole tree: bit N-1 for signal N */
     uint64_t main_signals;           /* the same, for its main process alone */
+    uint64_t step_signals;           /* and for its steps */
 
     /* See core/growth.h. */
     Profile *profile; /* NULL unless it runs here */
@@ -437,6 +495,7 @@ typedef struct Ending {
     bool passed_own_limit; /* for REASON_OOM: not that of its owner or the pool */
     bool passed_gpu_limit;
     bool may_have_lacked_gpu_memory; /* a limit or a neighbour could have made an allocation fail */
+    bool is_up_to_date;              /* a success for which the command did not have to run */
 } Ending;
 
 /* A put does not wait, as its client does. It fails if its file does not fit. */

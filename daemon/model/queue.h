@@ -58,13 +58,15 @@ typedef struct Group {
 } Group;
 
 static inline PreemptMode spec_preempt_mode(const Spec *spec) {
-    if (spec->need.executor_kind != EXECUTOR_LOCAL || spec->notification)
+    if (spec->need.executor_kind != EXECUTOR_LOCAL || spec->notification || spec->is_pool_worker)
         return PREEMPT_NEVER;
     return spec->queue->rules->preempt_mode ?: spec->preemptible ? PREEMPT_REQUEUE : PREEMPT_NEVER;
 }
 
 /* Whether its queue's access list and `running` apply to it. They do not to what the user did not
- * send to a queue: a call, a put, or the notification that a submit has ended. */
+ * send to a queue: a call to an actor, a put, a worker that a pool started, or the notification
+ * that a submit has ended. */
 static inline bool spec_is_queued_work(const Spec *spec) {
-    return executor_traits[spec->need.executor_kind].runs_command && !spec->notification;
+    return (executor_traits[spec->need.executor_kind].runs_command || spec_holds_resources(spec)) &&
+           !spec->notification && !spec->is_pool_worker;
 }

@@ -1,10 +1,11 @@
 #include "daemon/model/spec.h"
 
 const ExecutorTraits executor_traits[EXECUTOR_KIND_COUNT] = {
-    [EXECUTOR_LOCAL] = {"command", "local", .runs_command = true},
+    [EXECUTOR_LOCAL] = {"command", "local", .runs_command = true, .holds_resources = true},
     [EXECUTOR_REMOTE] = {"command", "slurm", .runs_command = true, .is_remote = true},
-    [EXECUTOR_ACTOR] = {"call", "local", .runs_command = false},
+    [EXECUTOR_ACTOR] = {"call", "local", .runs_in_worker = true},
     [EXECUTOR_STORED] = {"file", "local", .runs_command = false},
+    [EXECUTOR_WARM] = {"call", "local", .runs_in_worker = true, .holds_resources = true},
 };
 
 // clang-format off
@@ -49,6 +50,8 @@ ExecutorKind executor_kind_of(const Dict *options) {
         return EXECUTOR_REMOTE;
     if (dict_has(options, "replicas"))
         return EXECUTOR_LOCAL;
+    if (dict_has(options, "pool"))
+        return dict_has(options, "argv") ? EXECUTOR_LOCAL : EXECUTOR_WARM;
     if (dict_has(options, "actor"))
         return EXECUTOR_ACTOR;
     return dict_get_bool(options, "put") ? EXECUTOR_STORED : EXECUTOR_LOCAL;
@@ -65,7 +68,7 @@ void spec_parse(Spec *spec, const Dict *options) {
     spec->need.executor_kind = executor_kind_of(options);
     if (spec_has(spec, cpus))
         spec->cpus_capped = spec->cpus > 0;
-    else if (!executor_traits[spec->need.executor_kind].runs_command)
+    else if (!executor_traits[spec->need.executor_kind].runs_command && !spec_holds_resources(spec))
         spec->cpus = 0;
     if (spec->replicas > 0 && !spec_has(spec, linger))
         spec->linger = 0;

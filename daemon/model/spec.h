@@ -31,6 +31,7 @@ typedef enum ExecutorKind {
     EXECUTOR_REMOTE, /* a job on Slurm */
     EXECUTOR_ACTOR,  /* a call that a worker answers */
     EXECUTOR_STORED, /* no command: a file that was put */
+    EXECUTOR_WARM,   /* a call that holds resources here, and runs in a worker pool's worker */
     EXECUTOR_KIND_COUNT,
 } ExecutorKind;
 
@@ -38,6 +39,8 @@ typedef struct ExecutorTraits {
     const char *kind, *on; /* in a task's record */
     bool runs_command;     /* so it has logs and usage, and can be paused and signalled */
     bool is_remote;        /* another scheduler queues it, and enforces its limits */
+    bool runs_in_worker;   /* its attempts have a worker as their `partner` */
+    bool holds_resources;  /* of this machine */
 } ExecutorTraits;
 
 extern const ExecutorTraits executor_traits[EXECUTOR_KIND_COUNT];
@@ -85,7 +88,7 @@ typedef enum SpecFlag {
       .not_on_slurm = "Slurm binds a job to its cores where it is set up to")                      \
     X(uint64_t, mem, "mem", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "memory")                        \
     X(bool, mem_auto, "mem-auto", false, SPEC_SENT | SPEC_NO_CALL, .limit = "memory_auto",         \
-      .not_on_slurm = "give --mem a size; 'cgsched advise' suggests one")                          \
+      .flag = "mem auto", .not_on_slurm = "give --mem a size; 'cgsched advise' suggests one")      \
     X(uint32_t, pids, "pids", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "pids",                        \
       .not_on_slurm = "Slurm has no such limit")                                                   \
     X(uint64_t, io_max, "io-max", 0, SPEC_SENT | SPEC_NO_CALL, .limit = "io_max",                  \
@@ -97,7 +100,8 @@ typedef enum SpecFlag {
     X(uint64_t, gpu_mem, "gpu-mem", 0, SPEC_HELD | SPEC_NO_CALL, .limit = "gpu_memory",            \
       .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")                                \
     X(bool, gpu_mem_auto, "gpu-mem-auto", false, SPEC_HELD | SPEC_NO_CALL,                         \
-      .limit = "gpu_memory_auto", .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")    \
+      .limit = "gpu_memory_auto", .flag = "gpu-mem auto",                                          \
+      .not_on_slurm = "ask for a kind of GPU, as in --gpus a100:1")                                \
     X(usec_t, time, "time", 0, SPEC_SENT, .limit = "time", .unit = USEC_PER_SEC)                   \
     X(usec_t, grace, "grace", 0, SPEC_SHOWS_0, .limit = "grace", .unit = USEC_PER_SEC)             \
     X(usec_t, linger, "linger", 2 * USEC_PER_SEC, SPEC_SENT | SPEC_NO_CALL | SPEC_SHOWS_0,         \
@@ -110,6 +114,7 @@ typedef enum SpecFlag {
     /* Labels, and when it runs. */                                                                \
     X(const char *, name, "name", NULL, SPEC_LASTS)                                                \
     X(const char *, group, "group", NULL, SPEC_LASTS)                                              \
+    X(StringList, tag, "tag", {0}, SPEC_LASTS)                                                     \
     X(const char *, gpu_model, "gpu-model", NULL, SPEC_HELD | SPEC_NO_CALL)                        \
     X(const char *, queue_name, "queue", NULL, SPEC_HELD | SPEC_NO_CALL)                           \
     X(bool, preemptible, "preemptible", false, SPEC_HELD | SPEC_NO_CALL,                           \
@@ -117,21 +122,30 @@ typedef enum SpecFlag {
     X(bool, preempt, "preempt", false, SPEC_SENT | SPEC_NO_CALL,                                   \
       .not_on_slurm = "Slurm pre-empts by partition or QOS")                                       \
     X(uint64_t, signal, "signal", 0, SPEC_SENT | SPEC_NO_CALL,                                     \
-      .not_on_slurm = "ask for Slurm's, as in --sbatch=--signal=B:USR1@60")                        \
+      .not_on_slurm = "start the program with srun, and give --sbatch=--signal=USR1@60")           \
+    X(const char *, signal_to, "signal-to", NULL, SPEC_SENT | SPEC_NO_CALL,                        \
+      .not_on_slurm = "start the program with srun, and give --sbatch=--signal=USR1@60")           \
     X(const char *, key, "key", NULL, 0)                                                           \
     X(const char *, notify, "notify", NULL, 0)                                                     \
     X(usec_t, retry_delay, "retry-delay", USEC_PER_SEC, 0)                                         \
     X(usec_t, begin, "begin", 0, SPEC_QUEUED)                                                      \
+    X(usec_t, begin_shift, "begin-shift", 0, SPEC_QUEUED) \
+    X(usec_t, every, "every", 0, 0)                                                                \
     X(int32_t, priority, "priority", 0, SPEC_QUEUED)                                               \
     X(uint32_t, max_running, "max-running", 0, SPEC_FOR_MANY)                                      \
     X(bool, fail_fast, "fail-fast", false, SPEC_FOR_MANY)                                          \
     X(bool, hold, "hold", false, 0)                                                                \
     X(bool, pure, "pure", false, 0)                                                                \
+    X(bool, no_sync, "no-sync", false, 0)                                                          \
+    X(bool, temporary, "temporary", false, 0)                                                      \
     X(bool, detach, "detach", false, 0)                                                            \
     X(uint32_t, max_failures, "max-failures", 0, SPEC_FOR_MANY)                                    \
     /* The command. */                                                                             \
     X(StringList, argv, "argv", {0}, 0)                                                            \
-    X(StringList, env, "env", {0}, SPEC_NO_CALL)                                                   \
+    X(StringList, env, "env", {0}, SPEC_HELD | SPEC_NO_CALL)                                       \
+    X(StringList, env_pattern, "env-pattern", {0}, SPEC_NO_CALL)                                   \
+    X(Bytes, script, "script", {0}, SPEC_NO_CALL, .flag = "copy",                                  \
+      .not_on_slurm = "keep the script in a folder that the nodes can read")                       \
     X(bool, shell, "shell", false, SPEC_NO_CALL)                                                   \
     X(bool, unbuffered, "unbuffered", false, SPEC_NO_CALL)                                         \
     X(bool, tmp, "tmp", false, SPEC_NO_CALL,                                                       \
@@ -143,8 +157,15 @@ typedef enum SpecFlag {
     X(const char *, folder, "folder", NULL, 0)                                                     \
     X(const char *, output, "output", NULL, SPEC_NO_CALL)                                          \
     X(const char *, error, "error", NULL, SPEC_NO_CALL)                                            \
+    X(bool, append, "append", false, SPEC_NO_CALL,                                                 \
+      .not_on_slurm = "redirect in a shell line, as in --shell 'CMD >>FILE'")                      \
+    X(const char *, timeout_note, "timeout-note", NULL, SPEC_NO_CALL,                              \
+      .not_on_slurm = "Slurm writes a note of its own")                                            \
+    X(bool, literal, "literal", false, 0)                                                          \
     X(const char *, user_name, "user-name", NULL, 0)                                               \
     X(const char *, stdin_file, "stdin-file", NULL, SPEC_NO_CALL)                                  \
+    X(StringList, reads, "reads", {0}, SPEC_NO_CALL)                                               \
+    X(StringList, writes, "writes", {0}, SPEC_NO_CALL)                                             \
     X(Bytes, stdin_data, "stdin-data", {0}, SPEC_NO_CALL)                                          \
     /* Slurm. */                                                                                   \
     X(const char *, on, "on", NULL, 0)                                                             \
@@ -160,8 +181,11 @@ typedef enum SpecFlag {
     X(uint32_t, replicas, "replicas", 0, 0)                                                        \
     X(int32_t, min_replicas, "min-replicas", -1, 0)                                                \
     X(uint32_t, restarts, "restarts", 10, 0)                                                       \
+    X(bool, in_pool, "pool", false, 0)                                                             \
     X(int32_t, worker, "worker", -1, 0)                                                            \
     /* Set by the daemon itself. */                                                                \
+    X(bool, is_pool_worker, "pool-worker", false, 0)                                               \
+    X(bool, move, "move", false, 0)                                                                \
     X(bool, put, "put", false, 0)                                                                  \
     X(bool, notification, "notification", false, 0)                                                \
     X(uint64_t, mem_floor, "mem-floor", 0, 0)                                                      \
@@ -178,6 +202,7 @@ typedef struct Spec {
 #define SPEC_MEMBER(type, member, ...) type member;
     SPEC_OPTIONS(SPEC_MEMBER)
     bool cpus_capped; /* CPUs were asked for, so they are a cap too */
+    bool uses_slot;   /* its command or variables have {%} */
     uint32_t number;  /* within the batch, from 0 */
     Queue *queue;     /* may be NULL until its batch has joined the core */
     uint32_t n_claims;
@@ -190,12 +215,29 @@ typedef struct Spec {
     Link ready;         /* of Task */
     Task *last_added;   /* to `ready`; only a hint */
     RunQueue *runqueue; /* while it has ready tasks and is not throttled */
-    Link early;         /* of Task, before `begin` */
+    Link admitted_link; /* in Core.admitted_calls */
+    Link early;         /* of Task, before `not_before` */
+    usec_t not_before;  /* `begin`, or the next time of a task that recurs */
     HeapNode begin_node;
 } Spec;
 
 static inline const char *spec_queue_name(const Spec *spec) {
     return spec->queue_name ?: DEFAULT_QUEUE;
+}
+
+static inline bool spec_holds_resources(const Spec *spec) {
+    return executor_traits[spec->need.executor_kind].holds_resources;
+}
+
+/* Whether it is a call to an actor or a worker pool, wherever it runs. */
+static inline bool spec_is_call(const Spec *spec) {
+    return spec->actor && spec->replicas == 0;
+}
+
+/* A call has a `protocol` only if that is "task", which gives it logs, inputs and a draft of its
+ * result, as a command has. */
+static inline bool spec_has_files(const Spec *spec) {
+    return executor_traits[spec->need.executor_kind].runs_command || spec->protocol;
 }
 
 /* Whether it asks for part of a GPU. With whole ones, --gpu-mem only says how large they must be.
@@ -221,6 +263,7 @@ typedef struct SpecOption {
     unsigned flags;
     const char *limit;        /* its key in the record's "limits"; or NULL */
     uint64_t unit;            /* the record shows it divided by this; 0 for a whole number */
+    const char *flag;         /* its flag without the dashes, if that is not its key */
     const char *not_on_slurm; /* if set, Slurm refuses the option, with this advice */
 } SpecOption;
 

@@ -60,6 +60,8 @@ typedef struct Policy {
     int (*check)(void *userdata, const Spec *spec, Error *error);
     /* Optional. Whether the executor can prefetch the spec's tasks. */
     bool (*can_prefetch)(void *userdata, const Spec *spec);
+    /* Optional. Microseconds by which a zone, or with NULL the machine's, is ahead of UTC. */
+    int64_t (*utc_offset)(const char *zone, usec_t time);
     void *userdata;
 } Policy;
 
@@ -186,6 +188,7 @@ typedef struct Unsettled {
 
 struct Core {
     Instant now;
+    bool clock_went_back; /* the wall clock, since the last core_advance() */
     Machine machine;
     Policy policy;
 
@@ -218,6 +221,8 @@ struct Core {
     bool store_shrank;                  /* see core_take_store_shrank() */
     void *owners, *environments, *keys; /* tsearch() trees */
     Link drivers, actors;
+    Link admitted_calls; /* of Spec: ready, and let past their worker pool's `max_running` */
+    Link pool_workers;   /* of Attempt, in the order in which their last calls ended */
     struct IdempotencyLog *idempotency_log;
 
     VECTOR(Queue *) queues; /* the default one first */

@@ -30,8 +30,13 @@ static Estimate start_of(const Core *core, const Task *task, unsigned depth, uin
     if (task->state == STATE_WAITING)
         graph_prerequisites(task, EDGES_ALL, &prerequisites);
     *steps = saturating_sub(*steps, ids_count(&prerequisites) + core->all_owners.n);
-    if (task->spec->need.executor_kind != EXECUTOR_LOCAL || task->held || task->dormant ||
-        depth == LONGEST_CHAIN || ids_count(&prerequisites) > MOST_PREREQUISITES || *steps == 0)
+    bool is_open_ended =
+        task_batch(task)->recurs ||
+        (task->state == STATE_WAITING &&
+         (dict_has(&task_batch(task)->record, "after-tree") || task_batch(task)->conditions.n > 0));
+    if (!executor_traits[task->spec->need.executor_kind].holds_resources || task->held ||
+        task->dormant || is_open_ended || depth == LONGEST_CHAIN ||
+        ids_count(&prerequisites) > MOST_PREREQUISITES || *steps == 0)
         return (Estimate){0};
 
     usec_t back_off = saturating_sub(task->extra ? task->extra->retry_at : 0, core->now.monotonic);

@@ -209,7 +209,10 @@ void explain_ready(const Core *core, const Task *task, Buffer *out) {
 
     if (!is_claimant(task) && explain_bar(core, spec, out))
         return;
-    if (is_claimant(task))
+    if (spec->in_pool && spec->runqueue && !spec->runqueue->owner)
+        buffer_printf(out, "worker pool '%s' runs as many calls as its --max-running allows",
+                      spec->actor);
+    else if (is_claimant(task))
         buffer_puts(out, "waits for the tasks that it pre-empts to make room");
     else if (lacking != RESOURCE_COUNT && (!capped.cap || may_borrow))
         explain_shortage(core, need, lacking, out);

@@ -2,6 +2,7 @@
 
 #include "daemon/core/graph.h"
 #include "daemon/core/oversight.h"
+#include "daemon/core/recurrence.h"
 #include "daemon/core/task.h"
 #include "daemon/query/explain-ready.h"
 
@@ -143,31 +144,61 @@ static void explain_attempt(const Core *core, const Attempt *attempt, Buffer *ou
 }
 
 static void explain_prerequisites(const Core *core, const Task *task, Buffer *out) {
-    _cleanup_ids_ Ids all = {0}, open = {0};
-    graph_prerequisites(task, EDGES_ALL, &all);
+    _cleanup_ids_ Ids all = {0}, open = {0}, roots = {0};
+    graph_prerequisites(task, 1U << EDGE_AFTER_TREE, &roots);
+    bool conditions_hold = task_batch(task)->prospect.verdict == VERDICT_MET;
+    graph_prerequisites(task, EDGES_ALL & ~((unsigned)conditions_hold << EDGE_WHEN), &all);
     if (ids_count(&all) > PREREQUISITES_LOOKED_AT)
         ids_add_all(&open, &all);
     else {
         TASK_FOREACH (prerequisite, core, &all)
             if (!task_has_ended(prerequisite))
                 ids_add(&open, task_id(prerequisite));
+        TASK_FOREACH (root, core, &roots)
+            if (root->subtree_told == DEPENDENCY_PENDING)
+                ids_add(&open, task_id(root));
     }
     ids_normalize(&open);
     buffer_puts(out, ids_count(&open) == 1 ? "waits for task " : "waits for tasks ");
     ids_format(&open, RANGES_SHOWN, out);
+    if (roots.n > 0)
+        buffer_puts(out, ids_count(&open) == 1 ? ", and all that it submits"
+                                               : ", and all that they submit");
+}
+
+static void explain_recurrence(const Core *core, const Task *task, Buffer *out) {
+    buffer_printf(out, "runs every %s; ", format_duration(task->spec->every).text);
+    if (list_is_linked(&task->link))
+        buffer_printf(
+            out, "next in %s",
+            format_duration(saturating_sub(task->spec->not_before, core->now.realtime)).text);
+    else if (subtree_is_open(task) && recurrence_last_run(task) > 0)
+        buffer_printf(out, "its last run, task %" PRIu64 ", is under way",
+                      recurrence_last_run(task));
+    else if (subtree_is_open(task))
+        buffer_puts(out, "an earlier run is under way");
+    else
+        explain_prerequisites(core, task, out);
 }
 
 static void explain_waiting(const Core *core, const Task *task, Buffer *out) {
     const Batch *batch = task_batch(task);
-    if (task->extra && task->extra->retry_at > 0)
+    usec_t begin = MAX(task->spec->begin, batch->prospect.not_before);
+    bool backs_off = task->extra && task->extra->retry_at > 0;
+    if (backs_off && dict_has(task_detail(task), "message"))
+        buffer_puts(out, dict_get_string(task_detail(task), "message"));
+    else if (backs_off)
         buffer_printf(
             out, "attempt %" PRIu32 " failed; the next starts in %s", task->n_attempts,
             format_duration(saturating_sub(task->extra->retry_at, core->now.monotonic)).text);
+    else if (task->dormant && task->spec->in_pool)
+        buffer_puts(out, "a worker pool: it starts workers as calls come");
+    else if (batch->recurs)
+        explain_recurrence(core, task, out);
     else if (task->dormant)
         buffer_puts(out, "starts when there are calls for it");
-    else if (task->spec->begin > core->now.realtime)
-        buffer_printf(out, "begins in %s",
-                      format_duration(task->spec->begin - core->now.realtime).text);
+    else if (begin > core->now.realtime)
+        buffer_printf(out, "begins in %s", format_duration(begin - core->now.realtime).text);
     else if (batch->foreground && !batch->attached)
         buffer_puts(out, "waits for its client to come back");
     else

@@ -3,23 +3,27 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "daemon/core/deadlock.h"
+#include "daemon/core/declared-files.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/gpu-growth.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/growth.h"
+#include "daemon/core/recurrence.h"
 #include "daemon/core/task.h"
 #include "daemon/exec/enforcement.h"
 #include "daemon/files/data.h"
 #include "daemon/model/series.h"
 #include "daemon/query/expected-start.h"
 #include "daemon/query/explain.h"
+#include "protocol/placeholder.h"
 #include "protocol/warning-signal.h"
 
 /* A million prerequisites would not fit in a page of records. */
 #define MOST_RANGES 10000
 
 typedef struct View {
-    const Core *core;
+    Core *core;
     const Task *task;
     const Batch *batch;
     const Spec *spec;
@@ -51,8 +55,17 @@ static void describe_identity(const View *view, Dict *out) {
     add_positive(out, "parent", view->batch->parent);
     dict_add_uint(out, "uid", view->batch->owner->uid);
     dict_add_uint(out, "batch", view->batch->first);
-    if (view->batch->sweep.n_rows > 0)
-        dict_add_uint(out, "index", sweep_index(&view->batch->sweep, task_row(view->task)));
+    if (view->spec->tag.size > 0)
+        dict_add_list(out, "tags", view->spec->tag);
+    if (view->batch->sweep.n_rows == 0)
+        return;
+    dict_add_uint(out, "index", sweep_index(&view->batch->sweep, task_row(view->task)));
+    dict_add_uint(out, "batch_size", view->batch->n_tasks);
+    add_positive(out, "max_running", view->spec->max_running ?: view->batch->sweep.max_running);
+}
+
+static void describe_array(const View *view, Dict *out) {
+    dict_add_text(out, "array", dict_get_string(&view->batch->record, "array"));
 }
 
 /* A task that waits to run again is on its next attempt already. */
@@ -65,6 +78,7 @@ static void describe_state(const View *view, Dict *out) {
                   ended || task->attempt ? MAX(task->n_attempts, 1) : task->n_attempts + 1);
     dict_add_text(out, "state", state_names[task->state]);
     add_time(out, "submitted_at", view->batch->submitted_at);
+    add_time(out, "begin", view->spec->begin);
     if (task->attempt && task->attempt->running)
         add_time(out, "started_at", task->attempt->started.realtime);
     if (!ended)
@@ -82,7 +96,7 @@ static void describe_state(const View *view, Dict *out) {
 static void describe_message(const View *view, Dict *out) {
     _cleanup_buffer_ Buffer message = {0};
     const char *live = dict_get_string(&view->live.detail, "message");
-    if (!live)
+    if (!live && !(view->estimates && deadlock_explain(view->core, view->task, &message)))
         core_explain(view->core, view->task, &message);
     dict_add_text(out, "message", live ? live : message.data);
 }
@@ -105,17 +119,64 @@ static void describe_command(const View *view, Dict *out) {
         dict_add_bool(out, "tmp", true);
 }
 
+static void add_paths(const View *view, const char *key, StringList patterns, Dict *out) {
+    _cleanup_buffer_ Buffer paths = {0};
+    if (patterns.size == 0)
+        return;
+    row_expand_paths(&view->batch->sweep, task_row(view->task), view->spec, patterns, &paths);
+    dict_add_list(out, key, string_list_of(&paths));
+}
+
+static void describe_files(const View *view, Dict *out) {
+    add_paths(view, "reads", view->spec->reads, out);
+    add_paths(view, "writes", view->spec->writes, out);
+}
+
+static void describe_recurrence(const View *view, Dict *out) {
+    add_time(out, "every", view->spec->every);
+    if (view->batch->recurs && view->task->state == STATE_WAITING)
+        add_time(out, "next_run_at",
+                 list_is_linked(&view->task->link) ? view->spec->not_before
+                                                   : recurrence_next(view->core, view->task));
+}
+
+static bool has_column(const Sweep *sweep, const char *name) {
+    for (size_t i = 0; sweep->n_nameless < sweep->columns.n && i < sweep->columns.n; i++)
+        if (streq(sweep->columns.items[i], name))
+            return true;
+    return false;
+}
+
+/* A column without a name is called "value", or by its position; in braces if that is taken. */
 static void describe_parameters(const View *view, Dict *out) {
     const Sweep *sweep = &view->batch->sweep;
-    if (sweep->rows.n == 0 || sweep->commands || view->spec->need.executor_kind == EXECUTOR_ACTOR)
+    if (sweep->rows.n == 0 || sweep->commands || spec_is_call(view->spec))
         return;
 
     _cleanup_dict_ Dict parameters = {0};
-    for (size_t i = 0; i < sweep->columns.n; i++) {
-        _cleanup_buffer_ Buffer key = {0};
-        const char *name = *sweep->columns.items[i] ? sweep->columns.items[i] : "value";
-        text_append_utf8(&key, name, strnlen(name, UINT8_MAX / 4));
-        dict_add_text(&parameters, key.data, sweep_value(sweep, task_row(view->task), i));
+    _cleanup_sweep_row_ SweepRow row = {.sweep = sweep, .number = task_row(view->task)};
+    _cleanup_buffer_ Buffer key = {0}, value = {0};
+    for (size_t i = 0, position = 0; i < sweep->columns.n; i++) {
+        const char *name = sweep->columns.items[i];
+        buffer_truncate(&key, 0);
+        if (*name)
+            text_append_utf8(&key, name, strnlen(name, UINT8_MAX / 4));
+        else if (sweep->n_nameless > 1)
+            buffer_printf(&key, "%zu", ++position);
+        else
+            buffer_puts(&key, "value");
+        if (!*name && has_column(sweep, buffer_string(&key))) {
+            buffer_truncate(&key, 0);
+            buffer_printf(&key, position > 0 ? "{%zu}" : "{}", position);
+        }
+
+        const Placeholder column = {.kind = PLACEHOLDER_COLUMN, .number = (int)i};
+        buffer_truncate(&value, 0);
+        for (size_t j = 0; j < placeholder_count(&row, column); j++) {
+            buffer_puts(&value, j > 0 ? " " : "");
+            buffer_puts(&value, placeholder_value(&row, column, j));
+        }
+        dict_add_text(&parameters, buffer_string(&key), buffer_string(&value));
     }
     dict_add_dict(out, "parameters", &parameters);
 }
@@ -124,7 +185,10 @@ static void describe_kind(const View *view, Dict *out) {
     const Task *task = view->task;
     const ExecutorTraits *traits = &executor_traits[task->spec->need.executor_kind];
 
-    dict_add_text(out, "kind", view->batch->is_pool ? "worker" : traits->kind);
+    dict_add_text(out, "kind",
+                  view->batch->is_pool       ? view->spec->in_pool ? "pool" : "worker"
+                  : spec_is_call(view->spec) ? "call"
+                                             : traits->kind);
     dict_add_text(out, "on", traits->on);
     dict_add_int(out, "priority", task->spec->priority);
     dict_add_bool(out, "pure", view->batch->pure);
@@ -134,6 +198,10 @@ static void describe_kind(const View *view, Dict *out) {
     const Task *worker = view->batch->is_pool                      ? task
                          : task->attempt && task->attempt->partner ? task->attempt->partner->task
                                                                    : NULL;
+    if (view->spec->no_sync)
+        dict_add_bool(out, "no_sync", true);
+    if (worker && worker != task)
+        dict_add_uint(out, "worker_id", task_id(worker));
     if (worker)
         dict_add_int(out, "worker", worker - task_batch(worker)->tasks);
     else if (view->spec->worker >= 0)
@@ -144,6 +212,8 @@ static void describe_warning(const Spec *spec, Dict *out) {
     _cleanup_dict_ Dict warning = {0};
     dict_add_int(&warning, "signal", warning_signal(spec->signal));
     dict_add_double(&warning, "lead", usec_to_seconds(warning_lead(spec->signal)));
+    dict_add_text(&warning, "to",
+                  signal_target_names[signal_target_from_name(spec->signal_to, SIGNAL_TO_MAIN)]);
     dict_add_dict(out, "warning", &warning);
 }
 
@@ -184,7 +254,7 @@ static void describe_estimate(const View *view, Dict *out) {
 static void describe_limits(const View *view, Dict *out) {
     const Spec *spec = view->spec;
     const Attempt *attempt = view->task->attempt;
-    bool here = attempt && attempt->executor_kind == EXECUTOR_LOCAL;
+    bool here = attempt && executor_traits[attempt->executor_kind].holds_resources;
 
     _cleanup_dict_ Dict limits = {0};
     dict_add_double(&limits, "cpus", (double)(here ? attempt->cpus : spec->cpus) / MILLI);
@@ -201,7 +271,8 @@ static void describe_limits(const View *view, Dict *out) {
 /* So that a client does not suggest a retry that would be refused. */
 static void describe_maximum(const View *view, Dict *out) {
     const Task *task = view->task;
-    if (task->state != STATE_FAILED || view->spec->need.executor_kind != EXECUTOR_LOCAL)
+    if (task->state != STATE_FAILED ||
+        !executor_traits[view->spec->need.executor_kind].holds_resources)
         return;
     const Queue *queue = core_find_queue(view->core, spec_queue_name(view->spec));
     if (queue && task->outcome.reason == REASON_TIMEOUT)
@@ -217,7 +288,7 @@ static void describe_usage(const View *view, Dict *out) {
     enforcement_describe(usage->enforced, task->spec, &enforced);
     dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
-        !executor_traits[task->spec->need.executor_kind].runs_command)
+        !spec_has_files(task->spec))
         return;
     usage_describe(usage, out);
 }
@@ -255,6 +326,8 @@ static void describe_edges(const View *view, Dict *out) {
         {"after", 1U << EDGE_AFTER | 1U << EDGE_AFTER_EACH},
         {"after_any", 1U << EDGE_AFTER_ANY},
         {"after_fail", 1U << EDGE_AFTER_FAIL},
+        {"after_tree", 1U << EDGE_AFTER_TREE},
+        {"after_when", 1U << EDGE_WHEN},
         {"inputs", EDGES_INPUT},
     };
     for (size_t i = 0; i < ELEMENTSOF(groups) && view->batch->edges.n > 0; i++) {
@@ -266,6 +339,13 @@ static void describe_edges(const View *view, Dict *out) {
     }
 }
 
+static void describe_conditions(const View *view, Dict *out) {
+    static const char *const keys[][2] = {{"when", "when"}, {"when-any", "when_any"}};
+    for (size_t i = 0; i < ELEMENTSOF(keys); i++)
+        if (dict_has(&view->batch->record, keys[i][0]))
+            dict_add_list(out, keys[i][1], dict_get_list(&view->batch->record, keys[i][0]));
+}
+
 void record_add_result(Dict *dict, const Result *result) {
     char checksum[sizeof(uint64_t) * 2 + 1];
     snprintf(checksum, sizeof(checksum), "%016" PRIx64,
@@ -275,7 +355,7 @@ void record_add_result(Dict *dict, const Result *result) {
 }
 
 static void describe_result(const View *view, Dict *out) {
-    const Result *result = task_result(view->task);
+    const Result *result = view->task->state == STATE_FAILED ? NULL : task_result(view->task);
     if (!result)
         return;
     _cleanup_dict_ Dict value = {0};
@@ -298,15 +378,19 @@ static const struct {
 } parts[] = {
     {describe_identity,
      LOOK_NONE,
-     {"id", "name", "queue", "group", "parent", "uid", "batch", "index"}},
+     {"id", "name", "queue", "group", "parent", "uid", "batch", "index", "batch_size",
+      "max_running", "tags"}},
+    {describe_array, LOOK_NONE, {"array"}},
     {describe_state,
      LOOK_NONE,
-     {"attempt", "state", "submitted_at", "started_at", "reason", "exit_code", "signal", "cause",
-      "ended_at"}},
+     {"attempt", "state", "submitted_at", "begin", "started_at", "reason", "exit_code", "signal",
+      "cause", "ended_at"}},
     {describe_message, LOOK_INSPECT, {"message"}},
     {describe_command,
      LOOK_NONE,
      {"argv", "cwd", "output", "key", "error", "stdin", "unbuffered", "tmp"}},
+    {describe_files, LOOK_NONE, {"reads", "writes"}},
+    {describe_recurrence, LOOK_NONE, {"every", "next_run_at"}},
     {describe_parameters, LOOK_NONE, {"parameters"}},
     {describe_kind, LOOK_NONE, {"kind", "on", "priority", "pure", "kept", "actor", "worker"}},
     {describe_preemption,
@@ -321,15 +405,20 @@ static const struct {
      {"enforced", "cpu_seconds", "peak_memory", "needed_memory", "pressure", "memory", "busy_cpus",
       "throttled_seconds", "read_bytes", "written_bytes", "read_rate", "write_rate"}},
     {describe_series, LOOK_MEASURE, {"series"}},
-    {describe_edges, LOOK_NONE, {"after", "after_any", "after_fail", "inputs"}},
-    {describe_result, LOOK_NONE, {"result"}},
+    {describe_edges,
+     LOOK_NONE,
+     {"after", "after_any", "after_fail", "after_tree", "after_when", "inputs"}},
+    {describe_conditions, LOOK_NONE, {"when", "when_any"}},
+    {describe_result, LOOK_NONE, {"data", "result"}}, /* List adds "data" */
     {describe_detail, LOOK_INSPECT, {0}},
 };
 
 RecordFields record_fields(StringList keys) {
     RecordFields fields = {.keys = keys};
     for (size_t part = 0; keys.size == 0 && part < ELEMENTSOF(parts); part++)
-        fields.parts |= (unsigned)(parts[part].describe != describe_series) << part;
+        fields.parts |= (unsigned)(parts[part].describe != describe_series &&
+                                   parts[part].describe != describe_array)
+                        << part;
     STRING_LIST_FOREACH (key, keys) {
         size_t part = 0;
         while (part < ELEMENTSOF(parts) - 1 && text_index(parts[part].keys, key) < 0)
@@ -342,7 +431,7 @@ RecordFields record_fields(StringList keys) {
     return fields;
 }
 
-void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
+void record_build(Core *core, Runner *runner, const Task *task, const RecordFields *fields,
                   Dict *out) {
     View view = {.core = core,
                  .task = task,

@@ -7,11 +7,11 @@
 typedef struct RecordFields {
     StringList keys; /* empty for all but "series", which is large */
     unsigned parts;  /* those that hold any of the keys */
-    bool estimates;  /* the expected start too, which is too costly for more than one task */
+    bool estimates;  /* the expected start and deadlocks too: too costly for more than one task */
 } RecordFields;
 
 RecordFields record_fields(StringList keys);
-void record_build(const Core *core, Runner *runner, const Task *task, const RecordFields *fields,
+void record_build(Core *core, Runner *runner, const Task *task, const RecordFields *fields,
                   Dict *out);
 
 /* Adds "size" and "checksum". The result may be NULL, for an empty one. */

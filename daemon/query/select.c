@@ -66,7 +66,7 @@ static int read_ids(Selector *selector, Core *core, const Caller *caller, const 
                                     : core->next_id;
     if (end > 1)
         ids_add_range(&selector->ids, 1, end - 1);
-    selector->without_workers = purpose == SELECT_TO_WAIT;
+    selector->without_endless = purpose == SELECT_TO_WAIT;
     if (purpose == SELECT_TO_READ || !caller->attempt)
         return 0;
 
@@ -148,7 +148,8 @@ static uint32_t n_in_states(const Selector *selector, const Batch *batch) {
 static bool may_match(const Selector *selector, const Batch *batch) {
     const Spec *spec = batch->specs.items[0];
     if ((selector->owner && selector->owner->uid != batch->credentials.uid) ||
-        (selector->without_workers && batch->is_pool) || n_in_states(selector, batch) == 0)
+        (selector->without_endless && (batch->is_pool || batch->recurs)) ||
+        n_in_states(selector, batch) == 0)
         return false;
     if (batch->is_copy &&
         (!(batch->summary.reasons & selector->reasons) || batch->ended_at < selector->since ||

@@ -22,7 +22,7 @@ typedef struct Selector {
     const Owner *owner;  /* NULL for anyone */
     bool wants_own;      /* the owner was not asked for, so naming another's task is a mistake */
     Ids excluded;        /* normalized */
-    bool without_workers;
+    bool without_endless;
 } Selector;
 
 /* `request` is normalized. Clear the selector after a failure too. It refuses ids that no task has

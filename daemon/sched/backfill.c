@@ -19,7 +19,7 @@ typedef struct ExpectedEnd {
 static bool deserves_reservation(void *userdata, const Need *need) {
     const Search *search = userdata;
     const Core *core = search->core;
-    return need->executor_kind == EXECUTOR_LOCAL &&
+    return executor_traits[need->executor_kind].holds_resources &&
            pool_shortage(&core->machine, &core->held_indefinitely, need,
                          !gpu_check_is_stale(core)) == RESOURCE_COUNT &&
            search_within_caps(search, need, BASIS_COMMITTED) &&
@@ -167,7 +167,7 @@ void reservation_update(Search *search, const Ranked *fitting) {
     Reservation *reservation = &search->core->reservation;
     Query query = {first_to_reserve_for, &search->core->held_indefinitely,
                    .basis = BASIS_COMMITTED};
-    if (fitting->spec && fitting->spec->need.executor_kind == EXECUTOR_LOCAL)
+    if (fitting->spec && executor_traits[fitting->spec->need.executor_kind].holds_resources)
         query.bound = *fitting;
     Ranked first = search_best(search, &query);
     Spec *old = reservation->spec;

@@ -153,7 +153,8 @@ const Booking *outlook_conflict(const Core *core, const Outlook *outlook, const 
     /* One that a booking requeues may run right up to it. */
     if (spec_preempt_mode(like) == PREEMPT_REQUEUE)
         end = start + 1;
-    for (size_t i = 0; need->executor_kind == EXECUTOR_LOCAL && i < outlook->n; i++) {
+    for (size_t i = 0; executor_traits[need->executor_kind].holds_resources && i < outlook->n;
+         i++) {
         const Checkpoint *point = &outlook->items[i];
         const Booking *booking = point->booking;
         if (point->at < end && start < booking->until && booking->uid != uid &&

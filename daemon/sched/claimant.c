@@ -110,7 +110,8 @@ static bool may_have_victims(Search *search, const RunQueue *runqueue) {
  */
 static Spec *first_to_claim(Search *search, const RunQueue *runqueue) {
     bool only_own;
-    if (runqueue->size_class.executor_kind != EXECUTOR_LOCAL || !may_have_victims(search, runqueue))
+    if (!executor_traits[runqueue->size_class.executor_kind].holds_resources ||
+        !may_have_victims(search, runqueue))
         return NULL;
     for (Spec *like = runqueue_first(runqueue), *found;; like = found) {
         found = find_to_claim(search, like, &only_own);

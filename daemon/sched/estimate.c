@@ -98,7 +98,7 @@ static void set_up(Play *play, usec_t ready_at) {
     for (size_t i = 0; i < core->all_owners.n; i++, holds++) {
         const Owner *owner = core->all_owners.items[i];
         LIST_FOREACH (runqueue, &owner->active, RunQueue, link)
-            if (runqueue->size_class.executor_kind == EXECUTOR_LOCAL)
+            if (executor_traits[runqueue->size_class.executor_kind].holds_resources)
                 add_cursor(play, spec_first_ready(runqueue_first(runqueue)), 0, holds);
         if (!is_listed && owner == task_batch(target)->owner)
             add_cursor(play, target, ready_at, holds);

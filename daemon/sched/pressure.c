@@ -21,8 +21,8 @@ static uint64_t spare_of(uint64_t total) {
 /* If nothing that runs will end by itself, to wait for room in the pool would be for ever. */
 static bool room_may_come(const Core *core) {
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
-        if (attempt->executor_kind == EXECUTOR_LOCAL && !attempt->held_indefinitely &&
-            !attempt->prefetched)
+        if (executor_traits[attempt->executor_kind].holds_resources &&
+            !attempt->held_indefinitely && !attempt->prefetched)
             return true;
     return false;
 }

@@ -21,8 +21,9 @@ typedef struct Choice {
 } Choice;
 
 bool attempt_can_yield(const Attempt *attempt) {
-    return attempt->executor_kind == EXECUTOR_LOCAL && attempt->leaving == PREEMPT_NEVER &&
-           !attempt->prefetched && !attempt->stuck;
+    return executor_traits[attempt->executor_kind].holds_resources &&
+           attempt->leaving == PREEMPT_NEVER && !attempt->prefetched && !attempt->stuck &&
+           !attempt->task->spec->is_pool_worker;
 }
 
 /* A borrower stops being one, for this purpose, once its owner is within their caps even so. */
@@ -63,6 +64,13 @@ static bool yields_to_own(const Core *core, const Attempt *attempt) {
            !(attempt->took_over && others_wait(core, batch->owner));
 }
 
+static bool awaits_a_start(const Batch *batch) {
+    for (size_t i = 0; i < batch->conditions.n; i++)
+        if (batch->conditions.items[i].test == CONDITION_STARTED)
+            return true;
+    return false;
+}
+
 PreemptMode yield_mode(const Core *core, const Attempt *attempt, const Spec *spec) {
     const Task *task = attempt->task;
     bool is_own = task_batch(task)->owner == spec->batch->owner;
@@ -72,6 +80,11 @@ PreemptMode yield_mode(const Core *core, const Attempt *attempt, const Spec *spe
     /* It may be the task's ancestor, and to requeue that would cancel the task. */
     if (is_own && spec->batch->parent > 0 && mode != PREEMPT_FREEZE && task->extra &&
         !list_is_empty(&task->extra->children))
+        return PREEMPT_NEVER;
+
+    /* A requeued victim has not started. If this task or its like waits for that start, the victim
+     * would start again and be requeued again, for ever. */
+    if (mode != PREEMPT_FREEZE && awaits_a_start(spec->batch))
         return PREEMPT_NEVER;
 
     bool is_borrower = attempt->is_borrower && mode != PREEMPT_NEVER && is_over_a_cap(task->spec);

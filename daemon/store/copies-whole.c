@@ -71,12 +71,21 @@ static bool counts_agree(const Batch *batch) {
 static void want_referents(Reader *reader, const Batch *batch) {
     _cleanup_ids_ Ids ids = {0};
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT && !batch_is_forgotten(batch); kind++)
-        dict_get_ids(&batch->record, edge_keys[kind], &ids);
+        graph_add_named(&batch->record, kind, &ids);
     if (batch->parent > 0 && !batch->detached)
         ids_add(&ids, batch->parent);
     ids_normalize(&ids);
     for (size_t i = 0; i < ids.n; i++)
         VECTOR_PUSH(&reader->wanted, (Wanted){.range = ids.ranges[i]});
+}
+
+/* Neighbours are joined, so that one query finds the links of all. */
+static void add_source(Reader *reader, Wanted source) {
+    Wanted *last = reader->sources.n > 0 ? &reader->sources.items[reader->sources.n - 1] : NULL;
+    if (last && last->follow == source.follow && last->range.last + 1 == source.range.first)
+        last->range.last = source.range.last;
+    else
+        VECTOR_PUSH(&reader->sources, source);
 }
 
 static int take_summary(void *userdata, const Value *row) {
@@ -91,7 +100,7 @@ static int take_summary(void *userdata, const Value *row) {
         return 1;
     }
     if (reader->current.follow && remember(&reader->followed, range.first))
-        VECTOR_PUSH(&reader->sources, (Wanted){range, reader->current.follow});
+        add_source(reader, (Wanted){range, reader->current.follow});
     if (!remember(&reader->seen, range.first))
         return 0;
 
@@ -114,7 +123,7 @@ static void read_wanted(Reader *reader, Wanted wanted) {
 static int take_link(void *userdata, const Value *row) {
     Reader *reader = userdata;
     VECTOR_PUSH(&reader->wanted,
-                (Wanted){{row[0].number, row[0].number}, reader->current.follow & LINK_REVIVABLE});
+                (Wanted){{row[0].number, row[0].number}, links_onward(reader->current.follow)});
     return 0;
 }
 
@@ -150,7 +159,8 @@ static int compare_batches(const void *a, const void *b) {
     return CMP((*(Batch *const *)a)->first, (*(Batch *const *)b)->first);
 }
 
-void copies_unarchive(Copies *copies, Core *core, const Ids *gone) {
+bool copies_unarchive(Copies *copies, Core *core, const Ids *gone) {
+    bool has_children = false;
     _cleanup_vector_ Batches taken = {0};
     for (size_t i = 0; i < copies->batches.n; i++) {
         Batch *batch = copies->batches.items[i];
@@ -159,6 +169,7 @@ void copies_unarchive(Copies *copies, Core *core, const Ids *gone) {
         const Environment *stored = &copies->environments.items[copies->environment_of.items[i]];
         batch->environment = environment_intern(core, string_list_of(&stored->list), stored->id);
         VECTOR_PUSH(&taken, batch);
+        has_children |= batch->parent > 0 && !batch->detached;
         copies->batches.items[i] = copies->spans.items[i].batch = NULL;
     }
     if (taken.n > 1)
@@ -166,4 +177,5 @@ void copies_unarchive(Copies *copies, Core *core, const Ids *gone) {
     core_unarchive(core, &taken);
     copies_clear(copies);
     copies_drop_spare(copies);
+    return has_children;
 }

@@ -1,12 +1,15 @@
 #include "daemon/store/copies.h"
 
+#include <sys/mman.h>
+
 #include "daemon/core/restore.h"
 #include "daemon/core/task.h"
 #include "daemon/store/copies-private.h"
 #include "daemon/store/rows.h"
 #include "daemon/store/summary.h"
 
-#define SMALLEST_SPARE (64 << 10) /* bytes of a sweep's values */
+#define SMALLEST_SPARE (64 << 10)    /* bytes of a sweep's values and specs */
+#define SMALLEST_UNTOUCHED (1 << 20) /* bytes of a sweep's tasks */
 
 typedef struct HeaderRead {
     Core *template;
@@ -33,6 +36,21 @@ static int take_spec(void *userdata, const Value *row) {
     return batch_apply_spec(read->template, read->batch, row);
 }
 
+/* Zeroed tasks whose pages take neither memory nor time until they are touched. calloc() would
+ * clear all of a sweep's for each page of a listing, whenever it reuses a block. */
+static Task *allocate_tasks(size_t n) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), size = n * sizeof(Task);
+    if (size < SMALLEST_UNTOUCHED)
+        return xcalloc(n, sizeof(Task));
+    size = DIV_ROUND_UP(size, page) * page;
+    void *tasks = aligned_alloc(page, size);
+    if (!tasks)
+        out_of_memory();
+    if (madvise(tasks, size, MADV_DONTNEED) < 0)
+        memset(tasks, 0, size);
+    return tasks;
+}
+
 int copies_add(Copies *copies, Database *db, const Value *summary, IdRange range, Batch **ret) {
     HeaderRead read = {.template = copies->template, .range = range};
     if (copies->spare && copies->spare->first == range.first)
@@ -47,8 +65,7 @@ int copies_add(Copies *copies, Database *db, const Value *summary, IdRange range
     if (!read.batch)
         return -EBADMSG;
     summary_apply(summary, read.batch);
-    /* The pages of the tasks that are not read are never touched, and so take no memory. */
-    read.batch->tasks = xcalloc(read.batch->n_tasks, sizeof(Task));
+    read.batch->tasks = allocate_tasks(read.batch->n_tasks);
     VECTOR_PUSH(&copies->batches, read.batch);
     *ret = read.batch;
     return db->status;
@@ -83,7 +100,7 @@ void copies_clear(Copies *copies) {
         Batch *batch = copies->batches.items[i];
         if (!batch)
             continue;
-        if (batch->record.bytes.size < SMALLEST_SPARE) {
+        if (batch->record.bytes.size + batch->spec_bytes < SMALLEST_SPARE) {
             batch_discard(copies->template, batch);
             continue;
         }

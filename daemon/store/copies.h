@@ -60,5 +60,6 @@ typedef struct WholeRead {
 
 /* Reads the next batches of `ids` whole, with all the archived ones that they refer to. */
 int copies_read_whole(Copies *copies, Database *db, WholeRead *read);
-/* Makes them part of the core, but for those that it has already and those in `gone`. */
-void copies_unarchive(Copies *copies, Core *core, const Ids *gone);
+/* Makes them part of the core, but for those that it has already and those in `gone`. Returns
+ * whether one of them is part of its parent's subtree. */
+bool copies_unarchive(Copies *copies, Core *core, const Ids *gone);

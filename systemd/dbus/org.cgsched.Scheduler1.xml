@@ -20,6 +20,14 @@
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>
+  <method name="Exec">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="BeginStep">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
   <method name="BeginDriver">
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
@@ -77,6 +85,10 @@
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>
   <method name="Fetch">
+   <arg type="a{sv}" name="request" direction="in"/>
+   <arg type="a{sv}" name="reply" direction="out"/>
+  </method>
+  <method name="Collect">
    <arg type="a{sv}" name="request" direction="in"/>
    <arg type="a{sv}" name="reply" direction="out"/>
   </method>

@@ -51,7 +51,9 @@ int method_reset_actor(Call *call) {
                          actor->name, only, pool->n_tasks - 1);
 
     _cleanup_vector_ CancelTable table = {0};
-    BATCH_FOREACH (task, pool) {
+    _cleanup_ids_ Ids workers = {0};
+    actor_list_workers(call->core, actor, &workers);
+    TASK_FOREACH (task, call->core, &workers) {
         if (!task->attempt || (only >= 0 && task != &pool->tasks[only]))
             continue;
         VECTOR_PUSH(&table, (CancelRow){{task_id(task), task_id(task)}, task->state});
@@ -71,7 +73,9 @@ static void describe_actor(const Call *call, const Actor *actor, Dict *out) {
     _cleanup_ids_ Ids calls = {0};
     uint64_t n_busy = 0;
 
-    BATCH_FOREACH (task, actor->pool) {
+    _cleanup_ids_ Ids ids = {0};
+    actor_list_workers(call->core, actor, &ids);
+    TASK_FOREACH (task, call->core, &ids) {
         _cleanup_dict_ Dict worker = {0};
         record_build(call->core, call->server->with.runner, task, &fields, &worker);
         if (task->attempt && task->attempt->partner) {
@@ -85,7 +89,9 @@ static void describe_actor(const Call *call, const Actor *actor, Dict *out) {
     dict_add_text(out, "name", actor->name);
     dict_add_uint(out, "uid", actor->pool->owner->uid);
     dict_add_text(out, "protocol", protocol_names[actor->protocol]);
-    dict_add_uint(out, "replicas", actor->pool->n_tasks);
+    dict_add_uint(out, "replicas", ids_count(&ids));
+    if (actor->on_demand)
+        dict_add_bool(out, "pool", true);
     dict_add_uint(out, "min_replicas", actor->min_replicas);
     dict_add_uint(out, "queued", ids_count(&calls) - n_busy);
     dict_add_array(out, "workers", &workers);

@@ -41,9 +41,9 @@ static void add_overrunning(const Core *core, const Checkpoint *point, Dict *rep
         for (Resource r = 0; r < RESOURCE_COUNTED; r++)
             competes |= booking->amounts[r] > 0 && attempt->allocated.of[r] > 0 &&
                         point->taken[r] > bookable_amount(&core->machine, r);
-        if (competes && attempt->executor_kind == EXECUTOR_LOCAL && attempt->uid != booking->uid &&
-            attempt->preempt_mode != PREEMPT_REQUEUE && attempt->leaving != PREEMPT_REQUEUE &&
-            attempt_latest_end(core, attempt) > point->at)
+        if (competes && executor_traits[attempt->executor_kind].holds_resources &&
+            attempt->uid != booking->uid && attempt->preempt_mode != PREEMPT_REQUEUE &&
+            attempt->leaving != PREEMPT_REQUEUE && attempt_latest_end(core, attempt) > point->at)
             ids_add(&ids, attempt->id);
     }
     ids_normalize(&ids);

@@ -139,6 +139,16 @@ static void cancelling_clear(Call *call) {
     ids_clear(&cancelling->started);
 }
 
+/* A script that requeues itself on SIGTERM gets that signal from a cancel too, and could then never
+ * be cancelled. */
+static void keep_caller_cancelled(const Call *call, Ids *ids) {
+    const Attempt *caller = call->peer ? call_attempt(call) : NULL;
+    if (!caller || caller->stop_reason != REASON_CANCEL || caller->requeue)
+        return;
+    _cleanup_ids_ Ids all = TAKE(*ids, (Ids){0});
+    ids_add_except(ids, &all, &(Ids){.ranges = &(IdRange){caller->id, caller->id}, .n = 1});
+}
+
 /* A large cancel goes from the last task to the first, so that dependents are cancelled and do not
  * fail. Those that have started come last of all, so that no selected task takes a slot that
  * another frees. */
@@ -155,6 +165,8 @@ static void cancel_slice(void *userdata, const Ids *slice, bool is_last) {
             ids_add(task->attempt ? &cancelling->started : &due, task_id(task));
     }
     core_select(call->core, &call->selector, &due, &ids);
+    if (cancelling->cancel.requeue)
+        keep_caller_cancelled(call, &ids);
     audit_cancel(call, &ids, &cancelling->cancel);
     core_cancel(call->core, &ids, &cancelling->cancel, &cancelling->table);
 }

@@ -5,6 +5,7 @@
 #include "daemon/bus/audit.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/warnings.h"
+#include "daemon/core/downstream.h"
 #include "daemon/core/steer.h"
 
 int changes_from_request(const Dict *request, Dict *changes, Error *error) {
@@ -51,6 +52,11 @@ static void audit_change(Call *call, const Ids *ids) {
     core_settle(call->core);
 }
 
+static SignalTarget signal_target_of(const Dict *request) {
+    return signal_target_from_name(dict_get_string(request, "signal-to"),
+                                   dict_get_bool(request, "main") ? SIGNAL_TO_MAIN : SIGNAL_TO_ALL);
+}
+
 /* Applies the method's change to those of a slice that still match. */
 static void change_slice(void *userdata, const Ids *slice, _unused_ bool is_last) {
     Call *call = userdata;
@@ -65,7 +71,7 @@ static void change_slice(void *userdata, const Ids *slice, _unused_ bool is_last
         core_keep(call->core, &ids, !dict_get_bool(request, "release"), &done);
     else if (method == method_signal)
         core_signal(call->core, &ids, (int)dict_get_int(request, "signal", 0),
-                    dict_get_bool(request, "main"), &done);
+                    signal_target_of(request), &done);
     else
         core_set_paused(call->core, &ids, method == method_pause, &done);
     /* An administrator's pause of a task that its owner has paused still locks it. */
@@ -126,11 +132,28 @@ static void match_again(Call *call) {
     core_select(call->core, &call->selector, &selected, &call->ids);
 }
 
+/* `all` has the tasks that the request names. With "downstream", it and `found` gain those that
+ * follow from them. */
+static int add_downstream(Call *call, Ids *all, Ids *found) {
+    _cleanup_ids_ Ids spared = {0};
+    if (!dict_get_bool(&call->request, "downstream"))
+        return 0;
+    int r =
+        downstream_find(call->core, &call->ids, found, &spared, &call->error)
+            ?: oversight_check_retry(call->core, &call->caller, found, &(Dict){0}, &call->error);
+    if (r < 0)
+        return r;
+    dict_add_ids(&call->reply, "spared", &spared);
+    ids_add_all(all, found);
+    ids_normalize(all);
+    return core_retry_check(call->core, all, &call->error);
+}
+
 /* A retry is not cut into slices: after a crash, one that is repeated must not run a task twice. */
 static int retry_loaded(Call *call) {
     if (call_is_repeat(call))
         return CALL_DONE;
-    _cleanup_ids_ Ids changed = {0}, revived = {0};
+    _cleanup_ids_ Ids all = {0}, downstream = {0}, changed = {0}, revived = {0};
     _cleanup_dict_ Dict changes = {0};
     match_again(call);
     int r;
@@ -140,19 +163,26 @@ static int retry_loaded(Call *call) {
         (r = oversight_check_retry(call->core, &call->caller, &call->ids, &changes, &call->error)) <
             0)
         return r;
+    ids_add_all(&all, &call->ids);
+    if ((r = add_downstream(call, &all, &downstream)) < 0)
+        return r;
     if (changes.bytes.size > 0)
         core_set(call->core, &call->ids, &changes, NULL, &changed);
-    oversight_limit_retried(call->core, &call->ids);
+    oversight_limit_retried(call->core, &all);
     audit_tasks(call, &call->ids, (AuditEntry){"retry", .changes = &changes});
+    audit_tasks(call, &downstream, (AuditEntry){.action = "retry"});
     core_settle(call->core);
-    core_retry(call->core, &call->ids, dict_get_bool(&call->request, "hold"), &revived);
+    core_retry(call->core, &all, dict_get_bool(&call->request, "hold"), &revived);
     reply_ids(call, &revived);
     call_record_reply(call);
     return CALL_DONE;
 }
 
 static int load_to_retry(Call *call) {
-    return call_load_ids(call, &call->ids, LINK_REVIVABLE, retry_loaded);
+    bool downstream = dict_get_bool(&call->request, "downstream");
+    return call_load_ids(call, &call->ids,
+                         LINK_REVIVABLE | (downstream ? LINK_DEPENDENT | LINK_DOWNSTREAM : 0),
+                         retry_loaded);
 }
 
 int method_retry(Call *call) {

@@ -27,6 +27,8 @@ static void add_result(Call *call, const Result *result, int fd) {
     _cleanup_dict_ Dict item = {0};
     dict_add_uint(&item, "id", current_id(call));
     record_add_result(&item, result);
+    if (result && result->task->state != STATE_DONE)
+        dict_add_bool(&item, "failed", true);
     if (fd >= 0)
         call_add_fd(call, &item, fd);
     else
@@ -124,7 +126,9 @@ static int fetch_more(Call *call) {
         if (!task && !ids_contains(&call->hold.ids, current_id(call)))
             return load_more(call);
         const Result *result = task ? task_result(task) : NULL;
-        if (!task || task->forgotten || task->state != STATE_DONE || (result && result->gone))
+        bool has_answer = task && (task->state == STATE_DONE ||
+                                   (result && dict_get_bool(&call->request, "errors")));
+        if (!has_answer || task->forgotten || (result && result->gone))
             return call->items.bytes.size > 0 ? finish_page(call)
                                               : wait_or_fail(call, current_id(call));
 

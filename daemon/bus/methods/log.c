@@ -16,21 +16,31 @@ static void on_log_opened(void *userdata, int fd) {
                            : error_set_errno(&call->error, fd, "cannot open the log"));
 }
 
+static bool expand_output(const Task *task, uint32_t attempt, bool is_stderr, Buffer *out) {
+    return (is_stderr && task_expand_attempt(task, attempt, "error", out)) ||
+           task_expand_attempt(task, attempt, "output", out);
+}
+
 /* For a task with --output or --error, replies with the file's path and returns true. The client
- * opens the file, so that the user's own permissions apply. Each attempt truncates the file, so
- * only the latest attempt's output is there. */
-static bool add_named_output(const Task *task, uint64_t attempt, bool is_stderr, Dict *reply) {
-    _cleanup_buffer_ Buffer name = {0}, path = {0};
-    if (!(is_stderr && task_expand(task, "error", &name)) && !task_expand(task, "output", &name))
+ * opens the file, so that the user's own permissions apply. Unless its name has %r, all attempts
+ * share the file, and each truncates it or, with --append, adds to it. */
+static bool add_named_output(const Task *task, uint32_t attempt, bool is_stderr, Dict *reply) {
+    _cleanup_buffer_ Buffer name = {0}, next_name = {0}, path = {0};
+    if (!expand_output(task, attempt, is_stderr, &name))
         return false;
+    expand_output(task, attempt + 1, is_stderr, &next_name);
+    bool is_shared = streq(buffer_string(&name), buffer_string(&next_name));
     if (*buffer_string(&name) != '/') {
         task_expand(task, "cwd", &path);
         buffer_putc(&path, '/');
     }
     buffer_puts(&path, buffer_string(&name));
-    if (attempt < task->n_attempts)
+    bool is_earlier = attempt < task->n_attempts;
+    if (is_shared && task->spec->append)
+        dict_add_bool(reply, "appended", true);
+    if (is_earlier && is_shared && !task->spec->append)
         dict_add_string(reply, "replaced", buffer_string(&path));
-    else if (task->attempt ? task->attempt->running : task->n_attempts > 0)
+    else if (is_earlier || (task->attempt ? task->attempt->running : task->n_attempts > 0))
         dict_add_string(reply, "path", buffer_string(&path));
     return true;
 }
@@ -47,7 +57,8 @@ static int open_log(Call *call, const Task *task) {
 
     dict_add_uint(&call->reply, "attempt", attempt);
     dict_add_text(&call->reply, "state", state_names[task->state]);
-    if (attempt > task->n_attempts || add_named_output(task, attempt, is_stderr, &call->reply))
+    if (attempt > task->n_attempts ||
+        add_named_output(task, (uint32_t)attempt, is_stderr, &call->reply))
         return CALL_DONE;
     if (task_batch(task)->foreground) {
         dict_add_bool(&call->reply, "foreground", true);

@@ -26,11 +26,14 @@ void counts_add_to(Dict *dict, const uint64_t counts[STATE_COUNT]);
 /* Counts all tasks by state, archived ones included. */
 void counts_add_all_to(Dict *dict, const Core *core);
 
+/* exec.c */
+CallStep method_exec, method_begin_step;
+
 /* usage.c */
 CallStep method_usage;
 
-/* wait.c, fetch.c */
-CallStep method_wait, method_token, method_resize, method_fetch;
+/* wait.c, fetch.c, collect.c */
+CallStep method_wait, method_token, method_resize, method_fetch, method_collect;
 /* Fails the call with the error of a task that did not succeed. */
 int fetch_error(Call *call, const Task *task);
 

@@ -104,10 +104,15 @@ int method_shares(Call *call) {
     Core *core = call->core;
     _cleanup_vector_ VECTOR(Owner *) owners = {0};
     _cleanup_dict_ Dict groups = {0};
-    for (size_t i = 0; i < core->all_owners.n; i++)
-        if (core->all_owners.items[i]->ledger.used[QUOTA_TASKS] > 0 ||
-            core->all_owners.items[i]->past_share > 0)
-            VECTOR_PUSH(&owners, core->all_owners.items[i]);
+    /* A caller who has caps can learn them before their first task. */
+    const Owner *self = core_owner(core, call->caller.credentials.uid);
+    bool is_capped = memcmp(&self->cap.limit, &(CapAmounts){0}, sizeof(CapAmounts)) != 0;
+    for (size_t i = 0; i < core->all_owners.n; i++) {
+        Owner *owner = core->all_owners.items[i];
+        if (owner->ledger.used[QUOTA_TASKS] > 0 || owner->past_share > 0 ||
+            (owner == self && is_capped))
+            VECTOR_PUSH(&owners, owner);
+    }
     if (owners.n > 1)
         qsort_r(owners.items, owners.n, sizeof(Owner *), compare_ranks, &core->machine);
     for (size_t i = 0; i < owners.n; i++) {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "daemon/bus/drivers.h"
 #include "daemon/bus/methods/methods.h"
 #include "daemon/bus/submitter.h"
@@ -15,6 +16,7 @@
 #include "daemon/core/submit.h"
 
 #define LARGE_SWEEP 65536 /* tasks */
+#define POOL_IDLE (10 * USEC_PER_SEC)
 
 /* Reads the sweep's values from "rows-fd". It must be a sealed memfd, as reading any other file
  * could block. */
@@ -55,13 +57,16 @@ int submit_prepare(Call *call, Dict *request, Needs *needs) {
     if (r < 0)
         return r;
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++)
-        dict_get_ids(request, edge_keys[kind], &needs->ids);
+        graph_add_named(request, kind, &needs->ids);
 
     /* A sweep that is not valid is refused when it is staged. */
     _cleanup_(sweep_clear) Sweep sweep = {0};
     const char *key = dict_get_string(request, "key");
-    if (!key || sweep_init(&sweep, request, NULL) < 0 ||
-        expansion_most_added(&sweep, request, (const char *[]){"key", NULL}) > LIMIT_LABEL_BYTES)
+    if (!key || sweep_init(&sweep, request, NULL) < 0)
+        return 0;
+    uint64_t added = expansion_most_added(&sweep, request, (const char *[]){"key", NULL});
+    if (added > LIMIT_FILLED_BYTES ||
+        (added > LIMIT_LABEL_BYTES && expansion_check_label(&sweep, request, "key", NULL) < 0))
         return 0;
     if (needs->keys.n + sweep.n_rows > LIMIT_REQUEST_TASKS)
         return error_set(&call->error, ERROR_LIMIT,
@@ -129,6 +134,7 @@ static int commit_foreground(Call *call, Driver *scope) {
         return r;
     }
     core_driver_adopt_staged(core, client);
+    client->may_have_temporary = false; /* it ends with the task, whose result is for `scope` */
     submit_commit(call, scope, &call->ids);
     foreground_attach(call->server, TAKE_PTR(foreground), core->batches.items[core->batches.n - 1],
                       client->id);
@@ -264,6 +270,28 @@ int method_put(Call *call) {
                          wait_for_put); /* if this is a repeat, it may be archived */
 }
 
+/* A worker pool has only a command and labels. */
+static int settle_pool(Dict *request, Error *error) {
+    static const char *const allowed[] = {
+        "actor", "pool",   "protocol", "idle",   "argv",        "shell",      "bash",
+        "cwd",   "folder", "umask",    "env",    "environ",     "unbuffered", "name",
+        "group", "token",  "driver",   "detach", "max-running", "dry-run",    NULL};
+    DICT_FOREACH (entry, request)
+        if (text_index(allowed, entry.key) < 0)
+            return error_set(
+                error, ERROR_INVALID,
+                "a worker pool cannot have the option '%s'\n"
+                "its workers start as they are needed, and each call has its own limits",
+                entry.key);
+    if (!streq(dict_get_string(request, "protocol") ?: "task", "task"))
+        return error_set(error, ERROR_INVALID, "a worker pool's protocol can only be 'task'");
+    if (!dict_has(request, "protocol"))
+        dict_add_string(request, "protocol", "task");
+    if (!dict_has(request, "idle"))
+        dict_add_uint(request, "idle", POOL_IDLE);
+    return 0;
+}
+
 int method_start_actor(Call *call) {
     static const char *const refused[] = {"foreground", "key", "pure", "output", "retries", NULL};
     Dict *request = &call->request;
@@ -273,6 +301,12 @@ int method_start_actor(Call *call) {
         if (dict_has(request, *key))
             return error_set(&call->error, ERROR_INVALID, "an actor cannot have the option '%s'",
                              *key);
+
+    if (!dict_get_bool(request, "pool"))
+        dict_remove(request, "pool");
+    int r = dict_has(request, "pool") ? settle_pool(request, &call->error) : 0;
+    if (r < 0)
+        return r;
 
     if (!dict_has(request, "replicas"))
         dict_add_int(request, "replicas", MAX(dict_get_int(request, "min-replicas", 1), 1));

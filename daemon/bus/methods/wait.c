@@ -85,7 +85,8 @@ static int finish_wait(Call *call) {
         else
             any_open |= counts[state] > 0;
     }
-    if (any_open && (!call->waiter.any || ended.n == 0)) { /* a task was retried meanwhile */
+    if (any_open && call->waiter.what == WAIT_END &&
+        (!call->waiter.any || ended.n == 0)) { /* a task was retried meanwhile */
         core_wait_end(call->core, &call->waiter);
         return begin_wait(call);
     }
@@ -119,7 +120,9 @@ static bool add_awaited(void *userdata, const Span *span) {
 }
 
 static int wait_for_selected(Call *call) {
-    call->waiter = (Waiter){.what = WAIT_END, .any = dict_get_bool(&call->request, "any")};
+    call->waiter =
+        (Waiter){.what = dict_get_bool(&call->request, "started") ? WAIT_START : WAIT_END,
+                 .any = dict_get_bool(&call->request, "any")};
     ids_add_all(&call->waiter.ids, &call->ids);
     int r = call->waiter.any && !core_has_all(call->core, &call->ids) ? finish_wait(call)
                                                                       : begin_wait(call);
@@ -132,6 +135,8 @@ static void clear_archived(Call *call) {
 }
 
 int method_wait(Call *call) {
+    if (dict_get_bool(&call->request, "started") && dict_get_bool(&call->request, "any"))
+        return error_set(&call->error, ERROR_INVALID, "a wait takes 'started' or 'any', not both");
     int r = call_read_selector(call, SELECT_TO_WAIT);
     if (r < 0)
         return r;
@@ -181,6 +186,9 @@ int method_resize(Call *call) {
                          format_milli(most).text);
     if (attempt->task->spec->pin)
         return error_set(&call->error, ERROR_CONFLICT, "a pinned task keeps its cores");
+    if (attempt->executor_kind == EXECUTOR_WARM || spec->is_pool_worker)
+        return error_set(&call->error, ERROR_CONFLICT,
+                         "a call in a worker pool keeps its CPUs: make another call with more");
     if (cpus <= attempt->cpus) {
         attempt_set_cpus(core, attempt, cpus);
         return CALL_DONE;

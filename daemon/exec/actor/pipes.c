@@ -5,6 +5,7 @@
 #include "daemon/exec/actor/pipes.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -12,8 +13,10 @@
 
 #include "base/crash.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/call-prefetch.h"
 
 #define STALL_TIMEOUT (3 * USEC_PER_SEC)
+#define PREFETCH_WINDOW (5 * USEC_PER_MSEC) /* in which a worker may begin prefetched calls */
 /* How much memory the Progress and the request each keep from one call to the next. */
 #define KEPT_BYTES 65536
 
@@ -40,7 +43,9 @@ struct Pipes {
     Progress *progress;
     Buffer request;    /* empty between calls */
     Timer stall_timer; /* for the rest of an answer, or for the exit that follows a closed pipe */
-    Debit memory;      /* for a long answer */
+    size_t n_decoded;  /* of the output: the answers to earlier calls of the same frame */
+    Timer prefetch_timer;
+    Debit memory; /* for a long answer */
     bool closed;
     bool faulted; /* it broke the protocol, so its output is ignored */
 };
@@ -62,7 +67,7 @@ static int pipes_new(const PipesConfig *config, const int held[PIPES_HELD], Pipe
 
     Pipes *pipes = *ret = xnew(Pipes);
     pipes->config = *config;
-    pipes->protocol = task_batch(config->worker->task)->actor->protocol;
+    pipes->protocol = spec_protocol(config->worker->task->spec);
     pipes->progress = progress;
     watch_start(&pipes->stdin_watch, config->loop, held[HELD_STDIN], 0, on_stdin, pipes);
     watch_start(&pipes->stdout_watch, config->loop, held[HELD_STDOUT], POLLIN, on_stdout, pipes);
@@ -75,6 +80,7 @@ void pipes_free(Pipes *pipes) {
     watch_close(&pipes->stdin_watch);
     watch_close(&pipes->stdout_watch);
     timer_stop(&pipes->stall_timer);
+    timer_stop(&pipes->prefetch_timer);
     munmap(pipes->progress, sizeof(Progress));
     debit_clear(&pipes->memory);
     buffer_clear(&pipes->request);
@@ -188,32 +194,84 @@ static bool is_premature(const Pipes *pipes) {
            (pipes->protocol == PROTOCOL_LINES && bytes_in_pipe(&pipes->stdin_watch) > 0);
 }
 
-static void decode_answer(Pipes *pipes, Attempt *call, size_t seen) {
-    const Progress *progress = pipes->progress;
-    Answer answer = {0};
-    Error error;
-    int r = protocol_decode(pipes->protocol, call->id, progress->output, progress->n_read, seen,
-                            &answer, &error);
-    if (r > 0 && is_premature(pipes))
-        r = protocol_blame("printed this before it had read the call (only answers may go to "
-                           "stdout; print the rest to stderr)",
-                           progress->output, progress->n_read, &error);
+static void give_back_prefetched(Pipes *pipes) {
+    timer_stop(&pipes->prefetch_timer);
+    for (Attempt *call;
+         (call = LIST_FIRST(&pipes->config.worker->prefetched_calls, Attempt, worker_link));)
+        pipes->config.give_back(call);
+}
 
-    if (r < 0)
-        report_fault(pipes, error.message);
-    else if (r == 0)
-        start_stall_timer(pipes);
-    else {
-        if (!pipes->closed)
-            timer_stop(&pipes->stall_timer);
-        pipes->progress->has_answered = true;
+/* Like protocol_decode(), but the answers to prefetched calls may follow. Moves `n_decoded` past
+ * what it has used. */
+static int decode_task_frame(Pipes *pipes, const Attempt *call, Answer *answer, Error *error) {
+    const char *data = pipes->progress->output + pipes->n_decoded;
+    size_t left = pipes->progress->n_read - pipes->n_decoded;
+    TaskId id;
+    size_t size = protocol_frame_size(data, left, &id);
+    int r = protocol_decode(PROTOCOL_TASK, call->id, data, size ?: left, 0, answer, error);
+    if (r <= 0)
+        return r;
+    if (answer->is_skipped && !call->is_prefetched_call)
+        return protocol_blame("skipped its call", data, size, error);
+
+    /* The next one has been given back, so the worker must be about to say that it skips that. */
+    if (answer->next > 0 && !call_prefetch_find(pipes->config.worker, answer->next)) {
+        _cleanup_(answer_clear) Answer skip = {0};
+        r = protocol_decode(PROTOCOL_TASK, TAKE(answer->next, 0), data + size, left - size, 0,
+                            &skip, error);
+        if (r <= 0 || !skip.is_skipped)
+            return r <= 0 ? r : protocol_blame("began a call too late", data, left, error);
+        size = left;
+    }
+    if (answer->next == 0 && size < left)
+        return protocol_blame("wrote more after its answer", data + size, left - size, error);
+    pipes->n_decoded += size;
+    return 1;
+}
+
+/* Returns the worker's next call, if it has gone on to a prefetched one. */
+static Attempt *take_answer(Pipes *pipes, Attempt *call, Answer *answer) {
+    if (!pipes->closed)
+        timer_stop(&pipes->stall_timer);
+    pipes->progress->has_answered = true;
+    if (answer->next == 0) {
         if (pipes->request.capacity > KEPT_BYTES)
             buffer_clear(&pipes->request);
         buffer_truncate(&pipes->request, 0);
-        pipes->config.on_answer(call, &answer);
-        crash_point("runner-after-answer");
+        give_back_prefetched(pipes);
     }
-    buffer_clear(&answer.bytes);
+    if (answer->is_skipped)
+        pipes->config.give_back(call);
+    else
+        pipes->config.on_answer(call, answer);
+    crash_point("runner-after-answer");
+
+    Attempt *next =
+        answer->next > 0 ? call_prefetch_find(pipes->config.worker, answer->next) : NULL;
+    if (next)
+        pipes->config.promote(next);
+    return next;
+}
+
+static void decode_answers(Pipes *pipes, Attempt *call, size_t seen) {
+    const Progress *progress = pipes->progress;
+    while (call && pipes->n_decoded < progress->n_read) {
+        _cleanup_(answer_clear) Answer answer = {0};
+        Error error;
+        int r = pipes->protocol == PROTOCOL_TASK
+                    ? decode_task_frame(pipes, call, &answer, &error)
+                    : protocol_decode(pipes->protocol, call->id, progress->output, progress->n_read,
+                                      seen, &answer, &error);
+        if (r > 0 && is_premature(pipes))
+            r = protocol_blame("printed this before it had read the call (only answers may go to "
+                               "stdout; print the rest to stderr)",
+                               progress->output, progress->n_read, &error);
+        if (r < 0)
+            report_fault(pipes, error.message);
+        else if (r == 0)
+            start_stall_timer(pipes);
+        call = r > 0 ? take_answer(pipes, call, &answer) : NULL;
+    }
 }
 
 static ssize_t receive_stray(Pipes *pipes) {
@@ -254,7 +312,7 @@ static ssize_t receive_answer(Pipes *pipes, Attempt *call) {
     progress->n_read += (uint32_t)MAX(n, 0);
     mark_transfer(progress, false);
     if (n > 0 && charge_answer(pipes, call))
-        decode_answer(pipes, call, seen);
+        decode_answers(pipes, call, seen);
     return n;
 }
 
@@ -283,7 +341,7 @@ static void on_stalled(void *userdata) {
     else if (pipes->closed)
         report_fault(pipes, "the worker closed its stdin or stdout, but did not exit");
     else {
-        protocol_blame(pipes->protocol == PROTOCOL_BINARY
+        protocol_blame(pipes->protocol >= PROTOCOL_BINARY
                            ? "wrote half a frame, and then nothing for 3s"
                            : "printed half a line, and then nothing for 3s (end each answer with a "
                              "newline, and flush it)",
@@ -315,13 +373,89 @@ static const char *call_input(const Attempt *call, size_t *ret_size) {
     return value;
 }
 
+bool pipes_have_sent(const Pipes *pipes, const Attempt *call) {
+    return call->is_prefetched_call ||
+           (pipes && pipes->progress->call == call->id && pipes->progress->attempt == call->number);
+}
+
+/* No prefetched call can begin from now on, but for one whose turn the answers so far show. */
+static void on_prefetch_expired(void *userdata) {
+    Pipes *pipes = userdata;
+    while (!pipes->faulted && sent_call(pipes) && receive(pipes)) {
+    }
+    if (!pipes->faulted)
+        give_back_prefetched(pipes);
+}
+
+static usec_t start_prefetch_timer(Pipes *pipes) {
+    usec_t until = clock_now(CLOCK_MONOTONIC) + PREFETCH_WINDOW;
+    timer_start(&pipes->prefetch_timer, pipes->config.loop, until, on_prefetch_expired, pipes);
+    return until;
+}
+
+static void describe_call(const Pipes *pipes, const Attempt *call, Dict *frame) {
+    size_t size;
+    const char *input = call_input(call, &size);
+    dict_add_uint(frame, "attempt", call->number);
+    pipes->config.describe_files(call, frame);
+    dict_add_bytes(frame, "payload", input, size);
+}
+
+/* They go only if the pipe takes the frame in one write, as a later daemon could not make the same
+ * frame again to send the rest. */
+static void add_prefetched(Pipes *pipes, Dict *frame) {
+    _cleanup_dict_ Dict calls = {0};
+    bool is_called_off = false;
+    LIST_FOREACH (call, &pipes->config.worker->prefetched_calls, Attempt, worker_link) {
+        _cleanup_dict_ Dict item = {0};
+        dict_add_uint(&item, "id", call->id);
+        describe_call(pipes, call, &item);
+        dict_push(&calls, &item);
+        is_called_off |= call->stop != STOP_NONE;
+    }
+    if (calls.bytes.size == 0)
+        return;
+    int capacity = fcntl(pipes->stdin_watch.fd, F_GETPIPE_SZ);
+    if (is_called_off ||
+        frame->bytes.size + calls.bytes.size + PIPE_BUF > (size_t)MAX(capacity, 0)) {
+        give_back_prefetched(pipes);
+        return;
+    }
+    dict_add_array(frame, "prefetched", &calls);
+    dict_add_uint(frame, "until", start_prefetch_timer(pipes));
+}
+
+static void encode_task(Pipes *pipes, const Attempt *call, bool is_new) {
+    _cleanup_dict_ Dict frame = {0};
+    describe_call(pipes, call, &frame);
+    if (is_new)
+        add_prefetched(pipes, &frame);
+    must(dict_status(&frame));
+    protocol_encode(PROTOCOL_TASK, call->id, frame.bytes.data, frame.bytes.size, &pipes->request);
+}
+
+/* Goes on where an earlier daemon was, which has stored the ends of the calls before this one. */
+static void resume_prefetched(Pipes *pipes, const Attempt *call) {
+    const Progress *progress = pipes->progress;
+    TaskId id;
+    if (!list_is_empty(&pipes->config.worker->prefetched_calls))
+        start_prefetch_timer(pipes);
+    if (!call->is_prefetched_call)
+        return;
+    buffer_truncate(&pipes->request, 1); /* it went with another call, and all of it */
+    for (size_t size; (size = protocol_frame_size(progress->output + pipes->n_decoded,
+                                                  progress->n_read - pipes->n_decoded, &id)) > 0 &&
+                      id != call->id;)
+        pipes->n_decoded += size;
+}
+
 int pipes_serve(Pipes *pipes, Error *error) {
     Attempt *call = pipes && !pipes->faulted ? due_call(pipes) : NULL;
     if (!call || pipes->request.size > 0)
         return 0;
 
     Progress *progress = pipes->progress;
-    bool is_new = progress->call != call->id || progress->attempt != call->number;
+    bool is_new = !pipes_have_sent(pipes, call);
     /* Output that is there before the call is sent would be mistaken for its answer. */
     if (is_new && receive_stray(pipes) > 0)
         return 0;
@@ -332,23 +466,30 @@ int pipes_serve(Pipes *pipes, Error *error) {
     int r = actor_check_input(pipes->protocol, input, size, error);
     if (r < 0)
         return r;
-    protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
+    if (pipes->protocol == PROTOCOL_TASK)
+        encode_task(pipes, call, is_new);
+    else
+        protocol_encode(pipes->protocol, call->id, input, size, &pipes->request);
 
     if (is_new) {
         reset_progress(progress, call);
         debit_clear(&pipes->memory);
-    }
+        pipes->n_decoded = 0;
+    } else
+        resume_prefetched(pipes, call);
     crash_point("runner-before-send");
     send_request(pipes);
     crash_point("runner-after-send");
     if (progress->n_read > 0)
-        decode_answer(pipes, call, 0);
+        decode_answers(pipes, call, 0);
     return 0;
 }
 
 Attempt *pipes_drain(Pipes *pipes) {
     while (pipes && !pipes->faulted && sent_call(pipes) && receive(pipes)) {
     }
+    if (pipes && !pipes->faulted)
+        give_back_prefetched(pipes);
     Attempt *call = pipes && !pipes->faulted ? sent_call(pipes) : NULL;
     if (!call || pipes->config.worker->stop != STOP_NONE)
         return NULL;

@@ -16,8 +16,14 @@ typedef struct PipesConfig {
     Attempt *worker;
     /* The worker's call, from when its start is stored until it is answered; else NULL. */
     Attempt *(*due_call)(const Attempt *worker);
+    /* Under PROTOCOL_TASK: adds the paths of the call's files to its frame. */
+    void (*describe_files)(const Attempt *call, Dict *frame);
     /* Ends the call. It may take the answer's bytes. */
     void (*on_answer)(Attempt *call, Answer *answer);
+    /* Takes back a call that has certainly not begun. */
+    void (*give_back)(Attempt *call);
+    /* Makes a prefetched call the worker's call. */
+    void (*promote)(Attempt *call);
 } PipesConfig;
 
 /* Makes the pipes for a new worker. `stdio` gets the worker's stdin and stdout, and `held` the
@@ -33,6 +39,8 @@ bool pipes_were_interrupted(const Pipes *pipes);
 /* The functions below accept NULL. */
 
 void pipes_free(Pipes *pipes);
+/* Whether the worker has been sent any of this call, perhaps by an earlier daemon. */
+bool pipes_have_sent(const Pipes *pipes, const Attempt *call);
 /* Sends the worker its call, if it has a new one. Fails if the input does not suit the protocol. */
 int pipes_serve(Pipes *pipes, Error *error);
 /* For a worker that has ended: reads its last answer. Returns a call that the worker never began to

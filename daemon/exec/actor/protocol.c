@@ -6,13 +6,6 @@
 #include "base/text.h"
 
 #define SHOWN_BYTES 60
-#define STATUS_ERROR 1
-
-/* All little-endian. */
-typedef struct FrameHeader {
-    uint64_t call;
-    uint32_t status, size;
-} FrameHeader;
 
 /* One member of a JSON answer. */
 typedef struct Member {
@@ -29,13 +22,22 @@ typedef struct Cursor {
     const char *at, *end;
 } Cursor;
 
+void answer_clear(Answer *answer) {
+    buffer_clear(&answer->bytes);
+    buffer_clear(&answer->error);
+}
+
+static bool has_frames(Protocol protocol) {
+    return protocol == PROTOCOL_BINARY || protocol == PROTOCOL_TASK;
+}
+
 static int append_dumped(const char *data, size_t size, void *out) {
     buffer_append(out, data, size);
     return 0;
 }
 
 void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t size, Buffer *out) {
-    if (protocol == PROTOCOL_BINARY) {
+    if (has_frames(protocol)) {
         const FrameHeader header = {htole64(call), 0, htole32((uint32_t)size)};
         buffer_append(out, &header, sizeof(header));
     }
@@ -45,7 +47,7 @@ void protocol_encode(Protocol protocol, TaskId call, const char *input, size_t s
         must(json_dump_callback(request, append_dumped, out, JSON_COMPACT));
     } else
         buffer_append(out, input, size);
-    if (protocol != PROTOCOL_BINARY)
+    if (!has_frames(protocol))
         buffer_putc(out, '\n');
     must(buffer_status(out));
 }
@@ -65,12 +67,48 @@ static int blame_size(Error *error) {
                      format_size(LIMIT_CALL_BYTES).text);
 }
 
-static int decode_frame(TaskId call, const char *data, size_t size, Answer *ret, Error *error) {
+size_t protocol_frame_size(const char *data, size_t size, TaskId *ret_call) {
     FrameHeader header;
     if (size < sizeof(header))
         return 0;
     memcpy(&header, data, sizeof(header));
-    if (le64toh(header.call) != call || le32toh(header.status) > STATUS_ERROR)
+    *ret_call = le64toh(header.call);
+    return le32toh(header.size) <= size - sizeof(header) ? sizeof(header) + le32toh(header.size)
+                                                         : 0;
+}
+
+static int decode_dict(const char *data, size_t size, Answer *ret, Error *error) {
+    Dict body;
+    DictEntry entry = {.value = ""};
+    bool is_valid = dict_view(data, size, &body) >= 0;
+    ret->is_skipped = is_valid && dict_get_bool(&body, "skipped");
+    if (ret->is_skipped)
+        return 1;
+    if (!is_valid || dict_find(&body, "data", &entry) == dict_get_bool(&body, "in_file"))
+        return protocol_blame("wrote a frame that is no answer", data, size, error);
+    if (dict_has(&body, "data"))
+        buffer_append(&ret->bytes, entry.value, entry.size);
+    ret->failed = dict_has(&body, "error");
+    if (ret->failed)
+        buffer_puts(&ret->error, dict_get_string(&body, "error") ?: "");
+    ret->in_file = dict_get_bool(&body, "in_file");
+    ret->next = dict_get_uint(&body, "next", 0);
+    if (ret->next > 0 && (ret->in_file || ret->bytes.size > MOST_EMBEDDED))
+        return protocol_blame("went on before its result was stored", data, size, error);
+    ret->printed = dict_get_bool(&body, "printed");
+    ret->is_last = dict_get_bool(&body, "last");
+    ret->cpu = (usec_t)MAX(dict_get_int(&body, "cpu", 0), 0);
+    return 1;
+}
+
+static int decode_frame(Protocol protocol, TaskId call, const char *data, size_t size, Answer *ret,
+                        Error *error) {
+    FrameHeader header;
+    if (size < sizeof(header))
+        return 0;
+    memcpy(&header, data, sizeof(header));
+    if (le64toh(header.call) != call ||
+        le32toh(header.status) > (protocol == PROTOCOL_BINARY ? FRAME_ERROR : FRAME_OK))
         return protocol_blame("wrote something other than this call's frame", data, size, error);
     if (le32toh(header.size) > LIMIT_CALL_BYTES)
         return blame_size(error);
@@ -80,8 +118,11 @@ static int decode_frame(TaskId call, const char *data, size_t size, Answer *ret,
         return protocol_blame("wrote more after its answer", data + total, size - total, error);
     if (size < total)
         return 0;
-    ret->failed = le32toh(header.status) == STATUS_ERROR;
-    buffer_append(&ret->bytes, data + sizeof(header), size - sizeof(header));
+    if (protocol == PROTOCOL_TASK)
+        return decode_dict(data + sizeof(header), size - sizeof(header), ret, error);
+    ret->failed = le32toh(header.status) == FRAME_ERROR;
+    buffer_append(ret->failed ? &ret->error : &ret->bytes, data + sizeof(header),
+                  size - sizeof(header));
     return 1;
 }
 
@@ -147,11 +188,11 @@ static int decode_json(TaskId call, const char *line, size_t size, Answer *ret, 
     const Member *member = ret->failed ? &members.error : &members.output;
     if (!member->value)
         return protocol_blame("answered with neither \"output\" nor \"error\"", line, size, error);
+    Buffer *out = ret->failed ? &ret->error : &ret->bytes;
     if (json_is_string(member->value))
-        buffer_append(&ret->bytes, json_string_value(member->value),
-                      json_string_length(member->value));
+        buffer_append(out, json_string_value(member->value), json_string_length(member->value));
     else
-        buffer_append(&ret->bytes, member->text, member->size);
+        buffer_append(out, member->text, member->size);
     if (!ret->failed)
         buffer_putc(&ret->bytes, '\n');
     return 1;
@@ -159,8 +200,8 @@ static int decode_json(TaskId call, const char *line, size_t size, Answer *ret, 
 
 int protocol_decode(Protocol protocol, TaskId call, const char *data, size_t size, size_t seen,
                     Answer *ret, Error *error) {
-    if (protocol == PROTOCOL_BINARY)
-        return decode_frame(call, data, size, ret, error);
+    if (has_frames(protocol))
+        return decode_frame(protocol, call, data, size, ret, error);
 
     const char *newline = memchr(data + seen, '\n', size - seen);
     if (!newline)

@@ -11,21 +11,22 @@ static void on_events(void *userdata, _unused_ unsigned revents) {
     run_advance(userdata);
 }
 
-/* Returns whether the cgroup has processes, or a negative errno. While it has, cgroup.events is
- * watched, if descriptors are plenty. */
+/* Returns whether the tree has processes, or a negative errno. While it has, it is watched, if
+ * descriptors are plenty. */
 static int watch_populated(Run *run) {
     Local *local = run->local;
-    bool watching = watch_is_started(&run->watch);
-    int fd =
-        watching ? run->watch.fd : cgroup_open_file(run_cgroup(run), "cgroup.events", O_RDONLY);
-    CgroupEvents events = {0};
-    int r = fd < 0 ? fd : cgroup_events_from(fd, &events);
-    if (!watching && events.populated && local->n_fds < local->max_fds) {
-        watch_start(&run->watch, local->config.loop, fd, POLLPRI, on_events, run);
+    if (watch_is_started(&run->watch)) {
+        watch_close(&run->watch);
+        local->n_fds--;
+    }
+    struct pollfd change = {.fd = -1};
+    int r = tree_watch(run_tree(run), local->n_fds < local->max_fds ? &change : NULL);
+    if (change.fd >= 0) {
+        watch_start(&run->watch, local->config.loop, change.fd, (unsigned)change.events, on_events,
+                    run);
         local->n_fds++;
-    } else if (!watching)
-        safe_close(fd);
-    return r < 0 && r != -ENOENT && r != -ENODEV ? r : events.populated;
+    }
+    return r;
 }
 
 static void drain(Run *run) {

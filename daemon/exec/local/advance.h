@@ -1,4 +1,4 @@
-/* The state machine of a run. The end of an attempt is reported only once its cgroup is empty. */
+/* The state machine of a run. The end of an attempt is reported only once its tree is empty. */
 #pragma once
 
 #include "daemon/exec/local/state.h"

@@ -2,28 +2,11 @@
  * of this may block. */
 #pragma once
 
-#include "cgroup/limits.h"
-#include "protocol/location.h"
-
-typedef struct CgroupRoot {
-    char *root_folder;
-    char *tasks_path, *tasks_folder; /* see cgroup/tree.h */
-    size_t mount_size;               /* of the mount point that the folders begin with */
-    int tasks_fd;
-    uint64_t identity;    /* of the tasks' cgroup; differs after a reboot, or if it is made anew */
-    unsigned controllers; /* that a task's cgroup has */
-} CgroupRoot;
+#include "daemon/exec/local/task-root.h"
 
 /* Opens the root that a keeper has reported, enables its controllers, and saves its path in a
  * file for the next daemon. */
-int cgroup_root_open(const Location *location, const char *root_path, CgroupRoot **ret,
-                     Error *error);
-void cgroup_root_free(CgroupRoot *root);
-DEFINE_CLEANUP(CgroupRoot *, cgroup_root_free)
-
-static inline Cgroup cgroup_root_tasks(const CgroupRoot *root) {
-    return cgroup_at(root->tasks_fd, ".");
-}
+int cgroup_root_open(const Location *location, const char *root_path, TaskRoot **ret, Error *error);
 
 /* Appends the folder of the root that was last opened, if it is still there. */
 bool cgroup_root_recall(const Location *location, Buffer *root_folder);
@@ -31,12 +14,13 @@ bool cgroup_root_recall(const Location *location, Buffer *root_folder);
 void cgroup_root_name(const Location *location, Buffer *name);
 /* Whether the root is one that we made, rather than a unit's. */
 bool cgroup_root_is_own(const char *root_folder);
+
+/* These fail with ERROR_NOT_SUPPORTED where no cgroup can be had, whenever one may ask. The second
+ * line of the error then says how to get one. */
+
 /* Appends the folder of the caller's cgroup. */
 int cgroup_root_find_caller(Buffer *folder, Error *error);
-/* Makes a cgroup that can be killed, with an error that says what the machine lacks. */
+/* Makes a cgroup that can be killed. */
 int cgroup_root_make(const char *folder, Error *error);
-
-/* If the caller was started by one of this root's tasks, moves it out of that task's cgroup. */
-int cgroup_root_leave_task(const CgroupRoot *root);
-/* Removes those of the cgroups that are empty, and then the file with the root's path. */
-void cgroup_root_remove(const Location *location, const CgroupRoot *root);
+/* Sets the error for a negative errno from making a cgroup, or from starting a process in it. */
+int cgroup_root_refusal(int r, const char *folder, Error *error);

@@ -1,39 +1,41 @@
 /* A new keeper is started in the cgroup root where the last one's tasks still run. If there are
- * none, it gets a unit from systemd, or without systemd a cgroup below the daemon's own. */
+ * none, it gets a unit from systemd, or without systemd a cgroup below the daemon's own. Where
+ * no cgroup can be had, a private scheduler's keeper does without. */
 
 #include "daemon/exec/local/connect.h"
 
 #include <paths.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/socket.h"
 #include "cgroup/fork.h"
+#include "daemon/exec/local/cgroup-root.h"
+#include "daemon/exec/local/subreaper-root.h"
 #include "daemon/exec/local/systemd.h"
 #include "protocol/keeper.h"
 
 #define EXIT_WAIT_MSEC 5000
 #define MAX_PAUSE_MSEC 50
 
-int keeper_find_program(Buffer *path, Error *error) {
+int helper_find_program(const char *name, Buffer *path, Error *error) {
     static const char *const folders[] = {"", "/../libexec/cgsched"};
     _cleanup_free_ char *folder = xcalloc(PATH_MAX, 1);
     if (readlink("/proc/self/exe", folder, PATH_MAX - 1) < 0)
-        return error_set_errno(error, errno, "cannot find " KEEPER_PROGRAM " from /proc/self/exe");
+        return error_set_errno(error, errno, "cannot find %s from /proc/self/exe", name);
     *strrchr(folder, '/') = '\0';
 
     for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
         buffer_truncate(path, 0);
-        buffer_printf(path, "%s%s/" KEEPER_PROGRAM, folder, folders[i]);
+        buffer_printf(path, "%s%s/%s", folder, folders[i], name);
         if (access(buffer_string(path), X_OK) == 0)
             return 0;
     }
-    return error_set(error, ERROR_FAILED,
-                     KEEPER_PROGRAM " is neither in %s nor at %s: install cgsched again", folder,
-                     buffer_string(path));
+    return error_set(error, ERROR_FAILED, "%s is neither in %s nor at %s: install cgsched again",
+                     name, folder, buffer_string(path));
 }
 
 static bool child_has_exited(const Connector *connector, int timeout_msec) {
@@ -60,7 +62,7 @@ static _Noreturn void become_keeper(const Connector *connector, char *const *arg
     for (int i = 0; i < 3; i++)
         if (dup2(fds[i], i) < 0)
             _exit(EXIT_FAILURE);
-    syscall(SYS_close_range, 3, ~0U, 0);
+    close_descriptors(3, ~0U);
     setsid();
     setrlimit(RLIMIT_NOFILE, &connector->descriptor_limit);
     if (go_fd < 0 || read(STDIN_FILENO, &byte, 1) == 1)
@@ -68,14 +70,13 @@ static _Noreturn void become_keeper(const Connector *connector, char *const *arg
     _exit(EXIT_FAILURE);
 }
 
-static pid_t fork_keeper(Connector *connector, int cgroup_fd, int go_fd) {
+static pid_t fork_keeper(Connector *connector, const char *flag, int cgroup_fd, int go_fd) {
     _cleanup_buffer_ Buffer program = {0};
-    int r = keeper_find_program(&program, &connector->error);
+    int r = helper_find_program(KEEPER_PROGRAM, &program, &connector->error);
     if (r < 0)
         return r;
     char *socket = connector->location->keeper_socket;
-    char *const plain[] = {program.data, socket, NULL};
-    char *const delegated[] = {program.data, (char *)"--delegated", socket, NULL};
+    char *const argv[] = {program.data, flag ? (char *)flag : socket, flag ? socket : NULL, NULL};
 
     _cleanup_free_ char *log = xasprintf("%s/daemon.log", connector->location->state);
     _cleanup_close_ int log_fd = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -84,10 +85,7 @@ static pid_t fork_keeper(Connector *connector, int cgroup_fd, int go_fd) {
 
     pid_t pid = log_fd < 0 ? -errno : cgroup_fork(cgroup_fd, &connector->child_fd);
     if (pid == 0)
-        become_keeper(connector, cgroup_fd >= 0 ? plain : delegated, go_fd, log_fd);
-    if (pid == -ENOSYS)
-        return error_set(&connector->error, ERROR_FAILED,
-                         "clone3 is not allowed here: allow it in the container's seccomp profile");
+        become_keeper(connector, argv, go_fd, log_fd);
     return pid < 0 ? error_set_errno(&connector->error, pid, "cannot start the keeper") : pid;
 }
 
@@ -115,17 +113,18 @@ static int start_in(Connector *connector, const char *root) {
     _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, folder));
     if (fd < 0)
         return error_set_errno(&connector->error, fd, "cannot open cgroup %s", folder);
-    return fork_keeper(connector, fd, -1);
+    r = fork_keeper(connector, NULL, fd, -1);
+    return r == -EACCES || r == -EOPNOTSUPP ? cgroup_root_refusal(r, folder, &connector->error) : r;
 }
 
-static int start_in_scope(Connector *connector) {
+static int start_in_scope(Connector *connector, const char *flag) {
     int go[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, go) < 0)
         return error_set_errno(&connector->error, errno, "cannot start the keeper");
     _cleanup_buffer_ Buffer name = {0};
     cgroup_root_name(connector->location, &name);
 
-    int r = fork_keeper(connector, -1, go[0]);
+    int r = fork_keeper(connector, flag, -1, go[0]);
     if (r >= 0)
         r = systemd_start_scope(buffer_string(&name), "cgsched tasks", r, true, &connector->error);
     if (r >= 0)
@@ -158,7 +157,45 @@ static int start_below_caller(Connector *connector) {
     return r;
 }
 
+static int start_in_new_root(Connector *connector) {
+    if (!systemd_is_at_hand())
+        return start_below_caller(connector);
+    _cleanup_buffer_ Buffer own = {0};
+    int r = cgroup_root_find_caller(&own, &connector->error);
+    if (r < 0)
+        return r;
+    return connector->location->kind == LOCATION_SYSTEM
+               ? systemd_start_unit(KEEPER_UNIT, &connector->error)
+               : start_in_scope(connector, "--delegated");
+}
+
+static int start_without_cgroups(Connector *connector, const char *cause) {
+    if (connector->needs_cgroups) {
+        error_prefix(&connector->error, "a shared scheduler needs cgroups, but ");
+        return -ERROR_NOT_SUPPORTED;
+    }
+    /* Refusing submits would not do, as the tasks that are queued already would start. Without a
+     * cause, the keeper is for tasks that still run. */
+    if (connector->is_strict && cause) {
+        error_prefix(&connector->error,
+                     "the settings say 'strict = yes', but tasks get no cgroups, as ");
+        return -ERROR_NOT_SUPPORTED;
+    }
+    int r = subreaper_root_prepare(connector->location, cause, &connector->error);
+    if (r < 0)
+        return r;
+    connector->old_keeper_gone = true;
+    reap_child(connector);
+    /* On a host with cgroup v1 or an old kernel, a scope still keeps it out of the daemon's unit.
+     */
+    return systemd_is_at_hand() ? start_in_scope(connector, KEEPER_NO_CGROUPS)
+                                : fork_keeper(connector, KEEPER_NO_CGROUPS, -1, -1);
+}
+
 static int start_keeper(Connector *connector) {
+    if (!connector->needs_cgroups && subreaper_root_is_in_use(connector->location))
+        return start_without_cgroups(connector, NULL);
+
     _cleanup_buffer_ Buffer root = {0};
     bool known = cgroup_root_recall(connector->location, &root);
     int r = known ? remove_old_keeper(connector, root.data) : 0;
@@ -175,11 +212,9 @@ static int start_keeper(Connector *connector) {
                    ? error_set(&connector->error, ERROR_FAILED, "the keeper's unit %s is stopping",
                                basename(root.data))
                    : start_in(connector, root.data);
-    if (!systemd_is_at_hand())
-        return start_below_caller(connector);
-    if (connector->location->kind == LOCATION_SYSTEM)
-        return systemd_start_unit(KEEPER_UNIT, &connector->error);
-    return start_in_scope(connector);
+    r = start_in_new_root(connector);
+    return r == -ERROR_NOT_SUPPORTED ? start_without_cgroups(connector, connector->error.message)
+                                     : r;
 }
 
 void keeper_dismiss(Connector *connector, Channel *channel) {
@@ -217,6 +252,18 @@ static int check_version(Connector *connector, Channel *channel, const Dict *hel
                      KEEPER_PROGRAM " is of another release than cgschedd: install both again");
 }
 
+static int open_root(Connector *connector, const Dict *hello) {
+    if (!streq_or_null(dict_get_string(hello, "tracking"), proctrack_subreapers.name))
+        return cgroup_root_open(connector->location, dict_get_string(hello, "root") ?: "",
+                                &connector->root, &connector->error);
+    if (connector->needs_cgroups)
+        return error_set(&connector->error, ERROR_NOT_SUPPORTED,
+                         "a shared scheduler needs cgroups, but the keeper (pid %d) runs without\n"
+                         "end it and its tasks with 'cgsched halt' first",
+                         connector->pid);
+    return subreaper_root_open(connector->location, &connector->root, &connector->error);
+}
+
 /* Connects and reads the hello. -ECONNREFUSED if no keeper listens; -ECONNRESET if it is worth
  * another try. */
 static int greet(Connector *connector) {
@@ -241,9 +288,9 @@ static int greet(Connector *connector) {
     if ((r = check_version(connector, channel, &hello.dict)) < 0)
         return r;
     connector->can_prefetch = dict_get_bool(&hello.dict, "lines");
-    const char *root = dict_get_string(&hello.dict, "root");
-    r = cgroup_root_open(connector->location, root ? root : "", &connector->cgroup_root,
-                         &connector->error);
+    connector->passes_cores = dict_get_bool(&hello.dict, "passes_cores");
+    connector->can_exec = dict_get_bool(&hello.dict, "exec");
+    r = open_root(connector, &hello.dict);
     if (r >= 0)
         connector->channel = TAKE_PTR(channel);
     return r;

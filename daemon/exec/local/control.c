@@ -4,7 +4,6 @@
 
 #include "base/crash.h"
 #include "base/log.h"
-#include "cgroup/process.h"
 #include "daemon/exec/local/limits.h"
 #include "daemon/exec/local/run.h"
 
@@ -12,10 +11,10 @@
 /* A process in an uninterruptible sleep never freezes. The waits add up to twice this. */
 #define LONGEST_WAIT_TO_FREEZE (200 * USEC_PER_MSEC)
 
-/* An attribute on the cgroup keeps a later daemon from sending SIGTERM a second time. */
+/* A note on the tree keeps a later daemon from sending SIGTERM a second time. */
 static int begin_termination(Run *run) {
     char note;
-    int r = run->terminated ? 0 : cgroup_recall(run_cgroup(run), TERMINATED_ATTRIBUTE, &note, 1);
+    int r = run->terminated ? 0 : tree_recall(run_tree(run), TERMINATED_ATTRIBUTE, &note, 1);
     if (is_shortage(r))
         return r;
     if (r < 0) /* SIGCONT, since a stopped process cannot run its handler */
@@ -27,9 +26,7 @@ static int begin_termination(Run *run) {
 
 static int signal_main_process(Run *run) {
     if (run->main_signals != 0 && run->pid > 0 && run->phase < PHASE_DRAINING) {
-        _cleanup_free_ char *path =
-            xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
-        int r = cgroup_signal_member(path, run->pid, run->main_signals);
+        int r = tree_signal_member(run_tree(run), run->pid, run->main_signals);
         if (r < 0)
             return r;
     }
@@ -37,39 +34,45 @@ static int signal_main_process(Run *run) {
     return 0;
 }
 
+static int signal_steps(Run *run) {
+    if (run->step_signals == 0)
+        return 0;
+    int r = tree_signal_children_of(run_tree(run), STEP_LEADER_NAME, run->step_signals);
+    if (!is_shortage(r))
+        run->step_signals = 0;
+    return r;
+}
+
 static int send_signals(Run *run) {
-    int r = signal_main_process(run);
+    int r = signal_main_process(run) ?: signal_steps(run);
     if (r < 0 || run->signals == 0)
         return r;
-    Cgroup cgroup = run_cgroup(run);
-    CgroupEvents events = {0};
     run->effects |= EFFECT_FREEZE;
-    r = cgroup_freeze(cgroup, true);
-    if (r < 0 || (r = cgroup_events(cgroup, &events)) < 0)
+    r = tree_quiesce(run_tree(run));
+    if (r < 0)
         return r;
-    if (events.populated && !events.frozen && run->control_backoff.wait < LONGEST_WAIT_TO_FREEZE)
+    if (r == 0 && run->control_backoff.wait < LONGEST_WAIT_TO_FREEZE)
         return -EAGAIN;
 
     crash_point("local-while-frozen");
-    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
-    r = cgroup_signal(cgroup, path, run->signals);
+    r = tree_signal(run_tree(run), run->signals);
     if (r < 0)
         return r;
     run->signals = 0;
     if (run->terminated)
-        (void)cgroup_note(cgroup, TERMINATED_ATTRIBUTE, "", 1);
+        (void)tree_note(run_tree(run), TERMINATED_ATTRIBUTE, "", 1);
     return 0;
 }
 
 static int match_pause(Run *run) {
-    return cgroup_freeze(run_cgroup(run), run->attempt && run->attempt->paused && !run->terminated);
+    return tree_freeze(run_tree(run), run->attempt && run->attempt->paused && !run->terminated);
 }
 
 static int kill_all(Run *run) {
-    run->signals = run->main_signals = 0;
+    run->signals = run->main_signals = run->step_signals = 0;
     if (run->phase == PHASE_DRAINING)
         run->backoff.wait = 0;
-    int r = cgroup_kill(run_cgroup(run));
+    int r = tree_kill(run_tree(run));
     crash_point("local-after-kill");
     return r;
 }

@@ -1,4 +1,4 @@
-/* Pauses, signals and kills a run. A tree is frozen while it is signalled, so that no process can
+/* Pauses, signals and kills a run. A cgroup is frozen while it is signalled, so that no process can
  * fork past the signal. */
 #pragma once
 

@@ -49,6 +49,15 @@ static void store_choice(Run *run) {
     runner_report_handle(run->local->executor.runner, run->attempt);
 }
 
+void cores_pass(Run *from, Run *to) {
+    if (!from->cores)
+        return;
+    cores_release(to);
+    to->cores = TAKE_PTR(from->cores);
+    to->core_load = TAKE(from->core_load, 0);
+    store_choice(to);
+}
+
 bool cores_assign(Run *run, uint64_t cpus) {
     int wanted = (int)MIN(DIV_ROUND_UP(cpus, MILLI), (uint64_t)CPU_COUNT(&run->local->cores));
     uint64_t load = wanted > 0 ? cpus / (uint64_t)wanted : 0;

@@ -7,6 +7,8 @@
 
 /* Gives the run the least loaded cores for `cpus`, or with 0 none. Returns whether they changed. */
 bool cores_assign(Run *run, uint64_t cpus);
+/* For a run that has ended, and the one that the keeper has started on its cores. */
+void cores_pass(Run *from, Run *to);
 /* Restores the choice of an earlier daemon. */
 void cores_adopt(Run *run);
 /* The run stays on its cores, but they count as free. */

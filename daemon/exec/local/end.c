@@ -10,14 +10,12 @@
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/user-cgroups.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 /* A task shorter than this has no pressure or page cache worth reporting, and reading them would
  * add a twentieth to its cost. */
 #define SHORTEST_WITH_PRESSURE (20 * USEC_PER_MSEC)
 
 static bool counts_memory(const Run *run) {
-    return controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY);
+    return controllers_have(run->local->root->controllers, CONTROLLER_MEMORY);
 }
 
 static void measure_memory(const Run *run, bool is_brief, Usage *usage) {
@@ -38,6 +36,13 @@ static void measure_memory(const Run *run, bool is_brief, Usage *usage) {
         measurement_need_from_peak(measurement, &now, usage->peak_memory, run->largest_rss);
 }
 
+/* The keeper reports the exits of a prefetch group late, which must not count as run time. */
+static usec_t run_time(const Run *run) {
+    if (run->exit.at > 0 && run->phase == PHASE_ENDED && !run->attempt->exited)
+        return saturating_sub(run->exit.at, run->started.realtime);
+    return clock_now(CLOCK_MONOTONIC) - run->started.monotonic;
+}
+
 void end_measure(const Run *run, Usage *usage) {
     static const char *const files[PRESSURE_COUNT] = {
         [PRESSURE_CPU] = "cpu.pressure",
@@ -46,8 +51,8 @@ void end_measure(const Run *run, Usage *usage) {
     };
     Cgroup cgroup = run_cgroup(run);
     memcpy(usage->enforced, run->enforced, sizeof(usage->enforced));
-    usage->cpu = cgroup_cpu_time(cgroup);
-    bool is_brief = clock_now(CLOCK_MONOTONIC) - run->started.monotonic < SHORTEST_WITH_PRESSURE;
+    usage->cpu = tree_cpu_time(run_tree(run));
+    bool is_brief = run_time(run) < SHORTEST_WITH_PRESSURE;
     measure_memory(run, is_brief, usage);
     if (is_brief)
         return;
@@ -68,15 +73,17 @@ static void finish_series(Run *run, const Outcome *outcome, Dict *detail) {
         series_add(&measurement->series, METRIC_MEMORY, age, outcome->usage.needed_memory);
     gpu_use_extend_series(run, age);
     series_extend_gauges(&measurement->series, age);
-    (void)measurement_read_counters(measurement, age, run_cgroup(run), run->exit.io);
+    (void)measurement_read_counters(measurement, age, run_tree(run), run->exit.io);
     measurement_describe(measurement, false, detail);
 }
 
 /* ENOMEM from an exec is not among these causes: it comes from the task's own limit, so waiting
  * would not help. */
 static bool start_may_succeed_later(const Exit *exit) {
-    if (exit->failed_step == STEP_OPEN_LOG &&
-        (exit->cause == ENOSPC || exit->cause == EDQUOT || exit->cause == EROFS))
+    /* Without cgroups, a tree's folder and its notes are on the disk too. */
+    bool writes_own_file = exit->failed_step == STEP_OPEN_LOG || exit->failed_step == STEP_SCRIPT ||
+                           exit->failed_step == STEP_CGROUP || exit->failed_step == STEP_PREPARE;
+    if (writes_own_file && (exit->cause == ENOSPC || exit->cause == EDQUOT || exit->cause == EROFS))
         return true;
     if (exit->failed_step == STEP_CGROUP && exit->cause == EEXIST)
         return true;
@@ -86,32 +93,10 @@ static bool start_may_succeed_later(const Exit *exit) {
 }
 
 static void explain_start(const Exit *exit, Outcome *outcome, Buffer *message) {
-    static const char *const steps[STEP_COUNT] = {
-        [STEP_CGROUP] = "set up its cgroup",
-        [STEP_FORK] = "make its process",
-        [STEP_AFFINITY] = "keep it to its cores",
-        [STEP_USER] = "become its user",
-        [STEP_FOLDER] = "enter its folder",
-        [STEP_OPEN] = "open",
-        [STEP_OPEN_LOG] = "open its log",
-        [STEP_TERMINAL] = "take its terminal",
-        [STEP_EXEC] = "run",
-        [STEP_INHERIT] = "give it the descriptors and limits of its submitter",
-    };
-    const char *step = exit->failed_step < STEP_COUNT ? steps[exit->failed_step] : NULL;
-    const char *subject = exit->subject ? exit->subject : "";
-    bool exec = exit->failed_step == STEP_EXEC;
-    bool missing = exit->cause == ENOENT || exit->cause == ENOTDIR;
+    int code = start_failure_explain(exit->failed_step, exit->cause, exit->subject ?: "", message);
     outcome->reason = REASON_START;
-    if (exec)
-        outcome->exit_code = missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-
-    buffer_printf(message, "cannot %s", step ? step : "prepare its process");
-    if (exec || *subject)
-        buffer_printf(message, " '%s'", subject);
-    buffer_printf(message, ": %s",
-                  exec && missing && !strchr(subject, '/') ? "not found in the task's PATH"
-                                                           : strerror(exit->cause));
+    if (code > 0)
+        outcome->exit_code = (int16_t)code;
 }
 
 static void explain_status(int status, Outcome *outcome) {
@@ -124,9 +109,9 @@ static void explain_status(int status, Outcome *outcome) {
 
 static void explain_loss(const Run *run, Outcome *outcome, Buffer *message) {
     outcome->reason = REASON_LOST;
-    buffer_puts(message, run->root_identity == run->local->cgroup_root->identity
+    buffer_puts(message, run->root_identity == run->local->root->identity
                              ? "the keeper died, and its exit status could not be learnt"
-                             : "its cgroup is gone, as after a reboot or a logout");
+                             : run->local->root->ops->loss);
     if (run->attempt->provisional)
         buffer_puts(message, "; it had been sent ahead, and may never have begun");
 }
@@ -218,6 +203,7 @@ void end_report(Run *run) {
     gpu_use_describe_end(run, &ending, &detail, &message);
     leftovers_describe(run, outcome, &detail, &message);
     finish_series(run, outcome, &detail);
+    run_describe_tracking(run, &detail);
 
     ending.detail = &detail;
     ending.message = message.size > 0 ? message.data : NULL;

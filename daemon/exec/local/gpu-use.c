@@ -23,7 +23,7 @@
 
 static Enforcement means_on(const Local *local, size_t index) {
     return gpus_memory_means(local->config.gpus, index,
-                             controllers_have(local->cgroup_root->controllers, CONTROLLER_DMEM));
+                             local->root->no_cgroups ? NULL : &local->root->controllers);
 }
 
 Enforcement gpu_use_enforcement(const Local *local) {
@@ -105,7 +105,7 @@ static void ask_driver(Run *run) {
     DriverLimit *limit = xnew(DriverLimit);
     limit->local = local;
     memcpy(limit->name, run->name, sizeof(limit->name));
-    _cleanup_free_ char *folder = xasprintf("%s/%s", local->cgroup_root->tasks_folder, run->path);
+    _cleanup_free_ char *folder = xasprintf("%s/%s", local->root->tasks_folder, run->path);
     gpu_watch_limit(local->config.gpu_watch, shared_gpu(run), folder, hard_limit(run),
                     on_driver_limit, limit);
 }
@@ -134,7 +134,7 @@ int gpu_use_set_limit(Run *run) {
 void gpu_use_adopt(Run *run) {
     if (run->attempt->gpu_mask == 0)
         return;
-    (void)cgroup_recall(run_cgroup(run), TOTALS_ATTRIBUTE, &run->gpu.totals, sizeof(GpuTotals));
+    (void)tree_recall(run_tree(run), TOTALS_ATTRIBUTE, &run->gpu.totals, sizeof(GpuTotals));
     if (run->gpu.totals.measured > 0)
         accounting_note_gpu_time(run->attempt, run->gpu.totals.busy);
     /* A task that an earlier release started has no such key, and was promised no limit. */
@@ -282,7 +282,7 @@ void gpu_use_apply_sample(Local *local, const GpuSample *sample) {
         report_peak(run);
         if (!run->attempt->exited)
             check_idleness(run);
-        (void)cgroup_note(run_cgroup(run), TOTALS_ATTRIBUTE, &run->gpu.totals, sizeof(GpuTotals));
+        (void)tree_note(run_tree(run), TOTALS_ATTRIBUTE, &run->gpu.totals, sizeof(GpuTotals));
         check_memory(run);
     }
 }

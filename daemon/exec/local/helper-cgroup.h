@@ -5,9 +5,8 @@
 
 #include "daemon/exec/executor.h"
 
-typedef struct HelperCgroup HelperCgroup;
-
-/* `executor` is the local one. Returns the new cgroup's descriptor, which the caller closes. */
-int helper_cgroup_new(Executor *executor, uid_t uid, HelperCgroup **ret);
-/* Kills whatever is in the cgroup, and removes it. Call it before the executor is freed. */
-void helper_cgroup_free(HelperCgroup *helper);
+/* ExecutorOps.start_helper. When the child is freed or abandoned, which must be before the executor
+ * is freed, its cgroup is emptied and removed. */
+int helper_cgroup_start(Executor *executor, uid_t uid, ChildRequest request,
+                        void (*done)(void *userdata, const ChildResult *result), void *userdata,
+                        Child **ret);

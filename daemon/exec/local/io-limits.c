@@ -7,7 +7,7 @@
 #define LOWEST_RATE ((uint64_t)1 << 20)
 
 static bool has_controller(const Local *local) {
-    return controllers_have(local->cgroup_root->controllers, CONTROLLER_IO);
+    return controllers_have(local->root->controllers, CONTROLLER_IO);
 }
 
 Enforcement io_limits_enforcement(const Local *local, Limit limit) {

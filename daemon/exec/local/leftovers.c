@@ -1,8 +1,8 @@
 #include "daemon/exec/local/leftovers.h"
 
-#include "cgroup/leftovers.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/runner.h"
+#include "proctrack/leftovers.h"
 
 #define KILL_AGAIN_AFTER (50 * USEC_PER_MSEC)
 /* A cgroup can count as populated for a moment after its last process was reaped. */
@@ -55,9 +55,9 @@ void leftovers_handle(Run *run) {
 
     if (stop <= STOP_SOFT && !TAKE(run->killed_leftovers, true)) {
         run->backoff.wait = 0;
-        (void)cgroup_kill_leftovers(run_cgroup(run), KEEPER_PROGRAM);
+        (void)tree_kill_leftovers(run_tree(run));
     } else if (run->backoff.wait == 0 || run->backoff.wait >= KILL_AGAIN_AFTER)
-        (void)cgroup_kill(run_cgroup(run)); /* older kernels let a fork slip past a kill */
+        (void)tree_kill(run_tree(run)); /* older kernels let a fork slip past a kill */
     run_retry(run);
 }
 
@@ -65,7 +65,7 @@ void leftovers_describe(const Run *run, const Outcome *outcome, Dict *detail, Bu
     _cleanup_buffer_ Buffer names = {0};
     /* The keeper kills them while no daemon runs. */
     if (run->killed_leftovers || run->adopted)
-        cgroup_killed_leftovers(run_cgroup(run), &names);
+        tree_killed_leftovers(run_tree(run), &names);
     if (names.size == 0)
         return;
 

@@ -3,13 +3,14 @@
 #include "base/log.h"
 #include "cgroup/modify.h"
 #include "cgroup/oom.h"
-#include "cgroup/process.h"
 #include "daemon/exec/enforcement.h"
+#include "daemon/exec/local/cgroup-root.h"
 #include "daemon/exec/local/cores.h"
 #include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/sample.h"
+#include "daemon/exec/local/systemd.h"
 
 /* A change to a cgroup that is in use. Lowering its memory limit waits for reclaim, so a worker
  * thread does it. */
@@ -23,7 +24,7 @@ typedef struct Change {
 } Change;
 
 static bool has(const Local *local, Controller controller) {
-    return controllers_have(local->cgroup_root->controllers, controller);
+    return controllers_have(local->root->controllers, controller);
 }
 
 /* How a limit is enforced when a task asks for it. */
@@ -62,7 +63,18 @@ static int refuse(Error *error, const char *option, const char *lack) {
                      option, lack);
 }
 
+/* A scheduler that cron or `su` started can make no cgroup, but one from a later login could. */
+static bool could_have_cgroups(const Local *local) {
+    _cleanup_buffer_ Buffer folder = {0};
+    return local->root->no_cgroups && systemd_is_at_hand() &&
+           cgroup_root_find_caller(&folder, NULL) >= 0;
+}
+
 void limits_list_gaps(const Local *local, const Spec *spec, Buffer *gaps) {
+    if (could_have_cgroups(local))
+        string_list_add(gaps,
+                        "the task gets no cgroup, as the scheduler was started where it could "
+                        "make none\nit could now: once no task runs, run 'cgsched stop'");
     io_limits_list_gaps(local, spec, gaps);
     gpu_use_list_gaps(local, spec, gaps);
 }
@@ -82,6 +94,10 @@ int limits_check(const Local *local, const Spec *spec, Error *error) {
     int r = io_limits_check(spec, error);
     if (r < 0 || !settings->strict)
         return r;
+    if (local->root->no_cgroups)
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "the settings say 'strict = yes', but tasks get no cgroups, as %s",
+                         local->root->no_cgroups);
     bool default_memory = settings->default_memory > 0 && spec->argv.data && !spec_has(spec, mem);
     if (spec->cpus_capped && !has(local, CONTROLLER_CPU))
         return refuse(error, "cpus", "cpu controller");
@@ -110,7 +126,8 @@ static bool uses_affinity(const Run *run) {
 }
 
 static Enforcement cpu_enforcement(const Run *run) {
-    if (uses_affinity(run))
+    /* A prefetched start has no cores yet, but will have them when it begins. */
+    if (cpus_on_cores(run) > 0 && !has(run->local, CONTROLLER_CPUSET))
         return ENFORCED_AFFINITY;
     bool weighted = run->attempt->cpus > 0 && has(run->local, CONTROLLER_CPU);
     return run->cores || weighted ? ENFORCED_CGROUP : ENFORCED_NONE;
@@ -156,18 +173,27 @@ static bool wants_oom_first(const Run *run) {
     return run->local->config.shared && run->memory_limit == 0;
 }
 
-int limits_set(Run *run, Dict *request) {
-    const Local *local = run->local;
-    cores_assign(run, cpus_on_cores(run));
-    CgroupLimits limits = plan(run);
+void limits_add_to_request(const Run *run, Dict *request) {
     if (uses_affinity(run))
         dict_add_bytes(request, "cores", run->cores, sizeof(cpu_set_t));
+    if (wants_oom_first(run))
+        dict_add_bool(request, "oom_first", true);
+}
+
+void limits_choose_cores(Run *run) {
+    cores_assign(run, cpus_on_cores(run));
+}
+
+int limits_set(Run *run, Dict *request) {
+    const Local *local = run->local;
+    if (!run->attempt->prefetched)
+        limits_choose_cores(run);
+    CgroupLimits limits = plan(run);
     run->oom_first = wants_oom_first(run);
     run->oom_score_is_known = true;
-    if (run->oom_first)
-        dict_add_bool(request, "oom_first", true);
+    limits_add_to_request(run, request);
 
-    int r = cgroup_limit(run_cgroup(run), &limits, local->cgroup_root->controllers);
+    int r = cgroup_limit(run_cgroup(run), &limits, local->root->controllers);
     if (r < 0 || (r = io_limits_set(run)) < 0 || (r = gpu_use_set_limit(run)) < 0 ||
         !local->confining)
         return r;
@@ -205,8 +231,8 @@ static void queue_change(Local *local, const char *child, const CgroupLimits *li
         return;
     Change *change = xnew(Change);
     *change = (Change){.limits = *limits, .controllers = controllers};
-    change->folder = xasprintf("%s/%s", local->cgroup_root->tasks_folder, child);
-    change->mount_size = local->cgroup_root->mount_size;
+    change->folder = xasprintf("%s/%s", local->root->tasks_folder, child);
+    change->mount_size = local->root->mount_size;
     if (limits->cores) {
         change->cores = *limits->cores;
         change->limits.cores = &change->cores;
@@ -238,7 +264,7 @@ static void on_scores_changed(void *userdata) {
 
 /* `set --mem` can give a running task a reservation, or take it away. */
 static void update_oom_score(Run *run) {
-    const CgroupRoot *root = run->local->cgroup_root;
+    const TaskRoot *root = run->local->root;
     if (!run->local->config.shared ||
         (run->oom_score_is_known && run->oom_first == wants_oom_first(run)))
         return;
@@ -246,7 +272,7 @@ static void update_oom_score(Run *run) {
     run->oom_score_is_known = true;
     ScoreChange *change = xnew(ScoreChange);
     *change = (ScoreChange){.folder = xasprintf("%s/%s", root->tasks_folder, run->path),
-                            .path = xasprintf("%s/%s", root->tasks_path, run->path),
+                            .path = xasprintf("%s/%s", root->proctrack.path, run->path),
                             .oom_first = run->oom_first};
     workers_run(run->local->modifier, change_scores, on_scores_changed, change);
 }
@@ -263,28 +289,31 @@ static int idle_thread(pid_t thread, _unused_ void *userdata) {
 
 void limits_change(Run *run) {
     Local *local = run->local;
-    if (run->attempt->released)
+    bool is_pool_worker = run->attempt->task->spec->is_pool_worker;
+    if (run->attempt->released || (is_pool_worker && !run->attempt->partner))
         cores_yield(run);
     else if (cores_assign(run, cpus_on_cores(run)) && !has(local, CONTROLLER_CPUSET))
-        (void)cgroup_each_thread(run_cgroup(run), move_thread,
-                                 run->cores ? run->cores : &local->cores);
+        (void)tree_each_thread(run_tree(run), move_thread, run->cores ? run->cores : &local->cores);
+    /* A pool's worker gets here between calls, when only its cores can have changed. */
+    if (is_pool_worker && !run->attempt->released && !(run->cores && has(local, CONTROLLER_CPUSET)))
+        return;
     CgroupLimits limits = plan(run);
     if (limits.idle && !has(local, CONTROLLER_CPU) && !TAKE(run->idle, true))
-        (void)cgroup_each_thread(run_cgroup(run), idle_thread, NULL);
+        (void)tree_each_thread(run_tree(run), idle_thread, NULL);
     /* Older kernels refuse to empty the cpuset of a cgroup that has processes. */
     if (!limits.cores)
         limits.cores = &local->cores;
     io_limits_change(run);
     update_oom_score(run);
-    queue_change(local, run->path, &limits, local->cgroup_root->controllers);
+    queue_change(local, run->path, &limits, local->root->controllers);
 }
 
 void limits_cap_pool(Local *local) {
     uint64_t peak;
     local->kernel_counts_peak =
         has(local, CONTROLLER_MEMORY) &&
-        cgroup_read_number(cgroup_root_tasks(local->cgroup_root), "memory.peak", &peak) >= 0;
+        cgroup_read_number(tree_folder(task_root_trees(local->root)), "memory.peak", &peak) >= 0;
     if (local->pool_memory > 0)
         queue_change(local, "", &(CgroupLimits){.memory = local->pool_memory},
-                     local->cgroup_root->controllers & 1U << CONTROLLER_MEMORY);
+                     local->root->controllers & 1U << CONTROLLER_MEMORY);
 }

@@ -54,6 +54,7 @@ static void read_state(Local *local, Message *message) {
     bool ended = dict_has(state, "status");
     if (ended) {
         read_exit(run, state);
+        prefetch_on_ended(run, state);
         crash_point("local-after-exit");
     } else
         crash_point("local-after-started");
@@ -123,17 +124,19 @@ static void on_socket(void *userdata, unsigned revents) {
 }
 
 static void take_connection(Local *local) {
-    CgroupRoot *cgroup_root = TAKE_PTR(local->connector.cgroup_root);
-    if (local->cgroup_root && local->cgroup_root->identity == cgroup_root->identity)
-        cgroup_root_free(cgroup_root);
+    TaskRoot *root = TAKE_PTR(local->connector.root);
+    if (local->root && local->root->identity == root->identity)
+        task_root_free(root);
     else {
-        cgroup_root_free(TAKE(local->cgroup_root, cgroup_root));
-        local->confining = gpus_can_confine(local->config.gpus, cgroup_root->tasks_fd);
+        task_root_free(TAKE(local->root, root));
+        local->confining =
+            !root->no_cgroups && gpus_can_confine(local->config.gpus, root->proctrack.fd);
         limits_cap_pool(local);
     }
     local->channel = TAKE_PTR(local->connector.channel);
     local->keeper_pid = local->connector.pid;
     local->can_prefetch = local->connector.can_prefetch;
+    local->passes_cores = local->connector.passes_cores;
     local->has_user_cgroups = local->config.shared && !local->connector.is_outdated;
     local->connected_at = clock_now(CLOCK_MONOTONIC);
     watch_start(&local->watch, local->config.loop, channel_fd(local->channel), POLLIN, on_socket,
@@ -198,5 +201,5 @@ void link_close(Local *local) {
         (void)channel_flush(local->channel);
     hang_up(local);
     channel_free(TAKE_PTR(local->connector.channel));
-    cgroup_root_free(TAKE_PTR(local->connector.cgroup_root));
+    task_root_free(TAKE_PTR(local->connector.root));
 }

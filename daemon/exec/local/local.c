@@ -1,11 +1,13 @@
 /* The local executor's operations. state.h describes the files that do the work. */
 
 #include "daemon/exec/local/local.h"
+#include "daemon/exec/local/helper-cgroup.h"
 
 #include "base/log.h"
-#include "cgroup/usage.h"
+#include "cgroup/capacity.h"
 #include "daemon/exec/local/advance.h"
 #include "daemon/exec/local/end.h"
+#include "daemon/exec/local/exec.h"
 #include "daemon/exec/local/gpu-use.h"
 #include "daemon/exec/local/io-limits.h"
 #include "daemon/exec/local/limits.h"
@@ -15,24 +17,32 @@
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/sample.h"
 #include "daemon/exec/local/start.h"
+#include "daemon/exec/local/subreaper-root.h"
 #include "daemon/exec/local/systemd.h"
 #include "daemon/exec/local/user-cgroups.h"
 
 #define MAX_FDS_FOR_RUNS 1024
-#define HALT_WAIT (5 * USEC_PER_SEC)
+/* On a root without cgroups: the identity that it had when a command last said what that means. */
+#define TOLD_NOTE "told"
 
 static Local *local_of(Executor *executor) {
     return container_of(executor, Local, executor);
 }
 
 static int check(Executor *executor, const Spec *spec, Error *error) {
+    if ((spec->script.data || spec->append) && local_keeper_is_outdated(executor))
+        return error_set(
+            error, ERROR_NOT_SUPPORTED,
+            "the keeper is of an older release, which cannot run a stored script or append to a "
+            "file\n"
+            "restart the scheduler when no task is running: cgsched stop; cgsched start");
     return limits_check(local_of(executor), spec, error);
 }
 
 static void prepare(Executor *executor, Attempt *attempt) {
     dict_clear(&attempt->handle);
     /* "site" is the stored key for the cgroup root. */
-    dict_add_uint(&attempt->handle, "site", local_of(executor)->cgroup_root->identity);
+    dict_add_uint(&attempt->handle, "site", local_of(executor)->root->identity);
     if (local_of(executor)->has_user_cgroups)
         dict_add_text(&attempt->handle, "parent",
                       user_cgroup_name(attempt->uid, attempt->is_borrower).text);
@@ -96,7 +106,7 @@ static int add_stray(Cgroup cgroup, void *userdata) {
 
 static void adopted_all(Executor *executor) {
     Local *local = local_of(executor);
-    int r = cgroup_each_child(cgroup_root_tasks(local->cgroup_root), add_stray,
+    int r = cgroup_each_child(tree_folder(task_root_trees(local->root)), add_stray,
                               &(StrayScan){local, NULL});
     if (r < 0)
         log_warning("cannot look for stray cgroups: %s", strerror(-r));
@@ -124,6 +134,7 @@ static void control(_unused_ Executor *executor, Attempt *attempt, unsigned effe
     if (effects & EFFECT_SIGNAL) {
         run->signals |= attempt->signals;
         run->main_signals |= attempt->main_signals;
+        run->step_signals |= attempt->step_signals;
     }
     run_advance(run);
 }
@@ -135,7 +146,7 @@ static void release(_unused_ Executor *executor, Attempt *attempt) {
 
 static void inspect_memory(Run *run, Inspection *ret) {
     uint64_t memory = 0;
-    if (controllers_have(run->local->cgroup_root->controllers, CONTROLLER_MEMORY))
+    if (controllers_have(run->local->root->controllers, CONTROLLER_MEMORY))
         (void)cgroup_read_number(run_cgroup(run), "memory.current", &memory);
     else {
         memory = sample_memory(run);
@@ -161,8 +172,10 @@ static void inspect(Executor *executor, const Attempt *attempt, bool measure, In
     }
 
     _cleanup_free_ char *folder =
-        xasprintf("%s/%s", local_of(executor)->cgroup_root->tasks_folder, run->path);
-    dict_add_text(&ret->detail, "cgroup", folder);
+        xasprintf("%s/%s", local_of(executor)->root->tasks_folder, run->path);
+    if (!run->local->root->no_cgroups)
+        dict_add_text(&ret->detail, "cgroup", folder);
+    run_describe_tracking(run, &ret->detail);
     if (run->pid > 0 && run->phase < PHASE_DRAINING)
         dict_add_int(&ret->detail, "pid", run->pid);
     if (run->phase == PHASE_DRAINING && attempt->exited && attempt->stop == STOP_NONE)
@@ -199,7 +212,7 @@ static void local_free(Executor *executor) {
     heap_clear(&local->fresh);
     user_cgroups_free(local);
     safe_close(local->connector.child_fd);
-    cgroup_root_free(local->cgroup_root);
+    task_root_free(local->root);
     free(local->linger_file);
     free(local);
 }
@@ -212,8 +225,11 @@ static const ExecutorOps local_ops = {
     .adopted_all = adopted_all,
     .control = control,
     .release = release,
+    .exec = exec_in_attempt,
+    .begin_step = exec_begin_step,
     .inspect = inspect,
     .flush = flush,
+    .start_helper = helper_cgroup_start,
     .free = local_free,
 };
 
@@ -245,13 +261,13 @@ static int set_up(Local *local, Error *error) {
         (r = workers_new(loop, 1, &local->sampler, error)) < 0 || (r = link_open(local, error)) < 0)
         return r;
 
-    r = cgroup_root_leave_task(local->cgroup_root);
+    r = local->root->ops->leave_task(local->root);
     if (r < 0)
         return error_set_errno(error, r, "cannot leave the task that started the daemon");
     if (sched_getaffinity(local->connector.pid, sizeof(local->cores), &local->cores) < 0 &&
         sched_getaffinity(0, sizeof(local->cores), &local->cores) < 0)
         return error_set_errno(error, errno, "cannot count the cores");
-    local->linger_file = systemd_linger_file(local->cgroup_root->tasks_path);
+    local->linger_file = systemd_linger_file(local->connector.pid);
     return 0;
 }
 
@@ -260,7 +276,10 @@ int local_new(const LocalConfig *config, Executor **ret, Error *error) {
     local->executor = (Executor){&local_ops, config->runner};
     local->config = *config;
     local->advance = run_advance;
-    local->connector = (Connector){.location = config->location, .child_fd = -1};
+    local->connector = (Connector){.location = config->location,
+                                   .needs_cgroups = config->shared,
+                                   .is_strict = config->settings->strict,
+                                   .child_fd = -1};
     list_init(&local->runs);
     list_init(&local->delayed);
     sample_init(local);
@@ -279,7 +298,8 @@ void local_capacity(Executor *executor, uint64_t *ret_cpus, uint64_t *ret_memory
     const Local *local = local_of(executor);
     *ret_cpus = (uint64_t)CPU_COUNT(&local->cores) * MILLI;
     *ret_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    cgroup_narrow_capacity(local->cgroup_root->root_folder, ret_cpus, ret_memory);
+    local->root->ops->narrow_capacity(local->root, ret_cpus, ret_memory);
+    cgroup_v1_narrow_capacity("/proc/self", ret_cpus, ret_memory);
 }
 
 void local_cap_pool(Executor *executor, uint64_t memory) {
@@ -293,8 +313,8 @@ void local_apply_gpu_sample(Executor *executor, const GpuSample *sample) {
     gpu_use_apply_sample(local_of(executor), sample);
 }
 
-const char *local_tasks_path(Executor *executor) {
-    return local_of(executor)->cgroup_root->tasks_path;
+const Proctrack *local_proctrack(Executor *executor) {
+    return &local_of(executor)->root->proctrack;
 }
 
 void local_list_gaps(Executor *executor, const Spec *spec, Buffer *gaps) {
@@ -306,6 +326,16 @@ bool local_keeper_is_outdated(Executor *executor) {
     return local->keeper_pid > 0 && local->connector.is_outdated;
 }
 
+/* Returns NULL if there is nothing to warn of. */
+static char *make_warning(const Local *local, const char *no_cgroups) {
+    _cleanup_buffer_ Buffer text = {0};
+    if (no_cgroups)
+        buffer_printf(&text, "tasks get no cgroups, so " SUBREAPER_WEAKNESSES ": %s", no_cgroups);
+    if (local->linger_file && access(local->linger_file, F_OK) < 0)
+        buffer_printf(&text, "%s" LINGER_WARNING, no_cgroups ? "\n" : "");
+    return text.size > 0 ? buffer_steal(&text) : NULL;
+}
+
 void local_describe(Executor *executor, Dict *info) {
     const Local *local = local_of(executor);
     _cleanup_dict_ Dict enforced = {0};
@@ -314,10 +344,24 @@ void local_describe(Executor *executor, Dict *info) {
         dict_add_int(info, "keeper_pid", local->keeper_pid);
     if (local_keeper_is_outdated(executor))
         dict_add_bool(info, "keeper_outdated", true);
-    dict_add_text(info, "cgroup", local->cgroup_root->root_folder);
+    if (local->root->root_folder)
+        dict_add_text(info, "cgroup", local->root->root_folder);
+    dict_add_text(info, "tracking", local->root->proctrack.ops->name);
     dict_add_dict(info, "enforced", &enforced);
-    if (local->linger_file && access(local->linger_file, F_OK) < 0)
-        dict_add_text(info, "warning", LINGER_WARNING);
+    _cleanup_free_ char *warning = make_warning(local, local->root->no_cgroups);
+    if (warning)
+        dict_add_text(info, "warning", warning);
+}
+
+char *local_take_notice(Executor *executor) {
+    const Local *local = local_of(executor);
+    Tree trees = task_root_trees(local->root);
+    uint64_t told = 0;
+    (void)tree_recall(trees, TOLD_NOTE, &told, sizeof(told));
+    bool must_tell = local->root->no_cgroups && told != local->root->identity;
+    if (must_tell)
+        (void)tree_note(trees, TOLD_NOTE, &local->root->identity, sizeof(told));
+    return make_warning(local, must_tell ? local->root->no_cgroups : NULL);
 }
 
 /* If the connection is down, it is made once more, so that the keeper can be told to quit. */
@@ -327,14 +371,10 @@ void local_halt(Executor *executor) {
     link_close(local);
     if (!channel && connect_to_keeper(&local->connector) >= 0) {
         channel = TAKE_PTR(local->connector.channel);
-        cgroup_root_free(local->cgroup_root);
-        local->cgroup_root = TAKE_PTR(local->connector.cgroup_root);
+        task_root_free(local->root);
+        local->root = TAKE_PTR(local->connector.root);
     }
     if (channel)
         keeper_dismiss(&local->connector, channel);
-
-    _cleanup_free_ char *folder =
-        xasprintf("%s/" KEEPER_CGROUP_NAME, local->cgroup_root->root_folder);
-    (void)cgroup_wait_empty(cgroup_at(AT_FDCWD, folder), HALT_WAIT);
-    cgroup_root_remove(local->config.location, local->cgroup_root);
+    local->root->ops->remove(local->root, local->config.location);
 }

@@ -1,9 +1,10 @@
-/* Runs attempts on this machine: each in a fresh cgroup, as a child of the keeper. */
+/* Runs attempts on this machine: each in a fresh cgroup, or else under a subreaper. */
 #pragma once
 
 #include "daemon/exec/executor.h"
 #include "daemon/gpu/watch.h"
 #include "daemon/loop/loop.h"
+#include "proctrack/tree.h"
 #include "protocol/location.h"
 
 typedef struct LocalConfig {
@@ -33,15 +34,18 @@ void local_apply_gpu_sample(Executor *executor, const GpuSample *sample);
 /* For Policy.can_prefetch. */
 bool local_can_prefetch(Executor *executor, const Spec *spec);
 
-/* The tasks' cgroup, as /proc/PID/cgroup spells it. Changes if the keeper comes back elsewhere. */
-const char *local_tasks_path(Executor *executor);
+/* The tasks' trees. It is replaced if the keeper comes back elsewhere. */
+const Proctrack *local_proctrack(Executor *executor);
 /* Adds to a list a warning for each of the limits that nothing will enforce here. */
 void local_list_gaps(Executor *executor, const Spec *spec, Buffer *gaps);
 /* Whether the keeper is of an older release than the daemon. */
 bool local_keeper_is_outdated(Executor *executor);
-/* Adds "keeper_pid", "cgroup", "enforced" (how each limit would be enforced) and, if logging out
- * would end the tasks, "warning". */
+/* Adds "keeper_pid", "cgroup", "tracking", "enforced" (how each limit would be enforced) and, if
+ * tasks get no cgroups or logging out would end them, "warning". */
 void local_describe(Executor *executor, Dict *info);
+/* That warning, for the command that started the daemon; or NULL. The one about cgroups is given
+ * only once in the life of a state folder. The caller frees it. */
+char *local_take_notice(Executor *executor);
 
 /* With no attempt left: ends the keeper and removes its cgroups. May block briefly. */
 void local_halt(Executor *executor);

@@ -16,21 +16,21 @@ bool measurement_add_memory(Measurement *measurement, usec_t age, const CgroupMe
     return rose;
 }
 
-int measurement_read_counters(Measurement *measurement, usec_t age, Cgroup cgroup,
-                              CgroupIo least_io) {
+int measurement_read_counters(Measurement *measurement, usec_t age, Tree tree, CgroupIo least_io) {
     Series *series = &measurement->series;
     CgroupCpu cpu;
-    int r = cgroup_cpu(cgroup, &cpu);
+    int r = tree_cpu(tree, &cpu);
     if (r < 0)
         return r;
     series_add(series, METRIC_CPUS, age, cpu.used);
     series_add(series, METRIC_THROTTLED, age, cpu.throttled);
 
     CgroupIo io;
-    (void)cgroup_io(cgroup, &io);
+    (void)tree_io(tree, &io);
     series_add(series, METRIC_READ, age, MAX(io.read, least_io.read));
     series_add(series, METRIC_WRITE, age, MAX(io.written, least_io.written));
 
+    Cgroup cgroup = tree_folder(tree);
     series_add(series, METRIC_CPU_PRESSURE, age, cgroup_stall_time(cgroup, "cpu.pressure"));
     series_add(series, METRIC_MEMORY_PRESSURE, age, cgroup_stall_time(cgroup, "memory.pressure"));
     series_add(series, METRIC_IO_PRESSURE, age, cgroup_stall_time(cgroup, "io.pressure"));
@@ -78,15 +78,15 @@ typedef struct Saved {
     Measurement measurement;
 } Saved;
 
-void measurement_save(const Measurement *measurement, Cgroup cgroup) {
+void measurement_save(const Measurement *measurement, Tree tree) {
     const Saved saved = {sizeof(saved), *measurement};
-    (void)cgroup_note(cgroup, ATTRIBUTE, &saved, sizeof(saved));
+    (void)tree_note(tree, ATTRIBUTE, &saved, sizeof(saved));
 }
 
-void measurement_load(Measurement *measurement, Cgroup cgroup) {
+void measurement_load(Measurement *measurement, Tree tree) {
     Saved saved = {0};
-    if (cgroup_recall(cgroup, ATTRIBUTE, &saved, sizeof(saved)) < 0) {
-        (void)cgroup_recall(cgroup, PEAK_ATTRIBUTE, &measurement->needed_memory, sizeof(uint64_t));
+    if (tree_recall(tree, ATTRIBUTE, &saved, sizeof(saved)) < 0) {
+        (void)tree_recall(tree, PEAK_ATTRIBUTE, &measurement->needed_memory, sizeof(uint64_t));
         return;
     }
     if (saved.size != sizeof(saved) || !series_is_valid(&saved.measurement.series))

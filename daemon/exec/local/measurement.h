@@ -1,10 +1,9 @@
-/* What the samples of one run add up to. A copy is kept in an attribute of its cgroup, so that it
+/* What the samples of one run add up to. A copy is kept in a note on its tree, so that it
  * outlives the daemon. */
 #pragma once
 
-#include "cgroup/io-usage.h"
-#include "cgroup/usage.h"
 #include "daemon/model/series.h"
+#include "proctrack/usage.h"
 
 typedef struct Measurement {
     uint64_t needed_memory; /* the most that a sample found */
@@ -14,9 +13,8 @@ typedef struct Measurement {
 
 /* `age` is the time since the run's start. Returns whether a peak rose. */
 bool measurement_add_memory(Measurement *measurement, usec_t age, const CgroupMemory *memory);
-/* Reads CPU time, I/O and pressure from the cgroup. I/O counts as at least `least_io`. */
-int measurement_read_counters(Measurement *measurement, usec_t age, Cgroup cgroup,
-                              CgroupIo least_io);
+/* Reads CPU time, I/O and pressure of the tree. I/O counts as at least `least_io`. */
+int measurement_read_counters(Measurement *measurement, usec_t age, Tree tree, CgroupIo least_io);
 
 /* Adds the keys of a task's record that come from the series. "series" itself is in its stored
  * form. */
@@ -29,6 +27,6 @@ uint64_t measurement_need_from_peak(const Measurement *measurement, const Cgroup
                                     uint64_t peak, uint64_t largest_rss);
 uint64_t measurement_need_from_rss(const Measurement *measurement, uint64_t largest_rss);
 
-void measurement_save(const Measurement *measurement, Cgroup cgroup);
+void measurement_save(const Measurement *measurement, Tree tree);
 /* Changes nothing if none was saved. */
-void measurement_load(Measurement *measurement, Cgroup cgroup);
+void measurement_load(Measurement *measurement, Tree tree);

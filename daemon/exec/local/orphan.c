@@ -1,31 +1,30 @@
 #include "daemon/exec/local/orphan.h"
 
-#include "cgroup/process.h"
 #include "daemon/exec/local/control.h"
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/runner.h"
 
 #define LONGEST_WAIT_FOR_REAPER (2 * USEC_PER_SEC)
 
-/* The keeper is dead or has dropped the start, so no process can be forked into the cgroup any
- * more. A main process sets the birth attribute before it can end, so with emptiness read first,
- * an empty cgroup without the attribute never ran. */
+/* The keeper is dead or has dropped the start, so no process can be forked into the tree any
+ * more. A main process sets the birth note before it can end, so with emptiness read first,
+ * an empty tree without the note never ran. */
 bool orphan_investigate(Run *run) {
     Birth birth = {0};
-    int populated = cgroup_is_populated(run_cgroup(run));
+    int populated = tree_is_populated(run_tree(run));
     int r = populated < 0 ? populated
-                          : cgroup_recall(run_cgroup(run), BIRTH_ATTRIBUTE, &birth, sizeof(birth));
+                          : tree_recall(run_tree(run), BIRTH_ATTRIBUTE, &birth, sizeof(birth));
     if (is_shortage(r) || (r == -ENODATA && populated > 0)) {
         control_apply(run);
         run_retry(run);
         return false;
     }
 
-    bool same_cgroup_root = run->root_identity == run->local->cgroup_root->identity;
-    /* A missing cgroup proves that the run never began only if it was adopted. One that this
-     * daemon made must have been removed by someone else, along with its attribute. */
+    bool same_root = run->root_identity == run->local->root->identity;
+    /* A missing tree proves that the run never began only if it was adopted. One that this
+     * daemon made must have been removed by someone else, along with its note. */
     bool never_made = r == -ENOENT && run->adopted && run->pid == 0 && !run->attempt->running;
-    if (same_cgroup_root && (r == -ENODATA || never_made)) {
+    if (same_root && (r == -ENODATA || never_made)) {
         run_give_up(run);
         return false;
     }
@@ -41,11 +40,10 @@ bool orphan_investigate(Run *run) {
     return true;
 }
 
-/* The pid may have been reused, so the process must be in the cgroup, and older than the birth
- * attribute. */
+/* The pid may have been reused, so the process must be in the tree, and older than the birth
+ * note. */
 static int open_main_process(const Run *run) {
-    _cleanup_free_ char *path = xasprintf("%s/%s", run->local->cgroup_root->tasks_path, run->path);
-    _cleanup_close_ int pidfd = cgroup_open_member(path, run->pid);
+    _cleanup_close_ int pidfd = tree_open_member(run_tree(run), run->pid);
     usec_t birth = 0;
     int r = pidfd < 0 ? pidfd : process_birth(run->pid, &birth);
     if (r < 0)
@@ -63,13 +61,23 @@ static void on_exit_of_main(void *userdata, _unused_ unsigned revents) {
     run->local->advance(run);
 }
 
-/* The pidfd gives the exit status once the orphan's new parent has reaped it, which some never
- * do. A cancel does not wait for that. */
+static int learn_exit(Run *run, int pidfd) {
+    MainExit exit;
+    int r = tree_main_exit(run_tree(run), pidfd, &exit);
+    run->exit.known = r >= 0;
+    if (r >= 0) {
+        run->exit.status = exit.status;
+        run->exit.at = exit.at ?: run->exit.at;
+    }
+    return r;
+}
+
+/* In a cgroup, the pidfd gives the exit status once the orphan's new parent has reaped it, which
+ * some never do. A cancel does not wait for that. */
 static void collect(Run *run, int pidfd) {
     if (run->exit.at == 0)
         run->exit.at = clock_now(CLOCK_REALTIME);
-    int r = process_exit_status(pidfd, &run->exit.status);
-    run->exit.known = r >= 0;
+    int r = learn_exit(run, pidfd);
     if (r == -EAGAIN && run->attempt->stop < STOP_TERMINATE &&
         run->backoff.wait < LONGEST_WAIT_FOR_REAPER)
         run_retry(run);
@@ -81,9 +89,10 @@ void orphan_watch(Run *run) {
     int r = run->pidfd >= 0 ? -EEXIST : open_main_process(run);
     run_keep_pidfd(run, r);
 
-    if (r == -ESRCH)
+    if (r == -ESRCH) {
+        (void)learn_exit(run, -1);
         run_enter(run, PHASE_DRAINING);
-    else if (run->pidfd < 0) { /* no descriptor to spare, so it is looked at now and then */
+    } else if (run->pidfd < 0) { /* no descriptor to spare, so it is looked at now and then */
         run->backoff.wait = MAX(run->backoff.wait, USEC_PER_SEC);
         run_retry(run);
     } else if (has_exited(run->pidfd))

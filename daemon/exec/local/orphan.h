@@ -3,7 +3,7 @@
 
 #include "daemon/exec/local/state.h"
 
-/* For PHASE_UNKNOWN: finds out from the cgroup whether the run began. Returns true if it has
+/* For PHASE_UNKNOWN: finds out from the tree whether the run began. Returns true if it has
  * entered its next phase; false if it will be looked at again later, or was given up and may be
  * freed. */
 bool orphan_investigate(Run *run);

@@ -12,5 +12,7 @@ bool prefetch_is_unsupported(const Local *local, const Attempt *attempt);
 void prefetch_add_to_request(const Run *run, Dict *request);
 /* Passes EFFECT_PROCEED or EFFECT_RECALL on to the keeper. Returns the other effects. */
 unsigned prefetch_control(Run *run, unsigned effects);
+/* The keeper reports the end of a run, and may say who has taken its cores. */
+void prefetch_on_ended(Run *run, const Dict *state);
 /* The keeper has given a prefetched start back without running it. */
 void prefetch_on_recalled(Local *local, const Dict *message);

@@ -45,8 +45,9 @@ Run *run_find(Local *local, const char *name) {
 
 Run *run_new(Local *local, const char *path, Phase phase) {
     Run *run = xnew(Run);
-    *run = (Run){.local = local, .phase = phase, .pidfd = -1, .held = {-1, -1, -1}};
-    run->root_identity = local->cgroup_root->identity;
+    *run =
+        (Run){.local = local, .phase = phase, .pidfd = -1, .step_locks = -1, .held = {-1, -1, -1}};
+    run->root_identity = local->root->identity;
     snprintf(run->name, sizeof(run->name), "%s", basename(path));
     snprintf(run->path, sizeof(run->path), "%s", path);
     if (phase != PHASE_DELAYED && !tsearch(run, &local->by_name, compare_names))
@@ -77,6 +78,7 @@ void run_enter(Run *run, Phase phase) {
         close_counted(run->local, TAKE_FD(run->pidfd));
     if (phase == PHASE_ENDED) {
         timer_stop(&run->control_backoff.timer);
+        close_counted(run->local, TAKE_FD(run->step_locks));
         cores_release(run);
         list_remove(&run->sampled);
         heap_remove(&run->local->measured, &run->measured_node);
@@ -111,6 +113,12 @@ uint64_t run_most_pids(const Run *run) {
            (run->pids_limit > 0 && dict_get_bool(&run->attempt->handle, "session_leader"));
 }
 
+void run_describe_tracking(const Run *run, Dict *detail) {
+    const TaskRoot *root = run->local->root;
+    if (root->no_cgroups)
+        dict_add_text(detail, "tracking", root->proctrack.ops->name);
+}
+
 static void on_due(void *userdata) {
     Run *run = userdata;
     run->local->advance(run);
@@ -131,7 +139,7 @@ void run_discard(Run *run) {
     if (run->attempt)
         TAKE_PTR(run->attempt)->executor_data = NULL;
     crash_point("local-before-release");
-    int r = run->phase == PHASE_DELAYED ? 0 : cgroup_remove(run_cgroup(run));
+    int r = run->phase == PHASE_DELAYED ? 0 : tree_remove(run_tree(run));
     if (r < 0 && run->backoff.wait < LONGEST_WAIT) {
         if (run->phase != PHASE_DRAINING)
             run_enter(run, PHASE_DRAINING);
@@ -139,7 +147,8 @@ void run_discard(Run *run) {
         return;
     }
     if (r < 0)
-        log_warning("cannot remove the cgroup of attempt %s: %s", run->name, strerror(-r));
+        log_warning("cannot remove the cgroup or folder of attempt %s: %s", run->name,
+                    strerror(-r));
     crash_point("local-after-rmdir");
     if (run->known_to_keeper)
         requests_queue_release(run->local, run->name);

@@ -28,6 +28,9 @@ void run_keep_pidfd(Run *run, int pidfd);
 /* The most processes in its cgroup: the task's own, and the leader of its terminal's session. */
 uint64_t run_most_pids(const Run *run);
 
+/* Adds "tracking" to a record's detail, unless the run has a cgroup. */
+void run_describe_tracking(const Run *run, Dict *detail);
+
 /* Changes the phase, and stops the timer and the watch of the last one. */
 void run_enter(Run *run, Phase phase);
 void run_stop_waiting(Run *run);
@@ -36,8 +39,8 @@ void run_retry(Run *run);
 /* The same, but no later than a monotonic time. */
 void run_retry_by(Run *run, usec_t latest);
 
-/* For a run whose cgroup is empty: detaches it from its attempt, removes the cgroup, has the keeper
- * forget it, and frees it. If the cgroup cannot be removed yet, the rest follows on a timer. */
+/* For a run whose tree is empty: detaches it from its attempt, removes the tree, has the keeper
+ * forget it, and frees it. If the tree cannot be removed yet, the rest follows on a timer. */
 void run_discard(Run *run);
 /* Discards a run that certainly never began, and reports its attempt as unstarted. */
 void run_give_up(Run *run);

@@ -35,7 +35,7 @@ typedef struct RunSample {
 typedef struct SampleRound {
     Local *local;
     usec_t at; /* monotonic */
-    char *tasks_folder;
+    Proctrack proctrack;
     bool counts_memory; /* the controller does */
     VECTOR(RunSample) run_samples;
     usec_t cost, cost_of_measuring; /* CPU time, for Local.sampled and for Local.measured */
@@ -50,26 +50,27 @@ static bool is_sampled(const Run *run, Limit limit) {
 /* Forked processes share most of their pages, so a new peak is counted again in the exact way,
  * where those count once. That is too slow for the pace of a limit: below its limit, the peak of
  * such a run rises only at a full sample. */
-static int read_processes(Cgroup cgroup, bool counts_memory, RunSample *run_sample) {
-    CgroupSample sample;
+static int read_processes(Tree tree, bool counts_memory, RunSample *run_sample) {
+    TreeSample sample;
     uint64_t peak = run_sample->measurement.needed_memory, limit = run_sample->memory_limit;
-    int r = cgroup_sample(cgroup, limit, &sample);
+    int r = tree_sample(tree, limit, &sample);
     if (r >= 0 && !counts_memory && sample.processes > 1 && sample.memory > peak &&
         !sample.is_exact) {
         run_sample->is_rough = limit != UINT64_MAX && !run_sample->is_full;
         if (!run_sample->is_rough)
-            r = cgroup_sample(cgroup, peak, &sample);
+            r = tree_sample(tree, peak, &sample);
     }
     run_sample->memory = (CgroupMemory){.needed = sample.memory, .cache = sample.mapped};
     run_sample->threads = sample.threads;
     return r;
 }
 
-static void take_sample(const SampleRound *round, int tasks_fd, RunSample *run_sample) {
-    Cgroup cgroup = cgroup_at(tasks_fd, run_sample->path);
-    run_sample->failed = (run_sample->reads_processes &&
-                          read_processes(cgroup, round->counts_memory, run_sample) < 0) ||
-                         (round->counts_memory && cgroup_memory(cgroup, &run_sample->memory) < 0);
+static void take_sample(const SampleRound *round, RunSample *run_sample) {
+    Tree tree = tree_at(&round->proctrack, run_sample->path);
+    run_sample->failed =
+        (run_sample->reads_processes &&
+         read_processes(tree, round->counts_memory, run_sample) < 0) ||
+        (round->counts_memory && cgroup_memory(tree_folder(tree), &run_sample->memory) < 0);
     if (run_sample->failed || run_sample->is_rough)
         return;
 
@@ -77,18 +78,17 @@ static void take_sample(const SampleRound *round, int tasks_fd, RunSample *run_s
     usec_t age = run_sample->started > 0 ? clock_now(CLOCK_MONOTONIC) - run_sample->started : 0;
     bool has_new_peak = measurement_add_memory(measurement, age, &run_sample->memory);
     if (run_sample->is_full)
-        (void)measurement_read_counters(measurement, age, cgroup, (CgroupIo){0});
+        (void)measurement_read_counters(measurement, age, tree, (CgroupIo){0});
     if (has_new_peak || run_sample->is_full)
-        measurement_save(measurement, cgroup);
+        measurement_save(measurement, tree);
 }
 
 static void take_samples(void *userdata) {
     SampleRound *round = userdata;
     usec_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    _cleanup_close_ int fd = cgroup_open(cgroup_at(AT_FDCWD, round->tasks_folder));
     for (size_t i = 0; i < round->run_samples.n; i++) {
         RunSample *run_sample = &round->run_samples.items[i];
-        take_sample(round, fd, run_sample);
+        take_sample(round, run_sample);
         usec_t now = clock_now(CLOCK_THREAD_CPUTIME_ID), cost = now - TAKE(before, now);
         if (run_sample->account)
             *run_sample->account += cost;
@@ -139,7 +139,7 @@ static void on_sampled(void *userdata) {
     local->sampling = false;
     schedule(local);
     free(round->run_samples.items);
-    free(round->tasks_folder);
+    proctrack_clear(&round->proctrack);
     free(round);
 }
 
@@ -232,7 +232,8 @@ static void on_due(void *userdata) {
         schedule(local);
         return;
     }
-    round->tasks_folder = xstrdup(local->cgroup_root->tasks_folder);
+    round->proctrack = proctrack_copy(&local->root->proctrack);
+    round->proctrack.staleness = SHORTEST_INTERVAL / 2; /* so that its runs share one list */
     local->sampling = true;
     workers_run(local->sampler, take_samples, on_sampled, round);
 }
@@ -289,15 +290,15 @@ void sample_watch(Run *run) {
 }
 
 void sample_adopt(Run *run) {
-    measurement_load(&run->measurement, run_cgroup(run));
+    measurement_load(&run->measurement, run_tree(run));
 }
 
 /* Counting shared pages once takes a walk of the page tables, which is too slow for the loop. So
  * only a run with a single process is measured here; others get their last sample. */
 uint64_t sample_memory(Run *run) {
-    CgroupSample sample;
-    if (!is_sampled(run, LIMIT_ON_MEMORY) &&
-        cgroup_sample(run_cgroup(run), UINT64_MAX, &sample) >= 0 && sample.processes == 1)
+    TreeSample sample;
+    if (!is_sampled(run, LIMIT_ON_MEMORY) && tree_sample(run_tree(run), UINT64_MAX, &sample) >= 0 &&
+        sample.processes == 1)
         run->memory = sample.memory;
     return run->memory;
 }

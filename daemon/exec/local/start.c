@@ -10,7 +10,7 @@
 #include "daemon/exec/local/run.h"
 #include "daemon/exec/local/user-cgroups.h"
 
-static int add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
+int start_add_extra_fds(const Dict *fds, Dict *request, Descriptors *descriptors) {
     _cleanup_dict_ Dict positions = {0};
     DICT_FOREACH (entry, fds) {
         int r = descriptors_add_copy(descriptors, &positions, entry.key,
@@ -57,12 +57,19 @@ static void add_environment(const Run *run, const StartRequest *start_request, D
     dict_add_list(request, "environ", string_list_of(&variables));
 }
 
-static void add_command(const Run *run, const StartRequest *start_request, Dict *request) {
+void start_add_command(const Run *run, const StartRequest *start_request, Dict *request) {
     dict_add_list(request, "argv", string_list_of(&start_request->argv));
     add_environment(run, start_request, request);
     dict_add_string(request, "cwd", start_request->cwd);
     dict_add_uint(request, "umask", start_request->spec->umask);
     dict_add_uint(request, "linger", start_request->spec->linger);
+    if (start_request->spec->append)
+        dict_add_bool(request, "append", true);
+    if (start_request->script_path) {
+        Bytes script = start_request->spec->script;
+        dict_add_bytes(request, "script", script.data, script.size);
+        dict_add_string(request, "script_path", start_request->script_path);
+    }
     if (start_request->inheritance)
         inheritance_to_dict(start_request->inheritance, request);
 
@@ -82,15 +89,15 @@ static int request_start(Run *run, const StartRequest *start_request) {
     if (run->user_cgroup)
         dict_add_text(&request, "cgroup", run->path);
     prefetch_add_to_request(run, &request);
-    add_command(run, start_request, &request);
+    start_add_command(run, start_request, &request);
 
     int r = run->user_cgroup ? user_cgroup_prepare(run->user_cgroup) : 0;
-    if (r < 0 || (r = cgroup_make(run_cgroup(run))) < 0 || (r = limits_set(run, &request)) < 0 ||
+    if (r < 0 || (r = tree_make(run_tree(run))) < 0 || (r = limits_set(run, &request)) < 0 ||
         (r = add_streams(start_request, &request, &descriptors)) < 0)
         return r;
     /* An outdated keeper does not know "fds", and accepts no more descriptors than it uses. */
     if (start_request->extra_fds && !run->local->connector.is_outdated &&
-        (r = add_extra_fds(start_request->extra_fds, &request, &descriptors)) < 0)
+        (r = start_add_extra_fds(start_request->extra_fds, &request, &descriptors)) < 0)
         return r;
     crash_point("local-after-cgroup");
     return requests_queue_start(run->local, &request, &descriptors);

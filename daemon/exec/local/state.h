@@ -1,9 +1,9 @@
 /* The state that the files of the local executor share.
  *
- * A Run follows one attempt's cgroup from its creation to its removal. An event (a message from
- * the keeper, a timer, a control) only records what was learnt and calls run_advance(), which
- * takes whatever step is due. A step that fails for lack of a descriptor is taken again on a
- * timer.
+ * A Run follows one attempt's tree (proctrack/tree.h) from its creation to its removal. An event (a
+ * message from the keeper, a timer, a control) only records what was learnt and calls
+ * run_advance(), which takes whatever step is due. A step that fails for lack of a descriptor is
+ * taken again on a timer.
  *
  * local.c has the executor's operations, and link.c reads the keeper's events. Both call
  * advance.c, which calls a file for each step: orphan.c, control.c, leftovers.c and end.c. */
@@ -21,10 +21,10 @@ typedef struct Local Local;
 typedef struct UserCgroup UserCgroup;
 
 typedef enum Phase {
-    PHASE_DELAYED,  /* its start is held back; it has no cgroup */
+    PHASE_DELAYED,  /* its start is held back; it has no tree */
     PHASE_SENT,     /* the keeper has been asked to start it */
     PHASE_RUNNING,  /* the keeper watches its main process */
-    PHASE_UNKNOWN,  /* no keeper knows it, so its cgroup must tell whether it began */
+    PHASE_UNKNOWN,  /* no keeper knows it, so its tree must tell whether it began */
     PHASE_ORPHANED, /* its keeper died, and the daemon watches its main process */
     PHASE_DRAINING, /* its main process is gone */
     PHASE_ENDED,    /* its end is reported; it waits to be released */
@@ -35,7 +35,7 @@ typedef struct Exit {
     bool known;
     int status;  /* as from wait() */
     usec_t at;   /* or 0 */
-    bool empty;  /* the keeper found the cgroup empty */
+    bool empty;  /* the keeper found the tree empty */
     CgroupIo io; /* of the main process, and of the children that were waited for */
     StartStep failed_step;
     int cause;
@@ -80,7 +80,7 @@ typedef struct Run {
     /* NULL until it is adopted; for good if it is a stray, which belongs to no stored attempt. */
     Attempt *attempt;
     Phase phase;
-    uint64_t root_identity; /* CgroupRoot.identity when it was started */
+    uint64_t root_identity; /* TaskRoot.identity when it was started */
     bool known_to_keeper;   /* the present keeper has it */
     bool adopted;           /* from an earlier daemon */
     bool announced;         /* it was reported as running */
@@ -91,8 +91,10 @@ typedef struct Run {
     usec_t born_by; /* of an orphan: a CLOCK_BOOTTIME after its main process was forked */
     Exit exit;
     Backoff backoff;
-    Watch watch; /* of an orphan's pidfd, or of cgroup.events while it drains */
+    Watch watch; /* of an orphan's pidfd, or of its tree while it drains */
     Link link;   /* in Local.runs or Local.delayed */
+
+    int step_locks; /* exec.c: the file that its steps share; or -1 */
 
     /* leftovers.c */
     usec_t lingers_since; /* monotonic; 0 until its main process is found to have left some */
@@ -100,7 +102,7 @@ typedef struct Run {
 
     /* control.c */
     unsigned effects; /* still to be done */
-    uint64_t signals, main_signals;
+    uint64_t signals, main_signals, step_signals;
     bool terminated;
     Backoff control_backoff;
 
@@ -132,7 +134,7 @@ typedef struct Run {
 struct Local {
     Executor executor;
     LocalConfig config;
-    CgroupRoot *cgroup_root;
+    TaskRoot *root;
     char *linger_file; /* NULL if logging out ends nothing anyway */
     bool confining;    /* a BPF device filter restricts the GPUs */
     bool adopted_all, closing;
@@ -158,6 +160,7 @@ struct Local {
     bool complained;       /* a failure to connect was logged since the last success */
     bool ready;            /* the keeper has reported all its children */
     bool can_prefetch;     /* the keeper can hold prefetched starts */
+    bool passes_cores;     /* and gives each the cores of the task whose slot it takes */
     bool has_user_cgroups; /* the scheduler is shared, and the keeper can start tasks in them */
     bool urgent;           /* a request other than a release is queued */
     Timer lazy_flush;
@@ -186,12 +189,17 @@ struct Local {
     } counted; /* the core's totals at that time */
 };
 
+static inline Tree run_tree(const Run *run) {
+    return tree_at(&run->local->root->proctrack, run->path);
+}
+
+/* For the files of controllers. All else goes through run_tree(), which needs no cgroup. */
 static inline Cgroup run_cgroup(const Run *run) {
-    return cgroup_at(run->local->cgroup_root->tasks_fd, run->path);
+    return tree_folder(run_tree(run));
 }
 
 static inline bool local_has(const Local *local, Controller controller) {
-    return controllers_have(local->cgroup_root->controllers, controller);
+    return controllers_have(local->root->controllers, controller);
 }
 
 /* Whether a negative errno is a temporary lack of descriptors, processes or memory. */

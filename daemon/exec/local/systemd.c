@@ -2,12 +2,14 @@
 
 #include "daemon/exec/local/systemd.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 #include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "daemon/exec/local/logind.h"
 
 #define MANAGER                                                                                    \
@@ -112,8 +114,11 @@ bool systemd_is_stopping(const char *unit) {
            streq(state, "deactivating");
 }
 
-char *systemd_linger_file(const char *cgroup) {
-    if (!strstr(cgroup, "/user@"))
+char *systemd_linger_file(pid_t pid) {
+    _cleanup_free_ char *path = xasprintf("/proc/%d/cgroup", (int)pid);
+    _cleanup_buffer_ Buffer cgroups = {0};
+    (void)file_read_at(AT_FDCWD, path, 1 << 16, &cgroups);
+    if (!strstr(buffer_string(&cgroups), "/user@"))
         return NULL;
     const struct passwd *user = getpwuid(geteuid());
     return xasprintf(LINGER_FOLDER "/%s", user ? user->pw_name : "?");

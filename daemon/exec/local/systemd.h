@@ -22,5 +22,5 @@ bool systemd_is_stopping(const char *unit);
     "the scheduler and its tasks end when you log out of this machine\n"                           \
     "to keep them running: loginctl enable-linger"
 
-/* The file that must exist for a cgroup to outlast its user's logout; NULL if it does anyway. */
-char *systemd_linger_file(const char *cgroup);
+/* The file that must exist for a process to outlast its user's logout; NULL if it does anyway. */
+char *systemd_linger_file(pid_t pid);

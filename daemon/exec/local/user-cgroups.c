@@ -49,7 +49,7 @@ static bool share_equal(Share a, Share b) {
 }
 
 static Cgroup cgroup_of(const UserCgroup *user_cgroup) {
-    return cgroup_at(user_cgroup->local->cgroup_root->tasks_fd, user_cgroup->name.text);
+    return cgroup_at(user_cgroup->local->root->proctrack.fd, user_cgroup->name.text);
 }
 
 AttemptName user_cgroup_name(uid_t uid, bool preemptible) {
@@ -133,7 +133,7 @@ static bool has_room_below(Cgroup cgroup, uint64_t memory) {
 /* Where it can, it writes the cap at once, so that a task which starts next has it. The thread
  * writes it in any case, as it may still have an older one to write. */
 static int apply_cap(UserCgroup *user_cgroup) {
-    const CgroupRoot *root = user_cgroup->local->cgroup_root;
+    const TaskRoot *root = user_cgroup->local->root;
     Share cap = wanted_cap(user_cgroup);
     if (share_equal(cap, user_cgroup->cap))
         return 0;
@@ -161,7 +161,7 @@ static int apply_protection(UserCgroup *user_cgroup) {
         return 0;
     int r = cgroup_protect(cgroup_of(user_cgroup), wanted.cpus,
                            local->config.core->machine.total.of[RESOURCE_CPUS], wanted.memory,
-                           local->cgroup_root->controllers);
+                           local->root->controllers);
     if (r >= 0)
         user_cgroup->protection = wanted;
     return r;
@@ -179,12 +179,12 @@ static int cap_pids(Cgroup cgroup) {
 }
 
 static bool is_set_up(const UserCgroup *user_cgroup) {
-    return user_cgroup->root_identity == user_cgroup->local->cgroup_root->identity;
+    return user_cgroup->root_identity == user_cgroup->local->root->identity;
 }
 
 /* The cgroup may be there already, from an earlier daemon. */
 static int set_up(UserCgroup *user_cgroup) {
-    const CgroupRoot *root = user_cgroup->local->cgroup_root;
+    const TaskRoot *root = user_cgroup->local->root;
     Cgroup cgroup = cgroup_of(user_cgroup);
     int r = cgroup_ensure(cgroup);
     if (r < 0 ||
@@ -196,7 +196,7 @@ static int set_up(UserCgroup *user_cgroup) {
     user_cgroup->root_identity = root->identity;
     user_cgroup->cap = user_cgroup->protection = SHARE_UNKNOWN;
     user_cgroup->n_ooms = oom_count(cgroup);
-    user_cgroup->n_pool_ooms = oom_count(cgroup_root_tasks(root));
+    user_cgroup->n_pool_ooms = oom_count(tree_folder(task_root_trees(root)));
     return 0;
 }
 
@@ -265,7 +265,7 @@ uint64_t user_cgroup_cap_that_killed(const Run *run) {
     if (!user_cgroup)
         return 0;
     uint64_t n_ooms = oom_count(cgroup_of(user_cgroup)), cap = UINT64_MAX;
-    uint64_t n_pool_ooms = oom_count(cgroup_root_tasks(run->local->cgroup_root));
+    uint64_t n_pool_ooms = oom_count(tree_folder(task_root_trees(run->local->root)));
     if (n_ooms != user_cgroup->n_ooms)
         user_cgroup->reached_cap_at = clock_now(CLOCK_MONOTONIC);
     else if (n_pool_ooms != user_cgroup->n_pool_ooms)

@@ -4,8 +4,25 @@
 cgsched_verb=$1 cgsched_folder=$2
 shift 2
 
+# Prints the path of one of Slurm's commands. It passes over cgsched's own commands of the same names
+# (see `cgsched slurm-path`), and links to them, as they would queue the job on this machine.
+find_tool() (
+    set -f
+    IFS=:
+    for cgsched_place in $PATH /usr/local/bin /usr/bin /bin; do
+        cgsched_tool=${cgsched_place:-.}/$1
+        if [ -f "$cgsched_tool" ] && [ -x "$cgsched_tool" ]; then
+            case $(command -p readlink -f -- "$cgsched_tool") in
+            */cgsched | */cgsched/slurm/"$1") ;;
+            *) printf '%s\n' "$cgsched_tool" && exit ;;
+            esac
+        fi
+    done
+    exit 1
+)
+
 slurm() {
-    if ! cgsched_tool=$(PATH=$PATH:/usr/local/bin:/usr/bin:/bin && command -v "$1"); then
+    if ! cgsched_tool=$(find_tool "$1"); then
         echo "$1 is not in the task's PATH: install Slurm's commands, or run it with --on local" >&2
         exit 127
     fi

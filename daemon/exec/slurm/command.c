@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "base/embed.h"
-#include "daemon/exec/local/helper-cgroup.h"
 #include "daemon/exec/runner.h"
 #include "daemon/exec/slurm/script.h"
 
@@ -11,14 +10,6 @@
 #define LONGEST_COMPLAINT 600
 
 EMBED_TEXT(slurm_client_script, "daemon/exec/slurm/client.sh");
-
-void argument_add(Buffer *list, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(list, format, args);
-    va_end(args);
-    buffer_putc(list, '\0');
-}
 
 bool text_mentions(const char *text, const char *const *phrases) {
     for (; *phrases; phrases++)
@@ -51,26 +42,15 @@ static void report_unstarted(Cluster *cluster, const Command *command, int cause
     buffer_clear(&result.errors);
 }
 
-static void free_helper_cgroup(void *helper) {
-    helper_cgroup_free(helper);
-}
-
 /* A command with a job has the environment of that job's submitter, whose PATH, ENV or LD_PRELOAD
  * can make it run any code. The others run only client.sh and the system's tools. */
 static int start_child(Cluster *cluster, const Command *command, ChildRequest request,
                        Child **ret) {
     const SlurmConfig *config = &cluster->slurm->config;
-    _cleanup_close_ int cgroup_fd = -1;
-    if (config->shared && command->job) {
-        HelperCgroup *helper;
-        cgroup_fd = helper_cgroup_new(runner_executor(config->runner, EXECUTOR_LOCAL),
-                                      cluster->credentials.uid, &helper);
-        if (cgroup_fd < 0)
-            return cgroup_fd;
-        request.cgroup_fd = &cgroup_fd;
-        request.cleanup = free_helper_cgroup;
-        request.cleanup_data = helper;
-    }
+    Executor *local = runner_executor(config->runner, EXECUTOR_LOCAL);
+    if (config->shared && command->job)
+        return local->ops->start_helper(local, cluster->credentials.uid, request, command->done,
+                                        cluster, ret);
     return child_start(config->loop, &request, command->done, cluster, ret);
 }
 

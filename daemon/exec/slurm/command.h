@@ -19,5 +19,3 @@ void command_start(Cluster *cluster, const Command *command, Child **ret);
 char *command_complaint(const ChildResult *result);
 /* Whether the text has one of the phrases, which end in NULL. */
 bool text_mentions(const char *text, const char *const *phrases);
-/* Adds a formatted string to a list. */
-void argument_add(Buffer *list, const char *format, ...) _printf_(2, 3);

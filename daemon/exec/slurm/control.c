@@ -153,10 +153,10 @@ static const char *begin_command(Action action, Buffer *arguments) {
         if (action.signal == SIGKILL)
             string_list_add(arguments, "--batch");
         string_list_add(arguments, "--full");
-        argument_add(arguments, "--signal=%d", action.signal);
+        string_list_printf(arguments, "--signal=%d", action.signal);
         return "scancel";
     case ORDER_SIGNAL_MAIN:
-        argument_add(arguments, "%d", action.signal);
+        string_list_printf(arguments, "%d", action.signal);
         return "signal-main";
     default:
         return "scancel";

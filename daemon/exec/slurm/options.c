@@ -121,7 +121,7 @@ int sbatch_check(const Spec *spec, Error *error) {
     SPEC_OPTION_FOREACH (option)
         if (option->not_on_slurm && dict_is_set(&spec->options, option->key))
             return error_set(error, ERROR_NOT_SUPPORTED, "%s--%s does not carry over to Slurm\n%s",
-                             why, option->key, option->not_on_slurm);
+                             why, option->flag ?: option->key, option->not_on_slurm);
     if (spec->gpus % MILLI != 0)
         return error_set(error, ERROR_NOT_SUPPORTED,
                          "%sa share of a GPU does not carry over to Slurm\n"
@@ -152,23 +152,24 @@ usec_t sbatch_time_limit(const Spec *spec) {
 /* Amounts round up. Zero is left out: to sbatch, --mem=0 is all of a node's memory. */
 static void add_amount(Buffer *arguments, const char *flag, uint64_t amount, uint64_t unit) {
     if (amount > 0)
-        argument_add(arguments, "%s%" PRIu64, flag, DIV_ROUND_UP(amount, unit));
+        string_list_printf(arguments, "%s%" PRIu64, flag, DIV_ROUND_UP(amount, unit));
 }
 
 void sbatch_add_options(const Spec *spec, Buffer *arguments) {
     add_amount(arguments, "--cpus-per-task=", spec->cpus_capped ? spec->cpus : 0, MILLI);
     add_amount(arguments, "--mem=", spec->mem, MIB);
     if (spec->gpu_model && !streq(spec->gpu_model, "any") && spec->gpus > 0)
-        argument_add(arguments, "--gres=gpu:%s:%" PRIu64, spec->gpu_model, spec->gpus / MILLI);
+        string_list_printf(arguments, "--gres=gpu:%s:%" PRIu64, spec->gpu_model,
+                           spec->gpus / MILLI);
     else
         add_amount(arguments, "--gres=gpu:", spec->gpus, MILLI);
     add_amount(arguments, "--time=", spec->time, MINUTE);
     if (spec->partition)
-        argument_add(arguments, "--partition=%s", spec->partition);
+        string_list_printf(arguments, "--partition=%s", spec->partition);
     if (spec->account)
-        argument_add(arguments, "--account=%s", spec->account);
+        string_list_printf(arguments, "--account=%s", spec->account);
     if (spec->node)
-        argument_add(arguments, "--nodelist=%s", spec->node);
+        string_list_printf(arguments, "--nodelist=%s", spec->node);
     STRING_LIST_FOREACH (argument, spec->sbatch)
         string_list_add(arguments, argument);
 }

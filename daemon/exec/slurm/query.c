@@ -206,7 +206,7 @@ static void start_query(Cluster *cluster, const SlurmJob *env_job) {
         unsure |= job->phase == JOB_UNSURE;
     }
     cluster->changed = false;
-    argument_add(&arguments, "%u", cluster->credentials.uid);
+    string_list_printf(&arguments, "%u", cluster->credentials.uid);
     must(buffer_status(&arguments));
 
     Command command = {unsure ? "find" : "query", string_list_of(&arguments), env_job, &tickets,

@@ -78,7 +78,7 @@ static void add_indices(const Jobs *jobs, Buffer *arguments) {
             buffer_printf(&text, "-%" PRIu64, last);
     }
     must(buffer_status(&text));
-    argument_add(arguments, "--array=%s", buffer_string(&text));
+    string_list_printf(arguments, "--array=%s", buffer_string(&text));
 }
 
 /* The task's name comes first, for those who read squeue. */
@@ -88,8 +88,8 @@ static void add_name(const Jobs *jobs, Buffer *arguments) {
     buffer_puts(arguments, "--job-name=");
     for (size_t i = 0; name[i] && i < LONGEST_LABEL; i++)
         buffer_putc(arguments, isalnum((unsigned char)name[i]) || name[i] == '-' ? name[i] : '_');
-    argument_add(arguments, "%s" JOB_NAME_TAG TICKET_FORMAT "%s", *name ? "." : "", job->ticket,
-                 jobs->n > 1 ? "+" : "");
+    string_list_printf(arguments, "%s" JOB_NAME_TAG TICKET_FORMAT "%s", *name ? "." : "",
+                       job->ticket, jobs->n > 1 ? "+" : "");
 }
 
 /* Our flags come last, so that they override the user's. If the user's last flag lacks its
@@ -102,7 +102,7 @@ static void add_arguments(const Jobs *jobs, Buffer *arguments) {
     sbatch_add_options(first->attempt->task->spec, arguments);
     for (size_t i = 0; i < ELEMENTSOF(fixed); i++)
         string_list_add(arguments, fixed[i]);
-    argument_add(arguments, "--chdir=%s", buffer_string(&first->folder));
+    string_list_printf(arguments, "--chdir=%s", buffer_string(&first->folder));
     add_name(jobs, arguments);
     if (jobs->n > 1)
         add_indices(jobs, arguments);

@@ -1,10 +1,10 @@
-#include "cgroup/leftovers.h"
+#include "proctrack/leftovers.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cgroup/process.h"
+#include "protocol/keeper.h"
 
 #define ATTRIBUTE "user.cgsched.killed"
 #define MOST_NAMES 8
@@ -18,7 +18,6 @@ typedef struct Note {
 typedef struct Collector {
     Note note;
     size_t n_names, n_processes;
-    const char *own_name;
 } Collector;
 
 static int add_name(pid_t pid, void *userdata) {
@@ -33,7 +32,7 @@ static int add_name(pid_t pid, void *userdata) {
         return 0;
     buffer_truncate(&name, name.size - 1);
 
-    bool is_new = !streq(name.data, collector->own_name);
+    bool is_new = !streq(name.data, KEEPER_PROGRAM);
     for (size_t i = 0; i < collector->n_names; i++)
         is_new &= !streq(collector->note.names[i], name.data);
     if (is_new)
@@ -42,17 +41,17 @@ static int add_name(pid_t pid, void *userdata) {
     return 0;
 }
 
-int cgroup_kill_leftovers(Cgroup cgroup, const char *own_name) {
-    Collector collector = {.own_name = own_name};
-    (void)cgroup_each_process(cgroup, add_name, &collector);
+int tree_kill_leftovers(Tree tree) {
+    Collector collector = {0};
+    (void)tree_each_process(tree, add_name, &collector);
     if (collector.n_names > 0)
-        (void)cgroup_note(cgroup, ATTRIBUTE, &collector.note, sizeof(collector.note));
-    return cgroup_kill(cgroup);
+        (void)tree_note(tree, ATTRIBUTE, &collector.note, sizeof(collector.note));
+    return tree_kill(tree);
 }
 
-void cgroup_killed_leftovers(Cgroup cgroup, Buffer *names) {
+void tree_killed_leftovers(Tree tree, Buffer *names) {
     Note note;
-    if (cgroup_recall(cgroup, ATTRIBUTE, &note, sizeof(note)) < 0)
+    if (tree_recall(tree, ATTRIBUTE, &note, sizeof(note)) < 0)
         return;
     for (size_t i = 0; i < MOST_NAMES && *note.names[i]; i++) {
         buffer_append(names, note.names[i], strnlen(note.names[i], NAME_SIZE));

@@ -1,0 +1,15 @@
+/* The file of `srun --multi-prog`, in which each line gives a command to some ranks:
+ *
+ *     0      ./server
+ *     1-3,5  ./client --rank=%t --place=%o 'two words'
+ *     *      ./idle
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define MULTI_PROG_MOST_BYTES 60000 /* as in Slurm */
+
+/* Appends to a list the words of the first line that names the rank. */
+int multi_prog_command(const char *text, uint64_t rank, Buffer *words, Error *error);
