@@ -19,10 +19,11 @@ OBJECTS = Path(os.environ.get("BUILD_DIR", ROOT / "build")) / "obj"
 LAYERS = {
     "daemon": """daemon daemon/instance daemon/monitor daemon/hooks daemon/bus daemon/query
         daemon/exec daemon/files daemon/history daemon/store daemon/gpu daemon/config daemon/loop daemon/core
-        daemon/sched daemon/model cgroup protocol base""".split(),
-    "cli": """cli cli/commands cli/top cli/advise cli/report cli/logs cli/foreground cli/args cli/output
-        lib cgroup protocol base""".split(),
-    "keeper": "keeper cgroup protocol base".split(),
+        daemon/sched daemon/model proctrack cgroup protocol base""".split(),
+    "cli": """cli cli/slurm cli/commands cli/top cli/advise cli/report cli/results cli/logs cli/foreground cli/args
+        cli/output lib proctrack cgroup protocol base""".split(),
+    "keeper": "keeper proctrack cgroup protocol base".split(),
+    "stamp": "stamp protocol base".split(),
 }
 
 

@@ -16,7 +16,7 @@ from threading import Event
 from figures import Figure, heading, row, verdict
 from history import add_history, limit_queue, submit_and_cancel
 from scale import MILLION
-from tools import TRUE, Cgsched, Step, timed
+from tools import TRUE, Cgsched, Step, timed, wait_until
 
 SCALE = float(os.environ.get("GROWTH_SCALE", "1"))
 STOCK = 2000  # held tasks for the other client to cancel; they have the first ids
@@ -54,7 +54,12 @@ def one_offs(cgsched: Cgsched, size: int, padding: int = 0) -> Request:
 
 
 def clean(cgsched: Cgsched, size: int) -> Request:
+    """The tasks are archived at either size, as those that are still in memory cost much less."""
+    (cgsched.state / "cgsched.conf").write_text("history-cache = 0\n")
+    cgsched.shut_down()
+    cgsched.start()
     add_history(cgsched, size)
+    wait_until(lambda: cgsched.json("info")["submits_in_memory"] <= 1)
     return quietly(cgsched, f"clean {STOCK + 1}-{STOCK + size}")
 
 
@@ -66,6 +71,18 @@ def rounds(cgsched: Cgsched, size: int) -> Request:
 def over_a_sweep(line: str, cgsched: Cgsched, size: int) -> Request:
     cgsched("submit", "--hold", "--name=task-{}", f"--array=1-{size}", TRUE)
     return quietly(cgsched, line)
+
+
+def archived_sweep(line: str, cgsched: Cgsched, size: int) -> Request:
+    """Each task fails for a prerequisite of its own, and so has its own row, like one that ran."""
+    first = cgsched("submit", "--hold", f"--array=1-{size}", TRUE)
+    tasks = cgsched("submit", f"--after-each={first}", f"--array=1-{size}", TRUE)
+    cgsched("cancel", first)
+    (cgsched.state / "cgsched.conf").write_text("history-cache = 0\n")
+    cgsched.shut_down()
+    cgsched.start()
+    wait_until(lambda: cgsched.json("info")["submits_in_memory"] <= 1)
+    return quietly(cgsched, line.format(ids=tasks, job=tasks.split("-")[1]))
 
 
 def dependents(cgsched: Cgsched, size: int) -> Request:
@@ -102,9 +119,11 @@ CASES = {
     "starts": Case("the first 1,000 starts of {} tasks, each with its own `--time`", 50_000, starts),
     "one-offs": Case("queueing and cancelling {} one-off tasks", 100_000, one_offs),
     "environments": Case("the same for {} with distinct 5 KB environments", 10_000, partial(one_offs, padding=5000)),
-    "clean": Case("`clean` of {} one-off tasks", 100_000, clean),
+    "clean": Case("`clean` of {} archived one-off tasks", 100_000, clean),
     "rounds": Case("four rounds of submitting and cancelling {}", MILLION, rounds),
     "list-name": Case("`list --name '*x*'` over {}", 4 * MILLION, partial(over_a_sweep, "list --name '*x*' 2>/dev/null")),
+    "list-csv": Case("`list --csv` of an archived sweep of {}", 100_000, partial(archived_sweep, "list --csv {ids}")),
+    "sacct": Case("`sacct` of an archived array of {}", 100_000, partial(archived_sweep, "sacct -j {job}")),
     "cancel-all": Case("`cancel --all` of {}", 4 * MILLION, partial(over_a_sweep, "cancel --all"), selects_all=True),
     "set-all": Case("`set --priority` of {}", MILLION, partial(over_a_sweep, "set --name '*-*' --priority 1")),
     "dependents": Case("a cancel that fails {} dependents", MILLION, dependents),

@@ -6,11 +6,20 @@ from functools import partial
 
 from figures import compare, heading, interleave
 from speed import COLUMNS, rate
-from tools import Cgsched, Xargs
+from tools import BareLoop, Cgsched, Xargs
 
 COUNT = 1000  # emulation is slow
 # Each task needs about a sixth of what is asked for it.
 HOLD = 'import time; data = b"x" * (80 << 20); time.sleep(3)'
+
+
+class Prefetching(Cgsched):
+    """An emulated task takes longer than the default `send-ahead`, so its start is not prefetched."""
+
+    def start(self) -> None:
+        self.state.mkdir(mode=0o700)
+        (self.state / "cgsched.conf").write_text("send-ahead = 200ms\n")
+        super().start()
 
 
 def sweep_seconds(memory: str) -> float:
@@ -27,9 +36,11 @@ def main() -> None:
     if any(enforced[limit] != "cgroup" for limit in ("cpu", "memory", "pids")):
         sys.exit(f"tasks lack a controller here ({enforced}): run `make bench-vm`")
 
-    rates = interleave({"cgsched": partial(rate, Cgsched, COUNT), "xargs": partial(rate, Xargs, COUNT)})
+    rates = interleave({tool.__name__: partial(rate, tool, COUNT) for tool in (Cgsched, Prefetching, BareLoop, Xargs)})
     heading(*COLUMNS)
-    compare(f"{COUNT:,} tasks, with controllers", rates["cgsched"], "xargs", rates["xargs"], "/s")
+    compare(f"{COUNT:,} tasks, with controllers", rates["Cgsched"], "xargs", rates["Xargs"], "/s")
+    compare("the same", rates["Cgsched"], "a bare loop", rates["BareLoop"], "/s", least=0.9)
+    compare("the same with `send-ahead = 200ms`", rates["Prefetching"], "a bare loop", rates["BareLoop"], "/s")
     times = interleave({memory: partial(sweep_seconds, memory) for memory in ("auto:500M", "500M")})
     compare("16 tasks in 1G, `--mem auto:500M`", times["auto:500M"], "`--mem 500M`", times["500M"], "s")
 

@@ -10,16 +10,21 @@ import growth
 import history
 import rules
 import scale
+import slurm_commands
 import speed
+import sweeps
 from figures import ROUNDS
 from tools import SLOTS
 
 PARTS: dict[str, Callable[[], None]] = {
     "throughput": speed.throughput,
+    "container": speed.container,
     "commands": speed.commands,
     "chain": speed.chain,
     "cancel": speed.cancel,
     "calls": speed.calls,
+    "batches": sweeps.batches,
+    "results": sweeps.results,
     "million": scale.million,
     "long_queues": scale.long_queues,
     "shapes": scale.shapes,
@@ -30,6 +35,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "sampling": scale.sampling,
     "containment": containment.containment,
     "slurm": speed.slurm,
+    "sbatch_array": slurm_commands.sbatch_array,
+    "slurm_queries": slurm_commands.slurm_queries,
+    "submitit": slurm_commands.submitit,
 }
 
 

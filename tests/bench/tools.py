@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 BUILD = Path(os.environ.get("BUILD_DIR", "build")).resolve()
+PORTABLE = Path(os.environ["PORTABLE"]).resolve() if os.environ.get("PORTABLE") else None
 SLOTS = len(os.sched_getaffinity(0))
 TRUE = "/bin/true"
 
@@ -279,6 +280,65 @@ class Cgsched(Tool):
         self.crash()
         self.start()
         return len(self.json("list", "--state=paused"))
+
+
+class Limited(Cgsched):
+    """Each task has a memory limit and a CPU limit."""
+
+    def sweep(self, count: int, *options: str) -> None:
+        super().sweep(count, "--mem=100M", "--cpus=1", *options)
+
+
+class BareLoop(Cgsched):
+    """The scheduler only provides the cgroup, with the controllers that its tasks would get."""
+
+    def start(self) -> None:
+        super().start()
+        self.cgroup = Path(self.json("info")["cgroup"]) / "tasks"
+
+    def sweep(self, count: int, *options: str) -> None:
+        self.run(BUILD / "tests/bench/bare-loop", self.cgroup, self.slots, count, TRUE)
+
+
+class Filtered(Cgsched):
+    """Under a seccomp filter like Docker's, so with epoll and clone."""
+
+    def start(self) -> None:
+        self.daemon[:0] = [str(BUILD / "tests/confine"), "--same-user"]
+        super().start()
+
+
+class Contained(Cgsched):
+    """The same as the user nobody, so without cgroups too. It takes root."""
+
+    def start(self) -> None:
+        for program in ("cgschedd", "cgsched-keeper"):
+            shutil.copy(BUILD / program, self.folder)
+        shutil.chown(self.folder, "nobody")
+        self("start", "--cpus", self.slots, stderr=subprocess.DEVNULL)
+
+    def __call__(self, *argv: object, **more: Any) -> str:
+        return self.run(BUILD / "tests/confine", self.program, *argv, **more)
+
+
+class Portable(Cgsched):
+    """The programs of the portable build, from the folder that $PORTABLE names."""
+
+    program = f"{PORTABLE}/bin/cgsched"
+
+    def start(self) -> None:
+        self.daemon[0] = f"{PORTABLE}/bin/cgschedd"
+        super().start()
+
+
+class Relay(Tool):
+    """The floor of a scheduler behind sd-bus; see relay.c."""
+
+    program = str(BUILD / "tests/bench/relay")
+
+    def start(self) -> None:
+        self.spawn(self.program, "serve", "socket")
+        wait_until(lambda: self.run(self.program, "Call", "socket", 1, check=False, stderr=subprocess.DEVNULL))
 
 
 KNOWN: list[type[Tool]] = [Cgsched, Xargs, TaskSpooler, Parallel, Pueue, Slurm]

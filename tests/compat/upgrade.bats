@@ -137,6 +137,34 @@ upgrade_by() {
     state_is 1 running
 }
 
+@test "the manual's steps upgrade under a running task, replace the keeper, and go back" {
+    grep -q 'define STORE_VERSION 1' -r "$RELEASE_SOURCE/daemon" || skip "the steps are from 0.1.0"
+    released submit --shell 'echo >started; until [ -e go ]; do sleep 0.02; done'
+    released submit --after 1 -- true
+    released submit --hold -- true
+    wait_for_file started
+    released stop
+    cp "$CGSCHED_DIR/store.db" backup.db
+    cgsched stop && cgsched start
+    contains "$(cgsched info)" "of an older release"
+
+    cgsched drain
+    touch go
+    cgsched wait --state running
+    cgsched stop && cgsched start
+    cgsched undrain
+    program_is keeper_pid "$BUILD_DIR/cgsched-keeper"
+    lacks "$(cgsched info)" "of an older release"
+    cgsched wait 1-2
+
+    cgsched halt
+    mkdir aside
+    mv "$CGSCHED_DIR"/store.db* aside
+    cp backup.db "$CGSCHED_DIR/store.db"
+    run -1 released wait 1
+    equal "$(released list --json | jq -c 'map(.reason // .state)')" '["lost","dependency","paused"]'
+}
+
 @test "a request that its daemon does not know fails with the same advice" {
     if grep -rq --include=options.c '"linger"' "$RELEASE_SOURCE"; then
         skip "this release knows --linger, the option that is tried here"
@@ -147,11 +175,22 @@ upgrade_by() {
     contains "$output" "cgsched stop && cgsched start"
 }
 
+@test "results fails with that advice too, if its daemon cannot list them" {
+    if grep -rq --include=options.c '"packed"' "$RELEASE_SOURCE"; then
+        skip "this release lists results"
+    fi
+    released submit --shell 'echo 42 >$CGSCHED_RESULT'
+    released wait 1
+    run -125 cgsched results 1
+    contains "$output" "does not know the request"
+}
+
 @test "today's CLI reads from its daemon, and halts it" {
     released submit --shell 'echo out; echo result >$CGSCHED_RESULT'
     released submit -- sleep 1000
     equal "$(cgsched fetch --timeout 1m 1) $(cgsched logs -f 1)" "result out"
     wait_for_state 2 running
+    equal "$(cgsched list --csv | cut -d, -f1,5 | xargs) $(cgsched list --json | jq length)" 'id,state 1,done 2,running 2'
     program_is pid "$RELEASE_BUILD/cgschedd"
     local pids pid
     pids=$(cgsched info --json | jq '.pid, .keeper_pid' && field 2 pid)
@@ -216,4 +255,13 @@ upgrade_by() {
             (if .kind == "call" then 0 else 1 end)] | add) as $seconds |
         .rows[0] | .tasks == ($tasks | length) and .attempts == ($runs | length) and .attempts > .tasks and
         (.cpu_hours * 3600 - $seconds | fabs) < 0.001'
+}
+
+@test "a sweep that the release stored keeps {.}, {#} and {1} as text" {
+    released submit --hold --each - -- echo {} '{.}' '{#}' '{%}' '{1/}' <<<a/b.c
+    released submit --hold --grid f=a/b.c --shell 'echo {f} {f.} "{#}"'
+    released stop
+    cgsched resume 1-2
+    cgsched wait 1-2
+    equal "$(cgsched logs --no-prefix 1-2)" $'a/b.c {.} {#} {%} {1/}\na/b.c {f.} {#}'
 }

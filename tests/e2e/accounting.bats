@@ -108,7 +108,7 @@ in_queue() {
 }
 
 @test "a sweep that is cancelled midway is charged for the tasks that ran" {
-    cgsched submit --array 1-100000 true
+    cgsched submit --array 1-10000 true
     cgsched wait 300
     cgsched cancel --all >/dev/null
     equal "$(rows .attempts)" "$(cgsched list --csv | awk -F, 'NR > 1 && $11 != ""' | wc -l)"

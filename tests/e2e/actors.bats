@@ -47,7 +47,7 @@ fails_with() {
     equal "$(cgsched call shell 'echo "$n $CGSCHED_ACTOR $CGSCHED_WORKER $CGSCHED_PROTOCOL"')" "301 shell 0 lines"
     equal "$(cgsched resources --json | jq .cpus.used)" 3
     equal "$(cgsched call shell 'echo $$; echo note >&2')" "$(workers .pid)"
-    grep -qx "$(workers .pid)" "$(field 1 cgroup)/cgroup.procs"
+    ! has_cgroups || grep -qx "$(workers .pid)" "$(field 1 cgroup)/cgroup.procs"
     equal "$(cgsched logs --stderr 1)" note
 }
 
@@ -193,6 +193,15 @@ fails_with() {
     cgsched actor start typo no-such-program
     run -1 cgsched wait 1
     contains "$output" no-such-program
+}
+
+@test "a call whose worker crashed says how to read that worker's last words" {
+    start_shell
+    run -1 cgsched call shell 'echo last words >&2; exit 3'
+    hint=$(sed -n 's/^  to see what it printed: //p' <<<"$output")
+    equal "$(cgsched call shell 'echo restarted')" restarted
+    equal "$(eval "$hint")" 'last words'
+    contains "$(cgsched show 2)" "$hint"
 }
 
 @test "too much output or half a line fails that call" {

@@ -43,6 +43,8 @@ as() {
     equal "$(stat -c %a "$part") $(find "$part" -ignore_readdir_race -printf '%U:%G\n' | sort -u)" "700 $ANN:$ANN"
     run -1 as $BOB cat "$part/results/000/5.1"
     run -2 as $BOB ./cgsched fetch 5
+    equal "$(as $ANN ./cgsched results --json 1,3 | jq -c 'map(.result)')" '["put","small"]'
+    equal "$(as $BOB ./cgsched results --json --all-users 1,3 | jq -c 'map(.result)')" '[null,null]'
     run -2 as $BOB ./cgsched submit --input 5 true
 }
 

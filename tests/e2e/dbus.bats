@@ -31,6 +31,25 @@ client() {
     contains "$output" $'task 1 is done\nhello\norg.cgsched.Error.NeverFits'
 }
 
+@test "declared files, after-tree, a retry downstream and a series, in D-Bus's own types" {
+    echo one >in
+    cgsched start
+    run -0 client '
+copy = {"argv": ["sh", "-c", "echo $(cat in) $WORD >out"], "cwd": os.getcwd(), "reads": ["in"], "writes": ["out"]}
+scheduler.Submit(copy)
+scheduler.Submit({"argv": ["sh", "-c", "cat out >>gathered"], "cwd": os.getcwd(), "after-tree": 1})
+scheduler.Wait({"ids": 2})
+scheduler.Submit(copy)
+scheduler.Wait({"ids": 3})
+changes = dbus.Dictionary({"env": ["WORD=again"]}, signature="sv")
+scheduler.Retry({"ids": 1, "downstream": True, "changes": changes})
+scheduler.Wait({"ids": 2})
+scheduler.Submit({"argv": ["true"], "every": 86400, "begin": 4e9})
+fresh, series = scheduler.List({"ids": "3-4"})["tasks"]
+print(int(fresh["up_to_date"]), int(series["every"]), int(series["next_run_at"]))'
+    equal "$output, $(xargs <gathered)" '1 86400 4000000000, one one again'
+}
+
 @test "the page names each method and signal that introspection lists" {
     cgsched start
     busctl --address "unix:path=$CGSCHED_DIR/socket" introspect "$NAME" "$OBJECT" "$NAME" |

@@ -86,6 +86,7 @@ needs_no_io_controller() {
 }
 
 @test "without the io controller, strict refuses both" {
+    needs_cgroups "with strict, no scheduler starts without them"
     settings "strict = yes"
     needs_no_io_controller
     for flag in --io-max=10M --io-weight=50; do

@@ -34,7 +34,9 @@ first_example() {
     run -0 first_example sweeps
     contains "$output" 'training with 0.01 and 2'
     run -0 first_example coming-from
-    contains "$output" $'\n1\n2\n3'
+    equal "$output" $'1\n2\n3'
+    equal "$(first_example parallel | tail -n 1)" 'photos/b.png becomes b.jpg'
+    equal "$(first_example comparing | awk '{ print $NF }' | xargs)" 'product 12 9 8'
     first_example scripts
     equal "$(<sorted.txt)" $'1\n2\n3'
     equal "$(<logs/head_2.out)" "$(head -n 2 /etc/passwd)"
@@ -59,6 +61,12 @@ first_example() {
     [[ -s report.html ]]
 }
 
+@test "the README's first tasks run" {
+    awk '/^export PATH/ { inside = 1; next } inside && /^```/ { exit } inside' "$SOURCE_ROOT/README.md" >readme.sh
+    run -0 timeout "$PATIENCE" bash -e readme.sh 3>&-
+    contains "$output" $'2: training at 0.1\n3: training at 0.01'
+}
+
 @test "the first example of the guide to accounting runs" {
     run -0 first_example accounting
     contains "$output" "$(id -un)"
@@ -81,7 +89,11 @@ first_example() {
     contains "$output" 'of memory, '
 }
 
-@test "the first example of the guide to limits runs" {
+@test "the first examples of the guides to limits, sessions and srun run" {
     first_example resources
     equal "$(field 1 limits.memory)" $((400 << 20))
+    first_example sessions
+    equal "$(field 2 name) $(field 2 state)" 'alloc cancelled'
+    run -0 first_example slurm-steps
+    contains "$output" '2: rank 2 of 3'
 }

@@ -8,14 +8,16 @@ finding() {
 }
 
 @test "doctor lists every check, gives a fix with each warning, and starts nothing" {
+    needs_cgroups "tests/container has the checks without them"
     run -0 cgsched doctor --json
     equal "$(jq -r 'map(.check) - ["io.weight"] | join(" ")' <<<"$output")" \
-        "kernel io_uring keeper settings disk cgroup cgroup.kill cpu cpuset memory pids io gpus bpf linger"
+        "kernel io_uring clone3 keeper settings state disk cgroup cgroup.kill cpu cpuset memory pids io gpus bpf linger"
     equal "$(jq 'map(select(.status != "ok" and .fix == null))' <<<"$output")" "[]"
     [[ ! -e $CGSCHED_DIR/socket ]]
 }
 
 @test "doctor agrees with the daemon on each controller, and leaves its cgroups as they were" {
+    needs_cgroups "it compares them"
     run -0 cgsched doctor --json
     cgsched info --json >info.json
     for limit in cpu memory pids io; do
@@ -29,7 +31,7 @@ finding() {
 @test "doctor names a bad setting that keeps the daemon from starting" {
     settings "[general]" "strict = perhaps"
     run -1 cgsched doctor --json
-    equal "$(finding settings status) $(finding cgroup status)" "failed ok"
+    equal "$(finding settings status) $(finding cgroup 'status != "failed"')" "failed true"
     contains "$(finding settings detail)" perhaps
     settings
 }

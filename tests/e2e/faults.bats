@@ -31,10 +31,11 @@ load helpers
 }
 
 @test "a time limit and a cancel in progress carry on through a crash" {
-    cgsched submit --cpus 0 --time 2s --shell -- 'echo >limited; sleep 999'
+    cgsched submit --cpus 0 --time 1h --shell -- 'echo >limited; sleep 999'
     cgsched submit --cpus 0 --grace 2s --shell -- 'trap "" TERM; echo >stubborn; sleep 999'
     wait_for_file limited
     wait_for_file stubborn
+    cgsched set --time 2s 1
     cgsched cancel --no-wait 2
     crash_daemon
     run -1 cgsched wait 1 2

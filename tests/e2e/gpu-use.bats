@@ -10,6 +10,7 @@ load gpus
     run -1 cgsched wait 2
     contains "$output" "it passed its GPU memory limit of 10G (peak 11.7G)"
     contains "$output" "cgsched retry --gpu-mem 20G 2"
+    contains "$(cgsched show 2)" "cgsched retry --gpu-mem 20G 2"
     equal "$(outcome 2) $(field 2 enforced.gpu_memory) $(field 1 state)" "failed oom sampled running"
     lacks "$(cgsched show 2)" "retry --mem"
     equal "$(cgsched advise --json 2 | jq -r '.[0].flags')" "--gpu-mem 20G"

@@ -7,6 +7,9 @@
 
 bats_require_minimum_version 1.5.0
 
+# shellcheck source=json.bash
+source "${BASH_SOURCE[0]%/*}/json.bash"
+
 # The programs come from $BUILD_DIR, $CGSCHED_BUILD or build/; without those, from PATH.
 SOURCE_ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 BUILD_DIR=${BUILD_DIR:-${CGSCHED_BUILD:-build}}
@@ -113,12 +116,14 @@ lacks() {
 
 # field ID KEY: a key of the task's record; KEY may be any jq path, such as limits.cpus.
 field() {
-    cgsched show --json "$1" | jq -r ".$2"
+    json_value "$(cgsched show --json "$1")" "$2"
 }
 
 # outcome ID: "STATE REASON", such as "failed timeout".
 outcome() {
-    cgsched show --json "$1" | jq -r '"\(.state) \(.reason)"'
+    local record
+    record=$(cgsched show --json "$1")
+    echo "$(json_value "$record" state) $(json_value "$record" reason)"
 }
 
 # state_is ID STATE
@@ -147,8 +152,39 @@ is_alive() {
     ! is_gone "$1"
 }
 
+# Whether a scheduler would have cgroups here. It starts none.
+has_cgroups() {
+    cgsched doctor --json | jq -e 'any(.check == "cgroup.kill")' >/dev/null
+}
+
+# needs_cgroups WHY
+needs_cgroups() {
+    has_cgroups || skip "it takes cgroups: $1"
+}
+
+# The folder that has one such as 7.2 for each attempt: the tasks' cgroup, or what takes its place.
+trees_folder() {
+    cgsched info --json | jq -r 'if .cgroup then .cgroup + "/tasks" else .state_dir + "/trees" end'
+}
+
+# is_frozen ID: by its cgroup, or without one by SIGSTOP.
+is_frozen() {
+    local cgroup pid
+    read -r cgroup pid < <(cgsched show --json "$1" | jq -r '"\(.cgroup) \(.pid)"')
+    if [[ $cgroup == null ]]; then
+        grep -q '^State:.T' "/proc/$pid/status"
+    else
+        grep -qx 'frozen 1' "$cgroup/cgroup.events"
+    fi
+}
+
+# Starts the daemon, for a test that reads stderr. The first command may warn about the machine.
+start_quietly() {
+    cgsched info >/dev/null 2>&1
+}
+
 daemon_pid() {
-    cgsched info --json | jq -r .pid
+    json_value "$(cgsched info --json)" pid
 }
 
 # Kills the daemon with SIGKILL. Tasks run on, and the next command starts another.

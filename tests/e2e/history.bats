@@ -90,6 +90,18 @@ store_is_under() {
     contains "$(cgsched list)" "43004 cancelled"
 }
 
+@test "the pages of a large sweep are the same once it is archived" {
+    cgsched submit --hold --array 1-12000 echo {}
+    cgsched cancel 3000-7000 >/dev/null
+    cgsched cancel 2-12000 >/dev/null
+    cgsched list --csv 2-12000 >before
+    cgsched cancel 1
+    archived
+    cgsched list --csv 2-12000 | cmp - before
+    equal "$(cut -d, -f1,4,5 before | sed -n '2p; $p' | xargs)" '2,2,cancelled 12000,12000,cancelled'
+    equal "$(cgsched retry --hold 12000) $(field 11999 state)" '12000 cancelled'
+}
+
 @test "a retry revives archived dependents, however far down" {
     cgsched submit --shell 'test -e ok'
     cgsched submit --after 1 -a 1-2 true

@@ -4,7 +4,7 @@
 load helpers
 
 # A task that records its runs in a file, and goes on once the file `go` is there.
-GATED='echo ran >>ledger; until [ -e go ]; do sleep 0.02; done'
+GATED='echo ran >>ledger; until [ -e go ]; do sleep 0.1; done'
 
 keeper_pid() {
     cgsched info --json | jq -r .keeper_pid
@@ -80,7 +80,7 @@ other_keeper() {
     keeper=$(keeper_pid)
     kill -STOP "$keeper"
     cgsched submit --shell 'echo ran >>ledger'
-    wait_until test -d "$(cgsched info --json | jq -r .cgroup)/tasks/2.1"
+    wait_until test -d "$(trees_folder)/2.1"
     kill -KILL "$keeper"
     cgsched wait 2
     equal "$(<ledger) $(field 2 attempt)" "ran 1"
@@ -91,12 +91,12 @@ other_keeper() {
 @test "a start whose cgroup was taken away may have run, so it is not made again" {
     local keeper cgroup
     keeper=$(keeper_pid)
-    cgroup=$(cgsched info --json | jq -r .cgroup)/tasks/1.1
+    cgroup=$(trees_folder)/1.1
     kill -STOP "$keeper"
     cgsched submit -- true
     wait_until test -d "$cgroup"
     cgsched show 1 # the turn that made the cgroup is over
-    rmdir "$cgroup"
+    rmdir "$cgroup" || rm -r "$cgroup"
     kill -KILL "$keeper"
     run -1 cgsched wait 1
     equal "$(outcome 1)" "failed lost"
@@ -137,6 +137,7 @@ other_keeper() {
 }
 
 @test "cgroups that a task made for itself go with it" {
+    needs_cgroups "the task makes some"
     cgsched submit --shell "$GATED"'; g=$(cat folder); mkdir -p $g/a/b; sleep 999 &
         echo $! >$g/a/b/cgroup.procs && echo $! >pid'
     wait_for_file ledger

@@ -4,9 +4,9 @@
 
 load helpers
 
-# in_100_mb COMMAND...: runs it with that much address space.
-in_100_mb() {
-    (ulimit -v 100000 && exec "$@")
+# in_40_mb COMMAND...: runs it with that much address space.
+in_40_mb() {
+    (ulimit -v 40000 && exec "$@")
 }
 
 # as_replacements COUNT PREFIX SUFFIX: the checksum of COUNT times U+FFFD between two texts.
@@ -16,14 +16,14 @@ as_replacements() {
 
 @test "fetch --json and logs --json print more than the client's memory holds" {
     [[ -z ${SANITIZE:-} ]] || skip "AddressSanitizer reserves terabytes of addresses"
-    local size=40000000
+    local size=16000000
     cgsched submit --shell "head -c $size /dev/zero | tee \$CGSCHED_RESULT"
     cgsched wait 1
     local members
     members="\"id\": 1, \"size\": $size, \"checksum\": \"$(field 1 result.checksum)\""
-    equal "$(in_100_mb cgsched fetch --json 1 | cksum)" \
+    equal "$(in_40_mb cgsched fetch --json 1 | cksum)" \
         "$(as_replacements "$size" "[\n{$members, \"data\": \"" '"}\n]\n')"
-    equal "$(in_100_mb cgsched logs --json 1 | cksum)" \
+    equal "$(in_40_mb cgsched logs --json 1 | cksum)" \
         "$(as_replacements "$size" '[\n{"id": 1, "attempt": 1, "stdout": "' '"}\n]\n')"
 }
 

@@ -8,18 +8,27 @@ store_has_grown() {
     (($(stat --format=%s "$CGSCHED_DIR/store.db-wal") > $1))
 }
 
-# Ends the daemon, the keeper and the tasks at once, and removes their cgroups. Sets $went_down.
+# Ends the daemon, the keeper and the tasks at once, and removes their cgroups or folders. Sets
+# $went_down.
 go_down() {
-    local info root
-    info=$(cgsched info --json)
-    root=$(jq -r .cgroup <<<"$info")
+    local keeper trees
+    keeper=$(cgsched info --json | jq .keeper_pid)
+    trees=$(trees_folder)
     crash_daemon
-    echo 1 >"$root/keeper/cgroup.kill"
-    echo 1 >"$root/tasks/cgroup.kill"
-    went_down=$EPOCHREALTIME
-    wait_until grep -qx 'populated 0' "$root/tasks/cgroup.events"
-    wait_until is_gone "$(jq .keeper_pid <<<"$info")"
-    wait_until find "$root/tasks" -depth -type d -delete
+    kill -STOP "$keeper"
+    if [[ -e $trees/cgroup.kill ]]; then
+        kill -KILL "$keeper"
+        echo 1 >"$trees/cgroup.kill"
+        went_down=$EPOCHREALTIME
+        wait_until grep -qx 'populated 0' "$trees/cgroup.events"
+        wait_until find "$trees" -depth -type d -delete
+    else
+        # shellcheck disable=SC2046 # a list of pids
+        kill -KILL $(ps -o pid= --ppid "$keeper") "$keeper"
+        went_down=$EPOCHREALTIME
+        rm -r "$trees"
+    fi
+    wait_until is_gone "$keeper"
 }
 
 @test "a task that is lost in a reboot ran until it was last seen, and keeps what it had used" {

@@ -147,8 +147,11 @@ teach() {
 @test "--grow doubles time, up to the maximum, and a plain failure does not grow" {
     settings 'max-time = 350ms'
     cgsched submit --grow --time 100ms sleep 999
-    cgsched submit --grow --time 300ms false
-    run -1 cgsched wait 1-2
+    run -1 cgsched wait 1
+    settings 'max-time = 2h'
+    cgsched reload
+    cgsched submit --grow --time 1h false
+    run -1 cgsched wait 2
     equal "$(field 1 'history | map(.grew_from_time) | join(" ")') $(field 1 limits.time)" "0.1 0.2 0.35"
     equal "$(outcome 1), $(field 2 attempt)" "failed timeout, 1"
 }

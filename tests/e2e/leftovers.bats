@@ -41,7 +41,10 @@ has_no_main_process() {
 }
 
 @test "the time limit ends the lingering, without failing the task" {
-    cgsched run --linger 1h --time 1s --bash "$(idler) exit 0"
+    cgsched submit --linger 1h --time 1h --bash "$(idler) exit 0"
+    wait_until has_no_main_process 1
+    cgsched set --time 1s 1
+    cgsched wait 1
     equal "$(outcome 1) $(field 1 'killed[]')" "done exit sleep"
 }
 

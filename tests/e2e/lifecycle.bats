@@ -143,7 +143,7 @@ load helpers
 }
 
 @test "the command that starts the daemon keeps none of its descriptors open" {
-    timeout "$PATIENCE" bash -c 'id=$(cgsched submit sleep 999 2>&1 7>&1) && [[ $id == 1 ]]'
+    timeout "$PATIENCE" bash -c 'said=$(cgsched submit sleep 999 2>&1 7>&1) && grep -qx 1 <<<"$said"'
 }
 
 @test "many commands at once start one daemon" {
@@ -251,9 +251,9 @@ load helpers
     equal "$(cgsched submit --array 1-200 -- /bin/true)" 2-201
     cgsched wait --all
     equal "$(cgsched list --json | jq -c '[length, (map(.state) | unique)]')" '[201,["done"]]'
-    cgroup=$(cgsched info --json | jq -r .cgroup)
+    trees=$(trees_folder)
     nothing_is_left() {
-        [[ -z $(find "$cgroup" -type d -name '[0-9]*.[0-9]*') ]] && (($(count_descriptors) <= before))
+        [[ -z $(find "$trees" -type d -name '[0-9]*.[0-9]*') ]] && (($(count_descriptors) <= before))
     }
     wait_until nothing_is_left
 }
@@ -268,6 +268,7 @@ load helpers
 }
 
 @test "halt leaves no keeper or cgroup after the last task ended while no daemon ran" {
+    needs_cgroups "it looks at them"
     cgsched submit --shell 'touch began; until [ -e go ]; do sleep 0.02; done'
     wait_until test -e began
     local cgroup

@@ -14,6 +14,10 @@ follow() {
     background cgsched logs -f "$@" >followed 2>said
 }
 
+has_history() {
+    cgsched show --json "$1" | jq -e '.history | length > 0' >/dev/null
+}
+
 has_lines() {
     (($(wc -l <"$1") >= $2))
 }
@@ -110,6 +114,29 @@ has_lines() {
     touch go
     exit_code_is "$!" 0
     equal "$(cat followed)" $'try 1\ntry 2'
+}
+
+@test "an earlier attempt's file is read if %r keeps it, and an appended one is followed once" {
+    local try='echo "try $CGSCHED_ATTEMPT"; [ $CGSCHED_ATTEMPT = 2 ]'
+    cgsched submit --retries 1 --retry-delay 0 -o 'f%r' --shell "$try"
+    cgsched submit --retries 1 --retry-delay 0 -o g --append --shell "$try"
+    cgsched wait 1-2
+    equal "$(cgsched logs --attempt 1 1 2>&1), $(cgsched logs 1 2>&1)" "try 1, try 2"
+    run -0 --separate-stderr cgsched logs --attempt 1 2
+    equal "$output" $'try 1\ntry 2'
+    contains "$stderr" "every attempt of task 2 appends"
+
+    cgsched submit --retries 1 --retry-delay 0 -o h --append --shell \
+        "echo \"try \$CGSCHED_ATTEMPT\"; $(gate go); [ \$CGSCHED_ATTEMPT = 2 ]"
+    follow --both 3
+    wait_for_file followed
+    touch go
+    exit_code_is "$!" 0
+    equal "$(cat followed said)" $'try 1\ntry 2'
+
+    cgsched submit --retries 1 --retry-delay 1h -o 'i%r' --shell "$try"
+    wait_until has_history 4
+    equal "$(cgsched logs 4)" "try 1"
 }
 
 @test "logs and show suggest --unbuffered for a task that runs or was killed with no output" {

@@ -103,6 +103,7 @@ advised() {
 }
 
 @test "a task that its CPU cap holds back is told so, and advised more" {
+    needs_cgroups "only they tell how long a task waited"
     cgsched start --cpus 8
     cgsched submit --cpus 0.1 --shell "($SPIN) & ($SPIN) & $SPIN"
     wait_until holds 1 '.series | length >= 2'

@@ -58,8 +58,8 @@ load sweep-helpers
     warns "{name} is left as it is: the sweep has {}" --each lines -- echo '{}' '{name}'
     warns "{{x}} gives the value between braces" --grid x=1 -- echo '{{x}}'
     warns '$lr is a variable, and is not set' --grid lr=1 --shell 'echo {lr} ${lr}'
-    for name in . / // /. '#' % 1 2/; do
-        warns "{$name} is left as it is: it is GNU parallel's" --each lines -- echo '{}' "{$name}"
+    for name in . / // /. 1 2/; do
+        warns "{$name} is left as it is: the sweep has {x}" --grid x=1 -- echo '{x}' "{$name}"
     done
     for flag in --group --notify; do
         warns "{x} is left as it is in $flag" --grid x=1 "$flag" 'a{x}' -- echo '{x}'

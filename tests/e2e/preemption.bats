@@ -72,8 +72,7 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     gated --mem 600M
     wait_for_states "paused running ready"
     says 1 "pre-empted for task 2, and frozen"
-    is_frozen() { grep -qx "frozen $1" "$cgroup/cgroup.events"; }
-    cgroup=$(field 1 cgroup)
+    is_thawed() { ! is_frozen "$1"; }
     wait_until is_frozen 1
     equal "$(used cpus) $(used memory)" "1 $((600 << 20))"
     equal "$(cgsched resume 1 2>/dev/null)" ""
@@ -82,7 +81,7 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     crash_daemon
     release 2
     wait_for_states "running done ready ready"
-    wait_until is_frozen 0
+    wait_until is_thawed 1
     equal "$(field 1 attempt)" 1
 }
 
@@ -99,13 +98,18 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     equal "$(field 1 attempt) $(field 1 'history[0].reason')" "2 preempted"
 }
 
-@test "a warned victim has its time, and what it will free is kept, across a crash" {
+# Task 1 has been warned to make room for task 2, and task 3 would fit in the CPU that is free.
+warn_victim() {
     settings 'cpus = 2'
     cgsched submit --preemptible --signal USR1@1h --shell "trap 'echo >>warned' USR1; $BEGIN; $GATE"
     started 1
     gated --priority 1 -c 2
     wait_for_file warned
     gated --preemptible
+}
+
+@test "a warned victim has its time, and what it will free is kept, across a crash" {
+    warn_victim
     says 1 "being pre-empted for task 2; it was warned"
     crash_daemon
     says 2 "waits for the tasks that it pre-empts"
@@ -114,6 +118,35 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     release 1
     wait_for_states "ready running ready"
     equal "$(wc -l <warned)" 1
+}
+
+@test "a request that is there before the daemon is answered only once it has planned again" {
+    warn_victim
+    crash_daemon
+    # As under socket activation, the whole request lies in the socket when the daemon starts.
+    /usr/bin/python3 - >reply 2>&1 3>&- <<'END'
+import os, socket, struct, subprocess
+from jeepney import DBusAddress, new_method_call
+scheduler = DBusAddress("/org/cgsched/Scheduler1", "org.cgsched.Scheduler1", "org.cgsched.Scheduler1")
+request = new_method_call(scheduler, "List", "a{sv}", ({},)).serialise(serial=1)
+
+folder = os.environ["CGSCHED_DIR"]
+listener, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+os.unlink(f"{folder}/socket")
+listener.bind(f"{folder}/socket")
+listener.listen()
+client.connect(f"{folder}/socket")
+client.sendall(b"\0AUTH EXTERNAL %s\r\nBEGIN\r\n" % str(os.geteuid()).encode().hex().encode() + request)
+activate = 'LISTEN_PID=$$ LISTEN_FDS=1 exec cgschedd --dir "$0" 3<&0 </dev/null'
+subprocess.Popen(["sh", "-c", activate, folder], stdin=listener)
+listener.close()
+
+replies = client.makefile("rb")
+replies.readline()
+body_size, _, fields_size = struct.unpack("<4xIII", replies.read(16))
+print(replies.read(fields_size + -fields_size % 8 + body_size))
+END
+    contains "$(<reply)" "waits for the tasks that it pre-empts"
 }
 
 @test "a victim that ignores its warning is stopped when that runs out" {
@@ -164,4 +197,16 @@ QUEUES=('[queue.spare]' 'priority = -1' 'preemptible = requeue'
     wait_for_file busy
     cgsched run --priority 1 touch answer
     equal "$(cgsched fetch 2)" hello
+}
+
+@test "a task that waits for another's start does not have it requeued" {
+    settings 'cpus = 1'
+    gated
+    started 1
+    cgsched submit --when started:1 --priority 5 --preempt true
+    cgsched run --cpus 0 true
+    equal "$(states)" "running ready done"
+    release 1
+    cgsched wait 1-2
+    equal "$(field 1 'history | length')" 0
 }

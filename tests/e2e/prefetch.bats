@@ -15,9 +15,9 @@ setup() {
 # burst ACTION [OPTION...]: 30 tasks note their ids, one at a time. The first that finds a later one
 # prefetched (its cgroup exists) writes its id to the file `first` and does ACTION.
 burst() {
-    cgsched info --json | jq -r '"\(.pid) \(.cgroup)"' >daemon
-    cgsched submit --array 1-30 "${@:2}" --shell "$NOTE; read -r pid cgroup <daemon
-        [ -d \"\$cgroup/tasks/\$((CGSCHED_TASK_ID + 3)).1\" ] && [ ! -e first ] || exit 0
+    echo "$(cgsched info --json | jq -r '"\(.pid) \(.keeper_pid)"') $(trees_folder)" >daemon
+    cgsched submit --array 1-30 "${@:2}" --shell "$NOTE; read -r pid keeper trees <daemon
+        [ -d \"\$trees/\$((CGSCHED_TASK_ID + 3)).1\" ] && [ ! -e first ] || exit 0
         echo \$CGSCHED_TASK_ID >first; $1"
     wait_for_file first
     FIRST=$(<first)
@@ -39,7 +39,7 @@ ran_in_order() {
 
 @test "with send-ahead = 0 no task has a cgroup before its turn" {
     settings 'cpus = 1' 'send-ahead = 0'
-    tasks=$(cgsched info --json | jq -r .cgroup)/tasks
+    tasks=$(trees_folder)
     cgsched submit --array 1-30 -- sh -c '[ ! -d "$0/$((CGSCHED_TASK_ID + 1)).1" ]' "$tasks"
     cgsched wait 1-30
 }
@@ -96,11 +96,11 @@ ran_in_order() {
 }
 
 @test "a crash of the keeper repeats no task, and loses prefetched ones only with their cgroups" {
-    burst 'kill -KILL $PPID'
+    burst 'kill -KILL $keeper'
     cgsched wait 1-30 || cgsched list --all --json | jq -e 'all(.state == "done" or .reason == "lost")'
     # systemd removes the scope once it is empty, and with it the proof that they never began.
-    read -r _ cgroup <daemon
-    [[ -d $cgroup/tasks ]] && unproven=0 || unproven=4
+    read -r _ _ trees <daemon
+    [[ -d $trees ]] && unproven=0 || unproven=4
     cgsched list --all --json | jq --argjson first "$FIRST" --argjson unproven "$unproven" '.[] |
         select(.id <= $first or .id > $first + $unproven or
             (.message // "" | contains("sent ahead") | not)) | .id' >ran
@@ -128,4 +128,22 @@ ran_in_order() {
         seq 7 7 60 | sed 's/.*/&.1.out:out &/'
         seq 11 11 60 | sed 's/.*/&.1.err:err &/'
     } | sort)
+}
+
+@test "where affinity enforces --cpus, a prefetched task has one core, and has it to itself" {
+    (($(nproc) >= 2)) || skip "takes two cores"
+    settings 'cpus = 2' 'send-ahead = 1m'
+    [[ $(cgsched info --json | jq -r .enforced.cpu) == affinity ]] || skip "cpu controller is on"
+    # One that leaves a process behind does not pass its slot on: the daemon fills that.
+    cgsched submit --array 1-60 --cpus 1 --linger 0 -- sh -ec '
+        core=$(sed -n "s/^Cpus_allowed_list:\s*//p" /proc/self/status)
+        mkdir "core-$core"
+        echo "$core" >>cores
+        [ ! -d "$0/$((CGSCHED_TASK_ID + 4)).1" ] || touch prefetched
+        [ $((CGSCHED_TASK_ID % 7)) != 0 ] || { sleep 999 & }
+        rmdir "core-$core"' "$(trees_folder)"
+    cgsched wait 1-60
+    [[ -e prefetched ]]
+    equal "$(grep -cx '[0-9]*' cores) $(sort -u cores | wc -l)" "60 2"
+    equal "$(cgsched list --all --json | jq -c 'map(.enforced.cpu) | unique')" '["affinity"]'
 }

@@ -38,6 +38,7 @@ load helpers
     # shellcheck disable=SC2317 # the task calls it
     greet() { echo "hello $1"; }
     export -f greet
+    start_quietly
     run -0 cgsched run --bash 'source ./activate; greet $WHICH'
     equal "$output" "hello venv"
 }
@@ -165,7 +166,7 @@ END
 }
 
 start_is_sent() {
-    [[ $(field "$1" cgroup) != null ]]
+    [[ $(field "$1" 'cgroup // .tracking') != null ]]
 }
 
 @test "run forwards SIGUSR1, and pauses its task on SIGTSTP" {

@@ -31,7 +31,9 @@ load helpers
 }
 
 @test "show ends a failed task with its stderr and the next step" {
-    cgsched submit -t 1s -- sh -c 'seq 30 >&2; printf "\033[2Jlast" >&2; exec sleep 999'
+    cgsched submit -t 1h -- sh -c 'seq 30 >&2; printf "\033[2Jlast" >&2; echo >printed; exec sleep 999'
+    wait_for_file printed
+    cgsched set --time 1s 1
     run -1 cgsched wait 1
     run -0 cgsched show 1
     contains "$output" $'stderr:\n  22\n'

@@ -22,9 +22,11 @@ stop_daemon() {
     pid=$(daemon_pid)
     rm "$CGSCHED_DIR/socket"
     equal "$(daemon_pid)" "$pid"
-    rm "$CGSCHED_DIR/socket" "$CGSCHED_DIR/lock" "$CGSCHED_DIR/keeper.cgroup"
+    published=$CGSCHED_DIR/keeper.cgroup
+    has_cgroups || published=$CGSCHED_DIR/trees/user.cgsched.kind
+    rm "$CGSCHED_DIR/socket" "$CGSCHED_DIR/lock" "$published"
     equal "$(daemon_pid)" "$pid"
-    wait_for_file "$CGSCHED_DIR/keeper.cgroup"
+    wait_for_file "$published"
     cgsched run true
 }
 
@@ -93,7 +95,8 @@ deleted_under_a_daemon() {
     cgsched wait 1
     equal "$(cgsched fetch 1)|$(cgsched logs 2)" "|new"
     equal "$(cgsched info --json | jq -c '[.pid, .keeper_pid]')" "$new"
-    [[ -S $CGSCHED_DIR/keeper && -s $CGSCHED_DIR/keeper.cgroup ]]
+    [[ -S $CGSCHED_DIR/keeper ]]
+    ! has_cgroups || [[ -s $CGSCHED_DIR/keeper.cgroup ]]
     crash_daemon
     equal "$(each .state)" "done done"
 }

@@ -38,10 +38,6 @@ runs_when_idle() {
     [[ $(chrt --pid "$1") == *SCHED_IDLE* ]]
 }
 
-is_frozen() {
-    grep -qx 'frozen 1' "$(field "$1" cgroup)/cgroup.events"
-}
-
 @test "a child that passes --mem ends the whole task as oom, with the limit and the peak" {
     cgsched submit --cpus 0 sleep 999
     cgsched submit --mem 16M --shell "$(hog 64M); sleep 999"
@@ -124,6 +120,7 @@ is_frozen() {
 }
 
 @test "strict refuses a limit that only a fallback would enforce" {
+    needs_cgroups "with strict, no scheduler starts without them"
     settings "[general]" "strict = yes"
     needs_fallback memory
     run -2 cgsched submit --mem 10M true

@@ -5,12 +5,14 @@
 load helpers
 
 @test "run uses the caller's streams" {
+    start_quietly
     run -0 --separate-stderr cgsched run -- sh -c 'tr a-z A-Z; echo err >&2' <<<hello
     equal "$output|$stderr" "HELLO|err"
 }
 
 @test "run exits as its task did" {
     touch not-executable
+    start_quietly
     run -42 cgsched run -- sh -c 'exit 42'
     equal "$output" ""
     run -139 cgsched run -- sh -c 'ulimit -c 0; kill -SEGV $$'

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016,SC2034 # tasks expand their own scripts
 
 # A task's script waits here until `release` names it.
-GATE='until [ -e "go$CGSCHED_TASK_ID" ]; do sleep 0.02; done'
+GATE='until [ -e "go$CGSCHED_TASK_ID" ]; do sleep 0.1; done'
 # A task's script runs this once its traps are set, to show that it has begun; see `started`.
 BEGIN='echo $$ >"pid$CGSCHED_TASK_ID"'
 

@@ -20,6 +20,7 @@ warns() {
 
 # is_silent ARG...: the submit is accepted without a warning.
 is_silent() {
+    [[ -S $CGSCHED_DIR/socket ]] || start_quietly
     run -0 --separate-stderr cgsched submit --dry-run "$@"
     equal "$stderr" ""
 }

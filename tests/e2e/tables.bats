@@ -7,6 +7,7 @@ load sweep-helpers
 
 # reads CONTENTS COMMANDS [WARNING]
 reads() {
+    [[ -S $CGSCHED_DIR/socket ]] || start_quietly
     run -0 --separate-stderr table "$1"
     equal "$output" "$2"
     if (($# > 2)); then contains "$stderr" "$3"; else equal "$stderr" ""; fi

@@ -180,3 +180,32 @@ END
 has_been_sampled() {
     (($(field "$1" 'peak_memory // 0') > 0))
 }
+
+@test "a shell under exec has job control and the terminal's size, and Ctrl-C spares the task" {
+    type_line "cgsched alloc && SHELL=sh cgsched exec -e 'PS1=inner> ' 1; echo \"left \$?\""
+    wait_until screen_has '^inner>'
+    type_line 'stty size; sh -c "echo begun | tr a-z A-Z; exec sleep 999"'
+    wait_until screen_has '^20 60'
+    wait_until screen_has '^BEGUN'
+    screen_do send-keys C-z
+    wait_until screen_has Stopped
+    # The shell drops what it has read when Ctrl-C reaches it.
+    prompts_are() { [[ $(screen_do capture-pane -p | grep -c '^inner>') == "$1" ]]; }
+    wait_until prompts_are 2
+    screen_do send-keys C-c
+    wait_until prompts_are 3
+    type_line 'exec sh -c "exit 4"'
+    wait_until screen_has 'left 4'
+    state_is 1 running
+}
+
+@test "srun --pty gives rank 0 a terminal, and other ranks get what is typed only in the foreground" {
+    type_line "cgsched srun -O -n 2 --pty sh -c 'echo rank\$SLURM_PROCID \$(stty size)'"
+    wait_until screen_has '^rank0 20 60'
+    type_line "cgsched srun sh -c 'echo >began; read -r line; echo got-\$line' &"
+    wait_for_file began
+    type_line 'echo shell$((1 + 1)); fg'
+    wait_until screen_has '^shell2'
+    type_line typed
+    wait_until screen_has '^got-typed'
+}

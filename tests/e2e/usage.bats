@@ -29,7 +29,7 @@ refused() {
 
 @test "a mistyped command, flag or state gets a suggestion" {
     refused "did you mean 'submit'" sumbit true
-    refused "did you mean 'list'" squeue
+    refused "did you mean 'list'" qstat
     refused "start, stop" actor
     refused "did you mean --retries" submit --retires 3 true
     refused "did you mean --name" submit -name x true

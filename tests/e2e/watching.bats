@@ -36,7 +36,7 @@ squeeze() {
 |- 2 waiting left true
 `- 3 waiting right true
    `- 4 waiting bottom true after 2-3
-      `- 6 waiting alarm true after a failure of 4
+      `- 6 waiting alarm true only on a failure of 4
 5 paused apart true'
 }
 
@@ -180,7 +180,7 @@ offers() {
     equal "$(offers canc)" 'words cancel cancelled'
     equal "$(offers --json actor st)" 'words start stop'
     equal "$(offers help und)" 'words undrain'
-    equal "$(offers submit --after-)" 'words --after-any --after-fail --after-each'
+    equal "$(offers submit --after-)" 'words --after-any --after-fail --after-tree --after-each'
     equal "$(offers list --state=done,f)" 'words --state=done,failed'
     equal "$(offers signal -s US)" 'words USR1 USR2'
     equal "$(offers submit -o '')" files

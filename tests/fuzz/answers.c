@@ -11,8 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         Error error = {0};
         int r = protocol_decode(protocol, 7, output.data, size, 0, &answer, &error);
         assert(r >= 0 || *error.message);
-        assert(answer.bytes.size <= size);
-        buffer_clear(&answer.bytes);
+        assert(answer.bytes.size + answer.error.size <= size);
+        answer_clear(&answer);
 
         _cleanup_buffer_ Buffer call = {0};
         if (actor_check_input(protocol, output.data, size, NULL) >= 0)

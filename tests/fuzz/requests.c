@@ -10,6 +10,7 @@
 
 #include "daemon/bus/listener.h"
 #include "daemon/bus/methods/methods.h"
+#include "proctrack/tree.h"
 #include "protocol/dict-bus.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/rig.h"
@@ -86,8 +87,9 @@ static void end_a_task(int code) {
         rig_exit(with.core, attempt->id, code);
 }
 
-static const char *tasks_path(_unused_ void *userdata) {
-    return "/nowhere/tasks";
+static const Proctrack *proctrack(_unused_ void *userdata) {
+    static const Proctrack none = {&proctrack_cgroups, -1, (char *)"/nowhere/tasks", 0};
+    return &none;
 }
 
 static void describe(_unused_ void *userdata, _unused_ Dict *info) {
@@ -120,7 +122,7 @@ static void set_up(void) {
     with.gpus = gpus;
     with.settings = &settings;
     with.methods = bus_methods;
-    with.host = (Host){tasks_path, describe, configure, NULL, "/nowhere/cgsched.conf", reload};
+    with.host = (Host){proctrack, describe, configure, NULL, "/nowhere/cgsched.conf", reload};
     atexit(tear_down);
 }
 

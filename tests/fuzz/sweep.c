@@ -45,6 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         sweep_command(&sweep, 0, &options, quoting, &command);
         sweep_command(&sweep, saturating_sub(sweep.n_rows, 1), &options, quoting, &command);
         assert(command.size == 0 || command.data[command.size - 1] == '\0');
+        sweep_variables(&sweep, 0, &options, &command);
     }
     return 0;
 }

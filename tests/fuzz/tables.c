@@ -25,10 +25,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Rows rows = {0};
     const InputFile input = {file.path, size % 5 == 0 ? "windows-1252" : NULL};
     static const char wanted[] = "lr\0batch_size\0größe";
-    LineKind kind = size % 3 == 0 ? LINES_OF_COMMANDS : LINES_OF_VALUES;
-    check_and_clear(rows_from_lines(&rows, input, kind, size % 2, &error), &rows);
-    check_and_clear(rows_from_table(&rows, input, 0, (StringList){wanted, sizeof(wanted)}, &error),
-                    &rows);
+    const LineFormat lines = {size % 3, size % 2, size % 7 == 0 ? ",;" : NULL, 1};
+    check_and_clear(rows_from_lines(&rows, input, lines, &error), &rows);
+    for (int has_header = 0; has_header <= 1; has_header++) {
+        const TableFormat table = {0, has_header, {wanted, sizeof(wanted)}};
+        check_and_clear(rows_from_table(&rows, input, table, &error), &rows);
+    }
 
     /* A range of millions is allowed, and only slow. */
     _cleanup_free_ char *axis = fuzz_string(data, size);

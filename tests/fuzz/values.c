@@ -1,10 +1,16 @@
-/* The parsers of one word, and the escaping of users' text. */
+/* The parsers of one word or line, those of the kernel's texts, and the escaping of users' text. */
+
+#include <signal.h>
 
 #include "base/text.h"
+#include "cgroup/tree.h"
 #include "cli/args/moment.h"
+#include "cli/top/filter.h"
 #include "daemon/core/spec.h"
+#include "daemon/gpu/drm-client.h"
 #include "daemon/query/select.h"
 #include "protocol/location.h"
+#include "protocol/warning-signal.h"
 #include "tests/fuzz/fuzz.h"
 
 static void parse_numbers(const char *text) {
@@ -21,6 +27,9 @@ static void parse_numbers(const char *text) {
     if (parse_milli(text, &value, NULL) >= 0)
         assert(parse_milli(format_milli(value).text, &again, NULL) >= 0 && again == value);
 
+    if (parse_warning_signal(text, &value, NULL) >= 0)
+        assert(warning_signal(value) < NSIG);
+
     parse_integer(text, &(int64_t){0}, &(Error){0});
     parse_boolean(text, &(bool){0}, &(Error){0});
     parse_moment(text, 1700000000 * USEC_PER_SEC, &value, &(Error){0});
@@ -36,6 +45,23 @@ static void parse_ids(const char *text) {
     ids_format(&ids, 0, &shown);
     assert(ids.n == 0 || ids_parse(&again, shown.data, NULL, NULL) >= 0);
     assert(again.n == ids.n && ids_count(&again) == ids_count(&ids));
+}
+
+static void parse_top_filter(const char *text) {
+    _cleanup_(filter_clear) Filter filter;
+    Error error = {0};
+    assert(filter_parse(&filter, text, &error) < 0 ? *error.message : filter.states != 0);
+}
+
+/* As mountinfo, and as a file in fdinfo. */
+static void parse_proc_files(const char *text) {
+    _cleanup_buffer_ Buffer folder = {0};
+    size_t mount_size;
+    if (cgroup_folder_in(text, "/a/b", &folder, &mount_size) >= 0)
+        assert(mount_size <= folder.size);
+    DrmClient client;
+    if (drm_client_parse(text, USEC_PER_SEC, &client))
+        assert(client.memory == GPU_UNKNOWN || client.memory >= 0);
 }
 
 static void escape(const char *text, size_t size) {
@@ -56,10 +82,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *path;
     parse_numbers(text);
     parse_ids(text);
+    parse_top_filter(text);
+    parse_proc_files(text);
     parse_states(text, &(unsigned){0}, &(Error){0});
     parse_counted(text, &name, &(uint64_t){0}, &(Error){0});
     escape((const char *)data, size);
-    size_t length = location_find_attempt(text, NULL, &path, &(uint64_t){0}, &(unsigned){0});
+    size_t length = location_find_tasks(text, &path);
     assert(length == 0 || length <= strlen(path));
     return 0;
 }

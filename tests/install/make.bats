@@ -15,12 +15,42 @@ in_source() {
     equal "$(find 'a stage' ! -type d -o -name cgsched)" ""
 }
 
+@test "the programs, the manual and the Debian package all have the Makefile's version" {
+    version=$(sed -n 's/^VERSION := //p' "$SOURCE_ROOT/Makefile")
+    equal "$(cgsched --version), $(cgschedd --version)" "cgsched $version, cgschedd $version"
+    equal "$(cgsched info --json | jq -r .version)" "$version"
+    contains "$(<"$BUILD_DIR/man/cgsched.1")" "cgsched $version"
+    contains "$(head -n 1 "$SOURCE_ROOT/debian/changelog")" "cgsched ($version) "
+}
+
+@test "Slurm's commands work from an installation that was moved, and are not beside cgsched" {
+    in_source install PREFIX="$PWD/prefix"
+    mv prefix moved
+    test ! -e moved/bin/sbatch
+    equal "$(moved/bin/cgsched slurm-path)" "$PWD/moved/libexec/cgsched/slurm"
+    moved/libexec/cgsched/slurm/sbatch --wait --wrap 'command -v srun'
+    equal "$(<slurm-1.out)" "$PWD/moved/libexec/cgsched/slurm/srun"
+}
+
 @test "a C program builds against the installed library with pkg-config, and runs a task" {
     in_source install PREFIX="$PWD/prefix"
     read -ra flags < <(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs cgsched)
     cc -std=c99 -pedantic -Wall -Wextra -Werror "$BATS_TEST_DIRNAME/client.c" "${flags[@]}" -o client
     run -0 env LD_LIBRARY_PATH=prefix/lib PATH="$PWD/prefix/bin:/usr/bin:/bin" ./client
     equal "$(cgsched logs "$output")" "from C"
+}
+
+# shellcheck disable=SC2016 # the task expands its own script
+@test "the installed Python package runs commands and functions, and uninstall takes its bytecode" {
+    in_source install PREFIX="$PWD/prefix"
+    run -0 env -u PYTHONDONTWRITEBYTECODE PATH=/usr/bin:/bin PYTHONPATH=prefix/share/cgsched/python python3 -c '
+import cgsched
+with cgsched.Executor() as pool:
+    print(pool.submit(int, pool.submit("echo 42 >$CGSCHED_RESULT")).result())'
+    equal "$output" 42
+    cgsched halt
+    in_source uninstall PREFIX="$PWD/prefix"
+    equal "$(find prefix ! -type d)" ""
 }
 
 @test "installed from a clone, it works once the clone is gone" {

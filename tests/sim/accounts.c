@@ -11,14 +11,20 @@ void model_charge(Sim *sim, const Process *process) {
     /* These processes report no start with their end, so the core takes such a one as never run. */
     bool is_unseen = !attempt->running && attempt->stop != STOP_NONE;
     sim->has_stray_charges |= is_unseen && attempt->meter.previous.since > 0;
-    if (process->executor_kind != EXECUTOR_LOCAL || is_unseen)
+
+    /* A pool's call that its worker takes with it is charged too. */
+    const Attempt *call = attempt->task->spec->is_pool_worker ? attempt->partner : NULL;
+    sim->model.charged[FIGURE_WAITS] +=
+        call && !(call->effects & EFFECT_START) && (call->running || call->stop == STOP_NONE);
+    if (!executor_traits[process->executor_kind].holds_resources || is_unseen)
         return;
 
     uint64_t *charged = sim->model.charged;
     uint64_t gpus =
         (uint64_t)((process->gpus[0] != NULL) + (process->gpus[1] != NULL)) * process->gpu_share;
-    charged[FIGURE_WAITS]++;
-    charged[FIGURE_CPU_USED] += process->outcome.usage.cpu;
+    charged[FIGURE_WAITS] += !attempt->task->spec->is_pool_worker;
+    if (process->executor_kind == EXECUTOR_LOCAL)
+        charged[FIGURE_CPU_USED] += process->outcome.usage.cpu;
     charged[FIGURE_GPU] +=
         gpus * saturating_sub(sim->now.realtime, attempt->started.realtime) / MILLI;
 }

@@ -21,7 +21,7 @@ void sim_archive(Sim *sim) {
 }
 
 /* A read takes turns with writes, so it may see batches that have been loaded or dropped since. */
-void sim_load(Sim *sim, const Ids *ids, unsigned links) {
+static bool load_once(Sim *sim, const Ids *ids, unsigned links) {
     Core *core = sim->core;
     _cleanup_ids_ Ids sources = {0}, gone = {0};
     ids_add_all(&gone, &core->dirty.dropped_batches);
@@ -33,7 +33,12 @@ void sim_load(Sim *sim, const Ids *ids, unsigned links) {
     sim->db.status = 0;
     require(sim, copies_read_whole(&copies, &sim->db, &read));
     EXPECT(sim, 0, read.from == 0);
-    copies_unarchive(&copies, core, &gone);
+    return copies_unarchive(&copies, core, &gone) && links_onward(links);
+}
+
+void sim_load(Sim *sim, const Ids *ids, unsigned links) {
+    while (load_once(sim, ids, links)) {
+    }
 }
 
 void step_load(Sim *sim) {

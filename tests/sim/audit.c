@@ -12,6 +12,7 @@ typedef struct Totals {
 
 static void audit_batch(Sim *sim, const Batch *batch, Totals *totals) {
     uint32_t n_in[STATE_COUNT] = {0}, n_forgotten = 0, n_kept = 0, n_gone = 0, n_attempts = 0;
+    _cleanup_free_ bool *slots = xcalloc(batch->slots.n + 1, sizeof(bool));
     BATCH_FOREACH (task, batch) {
         const Result *result = task_result(task);
         n_in[task->state] += !task->forgotten;
@@ -19,11 +20,20 @@ static void audit_batch(Sim *sim, const Batch *batch, Totals *totals) {
         n_forgotten += task->forgotten;
         n_kept += task->kept;
         n_attempts += task->attempt && !task->attempt->prefetched;
+        if (task->attempt && task->spec->uses_slot) {
+            size_t slot = task->attempt->slot;
+            EXPECT(sim, task_id(task), slot > 0 && slot <= batch->slots.n && !slots[slot - 1]);
+            slots[slot - 1] = true;
+        }
         n_gone += result && result->gone;
         totals->result_bytes += result && !result->gone ? result->size : 0;
-        EXPECT(sim, task_id(task), !task->unsettled && (!result || task->state == STATE_DONE));
+        EXPECT(sim, task_id(task),
+               !task->unsettled && (!result || task->state == STATE_DONE ||
+                                    (task->state == STATE_FAILED && spec_is_call(task->spec))));
     }
     EXPECT(sim, batch->first, SAME_BYTES(n_in, batch->n_in) && n_forgotten == batch->n_forgotten);
+    EXPECT(sim, batch->first,
+           batch->slots.n == 0 || memcmp(slots, batch->slots.items, batch->slots.n) == 0);
     EXPECT(sim, batch->first, n_kept == batch->n_kept && n_gone == batch->n_gone);
     EXPECT(sim, batch->first, n_attempts == batch->n_attempts && !list_is_linked(&batch->review));
     totals->n_unfinished[batch->owner->uid - FIRST_UID] += batch_n_unfinished(batch);
@@ -48,6 +58,15 @@ void audit_counts(Sim *sim) {
         if (attempt->held_indefinitely)
             load_add(&held_indefinitely, attempt);
         EXPECT(sim, attempt->id, !attempt->partner || attempt->partner->partner == attempt);
+        const Spec *spec = attempt->task->spec;
+        EXPECT(sim, attempt->id,
+               list_is_linked(&attempt->worker_link) ==
+                   (spec->is_pool_worker || attempt->prefetched_to));
+        if (attempt->executor_kind == EXECUTOR_WARM && attempt->partner) {
+            const Spec *worker = attempt->partner->task->spec;
+            EXPECT(sim, attempt->id, worker->mem == spec->mem && worker->cpus == spec->cpus);
+            tally.warm_calls++;
+        }
     }
     EXPECT(sim, 0,
            SAME_BYTES(load, core->load) && SAME_BYTES(held_indefinitely, core->held_indefinitely));
@@ -86,6 +105,7 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     TaskId id = a->id;
     EXPECT(sim, id, a->number == b->number && a->cpus == b->cpus && a->paused == b->paused);
     EXPECT(sim, id, a->paused_for == b->paused_for && a->cpus_capped == b->cpus_capped);
+    EXPECT(sim, id, a->slot == b->slot);
     EXPECT(sim, id, a->gpu_mask == b->gpu_mask && a->gpu_share == b->gpu_share);
     EXPECT(sim, id, SAME_BYTES(a->meter.previous, b->meter.previous));
     EXPECT(sim, id, a->meter.current.since == b->meter.current.since);
@@ -96,6 +116,10 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);
+    EXPECT(sim, id, a->is_prefetched_call == b->is_prefetched_call);
+    EXPECT(sim, id,
+           (a->prefetched_to ? a->prefetched_to->id : 0) ==
+               (b->prefetched_to ? b->prefetched_to->id : 0));
     EXPECT(sim, id, (a->partner ? a->partner->id : 0) == (b->partner ? b->partner->id : 0));
 
     /* A time on the clock of an earlier boot is bounded anew by each load, counting from then. */
@@ -112,12 +136,20 @@ static void compare_tasks(Sim *sim, const Task *a, const Task *b) {
     const Result *r = task_result(a), *s = task_result(b);
 
     /* A client has to come back, an executor has to say what runs, and the clock may jump. */
-    bool timed = a->spec->begin > 0 || (a->extra && a->extra->retry_at > 0);
+    bool timed =
+        a->spec->begin > 0 || task_batch(a)->recurs || (a->extra && a->extra->retry_at > 0);
+    bool awaits_running = false;
+    for (size_t i = 0; i < task_batch(a)->conditions.n; i++) {
+        const Condition *condition = &task_batch(a)->conditions.items[i];
+        awaits_running |= condition->test == CONDITION_STARTED && condition->n_running > 0;
+    }
+    timed |= awaits_running;
     if (task_has_ended(a) || (!a->attempt && !task_batch(a)->foreground && !timed))
         EXPECT(sim, id, a->state == b->state);
     if (a->state == STATE_READY && b->state == STATE_READY && !timed)
         EXPECT(sim, id, a->ready_at == b->ready_at);
     EXPECT(sim, id, a->told == b->told && a->n_attempts == b->n_attempts);
+    EXPECT(sim, id, a->subtree_told == b->subtree_told);
     EXPECT(sim, id, a->n_failures == b->n_failures && a->cause == b->cause);
     EXPECT(sim, id, a->held == b->held && a->kept == b->kept && a->dormant == b->dormant);
     EXPECT(sim, id, a->forgotten == b->forgotten && x->reason == y->reason);

@@ -1,7 +1,9 @@
 /* The steps that steer tasks and the scheduler, each made as the bus makes it. */
 
 #include "daemon/core/actor.h"
+#include "daemon/core/archive.h"
 #include "daemon/core/attempt.h"
+#include "daemon/core/downstream.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/result.h"
 #include "daemon/core/steer.h"
@@ -39,18 +41,37 @@ void step_cancel(Sim *sim) {
     core_settle(sim->core);
 }
 
+/* What is archived and was not loaded must make no difference. */
+static bool add_downstream(Sim *sim, Ids *ids, Ids *loaded) {
+    _cleanup_ids_ Ids found = {0}, among_all = {0}, spared = {0};
+    sim_load(sim, ids, LINK_REVIVABLE | LINK_DEPENDENT | LINK_DOWNSTREAM);
+    int r = downstream_find(sim->core, ids, &found, &spared, NULL);
+    sim_load(sim, IDS(1, MAX_TASKS), 0);
+    ids_clear(loaded);
+    ids_add_range(loaded, 1, MAX_TASKS);
+    EXPECT(sim, 0, downstream_find(sim->core, ids, &among_all, &spared, NULL) == r);
+    EXPECT(sim, 0, r < 0 || ids_count(&found) == ids_count(&among_all));
+    tally.downstream += ids_count(&found);
+    ids_add_all(ids, &found);
+    ids_normalize(ids);
+    return r >= 0 && core_retry_check(sim->core, ids, NULL) >= 0;
+}
+
 void step_retry(Sim *sim) {
     _cleanup_ids_ Ids ids = {0}, revived = {0}, loaded = {0};
     sim_pick_ids(sim, &ids);
     sim_load_to_retry(sim, &ids, &loaded);
     if (core_retry_check(sim->core, &ids, NULL) < 0 || ids.n == 0)
         return;
+    if (sim_one_in(sim, 4) && !add_downstream(sim, &ids, &loaded))
+        return;
 
     sim_trace_ids(sim, "retry", &ids);
-    for (TaskId id = ids.ranges[0].first; id < sim->model.end; id++) {
+    for (TaskId id = 1; id < sim->model.end; id++) {
         Known *known = &sim->model.tasks[id];
         bool named = ids_contains(&ids, id);
-        known->doomed &= !named;
+        known->doomed &=
+            !named && !(sim->origins[id].is_notification && state_has_ended(known->state));
         known->may_revive |= named || sim->origins[id].is_notification ||
                              known->reason == REASON_DEPENDENCY || known->reason == REASON_SKIPPED;
     }
@@ -100,7 +121,8 @@ void step_pause(Sim *sim) {
 void step_signal(Sim *sim) {
     _cleanup_ids_ Ids ids = {0}, changed = {0};
     sim_pick_ids(sim, &ids);
-    core_signal(sim->core, &ids, 1 + (int)sim_below(sim, 64), false, &changed);
+    core_signal(sim->core, &ids, 1 + (int)sim_below(sim, 64),
+                (SignalTarget)sim_below(sim, SIGNAL_TARGET_COUNT), &changed);
 }
 
 void step_keep(Sim *sim) {
@@ -131,10 +153,30 @@ void step_clean(Sim *sim) {
     sim_clean(sim, &ids);
 }
 
+/* Whether a task that may yet succeed takes this one's result. */
+static bool is_wanted_as_input(Sim *sim, TaskId input) {
+    for (TaskId id = input + 1; id < sim->model.end; id++) {
+        const Task *task = core_find(sim->core, id);
+        if (!task || task_has_ended(task) || task->state == STATE_CANCELLING)
+            continue;
+        for (size_t i = 0; i < RANGES_PER_EDGE; i++) {
+            IdRange range = sim->origins[id].edges[EDGE_INPUT][i];
+            if (range.first > 0 && range.first <= input && input <= range.last)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A result that is guarded goes too, now and then, as a file can be damaged. */
 void step_evict(Sim *sim) {
     Task *task = sim_pick_task(sim);
-    if (!task || !task_result(task) || (result_guard(task) && !sim_one_in(sim, 4)))
+    if (!task || !task_result(task))
+        return;
+    if (result_is_disposable(task))
+        EXPECT(sim, task_id(task),
+               sim->origins[task_id(task)].temporary && !is_wanted_as_input(sim, task_id(task)));
+    if (result_guard(task) && !sim_one_in(sim, 4))
         return;
     sim_trace(sim, "the result of %" PRIu64 " is gone", task_id(task));
     sim->model.tasks[task_id(task)].may_revive = sim->origins[task_id(task)].pure;
@@ -174,7 +216,8 @@ void step_wait(Sim *sim) {
         pick_unfinished(sim, &waiter->ids);
     else if (waiter->what != WAIT_CPUS)
         sim_pick_ids(sim, &waiter->ids);
-    else if (waiter->caller && sim_uses(sim, "resize"))
+    else if (waiter->caller && waiter->caller->executor_kind == EXECUTOR_LOCAL &&
+             !waiter->caller->task->spec->is_pool_worker && sim_uses(sim, "resize"))
         waiter->cpus = (uint64_t)sim_below(sim, 3) * MILLI;
     else
         return;

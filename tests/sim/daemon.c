@@ -69,6 +69,7 @@ static void advance_once(Sim *sim) {
         sim->was_prefetched[attempt->id] = attempt->prefetched;
     rules_note_victims(sim);
     core_advance(core);
+    model_catch_up(sim);
     rules_check_victims(sim);
     model_check_starts(sim);
 

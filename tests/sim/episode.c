@@ -27,6 +27,9 @@ static const Step steps[] = {
     {NULL, 25, step_clean},
     {"apply", 15, step_apply},
     {"actors", 8, step_start_actor},
+    {"pools", 8, step_start_pool},
+    {"pools", 80, step_call_pool},
+    {"prefetched calls", 15, step_call_burst},
     {"actors", 40, step_call},
     {"actors", 10, step_reset_worker},
     {"lines", 120, step_streak},
@@ -147,21 +150,39 @@ static void let_go(Sim *sim) {
     check(sim);
 }
 
-static void stop_actors(Sim *sim) {
-    _cleanup_ids_ Ids workers = {0};
+/* Actors and recurring tasks never end by themselves. */
+static void stop_endless(Sim *sim) {
+    _cleanup_ids_ Ids ids = {0};
     LIST_FOREACH (actor, &sim->core->actors, Actor, link)
-        ids_add_range(&workers, actor->pool->first, batch_last(actor->pool));
-    sim->may_deadlock |= workers.n > 0;
-    sim_cancel(sim, &workers, &CANCEL_DEFAULT);
+        ids_add_range(&ids, actor->pool->first, batch_last(actor->pool));
+    LIST_FOREACH (batch, &sim->core->unfinished, Batch, link)
+        if (batch->recurs)
+            ids_add(&ids, batch->first);
+    ids_normalize(&ids);
+    sim->may_deadlock |= ids.n > 0;
+    sim_cancel(sim, &ids, &CANCEL_DEFAULT);
     core_settle(sim->core);
     check(sim);
+}
+
+/* A subtree can gain a task that a blocked one is in the way of, and a retry can bring back one
+ * that waits for what comes after its own subtree. */
+static void cancel_after_subtrees(Sim *sim) {
+    _cleanup_ids_ Ids ids = {0};
+    LIST_FOREACH (batch, &sim->core->unfinished, Batch, link)
+        if (sim->origins[batch->first].edges[EDGE_AFTER_TREE][0].first > 0)
+            ids_add_range(&ids, batch->first, batch_last(batch));
+    ids_normalize(&ids);
+    sim_cancel(sim, &ids, &CANCEL_DEFAULT);
+    core_settle(sim->core);
 }
 
 /* A task that is blocked does not exit, so a wait that should have been refused sticks here. */
 static void drain(Sim *sim) {
     sim_trace(sim, "draining");
     let_go(sim);
-    stop_actors(sim);
+    stop_endless(sim);
+    const uint64_t last_step = sim->step + 100000;
     for (unsigned idle = 0; core_n_unfinished(sim->core) > 0; idle++) {
         step_turn(sim);
         check(sim);
@@ -170,10 +191,17 @@ static void drain(Sim *sim) {
             check(sim);
         }
         daemon_pass_time(sim, (1 + idle) * USEC_PER_SEC);
+        bool is_blocked = false;
+        for (size_t i = 0; i < MAX_WAITERS; i++)
+            is_blocked |= sim->waiters[i].started && sim->waiters[i].caller;
+        if (idle == IDLE_ROUNDS / 2 && (is_blocked || sim_uses(sim, "retry") ||
+                                        sim_uses(sim, "evict") || sim_uses(sim, "requeue")))
+            cancel_after_subtrees(sim);
         if (idle == IDLE_ROUNDS / 2 && sim->may_deadlock)
             for (size_t i = 0; i < MAX_WAITERS; i++)
                 core_wait_end(sim->core, &sim->waiters[i]);
         EXPECT(sim, 0, idle < IDLE_ROUNDS);
+        EXPECT(sim, 0, sim->step < last_step); /* tasks that start for ever are never idle */
     }
 }
 

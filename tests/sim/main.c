@@ -27,9 +27,41 @@ static uint64_t run(uint64_t seed) {
     return sim_run_episode(seed, false);
 }
 
+/* Names something that no episode has come to yet; NULL if there is nothing. */
+static const char *find_unreached(void) {
+#define COUNT(member)                                                                              \
+    { #member, tally.member }
+    const struct {
+        const char *name;
+        uint64_t n;
+    } counts[] = {COUNT(adoptions),
+                  COUNT(refused_waits),
+                  COUNT(heirs),
+                  COUNT(recalls),
+                  COUNT(archived),
+                  COUNT(runs),
+                  COUNT(downstream),
+                  COUNT(growths),
+                  COUNT(outgrown),
+                  COUNT(warm_calls),
+                  COUNT(prefetched_calls),
+                  COUNT(borrowers),
+                  COUNT(victims[PREEMPT_REQUEUE]),
+                  COUNT(victims[PREEMPT_FREEZE])};
+    for (size_t i = 0; i < ELEMENTSOF(counts); i++)
+        if (counts[i].n == 0)
+            return counts[i].name;
+    for (Reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+        if (tally.reasons[reason] == 0)
+            return reason_names[reason];
+    return NULL;
+}
+
 static void the_invariants_hold_after_every_step(_unused_ void **state) {
     uint64_t first = setting("SIM_FIRST", 1), seed = first;
-    for (uint64_t n_steps = setting("SIM_STEPS", 300000); tally.steps < n_steps; seed++)
+    uint64_t n_steps = setting("SIM_STEPS", 300000);
+    /* Some ends are so rare that any change to the steps can move them to later seeds. */
+    for (; tally.steps < (find_unreached() ? 4 : 1) * n_steps; seed++)
         run(seed);
     printf("# seeds %" PRIu64 "-%" PRIu64 ": %" PRIu64 " steps, %" PRIu64 " starts, %" PRIu64
            " crashes, %" PRIu64 " prefetched starts, %" PRIu64 " recalls\n",
@@ -37,14 +69,8 @@ static void the_invariants_hold_after_every_step(_unused_ void **state) {
 }
 
 static void it_reaches_every_way_to_end(_unused_ void **state) {
-    for (Reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
-        if (tally.reasons[reason] == 0)
-            fail_msg("no task ended with the reason %s", reason_names[reason]);
-    assert_true(tally.adoptions > 0 && tally.refused_waits > 0 && tally.heirs > 0 &&
-                tally.recalls > 0 && tally.archived > 0);
-    assert_true(tally.growths > 0 && tally.outgrown > 0);
-    assert_true(tally.borrowers > 0 && tally.victims[PREEMPT_REQUEUE] > 0 &&
-                tally.victims[PREEMPT_FREEZE] > 0);
+    if (find_unreached())
+        fail_msg("no episode came to this: %s", find_unreached());
 }
 
 static void a_seed_replays_exactly(_unused_ void **state) {

@@ -10,7 +10,7 @@
 void step_measure(Sim *sim) {
     Core *core = sim->core;
     Attempt *attempt = sim_pick_caller(sim);
-    if (!attempt || attempt->executor_kind != EXECUTOR_LOCAL)
+    if (!attempt || attempt->executor_kind != EXECUTOR_LOCAL || attempt->task->spec->is_pool_worker)
         return;
     const Spec *spec = attempt->task->spec;
     uint64_t need = sim_below(sim, (spec->mem ?: 4096 * MIB) / MIB) * MIB >> sim_below(sim, 6);

@@ -23,7 +23,7 @@ void model_copy(Model *to, const Model *from) {
 
 void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel) {
     bool reached[MAX_TASKS] = {0};
-    for (TaskId id = ids->n > 0 ? ids->ranges[0].first : MAX_TASKS; id < sim->model.end; id++) {
+    for (TaskId id = 1; ids->n > 0 && id < sim->model.end; id++) {
         const Origin *origin = &sim->origins[id];
         Known *known = &sim->model.tasks[id];
         bool unfinished = !state_has_ended(known->state);
@@ -38,6 +38,26 @@ void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel) {
     sim->may_deadlock |= cancel->requeue;
 }
 
+Subtree model_subtree(const Sim *sim, TaskId id) {
+    const Task *task = core_find(sim->core, id);
+    const Known *known = &sim->model.tasks[id];
+    State state = task ? task->state : known->state;
+    Reason reason = task ? task->outcome.reason : known->reason;
+    Subtree subtree = {!state_has_ended(state),
+                       state_has_ended(state) && state != STATE_DONE && reason != REASON_SKIPPED};
+    for (TaskId child = id + 1; child < sim->model.end; child++) {
+        const Origin *origin = &sim->origins[child];
+        if (origin->parent != id || origin->detached || origin->is_worker || origin->recurs)
+            continue;
+        const Subtree below = model_subtree(sim, child);
+        subtree.is_open |= below.is_open;
+        subtree.has_failed |=
+            below.has_failed && state == STATE_DONE &&
+            origin->parent_attempt == (task ? task->n_attempts : known->n_attempts);
+    }
+    return subtree;
+}
+
 static Standing standing_of(const Sim *sim, TaskId id, EdgeKind kind) {
     Standing standing = {0};
     for (size_t i = 0; i < RANGES_PER_EDGE; i++) {
@@ -47,6 +67,12 @@ static Standing standing_of(const Sim *sim, TaskId id, EdgeKind kind) {
             EXPECT(sim, id, task);
             const Attempt *attempt = task->attempt;
             standing.n++;
+            if (kind == EDGE_AFTER_TREE && task->state == STATE_DONE) {
+                const Subtree subtree = model_subtree(sim, source);
+                standing.n_ended += subtree.has_failed || !subtree.is_open;
+                standing.n_done += !subtree.has_failed && !subtree.is_open;
+                continue;
+            }
             standing.n_ended += task_has_ended(task);
             standing.n_done += task->state == STATE_DONE;
             standing.n_failed += task->state == STATE_FAILED;
@@ -58,6 +84,33 @@ static Standing standing_of(const Sim *sim, TaskId id, EdgeKind kind) {
     return standing;
 }
 
+static Readiness judge_condition(const Sim *sim, TaskId id, ConditionTest test, IdRange range) {
+    bool all_started = true, all_ended = true, has_failure = false;
+    for (TaskId source = range.first; source <= range.last; source++) {
+        const Task *task = core_find(sim->core, source);
+        EXPECT(sim, id, task);
+        all_started &= task_has_ended(task) || (task->attempt && task->attempt->running);
+        all_ended &= task_has_ended(task);
+        has_failure |= task_has_ended(task) && task->state != STATE_DONE;
+    }
+    if (test == CONDITION_DONE ? has_failure
+                               : test == CONDITION_NOT_DONE && all_ended && !has_failure)
+        return READINESS_BROKEN;
+    return (test == CONDITION_STARTED ? all_started : all_ended) ? READINESS_MET
+                                                                 : READINESS_PENDING;
+}
+
+static Readiness judge_conditions(const Sim *sim, TaskId id) {
+    const Origin *origin = &sim->origins[id];
+    Readiness best = READINESS_BROKEN, worst = READINESS_MET;
+    for (size_t i = 0; i < RANGES_PER_EDGE && origin->edges[EDGE_WHEN][i].first > 0; i++) {
+        Readiness own = judge_condition(sim, id, origin->tests[i], origin->edges[EDGE_WHEN][i]);
+        best = MIN(best, own);
+        worst = MAX(worst, own);
+    }
+    return origin->needs_one_condition ? best : worst;
+}
+
 static Readiness readiness_of(const Sim *sim, TaskId id) {
     Readiness readiness = READINESS_MET;
     for (EdgeKind kind = 0; kind < EDGE_KIND_COUNT; kind++) {
@@ -65,7 +118,9 @@ static Readiness readiness_of(const Sim *sim, TaskId id) {
             continue;
         Standing s = standing_of(sim, id, kind);
         Readiness own;
-        if (kind == EDGE_AFTER_ANY)
+        if (kind == EDGE_WHEN)
+            own = judge_conditions(sim, id);
+        else if (kind == EDGE_AFTER_ANY)
             own = s.n_ended == s.n ? READINESS_MET : READINESS_PENDING;
         else if (kind == EDGE_AFTER_FAIL) {
             own = s.n_ended + s.n_leaving == s.n ? READINESS_NEEDLESS : READINESS_PENDING;
@@ -88,6 +143,10 @@ static void check_queued(Sim *sim, const Task *task, TaskId id) {
     Readiness readiness = readiness_of(sim, id);
     bool delayed = task->dormant || (batch->foreground && !batch->attached) ||
                    (task->extra && task->extra->retry_at > 0) || list_is_linked(&task->link);
+    for (TaskId run = id + 1; batch->recurs && run < sim->model.end; run++)
+        delayed |= sim->origins[run].parent == id && model_subtree(sim, run).is_open;
+    if (batch->recurs)
+        audit_recurrence(sim, task);
 
     EXPECT(sim, id, readiness <= READINESS_PENDING);
     EXPECT(sim, id, (task->state == STATE_PAUSED) == task->held);
@@ -113,8 +172,10 @@ static void check_new_end(Sim *sim, const Task *task, TaskId id) {
                    origin->has_failure_limit || origin->is_worker);
     if (outcome->reason == REASON_PREEMPTED)
         EXPECT(sim, id, task_batch(task)->foreground);
+    if (task->state == STATE_DONE && outcome->started_at == 0)
+        EXPECT(sim, id, last_run->spared == task->n_attempts);
     /* A call that failed may have its worker's exit code. */
-    if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
+    else if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
         EXPECT(sim, id,
                last_run->exited && last_run->number == task->n_attempts &&
                    last_run->outcome.exit_code == outcome->exit_code);
@@ -143,14 +204,24 @@ static void check_task(Sim *sim, const Task *task, TaskId id) {
     known->n_attempts = task->n_attempts;
 }
 
+void model_catch_up(Sim *sim) {
+    while (sim->model.end < sim->core->next_id) {
+        const Task *task = core_find(sim->core, sim->model.end);
+        if (task->spec->notification)
+            model_add(sim, &(Origin){0}, (uint16_t[4]){0});
+        else if (task->spec->is_pool_worker)
+            model_add(sim, &(Origin){.parent = task_batch(task)->parent, .is_worker = true},
+                      (uint16_t[4]){0});
+        else
+            model_add_run(sim, core_find(sim->core, task_batch(task)->parent));
+    }
+}
+
 void model_check(Sim *sim) {
     const Core *core = sim->core;
     EXPECT(sim, 0, core->next_id >= sim->model.end);
     EXPECT(sim, 0, idempotency_log_end(core->idempotency_log) == sim->model.n_idempotency_records);
-    while (sim->model.end < core->next_id) { /* the core's own, for --notify */
-        EXPECT(sim, sim->model.end, core_find(core, sim->model.end)->spec->name);
-        model_add(sim, &(Origin){0}, (uint16_t[4]){0});
-    }
+    model_catch_up(sim);
 
     TaskId id = 1;
     for (size_t i = 0; i <= core->batches.n; i++) {
@@ -166,7 +237,7 @@ void model_check(Sim *sim) {
 static Amounts held_by(const Sim *sim, const Attempt *attempt) {
     const uint16_t *needs = sim->model.tasks[attempt->id].needs;
     Amounts held = {.of[RESOURCE_COUNTED] = needs[RESOURCE_COUNTED]};
-    if (attempt->executor_kind != EXECUTOR_LOCAL)
+    if (!spec_holds_resources(attempt->task->spec) || attempt->task->spec->is_pool_worker)
         return held;
 
     bool idle = attempt->released || attempt->suspended;
@@ -198,7 +269,7 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
     rules_check_start(sim, attempt);
     EXPECT(sim, attempt->id, batch->max_running == 0 || n_siblings <= batch->max_running);
     EXPECT(sim, attempt->id, sim->core->n_remote <= sim->policy.remote_slots);
-    if (attempt->executor_kind != EXECUTOR_LOCAL)
+    if (!spec_holds_resources(attempt->task->spec) || attempt->task->spec->is_pool_worker)
         return;
 
     uint64_t gpus = (uint64_t)__builtin_popcountll(attempt->gpu_mask) * attempt->gpu_share;
@@ -209,12 +280,31 @@ static void check_fit(Sim *sim, const Attempt *attempt) {
                !(attempt->gpu_mask >> i & 1) || !sim->core->machine.gpus[i].foreign);
 }
 
+/* A deadline that stayed in the past would make the daemon spin. A recurring task that was released
+ * in this turn is due in the next, but must then submit its run. */
+static void check_no_spin(Sim *sim) {
+    const Core *core = sim->core;
+    const Overdue before = TAKE(sim->overdue, (Overdue){0});
+    if (core_next_deadline(core).realtime > sim->now.realtime)
+        return;
+    const HeapNode *first = heap_top(&core->begin_timers);
+    EXPECT(sim, 0, first);
+    const Spec *spec = container_of(first, Spec, begin_node);
+    const Overdue now = sim->overdue = (Overdue){spec->batch->first, core->next_id};
+    EXPECT(sim, now.series, spec->every > 0 && spec->not_before <= sim->now.realtime);
+    EXPECT(sim, now.series, now.series != before.series || now.next_id != before.next_id);
+}
+
 void model_check_starts(Sim *sim) {
     const Core *core = sim->core;
+    model_catch_up(sim);
     LIST_FOREACH (attempt, &core->attempts, Attempt, link) {
         const Task *task = attempt->task;
         usec_t limit = attempt->executor_kind == EXECUTOR_REMOTE ? 0 : task->spec->need.time_limit;
-        if (limit > 0 && task->state == STATE_RUNNING)
+        /* A victim that has just been thawed past its limit is stopped in the next turn. */
+        bool is_due = sim->was_victim[attempt->id] && attempt->yielding == PREEMPT_NEVER &&
+                      core_next_deadline(core).monotonic <= sim->now.monotonic;
+        if (limit > 0 && task->state == STATE_RUNNING && !is_due)
             EXPECT(sim, attempt->id,
                    sim->now.monotonic < attempt->started.monotonic + attempt->paused_for + limit);
         if (TAKE(attempt->executor_data, (void *)sim))
@@ -225,7 +315,5 @@ void model_check_starts(Sim *sim) {
         check_fit(sim, attempt);
     }
 
-    /* Or the daemon would spin. */
-    Instant next = core_next_deadline(core);
-    EXPECT(sim, 0, next.realtime > sim->now.realtime);
+    check_no_spin(sim);
 }

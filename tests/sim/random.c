@@ -39,7 +39,11 @@ Attempt *sim_pick_caller(Sim *sim) {
     const Process *process = sim->processes.items[sim_below(sim, sim->processes.n)];
     bool can_call = process->stage == STAGE_ALIVE && process->executor_kind == EXECUTOR_LOCAL &&
                     process->attempt->task && !process->frozen;
-    return can_call ? process->attempt : NULL;
+    Attempt *attempt = can_call ? process->attempt : NULL;
+    /* A pool's worker speaks for its call, once it has got that. */
+    if (attempt && attempt->task->spec->is_pool_worker && attempt->partner)
+        return attempt->partner->running ? attempt->partner : NULL;
+    return attempt;
 }
 
 void sim_pick_ids(Sim *sim, Ids *ids) {

@@ -127,7 +127,8 @@ void rules_check_start(Sim *sim, const Attempt *attempt) {
     tally.borrowers += attempt->is_borrower;
 
     bool is_booked = false;
-    for (size_t i = 0; i < core->bookings.n && attempt->executor_kind == EXECUTOR_LOCAL; i++) {
+    for (size_t i = 0; i < core->bookings.n && spec_holds_resources(spec) && !spec->is_pool_worker;
+         i++) {
         const Booking *booking = &core->bookings.items[i];
         usec_t end = attempt->preempt_mode == PREEMPT_REQUEUE
                          ? core->now.realtime + 1

@@ -26,9 +26,13 @@
 /* What was asked for at a task's submit, and never changes. */
 typedef struct Origin {
     TaskId parent;
+    uint32_t parent_attempt;
     uint64_t driver;
-    bool detached, pure, has_failure_limit, is_worker, is_call, is_notification;
+    bool detached, pure, has_failure_limit, is_worker, is_call, is_notification, recurs;
+    bool temporary;
     IdRange edges[EDGE_KIND_COUNT][RANGES_PER_EDGE]; /* those from 0 are not there */
+    ConditionTest tests[RANGES_PER_EDGE];            /* each range of EDGE_WHEN is a condition */
+    bool needs_one_condition;
 } Origin;
 
 /* What is expected of a task. */
@@ -42,6 +46,7 @@ typedef struct Known {
     /* As last seen. */
     uint8_t state, reason;
     uint32_t n_attempts;
+    usec_t last_run_at; /* if it recurs */
 } Known;
 
 /* A crash takes it back to its copy from the last commit. */
@@ -57,6 +62,7 @@ typedef struct LastRun {
     uint32_t number;
     bool exited;
     Outcome outcome;
+    uint32_t spared; /* the number of an attempt that was up to date; or 0 */
 } LastRun;
 
 typedef enum Stage {
@@ -83,6 +89,11 @@ typedef struct Process {
     Outcome outcome;
 } Process;
 
+/* A recurring task that was left due by a turn, and the id that its run would have got. */
+typedef struct Overdue {
+    TaskId series, next_id;
+} Overdue;
+
 typedef struct Sim {
     uint64_t seed, random, digest;
     uint64_t features; /* see sim_uses() */
@@ -104,6 +115,7 @@ typedef struct Sim {
     uint64_t n_sent, broken_group;
     bool was_prefetched[MAX_TASKS]; /* before the last core_advance() */
     bool was_victim[MAX_TASKS];     /* likewise */
+    Overdue overdue;                /* after the last core_advance(); or zeroed */
     Waiter waiters[MAX_WAITERS];
     bool has_stray_charges; /* of an attempt that a later daemon never saw running */
     bool may_deadlock;      /* something has changed under a wait since it was let through */
@@ -112,7 +124,8 @@ typedef struct Sim {
 /* How often things happened over all episodes, to show that the simulation reaches them. */
 typedef struct Tally {
     uint64_t steps, starts, crashes, adoptions, refused_waits, heirs, recalls, archived, growths,
-        outgrown, borrowers, victims[PREEMPT_MODE_COUNT], reasons[REASON_COUNT];
+        outgrown, warm_calls, prefetched_calls, runs, downstream, borrowers,
+        victims[PREEMPT_MODE_COUNT], reasons[REASON_COUNT];
 } Tally;
 
 extern Tally tally;
@@ -141,6 +154,9 @@ _Noreturn void sim_fail(const Sim *sim, TaskId id, const char *broken);
 /* submits.c */
 void step_submit(Sim *sim);
 void step_start_actor(Sim *sim);
+void step_start_pool(Sim *sim);
+void step_call_pool(Sim *sim);
+void step_call_burst(Sim *sim);
 void step_call(Sim *sim);
 void step_apply(Sim *sim);
 /* Adds some of the options that `set` takes, and notes in `needs` what they come to. */
@@ -235,9 +251,21 @@ void model_add(Sim *sim, const Origin *origin, const uint16_t *needs);
 /* Before the core hears of it. */
 void model_cancel(Sim *sim, const Ids *ids, const Cancel *cancel);
 void model_copy(Model *to, const Model *from);
+/* Takes in the tasks that the core has submitted by itself. */
+void model_catch_up(Sim *sim);
+typedef struct Subtree {
+    bool is_open, has_failed;
+} Subtree;
+/* Both count the task itself. */
+Subtree model_subtree(const Sim *sim, TaskId id);
 void model_check(Sim *sim);
 /* Right after core_advance(). */
 void model_check_starts(Sim *sim);
+
+/* recurrence.c */
+/* Takes in the next task, which is a run of this one. */
+void model_add_run(Sim *sim, const Task *series);
+void audit_recurrence(Sim *sim, const Task *series);
 
 /* accounts.c */
 /* Before the core hears of the end. */

@@ -1,5 +1,6 @@
 /* The steps that make tasks. */
 
+#include "daemon/core/actor-lookup.h"
 #include "daemon/core/driver.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/idempotency.h"
@@ -74,18 +75,25 @@ void sim_random_limits(Sim *sim, Buffer *text, uint16_t *needs) {
 }
 
 static void add_whole_edge(Sim *sim, Draft *draft, EdgeKind kind) {
+    static const char *const tests[] = {"started:", "ended:", "done:", "not-done:"};
+    Origin *origin = &draft->origin;
+    const char *key = edge_keys[kind];
+    if (kind == EDGE_WHEN && (origin->needs_one_condition = sim_one_in(sim, 2)))
+        key = "when-any";
     for (unsigned i = 0; i < RANGES_PER_EDGE && (i == 0 || sim_one_in(sim, 3)); i++) {
         const Task *task = sim_pick_task(sim);
         if (!task)
             return;
-        IdRange *range = &draft->origin.edges[kind][i];
+        IdRange *range = &origin->edges[kind][i];
         *range = (IdRange){task_id(task), task_id(task)};
         if (sim_one_in(sim, 3))
             range->last += sim_below(sim, MIN(4, sim->core->next_id - range->first));
         if (i == 0)
-            buffer_printf(&draft->text, " %s=", edge_keys[kind]);
-        buffer_printf(&draft->text, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", range->first,
-                      range->last);
+            buffer_printf(&draft->text, " %s=%s", key, kind == EDGE_WHEN ? "@" : "");
+        if (kind == EDGE_WHEN)
+            origin->tests[i] = sim_below(sim, ELEMENTSOF(tests));
+        buffer_printf(&draft->text, "%s%s%" PRIu64 "-%" PRIu64, i ? "," : "",
+                      kind == EDGE_WHEN ? tests[origin->tests[i]] : "", range->first, range->last);
     }
 }
 
@@ -124,8 +132,10 @@ static void draft_command(Sim *sim, Draft *draft) {
         draft->n_rows =
             1 + sim_below(sim, sim_one_in(sim, sim_uses(sim, "lines") ? 2 : 4) ? 14 : 4);
         buffer_printf(text, " array=1-%" PRIu32, draft->n_rows);
-    } else
-        add_flag(sim, text, "foreground", 12);
+        if (draft->n_rows % 2 == 1)
+            buffer_puts(text, " env=SLOT={%}");
+    } else if (!add_flag(sim, text, "foreground", 12))
+        draft->origin.recurs = add_number(sim, text, "every", 16, 5, 30);
 
     sim_random_limits(sim, text, draft->needs);
     rules_add_options(sim, text);
@@ -134,6 +144,8 @@ static void draft_command(Sim *sim, Draft *draft) {
     draft->origin.detached = add_flag(sim, text, "detach", 6);
     draft->origin.has_failure_limit = add_number(sim, text, "max-failures", 6, 1, 2);
     add_flag(sim, text, "hold", 16);
+    if (takes(sim, "writes", 6))
+        buffer_puts(text, " writes=out{}");
     /* A notification of keyed rows waits for each, and the model has room for only a few. */
     if (!add_flag(sim, text, "notify", 12) || draft->n_rows <= RANGES_PER_EDGE)
         add_number(sim, text, "key", 8, 1, 3);
@@ -178,6 +190,7 @@ static int stage(Sim *sim, const Caller *caller, Draft *draft, Ids *all) {
     Error error;
     rig_options(draft->text.data, &request);
     draft->origin.parent = caller->attempt ? caller->attempt->id : 0;
+    draft->origin.parent_attempt = caller->attempt ? caller->attempt->number : 0;
 
     int r = core_stage(sim->core, caller, &request, &ids, &error);
     sim_trace(sim, "user %u in task %" PRIu64 " stages %s", caller->credentials.uid,
@@ -249,7 +262,53 @@ void step_start_actor(Sim *sim) {
     add_number(sim, &draft.text, "min-replicas", 2, 0, 2);
     add_number(sim, &draft.text, "idle", 2, 0, 5);
     add_number(sim, &draft.text, "restarts", 2, 0, 2);
+    if (sim_uses(sim, "prefetched calls"))
+        buffer_puts(&draft.text, " protocol=task");
     submit(sim, &draft);
+}
+
+void step_start_pool(Sim *sim) {
+    Draft draft = {.n_rows = 1, .origin.is_worker = true, .needs[RESOURCE_CPUS] = MILLI};
+    if (sim->seed % 3 != 0) /* its calls and workers leave little room for other tasks */
+        return;
+    buffer_printf(&draft.text, "argv=worker actor=p%u replicas=1 pool protocol=task idle=%us",
+                  sim_below(sim, 2), sim_below(sim, 5));
+    add_number(sim, &draft.text, "max-running", 3, 1, 2);
+    submit(sim, &draft);
+}
+
+/* Some of these options give the call a worker to itself. */
+void step_call_pool(Sim *sim) {
+    Draft draft = {.n_rows = 1, .origin.is_call = true, .needs[RESOURCE_CPUS] = MILLI};
+    buffer_printf(&draft.text, "actor=p%u payload=x", sim_below(sim, 2));
+    if (sim_one_in(sim, 2))
+        sim_random_limits(sim, &draft.text, draft.needs);
+    if (sim_one_in(sim, 4))
+        rules_add_options(sim, &draft.text);
+    draft.origin.pure = add_flag(sim, &draft.text, "pure", 2);
+    draft.origin.temporary = sim->model.end % 4 != 0;
+    if (draft.origin.temporary)
+        buffer_puts(&draft.text, " temporary");
+    add_edges(sim, &draft);
+    submit(sim, &draft);
+}
+
+/* Plain calls in a row, to a worker whose calls have been brief, so that they are prefetched. */
+void step_call_burst(Sim *sim) {
+    const Actor *actor = LIST_FIRST(&sim->core->actors, Actor, link);
+    if (!actor || actor->on_demand || !actor->pool->tasks[0].attempt)
+        return;
+    actor->pool->tasks[0].attempt->n_brief_calls = 16;
+    const Caller caller = {.credentials.uid = actor->pool->owner->uid};
+    _cleanup_free_ char *name = xstrdup(actor->name);
+    for (unsigned n = 3; n > 0 && has_room(sim); n--) {
+        _cleanup_(draft_clear) Draft draft = {.n_rows = 1, .origin.is_call = true};
+        _cleanup_ids_ Ids ids = {0};
+        buffer_printf(&draft.text, "actor=%s payload=x", name);
+        if (stage(sim, &caller, &draft, &ids) >= 0)
+            commit(sim, &caller, &ids);
+        core_settle(sim->core);
+    }
 }
 
 void step_call(Sim *sim) {

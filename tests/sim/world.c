@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "daemon/core/attempt.h"
+#include "daemon/core/call-prefetch.h"
 #include "daemon/core/disk-quota.h"
 #include "tests/sim/sim.h"
 
@@ -17,12 +18,31 @@ static bool is_called_off(const Attempt *attempt) {
            attempt_is_recalled(attempt);
 }
 
+/* Returns whether the attempt will not run: another task holds its output, or it is up to date. */
+static bool check_files(Sim *sim, Attempt *attempt) {
+    const Ending ending = {.outcome.reason = REASON_EXIT, .is_up_to_date = true};
+    if (attempt->number <= sim->last_runs[attempt->id].number || sim_one_in(sim, 2))
+        return false;
+    if (sim_one_in(sim, 2)) {
+        sim_trace(sim, "  %" PRIu64 " is postponed", attempt->id);
+        core_attempt_postponed(sim->core, attempt, USEC_PER_SEC, "waits for its output");
+        return true;
+    }
+    sim_trace(sim, "  %" PRIu64 " is up to date", attempt->id);
+    sim->last_runs[attempt->id].spared = attempt->number;
+    core_attempt_ended(sim->core, attempt, &ending);
+    return true;
+}
+
 void world_start(Sim *sim, Attempt *attempt) {
     if (is_called_off(attempt)) {
         sim_trace(sim, "  %" PRIu64 " is abandoned", attempt->id);
         core_attempt_abandoned(sim->core, attempt);
         return;
     }
+
+    if (!attempt->provisional && attempt->task->spec->writes.size > 0 && check_files(sim, attempt))
+        return;
 
     Process *process = attempt->run = xnew(Process);
     *process = (Process){.stage = STAGE_SENT,
@@ -62,7 +82,8 @@ void world_release(Sim *sim, Attempt *attempt) {
         if (process != attempt->run)
             continue;
         EXPECT(sim, process->id,
-               process->stage != STAGE_ALIVE || process->executor_kind == EXECUTOR_ACTOR);
+               process->stage != STAGE_ALIVE ||
+                   executor_traits[process->executor_kind].runs_in_worker);
         drop_process(sim, i);
         break;
     }
@@ -82,7 +103,8 @@ static uint32_t gpu_load(const Sim *sim, const char *uuid) {
 static void be_born(Sim *sim, Process *process) {
     TaskId id = process->id;
     sim_trace(sim, "%" PRIu64 ".%" PRIu32 " is born", id, process->number);
-    for (size_t i = 0; process->executor_kind != EXECUTOR_ACTOR && i < sim->processes.n; i++)
+    for (size_t i = 0;
+         !executor_traits[process->executor_kind].runs_in_worker && i < sim->processes.n; i++)
         EXPECT(sim, id,
                sim->processes.items[i]->id != id || sim->processes.items[i]->stage != STAGE_ALIVE);
     EXPECT(sim, id, process->number > sim->last_runs[id].number);
@@ -103,7 +125,8 @@ static void die(Sim *sim, Process *process, Reason reason, int code) {
                                  .exit_code = (int16_t)(reason == REASON_EXIT ? code : -1),
                                  .signal = reason == REASON_SIGNAL ? (uint8_t)code : 0,
                                  .usage.cpu = sim_below(sim, 1000)};
-    sim->last_runs[process->id] = (LastRun){process->number, true, process->outcome};
+    sim->last_runs[process->id] =
+        (LastRun){.number = process->number, .exited = true, .outcome = process->outcome};
 }
 
 static bool is_blocked(const Sim *sim, const Process *process) {
@@ -114,11 +137,11 @@ static bool is_blocked(const Sim *sim, const Process *process) {
 }
 
 static bool live(Sim *sim, Process *process) {
-    static const Reason mishaps[] = {REASON_EXIT, REASON_EXIT, REASON_SIGNAL, REASON_OOM,
-                                     REASON_START};
+    static const Reason mishaps[] = {REASON_EXIT, REASON_EXIT,  REASON_SIGNAL,
+                                     REASON_OOM,  REASON_START, REASON_OUTPUT};
     const Attempt *attempt = process->attempt;
     bool serves = sim->origins[process->id].is_worker && !sim_one_in(sim, 8);
-    bool stalled = process->executor_kind == EXECUTOR_ACTOR && attempt->partner &&
+    bool stalled = executor_traits[process->executor_kind].runs_in_worker && attempt->partner &&
                    (attempt->partner->paused || attempt->partner->n_waits > 0);
 
     if (!process->killed && (process->frozen || stalled))
@@ -144,11 +167,26 @@ static void report_end(Sim *sim, const Process *process) {
     Ending ending = {.outcome = process->outcome};
     if (result.embedded)
         result.bytes = (Buffer){.data = bytes, .size = 2};
-    if (process->outcome.exit_code == 0 && process->id % 5 != 0)
+    bool gives_error = process->outcome.exit_code > 0 && sim->origins[process->id].is_call;
+    if ((process->outcome.exit_code == 0 || gives_error) && process->id % 5 != 0)
         ending.result = &result;
     sim_trace(sim, "the end of %" PRIu64 " is reported", process->id);
     model_charge(sim, process);
+    Attempt *worker = process->executor_kind == EXECUTOR_ACTOR ? process->attempt->partner : NULL;
     core_attempt_ended(sim->core, process->attempt, &ending);
+    if (!worker)
+        return;
+
+    Attempt *next = LIST_FIRST(&worker->prefetched_calls, Attempt, worker_link);
+    Process *following = next ? next->run : NULL;
+    /* It may have begun under a daemon that died before it stored that. */
+    if (following && (following->stage > STAGE_SENT || !sim_one_in(sim, 4))) {
+        sim_trace(sim, "  its worker goes on to %" PRIu64, next->id);
+        if (following->stage == STAGE_SENT)
+            be_born(sim, following);
+        core_call_promote(sim->core, next);
+        tally.prefetched_calls++;
+    }
 }
 
 bool world_move(Sim *sim, Process *process) {
@@ -160,11 +198,18 @@ bool world_move(Sim *sim, Process *process) {
             keeper_recall(sim);
         return false;
     }
-    if (process->stage == STAGE_RECALLED) {
+    if (attempt->prefetched_to && (process->stage > STAGE_SENT || !sim_one_in(sim, 8)))
+        return false;
+    if (process->stage == STAGE_RECALLED || attempt->prefetched_to) {
         core_attempt_abandoned(sim->core, attempt);
         return true;
     }
     if (process->stage == STAGE_SENT) {
+        const Process *worker = attempt->executor_kind == EXECUTOR_WARM && attempt->partner
+                                    ? attempt->partner->run
+                                    : NULL;
+        if (worker && worker->stage == STAGE_SENT) /* nothing has read the call yet */
+            return false;
         be_born(sim, process);
         if (sim_one_in(sim, 4))
             return true;
@@ -223,7 +268,8 @@ void world_adopt(Sim *sim) {
             continue;
         }
         EXPECT(sim, process->id,
-               process->stage != STAGE_ALIVE || process->executor_kind == EXECUTOR_ACTOR);
+               process->stage != STAGE_ALIVE ||
+                   executor_traits[process->executor_kind].runs_in_worker);
         drop_process(sim, i);
     }
 

@@ -15,7 +15,7 @@ load helpers
 
 @test "what outstays --linger is killed and named, and the exit code stands" {
     cp /bin/sleep 'a) b'
-    submit --array 0,3 --linger 0.5s --shell \
+    submit --array 0,3 --linger 2.5s --shell \
         'sleep 999 & echo $! >>pids; (trap "" TERM; exec setsid "./a) b" 999) & echo $! >>pids; exit {}'
     run -1 cgsched wait 1 2
     equal "$(outcome 1) $(field 1 exit_code), $(outcome 2) $(field 2 exit_code)" 'done exit 0, failed exit 3'

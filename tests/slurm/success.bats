@@ -81,3 +81,13 @@ second_is_over() {
     touch well
     cgsched wait 1
 }
+
+@test "a job with --reads and --writes is sent only if it is outdated, and must make its output" {
+    echo one >in
+    submit --reads in --writes out cp in out
+    cgsched wait 1
+    submit --reads in --writes out cp in out
+    submit --writes none true
+    run -1 cgsched wait 2 3
+    equal "$(field 2 up_to_date) $(field 2 slurm_job_id), $(outcome 3)" '1 null, failed output'
+}

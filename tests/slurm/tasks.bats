@@ -21,6 +21,13 @@ load helpers
     done
 }
 
+@test "cgsched's own sbatch, or a link to it, is not taken for the cluster's" {
+    ln -s "$(cgsched slurm-path)/squeue" "$BATS_TEST_TMPDIR/bin"
+    PATH=$(cgsched slurm-path):$PATH submit -- sh -c 'echo "$SLURM_CLUSTER_NAME"'
+    cgsched wait 1
+    equal "$(cgsched logs 1) $(cgsched list --all --json | jq length)" 'private 1'
+}
+
 @test "arguments, environment, folder and umask arrive byte for byte" {
     local words=('a b' '' '$$' '%h' '"' "'" $'a\nb\n' $'\r\n' $'\xff' $'\n#SBATCH --hold\n#PBS -h' $'\\' '*')
     folder=$'odd \'folder\' %j\n'
@@ -140,9 +147,24 @@ EOF
         run -2 submit "$flag" true
         contains "$output" 'does not carry over to Slurm'
     done
+    printf '#!/bin/sh\n' >script
+    chmod +x script
+    run -2 submit --copy ./script
+    contains "$output" '--copy does not carry over to Slurm'
+    run -2 submit --mem auto true
+    contains "$output" '--mem auto does not carry over to Slurm'
     run -2 submit --sbatch=--array=1-3 true
     contains "$output" 'use this instead: --array'
     equal "$(cgsched list --json --all | jq length)" 0
+}
+
+@test "each flag for sbatch that a refusal suggests is accepted" {
+    cgsched start --resource licence=1
+    for flag in --signal=USR1@60s --signal-to=all --tmp --resource=licence=1; do
+        run -2 submit --time 5m "$flag" true
+        suggested=$(grep -o -- '--sbatch=.*' <<<"$output")
+        submit --dry-run "$suggested" true
+    done
 }
 
 @test "a flag for sbatch that would undo an option, or have no effect, is refused" {

@@ -1,11 +1,12 @@
 """Clients that run a user's everyday commands, and record what the scheduler acknowledged."""
 
+import shlex
 import time
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from scheduler import PATIENCE, Scheduler
+from scheduler import BUILD, PATIENCE, Scheduler
 
 # Each line is one write to a file that is open for appending, so lines never mix.
 SCRIPT = """\
@@ -27,8 +28,9 @@ class Claim:
 
     name: str
     reason: str
-    count: int = 1
+    count: int | None = 1  # None if its client checks that
     after: int | None = None
+    may_not_run: bool = False  # its client checks whether it was right not to
 
 
 class Client:
@@ -43,6 +45,10 @@ class Client:
     def work(self) -> None:
         actions = [self.wait, self.sweep, self.burst, self.chain, self.gpu, self.run, self.follow]
         actions += [self.fetch, self.cancel, self.time_out, self.pause, self.preempt]
+        actions += [self.gather, self.redo, self.recur]
+        actions += [self.call, self.cancel_call, self.count, self.temporary]
+        pool = ("--pool", "--idle=300ms", "--", str(BUILD / "tests/programs/call-worker"))
+        self.scheduler.output("actor", "start", self.name, *pool)
         while not self.stopping and not self.faults:
             action = self.random.choice(actions)
             try:
@@ -100,6 +106,49 @@ class Client:
         first = self.submit(self.nap(), code=self.random.choice([0, 0, 2]))
         self.submit("", "--after", first, claim=Claim("", "exit", after=int(first)))
 
+    def gather(self) -> None:
+        """--after-tree waits for a child, and learns of its failure."""
+        code = self.random.choice([0, 0, 2])
+        child = shlex.join([str(self.scheduler.folder / "cgsched"), "submit", *self.command(Claim("", "exit", None), self.nap(), code)])
+        name = self.claims[-1].name
+        parent = self.submit(f"{child}")
+        task = self.submit("", "--after-tree", parent, claim=Claim("", "exit", may_not_run=True))
+        self.scheduler.run("wait", task)
+        tree = [self.record(parent), *self.scheduler.json("list", "--name", name)]
+        is_done = len(tree) == 2 and all(member["state"] == "done" for member in tree)
+        assert is_done == (self.record(task)["reason"] != "dependency"), (tree, self.record(task))
+
+    def redo(self) -> None:
+        """The same command three times, with a new input for the last."""
+        name = f"{self.name}-{len(self.claims)}"
+        source, copy = self.scheduler.folder / f"{name}.in", self.scheduler.folder / f"{name}.out"
+        command = self.command(Claim("", "exit", 3, may_not_run=True), f"{self.nap()}; cp {source} {copy}", 0)
+        states = []
+        for text in ("old", "old", "new"):
+            source.write_text(text)
+            task = self.scheduler.output("submit", f"--reads={source}", f"--writes={copy}", *command).strip()
+            self.scheduler.run("wait", task)
+            states.append(self.record(task))
+            assert self.is_lost(task) or copy.read_text() == text, states
+        assert "up_to_date" not in states[2], states
+        is_recorded = states[0]["state"] == "done" and "unrecorded" not in states[0]
+        assert "up_to_date" not in states[1] or is_recorded, states
+        assert "up_to_date" in states[1] or not is_recorded or self.is_lost(str(states[1]["id"])), states
+
+    def recur(self) -> None:
+        """Runs that fail do not end the series, and no second has two."""
+        series = self.submit(self.nap(), "--every=1s", "--cpus=0", code=1, claim=Claim("", "exit", None))
+        deadline = time.monotonic() + PATIENCE
+        while len(self.scheduler.json("list", "--name", self.claims[-1].name)) < 3:
+            assert time.monotonic() < deadline, f"task {series} does not recur"
+            time.sleep(0.3)
+        self.scheduler.output("pause", series)
+        first, *runs = self.scheduler.json("list", "--name", self.claims[-1].name)
+        self.scheduler.run("wait", *(str(run["id"]) for run in runs))
+        self.scheduler.output("cancel", series)
+        seconds = {int(run["submitted_at"] - first["submitted_at"]) for run in runs}
+        assert len(seconds) == len(runs), runs
+
     def gpu(self) -> None:
         claim = Claim("", "exit", 3)
         self.scheduler.run("wait", self.submit(HOLD_GPU, "--gpus=1", "--array=1-3", claim=claim))
@@ -123,6 +172,63 @@ class Client:
         result = self.scheduler.run("fetch", task)
         whole = "".join(f"{n + 1}\n" for n in range(count))
         assert result.stdout == whole or self.is_lost(task), (result.stderr, len(result.stdout))
+
+    def start_call(self, body: str, *flags: str, code: int = 0, reason: str = "exit") -> str:
+        _, name, *_, script = self.command(Claim("", reason), body, code)
+        line = f"CGSCHED_TASK_ID=$ID; {script}"
+        return self.scheduler.output("call", "--async", "--name", name, *flags, self.name, line).strip()
+
+    def call(self) -> None:
+        """Calls to a worker pool, of which the second has the first as its input."""
+        count = self.random.choice([3, 50000])
+        first = self.start_call(f"{self.nap()}; seq {count} >&3")
+        flags = ["--io-weight=100"] if self.random.random() < 1 / 3 else []  # which needs a worker of its own
+        second = self.start_call('echo $ID; cat "$1" >&3', "--input", first, *flags)
+        self.claims[-1].after = int(first)
+        result = self.scheduler.run("fetch", second)
+        if not self.is_lost(first) and not self.is_lost(second):
+            assert result.stdout == "".join(f"{n + 1}\n" for n in range(count)), result.stderr
+            assert self.scheduler.output("logs", second) == f"{second}\n"
+
+    def count(self) -> None:
+        """Brief calls to an actor, so that they are prefetched. Each answers with its own number."""
+        actor = f"{self.name}-counter"
+        worker = self.scheduler.output("actor", "start", actor, "--protocol=task", "--restarts=0", "--cpus=0",
+                                       "--", str(BUILD / "tests/programs/call-worker")).strip()
+        result = self.scheduler.run_program("stream-calls", actor, input="name=count:+\n" * 200)
+        ends = [line.split() for line in result.stdout.splitlines()]
+        numbers = [int(end[3]) for end in ends if end[0] == "done"]
+        assert numbers == list(range(1, len(numbers) + 1)), ends
+        is_whole = len(numbers) == 200 or "cannot start the scheduler" in result.stderr
+        assert is_whole or self.record(worker)["state"] != "running", (result.stderr, ends)
+        self.scheduler.output("cancel", worker)
+
+    def temporary(self) -> None:
+        """A temporary result is whole for the call that reads it, and goes when its driver ends."""
+        group = f"{self.name}-temporary-{self.random.getrandbits(64)}"
+        daemon = self.scheduler.json("info").get("pid")
+        options = f"name=temporary:group={group}:"
+        calls = f'{options}temporary=true:seq 50000 >&3\n<1:{options}{self.nap()}; wc -l <"$1" >&3\n'
+        result = self.scheduler.run_program("stream-calls", self.name, input=calls)
+        if "cannot start the scheduler" in result.stderr:
+            return
+        tasks = self.scheduler.json("list", "--group", group)
+        if any(task["reason"] == "lost" for task in tasks):
+            return
+        assert result.stdout.split()[-1:] == ["50000"], (result, tasks)
+
+        # The file may stay if the daemon stops just as the driver ends.
+        deadline = time.monotonic() + PATIENCE
+        while self.record(str(tasks[0]["id"]))["result"]["present"] and self.scheduler.json("info").get("pid") == daemon:
+            assert time.monotonic() < deadline, f"the result of task {tasks[0]['id']} outlived its driver"
+            time.sleep(0.05)
+
+    def cancel_call(self) -> None:
+        body = "trap '' TERM; (setsid sleep 999 &); sleep 999"
+        task = self.start_call(body, "--cpus=0", "--grace=100ms", reason="cancel")
+        if self.random.random() < 0.7:
+            self.await_start(task)
+        self.scheduler.output("cancel", task)
 
     def cancel(self) -> None:
         body = "trap '' TERM; (setsid sleep 999 &); sleep 999"

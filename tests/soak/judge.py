@@ -25,6 +25,14 @@ class Ledger:
 def is_true(task: Any, claim: Claim, by_id: dict[int, Any], ledger: Ledger, killer: Killer) -> bool:
     if claim.after and by_id[claim.after]["state"] != "done":
         return task["reason"] == "dependency" and task["id"] not in ledger.starts
+    if "every" in task:
+        return task["reason"] == "cancel" and task["id"] not in ledger.starts
+    if task["reason"] == "cancel" and task["parent"]:
+        return bool(by_id[task["parent"]]["reason"] == "lost")
+    if claim.may_not_run and (task["reason"] == "dependency" or "up_to_date" in task):
+        return task["id"] not in ledger.starts
+    if task["reason"] == "lost" and "the daemon died in the middle of talking" in task["message"]:
+        return True
     if task["reason"] == "lost":
         began = task["started_at"] or task["submitted_at"]
         # What is sent to a keeper that has just died is in doubt as well. A task that ended
@@ -44,9 +52,10 @@ def judge(
     killer: Killer,
     tasks: list[Any],
     resources: Any,
-    cgroup: Path,
+    root: Path,
 ) -> Iterator[tuple[str, list[str]]]:
     """Yields each promise, with the list of its violations."""
+    tasks = [task for task in tasks if task["kind"] not in ("pool", "worker") and task["name"] not in ("count", "temporary")]
     ledger = Ledger(scheduler.lines("ledger"))
     claims = {claim.name: claim for client in clients for claim in client.claims}
     by_id = {task["id"]: task for task in tasks}
@@ -56,7 +65,7 @@ def judge(
     yield "each submit makes its tasks once, and none is lost", [
         f"{claim} has {counts[name]} tasks"
         for name, claim in claims.items()
-        if counts[name] != claim.count
+        if claim.count not in (None, counts[name])
     ] + [
         f"task {task} of {name} ran, and has no record"
         for task, name in ledger.names.items()
@@ -88,4 +97,7 @@ def judge(
     yield "no daemon fails to start", [
         line for line in scheduler.lines("state/startup.log") if not line.startswith("crash point")
     ]
-    yield "no cgroup is left", [str(cgroup)] if outlasts(cgroup) else []
+    if root.name == "trees":  # without cgroups; the folder itself stays
+        yield "no tree is left", [str(tree) for tree in root.iterdir() if tree.is_dir()]
+    else:
+        yield "no cgroup is left", [str(root)] if outlasts(root) else []

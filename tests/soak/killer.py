@@ -11,8 +11,8 @@ from random import Random
 from scheduler import SOURCE, Scheduler, outlasts
 
 POINT_PATIENCE = 1.0  # some are on paths that this round does not take
-# The first daemon of a new or upgraded store, and actors, have tests of their own.
-ELSEWHERE = re.compile(r"store-before-(rename|vacuum)|store-during-upgrade|runner-.*(send|answer|read)")
+# The first daemon of a new or upgraded store has tests of its own.
+ELSEWHERE = re.compile(r"store-before-(rename|vacuum)|store-during-upgrade")
 
 
 def crash_points() -> list[str]:

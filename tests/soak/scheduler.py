@@ -52,6 +52,9 @@ class Scheduler:
         (self.state / "cgsched.conf").write_text(
             SETTINGS.format(ends=shlex.quote(str(folder / "ends")))
         )
+        # Without cgroups, the first daemon would otherwise say so where failures to start are looked for.
+        (self.state / "trees").mkdir()
+        (self.state / "trees" / "told").write_text("\0")
         (folder / "ends").mkdir()
         (folder / "deaths").touch()
         (folder / "ledger").touch()
@@ -86,6 +89,12 @@ class Scheduler:
             text=True,
             timeout=PATIENCE,
         )
+
+    def run_program(self, name: str, *words: str, input: str) -> subprocess.CompletedProcess[str]:
+        """One of tests/e2e/programs, which finds the daemon to start through PATH."""
+        env = os.environ | {"CGSCHED_DIR": str(self.state), "PATH": f"{self.folder}:{os.environ['PATH']}"}
+        return subprocess.run([BUILD / "tests/programs" / name, *words], env=env, input=input,
+                              capture_output=True, text=True, timeout=PATIENCE)
 
     def output(self, *words: str) -> str:
         result = self.run(*words)

@@ -26,6 +26,9 @@ from scheduler import PATIENCE, Scheduler  # noqa: E402
 
 PR_SET_CHILD_SUBREAPER = 36
 N_CLIENTS = 5
+# A search by name reads all of the history. In a much longer round it would take longer than a
+# daemon lives, and its client would give up.
+KILLS_PER_ROUND = 500
 
 
 def soak(folder: Path, seed: int, kills: int) -> bool:
@@ -35,8 +38,9 @@ def soak(folder: Path, seed: int, kills: int) -> bool:
     threads = [threading.Thread(target=client.work, daemon=True) for client in clients]
     began = time.monotonic()
     try:
-        cgroup = Path(scheduler.json("info")["cgroup"])
-        assert cgroup.is_dir(), cgroup
+        info = scheduler.json("info")
+        root = Path(info["cgroup"] or f"{info['state_dir']}/trees")
+        assert root.is_dir(), root
         for thread in threads:
             thread.start()
         while scheduler.n_daemon_kills() < kills and not any(c.faults for c in clients):
@@ -58,7 +62,7 @@ def soak(folder: Path, seed: int, kills: int) -> bool:
         f"keeper, in {time.monotonic() - began:.0f} s"
     )
     passed = True
-    for promise, faults in judge(scheduler, clients, killer, tasks, resources, cgroup):
+    for promise, faults in judge(scheduler, clients, killer, tasks, resources, root):
         passed &= report(promise, faults)
     return passed
 
@@ -95,20 +99,12 @@ def find_strays(folder: Path) -> list[str]:
     return Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kills", type=int, default=50, help="of the daemon")
-    arguments = parser.parse_args()
+def run_round(seed: int, kills: int) -> bool:
     folder = Path(tempfile.mkdtemp(prefix="cgsched-soak-"))
-
-    # This process stands in for init, so whatever outlives its parent is seen here.
-    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
-        sys.exit("cannot become a subreaper")
     worker = os.fork()
     if worker == 0:
         try:
-            os._exit(not soak(folder, arguments.seed, arguments.kills))
+            os._exit(not soak(folder, seed, kills))
         except BaseException:
             report("the soak runs to its end", traceback.format_exc().splitlines()[-10:])
             os._exit(1)
@@ -117,9 +113,22 @@ def main() -> int:
         pass
     if report("no process is left", find_strays(folder)) and ended[1] == 0:
         shutil.rmtree(folder)
-        return 0
+        return True
     print(f"# the store, the logs and the ledger are in {folder}")
-    return 1
+    return False
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="of the first round; each has the next")
+    parser.add_argument("--kills", type=int, default=50, help="of the daemon")
+    arguments = parser.parse_args()
+
+    # This process stands in for init, so whatever outlives its parent is seen here.
+    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        sys.exit("cannot become a subreaper")
+    kills_left = range(arguments.kills, 0, -KILLS_PER_ROUND)
+    return not all(run_round(seed, min(left, KILLS_PER_ROUND)) for seed, left in enumerate(kills_left, arguments.seed))
 
 
 if __name__ == "__main__":

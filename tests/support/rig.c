@@ -39,7 +39,12 @@ void rig_options(const char *text, Dict *out) {
         assert(option);
 
         Error error;
-        const DictEntry entry = {DICT_BYTES, key, value, strlen(value)};
+        DictEntry entry = {DICT_BYTES, key, value, strlen(value)};
+        if (word && *word == '@') {
+            entry = (DictEntry){DICT_LIST, key, word + 1, strlen(word)};
+            for (char *comma = word; (comma = strchr(comma, ','));)
+                *comma++ = '\0';
+        }
         dict_remove(out, key);
         insist(option_normalize(option, &entry, NULL, out, &error), text, &error);
     }

@@ -10,7 +10,7 @@
 Machine rig_machine(void);
 Core *rig_new(void);
 
-/* Normalizes "KEY=VALUE KEY ...", where a bare key is a flag. A bad one aborts. */
+/* Normalizes "KEY=VALUE KEY ...", where a bare key is a flag and @A,B a list. A bad one aborts. */
 void rig_options(const char *text, Dict *out);
 /* Submits "true" with these options, from inside `parent` if that is not 0. Returns the first id.
  * Every user is in the groups 7 and 8. */

@@ -40,10 +40,10 @@ static void test_answer_is_complete_at_its_last_byte(_unused_ void **state) {
             assert_int_equal(
                 decode(samples[i].protocol, samples[i].output, samples[i].size, seen, &answer), 1);
             assert_int_equal(answer.failed, samples[i].failed);
-            assert_int_equal(answer.bytes.size, samples[i].answer_size);
-            assert_memory_equal(buffer_string(&answer.bytes), samples[i].answer,
-                                samples[i].answer_size + 1);
-            buffer_clear(&answer.bytes);
+            const Buffer *text = answer.failed ? &answer.error : &answer.bytes;
+            assert_int_equal(text->size, samples[i].answer_size);
+            assert_memory_equal(buffer_string(text), samples[i].answer, samples[i].answer_size + 1);
+            answer_clear(&answer);
         }
 }
 

@@ -5,11 +5,13 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "cgroup/capacity.h"
 #include "cgroup/fork.h"
 #include "cgroup/limits.h"
 #include "cgroup/process.h"
 #include "cgroup/tree.h"
-#include "cgroup/usage.h"
+#include "proctrack/usage.h"
 #include "tests/support/sandbox.h"
 
 #define MIB ((uint64_t)1 << 20)
@@ -18,6 +20,12 @@ static Cgroup make(const Sandbox *sandbox, const char *name) {
     Cgroup cgroup = cgroup_at(sandbox->cgroup_fd, name);
     assert_int_equal(cgroup_make(cgroup), 0);
     return cgroup;
+}
+
+static Tree tree_of(Cgroup cgroup, const Sandbox *sandbox) {
+    static Proctrack proctrack;
+    proctrack = (Proctrack){&proctrack_cgroups, cgroup.dir_fd, sandbox->cgroup_path.data, 0};
+    return tree_at(&proctrack, cgroup.name);
 }
 
 static pid_t run_in(Cgroup cgroup, const char *script) {
@@ -71,14 +79,14 @@ static void a_signal_reaches_members_and_no_neighbour(void **state) {
     Cgroup task = make(sandbox, "1.1"), neighbour = make(sandbox, "1.10");
     pid_t member = run_in(make(sandbox, "1.1/inner"), "exec sleep 999");
     pid_t bystander = run_in(neighbour, "exec sleep 999");
-    _cleanup_free_ char *path = xasprintf("%s/1.1", sandbox->cgroup_path.data);
-    assert_int_equal(cgroup_open_member(path, bystander), -ESRCH);
+    Tree tree = tree_of(task, sandbox);
+    assert_int_equal(tree_open_member(tree, bystander), -ESRCH);
 
-    /* The neighbour's pids stand for pids that were listed, and then reused outside the path. */
-    assert_int_equal(cgroup_signal(neighbour, path, signal_bit(SIGTERM)), 0);
-    assert_int_equal(cgroup_signal(task, path, signal_bit(SIGTERM)), 0);
+    /* The neighbour's pid stands for one that was listed, and then reused outside the tree. */
+    assert_int_equal(tree_signal_member(tree, bystander, signal_bit(SIGTERM)), 0);
+    assert_int_equal(tree_signal(tree, signal_bit(SIGTERM)), 0);
     assert_int_equal(signal_that_ended(member), SIGTERM);
-    assert_int_equal(cgroup_open_member(path, member), -ESRCH);
+    assert_int_equal(tree_open_member(tree, member), -ESRCH);
     assert_int_equal(cgroup_kill(neighbour), 0);
     assert_int_equal(signal_that_ended(bystander), SIGKILL);
 }
@@ -86,18 +94,18 @@ static void a_signal_reaches_members_and_no_neighbour(void **state) {
 static void a_frozen_cgroup_uses_no_time(void **state) {
     Cgroup task = make(sandbox_of(state), "task"), clock = make(*state, "clock");
     run_in(task, "while :; do :; done");
-    WAIT_UNTIL(cgroup_cpu_time(task) > 0);
+    WAIT_UNTIL(tree_cpu_time(tree_of(task, *state)) > 0);
     CgroupEvents events;
     assert_int_equal(cgroup_freeze(task, true), 0);
     WAIT_UNTIL(cgroup_events(task, &events) >= 0 && events.frozen);
 
     /* The last instructions before it sleeps are counted a moment later. */
-    usec_t used = cgroup_cpu_time(task) + 5 * USEC_PER_MSEC;
+    usec_t used = tree_cpu_time(tree_of(task, *state)) + 5 * USEC_PER_MSEC;
     run_in(clock, "while :; do :; done");
-    WAIT_UNTIL(cgroup_cpu_time(clock) > 50 * USEC_PER_MSEC);
-    assert_true(cgroup_cpu_time(task) < used);
+    WAIT_UNTIL(tree_cpu_time(tree_of(clock, *state)) > 50 * USEC_PER_MSEC);
+    assert_true(tree_cpu_time(tree_of(task, *state)) < used);
     assert_int_equal(cgroup_freeze(task, false), 0);
-    WAIT_UNTIL(cgroup_cpu_time(task) > used);
+    WAIT_UNTIL(tree_cpu_time(tree_of(task, *state)) > used);
 }
 
 static void shared_pages_count_once_near_the_limit(void **state) {
@@ -106,9 +114,9 @@ static void shared_pages_count_once_near_the_limit(void **state) {
                  "for i in 1 2 3 4 5 6 7; do (sleep 999; :) & done; echo >ready; wait");
     WAIT_UNTIL(file_is_filled("ready") && count_processes(task) == 15);
 
-    CgroupSample rough, exact;
-    assert_int_equal(cgroup_sample(task, UINT64_MAX, &rough), 0);
-    assert_int_equal(cgroup_sample(task, MIB, &exact), 0);
+    TreeSample rough, exact;
+    assert_int_equal(tree_sample(tree_of(task, *state), UINT64_MAX, &rough), 0);
+    assert_int_equal(tree_sample(tree_of(task, *state), MIB, &exact), 0);
     assert_int_equal(exact.threads, 15);
     assert_true(exact.memory > 19 * MIB);
     assert_true(rough.memory > 4 * exact.memory);
@@ -123,18 +131,19 @@ static void attributes_and_ids_last_as_long_as_the_cgroup(void **state) {
     assert_int_equal(fstatat(task.dir_fd, task.name, &status, 0), 0);
     assert_int_equal(status.st_mode & 0777, 0755);
 
+    Tree tree = tree_of(task, *state);
     char note[4];
     uint64_t first, second;
     assert_int_equal(cgroup_id(task, &first), 0);
-    assert_int_equal(cgroup_note(task, "user.test", "yes", 4), 0);
-    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), 0);
+    assert_int_equal(tree_note(tree, "user.test", "yes", 4), 0);
+    assert_int_equal(tree_recall(tree, "user.test", note, sizeof(note)), 0);
     assert_string_equal(note, "yes");
     assert_int_equal(cgroup_make(task), -EEXIST);
 
     assert_int_equal(cgroup_remove(task), 0);
-    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), -ENOENT);
+    assert_int_equal(tree_recall(tree, "user.test", note, sizeof(note)), -ENOENT);
     assert_int_equal(cgroup_make(task), 0);
-    assert_int_equal(cgroup_recall(task, "user.test", note, sizeof(note)), -ENODATA);
+    assert_int_equal(tree_recall(tree, "user.test", note, sizeof(note)), -ENODATA);
     assert_int_equal(cgroup_id(task, &second), 0);
     assert_int_not_equal(first, second);
 }
@@ -208,6 +217,34 @@ static void limits_become_values_that_the_kernel_takes(_unused_ void **state) {
                   "memory.oom.group=1;memory.swap.max=0;memory.max=1048576;");
 }
 
+static void write_text(const char *path, const char *text) {
+    assert_int_equal(make_folders_above(path, 0700), 0);
+    assert_int_equal(file_write(path, 0600, text, strlen(text)), 0);
+}
+
+/* As Docker shows them on a v1 host: each mount begins at the container's own cgroup. */
+static void limits_of_v1_are_found_through_a_containers_mounts(void **state) {
+    const char *top = ((const Sandbox *)*state)->folder;
+    _cleanup_free_ char *mounts =
+        xasprintf("1 0 0:1 /docker/a %s/cpuset ro - cgroup cgroup rw,cpuset\n"
+                  "2 0 0:2 /docker/a %s/cpu ro - cgroup cgroup rw,cpuacct,cpu\n"
+                  "3 0 0:3 /docker/a %s/memory ro - cgroup cgroup rw,memory\n",
+                  top, top, top);
+    write_text("self/mountinfo", mounts);
+    write_text("self/cgroup",
+               "5:cpuset:/docker/a\n4:cpuacct,cpu:/docker/a/b\n3:memory:/docker/a\n");
+    write_text("cpu/cpu.cfs_quota_us", "150000\n");
+    write_text("cpu/cpu.cfs_period_us", "100000\n");
+    write_text("cpu/b/cpu.cfs_quota_us", "-1\n");
+    write_text("cpu/b/cpu.cfs_period_us", "100000\n");
+    write_text("memory/memory.stat", "cache 0\nhierarchical_memory_limit 1048576\n");
+
+    uint64_t cpus = 64000, memory = 1024 * MIB;
+    cgroup_v1_narrow_capacity("self", &cpus, &memory);
+    assert_int_equal(cpus, 1500);
+    assert_int_equal(memory, MIB);
+}
+
 #define SANDBOXED(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, sandbox_teardown)
 
 int main(void) {
@@ -218,6 +255,7 @@ int main(void) {
         SANDBOXED(shared_pages_count_once_near_the_limit),
         SANDBOXED(attributes_and_ids_last_as_long_as_the_cgroup),
         SANDBOXED(a_start_time_lies_between_the_clocks_around_the_fork),
+        SANDBOXED(limits_of_v1_are_found_through_a_containers_mounts),
         cmocka_unit_test(paths_are_found_in_the_mounts),
         cmocka_unit_test(values_are_found_by_whole_words),
         cmocka_unit_test(limits_become_values_that_the_kernel_takes),

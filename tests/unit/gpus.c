@@ -346,7 +346,7 @@ static void test_fdinfo_of_each_driver(_unused_ void **state) {
 static uint64_t find_foreign(void) {
     _cleanup_(gpu_sample_clear) GpuSample sample;
     GpuSampler *sampler = gpu_sampler_new(gpus);
-    gpu_sampler_take(sampler, "/tasks", &sample);
+    gpu_sampler_take(sampler, NULL, &sample);
     gpu_sampler_free(sampler);
     uint64_t mask = 0;
     for (size_t i = 0; i < sample.readings.n; i++)

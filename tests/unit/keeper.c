@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "proctrack/tree.h"
 #include "tests/support/stand-in-daemon.h"
 
 #define NOBODY 65534
@@ -178,7 +179,9 @@ static void leftovers_die_without_a_daemon_unless_in_their_grace_time(void **sta
     begin(state);
     start("1.1", "sleep 999 &");
     expect_exit("1.1", 0);
-    assert_int_equal(cgroup_note(cgroup_of("1.1"), TERMINATED_ATTRIBUTE, "", 1), 0);
+    Cgroup cgroup = cgroup_of("1.1");
+    const Proctrack proctrack = {&proctrack_cgroups, .fd = cgroup.dir_fd};
+    assert_int_equal(tree_note(tree_at(&proctrack, cgroup.name), TERMINATED_ATTRIBUTE, "", 1), 0);
     start("2.1", "sleep 999 &");
     expect_exit("2.1", 0);
     start("3.1", "sleep 999 & until [ -e go ]; do sleep 0.01; done");

@@ -1,5 +1,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "daemon/loop/child.h"
 #include "daemon/loop/workers.h"
@@ -7,8 +9,14 @@
 
 #define MORE_THAN_THE_RING 2000
 
+static int (*new_poller)(Poller **ret);
+
 static int setup(void **state) {
-    return loop_new((Loop **)state, NULL);
+    Poller *poller;
+    if (new_poller(&poller) < 0)
+        return -1;
+    *state = loop_new_with(poller);
+    return 0;
 }
 
 static int teardown(void **state) {
@@ -49,6 +57,29 @@ static void test_a_reused_slot_gets_no_stale_event(void **state) {
     watch_start(&new, *state, eventfd(0, EFD_CLOEXEC), POLLIN, count_ready, &n);
     loop_dispatch(*state);
     assert_int_equal(n, 0);
+    watch_close(&new);
+}
+
+static void test_a_regular_file_is_always_ready(void **state) {
+    Watch watch = {0};
+    int n = 0;
+    watch_start(&watch, *state, memfd_create("file", MFD_CLOEXEC), POLLIN, count_ready, &n);
+    turn_until(*state, &n, 2);
+    watch_close(&watch);
+    assert_int_equal(loop_turn(*state, false), 0);
+    assert_int_equal(n, 2);
+}
+
+static void test_a_late_stop_spares_the_next_watch_of_that_number(void **state) {
+    Watch old = {0}, new = {0};
+    int n = 0;
+    watch_start(&old, *state, eventfd(0, EFD_CLOEXEC), POLLIN, count_ready, &n);
+    close(old.fd);
+    watch_start(&new, *state, eventfd(1, EFD_CLOEXEC), POLLIN, count_ready, &n);
+    assert_int_equal(new.fd, old.fd);
+    watch_stop(&old);
+    assert_int_equal(loop_turn(*state, false), 0);
+    assert_int_equal(n, 1);
     watch_close(&new);
 }
 
@@ -150,11 +181,25 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         loop_test(test_a_watch_fires_while_its_descriptor_is_ready),
         loop_test(test_a_reused_slot_gets_no_stale_event),
+        loop_test(test_a_regular_file_is_always_ready),
+        loop_test(test_a_late_stop_spares_the_next_watch_of_that_number),
         loop_test(test_more_events_than_the_ring_holds_all_arrive),
         loop_test(test_a_stopped_timer_does_not_fire),
         loop_test(test_work_is_done_before_its_pool_is_freed),
         loop_test(test_one_user_gets_half_of_the_threads),
         loop_test(test_children),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    struct rlimit limit; /* ppoll() takes no more polls than this allows descriptors */
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+
+    new_poller = poller_new_epoll;
+    int failed = cmocka_run_group_tests_name("epoll", tests, NULL, NULL);
+    _cleanup_(loop_freep) Loop *preferred = NULL;
+    if (loop_new(&preferred, NULL) < 0 || !streq(loop_poller_name(preferred), "io_uring")) {
+        print_message("ok # skip io_uring is refused here\n");
+        return failed;
+    }
+    new_poller = poller_new_io_uring;
+    return failed + cmocka_run_group_tests_name("io_uring", tests, NULL, NULL);
 }

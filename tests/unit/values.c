@@ -124,6 +124,13 @@ static void test_control_characters_are_escaped(_unused_ void **state) {
     assert_string_equal(text.data, "\\x1b[2J\\n\\xff\\u009b\xc3\xa9");
 }
 
+static void test_min_and_max_evaluate_their_arguments_once(_unused_ void **state) {
+    int n = 0;
+    assert_int_equal(MIN(MAX(++n, -1), 5), 1);
+    assert_int_equal(MAX(-1, MIN(5, ++n)), 2);
+    assert_int_equal(n, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_sizes),
@@ -133,6 +140,7 @@ int main(void) {
         cmocka_unit_test(test_typed_and_written_options_agree),
         cmocka_unit_test(test_a_cut_dictionary_is_refused),
         cmocka_unit_test(test_control_characters_are_escaped),
+        cmocka_unit_test(test_min_and_max_evaluate_their_arguments_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,7 +32,8 @@ flags_in() {
     for command in "${commands[@]}"; do
         section "cgsched $command" >own
         IFS=, read -ra shared < <(sed -n 's/.*See SHARED OPTIONS: \(.*\)\./,\1/p' own; echo)
-        for heading in 'Every command' "${shared[@]:1}"; do
+        [[ -e $(cgsched slurm-path)/$command ]] || shared=('' 'Every command' "${shared[@]:1}")
+        for heading in "${shared[@]:1}"; do
             section "${heading# }"
         done >>own
         equal "$command: $(grep -E '^ {7}-' own | flags_in)" \

@@ -83,6 +83,18 @@ pixels_of() {
     contains "$output" $'7777\titem-7777'
 }
 
+@test "a result is plotted against each parameter, and hostile keys and values stay text" {
+    cgsched submit --wait --grid 'kind=<img src=x>,b' --grid n=1-20 --shell \
+        'echo "{\"</script>\": $(({n} * {n})), \"loss\": $([ {n} = 1 ] && echo NaN || echo -{n})}" >$CGSCHED_RESULT'
+    choose='byId("result-key").selectedIndex = byId("result-colour").selectedIndex = 1; drawResults()'
+    run -0 browse "$(text_of result-extremes)" \
+        '{ const [, {dots}] = varied; `${dots.length} ${dots[0].x > dots.at(-1).x} ${dots[0].y < dots.at(-1).y}` }' \
+        "$choose" "$(text_of result-note)" "$(text_of result-legend)"
+    contains "$output" $'</script>\tId\tParameters\nHighest\t400\t20\tkind=<img src=x>, n=20'
+    contains "$output" '40 true true'
+    contains "$output" $'Left out: 2 tasks without a finite loss.\n<img src=x>b'
+}
+
 @test "an empty queue makes a page that says so" {
     contains "$(browse "$(text_of period)")" 'No task has started'
 }

@@ -7,6 +7,8 @@ if ! grep -qw guest-test /proc/cmdline; then
 fi
 
 bats_require_minimum_version 1.5.0
+# shellcheck source=../e2e/json.bash
+source "${BASH_SOURCE[0]%/*}/../e2e/json.bash"
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin
 export WITNESS=/dev/ttyS3 WITNESSED=/src/witnessed
 
@@ -58,7 +60,11 @@ same() {
 
 # record USER ID JQ-FILTER
 record() {
-    as "$1" cgsched show --json "$2" | jq -r "$3"
+    if [[ $3 == .* ]]; then
+        json_value "$(as "$1" cgsched show --json "$2")" "${3#.}"
+    else
+        as "$1" cgsched show --json "$2" | jq -r "$3"
+    fi
 }
 
 # is_in_state USER ID STATE

@@ -93,14 +93,16 @@ says() {
     for id in 1 2 3 4 7 9 10 11; do until_true is_training "$id"; done
     same "$(for id in 1 2 3 4 7 9 10 11; do cgsched logs --all-users $id | grep -v training; done | sort | xargs)" \
         "0 1 2 3 4 5 6 7"
-    card=$(cgsched logs --all-users 11)
+    # The three start at once, in any order.
+    youngest=$(cgsched list --json --all-users --queue scavenger | jq 'max_by(.started_at).id')
+    card=$(cgsched logs --all-users "$youngest")
 
     same "$(row 4 alice)" 12
-    until_true running_are "1 2 3 4 7 9 10 12"
+    until_true running_are "$(printf '%s\n' 1 2 3 4 7 9 10 11 12 | grep -vx "$youngest" | xargs)"
     until_true is_training 12
     same "$(cgsched logs --all-users 12)" "$card"
-    same "$(cd /home/ann && echo checkpoint*)" checkpoint11
-    same "$(record ann 11 '"\(.state) \(.history[0].reason) \(.history[0].cause)"')" "ready preempted 12"
+    same "$(cd /home/ann && echo checkpoint*)" "checkpoint$youngest"
+    same "$(record ann "$youngest" '"\(.state) \(.history[0].reason) \(.history[0].cause)"')" "ready preempted 12"
     same "$(record alice 12 .limits.time)" 1800
     as alice cgsched cancel 12
     until_true running_are "1 2 3 4 7 9 10 11"

@@ -19,7 +19,7 @@ teardown() {
 }
 
 field() {
-    cgsched show --json "$1" | jq -r ".$2"
+    json_value "$(cgsched show --json "$1")" "$2"
 }
 
 # holds ID JQ-CONDITION

@@ -106,3 +106,29 @@ refused() {
     second=$(record carol 2 '"\(.state): \(.message)"')
     same "${second%% of *}" "ready: its owner is at their cap"
 }
+
+@test "exec enters only one's own task, as that user and within its limits" {
+    as alice cgsched alloc --cpus 1 --mem 40M --pids 12
+    same "$(as alice cgsched exec 1 id)" "$(as alice id)"
+    same "$(as alice cgsched exec 1 sh -c 'cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup); pwd; cat memory.max')" \
+        "$(record alice 1 .cgroup)"$'\n'41943040
+    for user in bob carol; do
+        run -125 as "$user" cgsched exec 1 touch /tmp/entered
+        grep 'another user' <<<"$output"
+        run -1 as "$user" cgsched srun --jobid 1 touch /tmp/entered
+        grep 'another user' <<<"$output"
+    done
+    run -125 cgsched exec 1 touch /tmp/entered
+    [[ ! -e /tmp/entered ]]
+
+    run as alice cgsched exec 1 sh -c 'for i in $(seq 20); do sleep 999 >/dev/null 2>&1 & done'
+    grep -i 'cannot fork' <<<"$output"
+    as alice cgsched cancel 1
+
+    as alice cgsched alloc --mem 40M
+    run -137 as alice cgsched exec 2 tail /dev/zero
+    run -1 as alice cgsched wait 2
+    same "$(record alice 2 .reason)" oom
+    run -137 as alice cgsched srun --mem 40M tail /dev/zero
+    grep 'memory limit' <<<"$output"
+}

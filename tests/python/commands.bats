@@ -1,24 +1,7 @@
 #!/usr/bin/env bats
-# The Python module. Debian's own interpreter is the one that has jeepney.
+# Commands from Python.
 
-load ../e2e/helpers
-
-# Runs the code on stdin.
-python() {
-    cgsched start --cpus 2
-    cat - /dev/fd/4 4<&0 >test.py <<'EOF'
-import concurrent.futures, os, pathlib, signal, subprocess, time, unittest
-import cgsched
-raises = unittest.TestCase().assertRaises
-def until(condition):
-    while not condition():
-        time.sleep(0.02)
-def written(name):
-    until(lambda: os.path.exists(name) and os.path.getsize(name) > 0)
-    return pathlib.Path(name).read_text()
-EOF
-    PYTHONPATH=$SOURCE_ROOT/contrib/python /usr/bin/python3 -B -W error test.py
-}
+load helpers
 
 @test "a future outlasts a pre-emption, and takes a queue and a warning signal" {
     settings '[queue.spare]' 'priority = -1'
@@ -28,6 +11,7 @@ with cgsched.Executor(cpus=2) as executor:
         trap "echo state >saved; exit 0" USR1; echo >began; sleep 999 & wait''',
         queue="spare", preemptible=True, signal="USR1@1h", linger=0)
     written("began")
+    until(victim.running)
     executor.submit("true").result()
     assert victim.result() == b"state\n" and victim.record()["history"][0]["reason"] == "preempted"
 EOF
@@ -166,4 +150,16 @@ with cgsched.Executor() as executor:
 EOF
     contains "$output" "task 1: --retry-delay has no effect without --retries"
     equal "$(<"$(id -un).out")" hello
+}
+
+@test "the client submits a sweep in batches, and lists its parameters and results" {
+    python <<'EOF'
+client = cgsched.Client()
+line = 'echo {#} {/.} >"$CGSCHED_RESULT"'
+client.call("Submit", {"argv": [line], "shell": True, "rows": ["a/b.c", "d.e", "f"], "batch": 2, "cwd": "/"})
+client.call("Wait", {"ids": "1-2"})
+tasks = client.call("List", {"ids": "1-2", "fields": ["parameters", "data"]})["tasks"]
+assert [task["data"] for task in tasks] == [b"1 b d\n", b"2 f\n"], tasks
+assert tasks[0]["parameters"] == {"value": "a/b.c d.e"}, tasks
+EOF
 }

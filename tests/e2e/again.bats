@@ -1,0 +1,171 @@
+#!/usr/bin/env bats
+# Work that follows other work, or comes again: --after-tree, retry --downstream and -e, and --every.
+# shellcheck disable=SC2016,SC2154 # tasks expand their own scripts, and `run` sets $stderr
+
+load helpers
+load users
+
+GATE='until [ -e go ]; do sleep 0.02; done'
+
+all_are_archived() {
+    [[ $(cgsched info --json | jq .submits_in_memory) == 0 ]]
+}
+
+@test "--after-tree waits for grandchildren, fails with one, and comes back with its retry" {
+    settings 'history-cache = 0'
+    echo "$GATE; [ -e fixed ]" >leaf
+    cgsched submit cgsched submit cgsched submit --cpus 0 sh leaf
+    wait_until cgsched show 3
+    cgsched wait 1-2
+    echo '{"argv": ["touch", "gathered"], "after_tree": 1}' | cgsched apply -
+    cgsched submit --after 4 true
+    crash_daemon
+    equal "$(field 4 message)" 'waits for task 1, and all that it submits'
+    contains "$(cgsched dag)" 'after the tree of 1'
+    touch go
+    run -1 cgsched wait 4
+    equal "$(outcome 4) $(field 4 cause)" 'failed dependency 3'
+
+    wait_until all_are_archived
+    crash_daemon
+    cgsched submit --after-tree 1 true
+    contains "$(field 6 message)" 'what task 1 submitted, some of which did not succeed'
+    wait_until all_are_archived
+    touch fixed
+    equal "$(cgsched retry 3)" 3-6
+    cgsched wait 3-6
+    [[ -e gathered ]]
+
+    run -2 cgsched run --shell 'cgsched submit --after-tree $CGSCHED_TASK_ID true'
+    contains "$output" 'would wait for itself'
+}
+
+@test "show names a cycle through --after-tree that a retry has closed" {
+    cgsched submit --cpus 0 --shell "$GATE; cgsched submit --hold --after-any 2 true"
+    cgsched submit --after-tree 1 true
+    cgsched cancel 2
+    touch go
+    cgsched wait 1
+    cgsched retry 2
+    cgsched resume 3
+    equal "$(field 2 message)" 'deadlocked, as each of these waits for the next: 2 -> 3 -> 2; cancel one of them'
+    contains "$(cgsched show 3)" '3 -> 2 -> 3'
+    cgsched cancel 2
+    cgsched wait 3
+}
+
+@test "show names a cycle through --after-tree and a task that is blocked in a wait" {
+    cgsched submit --cpus 0 --shell "$GATE; cgsched submit --after 3 true"
+    cgsched submit --after-tree 1 true
+    cgsched submit --cpus 0 cgsched wait 2
+    wait_until eval '[[ $(field 3 message) == "waiting for other tasks"* ]]'
+    equal "$(field 2 message)" 'waits for task 1, and all that it submits'
+    touch go
+    cgsched wait 1
+    contains "$(field 2 message)" 'deadlocked, as each of these waits for the next: 2 -> 4 -> 3 -> 2'
+}
+
+@test "retry --downstream runs again what follows, in order, and -e keeps the other variables" {
+    settings 'history-cache = 0'
+    cgsched submit --array 1-2 -e A=a -e B=b --shell 'echo $A$B{} >"$CGSCHED_RESULT"'
+    cgsched submit --array 1-2 --input-each 1-2 --shell 'rev "$CGSCHED_INPUT_0" >"$CGSCHED_RESULT"'
+    cgsched submit --input 3-4 --shell 'echo $(cat "$CGSCHED_INPUT_0" "$CGSCHED_INPUT_1") $B >"$CGSCHED_RESULT"'
+    cgsched run --after 5 true
+    wait_until all_are_archived
+    run -0 --separate-stderr cgsched retry --downstream -e B=x 2
+    equal "$output" 2,4-5
+    contains "$stderr" 'spared 6'
+    equal "$(cgsched fetch 5)" '1ba 2xa'
+
+    cgsched submit --after 5 --shell "$GATE"
+    wait_for_state 7 running
+    run -2 cgsched retry --downstream 1
+    contains "$output" 'task 7 is downstream, and is running'
+    equal "$(field 1 attempt)" 1
+    run -2 cgsched set -e A=b 7
+}
+
+@test "a retry reaches no other user's finished work, and no administrator sets a user's variables" {
+    share
+    as "$ANN" submit true
+    as "$BOB" submit --after 1 true
+    as "$BOB" wait 2
+    equal "$(as "$ANN" retry --downstream 1)" 1
+    as "$ANN" wait 1
+    run -2 cgsched retry --all-users -e A=b 1
+    contains "$output" 'only its owner'
+}
+
+has_runs() {
+    (($(wc -l <runs) >= $1))
+}
+
+@test "--every goes on after a failure and a crash, is paused, and is cancelled with its run" {
+    touch runs
+    local series=(--every 1s --key tick --name tick --shell 'echo $CGSCHED_TASK_ID >>runs; [ -e stay ] && sleep 999')
+    cgsched submit "${series[@]}"
+    wait_until has_runs 1
+    crash_daemon
+    equal "$(cgsched submit "${series[@]}")" 1
+    wait_until has_runs 2
+    equal "$(outcome 2) $(field 2 parent)" 'failed exit 1'
+    contains "$(cgsched list)" 'runs every 1s'
+    contains "$(cgsched logs 1 2>&1)" 'for the last: cgsched logs'
+
+    cgsched pause 1
+    run -1 cgsched wait --all
+    local last
+    last=$(field 1 last_run)
+    touch stay
+    cgsched resume 1
+    wait_until has_runs "$last"
+    equal "$(field 1 message)" "runs every 1s; its last run, task $((last + 1)), is under way"
+    cgsched cancel 1
+    equal "$(outcome $((last + 1)))" 'cancelled cancel'
+}
+
+@test "--every counts from --begin in the submitter's zone, and refuses what cannot recur" {
+    cgsched start
+    echo '{"argv": ["true"], "every": "1d", "begin": "03:00"}' | TZ=Asia/Kathmandu cgsched apply -
+    equal "$(TZ=Asia/Kathmandu date -d "@$(field 1 next_run_at)" +%R)" 03:00
+    cgsched set --every 7d 1
+    equal "$(field 1 every)" 604800
+    run -2 cgsched submit --after 1 true
+    contains "$output" 'is never done'
+    run -2 cgsched submit --every 1d --array 1-2 echo {}
+    run -2 cgsched submit --every 0 true
+    run -2 cgsched submit --every 1d --wait true
+    TZ=$PWD/zone run -2 cgsched submit --every 1d true
+    cgsched submit --hold true
+    run -2 cgsched set --every 1d 2
+}
+
+# next_run_is_at ID HH:MM: once its first run, which is overdue, has been submitted.
+next_run_is_at() {
+    local next
+    next=$(field "$1" next_run_at)
+    ((${next%.*} > EPOCHSECONDS)) && [[ $(date -d "@$next" +%R) == "$2" ]]
+}
+
+@test "a first time that summer time skips leaves a series its hour, from submit, apply and set" {
+    # This zone has had no summer time since, so the test holds on any day.
+    local -x TZ=America/Mexico_City
+    local skipped='2022-04-03 02:30' id
+    cgsched submit --every 7d --begin "$skipped" true
+    equal "$(date -d "@$(field 1 begin)" +%R)" 03:30
+    wait_until next_run_is_at 1 02:30
+    id=$(jq -nc --arg begin "$skipped" '{argv: ["true"], every: "7d", $begin}' | cgsched apply -)
+    wait_until next_run_is_at "$id" 02:30
+    cgsched set --begin '2022-04-03 03:30' 1
+    wait_until next_run_is_at 1 03:30
+    cgsched set --begin "$skipped" 1
+    wait_until next_run_is_at 1 02:30
+}
+
+@test "a C program declares files, follows a tree, retries downstream and starts a series" {
+    echo one >in
+    cgsched start
+    "$BUILD_DIR/tests/programs/run-pipeline"
+    equal "$(xargs <gathered)" 'one one again'
+    equal "$(field 3 up_to_date) $(field 4 every) $(field 4 next_run_at)" '1 86400 4000000000'
+}
