@@ -34,7 +34,8 @@ _SIZE_
 	*512M*, *4G*, *4GiB* or *1.5g*, in powers of 1024.
 
 _T_
-	A time: *100ms*, *90s*, *1h30m*, *2d* or *01:30:00*.
+	A time: *100ms*, *90s*, *1h30m*, *2d* or *01:30:00*; or with days, as in Slurm,
+	*2-12:30:00*.
 
 _WHEN_
 	For *--since* and *--until*, a point in the past: an age such as *2h* or *30d*,
@@ -57,7 +58,7 @@ A size or a time other than 0 needs its unit.
 	A paused task is frozen, or held in the queue.
 
 *cancelling*
-	It was told to end, and its cgroup is not yet empty.
+	It was told to end, and its processes are not yet gone.
 
 *done*, *failed*, *cancelled*
 	It has ended, and all its processes are gone.
@@ -68,7 +69,7 @@ A size or a time other than 0 needs its unit.
 	Success.
 
 *1*
-	A task failed, or would not die.
+	A task failed, was cancelled, or would not die.
 
 *2*
 	Bad usage, or a request that was refused.
@@ -77,10 +78,11 @@ A size or a time other than 0 needs its unit.
 	The time given with *--timeout* passed.
 
 *125*
-	The scheduler could not be reached, or broke.
+	The scheduler could not be reached or broke, or the output could not be written.
 
 *cgsched run* exits as its task did: with its code, 128+N for signal N, 124 at
 its time limit, 126 or 127 if the program cannot run, and 125 for anything else.
+*sbatch* and the other commands of Slurm give Slurm's exit codes.
 
 # ENVIRONMENT
 
@@ -104,6 +106,12 @@ A task gets the environment of its submit, and these:
 
 *CGSCHED_INPUT_0*, *CGSCHED_INPUT_1*, ..., *CGSCHED_INPUTS*
 	The results of its inputs, and a file that lists them all.
+
+*CGSCHED_GPUS*, *CUDA_VISIBLE_DEVICES*
+	On a machine with GPUs, those that it was given.
+
+*CGSCHED_ACTOR*, *CGSCHED_WORKER*, *CGSCHED_PROTOCOL*
+	In an actor's worker: the actor's name, the worker's number from 0, and its protocol.
 
 # SEE ALSO
 

@@ -30,7 +30,8 @@ These go above the first section, or under *[general]*.
 	less the reserve.
 
 *mem-reserve* = _SIZE_
-	Memory kept from tasks when *mem* is not set.
+	Memory kept from tasks when *mem* is not set. By default a twentieth, between 256M
+	and 4G, but at most a quarter.
 
 *default-mem* = _SIZE_, *default-time* = _T_
 	The limits of a task that names none. By default there are none. The memory may be
@@ -55,7 +56,8 @@ These go above the first section, or under *[general]*.
 	prefetched (decided before a slot is free), which is faster; 0 is never.
 
 *strict* = yes|no
-	Refuse a task whose limit the kernel cannot enforce (no).
+	Refuse a task whose limit the kernel cannot enforce, and do not start if
+	there are no cgroups (no).
 
 *discover-gpus* = yes|no
 	Look for GPUs (yes).
@@ -70,7 +72,7 @@ These go above the first section, or under *[general]*.
 *gpu-outside-load* = _PERCENT_
 	The same, while they keep it busy for more than this part of the time (20).
 
-*gpu-idle-limit* = _TIME_
+*gpu-idle-limit* = _T_
 	Warn, and then end, a task that leaves its GPUs idle for this long (none).
 
 *admin-group* = _GROUP_

@@ -23,7 +23,10 @@ Tasks are children of a second process, *cgsched-keeper*. So the daemon can stop
 crash or be upgraded while they run, and the next one learns how they ended.
 Time limits are not enforced while no daemon runs.
 
-It needs Linux 5.14, a cgroup v2 tree that it may write to, and io_uring.
+It needs Linux 5.4. A shared scheduler also needs Linux 5.14 and a cgroup v2 tree
+that it may write to. Without those, a private one holds each task by a subreaper
+process, *cgsched-reaper*, limits it by sampling and affinity, and pauses it by
+signals. Where io_uring is refused it uses epoll.
 
 # OPTIONS
 
@@ -71,6 +74,9 @@ It needs Linux 5.14, a cgroup v2 tree that it may write to, and io_uring.
 *1*
 	It could not start, and has said why on stderr.
 
+*2*
+	Bad usage, or with *--check* a settings file that would be refused.
+
 *3*
 	With *--if-needed*: no task is unfinished.
 
@@ -80,7 +86,8 @@ _/etc/cgsched/cgsched.conf_, _~/.config/cgsched/cgsched.conf_
 	The settings of the service, and of a user's own scheduler.
 
 _/var/lib/cgsched_, _~/.local/state/cgsched_
-	The queue, and by default the tasks' logs and results.
+	The queue, and by default the tasks' logs and results. In a home, each machine
+	or container has a folder of its own.
 
 _/run/cgsched_
 	The service's sockets. A private scheduler has them in its state folder.

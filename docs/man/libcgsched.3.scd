@@ -39,12 +39,13 @@ Options; the first bad value fails the call that is given them
 Records; what a getter returns lives as long as the reply
 	*cgsched_record_free*, *cgsched_record_key*, *cgsched_record_type*,
 	*cgsched_record_flag*, *cgsched_record_int*, *cgsched_record_double*,
-	*cgsched_record_string*, *cgsched_record_bytes*, *cgsched_record_strings*,
+	*cgsched_record_string*, *cgsched_record_bytes*, *cgsched_record_is_text*, *cgsched_record_strings*,
 	*cgsched_record_ids*, *cgsched_record_fd*, *cgsched_record_child*,
 	*cgsched_record_count*, *cgsched_record_at*
 
 Starting work
-	*cgsched_submit*, *cgsched_submit_one*, *cgsched_run*, *cgsched_apply*,
+	*cgsched_submit*, *cgsched_submit_one*, *cgsched_run*, *cgsched_exec*,
+	*cgsched_exec_signal*, *cgsched_exec_wait*, *cgsched_begin_step*, *cgsched_apply*,
 	*cgsched_put*, *cgsched_driver_begin*, *cgsched_driver_end*
 
 Reading
@@ -58,7 +59,7 @@ Waiting, and results
 	*cgsched_result_map*, *cgsched_result_fd*
 
 Futures and events, for a program that must not block
-	*cgsched_future_new*, *cgsched_future_call*, *cgsched_future_free*,
+	*cgsched_future_new*, *cgsched_future_call*, *cgsched_begin*, *cgsched_future_free*,
 	*cgsched_future_fd*, *cgsched_future_check*, *cgsched_future_wait*, *cgsched_fd*,
 	*cgsched_process*, *cgsched_events_new*, *cgsched_events_free*,
 	*cgsched_events_fd*, *cgsched_events_next*
@@ -79,7 +80,13 @@ Inside a task
 Actors, and their workers
 	*cgsched_actor_start*, *cgsched_actor_stop*, *cgsched_actor_reset*,
 	*cgsched_actor_list*, *cgsched_call*, *cgsched_worker_new*, *cgsched_worker_free*,
-	*cgsched_worker_next*, *cgsched_worker_answer*, *cgsched_worker_fail*
+	*cgsched_worker_next*, *cgsched_worker_answer*, *cgsched_worker_fail*,
+	*cgsched_worker_finish*, *cgsched_worker_exit_code*, *cgsched_worker_id*,
+	*cgsched_worker_cpus*, *cgsched_worker_inputs*
+
+Streams of many small tasks
+	*cgsched_stream_new*, *cgsched_stream_free*, *cgsched_stream_submit*,
+	*cgsched_stream_id*, *cgsched_stream_next*
 
 # RETURN VALUE
 
