@@ -211,12 +211,14 @@ static bool is_stdout(int fd) {
 }
 
 /* `echo >/dev/stderr` empties the file, and only appending then avoids a hole of NULs. But programs
- * that write archives seek in stdout, so that is not appended to while it has a file to itself. */
+ * that write archives seek in stdout, so that is not appended to while it has a file to itself,
+ * unless the request says that others write to that file too. */
 static int open_output(const Setup *setup, int stream, const char *path) {
     const char *other = dict_get_string(setup->request, KEEPER_PATH_KEY(STDOUT_FILENO));
     bool follows = stream == STDERR_FILENO && setup->fds[STDOUT_FILENO] < 0 && other;
     int flags = dict_get_bool(setup->request, "append") ? (OUTPUT_FLAGS & ~O_TRUNC) | O_APPEND
                                                         : OUTPUT_FLAGS;
+    flags |= dict_get_bool(setup->request, "shared_output") ? O_APPEND : 0;
     int fd = STDOUT_FILENO;
     if (!follows || !streq(other, path)) {
         fd = open(path, flags, 0666);

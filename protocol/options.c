@@ -66,6 +66,7 @@ static const Option options[] = {
     {"error", OPTION_STRING, OPTIONS_FIXED, 0, 65536},
     {"literal", OPTION_FLAG, OPTIONS_FIXED | OPTIONS_SWEEP, 0, 0},
     {"append", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
+    {"shared-output", OPTION_FLAG, OPTIONS_FIXED, 0, 0},
     {"timeout-note", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
     {"user-name", OPTION_STRING, OPTIONS_FIXED, 1, LIMIT_LABEL_BYTES},
     {"stdin-file", OPTION_STRING, OPTIONS_FIXED, 1, 65536},

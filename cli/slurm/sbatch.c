@@ -115,6 +115,8 @@ static int add_files(JobRequest *job, const SlurmCall *call, Error *error) {
     add_file(job, "output", slurm_value(call, "output"));
     add_file(job, "error", slurm_value(call, "error"));
     add_file(job, "stdin-file", slurm_value(call, "input"));
+    /* A step's --output, or another element of an array, may name the same file. */
+    cgsched_options_set_flag(job->options, "shared-output", true);
     if (!mode)
         return 0;
     if (!*mode || !strchr("aAtT", *mode))

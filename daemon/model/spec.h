@@ -159,6 +159,8 @@ typedef enum SpecFlag {
     X(const char *, error, "error", NULL, SPEC_NO_CALL)                                            \
     X(bool, append, "append", false, SPEC_NO_CALL,                                                 \
       .not_on_slurm = "redirect in a shell line, as in --shell 'CMD >>FILE'")                      \
+    X(bool, shared_output, "shared-output", false, SPEC_NO_CALL,                                   \
+      .not_on_slurm = "Slurm opens a job's output that way itself")                                \
     X(const char *, timeout_note, "timeout-note", NULL, SPEC_NO_CALL,                              \
       .not_on_slurm = "Slurm writes a note of its own")                                            \
     X(bool, literal, "literal", false, 0)                                                          \

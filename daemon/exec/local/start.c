@@ -65,6 +65,8 @@ void start_add_command(const Run *run, const StartRequest *start_request, Dict *
     dict_add_uint(request, "linger", start_request->spec->linger);
     if (start_request->spec->append)
         dict_add_bool(request, "append", true);
+    if (start_request->spec->shared_output)
+        dict_add_bool(request, "shared_output", true);
     if (start_request->script_path) {
         Bytes script = start_request->spec->script;
         dict_add_bytes(request, "script", script.data, script.size);

@@ -14,6 +14,7 @@ job NULL -o /dev/null -e only-err --wrap "$BOTH"
 echo old | tee appended >truncated
 job APPE -o appended --open-mode=append --wrap "$BOTH"
 job TRUN -o truncated --wrap "$BOTH"
+job SHAR -o shared -e /dev/null --wrap 'echo first; echo by another writer >>shared; echo last'
 
 mkdir inputs elsewhere
 echo one >inputs/1 && echo two >inputs/2
@@ -31,7 +32,7 @@ scontrol release "$COPY"
 printf '#!/usr/bin/env -S awk -f\n#SBATCH -o awk\nBEGIN { print 6 * 7 }\n' | (job AWKS && finish "$AWKS")
 (umask 027 && job MASK -o mask --wrap umask && finish "$MASK")
 
-finish "$DFLT" "$APRT" "$PTRN" "$WIDE" "$BACK" "$ARRY" "$PERC" "$NULL" "$APPE" "$TRUN" "$INPT" "$NOIN" "$CDIR" "$ARGS" "$COPY"
+finish "$DFLT" "$APRT" "$PTRN" "$WIDE" "$BACK" "$ARRY" "$PERC" "$NULL" "$APPE" "$TRUN" "$SHAR" "$INPT" "$NOIN" "$CDIR" "$ARGS" "$COPY"
 mv "wide_0000$WIDE" wide
 mapfile -t files < <(find . -type f | sort)
 show "${files[@]}"
