@@ -54,6 +54,7 @@ void job_request_describe(JobRequest *job, const SlurmCall *call) {
         {"cpus-per-gpu", "CPUS_PER_GPU"},
         {"cpus-per-task", "CPUS_PER_TASK"},
         {"dependency", "JOB_DEPENDENCY"},
+        {"gpu-bind", "GPU_BIND"},
         {"gpus", "GPUS"},
         {"gpus-per-node", "GPUS_PER_NODE"},
         {"gpus-per-task", "GPUS_PER_TASK"},
@@ -77,10 +78,10 @@ void job_request_describe(JobRequest *job, const SlurmCall *call) {
  * a job that is submitted from there, where they are wrong. */
 static bool is_of_callers_job(const char *variable) {
     static const char *const prefixes[] = {
-        "ARRAY_", "CPUS_",      "DISTRIBUTION=", "EXPORT_ENV=", "GPUS",           "GTIDS=",
-        "JOB",    "LAUNCH_",    "LOCALID=",      "MEM_PER_",    "NODEID=",        "NPROCS=",
-        "NTASKS", "OPEN_MODE=", "OVERCOMMIT=",   "PROCID=",     "RESTART_COUNT=", "SRUN_",
-        "STEP",   "TASK"};
+        "ARRAY_",  "CPUS_",  "DISTRIBUTION=", "EXPORT_ENV=", "GPU_BIND=", "GPUS",
+        "GTIDS=",  "JOB",    "LAUNCH_",       "LOCALID=",    "MEM_PER_",  "NODEID=",
+        "NPROCS=", "NTASKS", "OPEN_MODE=",    "OVERCOMMIT=", "PROCID=",   "RESTART_COUNT=",
+        "SRUN_",   "STEP",   "TASK"};
     const char *name = startswith(variable, "SLURM_");
     for (size_t i = 0; name && i < ELEMENTSOF(prefixes); i++)
         if (startswith(name, prefixes[i]))
@@ -118,15 +119,20 @@ static void add_login_environment(Buffer *list) {
         buffer_append(list, output.data + greeting, output.size - greeting);
 }
 
-/* Appends the items of --export's list, in which quotes keep a comma in a value. */
+/* Appends the items of --export's list. Quotes keep a comma in an item. As in Slurm, they are
+ * removed only if they enclose the whole item, so that a value such as JSON keeps its own. */
 static void split_exports(const char *text, Buffer *items) {
-    char quote = 0;
-    for (const char *p = text; *p; p++)
-        if (quote ? *p == quote : *p == '\'' || *p == '"')
-            quote = quote ? 0 : *p;
-        else
-            buffer_putc(items, *p == ',' && !quote ? '\0' : *p);
-    buffer_putc(items, '\0');
+    for (const char *start = text, *end;; start = end + 1) {
+        for (end = start; *end && *end != ','; end++)
+            if (*end == '\'' || *end == '"')
+                end = strchr(end + 1, *end) ?: end;
+        size_t size = (size_t)(end - start);
+        bool is_quoted = size >= 2 && strchr("'\"", *start) && end[-1] == *start;
+        buffer_append(items, start + is_quoted, is_quoted ? size - 2 : size);
+        buffer_putc(items, '\0');
+        if (!*end)
+            return;
+    }
 }
 
 static void add_exported(const SlurmCall *call, Buffer *list) {

@@ -35,6 +35,9 @@ const SlurmOption job_options[] = {
     SLURM_OPTION("gpus-per-node", 0, "GPUS", "the same", .variable = "GPUS_PER_NODE"),
     SLURM_OPTION("gpus-per-socket", 0, "GPUS", NULL, .variable = "GPUS_PER_SOCKET"),
     SLURM_OPTION("gpus-per-task", 0, "GPUS", "GPUs for each rank", .variable = "GPUS_PER_TASK"),
+    SLURM_OPTION("gpu-bind", 0, "TYPE",
+                 "the GPUs that each rank sees: none, single:N or per_task:N",
+                 .variable = "GPU_BIND"),
     SLURM_OPTION("licenses", 'L', "LIST", "counted resources, as NAME[:N]"),
 
     SLURM_OPTION("dependency", 'd', "LIST",
@@ -72,7 +75,6 @@ const SlurmOption job_options[] = {
     SLURM_IGNORED("exclude", 'x', "NODES"),
     SLURM_IGNORED("extra", 0, "TEXT"),
     SLURM_IGNORED("extra-node-info", 'B', "S:C:T"),
-    SLURM_IGNORED("gpu-bind", 0, "TYPE"),
     SLURM_IGNORED("gpu-freq", 0, "FREQUENCY"),
     SLURM_IGNORED("gres-flags", 0, "LIST"),
     SLURM_IGNORED("hint", 0, "TYPE"),

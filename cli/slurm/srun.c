@@ -13,8 +13,7 @@ static const SlurmOption srun_options[] = {
     SLURM_OPTION("ntasks", 'n', "N", "the number of its ranks", .variable = "NTASKS"),
     SLURM_OPTION("cpus-per-task", 'c', "N", "CPUs for each rank", .variable = "CPUS_PER_TASK"),
     SLURM_OPTION("export", 0, "LIST", "its environment: ALL, NONE, NAME or NAME=VALUE"),
-    SLURM_OPTION("gpu-bind", 0, "TYPE", "none shows each rank all GPUs despite --gpus-per-task",
-                 .variable = "GPU_BIND"),
+    SLURM_OPTION("ntasks-per-gpu", 0, "N", "ranks for each GPU", .variable = "NTASKS_PER_GPU"),
 
     SLURM_OPTION("jobid", 0, "ID", "run in this job of yours"),
     SLURM_OPTION("overlap", 0, NULL, "share CPUs and GPUs with the job's other steps",

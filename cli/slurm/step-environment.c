@@ -27,7 +27,7 @@ static void describe_shape(const Step *step, JobRequest *out) {
                     (step->is_callers_job && slurm_has_flag(call, "exclusive"));
     string_list_printf(&out->variables, "SLURM_CPUS_ON_NODE=%" PRIu64,
                        is_exact ? step->cpus : step->job_cpus);
-    if (step->gpus > 0)
+    if (!step->sees_job_gpus)
         string_list_printf(&out->variables, "SLURM_GPUS_ON_NODE=%" PRIu64, step->gpus);
     for (size_t i = 0; i < ELEMENTSOF(echoed); i++)
         if (slurm_has_flag(call, echoed[i][0]))
@@ -72,11 +72,15 @@ int step_describe(Step *step, const JobRequest *own_job, Error *error) {
     return job_environment(&all, step->call, &step->environment, error);
 }
 
-/* The rank's part of the step's GPUs, which are dealt out in order. */
+/* The rank's part of the step's GPUs, which are dealt out in order, and again from the first if
+ * they run out. */
 static uint64_t gpus_of_rank(const Step *step, uint64_t rank) {
-    uint64_t mask = 0, position = 0;
+    if (step->gpus_per_rank == 0)
+        return step->gpu_mask;
+    uint64_t n_parts = MAX((uint64_t)__builtin_popcountll(step->gpu_mask) / step->gpus_per_rank, 1);
+    uint64_t part = rank / step->ranks_per_gpu % n_parts, mask = 0, position = 0;
     for (uint64_t rest = step->gpu_mask; rest != 0; rest &= rest - 1)
-        if (step->gpus_per_rank == 0 || position++ / step->gpus_per_rank == rank)
+        if (position++ / step->gpus_per_rank == part)
             mask |= rest & -rest;
     return mask;
 }
@@ -89,6 +93,6 @@ void step_add_environment(const Step *step, uint64_t rank, cgsched_options *requ
         out_of_memory();
     cgsched_options_set_strings(request, "environ", variables);
     cgsched_options_set_strings(request, "env", (char *[]){global, local, NULL});
-    if (step->gpus > 0)
+    if (step->job_gpus > 0)
         cgsched_options_set_int(request, "gpu-mask", (int64_t)gpus_of_rank(step, rank));
 }

@@ -17,6 +17,8 @@ void step_clear(Step *step) {
     buffer_clear(&step->environment);
 }
 
+static const char *const gpu_options[] = {"gres", "gpus", "gpus-per-node", "gpus-per-task", NULL};
+
 static bool has_any_flag(const SlurmCall *call, const char *const *names) {
     while (*names && !slurm_has_flag(call, *names))
         names++;
@@ -63,9 +65,7 @@ static int fit_shape(Step *step, const JobShape *shape, Error *error) {
     step->cpus_per_rank = shape->cpus_per_task;
     step->cpus = can_shrink ? MIN(shape->cpus, step->job_cpus) : shape->cpus;
     step->gpus = shape->gpus;
-    if (!streq_or_null(slurm_value(call, "gpu-bind"), "none"))
-        step->gpus_per_rank = shape->gpus_per_task;
-
+    step->sees_job_gpus = step->gpus == 0 && !has_any_flag(call, gpu_options);
     step->has_pmi = step->n_ranks > 1 && !step->has_terminal &&
                     !streq_or_null(slurm_value(call, "mpi"), "none");
 
@@ -85,6 +85,38 @@ static int fit_shape(Step *step, const JobShape *shape, Error *error) {
         return error_set(error, ERROR_FAILED,
                          "Memory required by task is not available: the job has %s",
                          slurm_format_memory(memory).text);
+    return 0;
+}
+
+/* Without --gpu-bind, --gpus-per-task=N means per_task:N, and --ntasks-per-gpu=N single:N. */
+static int bind_gpus(Step *step, const JobShape *shape, Error *error) {
+    const SlurmCall *call = step->call;
+    const char *type = slurm_value(call, "gpu-bind") ?: "";
+    type = startswith(type, "verbose,") ?: startswith(type, "verbose") ?: type;
+    step->ranks_per_gpu = 1;
+    if (streq(type, "none"))
+        return 0;
+    if (!*type || streq(type, "closest")) {
+        step->gpus_per_rank = shape->gpus_per_task;
+        /* The job's --ntasks-per-gpu is not for a step that names its own GPUs. */
+        bool has_ratio = slurm_has_flag(call, "ntasks-per-gpu") ||
+                         (slurm_given(call, "ntasks-per-gpu") && step->sees_job_gpus);
+        if (step->gpus_per_rank > 0 || !has_ratio)
+            return 0;
+        step->gpus_per_rank = 1;
+        return slurm_count(call, "ntasks-per-gpu", &step->ranks_per_gpu, error);
+    }
+
+    const char *single = startswith(type, "single:"),
+               *count = single ?: startswith(type, "per_task:");
+    int64_t n;
+    if (!count || parse_integer(count, &n, NULL) < 0 || n < 1)
+        return error_set(error, ERROR_NOT_SUPPORTED,
+                         "--gpu-bind=%s cannot be honoured: there are none, closest, single:N and "
+                         "per_task:N",
+                         type);
+    step->gpus_per_rank = single ? 1 : (uint64_t)n;
+    step->ranks_per_gpu = single ? (uint64_t)n : 1;
     return 0;
 }
 
@@ -148,6 +180,6 @@ int step_init(Step *step, const SlurmCall *call, uint64_t job_id, const JobReque
     JobShape shape = own_job ? own_job->shape : (JobShape){0};
     const char *time = !own_job && slurm_has_flag(call, "time") ? slurm_value(call, "time") : NULL;
     return read_job(step, job_id, error) ?: (own_job ? 0 : read_shape(step, &shape, error))
-        ?: fit_shape(step, &shape, error) ?: (time ? slurm_parse_time(time, &step->time_limit, error) : 0)
+        ?: fit_shape(step, &shape, error) ?: bind_gpus(step, &shape, error) ?: (time ? slurm_parse_time(time, &step->time_limit, error) : 0)
         ?: find_folder(step, error) ?: read_programs(step, error);
 }

@@ -1,4 +1,5 @@
 /* Starts the ranks of a step, passes signals on to them, and works out srun's exit code. */
+#include <paths.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include "cli/slurm/multi-prog.h"
 #include "cli/slurm/pmi.h"
 #include "cli/slurm/step-io.h"
+#include "cli/slurm/values.h"
 
 #define KILL_WAIT (30 * USEC_PER_SEC) /* from SIGTERM to SIGKILL; Slurm's default */
 #define BACKGROUND_POLL_MS 200
@@ -148,6 +150,21 @@ static void wait_for_ranks(Launch *launch) {
     }
 }
 
+/* As in Slurm, a bare name is looked up in srun's own PATH, whatever --export passes on, and then
+ * in the step's folder. The caller frees the result. */
+static char *find_program(const Step *step, const char *name) {
+    _cleanup_free_ char *folders = xasprintf("%s:.", getenv("PATH") ?: _PATH_DEFPATH);
+    ITEM_FOREACH (folder, strchr(name, '/') ? "" : folders, ":") {
+        _cleanup_free_ char *path = *folder == '/'
+                                        ? xasprintf("%s/%s", folder, name)
+                                        : xasprintf("%s/%s/%s", step->folder, folder, name);
+        struct stat file;
+        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
+            return TAKE_PTR(path);
+    }
+    return xstrdup(name);
+}
+
 static int describe_rank(const Step *step, uint64_t rank, cgsched_options *request, Error *error) {
     _cleanup_buffer_ Buffer words = {0};
     char **operands = step->call->operands;
@@ -157,9 +174,12 @@ static int describe_rank(const Step *step, uint64_t rank, cgsched_options *reque
             return r;
         operands++;
     }
+    for (; *operands; operands++)
+        string_list_add(&words, *operands);
+    must(buffer_status(&words));
+    _cleanup_free_ char *program = find_program(step, buffer_string(&words));
     STRING_LIST_FOREACH (word, string_list_of(&words))
-        cgsched_options_set(request, "argv", word);
-    cgsched_options_set_strings(request, "argv", operands);
+        cgsched_options_set(request, "argv", word == words.data ? program : word);
 
     mode_t mask = umask(0);
     umask(mask);

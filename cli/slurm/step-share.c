@@ -69,6 +69,10 @@ static int wait_for_share(Step *step, int fd, usec_t patience) {
     return r < 0 ? r : lock(fd, F_SETLK, F_UNLCK, queue, 1);
 }
 
+static uint64_t first_gpus(uint64_t n) {
+    return n > 0 ? UINT64_MAX >> (MOST_GPUS - n) : 0;
+}
+
 int step_take_share(Step *step, Error *error) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     cgsched_options_set_int(request, "id", (int64_t)step->job.id);
@@ -80,12 +84,12 @@ int step_take_share(Step *step, Error *error) {
     if (r < 0)
         return r;
     step->job.step = cgsched_record_int(step->share, "step", 0);
-    if (step->overlaps) {
-        step->gpu_mask = step->gpus > 0 ? UINT64_MAX >> (MOST_GPUS - step->gpus) : 0;
-        return 0;
-    }
-
-    r = wait_for_share(step, cgsched_record_fd(step->share, "fd"), patience);
+    if (step->overlaps)
+        step->gpu_mask = first_gpus(step->gpus);
+    else
+        r = wait_for_share(step, cgsched_record_fd(step->share, "fd"), patience);
+    if (step->sees_job_gpus)
+        step->gpu_mask = first_gpus(step->job_gpus);
     if (r == -EBUSY)
         return error_set(error, ERROR_CONFLICT, "Requested nodes are busy");
     return r < 0 ? error_set_errno(error, r, "cannot lock its share of the job") : 0;

@@ -15,8 +15,10 @@ typedef struct Step {
     uint64_t job_cpus, job_gpus;
 
     uint64_t n_ranks, cpus_per_rank;
-    uint64_t cpus, gpus;    /* that it takes of the job's; with 0 GPUs it sees all */
+    uint64_t cpus, gpus;    /* that it takes of the job's */
+    bool sees_job_gpus;     /* it takes none, as no option names any */
     uint64_t gpus_per_rank; /* 0 if each rank sees all the GPUs of the step */
+    uint64_t ranks_per_gpu; /* how many ranks in a row see the same ones; at least 1 */
     bool overlaps;          /* it neither waits for other steps, nor makes them wait */
     bool has_terminal;      /* --pty was given, and there is one */
     bool has_pmi;           /* see pmi.h */
@@ -25,7 +27,7 @@ typedef struct Step {
     Buffer programs; /* the file of --multi-prog */
 
     cgsched_record *share; /* holds the descriptor that its locks are on */
-    uint64_t gpu_mask;     /* bit N for the job's Nth GPU */
+    uint64_t gpu_mask;     /* what its ranks see between them: bit N for the job's Nth GPU */
     Buffer environment;    /* a list of the variables that all ranks have */
 } Step;
 

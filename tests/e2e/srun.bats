@@ -74,6 +74,15 @@ srun() {
     cgsched cancel 1
 }
 
+@test "a job's binding of GPUs holds for its steps" {
+    seen() {
+        cgsched sbatch -QW -o out "$@" --wrap 'srun -l printenv CGSCHED_GPUS'
+        sort out | xargs
+    }
+    equal "$(seen --gpus 2 --ntasks-per-gpu 2)" '0: GPU-a 1: GPU-a 2: GPU-b 3: GPU-b'
+    equal "$(seen -n 2 --gpus-per-task 1 --gpu-bind none)" '0: GPU-a,GPU-b 1: GPU-a,GPU-b'
+}
+
 @test "steps share out their job's CPUs and GPUs" {
     cgsched salloc --no-shell -c 3 --gpus 2
     step() { srun --jobid 1 "$@"; }
@@ -99,6 +108,11 @@ srun() {
     equal "$(visible --gpus-per-task 1)" '0: GPU-a 1 1: GPU-b 0'
     contains "$(visible --gpus-per-task 1 --gpu-bind none)" '1: GPU-a,GPU-b'
     contains "$(visible)" '0: GPU-a,GPU-b'
+    equal "$(visible --gpu-bind single:1)" '0: GPU-a 1 1: GPU-b 0'
+    equal "$(visible --gpu-bind single:2)" '0: GPU-a 1 1: GPU-a 1'
+    equal "$(visible --gres none)" '0:  1: '
+    run -1 step --gpu-bind map_gpu:1,0 true
+    contains "$output" 'cannot be honoured'
     run -1 step --gpus 3 true
     contains "$output" 'the job has 2'
 }

@@ -28,6 +28,11 @@ sed -E 's/^.*(task [0-9])/\1/' err | sort
 step sh -c '[ $SLURM_PROCID = 1 ] || kill $$; exit 200'
 step -n 1 no-such-program
 step -n 1 /etc/passwd
+mkdir folder
+printf '#!/bin/sh\necho in the folder\n' | tee folder/program >folder/uname
+chmod +x folder/*
+step -n 1 -D folder program
+step -n 1 -D folder uname
 step -K sh -c '[ $SLURM_PROCID = 1 ] || exit 4; exec sleep 999'
 
 echo typed | step -l cat

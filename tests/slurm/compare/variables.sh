@@ -12,7 +12,8 @@ job NODE -o per-node --ntasks-per-node=2 -N1 --mem-per-cpu=50 dump.sh
 job NONE -o none-exported --export=NONE dump.sh
 job SOME -o some-exported --export=MINE_A,MINE_C=c dump.sh
 job MORE -o more-exported --export=ALL,MINE_C=c,MINE_D=d=d dump.sh
+job QUOT -o quoted --export="ALL,MINE_A={\"k\":1},MINE_B='1,2','MINE_C=3,4'" dump.sh
 job ARRY -o 'array%a' --array=2-10:4 --wrap 'env | grep ^SLURM_ARRAY | sort; [ $SLURM_ARRAY_TASK_ID != 10 ] || echo $SLURM_JOB_ID'
 job LOGI -o home --export=NONE --wrap 'echo $HOME $USER; command -v ls'
-finish "$PLAI" "$SHAP" "$NODE" "$NONE" "$SOME" "$MORE" "$ARRY" "$LOGI"
-show plain shaped per-node ./*-exported array* home
+finish "$PLAI" "$SHAP" "$NODE" "$NONE" "$SOME" "$MORE" "$QUOT" "$ARRY" "$LOGI"
+show plain shaped per-node ./*-exported quoted array* home
