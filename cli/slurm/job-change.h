@@ -7,5 +7,6 @@
  * scheduler's own commands, Slurm's let an administrator name anybody's job. */
 int job_change(const SlurmCall *call, cgsched_operation *operation, const cgsched_options *request,
                const Ids *tasks, Error *error);
-/* Cancels without waiting. The caller may be inside one of the tasks, and survives its SIGTERM. */
+/* Cancels without waiting. The caller may be inside one of the tasks, and survives its SIGTERM.
+ * Returns 1 if the scheduler has acted on any of them, and 0 if not. */
 int job_cancel(const SlurmCall *call, cgsched_options *request, const Ids *tasks, Error *error);

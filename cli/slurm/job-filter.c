@@ -9,6 +9,7 @@
 
 void job_filter_clear(JobFilter *filter) {
     ids_clear(&filter->tasks);
+    ids_clear(&filter->elements);
     ids_clear(&filter->uids);
     free(filter->names);
     free(filter->queues);
@@ -57,12 +58,17 @@ int job_filter_add_ids(JobFilter *filter, const SlurmCall *call, const char *tex
     job_id_split(text, &ids);
     filter->has_ids = true;
     STRING_LIST_FOREACH (id, string_list_of(&ids)) {
-        int r = job_id_resolve(call, id, &filter->tasks, error);
+        _cleanup_ids_ Ids found = {0};
+        int r = job_id_resolve(call, id, &found, error);
         if (r < 0 && r != -ENOENT)
             return r;
+        ids_add_all(&filter->tasks, &found);
+        if (strchr(id, '_') && !strpbrk(id, "[-*"))
+            ids_add_all(&filter->elements, &found);
         filter->n_ids++;
     }
     ids_normalize(&filter->tasks);
+    ids_normalize(&filter->elements);
     return 0;
 }
 
@@ -70,10 +76,14 @@ static bool is_listed(const char *list, const char *value) {
     return !list || (value && slurm_list_has(list, value));
 }
 
-/* A job also counts as in an unknown partition that it asked for. */
+/* While it stays in the default queue, a job also counts as in the unknown partitions that it asked
+ * for. */
 static bool is_in_partition(const JobFilter *filter, const Job *job) {
-    if (is_listed(filter->queues, cgsched_record_string(job->task, "queue")))
+    const char *queue = cgsched_record_string(job->task, "queue");
+    if (is_listed(filter->queues, queue))
         return true;
+    if (!streq_or_null(queue, DEFAULT_PARTITION))
+        return false;
     ITEM_FOREACH (name, job_tag(job, "partition") ?: "", ",")
         if (is_listed(filter->queues, name))
             return true;
@@ -115,9 +125,12 @@ int job_filter_load(const JobFilter *filter, const SlurmCall *call, time_t since
         r = job_list_load(list, call, selection, ids, format, error);
 
     size_t n = 0;
-    for (size_t i = 0; i < list->jobs.n; i++)
-        if (matches(filter, &list->jobs.items[i]))
-            list->jobs.items[n++] = list->jobs.items[i];
+    for (size_t i = 0; i < list->jobs.n; i++) {
+        Job *job = &list->jobs.items[i];
+        job->is_named = ids_contains(&filter->elements, job->id);
+        if (matches(filter, job))
+            list->jobs.items[n++] = *job;
+    }
     list->jobs.n = n;
     return r;
 }

@@ -9,6 +9,7 @@
 typedef struct JobFilter {
     bool has_ids;
     Ids tasks;       /* of those ids */
+    Ids elements;    /* those among them that were named one by one, as in 7_3 */
     size_t n_ids;    /* how many were given, known or not */
     unsigned states; /* a mask of JobStates */
     Ids uids;        /* empty for all users */

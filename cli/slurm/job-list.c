@@ -63,7 +63,7 @@ static void mark_throttled(JobList *list) {
 }
 
 static bool can_fold(const Job *job) {
-    return job->array_id > 0 && job->state == JOB_PENDING &&
+    return job->array_id > 0 && job->state == JOB_PENDING && !job->is_named &&
            cgsched_record_int(job->task, "attempt", 1) == 1;
 }
 

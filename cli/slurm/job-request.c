@@ -75,6 +75,7 @@ static int add_partition(JobRequest *job, const SlurmCall *call, Error *error) {
                            "there is no queue '%s', so the job goes to '" DEFAULT_PARTITION "'",
                            wanted);
     job->partition = xstrdup(DEFAULT_PARTITION);
+    job_request_tag(job, "partition", wanted);
     return 0;
 }
 
@@ -145,9 +146,8 @@ static int read_values(JobRequest *job, const SlurmCall *call, Error *error) {
 }
 
 int job_request_init(JobRequest *job, const SlurmCall *call, const char *name, Error *error) {
-    static const char *const kept[] = {"account",    "comment",     "constraint",
-                                       "dependency", "licenses",    "partition",
-                                       "qos",        "reservation", "wckey"};
+    static const char *const kept[] = {"account",  "comment", "constraint",  "dependency",
+                                       "licenses", "qos",     "reservation", "wckey"};
     const char *given_name = slurm_value(call, "job-name"), *folder = slurm_value(call, "chdir");
     *job = (JobRequest){.options = xoptions(NULL),
                         .name = given_name && *given_name ? given_name : name};

@@ -208,7 +208,7 @@ int job_request_add_shape(JobRequest *job, const SlurmCall *call, Error *error) 
     JobShape *shape = &job->shape, most;
     int r = check_nodes(call, error);
     if (r < 0 || (r = count_tasks_and_gpus(job, call, error)) < 0 ||
-        (r = count_cpus(shape, call, error)) < 0 || (r = count_memory(job, call, error)) < 0)
+        (r = count_cpus(shape, call, error)) < 0)
         return r;
 
     const char *exclusive = slurm_value(call, "exclusive");
@@ -222,6 +222,9 @@ int job_request_add_shape(JobRequest *job, const SlurmCall *call, Error *error) 
         string_list_printf(&job->notes,
                            "--exclusive=%s has no effect: other users' jobs may run beside it",
                            exclusive);
+    /* --mem-per-cpu counts the CPUs that --exclusive has added. */
+    if ((r = count_memory(job, call, error)) < 0)
+        return r;
 
     /* Slurm binds a job to its cores, and programs size their thread pools by that. */
     if (shape->cpus > 1 || shape->has_n_tasks || slurm_given(call, "cpus-per-task")) {

@@ -33,6 +33,7 @@ typedef struct Job {
     JobState state;
     const char *reason;
     Ids folded;         /* the indexes of the pending elements that this row stands for */
+    bool is_named;      /* it is an element that was asked for by its index, and so is not folded */
     bool is_batch_step; /* it is sacct's row for the job's script */
 } Job;
 

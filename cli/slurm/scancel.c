@@ -47,10 +47,14 @@ typedef struct Action {
     const char *target;
 } Action;
 
+/* To Slurm, SIGKILL is a cancel, unless it is only for the script's shell. */
+static bool is_cancel(Action action) {
+    return action.signal == 0 || (action.signal == SIGKILL && !streq(action.target, "main"));
+}
+
 static int act(const SlurmCall *call, Action action, const Ids *tasks, Error *error) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
-    /* To Slurm, SIGKILL for a job is a cancel. */
-    if (action.signal == 0 || action.signal == SIGKILL) {
+    if (is_cancel(action)) {
         cgsched_options_set_flag(request, "force", action.signal == SIGKILL);
         return job_cancel(call, request, tasks, error);
     }
@@ -82,7 +86,9 @@ static int choose_by_id(const SlurmCall *call, JobFilter *filter, const char *id
     if (n != 0 || has_filter(call) || slurm_given(call, "quiet") ||
         (action.signal == 0 && !slurm_given(call, "verbose")))
         return (int)MIN(n, 0);
-    message("error: Kill job error on job id %s: " INVALID_JOB_ID, id);
+    bool exists = filter->tasks.n > 0 && !is_cancel(action);
+    message("error: Kill job error on job id %s: %s", id,
+            exists ? "Job is not running" : INVALID_JOB_ID);
     return action.signal != 0;
 }
 
@@ -99,6 +105,8 @@ static int run_scancel(SlurmCall *call, Error *error) {
     if (r < 0)
         return r;
     filter.states &= JOB_STATES_UNFINISHED;
+    if (!is_cancel(action))
+        filter.states &= ~(1U << JOB_PENDING);
 
     _cleanup_buffer_ Buffer ids = {0};
     _cleanup_ids_ Ids tasks = {0};

@@ -61,7 +61,10 @@ static int carry_out(const SlurmCall *call, Verb verb, const Ids *unfinished, co
     cgsched_options_set_flag(request, "hold", verb == VERB_REQUEUE_HOLD);
     int r = job_change(call, cgsched_retry, request, ended, error);
     cgsched_options_set_flag(request, "requeue", true);
-    return r < 0 ? r : job_cancel(call, request, unfinished, error);
+    if (r < 0 || (r = job_cancel(call, request, unfinished, error)) != 0 || ended->n > 0)
+        return r;
+    return error_set(error, ERROR_CONFLICT,
+                     "the job is not requeued: it was cancelled, or has just ended");
 }
 
 /* Of an array, it is enough that the verb applies to some elements. Returns 1 if it applies to

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "cli/slurm/machine.h"
+#include "cli/slurm/values.h"
 #include "protocol/dict.h"
 
 #define DIRECTIVE "#SBATCH"
@@ -72,6 +74,19 @@ static int read_directive(SlurmCall *call, const char *line, Error *error) {
         words[0]);
 }
 
+/* Whether the first line has an option such as -l, -el or --login. */
+static bool starts_login_shell(const char *script) {
+    _cleanup_free_ char *line = xasprintf("%.*s", (int)strcspn(script, "\n"), script);
+    bool is_shell = false;
+    ITEM_FOREACH (word, line, " \t") {
+        if (is_shell &&
+            (streq(word, "--login") || (*word == '-' && word[1] != '-' && strchr(word, 'l'))))
+            return true;
+        is_shell |= strlen(word) >= 2 && streq(word + strlen(word) - 2, "sh");
+    }
+    return false;
+}
+
 int script_read_options(SlurmCall *call, const Buffer *script, Buffer *notes, Error *error) {
     int r = check_text(script, error);
     if (r < 0)
@@ -106,5 +121,11 @@ int script_read_options(SlurmCall *call, const Buffer *script, Buffer *notes, Er
                       first_unread, 0);
     if (has_foreign && !slurm_given(call, "ignore-pbs"))
         string_list_add(notes, "the #PBS and #BSUB lines have no effect");
+    if (starts_login_shell(script->data))
+        string_list_add(
+            notes,
+            "the script starts a login shell, which may reset PATH and lose this "
+            "srun\nto keep it, add to your profile: [ \"$SLURM_CLUSTER_NAME\" != " CLUSTER_NAME
+            " ] || PATH=$(cgsched slurm-path):$PATH");
     return slurm_check_refusals(call, error);
 }

@@ -35,11 +35,17 @@ script() {
     contains "$output" '#PBS'
     run -1 sbatch --test-only -t 2:00:00 job.sh
     contains "$output" max-time
+    run -0 sbatch --test-only <<<'#!/bin/bash -l'
+    contains "$output" 'login shell'
 
     equal "$(sbatch --parsable -H -p gpu --wrap true)" 2
     equal "$(squeue -h -p gpu -o '%i %P')" '2 default'
     sbatch -H -p short --exclusive --mem=0 --wrap true
     equal "$(squeue -h -j 3 -o '%C %m')" '3 1G'
+    sbatch -H -p short --exclusive --mem-per-cpu=10 --wrap true
+    equal "$(squeue -h -j 4 -o '%C %m')" '3 30M'
+    scontrol update JobId=2 Partition=short
+    equal "$(squeue -h -p gpu,none)" ''
     equal "$(sinfo -h -o '%P %l' | sort | xargs)" 'default* infinite short 1:00:00'
     equal "$(sacctmgr -nP list user format=account)" lab
 
@@ -89,6 +95,23 @@ script() {
     scontrol requeue 2
     cgsched wait 2
     equal "$(sacct -nXP -j 2 -o State,Restarts)" 'COMPLETED|1'
+}
+
+@test "a signal or a requeue that does nothing is an error, and SIGKILL for the shell is no cancel" {
+    script job.sh 'again() { scontrol requeue $SLURM_JOB_ID; echo $? >code; exit; }' 'trap again TERM' \
+        'echo >began$SLURM_JOB_ID; sleep 999 & wait'
+    sbatch -H job.sh
+    run -1 scancel -s USR1 1
+    contains "$output" 'not running'
+    scontrol release 1
+    sbatch job.sh
+    wait_for_file began1
+    wait_for_file began2
+    scancel 1
+    cgsched set --linger 0 2
+    scancel --batch -s KILL 2
+    run -1 cgsched wait 1-2
+    equal "$(<code), $(sacct -nXP -o State,ExitCode | cut -d' ' -f1 | xargs)" '1, CANCELLED FAILED|0:9'
 }
 
 @test "after, afternotok and alternatives take no id and no running place, and outlast a crash" {

@@ -10,6 +10,7 @@ job ENDS --wrap true
 try scontrol update JobId="$LATE" TimeLimit=1:00:00 JobName=after Comment=changed Partition=other Nice=5
 try scontrol update job="$LATE" timelimit=+30
 try squeue -h -j "$LATE" -o '%j %l %k %P %y'
+try squeue -h -j "$LATE" -p main
 try scontrol uhold "$LATE"
 try squeue -h -j "$LATE" -o %r
 try scontrol release "$LATE"

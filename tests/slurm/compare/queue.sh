@@ -18,6 +18,7 @@ try squeue -j "$HELD" -o 'id=%.6i, name=%4j; %10T|%.3D'
 try squeue -j "$HELD" -O 'JobID:8,Name:.6|,State,TimeLimit:,NumCPUs:|,NumTasks:|,cpus-per-task:|,StdOut:'
 try squeue -h -n late,dependent -S -j -o %j
 try squeue -h -j "$all" -p other -o %j
+try squeue -h -j "${STEP}_4" -o %i
 try squeue -h -j "$all" --me --states=R,S,CG,RS,SI,SO,ST -S i -o %i
 try squeue -h -j "$all" -u nobody
 SQUEUE_FORMAT='%j %T' try squeue -j "$HELD"
