@@ -110,6 +110,10 @@ bad_table() {
     run -0 python3 -c 'import csv
 for r in csv.DictReader(open("out.csv")): print(r["id"], r["x"], r["{state}"], r["state"], r["exit_code"])'
     equal "$output" $'1 -0.5 a,b done 0\n2 \'=1+1 \'@c failed 1'
+
+    cgsched submit --hold --grid y=7 --grid x=8 echo '{x}{y}'
+    equal "$(cgsched list --csv 1,3 | sed 's/"a,b"/ab/' | cut -d, -f1,5-8 | xargs)" \
+        'id,x,{state},y,state 1,-0.5,ab,,done 3,8,,7,paused'
 }
 
 @test "apply reads JSON lines as people save them, and names a bad one" {
