@@ -1,5 +1,6 @@
 /* Picks and sorts the rows of a sheet. */
 #include <math.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "cli/output/facts.h"
@@ -100,7 +101,6 @@ static int condition_parse(Condition *condition, const char *text, Error *error)
             *condition = (Condition){.title = xasprintf("%.*s", (int)(p - text), text),
                                      .accepts = operators[i].accepts,
                                      .value = {VALUE_PLAIN, value + strspn(value, " ")}};
-            condition->number = value_number(condition->value);
             return 0;
         }
     return error_set(error, ERROR_INVALID,
@@ -115,7 +115,8 @@ int condition_check(const char *condition, Error *error) {
 }
 
 static unsigned relate(Value value, const Condition *condition) {
-    if (streq(value.text, condition->value.text))
+    if (streq(value.text, condition->value.text) ||
+        (value.type == VALUE_BOOLEAN && strcasecmp(value.text, condition->value.text) == 0))
         return IS_EQUAL;
     long double number = value_number(value);
     if (value_is_blank(value) || value_is_blank(condition->value) ||
@@ -129,6 +130,22 @@ static unsigned relate(Value value, const Condition *condition) {
     return order < 0 ? IS_LESS : IS_GREATER;
 }
 
+static bool column_has(const Sheet *sheet, size_t column, const char *text) {
+    for (size_t row = 0; row < sheet->rows.n; row++)
+        if (streq(sheet_value(sheet, row, column).text, text))
+            return true;
+    return false;
+}
+
+/* Takes the quotes off a value that is written as in SQL or pandas. */
+static void unquote(char *text) {
+    size_t size = strlen(text);
+    if (size < 2 || !strchr("'\"", *text) || strchr(text + 1, *text) != text + size - 1)
+        return;
+    memmove(text, text + 1, size - 2);
+    text[size - 2] = '\0';
+}
+
 int sheet_filter(const Sheet *sheet, const char *text, Indices *rows, Error *error) {
     _cleanup_(condition_clear) Condition condition = {0};
     size_t column, n = 0;
@@ -136,18 +153,23 @@ int sheet_filter(const Sheet *sheet, const char *text, Indices *rows, Error *err
     if (r < 0 || (r = sheet_find(sheet, condition.title, &column, error)) < 0)
         return r;
 
+    _cleanup_free_ char *value = xstrdup(condition.value.text);
+    if (!column_has(sheet, column, value))
+        unquote(value);
+    condition.value.text = value;
+    condition.number = value_number(condition.value);
+    bool is_present = column_has(sheet, column, value);
+    if (!is_present && strpbrk(value, "=<>,"))
+        message("--where: '%s' is taken as one value; give --where once for each condition", value);
+
     /* lr=0.001 finds 1e-3, but python=3.10 must not find 3.1 where both are values. */
     bool tests_equality = !(condition.accepts & IS_LESS) == !(condition.accepts & IS_GREATER);
-    for (size_t row = 0; tests_equality && !condition.by_spelling && row < sheet->rows.n; row++)
-        condition.by_spelling = streq(sheet_value(sheet, row, column).text, condition.value.text);
+    condition.by_spelling = tests_equality && is_present;
 
     for (size_t i = 0; i < rows->n; i++)
         if (relate(sheet_value(sheet, rows->items[i], column), &condition) & condition.accepts)
             rows->items[n++] = rows->items[i];
     rows->n = n;
-    if (n == 0 && strpbrk(condition.value.text, "=<>,"))
-        message("--where: '%s' is taken as one value; give --where once for each condition",
-                condition.value.text);
     return 0;
 }
 

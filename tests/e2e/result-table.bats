@@ -30,6 +30,8 @@ ids() {
     equal "$(ids last --where lr=0.1)/$(ids last --where 'lr = 0.001' --where 'loss>=9')" '4 5 6/2 3'
     equal "$(ids last --where 'loss<10')/$(ids last --where 'loss!=2')/$(ids last --where loss=)" '1 3 4 6/2 3 5 6/5'
     equal "$(ids last --where state=failed)/$(ids last --where lr=7)" 5/
+    equal "$(ids last --where "state!='done'")/$(ids last --where 'on.gpu!=True')" 5/5
+    contains "$(cgsched results last --where 'depth!=2,9' 2>&1)" "'2,9' is taken as one value"
     equal "$(cgsched results --csv --columns lr,loss --top 2 last)" $'lr,loss\n1e-3,2\n1e-3,10'
 
     run -0 --separate-stderr cgsched results last --sort loss --top 1 --columns id,lr,state,loss
