@@ -217,6 +217,8 @@ void core_set(Core *core, const Ids *ids, const Dict *changes, const PreparedSet
             set_max_running(core, new->batch, changes);
         }
         runqueue_remove_task(core, task);
+        if (task_has_ended(task) && task->n_attempts > 0 && task->outcome.former_spec == 0)
+            task->outcome.former_spec = task->spec->number + 1;
         task->spec = new;
         task_touch(core, task);
         task_unsettle(core, task);

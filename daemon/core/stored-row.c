@@ -128,8 +128,9 @@ void core_task_stored_row(const Core *core, const Task *task, StoredRow *ret) {
         .cause = task->cause,
         .outcome = task->outcome,
     };
-    /* It has no column, as the table is that of the store's first format. */
+    /* These have no column, as the table is that of the store's first format. */
     add_nonzero(&ret->more, "needed", task->outcome.usage.needed_memory);
+    add_nonzero(&ret->more, "former_spec", task->outcome.former_spec);
     accounting_save_task(task, &ret->more);
     if (task->extra)
         save_extra(core, task->extra, &ret->more);
@@ -256,6 +257,8 @@ static void restore_members(Batch *batch, Task *task, const StoredRow *row) {
     if (more->bytes.size == 0)
         return;
     task->outcome.usage.needed_memory = dict_get_uint(more, "needed", 0);
+    task->outcome.former_spec =
+        (uint32_t)MIN(dict_get_uint(more, "former_spec", 0), batch->specs.n);
     Dict detail = dict_get_dict(more, "detail");
     if (detail.bytes.size > 0)
         dict_assign(&task_extra(task)->detail, &detail);

@@ -295,6 +295,8 @@ typedef struct Outcome {
     int16_t exit_code; /* or -1 */
     uint8_t signal;    /* or 0 */
     uint8_t reason;    /* a Reason */
+    /* If the task got another spec after this run: 1 + the number of the one that it ran with. */
+    uint32_t former_spec;
 } Outcome;
 
 /* What a task that is done left in $CGSCHED_RESULT. A task without one has an empty result. */

@@ -26,7 +26,7 @@ typedef struct View {
     Core *core;
     const Task *task;
     const Batch *batch;
-    const Spec *spec;
+    const Spec *spec; /* for a task that has ended, the one that it ran with */
     bool estimates;
     Inspection live; /* zeroed if it has no attempt */
 } View;
@@ -48,20 +48,21 @@ static void add_positive(Dict *out, const char *key, uint64_t value) {
 }
 
 static void describe_identity(const View *view, Dict *out) {
+    const Spec *spec = view->task->spec; /* labels can change after the end */
     dict_add_uint(out, "id", task_id(view->task));
     add_expanded(view, "name", DICT_TEXT, out);
-    dict_add_text(out, "queue", spec_queue_name(view->task->spec));
-    dict_add_text(out, "group", view->spec->group);
+    dict_add_text(out, "queue", spec_queue_name(spec));
+    dict_add_text(out, "group", spec->group);
     add_positive(out, "parent", view->batch->parent);
     dict_add_uint(out, "uid", view->batch->owner->uid);
     dict_add_uint(out, "batch", view->batch->first);
-    if (view->spec->tag.size > 0)
-        dict_add_list(out, "tags", view->spec->tag);
+    if (spec->tag.size > 0)
+        dict_add_list(out, "tags", spec->tag);
     if (view->batch->sweep.n_rows == 0)
         return;
     dict_add_uint(out, "index", sweep_index(&view->batch->sweep, task_row(view->task)));
     dict_add_uint(out, "batch_size", view->batch->n_tasks);
-    add_positive(out, "max_running", view->spec->max_running ?: view->batch->sweep.max_running);
+    add_positive(out, "max_running", spec->max_running ?: view->batch->sweep.max_running);
 }
 
 static void describe_array(const View *view, Dict *out) {
@@ -190,7 +191,7 @@ static void describe_kind(const View *view, Dict *out) {
                   : spec_is_call(view->spec) ? "call"
                                              : traits->kind);
     dict_add_text(out, "on", traits->on);
-    dict_add_int(out, "priority", task->spec->priority);
+    dict_add_int(out, "priority", view->spec->priority);
     dict_add_bool(out, "pure", view->batch->pure);
     dict_add_bool(out, "kept", task->kept);
     dict_add_text(out, "actor", view->spec->actor);
@@ -237,11 +238,12 @@ static void describe_preemption(const View *view, Dict *out) {
 }
 
 static void describe_audit(const View *view, Dict *out) {
-    const Dict audit = dict_get_dict(&view->spec->options, "audit");
+    const Spec *spec = view->task->spec;
+    const Dict audit = dict_get_dict(&spec->options, "audit");
     if (audit.bytes.size > 0)
         dict_add_array(out, "audit", &audit);
-    if (view->spec->locked.size > 0)
-        dict_add_list(out, "locked", view->spec->locked);
+    if (spec->locked.size > 0)
+        dict_add_list(out, "locked", spec->locked);
 }
 
 static void describe_estimate(const View *view, Dict *out) {
@@ -274,7 +276,7 @@ static void describe_maximum(const View *view, Dict *out) {
     if (task->state != STATE_FAILED ||
         !executor_traits[view->spec->need.executor_kind].holds_resources)
         return;
-    const Queue *queue = core_find_queue(view->core, spec_queue_name(view->spec));
+    const Queue *queue = core_find_queue(view->core, spec_queue_name(task->spec));
     if (queue && task->outcome.reason == REASON_TIMEOUT)
         add_time(out, "max_time", queue->max.time);
     else if (queue && task->outcome.reason == REASON_OOM)
@@ -285,7 +287,7 @@ static void describe_usage(const View *view, Dict *out) {
     const Task *task = view->task;
     const Usage *usage = task->attempt ? &view->live.usage : &task->outcome.usage;
     _cleanup_dict_ Dict enforced = {0};
-    enforcement_describe(usage->enforced, task->spec, &enforced);
+    enforcement_describe(usage->enforced, view->spec, &enforced);
     dict_add_dict(out, "enforced", &enforced);
     if (!(task->attempt ? task->attempt->running : task->outcome.started_at > 0) ||
         !spec_has_files(task->spec))
@@ -433,10 +435,11 @@ RecordFields record_fields(StringList keys) {
 
 void record_build(Core *core, Runner *runner, const Task *task, const RecordFields *fields,
                   Dict *out) {
+    uint32_t former = task->outcome.former_spec;
     View view = {.core = core,
                  .task = task,
                  .batch = task_batch(task),
-                 .spec = task->spec,
+                 .spec = former > 0 ? task_batch(task)->specs.items[former - 1] : task->spec,
                  .estimates = fields->estimates};
     Look look = LOOK_NONE;
     for (size_t i = 0; i < ELEMENTSOF(parts); i++)

@@ -85,6 +85,24 @@ all_are_archived() {
     run -2 cgsched set -e A=b 7
 }
 
+@test "a task that has ended shows the limits that it ran with, until a retry takes those of a set" {
+    settings 'history-cache = 0'
+    limits() { cgsched list --json 1-2 | jq -c 'map([.limits.cpus, .priority, .group])'; }
+    cgsched submit --hold --array 1-2 --cpus 0.5 --shell 'echo {} $CGSCHED_CPUS'
+    cgsched resume 1
+    cgsched wait 1
+    cgsched set --cpus 0.2 1-2
+    cgsched set --cpus 0.25 --priority 3 --group new 1-2
+    equal "$(limits)" '[[0.5,0,"new"],[0.25,3,"new"]]'
+    crash_daemon
+    cgsched resume 2
+    wait_until all_are_archived
+    equal "$(limits)" '[[0.5,0,"new"],[0.25,3,"new"]]'
+    cgsched retry 1
+    cgsched wait 1
+    equal "$(limits) $(cgsched logs 1)" '[[0.25,3,"new"],[0.25,3,"new"]] 1 0.25'
+}
+
 @test "a retry reaches no other user's finished work, and no administrator sets a user's variables" {
     share
     as "$ANN" submit true
