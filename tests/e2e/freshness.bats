@@ -91,6 +91,27 @@ copy() {
     equal "$(echo b | verdict --each - --writes {} touch {})" fresh
 }
 
+# edit_outdates SCRIPT ARG...: the task runs again once the script has been edited.
+edit_outdates() {
+    : >"$1"
+    verdict --reads in "${@:2}"
+    echo '# edited' >"$1"
+    equal "$(verdict --reads in "${@:2}")" "the program $1 changed"
+}
+
+@test "a script counts without a suffix, as a module, and with a space in its name" {
+    mkdir in study
+    edit_outdates step sh -e step
+    edit_outdates 'my step' --shell 'true; . "./my step"'
+    edit_outdates study/train.py python3 -S -Bm study.train
+    edit_outdates study/__main__.py --shell 'python3 -SB -m study'
+    edit_outdates notes.ipynb cat notes.ipynb
+
+    touch log
+    verdict --reads in --shell 'bash --version >log'
+    equal "$(verdict --reads in --shell 'bash --version >log')" fresh
+}
+
 @test "a folder stands for all below it, but for the task's own output" {
     mkdir -p data/sub
     echo one >target
