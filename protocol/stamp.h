@@ -11,5 +11,10 @@
 #define STAMP_CHECK "check"
 #define STAMP_RECORD "record"
 
+/* The key of the real paths of the outputs that go through symbolic links: in a request, a reply
+ * and the task's record. */
+#define STAMP_REAL_WRITES "real_writes"
+#define STAMP_REAL_WRITES_BYTES (8 << 10)
+
 /* The variable through which a task can learn its position in a sweep. */
 #define STAMP_INDEX_VARIABLE "CGSCHED_INDEX"

@@ -9,6 +9,7 @@
 #include "base/credentials.h"
 #include "base/file.h"
 #include "protocol/stamp.h"
+#include "stamp/links.h"
 #include "stamp/stamp.h"
 
 #define LARGEST_REQUEST ((size_t)256 << 20)
@@ -33,6 +34,19 @@ static int become_user(const Dict *request) {
                                              .n_groups = groups.size / sizeof(gid_t)});
 }
 
+/* Nothing may be checked until the daemon has locked the outputs under their real paths. */
+static bool reply_if_links_differ(const Dict *request, Dict *reply) {
+    _cleanup_buffer_ Buffer real = {0};
+    const StringList locked = dict_get_list(request, STAMP_REAL_WRITES);
+    links_resolve(dict_get_list(request, "writes"), &real);
+    if (real.size == locked.size &&
+        (real.size == 0 || memcmp(real.data, locked.data, real.size) == 0))
+        return false;
+    dict_add_bool(reply, "relock", true);
+    dict_add_list(reply, STAMP_REAL_WRITES, string_list_of(&real));
+    return true;
+}
+
 static int serve(const Dict *request, Dict *reply, Error *error) {
     const char *cwd = dict_get_string(request, "cwd");
     umask(077);
@@ -40,6 +54,8 @@ static int serve(const Dict *request, Dict *reply, Error *error) {
         return stamp_record(request, reply, error);
     if (chdir(cwd) < 0)
         return error_set_errno(error, errno, "cannot enter its folder '%s'", cwd);
+    if (dict_get_bool(request, "may_relock") && reply_if_links_differ(request, reply))
+        return 0;
     return stamp_check(request, reply, error);
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/exec/execution-call.h"
 #include "daemon/exec/start-request.h"
 #include "daemon/exec/timeout-note.h"
+#include "protocol/stamp.h"
 
 /* How often a task looks whether another has finished with its outputs. */
 #define SHORTEST_POSTPONEMENT (50 * USEC_PER_MSEC)
@@ -60,12 +61,27 @@ static void hand_to_executor(Execution *execution) {
         execution_control(execution, EFFECT_SIGNAL);
 }
 
+static void start_unless_up_to_date(Execution *execution);
+
+/* The paths go into the task's record, so that the next daemon locks them too. This happens
+ * once, as a path such as /dev/stdout leads somewhere else each time. */
+static void relock(Execution *execution, StringList real_writes) {
+    _cleanup_dict_ Dict detail = {0};
+    dict_add_list(&detail, STAMP_REAL_WRITES, real_writes);
+    core_attempt_note(execution->runner->core, execution->attempt, &detail);
+    execution->has_relocked = true;
+    freshness_free(TAKE_PTR(execution->freshness));
+    start_unless_up_to_date(execution);
+}
+
 static void on_checked(void *userdata, const FreshnessReply *reply) {
     Execution *execution = userdata;
     if (execution_is_called_off(execution))
         execution_abandon(execution);
     else if (reply->error)
         execution_fail(execution, REASON_START, reply->error);
+    else if (reply->relock)
+        relock(execution, reply->real_writes);
     else if (reply->up_to_date > 0)
         execution_end_up_to_date(execution, reply->up_to_date);
     else {
@@ -94,7 +110,8 @@ static void start_unless_up_to_date(Execution *execution) {
         postpone(execution, rival);
     else if (execution->freshness) {
         execution->stage = STAGE_STAGING;
-        freshness_check(execution->freshness, execution->runner->core, on_checked, execution);
+        freshness_check(execution->freshness, execution->runner->core, !execution->has_relocked,
+                        on_checked, execution);
     } else
         hand_to_executor(execution);
 }

@@ -30,6 +30,7 @@ typedef struct Execution {
     FileJob *file_job;    /* or NULL */
     Pipes *pipes;         /* a worker's; or NULL */
     Freshness *freshness; /* from its start to its end, if it declares files; or NULL */
+    bool has_relocked;    /* its outputs, under their real paths */
     Child *note_writer;   /* see timeout-note.h; or NULL */
     bool has_answered;    /* of a worker: some call, since this daemon started */
 

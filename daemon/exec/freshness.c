@@ -74,6 +74,8 @@ static void on_exit_of_helper(void *userdata, const ChildResult *result) {
         finish(freshness, &(FreshnessReply){.error = dict_get_string(&reply, "error"),
                                             .up_to_date = dict_get_uint(&reply, "up_to_date", 0),
                                             .changed = dict_get_list(&reply, "changed"),
+                                            .relock = dict_get_bool(&reply, "relock"),
+                                            .real_writes = dict_get_list(&reply, STAMP_REAL_WRITES),
                                             .doubt = dict_get_string(&reply, "doubt")});
 }
 
@@ -130,9 +132,11 @@ static UserFolder user_folder_of(const Freshness *freshness) {
     return data_user_folder(freshness->config->data, task_batch(freshness->attempt->task));
 }
 
-void freshness_check(Freshness *freshness, const Core *core, FreshnessDone done, void *userdata) {
+void freshness_check(Freshness *freshness, const Core *core, bool may_relock, FreshnessDone done,
+                     void *userdata) {
     const UserFolder user_folder = user_folder_of(freshness);
     stamp_request_check(core, freshness->attempt, &user_folder, &freshness->request);
+    dict_add_bool(&freshness->request, "may_relock", may_relock);
     send_request(freshness, done, userdata);
 }
 

@@ -13,7 +13,10 @@ typedef struct FreshnessReply {
     const char *error;  /* the check failed, or an output was not made; or NULL */
     TaskId up_to_date;  /* of a check: the task whose outputs still stand; or 0 */
     StringList changed; /* otherwise, why it must run */
-    const char *doubt;  /* of a record: why this success will not count; or NULL */
+    /* Of a check that was not made: the outputs must first be locked under these paths too. */
+    bool relock;
+    StringList real_writes;
+    const char *doubt; /* of a record: why this success will not count; or NULL */
 } FreshnessReply;
 
 /* It is never called from inside the call that names it. */
@@ -26,7 +29,9 @@ Freshness *freshness_new(const RunnerConfig *config, Executor *local, void **out
 /* Accepts NULL. A `done` that is outstanding is not called. */
 void freshness_free(Freshness *freshness);
 
-void freshness_check(Freshness *freshness, const Core *core, FreshnessDone done, void *userdata);
+/* The reply can have `relock` only with `may_relock`. */
+void freshness_check(Freshness *freshness, const Core *core, bool may_relock, FreshnessDone done,
+                     void *userdata);
 /* As stamp_request_record(). */
 void freshness_record(Freshness *freshness, const Ending *ending, bool is_adopted,
                       FreshnessDone done, void *userdata);

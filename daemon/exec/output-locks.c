@@ -4,10 +4,13 @@
 #include <search.h>
 
 #include "daemon/core/declared-files.h"
+#include "daemon/core/task.h"
+#include "protocol/stamp.h"
 
 struct OutputLock {
     const Attempt *attempt;
-    Buffer path; /* ends with a slash, so a folder's is a prefix of all that are below it */
+    TaskId holder; /* its id, as a task and its descendants may lock one path; 0 in a probe */
+    Buffer path;   /* ends with a slash, so a folder's is a prefix of all that are below it */
 };
 
 /* What to look for in the tree. */
@@ -20,7 +23,7 @@ static int compare_locks(const void *a, const void *b) {
     const OutputLock *x = a, *y = b;
     return CMP(x->attempt->uid, y->attempt->uid)
                ?: memcmp(x->path.data, y->path.data, MIN(x->path.size, y->path.size))
-               ?: CMP(x->path.size, y->path.size);
+               ?: CMP(x->path.size, y->path.size) ?: CMP(x->holder, y->holder);
 }
 
 static int compare_for_next(const void *probe, const void *lock) {
@@ -30,14 +33,15 @@ static int compare_for_next(const void *probe, const void *lock) {
     return -1;
 }
 
-/* The first lock after `previous` that is below `folder`; or NULL. */
-static const OutputLock *next_below(void **all, const OutputLock *folder,
-                                    const OutputLock *previous) {
+/* The first lock after `previous` that is on the path of `folder` or below it; or NULL. */
+static const OutputLock *next_within(void **all, const OutputLock *folder,
+                                     const OutputLock *previous) {
     const OutputLock *next = NULL;
     (void)tfind(&(Probe){*previous, &next}, all, compare_for_next);
-    bool is_below = next && next->attempt->uid == folder->attempt->uid &&
-                    startswith(next->path.data, folder->path.data);
-    return is_below ? next : NULL;
+    bool is_within = next && next->attempt->uid == folder->attempt->uid &&
+                     next->path.size >= folder->path.size &&
+                     memcmp(next->path.data, folder->path.data, folder->path.size) == 0;
+    return is_within ? next : NULL;
 }
 
 /* ".." is taken to undo the name before it, so that "a/../out" and "b/../out" are one path. */
@@ -47,6 +51,7 @@ static OutputLock *lock_new(const Attempt *attempt, const char *path) {
     _cleanup_free_ char *copy = xstrdup(path);
     char *rest = copy;
     lock->attempt = attempt;
+    lock->holder = attempt->id;
     for (const char *name; (name = strsep(&rest, "/"));)
         if (streq(name, "..") && out->size > 0)
             buffer_truncate(out, (size_t)((char *)memrchr(out->data, '/', out->size) - out->data));
@@ -62,7 +67,7 @@ static void lock_free(OutputLock *lock) {
     free(lock);
 }
 
-/* A task may have its children fill its folder, and wait for them. */
+/* A task may have its children make its outputs, and wait for them. */
 static bool is_ancestor(const Attempt *holder, const Attempt *attempt) {
     for (const Batch *batch = task_batch(attempt->task); batch; batch = batch->parent_batch)
         if (batch->parent == holder->id)
@@ -70,22 +75,26 @@ static bool is_ancestor(const Attempt *holder, const Attempt *attempt) {
     return false;
 }
 
-static const Attempt *find_rival(void **all, const OutputLock *lock) {
-    OutputLock *const *found = tfind(lock, all, compare_locks);
-    if (found)
-        return (*found)->attempt;
-
-    OutputLock above = *lock;
-    for (above.path.size = 1; above.path.size < MIN(lock->path.size, PATH_MAX); above.path.size++)
-        if (above.path.data[above.path.size - 1] == '/' &&
-            (found = tfind(&above, all, compare_locks)) &&
-            !is_ancestor((*found)->attempt, lock->attempt))
-            return (*found)->attempt;
-
-    for (const OutputLock *below = lock; (below = next_below(all, lock, below));)
-        if (!is_ancestor(below->attempt, lock->attempt))
-            return below->attempt;
+/* Looks among the locks on the first `size` bytes of the lock's path. For the whole path, it also
+ * looks below. */
+static const Attempt *find_rival_at(void **all, const OutputLock *lock, size_t size) {
+    const OutputLock folder = {.attempt = lock->attempt,
+                               .path = {.data = lock->path.data, .size = size}};
+    for (const OutputLock *other = &folder; (other = next_within(all, &folder, other));) {
+        if (size < lock->path.size && other->path.size > size)
+            break;
+        if (!is_ancestor(other->attempt, lock->attempt))
+            return other->attempt;
+    }
     return NULL;
+}
+
+static const Attempt *find_rival(void **all, const OutputLock *lock) {
+    const Attempt *rival = find_rival_at(all, lock, lock->path.size);
+    for (size_t size = 1; !rival && size < MIN(lock->path.size, PATH_MAX); size++)
+        if (lock->path.data[size - 1] == '/')
+            rival = find_rival_at(all, lock, size);
+    return rival;
 }
 
 const Attempt *output_locks_take(OutputLocks *locks, void **all, const Attempt *attempt) {
@@ -95,6 +104,9 @@ const Attempt *output_locks_take(OutputLocks *locks, void **all, const Attempt *
     _cleanup_vector_ VECTOR(OutputLock *) wanted = {0};
     row_expand_paths(&task_batch(task)->sweep, task_row(task), task->spec, task->spec->writes,
                      &paths);
+    STRING_LIST_FOREACH (path, dict_get_list(task_detail(task), STAMP_REAL_WRITES))
+        string_list_add(&paths, path);
+    must(buffer_status(&paths));
     STRING_LIST_FOREACH (path, string_list_of(&paths)) {
         OutputLock *lock = lock_new(attempt, path);
         VECTOR_PUSH(&wanted, lock);

@@ -4,6 +4,7 @@
 #include "daemon/core/declared-files.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
+#include "daemon/core/task.h"
 #include "daemon/files/data.h"
 #include "protocol/pattern.h"
 #include "protocol/stamp.h"
@@ -149,6 +150,7 @@ void stamp_request_check(const Core *core, const Attempt *attempt, const UserFol
         _cleanup_free_ char *index = xasprintf("%" PRIu64, sweep_index(sweep, task_row(task)));
         dict_add_string(request, "index", index);
     }
+    dict_add_list(request, STAMP_REAL_WRITES, dict_get_list(task_detail(task), STAMP_REAL_WRITES));
     dict_add_uint(request, "umask", task->spec->umask);
     dict_add_bool(request, "force", attempt->number > 1);
     add_path(request, "result", user_folder, FILE_RESULT, attempt);

@@ -184,10 +184,37 @@ overlap() {
     overlap out/x sub/../out/x
 }
 
-@test "a task's own outputs may overlap, and it may wait for children that fill its folder" {
+@test "writers take turns also if a symbolic link leads to the output, and after a crash" {
+    mkdir -p sub/deep
+    ln -s "$PWD" here
+    ln -s ../out sub/dangling
+    ln -s sub/deep deep
+    overlap out/x here/out/x
+    overlap deep/../dangling/x out
+    contains "$(verdict --writes /proc/self/x true)" 'did not make' # it leads elsewhere at each check
+
+    rm go
+    local id
+    id=$(cgsched submit --cpus 0 --writes here/late --shell 'echo >late; until [ -e go ]; do sleep 0.02; done')
+    wait_for_file late
+    crash_daemon
+    cgsched submit --cpus 0 --writes late touch late
+    wait_until says $((id + 1)) "waits for task $id, which writes the same output"
+    touch go
+    cgsched wait "$id" $((id + 1))
+}
+
+@test "a task's own outputs may overlap, and it may wait for children that make them" {
     cgsched submit --writes out --writes out/all --shell \
         'cgsched wait "$(cgsched submit --writes out/part touch out/part)" && touch out/all'
     cgsched wait 1
+
+    echo 'mkdir busy; touch model; until [ -e go ]; do sleep 0.02; done; rmdir busy' >train
+    cgsched submit --cpus 0 --writes model --shell \
+        'for i in 1 2; do cgsched submit --cpus 0 --writes model -e I=$i sh -e train; done; cgsched wait 4-5'
+    wait_until says 5 'waits for task 4, which writes the same output'
+    touch go
+    cgsched wait 3
 }
 
 @test "with --batch, a task declares a path for each of its values" {
