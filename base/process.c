@@ -10,6 +10,7 @@
 #define STAT_STATE_FIELD 3
 #define STAT_PARENT_FIELD 4
 #define STAT_TERMINAL_FIELD 7
+#define STAT_MINOR_FAULTS_FIELD 10
 #define STAT_CHILDREN_USER_FIELD 16
 #define STAT_CHILDREN_SYSTEM_FIELD 17
 #define STAT_BIRTH_FIELD 22
@@ -43,6 +44,7 @@ int process_read_stat(pid_t pid, ProcessStat *ret) {
     *ret = (ProcessStat){.parent = (pid_t)stat_field(line, STAT_PARENT_FIELD),
                          .is_stopped = *stat_text(line, STAT_STATE_FIELD) == 'T',
                          .has_terminal = stat_field(line, STAT_TERMINAL_FIELD) != 0,
+                         .minor_faults = stat_field(line, STAT_MINOR_FAULTS_FIELD),
                          .start_ticks = stat_field(line, STAT_BIRTH_FIELD),
                          .ignored_signals = stat_field(line, STAT_IGNORED_FIELD)};
     ret->children_time = ticks_to_usec(stat_field(line, STAT_CHILDREN_USER_FIELD) +

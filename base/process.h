@@ -10,6 +10,7 @@ typedef struct ProcessStat {
     pid_t parent;
     bool is_stopped; /* by a signal such as SIGSTOP */
     bool has_terminal;
+    uint64_t minor_faults;
     usec_t children_time;     /* the CPU time of the children that it has waited for */
     uint64_t start_ticks;     /* since the boot */
     uint64_t ignored_signals; /* bit N-1 for signal N */

@@ -112,6 +112,39 @@ while time.process_time() < 0.3: pass" &) | cat'
     cgsched show --json 2 | jq -e '.cpu_seconds >= 0.3'
 }
 
+@test "a process whose main thread has exited is still held to --mem" {
+    cgsched submit --mem 50M python3 -c "
+import ctypes, threading, time
+def fill():
+    while open('/proc/self/stat').read().split()[2] != 'Z':
+        time.sleep(0.01)
+    x = b'x' * (100 << 20)
+    time.sleep($PATIENCE)
+threading.Thread(target=fill).start()
+ctypes.CDLL(None).pthread_exit(0)"
+    run -1 cgsched wait 1
+    equal "$(outcome 1)" "failed oom"
+}
+
+@test "a child that is between vfork and exec does not count its parent's memory again" {
+    mkfifo gate
+    cgsched submit --mem 150M python3 -c "
+import os
+x = b'x' * (100 << 20)
+os.posix_spawn('/bin/true', ['true'], {}, file_actions=[
+    (os.POSIX_SPAWN_OPEN, 8, 'spawned', os.O_CREAT, 0o600),
+    (os.POSIX_SPAWN_OPEN, 9, 'gate', os.O_RDONLY, 0)])
+os.wait()"
+    wait_until test -e spawned
+    for _ in 1 2 3; do # each of these is killed by another round of samples
+        run ! cgsched run --cpus 0 --pids 1 --shell 'sleep 999 & wait'
+    done
+    exec {gate}<>gate
+    cgsched wait 1
+    exec {gate}>&-
+    cgsched show --json 1 | jq -e '.peak_memory < 150 * 1048576'
+}
+
 @test "a task whose subreaper is killed fails, and leaves no survivor" {
     cgsched submit --cpus 0 sleep 999
     cgsched submit --cpus 0 --shell "$ESCAPE; sleep 999"
