@@ -151,3 +151,23 @@ NAMES='cgsched list --all --json | jq -rn "input | map(.name) | join(\" \")" || 
     cgsched start
     equal "$(field 1 id)" 1
 }
+
+@test "without cgroups, a daemon with another primary group does not take over tasks that it cannot see" {
+    run -0 --separate-stderr unshare --mount --pid --fork --mount-proc sh -ec '
+        mount -t tmpfs -o mode=1777 none /run
+        cp "$BUILD_DIR"/cgsched "$BUILD_DIR"/cgschedd "$BUILD_DIR"/cgsched-keeper /run
+        cd /run
+        in_group() {
+            group=$1 && shift
+            setpriv --reuid 60001 --regid "$group" --clear-groups env CGSCHED_DIR=/run/own ./cgsched "$@"
+        }
+        kill -KILL "$(in_group 60002 info --json | jq .pid)" # which leaves an idle keeper
+        in_group 60001 submit --shell "echo \$\$ >began; exec sleep 999"
+        timeout "$0" sh -c "until [ -s began ]; do sleep 0.02; done"
+        stat -c %g began
+        in_group 60001 stop
+        in_group 60002 start || echo refused
+        in_group 60001 halt --force >&2' "$PATIENCE"
+    equal "$output" $'1\n60001\nrefused'
+    contains "$stderr" "their primary group is 60001 and yours is 60002"
+}

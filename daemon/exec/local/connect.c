@@ -252,8 +252,22 @@ static int check_version(Connector *connector, Channel *channel, const Dict *hel
                      KEEPER_PROGRAM " is of another release than cgschedd: install both again");
 }
 
+static bool uses_subreapers(const Dict *hello) {
+    return streq_or_null(dict_get_string(hello, "tracking"), proctrack_subreapers.name);
+}
+
+/* A keeper whose processes this daemon cannot see is replaced in the same way, if it is idle. */
+static int check_access(Connector *connector, Channel *channel, const Dict *hello,
+                        const struct ucred *keeper) {
+    int r = uses_subreapers(hello) ? subreaper_root_check_keeper(keeper, &connector->error) : 0;
+    if (r >= 0 || dict_get_int(hello, "attempts", -1) != 0)
+        return r;
+    keeper_dismiss(connector, channel);
+    return connector->started ? r : -ECONNRESET;
+}
+
 static int open_root(Connector *connector, const Dict *hello) {
-    if (!streq_or_null(dict_get_string(hello, "tracking"), proctrack_subreapers.name))
+    if (!uses_subreapers(hello))
         return cgroup_root_open(connector->location, dict_get_string(hello, "root") ?: "",
                                 &connector->root, &connector->error);
     if (connector->needs_cgroups)
@@ -285,7 +299,8 @@ static int greet(Connector *connector) {
     if (r < 0)
         return error_set_errno(&connector->error, r, "the keeper (pid %d) does not answer",
                                peer.pid);
-    if ((r = check_version(connector, channel, &hello.dict)) < 0)
+    if ((r = check_version(connector, channel, &hello.dict)) < 0 ||
+        (r = check_access(connector, channel, &hello.dict, &peer)) < 0)
         return r;
     connector->can_prefetch = dict_get_bool(&hello.dict, "lines");
     connector->passes_cores = dict_get_bool(&hello.dict, "passes_cores");

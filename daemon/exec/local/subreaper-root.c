@@ -1,5 +1,6 @@
 #include "daemon/exec/local/subreaper-root.h"
 
+#include <grp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <xxhash.h>
@@ -86,6 +87,26 @@ int subreaper_root_check(Error *error) {
             "pidfd_open is not available here\nuse Linux 5.4 or later, and in a "
             "container a seccomp profile that allows it, as Docker's does since 20.10");
     return 0;
+}
+
+/* Subreapers are forks of the keeper, and are found by their current folder. The kernel shows that
+ * only to a process that has the same user and primary group, and no fewer capabilities. */
+int subreaper_root_check_keeper(const struct ucred *keeper, Error *error) {
+    char path[32];
+    struct stat folder;
+    snprintf(path, sizeof(path), "/proc/%d/cwd", (int)keeper->pid);
+    if (stat(path, &folder) == 0 || errno != EACCES)
+        return 0;
+    if (keeper->gid == getegid())
+        return error_set(error, ERROR_ACCESS_DENIED,
+                         "the scheduler could not see or stop its tasks, as it may not read %s\n"
+                         "start it with the privileges that its keeper (pid %d) has",
+                         path, (int)keeper->pid);
+    const struct group *group = getgrgid(keeper->gid);
+    return error_set(error, ERROR_ACCESS_DENIED,
+                     "the scheduler could not see or stop its running tasks, as their primary "
+                     "group is %u and yours is %u\nstart it with theirs: sg %s -c 'cgsched start'",
+                     (unsigned)keeper->gid, (unsigned)getegid(), group ? group->gr_name : "GROUP");
 }
 
 bool subreaper_root_is_in_use(const Location *location) {

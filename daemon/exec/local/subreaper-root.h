@@ -2,6 +2,8 @@
  * tasks (proctrack/subreaper.h). All of this may block. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "daemon/exec/local/task-root.h"
 
 /* Completes "without cgroups, ". */
@@ -10,6 +12,8 @@
 
 /* Fails unless this machine has what subreapers need. */
 int subreaper_root_check(Error *error);
+/* Fails if the caller could not find the processes that this keeper starts. */
+int subreaper_root_check_keeper(const struct ucred *keeper, Error *error);
 /* Whether tasks still run under subreapers, so that a new keeper must use those too. */
 bool subreaper_root_is_in_use(const Location *location);
 /* Readies the folder for a new keeper, and kills an old one that has lost its socket. `cause` is
