@@ -200,8 +200,11 @@ static bool is_selected(const Entry *entry, const struct stat *trees, const char
     }
 }
 
-static int compare_depths(const void *a, const void *b) {
-    return CMP(((const ListedProcess *)a)->depth, ((const ListedProcess *)b)->depth);
+/* Orphans are as deep as the main process. It is older, so a kill reaches it first, before it can
+ * take the end of an orphan's output for a success. Pids alone would not do, as they wrap. */
+static int compare_depths(const void *left, const void *right) {
+    const ListedProcess *a = left, *b = right;
+    return CMP(a->depth, b->depth) ?: CMP(a->start_ticks, b->start_ticks) ?: CMP(a->pid, b->pid);
 }
 
 static bool knows_tree(const struct stat *trees, const char *name) {

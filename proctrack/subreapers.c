@@ -135,7 +135,8 @@ static int compare_pids(const void *a, const void *b) {
     return CMP(((const ListedProcess *)a)->pid, ((const ListedProcess *)b)->pid);
 }
 
-/* Parents are stopped first and continued last, so that a shell does not see its job stop. */
+/* Parents are stopped first and continued last, so that a shell seldom sees its job stop. It still
+ * can, if the job acts on its signal before the shell does. */
 static int stop_all(Tree tree) {
     _cleanup_vector_ ProcessList stopped = {0}, members = {0};
     bool found_new = true;
