@@ -129,7 +129,7 @@ static int add_files(JobRequest *job, const SlurmCall *call, Error *error) {
 static void add_command(JobRequest *job, const SlurmCall *call, const Buffer *script) {
     static const char *const rank[] = {"SLURM_GTIDS", "SLURM_LOCALID", "SLURM_NODEID",
                                        "SLURM_PROCID"};
-    buffer_append(&job->preamble, script->data, script->size);
+    script_append_for_job(script, &job->preamble);
     must(buffer_status(&job->preamble));
     cgsched_options_set_bytes(job->options, "script", job->preamble.data, job->preamble.size);
     /* The first word only names the script. */

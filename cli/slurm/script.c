@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
 #include "cli/slurm/machine.h"
 #include "cli/slurm/values.h"
 #include "protocol/dict.h"
@@ -74,19 +75,6 @@ static int read_directive(SlurmCall *call, const char *line, Error *error) {
         words[0]);
 }
 
-/* Whether the first line has an option such as -l, -el or --login. */
-static bool starts_login_shell(const char *script) {
-    _cleanup_free_ char *line = xasprintf("%.*s", (int)strcspn(script, "\n"), script);
-    bool is_shell = false;
-    ITEM_FOREACH (word, line, " \t") {
-        if (is_shell &&
-            (streq(word, "--login") || (*word == '-' && word[1] != '-' && strchr(word, 'l'))))
-            return true;
-        is_shell |= strlen(word) >= 2 && streq(word + strlen(word) - 2, "sh");
-    }
-    return false;
-}
-
 int script_read_options(SlurmCall *call, const Buffer *script, Buffer *notes, Error *error) {
     int r = check_text(script, error);
     if (r < 0)
@@ -121,11 +109,43 @@ int script_read_options(SlurmCall *call, const Buffer *script, Buffer *notes, Er
                       first_unread, 0);
     if (has_foreign && !slurm_given(call, "ignore-pbs"))
         string_list_add(notes, "the #PBS and #BSUB lines have no effect");
-    if (starts_login_shell(script->data))
-        string_list_add(
-            notes,
-            "the script starts a login shell, which may reset PATH and lose this "
-            "srun\nto keep it, add to your profile: [ \"$SLURM_CLUSTER_NAME\" != " CLUSTER_NAME
-            " ] || PATH=$(cgsched slurm-path):$PATH");
     return slurm_check_refusals(call, error);
+}
+
+/* Whether the first line starts a Bourne shell with an option such as -l, -el or --login. */
+static bool starts_login_shell(const char *script) {
+    static const char *const shells[] = {"sh", "bash", "dash", "ksh", "zsh", NULL};
+    _cleanup_free_ char *line = xasprintf("%.*s", (int)strcspn(script, "\n"), script);
+    bool is_shell = false;
+    ITEM_FOREACH (word, line, " \t") {
+        if (is_shell &&
+            (streq(word, "--login") || (*word == '-' && word[1] != '-' && strchr(word, 'l'))))
+            return true;
+        is_shell |= text_index(shells, basename(word)) >= 0;
+    }
+    return false;
+}
+
+static const char *first_command(const char *script) {
+    const char *p = script;
+    while (*(p += strspn(p, " \t\n")) == '#')
+        p = strchrnul(p, '\n');
+    return p;
+}
+
+/* The assignment shares the first command's line, so that line numbers stay as they are. A script
+ * that submits itself as "$0" has it already. */
+void script_append_for_job(const Buffer *script, Buffer *out) {
+    const char *folder = machine_command_folder(), *command = first_command(script->data);
+    _cleanup_buffer_ Buffer assignment = {0};
+    if (folder && starts_login_shell(script->data)) {
+        buffer_puts(&assignment, "PATH=");
+        text_append_shell_word(&assignment, folder);
+        buffer_puts(&assignment, ":$PATH; ");
+    }
+    must(buffer_status(&assignment));
+    buffer_append(out, script->data, (size_t)(command - script->data));
+    if (!startswith(command, buffer_string(&assignment)))
+        buffer_puts(out, assignment.data);
+    buffer_puts(out, command);
 }

@@ -35,8 +35,6 @@ script() {
     contains "$output" '#PBS'
     run -1 sbatch --test-only -t 2:00:00 job.sh
     contains "$output" max-time
-    run -0 sbatch --test-only <<<'#!/bin/bash -l'
-    contains "$output" 'login shell'
 
     equal "$(sbatch --parsable -H -p gpu --wrap true)" 2
     equal "$(squeue -h -p gpu -o '%i %P')" '2 default'
@@ -271,4 +269,15 @@ stopping'
         [[ -z $(find "$CGSCHED_DIR" -name '*.script') ]]
     }
     wait_until no_copy_is_left
+}
+
+@test "a login shell's script finds these commands, keeps its line numbers, and can submit itself" {
+    echo 'PATH=/usr/bin:/bin' >.bash_profile
+    printf '%s\n' '#!/bin/bash -l' '#SBATCH -o out.%j' '' '  # comment' 'for _ in 1; do' \
+        'echo "$LINENO $(command -v srun) $(wc -c <"$0")"; done' \
+        '[ "$(command -v sbatch)" = "$1/sbatch" ] && [ -z "$2" ] && sbatch -Q "$0" "$1" again' true >job.sh
+    HOME=$PWD sbatch --wait job.sh "$SLURM_PATH"
+    cgsched wait 2
+    contains "$(<out.1)" "6 $SLURM_PATH/srun "
+    equal "$(<out.2)" "$(<out.1)"
 }
