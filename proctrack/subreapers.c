@@ -187,10 +187,12 @@ static int quiesce(_unused_ Tree tree) {
     return 1;
 }
 
-/* The subreapers see to any process that this misses. */
+/* The subreapers see to any process that this misses. The task may have stopped them, as they are
+ * its parents. */
 static int kill_tree(Tree tree) {
-    return process_table_signal(tree, SELECT_MEMBERS, SIGKILL)
-               ?: process_table_signal(tree, SELECT_SUBREAPERS, SUBREAPER_KILL);
+    int r = process_table_signal(tree, SELECT_MEMBERS, SIGKILL);
+    r = r ?: process_table_signal(tree, SELECT_SUBREAPERS, SUBREAPER_KILL);
+    return r ?: process_table_signal(tree, SELECT_SUBREAPERS, SIGCONT);
 }
 
 static void kill_strays(const Proctrack *proctrack) {

@@ -158,6 +158,15 @@ os.wait()"
     is_alive "$(field 1 pid)"
 }
 
+@test "a task that has stopped its subreaper can be cancelled" {
+    cgsched submit --shell "$ESCAPE; kill -STOP \$PPID; echo >stopped; sleep 999"
+    wait_for_file escaped
+    wait_for_file stopped
+    cgsched cancel --grace 100ms 1
+    equal "$(field 1 state)" cancelled
+    is_gone "$(<escaped)"
+}
+
 # ends_unwatched: task 1 exits with 7 while neither a daemon nor a keeper runs.
 ends_unwatched() {
     local keeper subreaper
