@@ -1,5 +1,6 @@
 #include "protocol/options.h"
 
+#include <ctype.h>
 #include <signal.h>
 
 #include "base/text.h"
@@ -252,7 +253,19 @@ static int read_number(OptionType type, const DictEntry *value, int64_t *ret, Er
     return 0;
 }
 
+/* Units of time ignore case, but to systemd's timers and to many people "1M" is a month. A series
+ * that ran each minute instead would look like a success. */
+static bool may_mean_months(const Option *option, const DictEntry *value) {
+    const char *unit =
+        is_text(value) && streq(option->key, "every") ? strchr(value->value, 'M') : NULL;
+    return unit && !isalpha((unsigned char)unit[1]);
+}
+
 static int normalize_number(const Option *option, const DictEntry *value, Dict *out, Error *error) {
+    if (may_mean_months(option, value))
+        return error_set(error, ERROR_INVALID,
+                         "M could mean minutes or months: write m for minutes, or a period in "
+                         "days, such as 30d");
     int64_t number = 0, unit = unit_of(option->type);
     int r = read_number(option->type, value, &number, error);
     if (r < 0)

@@ -152,6 +152,8 @@ has_runs() {
     contains "$output" 'is never done'
     run -2 cgsched submit --every 1d --array 1-2 echo {}
     run -2 cgsched submit --every 0 true
+    run -2 cgsched submit --every 1M true
+    contains "$output" 'minutes or months'
     run -2 cgsched submit --every 1d --wait true
     TZ=$PWD/zone run -2 cgsched submit --every 1d true
     cgsched submit --hold true
