@@ -5,7 +5,7 @@
 static int run_clean(Invocation *invocation) {
     if (!invocation_has_selection(invocation))
         cgsched_options_set(invocation->request, "state", "done,failed,cancelled");
-    return steer(invocation, cgsched_clean, "none of them has ended",
+    return steer(invocation, cgsched_clean, "no ended task matches",
                  "a task stays if it is unfinished or kept, or if such a task needs it");
 }
 

@@ -5,7 +5,7 @@
 static int run_retry(Invocation *invocation) {
     if (invocation->n_operands > 0 && filter_to_change(invocation, "queue"))
         cgsched_options_set_options(invocation->request, "changes", invocation->changes);
-    return steer(invocation, cgsched_retry, "none of them has ended",
+    return steer(invocation, cgsched_retry, "no ended task matches",
                  "downstream, but they cannot run again");
 }
 
