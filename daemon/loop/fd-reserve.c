@@ -21,9 +21,9 @@ static int descriptor_limit(void) {
 
 /* The kernel gives out the lowest free number, so the highest numbers are the last to be taken and
  * only they need counting. poll() marks each that is not open. */
-static int count_free(int limit) {
+static int count_free(int limit, int among) {
     struct pollfd highest[NUMBERS_COUNTED];
-    int n = MIN(limit, (int)ELEMENTSOF(highest)), n_free = 0;
+    int n = MIN(limit, among), n_free = 0;
     for (int i = 0; i < n; i++)
         highest[i] = (struct pollfd){.fd = limit - 1 - i};
     if (poll(highest, (nfds_t)n, 0) < 0)
@@ -36,7 +36,9 @@ static int count_free(int limit) {
 bool fd_reserve_allows(FdUse use) {
     int limit = descriptor_limit();
     int reserve = MIN(MAX(limit / 16, SMALLEST_RESERVE), LARGEST_RESERVE);
-    return count_free(limit) > reserve * must_leave[use] / 100;
+    int needed = reserve * must_leave[use] / 100 + 1;
+    /* Each client asks this, and as a rule the very highest numbers are all free. */
+    return count_free(limit, needed) == needed || count_free(limit, NUMBERS_COUNTED) >= needed;
 }
 
 int fd_reserve_refuse(Error *error) {
