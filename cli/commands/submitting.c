@@ -76,7 +76,8 @@ int dry_run(Invocation *invocation, cgsched_operation *operation, size_t first,
     size_t n_ranges;
     const cgsched_range *ranges = cgsched_record_ids(reply, "new", &n_ranges);
     for (size_t i = 0; i < n_ranges; i++)
-        for (uint64_t row = ranges[i].first - 1; row < ranges[i].last && !ferror(stdout); row++) {
+        for (uint64_t row = ranges[i].first - 1; row < ranges[i].last && !output_has_failed();
+             row++) {
             _cleanup_buffer_ Buffer words = {0};
             sweep_command(&sweep, row, &command, SWEEP_SHELL_SHOWN, &words);
             if (invocation->json)

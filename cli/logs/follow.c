@@ -177,7 +177,7 @@ static int follow_until(Follower *follower, cgsched_future *future, bool is_sing
         cgsched_set_autostart(follower->logs->invocation->client, ended > 0);
         usec_t began = clock_now(CLOCK_MONOTONIC);
         int r = follow_round(follower);
-        if (r < 0 || ferror(stdout) || ended > 0)
+        if (r < 0 || output_has_failed() || ended > 0)
             return r;
         if (ended < 0)
             return cgsched_future_check(future, NULL);

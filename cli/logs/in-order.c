@@ -38,6 +38,7 @@ static void print_log(InOrder *order, Log *log, FILE *out) {
     progress_erase();
     int r = order->prefix ? print_prefixed(order, log, out) : log_print_bytes(log, out);
     fflush(out);
+    order->has_failed |= output_has_failed();
     if (r < 0)
         message("cannot read the log of task %" PRIu64 ": %s", log->id, strerror(-r));
     /* A script must not take a part of the output for the whole. */

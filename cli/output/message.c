@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 const char *message_prefix = "cgsched: ";
+static int first_output_errno;
 
 /* A terminal that `run` has made raw does not add a carriage return to a newline. */
 static const char *line_end(void) {
@@ -69,8 +70,14 @@ int client_error(const cgsched_client *client, int r) {
     }
 }
 
+bool output_has_failed(void) {
+    if (ferror(stdout) && first_output_errno == 0)
+        first_output_errno = errno;
+    return ferror(stdout);
+}
+
 int output_error(int cause) {
     clearerr(stdout);
-    message("cannot write the output: %s", strerror(abs(cause) ?: EIO));
+    message("cannot write the output: %s", strerror(first_output_errno ?: abs(cause) ?: EIO));
     return EXIT_BROKEN;
 }

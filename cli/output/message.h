@@ -23,5 +23,9 @@ void message_notice(const char *text, void *userdata);
 int usage_error(const char *format, ...) _printf_(1, 2);
 /* Prints the client's last error. `r` is what the failed call returned. */
 int client_error(const cgsched_client *client, int r);
-/* Reports a write to stdout that failed with the errno `cause`, of either sign. */
+/* Whether a write to stdout has failed. Call it soon after writing, as it keeps errno for
+ * output_error(). */
+bool output_has_failed(void);
+/* Reports a write to stdout that failed with the errno `cause`, of either sign, unless
+ * output_has_failed() has kept an earlier one. */
 int output_error(int cause);

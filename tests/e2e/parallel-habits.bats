@@ -123,7 +123,10 @@ load sweep-helpers
     equal "$(cgsched submit --wait --grid v=a,b,c --key 'k{v}' --prefix '{v}' -- echo '{v}' | xargs)" 'a a b b c c'
     equal "$(cgsched submit --wait -o file -- echo quiet)$(<file)" quiet
     equal "$(cgsched run -c 3 -- cgsched submit --wait -c 3 -- echo nested)" nested
-    run -125 sh -c 'cgsched submit --wait echo lost >/dev/full'
+    for command in 'submit --wait echo lost' 'logs -f last' 'submit --dry-run -a 1-9999 echo {}'; do
+        run -125 sh -c "cgsched $command >/dev/full"
+        contains "$output" 'cannot write the output: No space left on device'
+    done
 }
 
 @test "submit --wait fails if log-size has dropped a part of the output" {
