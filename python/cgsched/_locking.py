@@ -10,7 +10,8 @@ from __future__ import annotations
 import concurrent.futures
 import operator
 import threading
-from collections.abc import Iterable
+import weakref
+from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -28,32 +29,76 @@ class Condition(threading.Condition):
     def wait(self: Any, timeout: float | None = None) -> bool:
         try:
             return threading.Condition.wait(self, timeout)
-        except KeyboardInterrupt:
+        except BaseException:
             if not self._is_owned():  # it came just after the lock was given up
-                self.acquire()
+                self._lock.acquire()
             raise
 
 
+class _State(Condition):
+    """A future's condition, and the state that it guards.
+
+    wait() and as_completed() acquire() all their futures in a loop, read their states, add a waiter
+    to each, and release() them in another loop. Nothing releases them if they are interrupted. So
+    here acquire() keeps no lock: it takes a snapshot of the state for that thread to read, and
+    _Waiters makes up for any change since. All other code uses `with`.
+    """
+
+    value: str
+    snapshots: dict[int, str]  # by thread
+
+    def acquire(self, *_: Any) -> bool:
+        with self:
+            self.snapshots[threading.get_ident()] = self.value
+        return True
+
+    def release(self) -> None:
+        self.snapshots.pop(threading.get_ident(), None)
+
+    def snapshot(self) -> str:
+        return self.snapshots.get(threading.get_ident(), self.value)
+
+
 class _Waiters(list[Any]):
-    """Gives each waiter of wait() and as_completed() an event with such a condition."""
+    """Those that wait() and as_completed() have added to a future."""
+
+    def __init__(self, future: Future[Any]) -> None:
+        self._future = weakref.ref(future)  # a cycle would keep its result until a collection
 
     def append(self, waiter: Any) -> None:
         if type(waiter.event._cond) is not Condition:
             waiter.event._cond = Condition(threading.RLock())
-        super().append(waiter)
+        future = self._future()
+        assert future is not None
+        with future._condition:
+            super().append(waiter)
+            state = future._state
+            if state == future._condition.snapshot():
+                return
+            if state == CANCELLED_AND_NOTIFIED:
+                waiter.add_cancelled(future)
+            elif state == FINISHED and future._exception is not None:
+                waiter.add_exception(future)
+            elif state == FINISHED:
+                waiter.add_result(future)
 
 
 class Future(concurrent.futures.Future[T]):
     _condition: Any
+    _exception: BaseException | None
 
     def __init__(self) -> None:
         super().__init__()
-        self._condition.__class__ = Condition
-        self._waiters = _Waiters()
+        state = self._condition  # converting it is quicker than making another
+        state.__class__, state.snapshots = _State, {}
+        del state.acquire, state.release  # the lock's methods, which would hide those of _State
+        self._waiters = _Waiters(self)
 
+    @property
+    def _state(self) -> str:
+        state: _State = self._condition
+        return state.value if self._condition._is_owned() else state.snapshot()
 
-def release_all(futures: Iterable[Future[Any]]) -> None:
-    """Releases those that this thread has locked. wait() and as_completed() lock them in a loop."""
-    for future in futures:
-        while future._condition._is_owned():
-            future._condition.release()
+    @_state.setter
+    def _state(self, value: str) -> None:
+        self._condition.value = value

@@ -181,9 +181,6 @@ class Session:
 
     def await_calls(self) -> None:
         """Waits for the calls, but not the commands, and for calls that their callbacks make."""
-        with self._lock:
-            unsettled = self._unsettled.copy()
-        _locking.release_all(unsettled)
         with self._settled:
             self._settled.wait_for(
                 lambda: not any(isinstance(each, CallFuture) for each in self._unsettled)
@@ -193,7 +190,6 @@ class Session:
         with self._lock:
             self.is_shut_down = True
             unsettled = self._unsettled.copy()
-        _locking.release_all(unsettled)
         self.later(lambda: None)  # wakes the settler
         if cancel and unsettled:
             # Ending the driver also stops the calls that have not been sent, but spares "detach".

@@ -236,15 +236,15 @@ def shuts_down(point):
     return was_interrupted
 for_each_point(shuts_down)
 
-from cgsched._process import _at_exit
+# The program catches it, and goes on without another look at that future.
 with cgsched.Executor() as pool:
-    def exits(look, point):
+    def carries_on(look, point):
         gate = f"{look.__name__}{point}"
         future = pool.submit(written, gate)
         was_interrupted = is_interrupted(lambda: look([future]), point)
         write(gate, "on")
-        _at_exit()
-        equal(future.result(0), "on")
+        equal(pool.options(after=future).submit(int).result(), 0)
+        equal(concurrent.futures.wait([future]).done, {future})
         return was_interrupted
     def waits(futures):
         concurrent.futures.wait(futures, 0.001)
@@ -254,7 +254,31 @@ with cgsched.Executor() as pool:
         except concurrent.futures.TimeoutError:
             pass
     for look in waits, iterates:
-        for_each_point(lambda point: exits(look, point))
+        for_each_point(lambda point: carries_on(look, point))
+EOF
+}
+
+@test "wait() and as_completed() see a future end once, at whichever point it does" {
+    python <<'EOF'
+import itertools, threading
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, as_completed, wait
+def ends_within(look, end, point):
+    future, points, has_ended = cgsched.Future(None, 1), itertools.count(), []
+    def profile(frame, event, _):
+        is_unlocked = event == "call" and not future._condition._is_owned()
+        if is_unlocked and not has_ended and (next(points) == point or frame.f_code is threading.Event.wait.__code__):
+            has_ended.append(frame.f_code)
+            end(future)
+    sys.setprofile(profile)
+    done = list(look([future]))
+    sys.setprofile(None)
+    equal(done, [future])
+    return has_ended != [threading.Event.wait.__code__]
+
+looks = [lambda futures, when=when: wait(futures, None, when).done for when in (ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION)]
+for look in (*looks, as_completed):
+    for end in (lambda f: f.set_result(1), lambda f: f.set_exception(KeyError()), cgsched.Future._mark_cancelled):
+        assert sum(1 for _ in itertools.takewhile(lambda point: ends_within(look, end, point), itertools.count())) > 5
 EOF
 }
 
