@@ -1,5 +1,6 @@
 #include "daemon/core/cancel.h"
 
+#include "daemon/core/actor-lookup.h"
 #include "daemon/core/attempt.h"
 #include "daemon/core/graph.h"
 #include "daemon/core/oversight.h"
@@ -53,6 +54,31 @@ static void cancel_attempt(Core *core, Attempt *attempt, const Cancel *cancel) {
         retry_dependents(core, task);
 }
 
+/* Whether it only stands by for calls: a worker pool's own task, or a worker that has no call. */
+static bool is_standing_by(const Task *task) {
+    const Attempt *attempt = task->attempt;
+    if (!task_batch(task)->is_pool || spec_protocol(task->spec) != PROTOCOL_TASK)
+        return false;
+    if (!attempt)
+        return task->dormant;
+    return attempt->stop == STOP_NONE && !attempt->partner &&
+           list_is_empty(&attempt->prefetched_calls);
+}
+
+static void release_worker(Core *core, Task *task, const Cancel *cancel) {
+    static const char message[] = "it was no longer needed";
+    Attempt *attempt = task->attempt;
+    if (!attempt) {
+        task->outcome = (Outcome){.ended_at = core->now.realtime};
+        task_set_message(task, message);
+        task_finish_unneeded(core, task);
+        return;
+    }
+    cancel_attempt(core, attempt, cancel);
+    attempt->unneeded = true;
+    free(TAKE(attempt->stop_message, xstrdup(message)));
+}
+
 static void cancel_one(CancelWalk *walk, Task *task, const Cancel *cancel) {
     Core *core = walk->core;
     if (task->mark == walk->mark)
@@ -68,7 +94,9 @@ static void cancel_one(CancelWalk *walk, Task *task, const Cancel *cancel) {
     if (core->policy.reports_cancels && cancel->stop > STOP_SOFT)
         table_add(&core->cancels, task_id(task), task->state);
 
-    if (task->attempt)
+    if (cancel->releases_workers && is_standing_by(task))
+        release_worker(core, task, cancel);
+    else if (task->attempt)
         cancel_attempt(core, task->attempt, cancel);
     else if (!cancel->requeue)
         task_end_unstarted(core, task, cancel->reason, cancel->cause, NULL);

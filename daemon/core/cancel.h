@@ -8,6 +8,7 @@ typedef struct Cancel {
     Reason reason; /* REASON_CANCEL or REASON_HALT */
     usec_t grace;  /* USEC_INFINITY for each task's own */
     bool requeue, hold;
+    bool releases_workers; /* worker pools, and idle workers of the protocol "task", end as done */
     TaskId cause;
     bool has_author;
     uid_t author;

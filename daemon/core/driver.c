@@ -33,7 +33,9 @@ void core_driver_adopt_staged(Core *core, Driver *driver) {
 
 void core_driver_end(Core *core, Driver *driver, CancelTable *table) {
     driver->ended = driver->dirty = core->dirty.drivers = true;
-    core_cancel(core, &driver->tasks, &CANCEL_DEFAULT, table);
+    Cancel cancel = CANCEL_DEFAULT;
+    cancel.releases_workers = true;
+    core_cancel(core, &driver->tasks, &cancel, table);
 }
 
 void driver_free(Driver *driver) {

@@ -101,6 +101,10 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
         VECTOR_PUSH(&core->garbage, (Garbage){attempt->id, attempt->uid, 0, attempt->number});
     if (task->extra && !list_is_empty(&task->extra->children))
         VECTOR_PUSH(&core->unsettled.parents, task);
+    if (attempt->unneeded && !attempt->requeue) {
+        task_finish_unneeded(core, task);
+        return;
+    }
 
     usec_t delay = 0;
     bool cancelled = outcome->reason == REASON_CANCEL || outcome->reason == REASON_HALT;

@@ -18,6 +18,7 @@ void pool_worker_stop(Core *core, Attempt *worker, const char *message) {
     if (worker->stop != STOP_NONE)
         return;
     worker->stop_reason = REASON_CANCEL;
+    worker->unneeded = true;
     worker->stop_message = xstrdup(message);
     attempt_stop(core, worker, STOP_TERMINATE, IDLE_GRACE);
 }

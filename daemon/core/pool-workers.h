@@ -19,5 +19,5 @@ void pool_calls_admit(Core *core);
  * that have been idle for too long. */
 void pool_workers_advance(Core *core);
 usec_t pool_workers_next_deadline(const Core *core);
-/* `message` says why, in its record. */
+/* Stops an idle worker, which ends as done. `message` says why, in its record. */
 void pool_worker_stop(Core *core, Attempt *worker, const char *message);

@@ -20,6 +20,7 @@ static void save_stop(const Attempt *attempt, Dict *out) {
     add_nonzero(out, "cause", attempt->stop_cause);
     add_nonzero(out, "released", attempt->released);
     add_nonzero(out, "requeue", attempt->requeue);
+    add_nonzero(out, "unneeded", attempt->unneeded);
     add_nonzero(out, "deferred", attempt->deferred);
     add_nonzero(out, "grace", attempt->grace);
     dict_add_uint(out, "step_at", attempt->step_at);
@@ -161,6 +162,7 @@ static void restore_stop(const Core *core, Attempt *attempt, const Dict *from) {
     attempt->stop_cause = dict_get_uint(from, "cause", 0);
     attempt->released = dict_get_bool(from, "released");
     attempt->requeue = dict_get_bool(from, "requeue");
+    attempt->unneeded = dict_get_bool(from, "unneeded");
     attempt->deferred = dict_get_bool(from, "deferred");
     attempt->grace = dict_get_uint(from, "grace", 0);
     if (attempt->stop <= STOP_SOFT)

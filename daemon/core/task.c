@@ -100,6 +100,14 @@ void task_finish(Core *core, Task *task, State state) {
         VECTOR_PUSH(&core->unsettled.failures, task);
 }
 
+void task_finish_unneeded(Core *core, Task *task) {
+    task->outcome.reason = REASON_EXIT;
+    task->outcome.exit_code = 0;
+    task->outcome.signal = 0;
+    task->cause = 0;
+    task_finish(core, task, STATE_DONE);
+}
+
 void task_note_cause_status(const Core *core, Task *task) {
     const Task *cause = task->cause > 0 ? core_find(core, task->cause) : NULL;
     task->cause_status = cause ? cause->told : DEPENDENCY_PENDING;

@@ -10,6 +10,8 @@ void task_set_state(Core *core, Task *task, State state);
 
 /* Ends a task whose outcome is filled in. */
 void task_finish(Core *core, Task *task, State state);
+/* The same for a worker that has served its purpose. It is done, however its process ended. */
+void task_finish_unneeded(Core *core, Task *task);
 /* Ends a task that has no attempt. The message may be NULL. */
 void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, const char *message);
 /* Remembers how the task's `cause` ended, so that it can be explained once that is archived. */

@@ -471,6 +471,7 @@ struct Attempt {
     char *stop_message; /* or NULL */
     bool released;      /* by a soft cancel: its CPUs are given back and its dependents answered */
     bool requeue;       /* it runs again once it is gone */
+    bool unneeded;      /* it is a worker that was stopped while idle, and so ends as done */
     bool deferred;      /* its stop waits for core_attempt_proceed() */
     bool stuck;         /* its processes outlived every SIGKILL */
     usec_t grace;

@@ -62,6 +62,7 @@ cpus_used() {
 
     cgsched actor stop pool
     is_gone "$worker"
+    equal "$(cgsched list --all --json | jq -c 'map(.state) | unique')" '["done"]'
     run -2 cgsched call pool =late
     contains "$output" "no actor named 'pool'"
 }
@@ -98,6 +99,7 @@ END
     equal "$(cgsched fetch "$top")" 4
     equal "$(cgsched list --json | jq "[.[] | select(.parent == $top and .kind == \"call\")] | length")" 1
     wait_until n_workers_is 0
+    equal "$(cgsched list --all --json | jq -c 'map(select(.kind == "worker") | .state) | unique')" '["done"]'
 
     pure=$(cgsched call --async --pure pool 'echo ran >>runs; echo value >&3')
     cgsched wait "$pure"

@@ -175,6 +175,33 @@ EOF
     wait_until is_idle
 }
 
+@test "workers end as done once they are not needed, and as cancelled if they were at work" {
+    python <<'EOF'
+class Nesting:
+    def __init__(self):
+        self.pool = cgsched.Executor()
+    def call(self):
+        return self.pool.submit(int).result()
+with cgsched.Executor() as pool:
+    kept, stopped = pool.actor(Nesting), pool.actor(list)
+    concurrent.futures.wait([pool.submit(int), kept.call(), stopped.copy(), pool.actor(list).copy()])
+    pool.stop(stopped)
+left_open = cgsched.Executor()
+left_open.submit(int)
+EOF
+    wait_until is_idle
+    equal "$(cgsched list --all --json | jq -c 'map([.state, .exit_code]) | unique')" '[["done",0]]'
+
+    python <<'EOF'
+with raises(KeyError), cgsched.Executor() as pool:
+    actor = pool.options(name="busy").actor(subprocess.Popen, ["sleep", "999"])
+    for future in (actor.wait(), pool.submit(time.sleep, 999)):
+        until(future.running)
+    raise KeyError
+EOF
+    equal "$(cgsched list --json --state cancelled | jq -c 'map(.kind) | sort')" '["call","call","worker","worker"]'
+}
+
 @test "an executor goes on after cancel --all and halt, and an exception cancels calls not yet sent" {
     python <<'EOF'
 import gc, threading

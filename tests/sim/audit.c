@@ -116,6 +116,7 @@ static void compare_attempts(Sim *sim, const Attempt *a, const Attempt *b) {
     EXPECT(sim, id, a->stop == b->stop && a->stop_reason == b->stop_reason);
     EXPECT(sim, id, a->released == b->released && a->requeue == b->requeue);
     EXPECT(sim, id, a->deferred == b->deferred && a->stop_cause == b->stop_cause);
+    EXPECT(sim, id, a->unneeded == b->unneeded);
     EXPECT(sim, id, a->is_prefetched_call == b->is_prefetched_call);
     EXPECT(sim, id,
            (a->prefetched_to ? a->prefetched_to->id : 0) ==

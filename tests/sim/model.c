@@ -45,6 +45,8 @@ Subtree model_subtree(const Sim *sim, TaskId id) {
     Reason reason = task ? task->outcome.reason : known->reason;
     Subtree subtree = {!state_has_ended(state),
                        state_has_ended(state) && state != STATE_DONE && reason != REASON_SKIPPED};
+    /* A worker that has idled out is done without a further attempt, and so without children. */
+    bool was_dormant = task && sim->origins[id].is_worker && task->outcome.started_at == 0;
     for (TaskId child = id + 1; child < sim->model.end; child++) {
         const Origin *origin = &sim->origins[child];
         if (origin->parent != id || origin->detached || origin->is_worker || origin->recurs)
@@ -52,7 +54,7 @@ Subtree model_subtree(const Sim *sim, TaskId id) {
         const Subtree below = model_subtree(sim, child);
         subtree.is_open |= below.is_open;
         subtree.has_failed |=
-            below.has_failed && state == STATE_DONE &&
+            below.has_failed && state == STATE_DONE && !was_dormant &&
             origin->parent_attempt == (task ? task->n_attempts : known->n_attempts);
     }
     return subtree;
@@ -172,7 +174,9 @@ static void check_new_end(Sim *sim, const Task *task, TaskId id) {
                    origin->has_failure_limit || origin->is_worker);
     if (outcome->reason == REASON_PREEMPTED)
         EXPECT(sim, id, task_batch(task)->foreground);
-    if (task->state == STATE_DONE && outcome->started_at == 0)
+    if (task->state == STATE_DONE && origin->is_worker)
+        EXPECT(sim, id, streq(task->spec->protocol, "task") && outcome->exit_code == 0);
+    else if (task->state == STATE_DONE && outcome->started_at == 0)
         EXPECT(sim, id, last_run->spared == task->n_attempts);
     /* A call that failed may have its worker's exit code. */
     else if (outcome->reason == REASON_EXIT && (task->state == STATE_DONE || !origin->is_call))
@@ -192,7 +196,9 @@ static void check_task(Sim *sim, const Task *task, TaskId id) {
     if (state_has_ended(known->state) && changed)
         EXPECT(sim, id, TAKE(known->may_revive, false) && !known->cleaned);
     if (known->doomed)
-        EXPECT(sim, id, task->state == STATE_CANCELLING || task->state == STATE_CANCELLED);
+        EXPECT(sim, id,
+               task->state == STATE_CANCELLING || task->state == STATE_CANCELLED ||
+                   (task->state == STATE_DONE && sim->origins[id].is_worker));
     if (task_has_ended(task) && changed)
         check_new_end(sim, task, id);
     else if (!task_has_ended(task) && !task->attempt)

@@ -28,6 +28,7 @@ int method_stop_actor(Call *call) {
     if ((r = find_actor(call, &actor)) < 0 ||
         (r = cancel_from_request(call, &call->request, &cancel)) < 0)
         return r;
+    cancel.releases_workers = true;
 
     /* Cancel the workers before the calls. Cancelling a running call resets its worker, which would
      * then get a reset's grace instead of this one. */
