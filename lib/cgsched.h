@@ -393,6 +393,9 @@ void cgsched_worker_free(cgsched_worker *worker);
 /* Waits for a call: 1 with its bytes, which are followed by a NUL and last until the next; 0 when
  * there will be no more. Answer or fail each call before taking another. */
 int cgsched_worker_next(cgsched_worker *worker, const void **ret_data, size_t *ret_size);
+/* Has cgsched_worker_next() return -EINTR, instead of waiting, while `fd` is readable or when a
+ * signal is handled. It can then be called again. The descriptor stays the caller's; -1 is none. */
+void cgsched_worker_set_wakeup_fd(cgsched_worker *worker, int fd);
 int cgsched_worker_answer(cgsched_worker *worker, const void *data, size_t size);
 int cgsched_worker_fail(cgsched_worker *worker, const char *message);
 /* Answers with the parts one after another, or fails the call if `error` is not NULL. Except under

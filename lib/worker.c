@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -26,6 +27,7 @@ static const char *const mode_names[] = {"binary", "task", PROTOCOL_ONCE, NULL};
 struct cgsched_worker {
     Mode mode;
     int in_fd, out_fd;
+    int wakeup_fd;        /* the caller's; or -1 */
     pid_t pid;            /* a child that a call has forked must not answer too */
     uint64_t cpus;        /* thousandths */
     uint64_t most_memory; /* of each call in a pool; or 0 */
@@ -60,6 +62,7 @@ int cgsched_worker_new(cgsched_worker **ret) {
         return -ENOMEM;
     *worker = (cgsched_worker){
         .mode = mode,
+        .wakeup_fd = -1,
         .pid = getpid(),
         .most_memory = number_from_environment("CGSCHED_WORKER_MEMORY"),
         .logs = {{.stream = STDOUT_FILENO, .fd = -1}, {.stream = STDERR_FILENO, .fd = -1}},
@@ -112,10 +115,24 @@ static int read_exactly(int fd, void *data, size_t size) {
     return 1;
 }
 
+void cgsched_worker_set_wakeup_fd(cgsched_worker *worker, int fd) {
+    worker->wakeup_fd = fd;
+}
+
+static int await_frame(const cgsched_worker *worker) {
+    struct pollfd fds[] = {{.fd = worker->wakeup_fd, .events = POLLIN},
+                           {.fd = worker->in_fd, .events = POLLIN}};
+    if (worker->wakeup_fd < 0)
+        return 0;
+    if (poll(fds, ELEMENTSOF(fds), -1) < 0)
+        return -errno;
+    return fds[0].revents ? -EINTR : 0;
+}
+
 static int read_frame(cgsched_worker *worker) {
     FrameHeader header = {0};
-    int r = read_exactly(worker->in_fd, &header, sizeof(header));
-    if (r <= 0)
+    int r = await_frame(worker);
+    if (r < 0 || (r = read_exactly(worker->in_fd, &header, sizeof(header))) <= 0)
         return r;
 
     size_t size = le32toh(header.size);

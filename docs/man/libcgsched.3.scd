@@ -82,7 +82,7 @@ Actors, and their workers
 	*cgsched_actor_list*, *cgsched_call*, *cgsched_worker_new*, *cgsched_worker_free*,
 	*cgsched_worker_next*, *cgsched_worker_answer*, *cgsched_worker_fail*,
 	*cgsched_worker_finish*, *cgsched_worker_exit_code*, *cgsched_worker_id*,
-	*cgsched_worker_cpus*, *cgsched_worker_inputs*
+	*cgsched_worker_cpus*, *cgsched_worker_inputs*, *cgsched_worker_set_wakeup_fd*
 
 Streams of many small tasks
 	*cgsched_stream_new*, *cgsched_stream_free*, *cgsched_stream_submit*,

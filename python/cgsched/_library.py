@@ -79,6 +79,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 _WORKER_PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "worker_new": (c_int, handle),
     "worker_next": (c_int, handle, handle, handle),
+    "worker_set_wakeup_fd": (None, handle, c_int),
     "worker_id": (c_uint64, handle),
     "worker_inputs": (POINTER(c_char_p), handle, handle),
     "worker_finish": (c_int, handle, c_char_p, handle, c_size_t),

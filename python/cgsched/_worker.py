@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import functools
 import os
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 
 from . import _files, _pickling, _process
 from ._errors import checked
+from ._exiting import IdleExit
 from ._initializer import Initializer
 from ._library import worker_library
 
@@ -137,11 +139,19 @@ def _flush() -> None:
     _files.libc().fflush(None)
 
 
-def _serve(c: Any, worker: ctypes.c_void_p, run: Callable[[bytes, list[bytes]], Any]) -> None:
+def _serve(
+    c: Any, worker: ctypes.c_void_p, run: Callable[[bytes, list[bytes]], Any], idle: IdleExit
+) -> None:
     pid = os.getpid()
     data, size, count = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
     ret_data, ret_size, ret_count = map(ctypes.byref, (data, size, count))
-    while checked(c.worker_next(worker, ret_data, ret_size)):
+    idle.arm()
+    while status := c.worker_next(worker, ret_data, ret_size):
+        if status == -errno.EINTR:
+            idle.clear_wakeup()
+            continue
+        checked(status)
+        idle.disarm()
         paths = c.worker_inputs(worker, ret_count)[: count.value]
         os.environb[_process.TASK_ID] = b"%d" % c.worker_id(worker)
         message = None
@@ -157,6 +167,7 @@ def _serve(c: Any, worker: ctypes.c_void_p, run: Callable[[bytes, list[bytes]], 
         if os.getpid() != pid:  # a child that the call forked must not answer it
             os._exit(1 if message else 0)
 
+        idle.arm()
         if message is None and len(parts) == 1:
             checked(c.worker_answer(worker, parts[0], len(parts[0])))
         else:
@@ -176,5 +187,7 @@ def main(kind: str, library_path: str) -> None:
 
     c, worker = worker_library(library_path), ctypes.c_void_p()
     checked(c.worker_new(ctypes.byref(worker)))
-    _serve(c, worker, _Functions().run if kind == "pool" else _Methods().run)
+    idle = IdleExit()
+    c.worker_set_wakeup_fd(worker, idle.wakeup_fd)
+    _serve(c, worker, _Functions().run if kind == "pool" else _Methods().run, idle)
     sys.exit(c.worker_exit_code(worker))

@@ -103,6 +103,34 @@ with cgsched.Executor() as pool:
 EOF
 }
 
+@test "an idle worker exits as a program does, and loses nothing that it has written" {
+    python <<'EOF'
+import atexit, gzip
+class Writer:
+    def __init__(self, name):
+        self.file = gzip.open(name, "wt")
+    def write(self, text):
+        self.file.write(text)
+    def handle(self, number):
+        signal.signal(number, lambda *_: write(number.name, "handled"))
+        return os.getpid()
+def begin():
+    global log
+    log = open("log", "w")
+    atexit.register(lambda: log.write("end"))
+with cgsched.Executor(max_workers=1, initializer=begin) as pool:
+    pool.submit(lambda: log.write("call, "))
+    kept, stopped = pool.actor(Writer, "kept"), pool.actor(Writer, "stopped")
+    os.kill(kept.handle(signal.SIGUSR1).result(), signal.SIGUSR1)
+    written("SIGUSR1")
+    kept.handle(signal.SIGTERM), kept.write("a"), stopped.write("b").result()
+    pool.stop(stopped)
+    equal(gzip.decompress(pathlib.Path("stopped").read_bytes()), b"b")
+equal(gzip.decompress(pathlib.Path("kept").read_bytes()), b"a")
+equal([pathlib.Path(name).read_text() for name in ("log", "SIGTERM")], ["call, end", "handled"])
+EOF
+}
+
 @test "an actor holds its resources until it is stopped, or its handle is gone" {
     with_counter <<'EOF'
 with cgsched.Executor() as pool:
