@@ -57,8 +57,10 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("max_workers must be greater than 0")
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
-        parts = [] if initializer is None else pickling().dump_value((initializer, tuple(initargs)))
-        self._owner = Owner(folder, max_workers, b"".join(parts))
+        pickled = b""
+        if initializer is not None:
+            pickled = pickling().dump_initializer(initializer, tuple(initargs))
+        self._owner = Owner(folder, max_workers, pickled)
         self._set_request(to_request(defaults))
         self._owner.session()
 

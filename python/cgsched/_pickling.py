@@ -13,8 +13,11 @@ from __future__ import annotations
 
 import functools
 import io
+import os
 import pickle
+import pkgutil
 import struct
+import sys
 import traceback
 import types
 import weakref
@@ -40,6 +43,14 @@ _ALIGNMENT = 64
 _SMALLEST_SECTION = 32 << 10
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 
+# The global random generators, by the name of their class. `from random import gauss` is a method
+# of one, and SciPy's distributions hold the other. Copies would all draw the same numbers.
+_GLOBAL_GENERATORS = {
+    "Random": ("random", "_inst"),
+    "RandomState": ("numpy.random.mtrand", "_rand"),
+}
+_CACHED_FUNCTION = type(functools.cache(abs))
+
 # The classes that this process has pickled. A result does not change them: see _Unpickler.
 _sent_classes: weakref.WeakSet[type] = weakref.WeakSet()
 
@@ -60,10 +71,24 @@ def _input(position: int, is_pickle: bool) -> Any:
     raise pickle.UnpicklingError("this call refers to inputs, which only its worker has")
 
 
+def _is_importable(function: Any) -> bool:
+    try:
+        found = pkgutil.resolve_name(f"{function.__module__}:{function.__qualname__}")
+    except (AttributeError, ImportError, ValueError):
+        return False
+    return found is function and function.__module__ != "__main__"
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    """cloudpickle sends a function of functools.lru_cache() only by name."""
+    return functools.lru_cache(**parameters)(function)
+
+
 class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     inputs: list[Reference]
     is_edge: Callable[[Reference], bool] | None
     reducer: Reducer | None
+    shares_environ: bool  # the reader has taken over this process's environment, and added to it
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Reference):
@@ -74,13 +99,24 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         if isinstance(obj, type):
             if type(obj).__hash__ is not None:
                 _sent_classes.add(obj)
+        elif type(obj).__name__ in _GLOBAL_GENERATORS:
+            module, name = _GLOBAL_GENERATORS[type(obj).__name__]
+            if obj is getattr(sys.modules.get(module), name, None):
+                return pkgutil.resolve_name, (f"{module}:{name}",)
+        elif obj is os.environ and self.shares_environ:
+            return pkgutil.resolve_name, ("os:environ",)
+        elif type(obj) is _CACHED_FUNCTION and not _is_importable(obj):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())  # type: ignore[attr-defined]
         elif self.reducer and (replaced := self.reducer(obj)) is not NotImplemented:
             return _same, (replaced,)
         return super().reducer_override(obj)
 
 
 def _dump(
-    value: Any, is_edge: Callable[[Reference], bool] | None = None, reducer: Reducer | None = None
+    value: Any,
+    is_edge: Callable[[Reference], bool] | None = None,
+    reducer: Reducer | None = None,
+    shares_environ: bool = False,
 ) -> tuple[list[Part], list[Any]]:
     sink = _Sink()
     sections = [sink.parts]
@@ -93,6 +129,7 @@ def _dump(
 
     pickler = _Pickler(sink, 5, is_in_band)
     pickler.inputs, pickler.is_edge, pickler.reducer = [], is_edge, reducer
+    pickler.shares_environ = shares_environ
     pickler.dump(value)
     return sink.parts if len(sections) == 1 else _lay_out(sections), pickler.inputs
 
@@ -124,7 +161,12 @@ def dump_call(
     target, args, kwargs = call
     if type(target) is str and not kwargs and _PLAIN.issuperset(map(type, args)):
         return [pickle.dumps(call, 5)], []
-    return _dump(call, is_edge, reducer)
+    return _dump(call, is_edge, reducer, shares_environ=type(target) is not str)
+
+
+def dump_initializer(function: Any, args: Sequence[Any]) -> bytes:
+    """Pickles it for load_value()."""
+    return b"".join(_dump((function, args), shares_environ=True)[0])
 
 
 def _sections(data: Part) -> tuple[Part, list[memoryview]]:

@@ -31,6 +31,10 @@ with cgsched.Executor(max_workers=1) as pool:
     equal((Point(1).scaled(), pool.submit(Point(1).scaled).result()), (10, 10))
     equal(pool.submit(lambda point: point.scaled(), pool.put(Point(1))).result(), 10)
     equal(pool.submit(lambda point: Point.scaled(point), futures[4]).result(), 70)
+    @functools.cache
+    def fibonacci(n):
+        return n * scale if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+    equal(pool.submit(fibonacci, 80).result(), fibonacci(80))
     task = pool.submit(lambda: int(os.environ["CGSCHED_TASK_ID"]))
     equal(task.result(), task.id)
     pids = {pool.submit(os.getpid).result() for _ in range(20)}
@@ -83,6 +87,33 @@ with cgsched.Executor(max_workers=1) as pool:
     equal(pool.submit(context).result(), context())
     equal(pool.options(tmp=True).submit(context).result(), context())
     equal(pool.options(env={"A": "b"}, cwd="/").submit(context).result()[2:4], ("/", "b"))
+EOF
+}
+
+@test "the global random generators and os.environ are the worker's own, however they were imported" {
+    python <<'EOF'
+import numpy
+from numpy.random import rand, seed
+from os import environ
+from random import Random, gauss, random
+def seeded(n):
+    seed(n)
+    return rand()
+def configure():
+    environ["B"] = "initialized"
+with cgsched.Executor(max_workers=1, initializer=configure) as pool:
+    for draw in (random, lambda: gauss(0, 1), lambda: rand()):
+        assert pool.submit(draw).result() != pool.submit(draw).result()
+    equal(list(pool.map(seeded, [1, 2])), [seeded(1), seeded(2)])
+    for own in (Random(1), numpy.random.RandomState(1)):
+        equal(pool.submit(own.random).result(), own.random())
+
+    equal(pool.options(env={"A": "1"}).submit(lambda: (environ.get("A"), os.getenv("B"))).result(), ("1", "initialized"))
+    equal(pool.submit(lambda: environ).result()["B"], "initialized")
+    actor = pool.actor(dict)
+    environ["A"] = "later"
+    actor.update(environ)
+    equal(actor.get("A").result(), "later")
 EOF
 }
 
