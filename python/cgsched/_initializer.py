@@ -7,6 +7,7 @@ call would not see what an initializer has assigned to one.
 from __future__ import annotations
 
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,8 @@ class Initializer:
     def __init__(self, data: memoryview, finish: Callable[[Any], object]) -> None:
         """`data` is the function and its arguments. `finish` awaits what it returns, if need be."""
         functions: list[types.FunctionType] = []
-        function, args = _pickling.load_value(data, (), functions.append)
+        classes: weakref.WeakSet[type] = weakref.WeakSet()
+        function, args = _pickling.load_value(data, (), functions.append, classes)
         # The initializer's globals, by the name of their module.
         self._kept = {each.__globals__.get("__name__"): each.__globals__ for each in functions}
         # The functions among them. A call uses its own copies, which share that call's globals.
@@ -34,7 +36,7 @@ class Initializer:
 
         finish(function(*args))
         values = (value for kept in self._kept.values() for value in kept.values())
-        self.classes = [value for value in values if isinstance(value, type)]
+        self.classes = [*classes, *(value for value in values if isinstance(value, type))]
 
     def lend(self, function: types.FunctionType) -> None:
         """Puts the initializer's globals in place of those that came with a call's function."""

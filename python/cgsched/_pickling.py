@@ -11,6 +11,7 @@ In a call, a future is replaced by its position among the call's inputs.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import os
@@ -53,6 +54,10 @@ _CACHED_FUNCTION = type(functools.cache(abs))
 
 # The classes that this process has pickled. A result does not change them: see _Unpickler.
 _sent_classes: weakref.WeakSet[type] = weakref.WeakSet()
+# For each class that has arrived by value: the names of its attributes before the first copy was
+# applied, and those of the last copy.
+_received_classes: weakref.WeakKeyDictionary[type, tuple[set[str], set[str]]]
+_received_classes = weakref.WeakKeyDictionary()
 
 
 class _Sink:
@@ -214,18 +219,32 @@ class _Unpickler(pickle.Unpickler):
     """
 
     settled: Container[type]
-    # Set for a call, whose classes are the newest. It notes them there for its inputs.
+    # Collects the classes that arrive by value. A call's are the newest, so its inputs leave them.
     defined: weakref.WeakSet[type] | None = None
     load_input: Callable[[int, bool], Any] = staticmethod(_input)
     on_function: OnFunction = None
+    resets_classes = False  # they also lose the attributes that this process has given them
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
         if name == "_class_setstate" and module.startswith("cloudpickle"):
-            return functools.partial(_set_class_state, found, self.settled, self.defined)
+            setter = functools.partial(_replace_attributes, found, self.resets_classes)
+            return functools.partial(_set_class_state, setter, self.settled, self.defined)
         if self.on_function and name == "_function_setstate" and module.startswith("cloudpickle"):
             return functools.partial(_set_function_state, found, self.on_function)
         return self.load_input if found is _input else found
+
+
+def _replace_attributes(setter: Any, resets: bool, cls: type, state: Any) -> None:
+    """cloudpickle's setter only adds to a class that the process has already. That would keep an
+    attribute which has since been deleted, or set to the value that a base class has."""
+    names = set(state[0])
+    bare, earlier = _received_classes.get(cls) or (set(vars(cls)), set())
+    _received_classes[cls] = bare, names
+    for name in (set(vars(cls)) if resets else earlier) - bare - names:
+        with contextlib.suppress(AttributeError):
+            delattr(cls, name)
+    setter(cls, state)
 
 
 def _set_class_state(setter: Any, settled: Any, defined: Any, cls: type, state: Any) -> None:
@@ -241,14 +260,22 @@ def _set_function_state(setter: Any, on_function: Any, function: Any, state: Any
 
 
 def load_value(
-    data: Part, settled: Container[type] = _sent_classes, on_function: OnFunction = None
+    data: Part,
+    settled: Container[type] = _sent_classes,
+    on_function: OnFunction = None,
+    defined: weakref.WeakSet[type] | None = None,
+    resets_classes: bool = False,
 ) -> Any:
-    """Unpickles what dump_value() made. Its large buffers stay in `data`."""
+    """Unpickles what dump_value() made. Its large buffers stay in `data`.
+
+    The other arguments are as in _Unpickler.
+    """
     stream, buffers = _sections(data)
     if type(stream) is bytes and b"cloudpickle" not in stream:
         return pickle.loads(stream)
     unpickler = _Unpickler(_open(stream), buffers=buffers)
     unpickler.settled, unpickler.on_function = settled, on_function
+    unpickler.defined, unpickler.resets_classes = defined, resets_classes
     return unpickler.load()
 
 
@@ -257,24 +284,27 @@ def load_call(
     inputs: Sequence[Callable[[], memoryview]],
     settled: Collection[type] = (),
     on_function: OnFunction = None,
+    resets_classes: bool = False,
 ) -> Any:
     """Unpickles what dump_call() made. `inputs` has a function that reads each.
 
     The classes in `settled` hold state of this worker, so the caller's copies do not change them.
     """
     stream, buffers = _sections(data)
-    is_watched = settled or on_function
-    if not inputs and (not is_watched or (type(stream) is bytes and b"cloudpickle" not in stream)):
+    watched = b"cloudpickle" if on_function else b"_class_setstate"
+    if not inputs and type(stream) is bytes and watched not in stream:
         return pickle.loads(stream, buffers=buffers)
     defined = weakref.WeakSet(cls for cls in settled if type(cls).__hash__ is not None)
 
     def load_input(position: int, is_pickle: bool) -> Any:
         view = inputs[position]()
-        return load_value(view, defined, on_function) if is_pickle else bytes(view)
+        if not is_pickle:
+            return bytes(view)
+        return load_value(view, defined, on_function, resets_classes=resets_classes)
 
     unpickler = _Unpickler(_open(stream), buffers=buffers)
     unpickler.settled, unpickler.defined, unpickler.load_input = settled, defined, load_input
-    unpickler.on_function = on_function
+    unpickler.on_function, unpickler.resets_classes = on_function, resets_classes
     return unpickler.load()
 
 

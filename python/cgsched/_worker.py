@@ -46,10 +46,12 @@ def _load(
     paths: Sequence[bytes],
     settled: Collection[type] = (),
     on_function: _pickling.OnFunction = None,
+    resets_classes: bool = False,
 ) -> Any:
     """A call that was too large to be the payload is the last input."""
     inputs = [functools.partial(_read, path) for path in paths]
-    return _pickling.load_call(payload or inputs.pop()(), inputs, settled, on_function)
+    data = payload or inputs.pop()()
+    return _pickling.load_call(data, inputs, settled, on_function, resets_classes)
 
 
 @functools.cache
@@ -90,12 +92,13 @@ class _Functions:
 
     def _load(self, payload: bytes, paths: Sequence[bytes]) -> Any:
         if not payload.startswith(_process.HAS_INITIALIZER):
-            return _load(payload, paths)
+            return _load(payload, paths, resets_classes=True)
         if not self._initializer:
             self._initializer = Initializer(_read(paths[-1]), _finished)
             self._folder = os.getcwd()
         payload = payload.removeprefix(_process.HAS_INITIALIZER)
-        return _load(payload, paths[:-1], self._initializer.classes, self._initializer.lend)
+        classes, lend = self._initializer.classes, self._initializer.lend
+        return _load(payload, paths[:-1], classes, lend, resets_classes=True)
 
 
 class _Methods:

@@ -90,6 +90,35 @@ with cgsched.Executor(max_workers=1) as pool:
 EOF
 }
 
+@test "a class of __main__ keeps no attribute from an earlier call" {
+    python <<'EOF'
+import abc, enum
+class Base(abc.ABC):
+    __slots__ = ("slot",)
+    debug = False
+class Config(Base):
+    Mode = enum.Enum("Mode", "A B")
+    @classmethod
+    def scaled(cls):
+        if not hasattr(cls, "cached"):
+            cls.cached = scale
+        return cls.cached
+class Reader:
+    def read(self, config):
+        type(config).n_reads = getattr(config, "n_reads", 0) + 1
+        return config.debug, config.n_reads
+with cgsched.Executor(max_workers=1) as pool:
+    reader = pool.actor(Reader)
+    for scale, Config.debug in enumerate([True, False], 1):
+        config = Config()
+        config.slot = Config.Mode.B
+        for argument in (config, pool.put(config)):
+            equal(pool.submit(lambda c: (c.debug, c.scaled(), c.slot), argument).result(), (Config.debug, scale, config.slot))
+        # What an actor has added is its state.
+        equal(reader.read(config).result(), (Config.debug, scale))
+EOF
+}
+
 @test "the global random generators and os.environ are the worker's own, however they were imported" {
     python <<'EOF'
 import numpy
@@ -152,6 +181,13 @@ with cgsched.Executor(max_workers=1, initializer=setup, initargs=("m", bytes(200
 with cgsched.Executor(max_workers=1, initializer=fails_once) as pool:
     contains(pool.submit(int).exception().__cause__, "in fails_once")
     equal(pool.submit(int).result(), 0)
+class Model:
+    weights = None
+    @classmethod
+    def load(cls):
+        cls.weights = "loaded"
+with cgsched.Executor(initializer=Model.load) as pool:
+    equal(pool.submit(lambda: Model.weights).result(), "loaded")
 EOF
 }
 
