@@ -67,6 +67,23 @@ def _finished(value: Any) -> Any:
     return _event_loop().run_until_complete(value) if is_coroutine else value
 
 
+def _finished_alone(value: Any) -> Any:
+    """Also cancels the asyncio tasks that a call leaves, which would go on within a later one."""
+    if not isinstance(value, types.CoroutineType):
+        return value
+    import asyncio
+
+    loop = _event_loop()
+    initializers = asyncio.all_tasks(loop)
+    try:
+        return loop.run_until_complete(value)
+    finally:
+        while left := asyncio.all_tasks(loop) - initializers:
+            for task in left:
+                task.cancel()
+            loop.run_until_complete(asyncio.wait(left))
+
+
 class _Functions:
     def __init__(self) -> None:
         self._folder = os.getcwd()
@@ -81,7 +98,7 @@ class _Functions:
         try:
             os.chdir(self._folder)
             function, args, kwargs = self._load(payload, paths)
-            parts = _pickling.dump_value(_finished(function(*args, **kwargs)))
+            parts = _pickling.dump_value(_finished_alone(function(*args, **kwargs)))
             succeeded = True
             return parts
         finally:

@@ -402,6 +402,16 @@ with cgsched.Executor() as pool:
         assert sleeper.cancelled()
     asyncio.run(main())
 
+    async def leaves_task():
+        async def linger():
+            try:
+                await asyncio.sleep(999)
+            finally:
+                print("cancelled")
+        await asyncio.gather(linger(), asyncio.wait_for(asyncio.sleep(999), 0.01))
+    future = pool.submit(leaves_task)
+    equal((type(future.exception()), future.stdout()), (asyncio.TimeoutError, b"cancelled\n"))
+
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         equal(list(threads.map(lambda n: pool.submit(abs, -n).result(), range(200))), list(range(200)))
 EOF
