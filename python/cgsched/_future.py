@@ -69,6 +69,7 @@ class Future(_locking.Future[T], Reference):
 
     def result(self, timeout: float | None = None) -> T:
         """Waits for the task, and returns its result or raises its exception."""
+        self._check_process()
         value = super().result(timeout)
         # The base class overlooks an exception that is false, as one with a length of 0 is.
         if value is None and self._exception is not None:
@@ -113,6 +114,14 @@ class Future(_locking.Future[T], Reference):
 
     def __reduce__(self) -> NoReturn:
         _refuse_pickle("Future")
+
+    def _check_process(self) -> None:
+        """A forked child lacks the threads that would complete it."""
+        if self._session and self._session.pid != os.getpid() and not self.done():
+            raise RuntimeError(
+                "this future was unfinished when the process forked, so only the parent can use it: "
+                "wait for it before the fork"
+            )
 
     def _may_run(self) -> bool:
         """Whether a task that takes its result may have to wait for it."""
@@ -174,6 +183,8 @@ class CallFuture(Future[T]):
 
     @property
     def id(self) -> int:
+        if not self._id:
+            self._check_process()
         return self._id or self._stream.await_id(self)
 
     def _settle(self, end: Ended) -> None:

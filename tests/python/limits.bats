@@ -162,6 +162,10 @@ EOF
 pool = cgsched.Executor()
 first = pool.submit(written, "go")
 if not (pid := os.fork()):
+    signal.alarm(60)
+    for wait in (first.result, lambda: pool.submit(str, first)):
+        with raises(RuntimeError):
+            wait()
     pool.submit(write, "go", "from the child").result()
     pool.shutdown()
     sys.exit()
