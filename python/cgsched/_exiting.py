@@ -23,6 +23,8 @@ class IdleExit:
 
     def __init__(self) -> None:
         self._in_calls: Any = _signal.SIG_DFL  # the handler that the user's code has set
+        self._pid = os.getpid()
+        self._has_children = False
         # Readable once a signal has come, whose handler runs only when Python has control again.
         self.wakeup_fd, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
         _signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -30,6 +32,7 @@ class IdleExit:
 
     def arm(self) -> None:
         """Call this before answering, as the worker may be stopped as soon as it has."""
+        self._has_children = _has_children()
         self._in_calls = _signal.signal(_signal.SIGTERM, self._exit)
 
     def disarm(self) -> None:
@@ -41,9 +44,26 @@ class IdleExit:
 
     def _exit(self, number: int, frame: object) -> None:
         self.disarm()
+        if os.getpid() != self._pid:  # a thread has forked while the worker was idle
+            _signal.raise_signal(number)
+            return
         if callable(self._in_calls):
             self._in_calls(number, frame)
+        if self._has_children:
+            # They have had the signal too. A multiprocessing.Pool starts others in their place, and
+            # its finalizer waits for ever for a lock that one of the dead holds.
+            _flush_files()
+            _signal.signal(number, _signal.SIG_DFL)
+            os.killpg(0, number)  # the task has a process group of its own
         sys.exit(128 + number)
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _flush_files() -> None:

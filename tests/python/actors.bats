@@ -105,7 +105,7 @@ EOF
 
 @test "an idle worker exits as a program does, and loses nothing that it has written" {
     python <<'EOF'
-import atexit, gzip
+import atexit, gzip, multiprocessing
 class Writer:
     def __init__(self, name):
         self.file = gzip.open(name, "wt")
@@ -114,12 +114,18 @@ class Writer:
     def handle(self, number):
         signal.signal(number, lambda *_: write(number.name, "handled"))
         return os.getpid()
+class Parent:
+    def __init__(self):
+        self.pool, self.file = multiprocessing.get_context("fork").Pool(1), open("parent", "w")
+    def write(self, text):
+        self.file.write(self.pool.apply(str, [text]))
 def begin():
     global log
     log = open("log", "w")
     atexit.register(lambda: log.write("end"))
 with cgsched.Executor(max_workers=1, initializer=begin) as pool:
     pool.submit(lambda: log.write("call, "))
+    pool.actor(Parent).write("flushed")
     kept, stopped = pool.actor(Writer, "kept"), pool.actor(Writer, "stopped")
     os.kill(kept.handle(signal.SIGUSR1).result(), signal.SIGUSR1)
     written("SIGUSR1")
@@ -127,7 +133,7 @@ with cgsched.Executor(max_workers=1, initializer=begin) as pool:
     pool.stop(stopped)
     equal(gzip.decompress(pathlib.Path("stopped").read_bytes()), b"b")
 equal(gzip.decompress(pathlib.Path("kept").read_bytes()), b"a")
-equal([pathlib.Path(name).read_text() for name in ("log", "SIGTERM")], ["call, end", "handled"])
+equal([pathlib.Path(name).read_text() for name in ("log", "SIGTERM", "parent")], ["call, end", "handled", "flushed"])
 EOF
 }
 
