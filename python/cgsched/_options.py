@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import os
 import pwd
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Union
 
 from ._errors import Record
@@ -66,7 +67,11 @@ def _translate(key: str, value: Any) -> Any:
         raise TypeError("a recurring task never ends, so it has no future: submit it with Client")
     if key in ("reads", "writes") and isinstance(value, (str, bytes, os.PathLike)):
         return [value]
-    return os.path.abspath(value) if key == "cwd" else value
+    if key == "cwd":
+        return os.path.abspath(value)
+    if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
+        return list(value)  # options serve many tasks, and an iterator can be read only once
+    return value
 
 
 def to_request(options: Mapping[str, Value], base: Record | None = None) -> Record:

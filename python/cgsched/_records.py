@@ -50,11 +50,11 @@ def _set(c: Any, options: int, key: bytes, value: Any) -> None:
         _set_nested(c, options, key, value)
     elif not isinstance(value, Iterable):
         raise TypeError(f"{key.decode()}: the value cannot be a {type(value).__name__}")
-    elif value and all(isinstance(item, Mapping) for item in value):
-        for item in value:
+    elif (items := list(value)) and all(isinstance(item, Mapping) for item in items):
+        for item in items:
             _set_nested(c, options, key, item)
     else:
-        words = [os.fsencode(item) for item in value]
+        words = [os.fsencode(item) for item in items]
         if b"\0" in b"".join(words):
             raise ValueError("embedded null byte")
         c.options_set_strings(options, key, (ctypes.c_char_p * (len(words) + 1))(*words))

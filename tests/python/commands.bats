@@ -156,7 +156,7 @@ EOF
     python <<'EOF'
 client = cgsched.Client()
 line = 'echo {#} {/.} >"$CGSCHED_RESULT"'
-client.call("Submit", {"argv": [line], "shell": True, "rows": ["a/b.c", "d.e", "f"], "batch": 2, "cwd": "/"})
+client.call("Submit", {"argv": [line], "shell": True, "rows": iter(["a/b.c", "d.e", "f"]), "batch": 2, "cwd": "/"})
 client.call("Wait", {"ids": "1-2"})
 tasks = client.call("List", {"ids": "1-2", "fields": ["parameters", "data"]})["tasks"]
 assert [task["data"] for task in tasks] == [b"1 b d\n", b"2 f\n"], tasks

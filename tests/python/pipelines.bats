@@ -23,6 +23,18 @@ with cgsched.Executor() as executor:
     equal "$(attempt 3)" "109 [b'the input steps.py changed']"
 }
 
+@test "reads from an iterator hold for each task, with none left out" {
+    touch a.in b.in
+    python <<'EOF'
+with cgsched.Executor() as executor:
+    step = executor.options(reads=pathlib.Path().glob("*.in"))
+    for _ in range(2):
+        future = step.submit(["true"])
+        future.result()
+        equal(len(future.record()["reads"]), 2)
+EOF
+}
+
 @test "after_tree takes a future, and Client makes a series and retries downstream" {
     python <<'EOF'
 with cgsched.Executor() as executor:
