@@ -12,6 +12,10 @@
 static int check_wait(const Invocation *invocation) {
     if (!flag_given(invocation, "wait"))
         return flag_given(invocation, "prefix") ? usage_error("--prefix needs --wait") : 0;
+    if (strstr(flag_value(invocation, "prefix") ?: "", "{%}"))
+        return usage_error(
+            "--prefix cannot have {%%}, as a task's slot is known only while it runs\n"
+            "have the command print it");
     if (flag_given(invocation, "every"))
         return usage_error("--wait would never return, as a task with --every does not end");
     if (invocation->json && !flag_given(invocation, "dry-run"))

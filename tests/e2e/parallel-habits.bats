@@ -64,6 +64,7 @@ load sweep-helpers
     refuses "{%} is known only once a task starts" --each two -o 'log{%}' -- echo {}
     refuses "never return" --wait --every 1d -- true
     refuses "--prefix needs --wait" --each two --prefix {} -- echo {}
+    refuses "--prefix cannot have {%}" --each two --wait --prefix '{%}' -- echo {}
     equal "$(printf 'a\n\nc\n' | commands --link --each - --each three -- echo '{2}={1}')" '1=a|2=|3=c|'
 }
 
