@@ -11,5 +11,7 @@
 
 #define MULTI_PROG_MOST_BYTES 60000 /* as in Slurm */
 
-/* Appends to a list the words of the first line that names the rank. */
+/* Gives the highest rank that a line names, plus one; or 0 if there is only "*". */
+int multi_prog_count_ranks(const char *text, uint64_t *ret, Error *error);
+/* Appends to a list the words of the rank's line. Only "*" may name a rank that has one already. */
 int multi_prog_command(const char *text, uint64_t rank, Buffer *words, Error *error);

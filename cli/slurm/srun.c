@@ -1,9 +1,11 @@
 /* `srun`: starts the ranks of a step, in the caller's job or else in a job of its own. */
 #include "base/units.h"
+#include "cli/args/input.h"
 #include "cli/output/message.h"
 #include "cli/slurm/allocation.h"
 #include "cli/slurm/job-id.h"
 #include "cli/slurm/machine.h"
+#include "cli/slurm/multi-prog.h"
 #include "cli/slurm/step.h"
 
 #define NO_HOOKS "run it from the job's script"
@@ -15,7 +17,7 @@ static const SlurmOption srun_options[] = {
     SLURM_OPTION("export", 0, "LIST", "its environment: ALL, NONE, NAME or NAME=VALUE"),
     SLURM_OPTION("ntasks-per-gpu", 0, "N", "ranks for each GPU", .variable = "NTASKS_PER_GPU"),
 
-    SLURM_OPTION("jobid", 0, "ID", "run in this job of yours"),
+    SLURM_OPTION("jobid", 0, "ID", "run in this job of yours, or in an element such as 7_3"),
     SLURM_OPTION("overlap", 0, NULL, "share CPUs and GPUs with the job's other steps",
                  .variable = "OVERLAP"),
     SLURM_OPTION("exact", 0, NULL, NULL, .variable = "EXACT"),
@@ -81,12 +83,41 @@ static int check_command(const SlurmCall *call, Error *error) {
     return 0;
 }
 
+/* Unless an option or the job gives the number of ranks, the file of --multi-prog does. */
+static int read_programs(SlurmCall *call, Buffer *programs, Error *error) {
+    uint64_t n_ranks = 0;
+    int r = input_read_bytes(call->operands[0], MULTI_PROG_MOST_BYTES, programs, error);
+    if (r < 0 || (r = multi_prog_count_ranks(buffer_string(programs), &n_ranks, error)) < 0)
+        return r;
+    if (n_ranks == 0 || slurm_given(call, "ntasks") || slurm_given(call, "ntasks-per-node") ||
+        slurm_has_flag(call, "ntasks-per-gpu"))
+        return 0;
+    _cleanup_free_ char *flag = xasprintf("--ntasks=%" PRIu64, n_ranks);
+    return slurm_parse(call, (char *[]){flag, NULL}, SOURCE_FLAG, error);
+}
+
+/* `text` is such as "7_3". */
+static int find_element(const SlurmCall *call, const char *text, uint64_t *ret_id, Error *error) {
+    _cleanup_ids_ Ids tasks = {0};
+    int r = job_id_resolve(call, text, &tasks, error);
+    if (r == -ENOENT || r == -EINVAL)
+        return error_set(error, ERROR_FAILED, INVALID_JOB_ID ": '%s'", text);
+    if (r < 0)
+        return r;
+    if (ids_count(&tasks) > 1)
+        return error_set(error, ERROR_FAILED, "--jobid: '%s' is several jobs: name one", text);
+    *ret_id = tasks.ranges[0].first;
+    return 0;
+}
+
 /* Gives 0 outside a job. Any task counts as a job, but one of a real cluster does not. A task that
  * `cgsched submit` made from within a job has inherited that job's SLURM_JOB_ID. */
 static int find_job(const SlurmCall *call, uint64_t *ret_id, Error *error) {
     bool is_our_cluster = streq(getenv("SLURM_CLUSTER_NAME") ?: CLUSTER_NAME, CLUSTER_NAME);
     const char *inherited = is_our_cluster ? getenv("SLURM_JOB_ID") : NULL;
     const char *text = slurm_value(call, "jobid") ?: getenv("CGSCHED_TASK_ID") ?: inherited;
+    if (text && strchr(text, '_'))
+        return find_element(call, text, ret_id, error);
     int64_t id = 0;
     if (text && *text && (parse_integer(text, &id, NULL) < 0 || id < 1))
         return error_set(error, ERROR_FAILED, INVALID_JOB_ID ": '%s'", text);
@@ -95,9 +126,9 @@ static int find_job(const SlurmCall *call, uint64_t *ret_id, Error *error) {
 }
 
 static int run_step(const SlurmCall *call, uint64_t job_id, const JobRequest *own_job,
-                    Error *error) {
+                    const char *programs, Error *error) {
     _cleanup_(step_clear) Step step = {0};
-    int r = step_init(&step, call, job_id, own_job, error);
+    int r = step_init(&step, call, job_id, own_job, programs, error);
     if (r >= 0 && slurm_given(call, "test-only"))
         return EXIT_SUCCESS;
     if (r < 0 || (r = step_take_share(&step, error)) < 0 ||
@@ -108,7 +139,7 @@ static int run_step(const SlurmCall *call, uint64_t job_id, const JobRequest *ow
     return step_run(&step, error);
 }
 
-static int run_as_job(const SlurmCall *call, Error *error) {
+static int run_as_job(const SlurmCall *call, const char *programs, Error *error) {
     _cleanup_(job_request_clear) JobRequest job = {0};
     _cleanup_(allocation_clear) Allocation allocation = ALLOCATION_NONE;
     int r = job_request_init(&job, call, basename(call->operands[0]), error);
@@ -120,7 +151,7 @@ static int run_as_job(const SlurmCall *call, Error *error) {
     if ((r = allocation_open(&allocation, call, &job, error)) < 0)
         return r;
 
-    r = run_step(call, allocation.id, &job, error);
+    r = run_step(call, allocation.id, &job, programs, error);
     int code = allocation_close(&allocation, r < 0 ? EXIT_FAILURE : r);
     return r < 0 ? r : code;
 }
@@ -132,9 +163,13 @@ static int run_srun(SlurmCall *call, Error *error) {
     }
     uint64_t job_id = 0;
     int r = check_command(call, error) ?: find_job(call, &job_id, error);
-    if (r < 0)
+    _cleanup_buffer_ Buffer file = {0};
+    bool has_programs = slurm_given(call, "multi-prog");
+    if (r < 0 || (has_programs && (r = read_programs(call, &file, error)) < 0))
         return r;
-    return job_id > 0 ? run_step(call, job_id, NULL, error) : run_as_job(call, error);
+    const char *programs = has_programs ? buffer_string(&file) : NULL;
+    return job_id > 0 ? run_step(call, job_id, NULL, programs, error)
+                      : run_as_job(call, programs, error);
 }
 
 static const SlurmCommand srun_command = {

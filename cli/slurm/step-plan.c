@@ -1,6 +1,5 @@
 /* Works out what a step asks for, and checks that its job has that. */
 
-#include "cli/args/input.h"
 #include "cli/foreground/enter-task.h"
 #include "cli/foreground/relay.h"
 #include "cli/output/format.h"
@@ -13,7 +12,6 @@ void step_clear(Step *step) {
     cgsched_record_free(step->task);
     cgsched_record_free(step->share);
     free(step->folder);
-    buffer_clear(&step->programs);
     buffer_clear(&step->environment);
 }
 
@@ -155,22 +153,27 @@ static int find_folder(Step *step, Error *error) {
     return 0;
 }
 
-/* Checks that each rank has a command, before any starts. */
-static int read_programs(Step *step, Error *error) {
-    if (!slurm_given(step->call, "multi-prog"))
+/* Checks that each rank has a command and each command its ranks, before any starts. */
+static int check_programs(const Step *step, Error *error) {
+    if (!step->programs)
         return 0;
-    int r =
-        input_read_bytes(step->call->operands[0], MULTI_PROG_MOST_BYTES, &step->programs, error);
+    uint64_t n_named;
+    int r = multi_prog_count_ranks(step->programs, &n_named, error);
+    if (r >= 0 && n_named > step->n_ranks)
+        return error_set(error, ERROR_INVALID,
+                         "--multi-prog: a line names task %" PRIu64 ", but the last is %" PRIu64
+                         "\ngive --ntasks=%" PRIu64,
+                         n_named - 1, step->n_ranks - 1, n_named);
     for (uint64_t i = 0; i < step->n_ranks && r >= 0; i++) {
         _cleanup_buffer_ Buffer words = {0};
-        r = multi_prog_command(buffer_string(&step->programs), i, &words, error);
+        r = multi_prog_command(step->programs, i, &words, error);
     }
     return r;
 }
 
 int step_init(Step *step, const SlurmCall *call, uint64_t job_id, const JobRequest *own_job,
-              Error *error) {
-    *step = (Step){.call = call};
+              const char *programs, Error *error) {
+    *step = (Step){.call = call, .programs = programs};
     step->is_callers_job = !own_job && strtoull(getenv("SLURM_JOB_ID") ?: "", NULL, 10) == job_id;
     step->has_terminal = slurm_given(call, "pty") && relay_is_wanted(isatty(STDOUT_FILENO));
     /* A step that another starts would otherwise wait for that one for ever. */
@@ -181,5 +184,5 @@ int step_init(Step *step, const SlurmCall *call, uint64_t job_id, const JobReque
     const char *time = !own_job && slurm_has_flag(call, "time") ? slurm_value(call, "time") : NULL;
     return read_job(step, job_id, error) ?: (own_job ? 0 : read_shape(step, &shape, error))
         ?: fit_shape(step, &shape, error) ?: bind_gpus(step, &shape, error) ?: (time ? slurm_parse_time(time, &step->time_limit, error) : 0)
-        ?: find_folder(step, error) ?: read_programs(step, error);
+        ?: find_folder(step, error) ?: check_programs(step, error);
 }

@@ -25,7 +25,7 @@ typedef struct Launch {
     Pmi pmi;
     struct pollfd *fds; /* the signals, each rank's socket while it runs, those of `pmi` and `io` */
     uint64_t n_running;
-    int exit_code, last_signal; /* the highest code, and the signal that a rank died of */
+    int exit_code, signal; /* the highest code, and the highest signal that a rank died of */
     bool kills_on_failure;
     uint64_t wait_seconds;
 
@@ -71,7 +71,7 @@ static void cut_short(Launch *launch, int number, const char *why) {
 static void note_end(Launch *launch, uint64_t rank, int status) {
     const char *node = machine_node_name();
     if (WIFSIGNALED(status)) {
-        launch->last_signal = WTERMSIG(status);
+        launch->signal = MAX(launch->signal, WTERMSIG(status));
         message("%s: task %" PRIu64 ": %s%s", node, rank, strsignal(WTERMSIG(status)),
                 WCOREDUMP(status) ? " (core dumped)" : "");
     } else if (status != 0) {
@@ -168,8 +168,8 @@ static char *find_program(const Step *step, const char *name) {
 static int describe_rank(const Step *step, uint64_t rank, cgsched_options *request, Error *error) {
     _cleanup_buffer_ Buffer words = {0};
     char **operands = step->call->operands;
-    if (slurm_given(step->call, "multi-prog")) {
-        int r = multi_prog_command(buffer_string(&step->programs), rank, &words, error);
+    if (step->programs) {
+        int r = multi_prog_command(step->programs, rank, &words, error);
         if (r < 0)
             return r;
         operands++;
@@ -288,7 +288,7 @@ int step_run(const Step *step, Error *error) {
     wait_for_ranks(&launch);
     if (launch.pmi.abort_code != 0)
         return launch.pmi.abort_code;
-    if (launch.last_signal != 0)
-        return 128 + launch.last_signal;
+    if (launch.signal != 0)
+        return 128 + launch.signal;
     return launch.exit_code ?: launch.is_cut_short || launch.io.has_lost_data;
 }

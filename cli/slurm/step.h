@@ -24,7 +24,7 @@ typedef struct Step {
     bool has_pmi;           /* see pmi.h */
     uint64_t time_limit;    /* in seconds; or 0 */
     char *folder;
-    Buffer programs; /* the file of --multi-prog */
+    const char *programs; /* the text of --multi-prog's file; or NULL */
 
     cgsched_record *share; /* holds the descriptor that its locks are on */
     uint64_t gpu_mask;     /* what its ranks see between them: bit N for the job's Nth GPU */
@@ -35,7 +35,7 @@ typedef struct Step {
 /* Reads what the options ask for, and checks that the job has it. `own_job` is the request if srun
  * has submitted the job itself, and otherwise NULL. Clear the step after a failure too. */
 int step_init(Step *step, const SlurmCall *call, uint64_t job_id, const JobRequest *own_job,
-              Error *error);
+              const char *programs, Error *error);
 void step_clear(Step *step);
 
 /* step-share.c */

@@ -118,6 +118,16 @@ srun() {
 }
 
 # A job's own first command can also find it so, for the moment until the keeper reports its start.
+@test "--jobid takes one element of an array" {
+    cgsched sbatch --array 5-7 --wrap 'sleep 999'
+    equal "$(srun --jobid 3_6 printenv SLURM_JOB_ID SLURM_ARRAY_TASK_ID | xargs)" '2 6'
+    run -1 srun --jobid 3_8 true
+    contains "$output" "Invalid job id specified: '3_8'"
+    run -1 srun --jobid '3_[5-6]' true
+    contains "$output" 'several jobs'
+    cgsched cancel --all
+}
+
 @test "a step waits for a job that is not yet known to run" {
     cgsched alloc --cpus 32
     cgsched alloc --no-wait

@@ -18,6 +18,8 @@ try srun -Q -t 5 -J named sh -c "$note; cat; exit 3" <<<typed
 ended FAIL
 try srun -Q -t 5 sh -c "$note"'; scancel $SLURM_JOB_ID; sleep 999'
 ended STOP
+printf '%s\n' '0-1 echo first' '2 echo last' >programs
+srun -Q -N 1 -l --multi-prog programs | sort
 
 try salloc -N 1 -n 2 -t 5 sh -c "$note"'; echo $SLURM_JOB_NAME $SLURM_NTASKS; srun -l echo rank | sort; exit 3'
 grep -E 'Granted|Relinquishing' ../stderr

@@ -26,6 +26,7 @@ step
 step -l sh -c 'printf "a\nb"; exit $((SLURM_PROCID + 3))'
 sed -E 's/^.*(task [0-9])/\1/' err | sort
 step sh -c '[ $SLURM_PROCID = 1 ] || kill $$; exit 200'
+step sh -c '[ $SLURM_PROCID = 1 ] || kill $$; sleep 0.3; kill -KILL $$'
 step -n 1 no-such-program
 step -n 1 /etc/passwd
 mkdir folder
@@ -54,6 +55,10 @@ step -n 1 --export=ALL,SIZE=2 sh -c 'echo $COLOUR $SIZE'
 step -n 1 --export=SIZE=2 /bin/sh -c 'echo ${COLOUR-unset} $SIZE'
 printf '%s\n' "1 echo %t %o 'a  b'" '0 echo "c"' >programs
 step --multi-prog programs last
+for line in '2 echo beyond' '0 echo twice' nonsense; do
+    printf '%s\n' '0-1 echo ran' "$line" >programs
+    srun --multi-prog programs 2>err || echo "refused: $line"
+done
 
 srun sh -c 'touch busy; until [ -e free ]; do sleep 0.2; done' &
 until [ -e busy ]; do sleep 0.2; done
