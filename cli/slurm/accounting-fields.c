@@ -135,7 +135,6 @@ static void print_step_tasks(const void *row, _unused_ const char *argument, Buf
         if (!((const Job *)row)->is_batch_step)                                                    \
             printer(row, argument, out);                                                           \
     }
-DEFINE_FOR_JOB(own_constant, print_constant)
 DEFINE_FOR_JOB(own_group, print_job_group)
 DEFINE_FOR_JOB(own_key, print_job_key)
 DEFINE_FOR_JOB(own_memory, print_memory)
@@ -169,7 +168,7 @@ const Field accounting_fields[] = {
     EMPTY("ConsumedEnergy", 14),
     FIELD("CPUTime", 10, .print = print_cpu_time),
     FIELD("CPUTimeRAW", 10, .print = print_cpu_time, .argument = "raw"),
-    FIELD("DerivedExitCode", 18, .print = own_constant, .argument = "0:0"),
+    EMPTY("DerivedExitCode", 18),
     FIELD("Elapsed", 10, .print = print_elapsed),
     FIELD("ElapsedRaw", 10, .print = print_elapsed, .argument = "raw"),
     FIELD("Eligible", 19, .print = print_job_eligible, .if_empty = "Unknown"),

@@ -145,6 +145,8 @@ int job_request_add_dependencies(JobRequest *job, const SlurmCall *call, Error *
     static const char *const keys[] = {
         [AFTER_OK] = "after", [AFTER_ANY] = "after-any", [AFTER_CORRESPONDING] = "after-each"};
     const char *text = slurm_value(call, "dependency") ?: "";
+    if (streq(text, "0")) /* Slurm's word for none */
+        return 0;
     _cleanup_(dependency_clear) Dependency dependency = {0};
     int r = parse_dependency(&dependency, call, text, error);
     if (r < 0 || (dependency.is_singleton && (r = add_singleton(job, call, error)) < 0))

@@ -124,10 +124,6 @@ void format_parse_template(Format *format, const Field *fields, const char *text
     }
 }
 
-void print_constant(_unused_ const void *row, const char *argument, Buffer *out) {
-    buffer_puts(out, argument);
-}
-
 void field_append(const Field *field, const void *row, Buffer *out) {
     _cleanup_buffer_ Buffer value = {0};
     if (field->print)

@@ -48,9 +48,6 @@ int format_parse_list(Format *format, const Field *fields, const char *text, con
 /* "JobId={JobID} ...", in which scontrol's own layouts are written. */
 void format_parse_template(Format *format, const Field *fields, const char *text);
 
-/* Prints the argument itself. */
-void print_constant(const void *row, const char *argument, Buffer *out);
-
 const Field *field_find(const Field *fields, const char *name, char letter);
 void field_append(const Field *field, const void *row, Buffer *out);
 

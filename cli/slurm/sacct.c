@@ -59,10 +59,11 @@ static int read_format(Format *format, const SlurmCall *call, Error *error) {
         return error_set(error, ERROR_INVALID, "--units: '%s' is not K, M, G, T or P", unit);
     accounting_unit = (char)(unit ? toupper((unsigned char)*unit) : 0);
 
-    _cleanup_free_ char *chosen = slurm_values(call, "format");
     const char *preset = slurm_given(call, "brief")  ? BRIEF_FIELDS
                          : slurm_given(call, "long") ? LONG_FIELDS
                                                      : NULL;
+    _cleanup_free_ char *chosen =
+        preset && !slurm_has_flag(call, "format") ? NULL : slurm_values(call, "format");
     _cleanup_free_ char *list = xasprintf("%s,%s",
                                           preset
                                               ?: chosen ? ""
@@ -131,6 +132,9 @@ static int run_sacct(SlurmCall *call, Error *error) {
             0 ||
         (r = read_moment(call, "endtime", NULL, &until, error)) < 0)
         return r;
+    if (slurm_given(call, "starttime") && since > (until ?: time(NULL)))
+        return error_set(error, ERROR_INVALID, "--starttime %s is after %s",
+                         slurm_format_moment(since, "").text, until ? "--endtime" : "the present");
     if (filter.states & 1U << JOB_RUNNING)
         filter.states |= 1U << JOB_COMPLETING;
     if (filter.uids.n == 0 && !filter.has_ids && !slurm_given(call, "allusers") && geteuid() != 0)

@@ -158,15 +158,24 @@ static int take_highest_code(const cgsched_record *task, void *userdata) {
 /* Returns the highest of the exit codes; a job that failed without one counts as 1. */
 static int wait_for_job(const SlurmCall *call, const cgsched_range *ids, Error *error) {
     _cleanup_options_ cgsched_options *selection = xoptions(NULL);
+    _cleanup_record_ cgsched_record *reply = NULL;
     int highest = 0;
     fflush(stdout);
     cgsched_options_set_ids(selection, "ids", ids, 1);
-    int r = cgsched_wait(call->client, selection, NULL);
+    int r = cgsched_wait(call->client, selection, &reply);
     cgsched_options_set(selection, "state", "failed,cancelled");
     cgsched_options_set_strings(selection, "fields", (char *[]){"state", "exit_code", NULL});
     if (r >= 0)
         r = cgsched_list_each(call->client, selection, take_highest_code, &highest);
-    return r < 0 ? slurm_check(call, r, error) : highest;
+    if (r < 0 || highest > 0)
+        return r < 0 ? slurm_check(call, r, error) : highest;
+    int64_t n_done = cgsched_record_int(cgsched_record_child(reply, "counts"), "done", 0);
+    if ((uint64_t)n_done <= ids->last - ids->first)
+        return error_set(error, ERROR_FAILED,
+                         "job %" PRIu64 " is not known to have succeeded: it was cleaned away or "
+                         "requeued before its exit code was read",
+                         ids->last);
+    return EXIT_SUCCESS;
 }
 
 static int submit(const JobRequest *job, const SlurmCall *call, Error *error) {

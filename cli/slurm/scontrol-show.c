@@ -168,6 +168,8 @@ static int show_hostnames(const char *list, Error *error) {
 int scontrol_show(const SlurmCall *call, char **words, Error *error) {
     char *rest = words[0];
     const char *entity = strsep(&rest, "=") ?: "", *name = rest ?: words[0] ? words[1] : NULL;
+    if (name && words[rest ? 1 : 2])
+        return error_set(error, ERROR_INVALID, "too many arguments for keyword:show");
     if (is_keyword(entity, "jobs", 1) || is_keyword(entity, "jobid", 4))
         return show_jobs(call, name, error);
     if (is_keyword(entity, "partitions", 1) || is_keyword(entity, "partitionname", 10))

@@ -21,8 +21,9 @@ static int change_time(cgsched_options *changes, const Job *job, const char *val
     return 0;
 }
 
-static int change_begin(cgsched_options *changes, _unused_ const Job *job, const char *value,
-                        Error *error) {
+static int change_begin(cgsched_options *changes, const Job *job, const char *value, Error *error) {
+    if (job->state != JOB_PENDING)
+        return error_set(error, ERROR_CONFLICT, "Job is no longer pending execution");
     time_t moment;
     int r = slurm_parse_moment(value, false, &moment, error);
     if (r >= 0)
@@ -91,11 +92,6 @@ static const struct {
     {"QOS", .key = "qos", .is_tag = true},
 };
 
-static bool is_id_key(const char *word) {
-    return strncasecmp(word, "JobId=", strlen("JobId=")) == 0 ||
-           strncasecmp(word, "Job=", strlen("Job=")) == 0;
-}
-
 static int add_change(cgsched_options *changes, const Job *job, const char *word, Error *error) {
     size_t length = strcspn(word, "+-=");
     const char *equals = word + length + (word[length] && word[length] != '=');
@@ -108,6 +104,8 @@ static int add_change(cgsched_options *changes, const Job *job, const char *word
     for (size_t i = 0; value && i < ELEMENTSOF(settings); i++) {
         if (!is_keyword(name, settings[i].name, 3))
             continue;
+        if (word[length] != '=' && settings[i].change != change_time)
+            return error_set(error, ERROR_INVALID, "%s: only TimeLimit takes += and -=", word);
         int r = settings[i].change ? settings[i].change(changes, job, value, error) : 0;
         if (settings[i].is_tag)
             change_tag(changes, job, settings[i].key, value);
@@ -130,7 +128,7 @@ static int update_alike(const SlurmCall *call, char **words, const Job *job, con
                         Error *error) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL), *changes = xoptions(NULL);
     for (; *words; words++) {
-        int r = is_id_key(*words) ? 0 : add_change(changes, job, *words, error);
+        int r = add_change(changes, job, *words, error);
         if (r < 0)
             return r;
     }
@@ -138,16 +136,13 @@ static int update_alike(const SlurmCall *call, char **words, const Job *job, con
     return job_change(call, cgsched_set, request, tasks, error);
 }
 
-int scontrol_update(const SlurmCall *call, char **words, Error *error) {
-    char **word = words;
-    while (*word && !is_id_key(*word))
-        word++;
-    if (!*word)
-        return error_set(
-            error, ERROR_NOT_SUPPORTED,
-            "only jobs can be updated: give JobId=ID\nto drain the node: cgsched drain");
+static bool are_alike(const Job *a, const Job *b) {
+    return (a->state == JOB_PENDING) == (b->state == JOB_PENDING) && job_settings_match(a, b);
+}
 
-    const char *id = strchr(*word, '=') + 1;
+/* A change that an array's running elements refuse is still made to its pending ones. Returns 1 if
+ * there is no such job, or it has ended. */
+static int update_job(const SlurmCall *call, const char *id, char **words, Error *error) {
     _cleanup_(job_filter_clear) JobFilter filter = {.states = JOB_STATES_UNFINISHED};
     _cleanup_job_list_ JobList list = {0};
     int r = job_filter_add_ids(&filter, call, id, error);
@@ -156,15 +151,49 @@ int scontrol_update(const SlurmCall *call, char **words, Error *error) {
     if (list.jobs.n == 0) {
         fprintf(stderr, "%s for job %s\n",
                 filter.tasks.n > 0 ? "Job has already finished" : INVALID_JOB_ID, id);
-        return EXIT_FAILURE;
+        return 1;
     }
 
     const Job *jobs = list.jobs.items;
-    for (size_t first = 0, end; r >= 0 && first < list.jobs.n; first = end) {
+    int failure = 0;
+    for (size_t first = 0, end; first < list.jobs.n; first = end) {
         _cleanup_ids_ Ids tasks = {0};
-        for (end = first; end < list.jobs.n && job_settings_match(&jobs[first], &jobs[end]); end++)
+        for (end = first; end < list.jobs.n && are_alike(&jobs[first], &jobs[end]); end++)
             ids_add(&tasks, jobs[end].id);
-        r = update_alike(call, words, &jobs[first], &tasks, error);
+        r = update_alike(call, words, &jobs[first], &tasks, failure ? &(Error){0} : error);
+        failure = failure ?: MIN(r, 0);
     }
-    return MIN(r, 0);
+    return failure;
+}
+
+/* Moves the ids of "JobId=7,8" or "job 7,8" from `words` to a list of strings. */
+static void take_ids(char **words, Buffer *ids) {
+    char **kept = words;
+    for (; *words; words++) {
+        _cleanup_free_ char *key = xasprintf("%.*s", (int)strcspn(*words, "="), *words);
+        const char *equals = strchr(*words, '=');
+        if (strcasecmp(key, "JobId") != 0 && strcasecmp(key, "Job") != 0)
+            *kept++ = *words;
+        else if (equals || words[1])
+            job_id_split(equals ? equals + 1 : *++words, ids);
+    }
+    *kept = NULL;
+}
+
+int scontrol_update(const SlurmCall *call, char **words, Error *error) {
+    _cleanup_buffer_ Buffer ids = {0};
+    take_ids(words, &ids);
+    if (ids.size == 0)
+        return error_set(
+            error, ERROR_NOT_SUPPORTED,
+            "only jobs can be updated: give JobId=ID\nto drain the node: cgsched drain");
+
+    int code = EXIT_SUCCESS;
+    STRING_LIST_FOREACH (id, string_list_of(&ids)) {
+        int r = update_job(call, id, words, error);
+        if (r < 0)
+            return r;
+        code |= r;
+    }
+    return code;
 }

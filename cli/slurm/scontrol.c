@@ -43,9 +43,7 @@ static const char *find_obstacle(Verb verb, const Job *job) {
     }
     if (job_has_ended(job) || job->state == JOB_COMPLETING)
         return "Job/step already completing or completed";
-    if (verb == VERB_SUSPEND)
-        return job->state == JOB_RUNNING ? NULL : "Job is not running";
-    return job->state == JOB_SUSPENDED ? NULL : "Job is not suspended";
+    return verb == VERB_SUSPEND || job->state == JOB_SUSPENDED ? NULL : "Job is not suspended";
 }
 
 static int carry_out(const SlurmCall *call, Verb verb, const Ids *unfinished, const Ids *ended,

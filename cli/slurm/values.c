@@ -118,8 +118,9 @@ static bool take_clock(const char **cursor, struct tm *time) {
 }
 
 static bool read_moment(const char *text, bool is_past, time_t *ret) {
-    static const char *const dates[] = {"%Y-%m-%d", "%m/%d/%y", "%m.%d.%y", "%m%d%y", "%m/%d",
-                                        "%m.%d",    "%m%d",     "today",    NULL};
+    static const char *const dates[] = {"%Y-%m-%d", "%m/%d/%y", "%m.%d.%y",
+                                        "%m%d%y",   "today",    NULL};
+    static const char *const yearless_dates[] = {"%m/%d", "%m.%d", "%m%d", NULL};
     time_t now = time(NULL), offset;
     if (strncasecmp(text, "now", 3) == 0) {
         if (!read_offset(text + 3, &offset))
@@ -130,23 +131,26 @@ static bool read_moment(const char *text, bool is_past, time_t *ret) {
 
     struct tm day;
     localtime_r(&now, &day);
+    const int this_month = day.tm_mon;
     day.tm_hour = day.tm_min = day.tm_sec = 0;
     bool is_tomorrow = take_format(&text, (const char *[]){"tomorrow", NULL}, &day);
     bool has_day = is_tomorrow || take_format(&text, dates, &day);
-    if ((!take_clock(&text, &day) && !has_day) || *text)
+    bool lacks_year = !has_day && take_format(&text, yearless_dates, &day);
+    if ((!take_clock(&text, &day) && !has_day && !lacks_year) || *text)
         return false;
-    for (int days_on = is_tomorrow;; days_on++) {
-        struct tm then = day;
-        then.tm_mday += days_on;
-        then.tm_isdst = -1;
-        *ret = mktime(&then);
-        if (days_on == 0 && then.tm_mday != day.tm_mday) /* such as 30 February */
-            return false;
-        if (has_day || is_past || *ret >= now) {
-            *ret = MAX(*ret, 1);
-            return true;
-        }
-    }
+
+    /* What is left out is filled in so that a start lies ahead, and a past date behind. */
+    struct tm then = day;
+    then.tm_isdst = -1;
+    time_t plain = mktime(&then);
+    bool is_next_day = is_tomorrow || (!has_day && !lacks_year && !is_past && plain < now);
+    if (lacks_year)
+        day.tm_year += is_past ? -(day.tm_mon > this_month) : plain < now;
+    then = day;
+    then.tm_mday += is_next_day;
+    then.tm_isdst = -1;
+    *ret = MAX(mktime(&then), 1);
+    return is_next_day || then.tm_mday == day.tm_mday; /* which 30 February is not */
 }
 
 int slurm_parse_moment(const char *text, bool is_past, time_t *ret, Error *error) {

@@ -171,6 +171,15 @@ script() {
     equal "$(squeue -h -o %i)" 100001
 }
 
+@test "scontrol changes the pending elements of an array that has begun" {
+    sbatch -a 1-3%1 --wrap 'echo >began; sleep 999'
+    wait_for_file began
+    run -1 scontrol update JobId=3 StartTime=now+1day
+    contains "$output" 'no longer pending'
+    equal "$(squeue -h -S i -o '%K %r' | xargs)" '1 None 2-3%1 BeginTime'
+    scancel 3
+}
+
 @test "sacct tells each way of failing, also of the scheduler's own tasks, and escapes their names" {
     sbatch -D /no/such/folder --wrap true
     sbatch -d afterok:1 --wrap true
@@ -185,6 +194,7 @@ script() {
 6_0|true|COMPLETED|0:0
 6_1|true|COMPLETED|0:0'
     equal "$(squeue -h -t all -j 2 -o %r)" DependencyNeverSatisfied
+    equal "$(sacct -nXP -j 4 -o JobID,DerivedExitCode)" '4|'
     cgsched clean 5
     equal "$(sacct -nXP -j 6_0,6_1,1 -o JobID | xargs)" '1 6_1'
 }
@@ -198,6 +208,17 @@ script() {
     equal "$(sacct -nXP --array -j 3_2,3_3,4,5 -o JobID)" 3_2
     scancel 3
     equal "$(sacct -nXP -j 3 -o JobID,State | cut -c1-13 | xargs)" '3_1|CANCELLED 3_2|CANCELLED'
+}
+
+@test "--wait does not take an array for a success once its failed element is cleaned away" {
+    background sbatch -W -a 1-2 --wrap '[ $SLURM_ARRAY_TASK_ID = 2 ] || exit 5
+        until [ -e go ]; do echo >began; sleep 0.05; done' 2>err
+    wait_for_file began
+    run -1 cgsched wait 1
+    cgsched clean 1
+    touch go
+    exit_code_is $! 1
+    contains "$(<err)" 'cleaned away'
 }
 
 @test "a job's output says that it has passed its time limit, before the script hears of it" {

@@ -7,10 +7,22 @@ job ONCE --no-requeue --wrap "$STAY"
 job AGIN -o again --open-mode=append --wrap "echo restarts: \${SLURM_RESTART_COUNT:-none}; $STAY"
 job ENDS --wrap true
 
+# A day without its year is the next such day.
+for begin in 01/01 1231-23:59; do
+    job DATE --begin="$begin" --wrap true
+    squeue -h -j "$DATE" -o '%T %S'
+    scancel "$DATE"
+done
+
 try scontrol update JobId="$LATE" TimeLimit=1:00:00 JobName=after Comment=changed Partition=other Nice=5
 try scontrol update job="$LATE" timelimit=+30
 try squeue -h -j "$LATE" -o '%j %l %k %P %y'
 try squeue -h -j "$LATE" -p main
+try scontrol update job "$LATE" Comment=spaced
+try scontrol update JobId="9999,$LATE" TimeLimit=45
+try scontrol update JobId="$LATE" Nice+=1
+try squeue -h -j "$LATE" -o '%l %k %y'
+try scontrol show job "$LATE" "$RUNS"
 try scontrol uhold "$LATE"
 try squeue -h -j "$LATE" -o %r
 try scontrol release "$LATE"
@@ -30,8 +42,10 @@ done
 # Not the job that is signalled below: Slurm's resume takes a while, and drops signals meanwhile.
 try_all scontrol resume "$ONCE"
 try scontrol suspend "$ONCE"
+try scontrol suspend "$ONCE"
 try squeue -h -j "$ONCE" -o %T
 try scontrol resume "$ONCE"
+try scontrol update JobId="$RUNS" StartTime=now+1hour
 try scontrol update JobId="$RUNS" TimeLimit=5
 try squeue -h -j "$RUNS" -o '%T %l'
 try scontrol hold "$ONCE"

@@ -19,6 +19,7 @@ for type in afterok afternotok afterany; do
     done
 done
 after bare "$BADD"
+try sbatch -Q -d 0 -o /dev/null --wrap true
 after both-ok "afterok:$GOOD:$BADD"
 after both-not-ok "afternotok:$GOOD:$BADD"
 after and "afterok:$GOOD,afternotok:$BADD"

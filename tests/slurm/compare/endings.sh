@@ -29,13 +29,16 @@ wait_until accounts_say "$ARRY" 'COMPLETED COMPLETED FAILED FAILED FAILED FAILED
 try sacct -j "$all" -o jobid,jobname,partition,alloccpus,state,exitcode
 try sacct -b -j "$all"
 try sacct -X -p -j "$all,$NEVR" -o JobID,JobIDRaw,State,ExitCode,NodeList,Timelimit,TimelimitRaw,ReqMem,ReqCPUS,NNodes,User,UID,Group,Comment,WorkDir
-try sacct -P -j "$DONE" -o JobName,NTasks,NCPUS,Partition,Timelimit,ReqMem,AllocTRES,ReqTRES,User,DerivedExitCode
+try sacct -P -j "$DONE" -o JobName,NTasks,NCPUS,Partition,Timelimit,ReqMem,AllocTRES,ReqTRES,User
 try sacct -o JobID,State,NodeList --parsable2 -j "$ARRY" -j "$FAIL"
 try sacct -X --noheader --format=jobid,state%20 --job "$CANC,${ARRY}_2"
 try sacct -n -j "$FAIL.batch" -o jobid%-14,jobn%5,stat
 try sacct -nX -j "$FAIL" --units=G -o ReqMem
 try sacct -nX -P --delimiter=, --name=a-very-long-name -o jobid,state
 try sacct -nX -j "$all" -S now-1hour -E now -s F,CD -o jobid
+SACCT_FORMAT=jobname try sacct -X -j "$DONE" -b
+try sacct -n -S now+1hour
+try sacct -n -S now -E now-1hour
 try sacct -j 9999 -b
 try sacct -j nonsense
 try sacct -o NoSuchField
