@@ -4,9 +4,10 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/tree.h"
 
+/* Never below one CPU, which is what a task asks for by default. The kernel holds the quota. */
 static void narrow_to_quota(uint64_t quota, uint64_t period, uint64_t *cpus) {
     if (quota > 0 && quota < UINT64_MAX / MILLI / 2 && period > 0)
-        *cpus = MIN(*cpus, DIV_ROUND_UP(quota * MILLI, period));
+        *cpus = MIN(*cpus, MAX(DIV_ROUND_UP(quota * MILLI, period), (uint64_t)MILLI));
 }
 
 static void narrow_to(Cgroup cgroup, uint64_t *cpus, uint64_t *memory) {

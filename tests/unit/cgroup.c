@@ -245,6 +245,22 @@ static void limits_of_v1_are_found_through_a_containers_mounts(void **state) {
     assert_int_equal(memory, MIB);
 }
 
+/* As in a Kubernetes pod with a limit of 500m. */
+static void a_quota_below_one_cpu_leaves_room_for_one_task(void **state) {
+    _cleanup_free_ char *folder = xasprintf("%s/pod/container", ((const Sandbox *)*state)->folder);
+    write_text("pod/cgroup.events", "populated 1\nfrozen 0\n");
+    write_text("pod/cpu.max", "50000 100000\n");
+    write_text("pod/memory.max", "max\n");
+    write_text("pod/container/cgroup.events", "populated 1\nfrozen 0\n");
+    write_text("pod/container/cpu.max", "max 100000\n");
+    write_text("pod/container/memory.max", "1048576\n");
+
+    uint64_t cpus = 64000, memory = 1024 * MIB;
+    cgroup_narrow_capacity(folder, &cpus, &memory);
+    assert_int_equal(cpus, 1000);
+    assert_int_equal(memory, MIB);
+}
+
 #define SANDBOXED(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, sandbox_teardown)
 
 int main(void) {
@@ -256,6 +272,7 @@ int main(void) {
         SANDBOXED(attributes_and_ids_last_as_long_as_the_cgroup),
         SANDBOXED(a_start_time_lies_between_the_clocks_around_the_fork),
         SANDBOXED(limits_of_v1_are_found_through_a_containers_mounts),
+        SANDBOXED(a_quota_below_one_cpu_leaves_room_for_one_task),
         cmocka_unit_test(paths_are_found_in_the_mounts),
         cmocka_unit_test(values_are_found_by_whole_words),
         cmocka_unit_test(limits_become_values_that_the_kernel_takes),
