@@ -49,6 +49,13 @@ void host_identify(Host *ret) {
     ret->pid_namespace = namespace.st_ino;
 }
 
+uint64_t host_pid_namespace_of(pid_t pid) {
+    char path[32];
+    struct stat namespace;
+    snprintf(path, sizeof(path), "/proc/%d/ns/pid", (int)pid);
+    return stat(path, &namespace) < 0 ? 0 : namespace.st_ino;
+}
+
 bool host_recall(const char *state, Host *ret) {
     _cleanup_buffer_ Buffer path = {0}, text = {0};
     char number[21];

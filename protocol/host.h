@@ -17,6 +17,8 @@ typedef struct Host {
 } Host;
 
 void host_identify(Host *ret);
+/* Returns 0 if it cannot be read. */
+uint64_t host_pid_namespace_of(pid_t pid);
 /* Reads the host that last ran a daemon in a state folder. Returns false if none is recorded. */
 bool host_recall(const char *state, Host *ret);
 int host_record(const char *state, const Host *host);

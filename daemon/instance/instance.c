@@ -102,16 +102,24 @@ static int refuse_other_host(const Location *location, const Host *other, Error 
                      location->state, other->name);
 }
 
+/* From outside a container its processes can be seen. Its keeper would still start tasks inside it,
+ * and report pids that mean others here. */
+static bool has_keeper_elsewhere(const Location *location, const Host *self, const Host *last) {
+    pid_t keeper = host_lock_holder(location->runtime, "keeper.lock");
+    return keeper == 0 || (keeper > 0 && host_same_kernel(self, last) &&
+                           host_pid_namespace_of(keeper) == last->pid_namespace);
+}
+
 int instance_check_host(const Location *location, Error *error) {
     Host self, last;
     host_identify(&self);
     bool has_daemon = host_file_is_locked(location->runtime, "lock");
-    /* After a reboot, systemd starts this machine's keeper while the record is the last boot's. */
-    bool has_keeper_elsewhere = host_lock_holder(location->runtime, "keeper.lock") == 0;
     if (!host_recall(location->state, &last) || host_same_processes(&self, &last))
         return 0;
-    /* A daemon in another container of this machine can still be reached through its socket. */
-    bool is_out_of_reach = has_daemon ? !host_same_kernel(&self, &last) : has_keeper_elsewhere;
+    /* A daemon in another container of this machine can still be reached through its socket. After
+     * a reboot, systemd starts this machine's keeper while the record is the last boot's. */
+    bool is_out_of_reach =
+        has_daemon ? !host_same_kernel(&self, &last) : has_keeper_elsewhere(location, &self, &last);
     return is_out_of_reach ? refuse_other_host(location, &last, error) : 0;
 }
 

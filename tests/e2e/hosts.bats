@@ -118,6 +118,16 @@ NAMES='cgsched list --all --json | jq -rn "input | map(.name) | join(\" \")" || 
     state_is 1 running
 }
 
+@test "a container's keeper is not taken over from the machine around it" {
+    background container 0a1b 1 1 env CGSCHED_DIR="$CGSCHED_DIR" sh -c 'cgsched submit sleep 999
+        cgsched stop; echo >stopped; until [ -e go ]; do sleep 0.02; done; cgsched halt --force'
+    wait_for_file stopped
+    run machine ash 2 1 env CGSCHED_DIR="$CGSCHED_DIR" cgsched submit true
+    touch go
+    exit_code_is "${BACKGROUND_PIDS[0]}" 0
+    contains "$output" "is in use on another machine or container, 0a1b"
+}
+
 @test "where only clone3 and io_uring are refused, tasks still get cgroups" {
     needs_cgroups "it starts tasks in them"
     [[ -x $BUILD_DIR/tests/confine ]] || skip "tests/confine is in the build's folder, which is not here"
