@@ -170,6 +170,8 @@ static int finish_start(cgsched_client *client, Error *error) {
         return r;
     stop_polling(client, client->starter.pidfd);
     starter_clear(&client->starter);
+    if (client->connections == 0 && scheduler_choose_again(&client->scheduler))
+        return -EAGAIN;
     if (r < 0)
         return r;
     if (output.size > 0)

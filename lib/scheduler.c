@@ -19,6 +19,7 @@
 #include "base/process.h"
 #include "base/socket.h"
 #include "lib/cgsched.h"
+#include "protocol/host.h"
 
 #define EXIT_NOT_NEEDED 3
 
@@ -107,6 +108,20 @@ int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Err
         return r;
     location_clear(location);
     return location_init(location, LOCATION_USER, NULL, error);
+}
+
+bool scheduler_choose_again(Scheduler *scheduler) {
+    Location *location = &scheduler->location;
+    Host self, last;
+    if (!location->is_by_host || !host_recall(location->state, &last))
+        return false;
+    host_identify(&self);
+    _cleanup_(location_clear) Location fresh = {0};
+    if (host_same_processes(&self, &last) || location_init(&fresh, LOCATION_USER, NULL, NULL) < 0 ||
+        streq(fresh.state, location->state))
+        return false;
+    fresh = TAKE(*location, fresh);
+    return true;
 }
 
 int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error) {

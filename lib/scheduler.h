@@ -12,6 +12,10 @@ typedef struct Scheduler {
 /* Takes the arguments of cgsched_open(). Clear the location after a failure too. */
 int scheduler_find(Scheduler *scheduler, const char *folder, unsigned flags, Error *error);
 
+/* Clones or containers that start at once may all choose the same state folder. If another's daemon
+ * has got it, this chooses again and returns true. */
+bool scheduler_choose_again(Scheduler *scheduler);
+
 /* Returns a socket to a daemon that can be trusted, -ESRCH if none listens, or -EAGAIN if its
  * listen backlog is full. */
 int scheduler_connect(const Scheduler *scheduler, pid_t *ret_pid, Error *error);

@@ -71,7 +71,7 @@ static int append_absolute(Buffer *path, const char *folder, Error *error) {
 int location_init(Location *location, LocationKind kind, const char *folder, Error *error) {
     _cleanup_buffer_ Buffer state = {0}, settings = {0};
     bool system = kind == LOCATION_SYSTEM;
-    *location = (Location){.kind = kind};
+    *location = (Location){.kind = kind, .is_by_host = kind == LOCATION_USER && !folder};
 
     int r = folder && !system ? append_absolute(&state, folder, error) : 0;
     if (r >= 0 && kind == LOCATION_USER)

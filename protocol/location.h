@@ -42,6 +42,7 @@ typedef struct Location {
     char *settings;
     char *socket;
     char *keeper_socket;
+    bool is_by_host; /* the state folder was chosen for this machine or container (host.h) */
 } Location;
 
 /* Works out the paths, and creates nothing. `folder` is the state folder: needed for

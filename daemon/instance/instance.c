@@ -130,6 +130,26 @@ static void record_host(const Location *location) {
     (void)host_record(location->state, &self);
 }
 
+/* Daemons take turns at this, or one that lost the lock could overwrite the winner's record of its
+ * host. On a full disk, where the file for that cannot be made, they do without. */
+static int try_claim(const Location *location, const InstanceLock *lock, Error *error) {
+    _cleanup_free_ char *path = xasprintf("%s/host.lock", location->state);
+    _cleanup_close_ int turn_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (turn_fd >= 0 && lockf(turn_fd, F_TLOCK, 0) < 0 && (errno == EAGAIN || errno == EACCES))
+        return -EAGAIN;
+    int r = instance_check_host(location, error);
+    if (r < 0)
+        return r;
+    /* So that no command here finds the lock taken, and takes it for the last host's. */
+    if (!host_file_is_locked(location->runtime, "lock"))
+        record_host(location);
+
+    if ((r = try_lock(lock)) < 0)
+        return error_set_errno(error, r, "cannot lock %s/lock", location->runtime);
+    record_host(location);
+    return 0;
+}
+
 /* The holder of the lock may be starting or leaving, so wait until it serves or is gone. */
 int instance_claim(const Location *location, bool shared, bool has_socket, InstanceLock *lock,
                    Error *error) {
@@ -141,15 +161,14 @@ int instance_claim(const Location *location, bool shared, bool has_socket, Insta
         r = mark_shared(location, error);
     if (r < 0)
         return r;
-    /* So that no command here finds the lock taken, and takes it for the last host's. */
-    if (!host_file_is_locked(location->runtime, "lock"))
-        record_host(location);
 
     _cleanup_free_ char *path = xasprintf("%s/lock", location->runtime);
     lock->folder_fd = open(location->state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     lock->file_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    r = lock->file_fd < 0 ? -errno : try_lock(lock);
-    for (usec_t waited = 0; r == -EAGAIN; waited += LOCK_POLL) {
+    if (lock->file_fd < 0)
+        return error_set_errno(error, errno, "cannot lock %s", path);
+    for (usec_t waited = 0; (r = try_claim(location, lock, error)) == -EAGAIN;
+         waited += LOCK_POLL) {
         if (waited >= LOCK_TIMEOUT)
             return error_set_errno(error, ETIMEDOUT, "cannot lock %s", path);
 
@@ -157,12 +176,8 @@ int instance_claim(const Location *location, bool shared, bool has_socket, Insta
         if (other >= 0 || other == -EAGAIN)
             return error_set(error, ERROR_CONFLICT, "a daemon serves %s already", location->socket);
         usleep(LOCK_POLL);
-        r = try_lock(lock);
     }
-    if (r < 0)
-        return error_set_errno(error, r, "cannot lock %s", path);
-    record_host(location);
-    return 0;
+    return r;
 }
 
 int instance_inherited_socket(void) {

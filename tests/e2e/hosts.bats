@@ -59,6 +59,21 @@ NAMES='cgsched list --all --json | jq -rn "input | map(.name) | join(\" \")" || 
     equal "$(machine yew 1 4 sh -c "$NAMES")" first # renamed and rebooted, on a local disk
 }
 
+@test "clones that both choose a new folder at once get a store each" {
+    # The first clone's command finds this daemon, which starts only once the second has the folder.
+    mkdir late
+    cp "$BUILD_DIR/cgsched" late
+    printf '#!/bin/sh\necho >chosen; until [ -e go ]; do sleep 0.02; done; exec "%s" "$@"\n' \
+        "$BUILD_DIR/cgschedd" >late/cgschedd
+    chmod +x late/cgschedd
+    background machine ash 1 1 late/cgsched submit --hold --name first true
+    wait_for_file chosen
+    machine elm 1 2 cgsched submit --hold --name second true
+    touch go
+    exit_code_is "${BACKGROUND_PIDS[0]}" 0
+    equal "$(machine ash 1 1 sh -c "$NAMES"), $(machine elm 1 2 sh -c "$NAMES")" "first, second"
+}
+
 @test "the first release's folder is found, and on a network disk an idle one is left alone" {
     machine ash 1 1 cgsched submit --hold --name first true
     machine ash 1 1 cgsched stop
