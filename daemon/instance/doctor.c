@@ -137,8 +137,9 @@ static void check_settings(Doctor *doctor) {
 
 static void check_state(Doctor *doctor) {
     Error error;
-    report_result(doctor, "state", instance_check_host(doctor->location, &error), &error,
-                  doctor->location->state);
+    int r = instance_check_folder(doctor->location, &error)
+                ?: instance_check_host(doctor->location, &error);
+    report_result(doctor, "state", r, &error, doctor->location->state);
 }
 
 static void check_service_failure(Doctor *doctor) {

@@ -31,6 +31,24 @@ static bool is_unused(const char *path) {
     return entry == NULL;
 }
 
+/* A container that is run with a bare user id has HOME=/. */
+int instance_check_folder(const Location *location, Error *error) {
+    if (location->kind == LOCATION_SYSTEM || access(location->state, F_OK) == 0)
+        return 0;
+    _cleanup_free_ char *above = xstrdup(location->state);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (access(*above ? above : "/", W_OK | X_OK) == 0)
+            break;
+        if (errno == EACCES || errno == EROFS)
+            return error_set(error, ERROR_ACCESS_DENIED,
+                             "cannot make the folder %s: %s\n"
+                             "set CGSCHED_DIR to a folder that you can write to",
+                             location->state, strerror(errno));
+    }
+    return 0;
+}
+
 /* A folder that has other uses keeps its mode; our files in it are private all the same. */
 static int make_own_folder(const char *path, mode_t mode, Error *error) {
     struct stat status;
@@ -155,8 +173,9 @@ int instance_claim(const Location *location, bool shared, bool has_socket, Insta
                    Error *error) {
     *lock = (InstanceLock){-1, -1};
     int r = make_scheduler_folders(location, shared, error);
-    if (r >= 0)
-        r = instance_check_host(location, error);
+    if (r < 0)
+        return instance_check_folder(location, error) ?: r; /* which may know the way out */
+    r = instance_check_host(location, error);
     if (r >= 0 && shared)
         r = mark_shared(location, error);
     if (r < 0)

@@ -14,6 +14,8 @@ typedef struct InstanceLock {
     int file_fd, folder_fd;
 } InstanceLock;
 
+/* Fails if a private scheduler's state folder is not there, and the user may not make it. */
+int instance_check_folder(const Location *location, Error *error);
 /* Fails if the scheduler's daemon or keeper runs on another machine or in another container, where
  * no daemon from here could work with it. Call it before the lock is taken. */
 int instance_check_host(const Location *location, Error *error);

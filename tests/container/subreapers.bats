@@ -35,6 +35,14 @@ parent_of() {
     equal "$(jq 'map(select(.status != "ok" and .fix == null))' doctor.json)" "[]"
 }
 
+@test "with a home that cannot be written, a command and doctor say to set CGSCHED_DIR" {
+    homeless() { env -u CGSCHED_DIR -u XDG_STATE_HOME HOME=/ cgsched --private "$@"; }
+    run -125 homeless run true
+    contains "$output" "set CGSCHED_DIR to a folder that you can write to"
+    run -1 homeless doctor
+    contains "$output" "set CGSCHED_DIR to a folder that you can write to"
+}
+
 @test "a Python program that starts the scheduler says so too" {
     PYTHONPATH=$SOURCE_ROOT/python run -0 python3 -c 'import cgsched; cgsched.Client().call("Info")'
     contains "$output" "tasks get no cgroups"
