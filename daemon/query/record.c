@@ -17,6 +17,7 @@
 #include "daemon/query/expected-start.h"
 #include "daemon/query/explain.h"
 #include "protocol/placeholder.h"
+#include "protocol/stamp.h"
 #include "protocol/warning-signal.h"
 
 /* A million prerequisites would not fit in a page of records. */
@@ -28,6 +29,7 @@ typedef struct View {
     const Batch *batch;
     const Spec *spec; /* for a task that has ended, the one that it ran with */
     bool estimates;
+    const Caller *reader;
     Inspection live; /* zeroed if it has no attempt */
 } View;
 
@@ -98,7 +100,7 @@ static void describe_message(const View *view, Dict *out) {
     _cleanup_buffer_ Buffer message = {0};
     const char *live = dict_get_string(&view->live.detail, "message");
     if (!live && !(view->estimates && deadlock_explain(view->core, view->task, &message)))
-        core_explain(view->core, view->task, &message);
+        core_explain_to(view->core, view->task, view->reader, &message);
     dict_add_text(out, "message", live ? live : message.data);
 }
 
@@ -297,11 +299,14 @@ static void describe_usage(const View *view, Dict *out) {
 
 static void describe_detail(const View *view, Dict *out) {
     const Attempt *attempt = view->task->attempt;
+    /* These name variables, and files that only the owner may be able to find. */
+    static const char *const private_keys[] = {"changed", "unrecorded", STAMP_REAL_WRITES, NULL};
+    bool is_open = task_is_open_to(view->task, view->reader);
     const Dict *sources[] = {&view->live.detail, task_detail(view->task)};
     for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
         DICT_FOREACH (entry, sources[i])
             if (!streq(entry.key, "message") && !streq(entry.key, "series") &&
-                !dict_has(out, entry.key))
+                !dict_has(out, entry.key) && (is_open || text_index(private_keys, entry.key) < 0))
                 dict_add(out, &entry);
     }
     if (!attempt || attempt->gpu_mask == 0)
@@ -440,7 +445,8 @@ void record_build(Core *core, Runner *runner, const Task *task, const RecordFiel
                  .task = task,
                  .batch = task_batch(task),
                  .spec = former > 0 ? task_batch(task)->specs.items[former - 1] : task->spec,
-                 .estimates = fields->estimates};
+                 .estimates = fields->estimates,
+                 .reader = fields->reader};
     Look look = LOOK_NONE;
     for (size_t i = 0; i < ELEMENTSOF(parts); i++)
         if (fields->parts >> i & 1)

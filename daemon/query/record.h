@@ -8,6 +8,7 @@ typedef struct RecordFields {
     StringList keys; /* empty for all but "series", which is large */
     unsigned parts;  /* those that hold any of the keys */
     bool estimates;  /* the expected start and deadlocks too: too costly for more than one task */
+    const Caller *reader; /* NULL if nothing is to be kept back */
 } RecordFields;
 
 RecordFields record_fields(StringList keys);

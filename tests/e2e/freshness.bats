@@ -291,5 +291,7 @@ EOF
     in_lab "$BOB" "${step[@]}"
     in_lab "$BOB" "${step[@]}"
     equal "$(field 4 'changed[0]'), $(field 5 up_to_date)" 'it has no earlier success, 4'
+    contains "$(as "$BOB" show --json 4)" 'no earlier success'
+    lacks "$(as "$ANN" show --json 4)" 'no earlier success'
     equal "$(find scheduler -path '*/stamps/*' -perm /077)" ''
 }

@@ -2,6 +2,7 @@
 # shellcheck disable=SC2016 # workers expand their own scripts
 
 load helpers
+load users
 
 setup() {
     scheduler_setup
@@ -205,4 +206,22 @@ TaskFailed exit 6"
     held=$(cgsched call --async --hold pool =x)
     run -2 cgsched set --pin "$held"
     contains "$output" "a worker of its own"
+}
+
+# share_pool SETTING...: a shared scheduler, on which Ann has a pool.
+share_pool() {
+    share "$@"
+    cp "$BUILD_DIR/tests/programs/call-worker" "$BUILD_DIR"/libcgsched.so.1 .
+    LD_LIBRARY_PATH=$PWD as "$ANN" actor start pool --pool --idle 1h -- ./call-worker
+}
+
+@test "other users are not shown a call's error" {
+    share_pool
+    run -1 as "$ANN" call pool false
+    contains "$(as "$ANN" show 2)" "the line failed"
+    contains "$(cgsched show 2)" "the line failed"
+    contains "$(as "$BOB" show 2)" "only its owner can see the error"
+    lacks "$(as "$BOB" list --all-users --all && as "$BOB" list --all-users --all --json)" "the line failed"
+    run -1 as "$BOB" fetch "$(as "$BOB" submit --after 2 true)"
+    lacks "$output" "the line failed"
 }

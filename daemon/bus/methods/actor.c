@@ -69,7 +69,8 @@ int method_reset_actor(Call *call) {
 
 static void describe_actor(const Call *call, const Actor *actor, Dict *out) {
     static const char keys[] = "worker\0id\0state\0pid\0attempt\0message";
-    const RecordFields fields = record_fields((StringList){keys, sizeof(keys)});
+    RecordFields fields = record_fields((StringList){keys, sizeof(keys)});
+    fields.reader = &call->caller;
     _cleanup_dict_ Dict workers = {0};
     _cleanup_ids_ Ids calls = {0};
     uint64_t n_busy = 0;

@@ -56,11 +56,11 @@ int fetch_error(Call *call, const Task *task) {
         return error_set(&call->error, ERROR_CANCELLED, "task %" PRIu64 " was %s", task_id(task),
                          task->outcome.reason == REASON_SKIPPED ? "skipped" : "cancelled");
 
-    core_explain(call->core, task, &why);
+    core_explain_to(call->core, task, &call->caller, &why);
     const Task *cause = task->cause > 0 ? core_find(call->core, task->cause) : NULL;
     if (cause && cause->state == STATE_FAILED && !cause->forgotten) {
         buffer_puts(&why, ": ");
-        core_explain(call->core, cause, &why);
+        core_explain_to(call->core, cause, &call->caller, &why);
     }
     return error_set(&call->error, ERROR_TASK_FAILED, "task %" PRIu64 " failed: %s", task_id(task),
                      buffer_string(&why));

@@ -4,6 +4,7 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
 #include "daemon/files/small-results.h"
+#include "daemon/query/explain.h"
 #include "daemon/query/record.h"
 
 /* These keep a page from stalling the loop, or exceeding a broker's limit on message size. */
@@ -79,7 +80,7 @@ static void add_data(Call *call, const Task *task, Dict *record) {
     Page *page = call->state;
     const Result *result = task_result(task);
     if (!result || result->gone || result->size > LIMIT_LISTED_RESULT_BYTES ||
-        (task_batch(task)->owner->uid != call->caller.credentials.uid && !call->caller.is_admin))
+        !task_is_open_to(task, &call->caller))
         return;
     if (result->embedded) {
         dict_add_bytes(record, "data", buffer_string(&result->bytes), result->bytes.size);
@@ -213,6 +214,7 @@ static int find_page(Call *call, bool describes) {
                    .reverse = dict_get_bool(request, "reverse"),
                    .folds = dict_get_bool(request, "fold"),
                    .room = MIN(dict_get_uint(request, "limit", most), most)};
+    page->fields.reader = &call->caller;
     STRING_LIST_FOREACH (key, page->fields.keys)
         if (streq(key, "data") && !page->files)
             page->files = small_results_new(call->server->with.data);

@@ -142,7 +142,7 @@ static void describe_row(const Call *call, const Batch *batch, const Row *row, D
 
     const Task *queued = find_queued(batch);
     if (queued)
-        core_explain(call->core, queued, &message);
+        core_explain_to(call->core, queued, &call->caller, &message);
     dict_add_text(out, "message", message.data);
 }
 
@@ -153,7 +153,8 @@ static bool is_unfolded(const Call *call, const Row *row) {
 }
 
 static void describe_tasks(const Call *call, const Batch *batch, Dict *out) {
-    const RecordFields fields = record_fields(dict_get_list(&call->request, "fields"));
+    RecordFields fields = record_fields(dict_get_list(&call->request, "fields"));
+    fields.reader = &call->caller;
     _cleanup_dict_ Dict tasks = {0};
     BATCH_FOREACH (task, batch) {
         if (!ids_contains(&call->selector.ids, task_id(task)) ||
