@@ -247,10 +247,22 @@ static void record_run(Core *core, const Spec *spec, const Ids *run, const void 
     core_set(core, run, &changes, NULL, &changed);
 }
 
+/* A pool's call and its worker are the same processes, so they are locked and freed together. */
 void oversight_record(Core *core, const Ids *ids, const AuditEntry *entry) {
-    visit_runs(core, ids, record_run, entry);
+    _cleanup_ids_ Ids all = {0};
+    ids_add_all(&all, ids);
+    LIST_FOREACH (attempt, &core->attempts, Attempt, link)
+        if (entry->hold != HOLD_UNCHANGED && attempt->executor_kind == EXECUTOR_WARM &&
+            attempt->partner && attempt->stop == STOP_NONE &&
+            attempt->paused == (entry->hold == HOLD_SET) &&
+            (ids_contains(ids, attempt->id) || ids_contains(ids, attempt->partner->id))) {
+            ids_add(&all, attempt->id);
+            ids_add(&all, attempt->partner->id);
+        }
+    ids_normalize(&all);
+    visit_runs(core, &all, record_run, entry);
     LIST_FOREACH (attempt, &core->attempts, Attempt, link)
         if (entry->hold == HOLD_SET && attempt->paused && attempt->uid != entry->uid &&
-            ids_contains(ids, attempt->id))
+            ids_contains(&all, attempt->id))
             attempt_excuse_pause(core, attempt, true);
 }

@@ -17,6 +17,12 @@ static bool can_be_steered(const Attempt *attempt) {
 
 static bool set_paused(Core *core, Task *task, bool paused) {
     Attempt *attempt = task->attempt;
+    /* Otherwise a call's time limit would run while it is frozen, or stand while it runs. */
+    if (attempt && attempt->partner && task->spec->is_pool_worker &&
+        attempt->partner->stop == STOP_NONE && !attempt->partner->exited) {
+        attempt = attempt->partner;
+        task = attempt->task;
+    }
     if (attempt && attempt->stop == STOP_NONE && attempt->suspended) {
         if (task->held == paused)
             return false;

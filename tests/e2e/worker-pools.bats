@@ -225,3 +225,20 @@ share_pool() {
     run -1 as "$BOB" fetch "$(as "$BOB" submit --after 2 true)"
     lacks "$output" "the line failed"
 }
+
+@test "a call and its worker are paused together, and an administrator's pause locks both" {
+    share_pool
+    as "$ANN" call --async pool 'sleep 999'
+    wait_for_state 2 running
+    wait_for_state 3 running
+    for paused in 2 3; do
+        cgsched pause --all-users "$paused"
+        run -2 as "$ANN" resume 2
+        run -2 as "$ANN" resume 3
+        equal "$(field 2 state) $(field 3 state)" "paused paused"
+        cgsched resume --all-users "$((5 - paused))"
+        as "$ANN" pause "$paused"
+        as "$ANN" resume "$((5 - paused))"
+        equal "$(field 2 state) $(field 3 state)" "running running"
+    done
+}
