@@ -129,6 +129,8 @@ static Policy policy_of(Daemon *daemon) {
     const Settings *settings = &daemon->settings;
     Policy policy = {
         .rules = settings->rules,
+        .has_admin_group = settings->admin_group != (gid_t)-1,
+        .admin_group = settings->admin_group,
         .default_memory = settings->default_memory,
         .default_memory_is_auto = settings->default_memory_is_auto,
         .default_time = settings->default_time,

@@ -65,10 +65,7 @@ static int check_admission(const Peer *peer, Error *error) {
 
 void peer_review_rights(Peer *peer) {
     const ServerConfig *with = &peer->connection->server->with;
-    gid_t admins = with->settings->admin_group;
-    peer->is_admin = peer->identified &&
-                     (!with->shared || peer->credentials.uid == 0 ||
-                      (admins != (gid_t)-1 && credentials_have_group(&peer->credentials, admins)));
+    peer->is_admin = peer->identified && policy_is_admin(&with->core->policy, &peer->credentials);
 }
 
 void peer_admit(Peer *peer) {

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "daemon/core/admission.h"
 #include "daemon/core/expansion.h"
 #include "daemon/core/graph.h"
 #include "daemon/exec/local/local.h"
@@ -41,20 +42,27 @@ static _printf_(2, 3) void warn(Call *call, const char *format, ...) {
 }
 
 static void check_pairs(Call *call, const Batch *batch, const Spec *spec) {
+    /* A recurring task has no defaults itself, but its runs get them. */
+    bool has_time = spec->time > 0 || (batch->recurs && !spec_has(spec, time) &&
+                                       queue_default_time(call->core, spec->queue) > 0);
+    bool has_memory =
+        spec->mem > 0 ||
+        (batch->recurs && !spec_has(spec, mem) &&
+         (spec->mem_auto || call->core->policy.default_memory > 0 || spec->queue->max.memory > 0));
     if (spec_has(spec, retry_delay) && spec->retry_delay > 0 && spec->retries == 0)
         warn(call, "--retry-delay has no effect without --retries");
     if (spec->fail_fast && spec->max_failures > 1)
         warn(call, "--fail-fast has no effect beside --max-failures");
     if (spec->pure && spec->foreground)
         warn(call, "--pure has no effect: a task in the foreground cannot be run again");
-    if (spec->grow && (spec->foreground || (spec->mem == 0 && spec->time == 0)))
+    if (spec->grow && (spec->foreground || (!has_memory && !has_time)))
         warn(call, "--grow has no effect %s",
              spec->foreground ? "on a task in the foreground" : "without --mem or --time");
     if (spec->preempt && spec->priority <= 0 && !spec->queue_name)
         warn(call, "--preempt displaces only those of your tasks that have a lower --priority");
     if (spec->preemptible && spec->queue->rules->preempt_mode == PREEMPT_FREEZE)
         warn(call, "--preemptible has no effect: queue '%s' freezes its tasks", spec->queue->name);
-    if (spec->signal != 0 && spec->time == 0 && spec_preempt_mode(spec) == PREEMPT_NEVER)
+    if (spec->signal != 0 && !has_time && spec_preempt_mode(spec) == PREEMPT_NEVER)
         warn(call, "--signal is sent only before a time limit or a pre-emption: give --time");
     if (warning_signal(spec->signal) == SIGKILL || warning_signal(spec->signal) == SIGSTOP)
         warn(call, "--signal: a task cannot catch SIG%s, so it is no warning; try USR1",

@@ -35,10 +35,17 @@ void admission_bound_grace(const Queue *queue, Dict *options) {
     shorten(options, "linger", queue->longest_grace);
 }
 
+/* A worker pool and a recurring task never run. Each call or run gets the defaults of its time. */
+static bool takes_defaults(const Dict *options) {
+    return !dict_has(options, "every") &&
+           !(dict_get_bool(options, "pool") && dict_has(options, "replicas"));
+}
+
 /* A default size is no maximum for a task that asks for `auto` itself. */
 void admission_add_memory(const Core *core, Owner *owner, Queue *queue, Dict *options) {
     const Policy *policy = &core->policy;
-    if (dict_has(options, "mem") || !executor_traits[executor_kind_of(options)].holds_resources)
+    if (dict_has(options, "mem") || !takes_defaults(options) ||
+        !executor_traits[executor_kind_of(options)].holds_resources)
         return;
     /* A worker does not end, so it would keep the whole pool, and a notification must not wait for
      * it. What a call needs is not measured. */
@@ -67,11 +74,13 @@ void admission_add_defaults(const Core *core, Owner *owner, Dict *options) {
 
     admission_add_memory(core, owner, queue, options);
     admission_add_gpu_memory(core, options);
+    admission_bound_grace(queue, options);
+    if (!takes_defaults(options))
+        return;
     add_limit(options, "time", dict_has(options, "replicas") ? 0 : queue_default_time(core, queue),
               queue->max.time);
     if (policy->default_grace > queue->longest_grace)
         add_limit(options, "grace", 0, queue->longest_grace);
-    admission_bound_grace(queue, options);
 }
 
 bool queue_admits(const Queue *queue, const Credentials *credentials) {

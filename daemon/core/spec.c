@@ -294,13 +294,25 @@ static int refuse_queue(const Core *core, const char *name, Error *error) {
                      name, buffer_string(&names));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): a run does not recur */
+static int check_run(const Core *core, Owner *owner, const Spec *series, Error *error) {
+    _cleanup_dict_ Dict options = {0};
+    dict_assign(&options, &series->options);
+    dict_remove(&options, "every");
+    admission_add_defaults(core, owner, &options);
+    must(dict_status(&options));
+    return spec_check(core, owner, &options, error);
+}
+
 int spec_validate(const Core *core, Owner *owner, const Spec *spec, Error *error) {
     if (!spec->queue || !spec->queue->is_defined)
         return refuse_queue(core, spec_queue_name(spec), error);
+    if (spec->every > 0)
+        return check_run(core, owner, spec, error);
     int r = spec->need.missing ? add_resources(&core->machine, spec, &(Amounts){0}, error) : 0;
     if (r >= 0)
         r = check_shares(spec, error);
-    if (r >= 0)
+    if (r >= 0 && !spec_is_worker_pool(spec))
         r = check_fit(core, owner, spec, error);
     if (r >= 0 && core->policy.check)
         r = core->policy.check(core->policy.userdata, spec, error);
@@ -312,3 +324,4 @@ int spec_check(const Core *core, Owner *owner, const Dict *options, Error *error
     spec_init(&spec, core, options);
     return spec_validate(core, owner, &spec, error);
 }
+/* NOLINTEND(misc-no-recursion) */

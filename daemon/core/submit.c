@@ -11,6 +11,7 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/key.h"
 #include "daemon/core/notification.h"
+#include "daemon/core/oversight.h"
 #include "daemon/core/policy.h"
 #include "daemon/core/pool-call.h"
 #include "daemon/core/recurrence.h"
@@ -153,6 +154,24 @@ static Batch *stage_batch(Core *core, BatchPlan *plan, StringList environment) {
     return batch;
 }
 
+/* A run has the locks of its recurring task, and what an administrator set there may pass the
+ * rules. */
+static int check_rules(const Core *core, const Caller *caller, Owner *owner, const Spec *spec,
+                       Error *error) {
+    _cleanup_dict_ Dict unlocked = {0};
+    if (spec->locked.size > 0)
+        dict_assign(&unlocked, &spec->options);
+    STRING_LIST_FOREACH (key, spec->locked)
+        dict_remove(&unlocked, key);
+    must(dict_status(&unlocked));
+    int r = caller->is_admin || spec_is_locked(spec, "queue")
+                ? 0
+                : admission_check_access(spec, &caller->credentials, error);
+    return r
+               ?: admission_check_maxima(core, owner, spec,
+                                         spec->locked.size > 0 ? &unlocked : NULL, error);
+}
+
 static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const Spec *spec,
                       const Sweep *sweep, StringList environment, Ids *ids, Error *error) {
     Dict *record = plan->record;
@@ -166,8 +185,7 @@ static int stage_rows(Core *core, const Caller *caller, BatchPlan *plan, const S
         (r = recurrence_check(spec, sweep, record, environment, error)) < 0 ||
         (r = actor_check(core, owner, sweep, spec, error)) < 0 ||
         (r = spec_validate(core, owner, spec, error)) < 0 ||
-        (!caller->is_admin && (r = admission_check_access(spec, &plan->credentials, error)) < 0) ||
-        (r = admission_check_maxima(core, owner, spec, NULL, error)) < 0 ||
+        (r = check_rules(core, caller, owner, spec, error)) < 0 ||
         (r = graph_check(core, owner, record, n_rows, error)) < 0)
         return r;
 
@@ -331,8 +349,7 @@ void core_drop_staged(Core *core) {
 
 void submit_next_run(Core *core, Task *task) {
     const Credentials *user = &task_batch(task)->credentials;
-    const Caller caller = {.credentials = *user,
-                           .is_admin = user->uid == 0 || !core->policy.rules.shared};
+    const Caller caller = {.credentials = *user, .is_admin = policy_is_admin(&core->policy, user)};
     _cleanup_dict_ Dict request = {0};
     _cleanup_ids_ Ids ids = {0};
     Error error;

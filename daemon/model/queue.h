@@ -68,5 +68,5 @@ static inline PreemptMode spec_preempt_mode(const Spec *spec) {
  * that a submit has ended. */
 static inline bool spec_is_queued_work(const Spec *spec) {
     return (executor_traits[spec->need.executor_kind].runs_command || spec_holds_resources(spec)) &&
-           !spec->notification && !spec->is_pool_worker;
+           !spec->notification && !spec->is_pool_worker && !spec_is_worker_pool(spec);
 }

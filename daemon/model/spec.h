@@ -231,6 +231,11 @@ static inline bool spec_holds_resources(const Spec *spec) {
     return executor_traits[spec->need.executor_kind].holds_resources;
 }
 
+/* Whether it is the task that stands for a worker pool, and never runs. */
+static inline bool spec_is_worker_pool(const Spec *spec) {
+    return spec->in_pool && spec->replicas > 0;
+}
+
 /* Whether it is a call to an actor or a worker pool, wherever it runs. */
 static inline bool spec_is_call(const Spec *spec) {
     return spec->actor && spec->replicas == 0;

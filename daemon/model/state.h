@@ -44,6 +44,8 @@ typedef struct GpuChoice {
 /* Its strings and arrays belong to whoever made it. */
 typedef struct Policy {
     Rules rules;
+    bool has_admin_group;
+    gid_t admin_group;
     uint64_t default_memory;
     bool default_memory_is_auto; /* `default_memory` is then the most, or 0 */
     usec_t default_time, default_grace;
@@ -64,6 +66,11 @@ typedef struct Policy {
     int64_t (*utc_offset)(const char *zone, usec_t time);
     void *userdata;
 } Policy;
+
+static inline bool policy_is_admin(const Policy *policy, const Credentials *user) {
+    return !policy->rules.shared || user->uid == 0 ||
+           (policy->has_admin_group && credentials_have_group(user, policy->admin_group));
+}
 
 /* Who asks. */
 typedef struct Caller {

@@ -118,6 +118,29 @@ has_runs() {
     (($(wc -l <runs) >= $1))
 }
 
+@test "each run of a recurring task gets the defaults of its day, and what an administrator set" {
+    local rules=("admin-group = $LAB" '[queue.closed]' 'users = root')
+    share 'max-time = 2h' 'default-mem = 200M' "${rules[@]}" '[queue.small]' 'mem = 100M'
+    run -2 as "$ANN" submit --every 1d --queue small true
+    contains "$output" 'could never start'
+    run -0 as "$ANN" submit --hold --every 1d --signal USR1 true
+    equal "$output" 1
+    as "$ANN" submit --hold --every 1d --time 2h true
+    as "$ANN" submit --hold --every 1d --mem auto true
+    in_lab "$BOB" submit --hold --every 1d --queue closed true
+    cgsched set --all-users --queue closed --time 3h 3
+    settings 'max-time = 1h' 'max-mem = 100M' "${rules[@]}"
+    cgsched reload
+    cgsched resume --all-users 1-4
+
+    has_run() { [[ $(field "$1" last_run) != null ]]; }
+    for series in 1:3600 3:10800 4:3600; do
+        wait_until has_run "${series%:*}"
+        equal "$(field "$(field "${series%:*}" last_run)" limits.time)" "${series#*:}"
+    done
+    contains "$(field 2 message)" 'was refused: --time 2h is over the max-time'
+}
+
 @test "--every goes on after a failure and a crash, is paused, and is cancelled with its run" {
     touch runs
     local series=(--every 1s --key tick --name tick --shell 'echo $CGSCHED_TASK_ID >>runs; [ -e stay ] && sleep 999')

@@ -215,6 +215,13 @@ share_pool() {
     LD_LIBRARY_PATH=$PWD as "$ANN" actor start pool --pool --idle 1h -- ./call-worker
 }
 
+@test "a pool's calls are held to their own queue's rules, and not to those of the default one" {
+    share_pool 'default-mem = 200M' '[queue.default]' "users = $BOB" 'mem = 100M' '[queue.lab]'
+    equal "$(as "$ANN" call --queue lab pool 'id -u >&3')" "$ANN"
+    run ! as "$ANN" call --mem 50M pool '=no'
+    contains "$output" "only for certain users"
+}
+
 @test "other users are not shown a call's error" {
     share_pool
     run -1 as "$ANN" call pool false
