@@ -13,7 +13,9 @@ from __future__ import annotations
 import collections
 import concurrent.futures
 import functools
+import mmap
 import multiprocessing
+import os
 import sys
 import threading
 import weakref
@@ -57,8 +59,50 @@ class _Job(concurrent.futures.Future[Any]):
         return self.result()
 
 
+class _FileView:
+    """A view of a numpy.memmap, which arrives as the same view of the same file."""
+
+    def __init__(self, array: Any, whole: Any) -> None:
+        mode = "r+" if array.flags.writeable else "r"
+        start = array.ctypes.data - whole.ctypes.data
+        self._file = str(whole.filename), "u1", mode, whole.offset, whole.nbytes
+        self._view = type(array), array.shape, array.dtype, start, array.strides
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open_view, (self._file, *self._view)
+
+
+def _open_view(file: Any, cls: type, shape: Any, dtype: Any, start: int, strides: Any) -> Any:
+    numpy = sys.modules["numpy"]  # which `cls` has imported
+    whole = numpy.memmap(*file)
+    view = numpy.ndarray.__new__(cls, shape, dtype, whole, start, strides)
+    if cls is numpy.memmap:
+        view.__array_finalize__(whole)  # gives it the file's name and mode
+    return view
+
+
+def _shared_memmap(numpy: Any, array: Any) -> Any:
+    """The numpy.memmap that holds the array's memory, if a worker is to map it too. Else None."""
+    whole = array
+    while whole is not None and not isinstance(getattr(whole, "base", None), mmap.mmap):
+        whole = getattr(whole, "base", None)
+    if not isinstance(whole, numpy.memmap) or whole.mode == "c" or not array.size:
+        return None
+    if whole.filename and os.path.exists(whole.filename):
+        return whole
+    if array.flags.writeable:
+        raise ValueError(
+            "the file of a writable numpy.memmap has no name, so workers cannot write to it: "
+            "use a named file, or pass numpy.array() of it"
+        )
+    return None
+
+
 class _Arrays:
-    """Stores each large array once, however many batches have it."""
+    """Stores each large array once, however many batches have it.
+
+    One that lies in a file is shared instead, as programs for joblib collect results in those.
+    """
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
@@ -66,7 +110,11 @@ class _Arrays:
 
     def __call__(self, array: Any) -> Any:
         numpy = sys.modules.get("numpy")
-        if not numpy or type(array) is not numpy.ndarray or array.nbytes < _SMALLEST_SHARED_ARRAY:
+        if not numpy or type(array) not in (numpy.ndarray, numpy.memmap):
+            return NotImplemented
+        if (whole := _shared_memmap(numpy, array)) is not None:
+            return _FileView(array, whole)
+        if type(array) is not numpy.ndarray or array.nbytes < _SMALLEST_SHARED_ARRAY:
             return NotImplemented
         if array.dtype.hasobject or not array.flags.forc:
             return NotImplemented

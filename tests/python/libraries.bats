@@ -36,6 +36,21 @@ with joblib.parallel_backend("cgsched", group="joblib", mem="500M"):
             big[0] = n
             equal(parallel(delayed(lambda a: a[0])(big) for _ in range(2)), [n, n])
 
+    # Calls write to the file of a memmap, through any view of it.
+    import operator, tempfile
+    shared = numpy.memmap("shared", "i4", "w+", offset=12, shape=(3, 4), order="F")
+    expected = numpy.zeros((3, 4), "i4")
+    views = [lambda a: a, lambda a: a[::-1, 1::2], lambda a: numpy.asarray(a).T[2:], lambda a: a[1]]
+    Parallel(n_jobs=2)(delayed(operator.setitem)(view(shared), (0,) * view(shared).ndim, n) for n, view in enumerate(views, 1))
+    for n, view in enumerate(views, 1):
+        operator.setitem(view(expected), (0,) * view(expected).ndim, n)
+    equal(shared.tolist(), expected.tolist())
+    private, read_only = (numpy.memmap("shared", "i4", mode, offset=12) for mode in "cr")
+    private[0] = 9
+    equal(Parallel(n_jobs=2)(delayed(lambda a: (a[0], a.mode))(a) for a in (private, read_only)), [(9, None), (1, "r")])
+    with raises(ValueError), tempfile.TemporaryFile() as file:
+        Parallel(n_jobs=2)([delayed(len)(numpy.memmap(file, mode="w+", shape=1))])
+
 if not joblib.__version__.startswith("1.2."):
     parallel = Parallel(n_jobs=2, backend="cgsched", return_as="generator", name="given")
     equal(list(parallel(delayed(abs)(-n) for n in range(9))), list(range(9)))
