@@ -44,11 +44,15 @@ _ALIGNMENT = 64
 _SMALLEST_SECTION = 32 << 10
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 
-# The global random generators, by the name of their class. `from random import gauss` is a method
-# of one, and SciPy's distributions hold the other. Copies would all draw the same numbers.
-_GLOBAL_GENERATORS = {
-    "Random": ("random", "_inst"),
-    "RandomState": ("numpy.random.mtrand", "_rand"),
+# Objects that travel by name. For the name of their class: their module, and their names in it.
+_SINGLETONS = {
+    # The global random generators. `from random import gauss` is a method of one, and SciPy's
+    # distributions hold the other. Copies would all draw the same numbers.
+    "Random": ("random", ["_inst"]),
+    "RandomState": ("numpy.random.mtrand", ["_rand"]),
+    # dataclasses compares these by identity. With copies, asdict() finds no fields.
+    "_FIELD_BASE": ("dataclasses", ["_FIELD", "_FIELD_CLASSVAR", "_FIELD_INITVAR"]),
+    "_MISSING_TYPE": ("dataclasses", ["MISSING"]),
 }
 _CACHED_FUNCTION = type(functools.cache(abs))
 
@@ -104,14 +108,18 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         if isinstance(obj, type):
             if type(obj).__hash__ is not None:
                 _sent_classes.add(obj)
-        elif type(obj).__name__ in _GLOBAL_GENERATORS:
-            module, name = _GLOBAL_GENERATORS[type(obj).__name__]
-            if obj is getattr(sys.modules.get(module), name, None):
-                return pkgutil.resolve_name, (f"{module}:{name}",)
+        elif type(obj).__name__ in _SINGLETONS:
+            module, names = _SINGLETONS[type(obj).__name__]
+            for name in names:
+                if obj is getattr(sys.modules.get(module), name, None):
+                    return pkgutil.resolve_name, (f"{module}:{name}",)
         elif obj is os.environ and self.shares_environ:
             return pkgutil.resolve_name, ("os:environ",)
         elif type(obj) is _CACHED_FUNCTION and not _is_importable(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())  # type: ignore[attr-defined]
+        elif type(obj) is functools.cached_property:  # before Python 3.12 it holds a lock
+            state = {name: value for name, value in vars(obj).items() if name != "lock"}
+            return functools.cached_property, (obj.func,), state
         elif self.reducer and (replaced := self.reducer(obj)) is not NotImplemented:
             return _same, (replaced,)
         return super().reducer_override(obj)

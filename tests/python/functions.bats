@@ -90,6 +90,25 @@ with cgsched.Executor(max_workers=1) as pool:
 EOF
 }
 
+@test "a dataclass of __main__ keeps its fields, defaults and cached properties" {
+    python <<'EOF'
+import dataclasses, functools, typing
+@dataclasses.dataclass
+class Config:
+    rate: float
+    layers: list = dataclasses.field(default_factory=list)
+    version: typing.ClassVar[int] = 1
+    @functools.cached_property
+    def doubled(self):
+        return 2 * self.rate
+def describe(config):
+    required = [each.name for each in dataclasses.fields(config) if each.default is dataclasses.MISSING]
+    return dataclasses.asdict(config), dataclasses.replace(config, rate=3), required, config.doubled
+with cgsched.Executor() as pool:
+    equal(pool.submit(describe, Config(1, [2])).result(), describe(Config(1, [2])))
+EOF
+}
+
 @test "a class of __main__ keeps no attribute from an earlier call" {
     python <<'EOF'
 import abc, enum
