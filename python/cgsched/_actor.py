@@ -40,6 +40,7 @@ class Address:
     def __reduce__(self) -> tuple[Any, ...]:
         self.is_passed_on.set()
         folder = self.owner.client._folder
+        _addresses.setdefault((folder, self.actor, self.worker), self)
         return _reopen, (folder, self.actor, self.worker, self.label, self.limits)
 
     def call(self, method: str, args: Any, kwargs: Any, request: Record, key: str) -> Future[Any]:
@@ -84,8 +85,15 @@ class Address:
         return [str(each.id) for each in self.waiting if each._is_accepted()]
 
 
-def _reopen(folder: str | None, *members: Any) -> Address:
-    return Address(Owner(folder, None), *members)
+# Those that have been pickled or unpickled. All of this process's handles of an actor share one, as
+# calls through two would not keep their order.
+_addresses: weakref.WeakValueDictionary[tuple[str | None, str, int], Address]
+_addresses = weakref.WeakValueDictionary()
+
+
+def _reopen(folder: str | None, actor: str, worker: int, *members: Any) -> Address:
+    address = Address(Owner(folder, None), actor, worker, *members)
+    return _addresses.setdefault((folder, actor, worker), address)
 
 
 def _release(session: Session, actor: str, is_passed_on: threading.Event, inputs: object) -> None:

@@ -103,6 +103,30 @@ with cgsched.Executor() as pool:
 EOF
 }
 
+@test "a process's calls keep their order through any copies of a handle" {
+    python <<'EOF'
+class Relay:
+    def hold(self, log):
+        self.pool = cgsched.Executor()
+        log.append(self.pool.submit(written, "second"))
+    def add(self, log):
+        return log.append("last").id
+with cgsched.Executor() as pool:
+    log, relay = pool.actor(list), pool.actor(Relay)
+    returned = pool.submit(lambda: log).result()
+    log.append(pool.submit(written, "first"))
+    later = returned.append("later")
+    assert later.id
+    write("first", 1)
+    later.result()
+    relay.hold(log)
+    relay.add(log).result()
+    write("second", 2)
+    until(lambda: len(log.copy().result()) == 4)
+    equal(log.copy().result(), ["1", "later", "2", "last"])
+EOF
+}
+
 @test "an idle worker exits as a program does, and loses nothing that it has written" {
     python <<'EOF'
 import atexit, gzip, multiprocessing
