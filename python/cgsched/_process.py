@@ -6,8 +6,9 @@ import atexit
 import marshal
 import os
 import sys
+import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ._errors import Record
 from ._library import PACKAGE, library_path
@@ -15,8 +16,6 @@ from ._modules import Modules
 
 if TYPE_CHECKING:
     from ._session import Session
-
-T = TypeVar("T")
 
 TASK_ID = b"CGSCHED_TASK_ID"
 # Precedes the payload of a call whose last input is its executor's initializer.
@@ -112,9 +111,14 @@ def worker_request(kind: str) -> Record:
     return {**request, "argv": [sys.executable, *flags, os.path.join(PACKAGE, "_boot.py"), kind]}
 
 
-def call_each(function: Callable[..., T], rows: list[tuple[Any, ...]]) -> list[T]:
-    """What a task of map() runs if it has a chunk of calls."""
-    return [function(*row) for row in rows]
+def call_each(function: Callable[..., Any], rows: list[tuple[Any, ...]]) -> Any:
+    """What a task of map() runs if it has a chunk of calls: their values, or a coroutine of them."""
+    values = [function(*row) for row in rows]
+    return _await_each(values) if types.CoroutineType in map(type, values) else values
+
+
+async def _await_each(values: list[Any]) -> list[Any]:
+    return [await each if isinstance(each, types.CoroutineType) else each for each in values]
 
 
 def end_sessions(succeeded: bool) -> None:

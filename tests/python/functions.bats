@@ -421,6 +421,8 @@ with cgsched.Executor() as pool:
         assert sleeper.cancelled()
     asyncio.run(main())
 
+    equal(list(pool.map(asyncio.sleep, [0] * 3, "abc", chunksize=2)), ["a", "b", "c"])
+
     async def leaves_task():
         async def linger():
             try:
