@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import io
 import os
+import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._errors import Record
 from ._library import library
+from ._options import EDGES
 
 # The values of cgsched_type.
 _FLAG, _INT, _DOUBLE, _STRING, _STRINGS, _IDS, _FD, _RECORD, _RECORDS = range(1, 10)
@@ -54,10 +56,26 @@ def _set(c: Any, options: int, key: bytes, value: Any) -> None:
         for item in items:
             _set_nested(c, options, key, item)
     else:
-        words = [os.fsencode(item) for item in items]
+        words = [_word(key, item) for item in items]
         if b"\0" in b"".join(words):
             raise ValueError("embedded null byte")
         c.options_set_strings(options, key, (ctypes.c_char_p * (len(words) + 1))(*words))
+
+
+def _word(key: bytes, item: Any) -> bytes:
+    if isinstance(item, (bytes, str, os.PathLike)):
+        return os.fsencode(item)
+    fix = "convert each with str()"
+    if key.decode() in ("ids", *EDGES):
+        fix = 'give the ids as one string, such as "1,2,5-9"'
+    elif isinstance(item, Iterable) and not isinstance(item, Mapping):
+        fix = "flatten the list"
+        if key == b"rows":
+            fix += ", row after row, and name the columns in 'columns'"
+    raise TypeError(
+        f"{key.decode()}: each item must be a str, bytes or a path, "
+        f"not {type(item).__name__} ({reprlib.repr(item)}): {fix}"
+    )
 
 
 def _set_nested(c: Any, options: int, key: bytes, value: Mapping[str, Any]) -> None:

@@ -161,5 +161,10 @@ client.call("Wait", {"ids": "1-2"})
 tasks = client.call("List", {"ids": "1-2", "fields": ["parameters", "data"]})["tasks"]
 assert [task["data"] for task in tasks] == [b"1 b d\n", b"2 f\n"], tasks
 assert tasks[0]["parameters"] == {"value": "a/b.c d.e"}, tasks
+for key, value, fix in [("rows", ["a", 1], "str()"), ("rows", [("a", "b")], "columns"), ("after", [1], "one string")]:
+    with raises(TypeError) as caught:
+        client.call("Submit", {"argv": ["true"], key: value})
+    contains(caught.exception, f"{key}: each item must be a str")
+    contains(caught.exception, fix)
 EOF
 }
