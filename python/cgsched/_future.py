@@ -217,7 +217,12 @@ class CallFuture(Future[T]):
         if is_refused and actor and error.kind == "NoSuchTask":
             return actor.explain_end(self._client)
         raised = self._raised(end, error)
-        return self._explain(error) if raised is None else raised
+        if raised is not None:
+            return raised
+        failure = self._explain(error)
+        if actor and not end.cause and getattr(failure, "reason", None) == "dependency":
+            return actor.explain_end(self._client)  # it was queued when the worker ended
+        return failure
 
     def _raised(self, end: Ended, error: Error) -> BaseException | None:
         """The exception that this call raised, or the call where its failure began."""

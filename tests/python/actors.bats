@@ -103,6 +103,17 @@ with cgsched.Executor() as pool:
 EOF
 }
 
+@test "a call that was queued when its actor failed to start says why" {
+    python <<'EOF'
+with cgsched.Executor() as pool:
+    argument = pool.submit(lambda: 1 / int(written("go")))
+    call = pool.actor(list, argument).copy()
+    assert call.id
+    write("go", 0)
+    contains(call.exception(), f"it depends on task {argument.id}, which failed")
+EOF
+}
+
 @test "a process's calls keep their order through any copies of a handle" {
     python <<'EOF'
 class Relay:
