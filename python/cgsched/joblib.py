@@ -46,9 +46,14 @@ def _shared_executor() -> Executor:
 class _Job(concurrent.futures.Future[Any]):
     """A batch of joblib's calls, which may have to wait for one of the `n_jobs` places."""
 
-    def __init__(self, batch: Any) -> None:
+    def __init__(self, batch: Any, parallel: Any) -> None:
         super().__init__()
         self.batch = batch
+        self._parallel = parallel
+
+    def is_aborted(self) -> bool:
+        """Several Parallel() can share a back end, and joblib does not tell it which one aborts."""
+        return getattr(self._parallel, "_aborting", True)
 
     def get(self, timeout: float | None = None) -> Any:
         """How joblib before 1.3 waits."""
@@ -150,7 +155,7 @@ class Backend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         self._lock = threading.Lock()  # guards the members below
         self._n_jobs = 1
         self._waiting: collections.deque[_Job] = collections.deque()
-        self._running: set[Future[Any]] = set()
+        self._running: dict[Future[Any], _Job] = {}
         self._arrays = _Arrays(self._executor)
 
     def effective_n_jobs(self, n_jobs: int | None) -> int:
@@ -172,10 +177,11 @@ class Backend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
 
     def submit(self, func: Any, callback: Callable[[Any], object] | None = None) -> _Job:
         """Queues a batch."""
-        job = _Job(func)
+        job = _Job(func, getattr(callback, "parallel", None))
         if callback:
             job.add_done_callback(callback)
-        self._waiting.append(job)
+        with self._lock:
+            self._waiting.append(job)
         self._start_jobs()
         return job
 
@@ -188,12 +194,15 @@ class Backend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         return out.get()
 
     def abort_everything(self, ensure_ready: bool = True) -> None:
-        """Cancels the batches, and returns once they are gone."""
+        """Cancels the batches of a Parallel() that has failed, and returns once they are gone."""
         with self._lock:
-            self._waiting.clear()
-            running, self._running = self._running, set()
-        if running:
-            self._executor._owner.session().cancel(running)
+            self._waiting = collections.deque(job for job in self._waiting if not job.is_aborted())
+            aborted = [future for future, job in self._running.items() if job.is_aborted()]
+            for future in aborted:
+                del self._running[future]
+        if aborted:
+            self._executor._owner.session().cancel(aborted)
+        self._start_jobs()
 
     def terminate(self) -> None:
         """Ends a Parallel()."""
@@ -214,7 +223,7 @@ class Backend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
                     # The job's callback may submit the next, so calling it here could recurse.
                     threading.Thread(target=job.set_exception, args=[failure]).start()
                     continue
-                self._running.add(future)
+                self._running[future] = job
             job.batch = None
             future.add_done_callback(functools.partial(self._finish, job))
 
@@ -222,7 +231,7 @@ class Backend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         with self._lock:
             if future not in self._running:  # it was aborted
                 return
-            self._running.remove(future)
+            del self._running[future]
         try:
             result = future.result()
         except BaseException as failure:

@@ -55,6 +55,14 @@ if not joblib.__version__.startswith("1.2."):
     parallel = Parallel(n_jobs=2, backend="cgsched", return_as="generator", name="given")
     equal(list(parallel(delayed(abs)(-n) for n in range(9))), list(range(9)))
     assert cgsched.Client().call("Count", {"name": "given"})["total"] > 0
+
+    # One that fails leaves the batches of another alone.
+    with joblib.parallel_backend("cgsched"):
+        other = Parallel(n_jobs=4, return_as="generator", timeout=60)(delayed(written)("go") for _ in range(2))
+        with raises(ZeroDivisionError):
+            Parallel(n_jobs=4)(delayed(divmod)(1, 0) for _ in range(2))
+        write("go", "on")
+        equal(list(other), ["on"] * 2)
 EOF
     equal "$(cgsched list --json --all --name pow | jq -c 'map(.limits.memory) | unique')" "[$((500 << 20))]"
 }
