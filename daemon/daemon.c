@@ -23,6 +23,7 @@
 #include "daemon/exec/local/upkeep.h"
 #include "daemon/exec/slurm/slurm.h"
 #include "daemon/hooks/hooks.h"
+#include "daemon/instance/data-dir.h"
 #include "daemon/instance/state-watch.h"
 #include "daemon/monitor/expiry.h"
 #include "daemon/monitor/last-seen.h"
@@ -53,6 +54,7 @@ struct Daemon {
     Loop *loop;
     Gpus *gpus;
     GpuWatch *gpu_watch;
+    char *claimed_data_dir; /* or NULL */
     Data *data;
     Runner *runner;
     Executor *local; /* owned by the runner */
@@ -214,11 +216,14 @@ static int start_runner(Daemon *daemon, Error *error) {
     Loop *loop = daemon->loop;
     const Location *location = daemon->location;
     const Settings *settings = &daemon->settings;
-    const char *folder = settings->data ? settings->data : location->data;
     bool shared = daemon->shared;
     Executor *slurm;
 
     int r;
+    if (settings->data && !shared &&
+        (r = data_dir_claim(location, settings->data, &daemon->claimed_data_dir, error)) < 0)
+        return r;
+    const char *folder = daemon->claimed_data_dir ?: settings->data ?: location->data;
     if ((r = data_new(&(DataConfig){loop, folder, settings, shared}, &daemon->data, error)) < 0 ||
         (r = runner_new(&(RunnerConfig){loop, daemon->data, location, daemon->gpus, shared},
                         &daemon->runner, error)) < 0 ||
@@ -453,6 +458,7 @@ void daemon_free(Daemon *daemon) {
     watch_close(&daemon->signals);
     loop_free(daemon->loop);
     settings_clear(&daemon->settings);
+    free(daemon->claimed_data_dir);
     free(daemon);
 }
 

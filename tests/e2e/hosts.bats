@@ -74,6 +74,25 @@ NAMES='cgsched list --all --json | jq -rn "input | map(.name) | join(\" \")" || 
     equal "$(machine ash 1 1 sh -c "$NAMES"), $(machine elm 1 2 sh -c "$NAMES")" "first, second"
 }
 
+@test "machines whose shared settings name one data-dir keep their logs and results apart" {
+    local name n=0
+    mkdir -p config/cgsched
+    echo "data-dir = $PWD/data" >config/cgsched/cgsched.conf
+    for name in ash elm; do
+        machine $name $((++n)) $n sh -ec 'cgsched submit --shell "hostname | tee \$CGSCHED_RESULT"
+            cgsched wait 1; cgsched stop'
+    done
+    read_back='cgsched logs 1; cgsched fetch 1; cgsched stop >/dev/null'
+    equal "$(machine ash 1 1 sh -c "$read_back")" $'ash\nash'
+
+    # Each keeps its part when its state folder is moved.
+    mv state/cgsched/*1 state/cgsched/a
+    mv state/cgsched/*2 state/cgsched/b
+    equal "$(machine elm 2 2 sh -c "$read_back")" $'elm\nelm'
+    equal "$(machine ash 1 1 sh -c "$read_back")" $'ash\nash'
+    [[ -d data/$UID/results ]]
+}
+
 @test "the first release's folder is found, and on a network disk an idle one is left alone" {
     machine ash 1 1 cgsched submit --hold --name first true
     machine ash 1 1 cgsched stop
