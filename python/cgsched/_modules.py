@@ -12,6 +12,8 @@ from typing import Any
 from ._library import PACKAGE
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
+# From IPython 9, %autoreload patches an edited module's functions in place, without a reload.
+_AUTORELOAD = "IPython.extensions.autoreload"
 
 
 def _is_users(origin: object) -> bool:
@@ -22,6 +24,13 @@ def _is_users(origin: object) -> bool:
         and "-packages/" not in origin
         and not origin.startswith((f"{_STANDARD_LIBRARY}/", f"{PACKAGE}/"))
     )
+
+
+def _modified_at(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:  # as for a module in a zip file
+        return None
 
 
 class Modules:
@@ -35,14 +44,22 @@ class Modules:
         self._modules: list[types.ModuleType] = []
         self._namespaces: list[dict[str, Any]] = []
         self._specs: list[object] = []
+        self._times: dict[str, int | None] = {}  # of their files
         self._add_new()
 
     def are_current(self) -> bool:
-        """False once one of them has been reloaded, or taken out of sys.modules."""
+        """False once one of them has been reloaded, or taken out of sys.modules.
+
+        Under %autoreload, also once its file has changed.
+        """
         if len(sys.modules) != self._count:
             self._add_new()
         if not self._names:
             return True
+        if _AUTORELOAD in sys.modules and any(
+            _modified_at(path) != time for path, time in self._times.items()
+        ):
+            return False
         modules = map(sys.modules.get, self._names)
         specs = map(dict.get, self._namespaces, itertools.repeat("__spec__"))
         return all(map(operator.is_, modules, self._modules)) and all(
@@ -59,7 +76,9 @@ class Modules:
                 continue
             namespace = object.__getattribute__(module, "__dict__")  # vars() would load a lazy one
             spec = namespace.get("__spec__")
-            if _is_users(getattr(spec, "origin", None)):
+            origin = getattr(spec, "origin", "")
+            if _is_users(origin):
+                self._times[origin] = _modified_at(origin)
                 self._names.append(name)
                 self._modules.append(module)
                 self._namespaces.append(namespace)

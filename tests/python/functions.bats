@@ -77,6 +77,10 @@ with cgsched.Executor(max_workers=1) as pool:
     del sys.modules["mine"]
     import mine
     equal(pool.submit(mine.answer).result(), 440000)
+    sys.modules["IPython.extensions.autoreload"] = type(sys)("autoreload")  # which need not reload
+    write("lib/mine.py", "def answer(): return 45000000")
+    os.utime("lib/mine.py", (1e9, 1e9))  # a file system's clock may be coarse
+    equal(pool.submit(mine.answer).result(), 45000000)
     equal(pool.submit(os.getpid).result(), pool.submit(os.getpid).result())
     sys.argv += ["--rate", "", "\x1e\udcff"]
     equal(pool.submit(context).result(), context())
