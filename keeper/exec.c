@@ -21,6 +21,9 @@
 #define SAME_SIGNAL_BEFORE USEC_PER_SEC
 #define SAME_SIGNAL_AFTER_MS 30
 
+#define STEP_LINGER (2 * USEC_PER_SEC)
+#define STEP_LINGER_POLL_MS 5
+
 typedef struct Leader {
     int client, signal_fd;
     pid_t command; /* which leads a process group */
@@ -33,6 +36,16 @@ static void report(int client, StartStep step, int cause) {
     send(client, &message, sizeof(message), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* A shell does not wait for the gzip of `> >(gzip >file)`, which still has data to write when the
+ * command exits. A signal from the client, or its death, ends the wait. */
+static void await_process_group(const Leader *leader) {
+    struct pollfd client = {.fd = leader->client, .events = POLLIN};
+    const usec_t deadline = clock_now(CLOCK_MONOTONIC) + STEP_LINGER;
+    while (kill(-leader->command, 0) == 0 && clock_now(CLOCK_MONOTONIC) < deadline &&
+           poll(&client, 1, STEP_LINGER_POLL_MS) <= 0)
+        ;
+}
+
 static void check_command(const Leader *leader) {
     int status;
     if (syscall(SYS_wait4, leader->command, &status, WNOHANG | WUNTRACED, NULL) <= 0)
@@ -42,6 +55,8 @@ static void check_command(const Leader *leader) {
             kill(-leader->command, SIGCONT);
         return;
     }
+    if (leader->is_step && WIFEXITED(status))
+        await_process_group(leader);
     if (leader->is_step)
         kill(-leader->command, SIGKILL);
     report(leader->client, STEP_NONE, status);

@@ -67,6 +67,18 @@ srun() {
     contains "$output" 'no line has a command for task 1'
 }
 
+@test "what a rank leaves in its process group may finish, until srun gets a signal" {
+    srun bash -c 'echo result > >(while kill -0 $$ 2>/dev/null; do :; done; sleep 0.05; cat >file)'
+    equal "$(<file)" result
+
+    background cgsched srun sh -c 'trap "" TERM; sleep 999 & echo $! >left; echo $$ >rank'
+    wait_for_file rank
+    wait_until is_gone "$(<rank)"
+    kill $! || true
+    exit_code_is $! 0
+    wait_until is_gone "$(<left)"
+}
+
 @test "a batch job is told which of the machine's GPUs it has" {
     hold --gpus 1
     cgsched sbatch -W -o out --gpus 1 --wrap 'echo $SLURM_JOB_GPUS $CGSCHED_GPUS'
