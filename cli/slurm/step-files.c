@@ -78,6 +78,12 @@ static bool is_shared(const Step *step, int stream) {
     return streq(first, second);
 }
 
+static bool is_log(const Step *step, int stream, int target) {
+    struct stat file;
+    return !is_file(stream_value(step, stream)) && fstat(target, &file) == 0 &&
+           S_ISREG(file.st_mode);
+}
+
 static int output_flags(const Step *step, Error *error) {
     const char *mode = slurm_value(step->call, "open-mode") ?: "truncate";
     if (!*mode || !strchr("aAtT", *mode))
@@ -108,6 +114,7 @@ int step_io_open_files(StepIo *io, Error *error) {
             output->is_shared = is_shared(step, stream);
             if ((output->target = open_stream(step, stream, i, flags, error)) < 0)
                 return output->target;
+            output->is_log = is_log(step, stream, output->target);
         }
     }
     return 0;

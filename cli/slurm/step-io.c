@@ -73,8 +73,8 @@ static bool is_same_file(int a, int b) {
 static int connect_output(const StepIo *io, RankOutput *output, bool wants_terminal) {
     if (wants_terminal)
         return open_raw_terminal(&output->pipe);
-    return io->has_labels || output->is_shared ? open_pipe(1, &output->pipe)
-                                               : TAKE_FD(output->target);
+    return io->has_labels || output->is_shared || output->is_log ? open_pipe(1, &output->pipe)
+                                                                 : TAKE_FD(output->target);
 }
 
 int step_io_connect(StepIo *io, uint64_t number, int fds[static 3]) {
@@ -166,8 +166,8 @@ static bool read_output(StepIo *io, uint64_t rank, RankOutput *output) {
     must(buffer_status(line));
     const char *newline = memrchr(line->data, '\n', line->size);
     size_t whole = newline ? (size_t)(newline + 1 - line->data) : 0;
-    pass_on(io, rank, output,
-            io->is_unbuffered || line->size - whole >= CHUNK_SIZE ? line->size : whole);
+    bool wants_lines = !io->is_unbuffered && (io->has_labels || output->is_shared);
+    pass_on(io, rank, output, wants_lines && line->size - whole < CHUNK_SIZE ? whole : line->size);
     return true;
 }
 

@@ -2,7 +2,8 @@
  *
  * A rank that has a file or stream to itself gets the descriptor. Otherwise srun stands between: it
  * copies its input to each rank, and passes on their output in whole lines, with --label after the
- * rank's number. */
+ * rank's number. It also stands before a regular file that is its own stdout or stderr, such as the
+ * job's log, which a rank's `echo >/dev/stderr` would otherwise open anew and empty. */
 #pragma once
 
 #include <poll.h>
@@ -13,6 +14,7 @@ typedef struct RankOutput {
     int target;       /* where it goes; closed once the rank has it itself */
     int pipe;         /* what the rank writes to, if srun stands between; or -1 */
     bool is_shared;   /* other ranks write to that target too */
+    bool is_log;      /* the target is a regular file that srun has inherited */
     Buffer line;      /* the start of a line that is not yet complete */
     bool is_mid_line; /* a part of it has been passed on */
 } RankOutput;
@@ -37,7 +39,7 @@ typedef struct StepIo {
 int step_io_open(StepIo *io, const Step *step, Error *error);
 void step_io_clear(StepIo *io);
 
-/* step-files.c: the part of step_io_open() that sets each `input`, `target` and `is_shared`. */
+/* step-files.c: the part of step_io_open() that opens each `input` and `target`. */
 int step_io_open_files(StepIo *io, Error *error);
 
 /* Gives the three descriptors to start a rank on, which the caller closes even after a failure. */

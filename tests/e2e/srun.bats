@@ -67,6 +67,19 @@ srun() {
     contains "$output" 'no line has a command for task 1'
 }
 
+@test "a rank cannot empty srun's log, and its unfinished line gets there at once" {
+    echo earlier >log
+    srun sh -c 'echo out >/dev/stdout; echo err >/dev/stderr' >>log 2>&1
+    equal "$(xargs <log)" 'earlier out err'
+
+    mkfifo go
+    background cgsched srun sh -c 'printf 50%%; read -r _ <go' >progress
+    wait_for_file progress
+    equal "$(<progress)" 50%
+    echo >go
+    exit_code_is $! 0
+}
+
 @test "what a rank leaves in its process group may finish, until srun gets a signal" {
     srun bash -c 'echo result > >(while kill -0 $$ 2>/dev/null; do :; done; sleep 0.05; cat >file)'
     equal "$(<file)" result
