@@ -48,7 +48,7 @@ static void add_given(SlurmCall *call, const SlurmOptionList *options, const Slu
     if (option->same_as)
         option = find_option(options, option->same_as, 0);
     assert(option);
-    VECTOR_PUSH(&call->given, (SlurmGiven){option, xstrdup(value ?: ""), source});
+    VECTOR_PUSH(&call->given, (SlurmGiven){option, xstrdup(value ?: ""), source, value != NULL});
 }
 
 /* `found` is what getopt_long() returned, for `word`. */

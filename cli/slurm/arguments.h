@@ -37,6 +37,7 @@ typedef struct SlurmGiven {
     const SlurmOption *option;
     char *value; /* "" if it has none */
     SlurmSource source;
+    bool has_value; /* even an empty one, as in --jobs= */
 } SlurmGiven;
 
 typedef struct SlurmCall SlurmCall;

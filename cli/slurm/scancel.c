@@ -104,6 +104,8 @@ static int run_scancel(SlurmCall *call, Error *error) {
     int r = job_filter_init(&filter, call, JOB_STATES_UNFINISHED, error);
     if (r < 0)
         return r;
+    if (streq_or_null(slurm_value(call, "states"), ""))
+        return error_set(error, ERROR_INVALID, "Invalid job state specified: the name is empty");
     filter.states &= JOB_STATES_UNFINISHED;
     if (!is_cancel(action))
         filter.states &= ~(1U << JOB_PENDING);

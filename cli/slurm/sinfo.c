@@ -48,15 +48,55 @@ static char *default_format(const SlurmCall *call, const Machine *machine) {
                                                     : "%.6D %.6t");
 }
 
-static bool has_state(const Partition *partition, const char *states) {
-    ITEM_FOREACH (state, states, ",")
-        for (const char *letter = "tT"; *letter; letter++) {
-            _cleanup_buffer_ Buffer name = {0};
-            field_append(field_find(partition_fields, NULL, *letter), partition, &name);
-            if (strcasecmp(state, buffer_string(&name)) == 0 || strcasecmp(state, "all") == 0)
-                return true;
+/* Gives a mask of NodeStates. As in Slurm, the start of a name is enough, and the first that fits
+ * counts. */
+static int parse_state(const char *text, unsigned *ret, Error *error) {
+    static const struct {
+        const char *name;
+        unsigned states;
+    } known[] = {
+        {"down", 0},
+        {"idle", 1U << NODE_IDLE},
+        {"allocated", 1U << NODE_ALLOCATED},
+        {"mixed", 1U << NODE_MIXED},
+        {"drain", 1U << NODE_DRAINING | 1U << NODE_DRAINED},
+        {"drained", 1U << NODE_DRAINED},
+        {"draining", 1U << NODE_DRAINING},
+        {"drng", 1U << NODE_DRAINING},
+    };
+    /* Slurm's other states, which this node is never in. */
+    static const char others[] =
+        "cloud completing fail future futr maint no_respond npc perfctrs planned plnd power_down "
+        "powered_down powering_down powering_up reboot^ reserved resv unknown";
+    *ret = strcasecmp(text, "all") == 0 ? ~0U : 0;
+    if (*ret)
+        return 0;
+    for (size_t i = 0; i < ELEMENTSOF(known); i++)
+        if (strncasecmp(known[i].name, text, strlen(text)) == 0) {
+            *ret = known[i].states;
+            return 0;
         }
-    return false;
+    ITEM_FOREACH (name, others, " ")
+        if (strncasecmp(name, text, strlen(text)) == 0)
+            return 0;
+    return error_set(
+        error, ERROR_INVALID,
+        "Bad state string: '%s'\nthis node can be idle, mixed, allocated, draining or drained",
+        text);
+}
+
+/* Returns 1 if the node is in one of the states of --states, or in all if "&" joins them. */
+static int has_wanted_state(const SlurmCall *call, const Machine *machine, Error *error) {
+    const char *text = slurm_value(call, "states") ?: "all";
+    unsigned any = 0, all = ~0U, states;
+    ITEM_FOREACH (name, text, ",&") {
+        int r = parse_state(name, &states, error);
+        if (r < 0)
+            return r;
+        any |= states;
+        all &= states;
+    }
+    return (int)((strchr(text, '&') ? all : any) >> machine_state(machine) & 1);
 }
 
 /* An unknown partition stands for the default queue, as jobs that name it go there. */
@@ -71,12 +111,10 @@ static bool is_named(const Partition *partition, const char *names) {
 }
 
 static bool is_wanted(const SlurmCall *call, const Partition *partition) {
-    const char *names = slurm_value(call, "partition"), *nodes = slurm_value(call, "nodes"),
-               *states = slurm_value(call, "states");
+    const char *names = slurm_value(call, "partition"), *nodes = slurm_value(call, "nodes");
     return cgsched_record_flag(partition->queue, "defined") &&
            (!names || is_named(partition, names)) &&
            (!nodes || slurm_list_has(nodes, machine_node_name())) &&
-           (!states || has_state(partition, states)) &&
            (!slurm_given(call, "list-reasons") ||
             machine_state(partition->machine) >= NODE_DRAINING);
 }
@@ -87,6 +125,9 @@ static int run_sinfo(SlurmCall *call, Error *error) {
     int r = machine_load(&machine, call, error);
     if (r < 0)
         return r;
+    const int has_state = has_wanted_state(call, &machine, error);
+    if (has_state < 0)
+        return has_state;
     _cleanup_free_ char *standard = default_format(call, &machine);
     const char *names = slurm_value(call, "Format");
     r = names ? format_parse_names(&format, partition_fields, names, error)
@@ -106,7 +147,7 @@ static int run_sinfo(SlurmCall *call, Error *error) {
     for (size_t i = 0; (partition.queue = cgsched_record_at(machine.queues, "queues", i)); i++) {
         _cleanup_buffer_ Buffer line = {0};
         format_append(&format, &partition, &line);
-        bool is_new = is_wanted(call, &partition);
+        bool is_new = has_state && is_wanted(call, &partition);
         STRING_LIST_FOREACH (earlier, string_list_of(&printed))
             is_new &= slurm_given(call, "Node") || !streq(earlier, buffer_string(&line));
         if (!is_new)

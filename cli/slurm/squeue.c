@@ -140,7 +140,8 @@ static int run_squeue(SlurmCall *call, Error *error) {
     if (call->operands[0] && (!ids || call->operands[1]))
         return error_set(error, ERROR_INVALID, "Unrecognized option: %s",
                          call->operands[ids != NULL]);
-    const char *lists[] = {ids && *ids ? ids : NULL, call->operands[0]};
+    const char *lists[] = {ids && (*ids || slurm_find(call, "jobs")->has_value) ? ids : NULL,
+                           call->operands[0]};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         if (lists[i] && (r = job_filter_add_ids(&filter, call, lists[i], error)) < 0)
             return r;

@@ -119,7 +119,8 @@ static int find_job(const SlurmCall *call, uint64_t *ret_id, Error *error) {
     if (text && strchr(text, '_'))
         return find_element(call, text, ret_id, error);
     int64_t id = 0;
-    if (text && *text && (parse_integer(text, &id, NULL) < 0 || id < 1))
+    if (text && (*text || slurm_given(call, "jobid")) &&
+        (parse_integer(text, &id, NULL) < 0 || id < 1))
         return error_set(error, ERROR_FAILED, INVALID_JOB_ID ": '%s'", text);
     *ret_id = (uint64_t)id;
     return 0;

@@ -181,7 +181,8 @@ int slurm_parse_indexes(const char *text, Ids *indexes, uint64_t *ret_throttle, 
             ids_add_range(indexes, first, last);
         for (uint64_t index = first; step > 1 && index <= last; index += step)
             ids_add(indexes, index);
-    } while (take_char(&p, ','));
+        /* A list that a loop has printed may have a blank after each comma, and end with one. */
+    } while (take_char(&p, ',') && *(p += strspn(p, " ")) && *p != '%');
 
     has_bracket = has_bracket && !take_char(&p, ']');
     if (!ok || (take_char(&p, '%') && !take_number(&p, &throttle)) ||

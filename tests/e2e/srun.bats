@@ -92,6 +92,20 @@ srun() {
     wait_until is_gone "$(<left)"
 }
 
+@test "an empty value, as of an unset variable, selects no job, and a wrong state is an error" {
+    cgsched sbatch --hold --array '1, 3,' --wrap true
+    equal "$(cgsched squeue -hr -j -o %K | xargs)" '1 3'
+    equal "$(cgsched squeue -h --jobs=)$(cgsched squeue -h -j '')$(cgsched sacct -n -j '')" ''
+    run -1 cgsched scancel ''
+    run -1 cgsched scancel --me --states ''
+    run -1 srun --jobid '' true
+    run -1 cgsched sinfo -t idle,nonsense
+    contains "$output" "Bad state string: 'nonsense'"
+    equal "$(cgsched sinfo -h -o %t -t down,IDL,maint)$(cgsched sinfo -h -t 'idle&cloud')" idle
+    equal "$(cgsched squeue -hr -o %i | xargs)" '2_1 2_3'
+    cgsched cancel --all
+}
+
 @test "a batch job is told which of the machine's GPUs it has" {
     hold --gpus 1
     cgsched sbatch -W -o out --gpus 1 --wrap 'echo $SLURM_JOB_GPUS $CGSCHED_GPUS'

@@ -9,6 +9,9 @@ sinfo -p other -n "$node" -O Partition:8,CPUs:.5,Memory
 sinfo -p other -n "$node" -h -s | sed -E 's|[01]/[01]/0/1|COUNTS|'
 sinfo -h -o %P | grep -c '\*$'
 sinfo -R
+for states in nonsense down,maint drain "idle&cloud"; do
+    try sinfo -h -N -t "$states"
+done
 scontrol show partition other | grep -oE '\b(PartitionName|Default|DefaultTime|MaxTime|State|MaxMemPerNode)=\S+'
 scontrol show node "$node" | grep -oE '\b(NodeName|CPUTot|RealMemory|CfgTRES)=\S+'
 scontrol show config | grep -E '^MinJobAge'
