@@ -94,9 +94,7 @@ def judge(
     yield "nothing dies but by the kills", [
         death for death in scheduler.lines("deaths") if death.split()[1] not in ("0", "-9")
     ] + re.findall(r".*(?:Assertion|Sanitizer|runtime error).*", scheduler.logs())
-    yield "no daemon fails to start", [
-        line for line in scheduler.lines("state/startup.log") if not line.startswith("crash point")
-    ]
+    yield "no daemon fails to start", scheduler.start_failures()
     if root.name == "trees":  # without cgroups; the folder itself stays
         yield "no tree is left", [str(tree) for tree in root.iterdir() if tree.is_dir()]
     else:

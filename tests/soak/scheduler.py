@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -52,9 +53,6 @@ class Scheduler:
         (self.state / "cgsched.conf").write_text(
             SETTINGS.format(ends=shlex.quote(str(folder / "ends")))
         )
-        # Without cgroups, the first daemon would otherwise say so where failures to start are looked for.
-        (self.state / "trees").mkdir()
-        (self.state / "trees" / "told").write_text("\0")
         (folder / "ends").mkdir()
         (folder / "deaths").touch()
         (folder / "ledger").touch()
@@ -106,6 +104,11 @@ class Scheduler:
 
     def lines(self, name: str) -> list[str]:
         return (self.folder / name).read_text().splitlines()
+
+    def start_failures(self) -> list[str]:
+        """What daemons said before they served, but for crashes and the two-line notice of a lack of cgroups."""
+        text = (self.state / "startup.log").read_text()
+        return re.sub(r"(?m)^(crash point.*|tasks get no cgroups.*\n.*)\n", "", text).splitlines()
 
     def reported_ends(self) -> set[tuple[int, str]]:
         """Each id and state that the on-end hook got. A run that a daemon left may be unfinished."""
