@@ -50,7 +50,7 @@ static int carry_out(const SlurmCall *call, Verb verb, const Ids *unfinished, co
                      Error *error) {
     _cleanup_options_ cgsched_options *request = xoptions(NULL);
     if (verb == VERB_HOLD) /* one that has started meanwhile must not be frozen */
-        cgsched_options_set(request, "state", "waiting,ready");
+        cgsched_options_set(request, "state", "waiting,ready,paused");
     if (verb == VERB_HOLD || verb == VERB_SUSPEND)
         return job_change(call, cgsched_pause, request, unfinished, error);
     if (verb == VERB_RELEASE || verb == VERB_RESUME)

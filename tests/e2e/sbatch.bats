@@ -302,3 +302,13 @@ stopping'
     contains "$(<out.1)" "6 $SLURM_PATH/srun "
     equal "$(<out.2)" "$(<out.1)"
 }
+
+@test "an administrator's hold binds an owner who had held the job first" {
+    share
+    as "$ANN" sbatch --hold --wrap true
+    scontrol hold 1
+    run -1 as "$ANN" scontrol release 1
+    equal "$(squeue -h -o %T)" PENDING
+    scontrol release 1
+    as "$ANN" wait 1
+}
