@@ -1,5 +1,7 @@
 /* The end of an attempt, and what becomes of its task: done, failed, cancelled, or run again. */
 
+#include <signal.h>
+
 #include "daemon/core/accounting.h"
 #include "daemon/core/actor.h"
 #include "daemon/core/attempt.h"
@@ -101,7 +103,8 @@ static void decide(Core *core, const Attempt *attempt, const Ending *ending, Tas
         VECTOR_PUSH(&core->garbage, (Garbage){attempt->id, attempt->uid, 0, attempt->number});
     if (task->extra && !list_is_empty(&task->extra->children))
         VECTOR_PUSH(&core->unsettled.parents, task);
-    if (attempt->unneeded && !attempt->requeue) {
+    /* One that had to be killed may have been saving its state. */
+    if (attempt->unneeded && !attempt->requeue && outcome->signal != SIGKILL) {
         task_finish_unneeded(core, task);
         return;
     }

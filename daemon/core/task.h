@@ -10,7 +10,7 @@ void task_set_state(Core *core, Task *task, State state);
 
 /* Ends a task whose outcome is filled in. */
 void task_finish(Core *core, Task *task, State state);
-/* The same for a worker that has served its purpose. It is done, however its process ended. */
+/* The same for a worker that has served its purpose. It is done, whatever its exit status. */
 void task_finish_unneeded(Core *core, Task *task);
 /* Ends a task that has no attempt. The message may be NULL. */
 void task_end_unstarted(Core *core, Task *task, Reason reason, TaskId cause, const char *message);

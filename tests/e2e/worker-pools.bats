@@ -208,6 +208,14 @@ TaskFailed exit 6"
     contains "$output" "a worker of its own"
 }
 
+@test "an idle worker that has to be killed is cancelled, not done" {
+    cgsched actor start slow --protocol task --grace 10ms -- \
+        sh -c 'trap "" TERM; exec "$0"' "$BUILD_DIR/tests/programs/call-worker"
+    equal "$(cgsched call slow =ready)" ready
+    cgsched actor stop slow
+    equal "$(field 1 state) $(field 1 signal)" "cancelled 9"
+}
+
 # share_pool SETTING...: a shared scheduler, on which Ann has a pool.
 share_pool() {
     share "$@"
