@@ -17,7 +17,7 @@ test-slurm: all $(SLURM_LAUNCHERS) | $(SETUP) ## test --on slurm against private
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(SLURM_LAUNCHERS)
 
 # The programs are built again in the root, as its libraries are not this machine's.
-SLURM_ROOT_PACKAGES = $(sort $(filter gcc lib%,$(PACKAGES)) $(PACKAGES_test-slurm) \
+SLURM_ROOT_PACKAGES = $(sort $(filter gcc lib% pkgconf,$(PACKAGES)) $(PACKAGES_test-slurm) \
 	bats jq make procps systemd)
 
 test-slurm-new: | $(SETUP) ## as test-slurm, against Slurm 24.11, in a Debian 13 root (as root)
