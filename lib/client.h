@@ -96,6 +96,8 @@ static inline int client_no_memory(cgsched_client *client) {
 
 /* connection.c */
 /* Connects, sends, reads answers and expires calls, as far as that is possible without blocking. */
+void connection_work(cgsched_client *client);
+/* The same, and then client_arm(). */
 void connection_advance(cgsched_client *client);
 /* When connection_advance() is next due, if the socket stays silent. */
 usec_t connection_due(const cgsched_client *client);

@@ -289,7 +289,7 @@ static bool process_bus(cgsched_client *client) {
     }
 }
 
-void connection_advance(cgsched_client *client) {
+void connection_work(cgsched_client *client) {
     if (!client->bus &&
         (client->starter.pid > 0 || connect_due(client) <= clock_now(CLOCK_MONOTONIC)))
         connect_now(client);
@@ -297,6 +297,10 @@ void connection_advance(cgsched_client *client) {
         on_lost(client);
     expire_calls(client);
     stall_check(client);
+}
+
+void connection_advance(cgsched_client *client) {
+    connection_work(client);
     client_arm(client);
 }
 

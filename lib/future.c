@@ -180,7 +180,7 @@ int cgsched_future_wait(cgsched_future *future, const cgsched_record **ret) {
 
 int cgsched_process(cgsched_client *client) {
     do
-        connection_advance(client);
+        connection_work(client);
     while (stream_advance(client->stream));
     client->wake_caller = false;
     client_arm(client);
