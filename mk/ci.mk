@@ -5,7 +5,7 @@ CI_GUEST := test-vm test-deb
 # These only compute, and run at the lowest priority. The first build or install what suites use, and
 # so end before those begin; the others take what time is left over until the end.
 CI_BESIDE_GUEST = sanitize-programs fuzz-programs warnings ruff
-CI_BACKGROUND = sim $(filter-out $(CI_BESIDE_GUEST),$(LINTS))
+CI_BACKGROUND = test-sim $(filter-out $(CI_BESIDE_GUEST),$(LINTS))
 # The other suites run two at a time, so the longest comes first.
 CI_FIRST := test-sanitize
 

@@ -26,7 +26,7 @@ SLOW_TESTS := $(patsubst %,tests/e2e/%.bats,quotas measuring gpu-faults timeouts
 LONGEST_TESTS := $(patsubst %,tests/e2e/%.bats,cancellation graph results keeper)
 QUICK_TESTS := $(LONGEST_TESTS) $(SIMULATION) tests/layers.py \
 	$(filter-out $(SLOW_TESTS) $(LONGEST_TESTS),$(wildcard tests/e2e/*.bats)) $(UNIT_TESTS)
-TESTS ?= $(if $(SANITIZE),$(SLOW_TESTS)) $(QUICK_TESTS)
+TESTS ?= $(QUICK_TESTS)
 
 # Plain `make test` builds on all cores. With further goals, that would run their suites side by side.
 ifeq ($(MAKELEVEL) $(filter-out setup,$(MAKECMDGOALS)),0 test)
@@ -36,7 +36,7 @@ endif
 # systemd is there for busctl.
 PACKAGES += bats git jq libcmocka-dev procps python3 sqlite3 systemd tzdata
 
-.PHONY: test test-slow test-archived test-sanitize test-programs sanitize-programs
+.PHONY: test test-slow test-archived test-sanitize test-sanitize-slow test-programs sanitize-programs
 test: test-programs ## run the unit tests, the simulation and most end-to-end tests
 	BUILD_DIR=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) tests/run $(TESTS)
 
@@ -45,8 +45,12 @@ test-slow: test-programs ## run the end-to-end tests that test leaves out
 	BUILD_DIR=$(abspath $(BUILD)) tests/run $(SLOW_TESTS)
 
 SANITIZED := SANITIZE=1 BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g1'
-test-sanitize: | $(SETUP) ## run test and test-slow, built with ASan and UBSan
+test-sanitize: | $(SETUP) ## run test, built with ASan and UBSan
 	$(MAKE) test $(SANITIZED)
+
+LONG_SUITES += test-sanitize-slow
+test-sanitize-slow: | $(SETUP) ## run test-slow, built with ASan and UBSan
+	$(MAKE) test $(SANITIZED) TESTS='$(SLOW_TESTS)'
 
 sanitize-programs: | $(SETUP)
 	$(MAKE) test-programs $(SANITIZED)
