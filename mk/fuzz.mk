@@ -31,7 +31,8 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/cli.a $(TEST_ARCHIVES)
 # Nothing refers to a command: the linker gathers them.
 $(BUILD)/fuzzers/steps $(BUILD)/fuzzers/words: $(call objects,$(wildcard cli/commands/*.c))
 $(BUILD)/fuzzers/values: $(call objects,cli/top/filter.c)
+$(BUILD)/fuzzers/programs: $(call objects,stamp/programs.c)
 
 # These answer the library's calls themselves.
 $(BUILD)/fuzzers/results $(BUILD)/fuzzers/sbatch: private ALL_LDFLAGS += -Wl,--wrap=cgsched_list_each
-$(BUILD)/fuzzers/sbatch: private ALL_LDFLAGS += -Wl,--wrap=cgsched_list,--wrap=cgsched_queues
+$(BUILD)/fuzzers/sbatch: private ALL_LDFLAGS += -Wl,--wrap=cgsched_list,--wrap=cgsched_queues,--wrap=cgsched_set

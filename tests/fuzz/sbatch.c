@@ -13,20 +13,31 @@
 #include "tests/fuzz/fuzz.h"
 
 /* The linker puts these in the place of the library's calls, so that no scheduler is asked. Every
- * id is that of a task in the array 5 to 7, which has the indexes 1 to 3. There is no queue. */
-cgsched_operation __wrap_cgsched_list;
+ * id is that of a pending task in the array 5 to 7, which has the indexes 1 to 3. There is no
+ * queue. */
+cgsched_operation __wrap_cgsched_list, __wrap_cgsched_set;
 typeof(cgsched_list_each) __wrap_cgsched_list_each;
 typeof(cgsched_queues) __wrap_cgsched_queues;
 
 int __wrap_cgsched_list(_unused_ cgsched_client *client, _unused_ const cgsched_options *request,
                         cgsched_record **ret) {
-    _cleanup_dict_ Dict task = {0}, tasks = {0}, reply = {0};
+    _cleanup_dict_ Dict limits = {0}, task = {0}, tasks = {0}, reply = {0};
+    dict_add_uint(&limits, "time", 3600);
+    dict_add_dict(&task, "limits", &limits);
+    dict_add_uint(&task, "id", 5);
+    dict_add_string(&task, "state", "ready");
     dict_add_uint(&task, "batch", 5);
     dict_add_uint(&task, "batch_size", 3);
     dict_add_string(&task, "array", "1-3");
     dict_push(&tasks, &task);
     dict_add_array(&reply, "tasks", &tasks);
     return record_new(&reply, ret);
+}
+
+int __wrap_cgsched_set(_unused_ cgsched_client *client, const cgsched_options *request,
+                       _unused_ cgsched_record **ret) {
+    assert(cgsched_options_has(request, "ids"));
+    return 0;
 }
 
 int __wrap_cgsched_list_each(_unused_ cgsched_client *client,
@@ -94,6 +105,12 @@ static void check_lists(const SlurmCall *call, char *text) {
     scontrol_show(call, (char *[]){(char[]){"hostnames"}, text, NULL}, &(Error){0});
 }
 
+static void check_update(const SlurmCall *call, char *text) {
+    Error error = {0};
+    assert(scontrol_update(call, (char *[]){(char[]){"JobId=5"}, text, NULL}, &error) >= 0 ||
+           *error.message);
+}
+
 /* Working out the shape asks the scheduler only for "all" of something. */
 static void check_request(const SlurmCall *call) {
     static const char *const sizes[] = {"mem", "mem-per-cpu", "mem-per-gpu"};
@@ -128,6 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check_file_pattern(call.given.items[i].value);
         check_formats(call.given.items[i].value);
         check_lists(&call, call.given.items[i].value);
+        check_update(&call, call.given.items[i].value);
     }
     check_request(&call);
     return 0;

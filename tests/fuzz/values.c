@@ -1,7 +1,9 @@
 /* The parsers of one word or line, those of the kernel's texts, and the escaping of users' text. */
 
 #include <signal.h>
+#include <sys/prctl.h>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "cgroup/tree.h"
 #include "cli/args/moment.h"
@@ -64,6 +66,14 @@ static void parse_proc_files(const char *text) {
         assert(client.memory == GPU_UNKNOWN || client.memory >= 0);
 }
 
+/* A process chooses its name, which stands among the numbers of /proc/PID/stat. */
+static void parse_own_stat(const char *name) {
+    ProcessStat stat;
+    assert(prctl(PR_SET_NAME, name) == 0 && process_read_stat(getpid(), &stat) >= 0);
+    assert(stat.parent == getppid() && !stat.is_stopped);
+    assert(strncmp(stat.name, name, sizeof(stat.name) - 1) == 0);
+}
+
 static void escape(const char *text, size_t size) {
     _cleanup_buffer_ Buffer printable = {0}, utf8 = {0};
     text_append_utf8(&utf8, text, size);
@@ -84,6 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     parse_ids(text);
     parse_top_filter(text);
     parse_proc_files(text);
+    parse_own_stat(text);
     parse_states(text, &(unsigned){0}, &(Error){0});
     parse_counted(text, &name, &(uint64_t){0}, &(Error){0});
     escape((const char *)data, size);
