@@ -72,12 +72,12 @@ is_in_state() {
     [[ $(record "$1" "$2" .state) == "$3" ]]
 }
 
-# follow_manual TEXT [SED-SCRIPT]: runs the block of commands in the administrator's guide that has
-# the text.
+# follow_manual TEXT [SED-SCRIPT]: runs the block of commands that has the text, in the page $MANUAL
+# of docs/ or else in the administrator's guide.
 follow_manual() {
     local block
     block=$(awk -v RS='```' -v text="$1" 'sub(/^sh\n/, "") && index($0, text)' \
-        /src/docs/guides/administration.md | sed -e 's/sudo //g' -e "${2:-}")
+        "/src/docs/${MANUAL:-guides/administration.md}" | sed -e 's/sudo //g' -e "${2:-}")
     [[ -n $block ]]
     bash -ec "$block"
 }
