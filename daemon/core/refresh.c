@@ -5,19 +5,11 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/ready.h"
 #include "daemon/core/recurrence.h"
+#include "daemon/core/result.h"
 
 int result_rebuild(Core *core, Task *task, Error *error) {
-    const char *why = NULL;
-    if (task->forgotten)
-        why = "the task has been cleaned away";
-    else if (task_batch(task)->temporary && !task_batch(task)->pure)
-        why = "it was temporary, and the program that made it has let go of it";
-    else if (task->spec->need.executor_kind == EXECUTOR_STORED)
-        why = "it was put, so no command makes it";
-    else if (!task_batch(task)->pure || task_batch(task)->foreground)
-        why = "the task was not submitted with --pure, so it is not run again unasked";
-    else if (core->halting)
-        why = "the scheduler is halting";
+    const char *why =
+        result_rebuild_obstacle(task) ?: (core->halting ? "the scheduler is halting" : NULL);
     if (why)
         return error_set(error, ERROR_RESULT_GONE,
                          "the result of task %" PRIu64 " is gone and cannot be rebuilt: %s",
@@ -31,25 +23,17 @@ int result_rebuild(Core *core, Task *task, Error *error) {
 /* Whether all the task's inputs are there. If not, it has set about rebuilding them, or has ended
  * the task. */
 static bool gather_inputs(Core *core, Task *task) {
-    _cleanup_ids_ Ids inputs = {0};
-    bool complete = true;
-    graph_prerequisites(task, EDGES_INPUT, &inputs);
-    SPAN_FOREACH (span, core, &inputs) {
-        if (span.batch->n_gone + span.batch->n_forgotten == 0)
-            continue;
-        for (TaskId id = span.range.first; id <= span.range.last; id++) {
-            Task *input = batch_task(span.batch, id);
-            if (!input->forgotten && !(task_result(input) && task_result(input)->gone))
-                continue;
-            Error error;
-            complete = false;
-            if (result_rebuild(core, input, &error) < 0) {
-                task_end_unstarted(core, task, REASON_DEPENDENCY, id, error.message);
-                return false;
-            }
+    _cleanup_vector_ Tasks missing = {0};
+    result_find_missing_inputs(core, task, EDGES_INPUT, &missing);
+    for (size_t i = 0; i < missing.n; i++) {
+        Error error;
+        if (result_rebuild(core, missing.items[i], &error) < 0) {
+            task_end_unstarted(core, task, REASON_DEPENDENCY, task_id(missing.items[i]),
+                               error.message);
+            return false;
         }
     }
-    return complete;
+    return missing.n == 0;
 }
 
 /* Ends a call whose actor or worker has stopped, and says whether it did. */

@@ -102,6 +102,34 @@ bool result_is_being_read(const Task *task) {
     return task->state == STATE_DONE && any_consumer(task, has_attempt);
 }
 
+const char *result_rebuild_obstacle(const Task *task) {
+    const Batch *batch = task_batch(task);
+    if (task->forgotten)
+        return "the task has been cleaned away";
+    if (batch->temporary && !batch->pure)
+        return "it was temporary, and the program that made it has let go of it";
+    if (task->spec->need.executor_kind == EXECUTOR_STORED)
+        return "it was put, so no command makes it";
+    if (!batch->pure || batch->foreground)
+        return "the task was not submitted with --pure, so it is not run again unasked";
+    return NULL;
+}
+
+void result_find_missing_inputs(Core *core, const Task *task, unsigned kinds, Tasks *missing) {
+    _cleanup_ids_ Ids inputs = {0};
+    graph_prerequisites(task, kinds, &inputs);
+    ids_normalize(&inputs);
+    SPAN_FOREACH (span, core, &inputs) {
+        if (span.batch->n_gone + span.batch->n_forgotten == 0)
+            continue;
+        for (TaskId id = span.range.first; id <= span.range.last; id++) {
+            Task *input = batch_task(span.batch, id);
+            if (input->forgotten || (task_result(input) && task_result(input)->gone))
+                VECTOR_PUSH(missing, input);
+        }
+    }
+}
+
 /* Whether its producer could run again: no input, however far back, may be gone for good. */
 static bool can_come_back(const Task *task) {
     _cleanup_vector_ VECTOR(const Task *) rerun = {0};

@@ -15,6 +15,11 @@ void core_result_gone(Core *core, Task *task);
 void core_result_used(Core *core, Task *task);
 /* Runs the producer of a result that is gone again; ERROR_RESULT_GONE if it is not pure. */
 int core_result_rebuild(Core *core, Task *task, Error *error);
+/* Why a result that is gone is not rebuilt, as a clause; NULL if it is. */
+const char *result_rebuild_obstacle(const Task *task);
+/* Appends, once each, the task's inputs by edges of these kinds that are cleaned or whose results
+ * are gone. */
+void result_find_missing_inputs(Core *core, const Task *task, unsigned kinds, Tasks *missing);
 
 /* Gives a task a copy of a result. */
 void result_set(Core *core, Task *task, const Result *from);

@@ -121,6 +121,37 @@ static int check_room(Core *core, const Ids *ids, Error *error) {
     return batches_check_revival(&tasks, error);
 }
 
+static int refuse_lost_input(const Task *task, const Task *input, Error *error) {
+    _cleanup_free_ char *fix =
+        input->forgotten || retry_obstacle(input)
+            ? xasprintf("leave task %" PRIu64 " out of the retry, or clean it", task_id(task))
+            : xasprintf("name task %" PRIu64 " in the retry too", task_id(input));
+    return error_set(error, ERROR_CONFLICT,
+                     "task %" PRIu64 " would lose its result and fail, as its input from task "
+                     "%" PRIu64 " is gone: %s\n%s",
+                     task_id(task), task_id(input), result_rebuild_obstacle(input), fix);
+}
+
+/* A retry discards a task's result at once, so the task must be able to make another. */
+static int check_inputs(Core *core, const Ids *ids, Error *error) {
+    const Batch *batch = NULL;
+    TASK_FOREACH (task, core, ids) {
+        if (!task_result(task) || task_result(task)->gone)
+            continue;
+        /* The tasks of a batch share all inputs but those of --input-each. */
+        bool is_first = TAKE(batch, task_batch(task)) != task_batch(task);
+        _cleanup_vector_ Tasks missing = {0};
+        result_find_missing_inputs(core, task, is_first ? EDGES_INPUT : 1U << EDGE_INPUT_EACH,
+                                   &missing);
+        for (size_t i = 0; i < missing.n; i++) {
+            const Task *input = missing.items[i];
+            if (result_rebuild_obstacle(input) && !ids_contains(ids, task_id(input)))
+                return refuse_lost_input(task, input, error);
+        }
+    }
+    return 0;
+}
+
 int core_retry_check(Core *core, Ids *ids, Error *error) {
     _cleanup_ids_ Ids able = {0};
     const Task *unable = NULL;
@@ -146,5 +177,5 @@ int core_retry_check(Core *core, Ids *ids, Error *error) {
 
     ids_clear(ids);
     *ids = TAKE(able, (Ids){0});
-    return check_room(core, ids, error);
+    return check_inputs(core, ids, error) ?: check_room(core, ids, error);
 }

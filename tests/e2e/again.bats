@@ -85,6 +85,41 @@ all_are_archived() {
     run -2 cgsched set -e A=b 7
 }
 
+@test "a retry is refused if it would discard a result that cannot be made again" {
+    settings 'history-cache = 0'
+    cgsched submit --shell 'echo a >"$CGSCHED_RESULT"'
+    cgsched submit --array 1-2 --shell 'echo b{} >"$CGSCHED_RESULT"'
+    cgsched submit --array 1-2 --input 1 --input-each 2-3 --shell \
+        'cat "$CGSCHED_INPUT_0" "$CGSCHED_INPUT_1" | sort | xargs >"$CGSCHED_RESULT"'
+    cgsched wait 4-5
+    cgsched clean 3
+    wait_until all_are_archived
+    for request in 5 4-5 '--downstream 1'; do
+        # shellcheck disable=SC2086 # the words are arguments
+        run -2 cgsched retry $request
+        contains "$output" 'task 5 would lose its result and fail, as its input from task 3 is gone'
+    done
+    equal "$(field 1 attempt) $(field 4 attempt) $(cgsched fetch 5)" '1 1 a b2'
+
+    cgsched clean 5
+    equal "$(cgsched retry --downstream 1)" 1,4
+    equal "$(cgsched fetch 4)" 'a b1'
+}
+
+@test "a retry goes ahead if a missing input is pure, or is retried with it" {
+    cgsched submit --pure --shell 'seq 300000 >"$CGSCHED_RESULT"'
+    cgsched submit --shell 'seq 200000 >"$CGSCHED_RESULT"'
+    cgsched submit --input 1,2,1 --shell 'xargs cat <"$CGSCHED_INPUTS" | wc -l >"$CGSCHED_RESULT"'
+    cgsched wait 3
+    cgsched evict 1
+    rm "$CGSCHED_DIR/data/$UID/results/000/2.1"
+    run -1 cgsched fetch 2
+    run -2 cgsched retry 3
+    contains "$output" 'name task 2 in the retry too'
+    cgsched retry 2-3
+    equal "$(cgsched fetch 3) $(field 1 attempt) $(field 3 attempt)" '800000 2 2'
+}
+
 @test "a task that has ended shows the limits that it ran with, until a retry takes those of a set" {
     settings 'history-cache = 0'
     limits() { cgsched list --json 1-2 | jq -c 'map([.limits.cpus, .priority, .group])'; }
