@@ -136,7 +136,7 @@ static bool use_task(void *userdata, const Span *span) {
     const Task *task = batch_task(span->batch, span->range.first);
     if (task->forgotten || !call->peer)
         return false;
-    own->result = span->batch->owner->uid == call->caller.credentials.uid || call->caller.is_admin
+    own->result = batch_is_open_to(span->batch, &call->caller)
                       ? own->use(call, task)
                       : error_set(&call->error, ERROR_ACCESS_DENIED,
                                   "task %" PRIu64 " belongs to another user", span->range.first);

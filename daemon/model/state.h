@@ -79,6 +79,12 @@ typedef struct Caller {
     Attempt *attempt; /* that the calling process belongs to; or NULL */
 } Caller;
 
+/* Whether the reader may see what the batch's tasks have printed or found. NULL stands for the
+ * daemon. */
+static inline bool batch_is_open_to(const Batch *batch, const Caller *reader) {
+    return !reader || reader->is_admin || reader->credentials.uid == batch->owner->uid;
+}
+
 typedef enum EventKind {
     EVENT_CHANGED,
     EVENT_ENDED,

@@ -218,10 +218,6 @@ void core_explain(const Core *core, const Task *task, Buffer *out) {
         explain_ready(core, task, out);
 }
 
-bool task_is_open_to(const Task *task, const Caller *reader) {
-    return !reader || reader->is_admin || reader->credentials.uid == task_batch(task)->owner->uid;
-}
-
 /* The message of a call or a worker can quote the worker's error, or its stray output. */
 void core_explain_to(const Core *core, const Task *task, const Caller *reader, Buffer *out) {
     bool backs_off = task->state == STATE_WAITING && task->extra && task->extra->retry_at > 0;
@@ -229,7 +225,7 @@ void core_explain_to(const Core *core, const Task *task, const Caller *reader, B
     bool may_quote = task->spec->actor && dict_has(task_detail(task), "message") &&
                      (backs_off || (task->state == STATE_FAILED &&
                                     (reason == REASON_EXIT || reason == REASON_LOST)));
-    if (may_quote && !task_is_open_to(task, reader))
+    if (may_quote && !batch_is_open_to(task_batch(task), reader))
         buffer_puts(out, "it failed; only its owner can see the error");
     else
         core_explain(core, task, out);

@@ -7,6 +7,3 @@
 void core_explain(const Core *core, const Task *task, Buffer *out);
 /* The same, without what the task's program has said, unless the reader may read its logs. */
 void core_explain_to(const Core *core, const Task *task, const Caller *reader, Buffer *out);
-
-/* Whether the reader may see what the task has printed or found. NULL stands for the daemon. */
-bool task_is_open_to(const Task *task, const Caller *reader);

@@ -301,7 +301,7 @@ static void describe_detail(const View *view, Dict *out) {
     const Attempt *attempt = view->task->attempt;
     /* These name variables, and files that only the owner may be able to find. */
     static const char *const private_keys[] = {"changed", "unrecorded", STAMP_REAL_WRITES, NULL};
-    bool is_open = task_is_open_to(view->task, view->reader);
+    bool is_open = batch_is_open_to(view->batch, view->reader);
     const Dict *sources[] = {&view->live.detail, task_detail(view->task)};
     for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
         DICT_FOREACH (entry, sources[i])

@@ -32,8 +32,7 @@ static void describe_end(Call *call, Task *task, Dict *item) {
 static bool describe(Call *call, TaskId id, Dict *item) {
     Task *task;
     int r = core_lookup(call->core, id, &task, &call->error);
-    if (r >= 0 && task_batch(task)->owner->uid != call->caller.credentials.uid &&
-        !call->caller.is_admin)
+    if (r >= 0 && !batch_is_open_to(task_batch(task), &call->caller))
         r = error_set(&call->error, ERROR_ACCESS_DENIED, "task %" PRIu64 " belongs to another user",
                       id);
     dict_add_uint(item, "id", id);

@@ -171,8 +171,8 @@ static bool add_fetched(void *userdata, const Span *span) {
     TaskId *foreign = call->state;
     IdRange matches;
     bool goes_on = call_add_matches(call, span);
-    if (*foreign == 0 && span->batch->owner->uid != call->caller.credentials.uid &&
-        !call->caller.is_admin && ids_next_range(&call->ids, span->range.first, false, &matches))
+    if (*foreign == 0 && !batch_is_open_to(span->batch, &call->caller) &&
+        ids_next_range(&call->ids, span->range.first, false, &matches))
         *foreign = matches.first;
     return goes_on;
 }

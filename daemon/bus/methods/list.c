@@ -4,7 +4,6 @@
 #include "daemon/core/graph.h"
 #include "daemon/core/task.h"
 #include "daemon/files/small-results.h"
-#include "daemon/query/explain.h"
 #include "daemon/query/record.h"
 
 /* These keep a page from stalling the loop, or exceeding a broker's limit on message size. */
@@ -80,7 +79,7 @@ static void add_data(Call *call, const Task *task, Dict *record) {
     Page *page = call->state;
     const Result *result = task_result(task);
     if (!result || result->gone || result->size > LIMIT_LISTED_RESULT_BYTES ||
-        !task_is_open_to(task, &call->caller))
+        !batch_is_open_to(task_batch(task), &call->caller))
         return;
     if (result->embedded) {
         dict_add_bytes(record, "data", buffer_string(&result->bytes), result->bytes.size);
