@@ -23,7 +23,9 @@ scheduler_setup() {
     export CGSCHED_DIR=$BATS_TEST_TMPDIR/scheduler
     # Programs that run unseen, such as a task's, leave their reports here too.
     export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}log_path=$BATS_TEST_TMPDIR/sanitizer
-    export UBSAN_OPTIONS=${UBSAN_OPTIONS:+$UBSAN_OPTIONS:}print_stacktrace=1:log_path=$BATS_TEST_TMPDIR/sanitizer
+    # Beside ASan, GCC's UBSan writes its report to stderr, and only its summary to the file.
+    export UBSAN_OPTIONS=${UBSAN_OPTIONS:+$UBSAN_OPTIONS:}print_stacktrace=1:print_summary=1
+    UBSAN_OPTIONS+=:log_path=$BATS_TEST_TMPDIR/sanitizer
     unset CGSCHED_DRIVER NO_COLOR
     BACKGROUND_PIDS=()
     mkdir "$BATS_TEST_TMPDIR/work"
@@ -33,7 +35,7 @@ scheduler_setup() {
 
 # Halts the scheduler, and fails if that fails or anything was reported on the way.
 scheduler_teardown() {
-    local pid report failed=0
+    local pid failed=0
     for pid in "${BACKGROUND_PIDS[@]}"; do
         if [[ $(jobs -pr) =~ (^|[[:space:]])$pid($|[[:space:]]) ]]; then
             kill -KILL "$pid" 2>/dev/null || true
@@ -43,16 +45,14 @@ scheduler_teardown() {
         timeout "$PATIENCE" cgsched halt --force >/dev/null || failed=1
     fi
 
-    for report in "$BATS_TEST_TMPDIR"/sanitizer.*; do
-        if [[ -s $report ]]; then
-            cat "$report"
-            failed=1
-        fi
-    done
-    if grep -qsE 'Sanitizer|runtime error:|Assertion .* failed' "$CGSCHED_DIR"/*.log; then
+    # A sanitizer's file need not hold a finding. A process that is killed while it checks for leaks
+    # at its exit leaves a remark there, such as "Unable to get registers from thread 7".
+    if grep -qsE 'Sanitizer|runtime error:|Assertion .* failed' \
+        "$BATS_TEST_TMPDIR"/sanitizer.* "$CGSCHED_DIR"/*.log; then
         failed=1
     fi
     if ((failed)) || [[ -z ${BATS_TEST_COMPLETED:-} ]]; then
+        cat "$BATS_TEST_TMPDIR"/sanitizer.* 2>/dev/null || true
         tail -n 60 "$CGSCHED_DIR"/*.log 2>/dev/null || true
     fi
     return "$failed"
