@@ -142,6 +142,14 @@ static void blame_disk(const Location *location, Error *error) {
         error_prefix(error, "the disk of %s %s: ", location->state, disk_fault_text(fault));
 }
 
+/* Returns the exit status of a mode that only prints: `status`, unless its output was lost. */
+static int finish_output(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    perror("cgschedd: cannot write the output");
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
     Arguments arguments = {0};
     if (!parse_arguments(argc, argv, &arguments)) {
@@ -150,16 +158,16 @@ int main(int argc, char **argv) {
     }
     if (arguments.help || arguments.version) {
         fputs(arguments.help ? usage : "cgschedd " CGSCHED_VERSION "\n", stdout);
-        return EXIT_SUCCESS;
+        return finish_output(EXIT_SUCCESS);
     }
 
     _cleanup_(location_clear) Location location = {0};
     Error error;
     int report_fd = -1, r = find_location(&arguments, &location, &error);
     if (r >= 0 && arguments.doctor)
-        return doctor_run(&location, arguments.json);
+        return finish_output(doctor_run(&location, arguments.json));
     if (r >= 0 && arguments.check)
-        return doctor_check_settings(&location);
+        return finish_output(doctor_check_settings(&location));
     arguments.shared |= r >= 0 && instance_was_shared(&location);
     if (r >= 0 && arguments.background)
         r = report_fd = instance_detach(&error);

@@ -455,7 +455,7 @@ int doctor_run(const Location *location, bool json) {
     settings_clear(&doctor.settings);
     buffer_clear(&doctor.parent);
     free(doctor.probe);
-    return fflush(stdout) != 0 || doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return doctor.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int doctor_check_settings(const Location *location) {

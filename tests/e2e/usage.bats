@@ -98,6 +98,10 @@ refused() {
 @test "output that cannot be written is an error" {
     run -125 sh -c 'cgsched info >/dev/full'
     contains "$output" "No space left"
+    for command in 'cgsched doctor' 'cgsched doctor --json' 'cgsched reload --check' 'cgschedd --help'; do
+        run -1 sh -c "$command >/dev/full"
+        contains "$output" "cannot write the output: No space left"
+    done
 }
 
 @test "a task on Slurm starts no daemon on its node" {
