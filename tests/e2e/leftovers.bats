@@ -12,7 +12,8 @@ idler() {
 }
 
 has_no_main_process() {
-    [[ $(field "$1" 'pid') == null && $(field "$1" state) == running ]]
+    # Both come from one record, as a task that has yet to start has no pid either.
+    [[ $(field "$1" 'pid, .state' | xargs) == "null running" ]]
 }
 
 @test "a task ends, and its dependent starts, only when what it left has finished" {

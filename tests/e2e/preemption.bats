@@ -158,8 +158,10 @@ END
 }
 
 @test "--signal warns only the main process before the time limit" {
-    cgsched submit --time 1h --signal B:USR1@3599.5 --shell \
-        "trap 'echo >warned' USR1; (trap 'echo >wrong' USR1; $GATE) & $BEGIN; $GATE; wait"
+    cgsched submit --time 2h --signal B:USR1@3599.5 --shell \
+        "trap 'echo >warned' USR1; (trap 'echo >wrong' USR1; $BEGIN; $GATE) & $GATE; wait"
+    started 1
+    cgsched set --time 1h 1 # brings the warning forward, now that both traps are set
     wait_for_file warned
     release 1
     cgsched wait 1
@@ -174,7 +176,13 @@ END
 }
 
 @test "--signal reaches a task in the foreground" {
-    run -3 cgsched run --time 1h --signal USR1@3599.5 --shell "trap 'exit 3' USR1; $GATE"
+    run -$((128 + $(kill -l USR1))) cgsched run --time 1h --signal USR1@3599.5 sleep 999
+    contains "$output" "after the warning of its time limit"
+
+    background cgsched run --time 2h --signal USR1@3599.5 --shell "trap 'exit 3' USR1; $BEGIN; $GATE"
+    started 2
+    cgsched set --time 1h 2
+    exit_code_is "$!" 3
 }
 
 @test "a task in the foreground that is pre-empted fails, and says so" {

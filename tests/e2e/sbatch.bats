@@ -105,6 +105,7 @@ script() {
     sbatch job.sh
     wait_for_file began1
     wait_for_file began2
+    wait_for_state 2 running
     scancel 1
     cgsched set --linger 0 2
     scancel --batch -s KILL 2
@@ -172,8 +173,8 @@ script() {
 }
 
 @test "scontrol changes the pending elements of an array that has begun" {
-    sbatch -a 1-3%1 --wrap 'echo >began; sleep 999'
-    wait_for_file began
+    sbatch -a 1-3%1 --wrap 'sleep 999'
+    wait_for_state 1 running
     run -1 scontrol update JobId=3 StartTime=now+1day
     contains "$output" 'no longer pending'
     equal "$(squeue -h -S i -o '%K %r' | xargs)" '1 None 2-3%1 BeginTime'

@@ -31,10 +31,16 @@ screen_has() {
     screen_do capture-pane -p | grep -Eq -- "$1"
 }
 
+# at_prompt NAME: that shell's prompt is the last text, so the shell has the terminal again.
+at_prompt() {
+    [[ $(screen_do capture-pane -p) == *"$1>" ]]
+}
+
 @test "the list fits the terminal, in colour unless NO_COLOR is set" {
     cgsched submit --hold -n 長い名前の仕事です -- echo "$(seq -s ' ' 100)"
     type_line 'cgsched; echo "end $?"'
     wait_until screen_has '^end 0'
+    wait_until at_prompt outer
     equal "$(screen_do capture-pane -p | grep -c .)" "$(screen_do capture-pane -pJ | grep -c '[^ ]')"
     screen_has '1 +paused.*…'
     contains "$(screen_do capture-pane -pe)" $'\e[35m'
@@ -101,6 +107,7 @@ screen_has() {
     wait_for_state 2 paused
     type_line 'mistyped'
     wait_until screen_has 'not found'
+    wait_until at_prompt inner
     screen_do send-keys C-d
     wait_until screen_has '^shell 127'
     state_is 2 paused
@@ -139,6 +146,7 @@ terminal_is_raw() {
     wait_until terminal_is_raw
     screen_do send-keys C-c
     wait_for_state 1 cancelled
+    wait_until at_prompt outer
     type_line 'echo "back $?"'
     wait_until screen_has '^back 130'
     [[ ! -e next ]]
@@ -202,6 +210,7 @@ has_been_sampled() {
 @test "srun --pty gives rank 0 a terminal, and other ranks get what is typed only in the foreground" {
     type_line "cgsched srun -O -n 2 --pty sh -c 'echo rank\$SLURM_PROCID \$(stty size)'"
     wait_until screen_has '^rank0 20 60'
+    wait_until at_prompt outer
     type_line "cgsched srun sh -c 'echo >began; read -r line; echo got-\$line' &"
     wait_for_file began
     type_line 'echo shell$((1 + 1)); fg'
