@@ -108,7 +108,9 @@ EOF
     python <<'EOF'
 with cgsched.Executor() as executor:
     held = executor.submit("true", hold=True)
-    results = executor.map(["sleep 999"], timeout=0.5)
+    # The submit counts against the timeout too, so it gets a minute, and then the clock is put forward.
+    results = executor.map(["sleep 999"], timeout=60)
+    time.monotonic = lambda real=time.monotonic: real() + 59.5
     daemon = executor.client.call("Info")["pid"]
     os.kill(daemon, signal.SIGSTOP)
     try:

@@ -91,8 +91,9 @@ def objective(trial):
     if trial.number % 2:
         raise optuna.TrialPruned
     return score((X, y), trial.suggest_float("C", 0.1, 10))
+storage = "sqlite:///study.db?timeout=60"  # by default, one waits only 5 s for the other's lock
 def optimize():
-    optuna.load_study(study_name="shared", storage="sqlite:///study.db").optimize(objective, n_trials=3)
+    optuna.load_study(study_name="shared", storage=storage).optimize(objective, n_trials=3)
 
 with cgsched.Executor() as pool:
     with joblib.parallel_backend("cgsched", executor=pool):
@@ -103,7 +104,7 @@ with cgsched.Executor() as pool:
 
     data = pool.put((X, y))
     equal(study(lambda cs: pool.map(score, [data] * 6, cs)), study(lambda cs: [score((X, y), c) for c in cs]))
-    shared = optuna.create_study(study_name="shared", storage="sqlite:///study.db")
+    shared = optuna.create_study(study_name="shared", storage=storage)
     for future in [pool.submit(optimize) for _ in range(2)]:
         future.result()
     equal(sorted(trial.state.name for trial in shared.trials), ["COMPLETE"] * 3 + ["PRUNED"] * 3)

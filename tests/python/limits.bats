@@ -232,9 +232,9 @@ EOF
 @test "a Ctrl-C at any point of a look at futures leaves no lock held" {
     python <<'EOF'
 import faulthandler, itertools
-faulthandler.dump_traceback_later(60, exit=True)
 def is_interrupted(action, point):
     """Raises KeyboardInterrupt at one of the points where a signal's handler can run."""
+    faulthandler.dump_traceback_later(60, exit=True)  # counts anew for each point
     points = itertools.count()
     def profile(frame, event, _):
         if event in ("call", "c_return") and next(points) == point:
