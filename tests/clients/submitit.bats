@@ -25,13 +25,15 @@ jobs = executor.map_array(square, range(4))
 assert [job.job_id.split("_")[1] for job in jobs] == ["0", "1", "2", "3"]
 assert [jobs[i].result() for i in (0, 1, 3)] == [(0, "0"), (1, "1"), (9, "3")]
 assert "ValueError: not two" in str(jobs[2].exception())
-assert "squaring 3" in jobs[3].stdout()
 until(lambda: [job.get_info(mode="force")["State"] for job in jobs]
       == ["COMPLETED", "COMPLETED", "FAILED", "COMPLETED"])
+# srun relays the output, which is therefore whole only when the job has ended.
+assert "squaring 3" in jobs[3].stdout()
 
 executor.update_parameters(tasks_per_node=2)
 job = executor.submit(place)
 assert job.results() == [(0, 2, "2"), (1, 2, "2")]
+until(lambda: job.get_info(mode="force")["State"] == "COMPLETED")
 assert "rank 1" in job.task(1).stdout() and "rank 1" not in job.task(0).stdout()
 END
     equal "$(cgsched show --json 1 | jq -c '.limits | [.memory, .time]')" '[1073741824,300]'
@@ -48,15 +50,18 @@ def stay():
 executor = submitit.AutoExecutor("logs")
 executor.update_parameters(cpus_per_task=2)
 running, waiting = executor.submit(stay), executor.submit(stay)
-until(lambda: os.path.exists("pid") and running.get_info(mode="force")["State"] != "PENDING")
+until(lambda: os.path.exists("pid") and os.path.getsize("pid") > 0)
+until(lambda: running.get_info(mode="force")["State"] != "PENDING")
 assert [job.get_info(mode="force")["State"] for job in (running, waiting)] == ["RUNNING", "PENDING"]
-# submitit only logs SIGTERM, so the job lasts for its grace time.
-subprocess.run(["cgsched", "set", "--grace", "1s", running.job_id], check=True)
+# submitit only logs SIGTERM, so the job lasts for its grace time, which is cut short after that.
+subprocess.run(["cgsched", "set", "--grace", "1h", running.job_id], check=True)
+waiting.cancel()
+running.cancel()
+until(lambda: "Bypassing signal SIGTERM" in running.stderr())
+subprocess.run(["cgsched", "cancel", "--grace", "100ms", running.job_id], check=True)
 for job in waiting, running:
-    job.cancel()
     until(lambda: job.get_info(mode="force")["State"].startswith("CANCELLED"))
     assert job.done()
-assert "Bypassing signal SIGTERM" in running.stderr()
 END
     is_gone "$(<pid)"
     states_are cancelled cancelled

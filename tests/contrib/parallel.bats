@@ -76,7 +76,11 @@ same() {
     same 'parallel echo {1} <colours' 'submit --each colours echo {1}'
     same 'parallel -I @@ echo @@ {} <axes' 'submit -I @@ --each axes echo @@ {}'
     same 'parallel -j1 echo {%} {#} <axes' 'submit --max-running 1 --each axes echo {%} {#}'
-    same 'parallel -j2 echo {%} <seven | sort -u' 'submit --max-running 2 --each seven echo {%} | sort -u'
+    # The first task keeps its slot until the second has one.
+    slot='touch began{}; until [ -e began2 ]; do sleep 0.01; done; echo {%}'
+    export slot
+    same 'parallel -j2 "$slot" <seven | sort -u; rm began?' \
+        'submit --max-running 2 --each seven --shell "$slot" | sort -u'
 }
 
 @test "what --plus adds is done by the shell" {

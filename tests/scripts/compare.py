@@ -32,6 +32,8 @@ import tty
 from pathlib import Path
 
 PATIENCE = 60
+# On a busy machine, what a script leaves running can take longer than the default.
+LINGER = "--linger 30s"
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -96,7 +98,7 @@ class Case:
 
     def submit(self) -> subprocess.CompletedProcess[bytes]:
         options = "--stdin -" if "input" in self.notes else ""
-        done = capture(self.prepare(f"cgsched submit {options} --"), self.folder)
+        done = capture(self.prepare(f"cgsched submit {LINGER} {options} --"), self.folder)
         assert done.returncode == 0, done.stderr
         capture(["cgsched", "wait", "last"])
         return done
@@ -119,7 +121,7 @@ class Case:
             plain = way("")
             assert plain.code == int(self.notes.get("exit", 0)), f"in a shell: {plain}"
             assert plain.stdout or plain.stderr or len(plain.files) > 1, "it has no effect"
-            compare(f"run, {way.__name__}", plain, way("cgsched run --"))
+            compare(f"run, {way.__name__}", plain, way(f"cgsched run {LINGER} --"))
 
         if "submit warns" in self.notes:
             said = self.submit().stderr.decode()
@@ -180,6 +182,13 @@ def compare(way: str, plain: Outcome, task: Outcome) -> None:
         )
 
 
+def check_default_linger() -> None:
+    """The cases set their own, so they would not notice if tasks got none."""
+    capture(["cgsched", "run", "true"])
+    limits = json.loads(capture(["cgsched", "show", "--json", "last"]).stdout)["limits"]
+    assert limits["linger"] == 2, limits
+
+
 def main() -> int:
     folder = Path(__file__).resolve().parent / "cases"
     names = os.environ.get("SCRIPTS", "").split()
@@ -192,6 +201,7 @@ def main() -> int:
         subprocess.run(["cgsched", "start"], check=True, stdout=subprocess.DEVNULL)
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         try:
+            check_default_linger()
             for number, script in enumerate(scripts, 1):
                 try:
                     Case(script, Path(scratch)).check()

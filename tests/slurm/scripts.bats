@@ -16,7 +16,8 @@ load helpers
 @test "what outstays --linger is killed and named, and the exit code stands" {
     cp /bin/sleep 'a) b'
     submit --array 0,3 --linger 2.5s --shell \
-        'sleep 999 & echo $! >>pids; (trap "" TERM; exec setsid "./a) b" 999) & echo $! >>pids; exit {}'
+        'left() { echo $! >>pids; until grep -qxF "$1" /proc/$!/comm; do sleep 0.02; done; }
+         sleep 999 & left sleep; (trap "" TERM; exec setsid "./a) b" 999) & left "a) b"; exit {}'
     run -1 cgsched wait 1 2
     equal "$(outcome 1) $(field 1 exit_code), $(outcome 2) $(field 2 exit_code)" 'done exit 0, failed exit 3'
     equal "$(field 1 'killed | sort | join(",")')" 'a) b,sleep'

@@ -26,6 +26,7 @@ load helpers
         while :; do sleep 0.1; done'
     wait_for_file pid1
     wait_for_file pid2
+    wait_until eval '[[ $(pgrep -cx timeout) == 2 ]]'
     run -0 cgsched cancel 2
     contains "$output" "$(field 2 slurm_job_id)"
     equal "$(cgsched logs 2)" bye

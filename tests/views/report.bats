@@ -60,7 +60,14 @@ pixels_of() {
 }
 
 @test "the charts of use follow a task's series" {
-    cgsched run -- sh -c 'sleep 2.2; { head -c 50M /dev/zero; sleep 2.2; } | tail -n 1 >/dev/null'
+    series_has() { cgsched show --json 1 | jq -e ".series // [] | $1" >/dev/null; }
+    cgsched submit --shell 'await() { until [ -e $1 ]; do sleep 0.05; done; }
+        await grow; { head -c 50M /dev/zero; await end; } | tail -n 1 >/dev/null'
+    wait_until series_has 'length >= 3'
+    touch grow
+    wait_until series_has '.[:-1] | any(.memory > 50 * 1048576)'
+    touch end
+    cgsched wait 1
     run -0 browse '{
         const memory = charts.find(chart => chart.name == "Memory");
         const mebibytes = levels(runs, memory.used, memory.metric).map(bytes => bytes / 2 ** 20);
