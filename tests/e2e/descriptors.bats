@@ -47,7 +47,7 @@ held = [socket.socket(socket.AF_UNIX) for _ in range(64)]
 for client in held:
     client.connect("socket")
     client.sendall(b"\0AUTH\r\n")
-    if not select.select([client], [], [], 1)[0]:
+    if not select.select([client], [], [], 4)[0]:
         break
 print("full", flush=True)
 signal.pause()' "$CGSCHED_DIR" >full

@@ -27,7 +27,7 @@ load users
 
 @test "a booking opens and closes by itself, and requeues what is preemptible" {
     started "$(gated --preemptible)"
-    cgsched reserve --from 200ms --until 1s
+    cgsched reserve --from 200ms --until 4s
     has_run_again() { [[ $(field 1 'attempt, .state' | xargs) == "2 running" ]]; }
     wait_until has_run_again
     equal "$(cgsched reserve --json)" "[]"

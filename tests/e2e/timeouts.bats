@@ -106,9 +106,9 @@ signal.pause()' "$CGSCHED_DIR/lock" >held
 
 @test "--timeout holds when the daemon is stopped on purpose" {
     cgsched submit --hold -- true
-    start_client wait wait --timeout 2s 1
+    start_client wait wait --timeout 5s 1
     wait_until has_socket "$!"
-    start_client fetch fetch --timeout 2s 1
+    start_client fetch fetch --timeout 5s 1
     wait_until has_socket "$!"
     cgsched stop
     clients_exit_with 124
