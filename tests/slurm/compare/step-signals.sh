@@ -24,7 +24,8 @@ show shell
 head -n 2 step
 grep -c USR2 step || true
 
-# Slurm would wait two minutes before the second run.
+# Slurm waits $REQUEUE_SECONDS before the second run. StartTime=now must not cut that short: slurmd
+# fails a job that it is asked to start in the second in which it ended the first run.
 script again 'srun sh -c "echo run \${SLURM_RESTART_COUNT:-0} step \$SLURM_STEP_ID"' \
     '[[ -z $SLURM_RESTART_COUNT ]] || exit 0' \
     'trap "" TERM; srun sh -c "trap \"\" TERM; scontrol requeuehold $SLURM_JOB_ID; echo requeued: \$?; exit 255" 2>/dev/null'
@@ -32,7 +33,6 @@ job SELF -o runs -e /dev/null --open-mode=append again
 wait_until has runs 'requeued: 0'
 wait_until queue_says "$SELF" %T PENDING
 try scontrol release "$SELF"
-scontrol update JobId="$SELF" StartTime=now || true
 finish "$SELF"
 try squeue -h -t all -j "$SELF" -o %T
 cut -d' ' -f1-2 runs
