@@ -33,9 +33,16 @@ scheduler_setup() {
     [[ -z ${TEST_SETTINGS:-} ]] || settings ''
 }
 
+# Lists the processes whose current folder is the test's, which are mostly those of its tasks.
+show_processes() {
+    find /proc/[0-9]*/cwd -maxdepth 0 -lname "$BATS_TEST_TMPDIR/*" 2>/dev/null | cut -d/ -f3 |
+        xargs -r ps -o pid,ppid,stat,wchan,args | cut -c1-160 | head -n 40
+}
+
 # Halts the scheduler, and fails if that fails or anything was reported on the way.
 scheduler_teardown() {
     local pid failed=0
+    [[ -n ${BATS_TEST_COMPLETED:-}${BATS_TEST_SKIPPED:-} ]] || show_processes || true
     for pid in "${BACKGROUND_PIDS[@]}"; do
         if [[ $(jobs -pr) =~ (^|[[:space:]])$pid($|[[:space:]]) ]]; then
             kill -KILL "$pid" 2>/dev/null || true

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# Which of a sanitizer's messages fail a test at its end. Most processes run unseen, so nothing else
-# would notice a fault in them.
+# What the teardown reports, and which of a sanitizer's messages fail a test at its end. Most processes
+# run unseen, so nothing else would notice a fault in them.
+# shellcheck disable=SC2016 # eval expands this
 
 load helpers
 
@@ -31,4 +32,12 @@ is_found() {
 @test "a process that is killed during its leak check fails no test" {
     echo '==8==Unable to get registers from thread 7.' >"$BATS_TEST_TMPDIR/sanitizer.7"
     early_teardown
+}
+
+@test "a test that has not completed shows the processes that it left" {
+    cgsched submit --shell 'exec sleep 987'
+    wait_until eval '[[ $(show_processes) == *" sleep 987"* ]]'
+    run -0 early_teardown
+    contains "$output" 'sleep 987'
+    lacks "$(show_processes)" 'sleep 987'
 }
