@@ -106,9 +106,8 @@ if [ "$CGSCHED_ATTEMPT" = 1 ]; then
     exit 255
 fi
 trap 'cgsched requeue 2>second; exit' TERM
-echo >again
-sleep 999 & wait
 END
+    await_trap again >>job.sh
     cgsched submit -- sh job.sh
     wait_for_file again
     equal "$(<first)" 0

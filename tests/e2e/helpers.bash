@@ -148,6 +148,13 @@ wait_for_file() {
     wait_until test -s "$1"
 }
 
+# await_trap FILE: prints the end of a script that has set a trap. It waits so that the trap can run
+# at once, and writes the script's pid to FILE when a signal is sure to end its child too. That is
+# not so after `echo >FILE; sleep 999 & wait`: a child that is still a copy of the shell loses it.
+await_trap() {
+    echo "sh -c \"echo \$\$ >$1; exec sleep 999\" & wait"
+}
+
 # is_gone PID: the process has ended, even if nobody has reaped it.
 is_gone() {
     local stat

@@ -91,7 +91,7 @@ load helpers
 }
 
 @test "pause, signal and clean say what they changed" {
-    cgsched submit -- sh -c 'trap "exit 0" USR1; echo >started; sleep 999 & wait'
+    cgsched submit -- sh -c "trap 'exit 0' USR1; $(await_trap started)"
     wait_for_file started
     wait_for_state 1 running
     equal "$(cgsched pause 1) $(field 1 state)" "1 paused"

@@ -154,7 +154,7 @@ runs_when_idle() {
 }
 
 @test "a paused or stopped task that traps SIGTERM runs its trap when cancelled" {
-    script='trap "echo trapped >>traps; exit 0" TERM; echo $$ >pid$CGSCHED_TASK_ID; sleep 999 & wait'
+    script='trap "echo trapped >>traps; exit 0" TERM; '$(await_trap 'pid$CGSCHED_TASK_ID')
     cgsched submit --cpus 0 --array 1-2 --grace 1h --shell "$script"
     wait_for_file pid1
     wait_for_file pid2
@@ -168,9 +168,8 @@ runs_when_idle() {
 @test "a program gets its grace time though the shell that ran it dies at once" {
     cat >program <<'END'
 trap 'echo >saving; until [ -e go ]; do sleep 0.02; done; echo saved >state; exit' TERM
-echo >ready
-sleep 999 & wait
 END
+    await_trap ready >>program
     cgsched submit --grace 1h --shell 'echo $$ >shell; sh program; true'
     wait_for_file ready
     cgsched cancel --no-wait 1

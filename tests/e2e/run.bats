@@ -32,7 +32,7 @@ load helpers
 }
 
 @test "a signal to run cancels the task, and waits for it" {
-    background cgsched run -- sh -c 'trap "echo >trapped; exit" TERM; echo >started; sleep 999 & wait'
+    background cgsched run -- sh -c "trap 'echo >trapped; exit' TERM; $(await_trap started)"
     wait_for_file started
     kill -TERM "$!"
     exit_code_is "$!" 143

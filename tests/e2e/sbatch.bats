@@ -97,7 +97,7 @@ script() {
 
 @test "a signal or a requeue that does nothing is an error, and SIGKILL for the shell is no cancel" {
     script job.sh 'again() { scontrol requeue $SLURM_JOB_ID; echo $? >code; exit; }' 'trap again TERM' \
-        'echo >began$SLURM_JOB_ID; sleep 999 & wait'
+        "$(await_trap 'began$SLURM_JOB_ID')"
     sbatch -H job.sh
     run -1 scancel -s USR1 1
     contains "$output" 'not running'

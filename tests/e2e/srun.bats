@@ -15,7 +15,7 @@ srun() {
     equal "$(cgsched show --json 1 | jq -c '[.name, .exit_code, .limits.memory]')" '["sh",4,104857600]'
 
     # A rank that exits quietly when it is stopped must not make the job look like a success.
-    background srun -t 1 sh -c 'trap "exit 0" TERM; echo >began; sleep 999 & wait' 2>err
+    background srun -t 1 sh -c "trap 'exit 0' TERM; $(await_trap began)" 2>err
     wait_for_file began
     cgsched set --time 0.1s 2
     exit_code_is $! 1

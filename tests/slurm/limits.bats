@@ -5,8 +5,9 @@
 load helpers
 
 @test "a task that Slurm ends at its time limit has timed out, even if it exits 0" {
-    submit --time 1h --shell 'trap "exit 0" TERM; sleep 999 & wait'
+    submit --time 1h --shell "trap 'exit 0' TERM; $(await_trap began)"
     wait_for_state 1 running
+    wait_for_file began
     # Slurm counts in minutes, and looks every 30 seconds.
     scontrol update "JobId=$(field 1 slurm_job_id)" EndTime=now+1
     run -1 cgsched wait 1

@@ -173,11 +173,11 @@ load helpers
 }
 
 @test "a task that handles a signal and exits 0 is done" {
-    submit --array 15,35 --shell 'trap "exit 0" {}; sleep 999 & echo >ready{}; wait'
+    submit --array 15,35 --shell "trap 'exit 0' {}; $(await_trap 'ready$CGSCHED_TASK_ID')"
     wait_for_state 1 running
     wait_for_state 2 running
-    wait_for_file ready15
-    wait_for_file ready35
+    wait_for_file ready1
+    wait_for_file ready2
     cgsched signal -s 15 1
     cgsched signal -s 35 2
     cgsched wait 1 2

@@ -5,7 +5,7 @@
 load helpers
 
 # Exits 0 when it is told to stop.
-MEEK='trap "exit 0" TERM; sleep 999 & echo $$ >pid; wait'
+MEEK="trap 'exit 0' TERM; $(await_trap pid)"
 
 @test "a job that is killed before it records its end has failed, and its dependent does not run" {
     submit --shell 'until [ -s "$CGSCHED_DIR"/data/0/slurm/*.start ]; do sleep 0.02; done; kill -s KILL 0'
