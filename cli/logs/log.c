@@ -34,6 +34,8 @@ int log_open(Log *log, cgsched_client *client, const char *stream, int64_t attem
     if (r < 0)
         return r;
 
+    log->client = client;
+    log->stream = stream;
     log->state = task_state(reply);
     log->attempt = cgsched_record_int(reply, "attempt", 0);
     log->foreground = cgsched_record_flag(reply, "foreground");
@@ -111,6 +113,14 @@ static bool was_truncated(const Log *log, const char *recent, ssize_t n_read) {
            first_kept(log->fd, start) == start;
 }
 
+/* Whether what was just read may be a later attempt's. Only the daemon knows, and it counts an
+ * attempt before that empties the file, so it is asked after the read. If it does not answer, it
+ * starts no attempt either. */
+static bool was_replaced(Log *log) {
+    return log->path && !log->appended &&
+           log_open(log, log->client, log->stream, log->attempt) >= 0 && log->replaced;
+}
+
 ssize_t log_peek(Log *log, char chunk[LOG_CHUNK]) {
     if (log->fd < 0)
         return 0;
@@ -121,8 +131,12 @@ ssize_t log_peek(Log *log, char chunk[LOG_CHUNK]) {
         ssize_t n = preadv(log->fd, parts, 2, log->offset - (off_t)log->n_recent);
         if (n < 0)
             return -errno;
-        if (!was_truncated(log, recent, n))
-            return MAX(n - (ssize_t)log->n_recent, 0);
+        ssize_t size = MAX(n - (ssize_t)log->n_recent, 0);
+        bool truncated = was_truncated(log, recent, n);
+        if ((truncated || (size > 0 && !state_has_ended(log->state))) && was_replaced(log))
+            return 0;
+        if (!truncated)
+            return size;
 
         if (!TAKE(log->told_of_truncation, true))
             message("the log of task %" PRIu64 " was truncated, so lines may be missing\n"

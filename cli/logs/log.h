@@ -10,6 +10,8 @@
 
 typedef struct Log {
     uint64_t id;
+    cgsched_client *client; /* this and `stream` are borrowed from the caller of log_open() */
+    const char *stream;
     int fd; /* -1 while there is no output */
     off_t offset;
     int64_t attempt;
@@ -46,7 +48,8 @@ bool log_is_same_file(const Log *a, const Log *b);
 /* Moves to the start of the last lines, or to at most `most_bytes` before the end. */
 void log_seek_tail(Log *log, uint64_t lines, off_t most_bytes);
 /* Reads at the offset without moving it, and returns the size or a negative errno. It first skips
- * what the setting log-size has dropped, or rewinds a truncated file, and tells the user once. */
+ * what the setting log-size has dropped, or rewinds a truncated file, and tells the user once. If a
+ * later attempt has written over the file, it returns 0 and sets `replaced`. */
 ssize_t log_peek(Log *log, char chunk[LOG_CHUNK]);
 /* Moves past the first `size` bytes of what log_peek() gave. */
 void log_consume(Log *log, const char *chunk, size_t size);

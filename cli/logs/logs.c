@@ -63,7 +63,7 @@ static void report_problem(Logs *logs, const Log *log, int r, bool last) {
         message("the output of attempt %" PRId64 " of task %" PRIu64 " was replaced: "
                 "a later attempt wrote over %s\nwithout -o, each attempt keeps its own log",
                 log->attempt, log->id, log->path);
-        if (logs->attempt > 0)
+        if (logs->attempt > 0 || !logs->follows)
             logs->code = logs->code ?: EXIT_TASK_FAILED;
     } else if (last && log->foreground && logs->printer.id_width == 0)
         message("task %" PRIu64 " has no log: its output went to 'cgsched run'", log->id);

@@ -116,6 +116,32 @@ has_lines() {
     equal "$(cat followed)" $'try 1\ntry 2'
 }
 
+@test "what a retry writes over a named file is never printed as the earlier attempt's" {
+    cgsched submit --retries 1 --retry-delay 0 -o f --shell \
+        "[ \$CGSCHED_ATTEMPT = 1 ] || exec echo second; seq 200000; echo >written; $(gate go); false"
+    wait_for_file written
+    # Each reader is held by a full pipe, in the middle of the file, until the retry has ended.
+    local flags readers=()
+    for flags in --follow '--follow --attempt=1' --attempt=1 --no-prefix; do
+        background bash -c 'set -o pipefail; cgsched logs $1 1 2>"said$2" |
+            { read -r line; echo "$line" >"read$2"; cgsched wait 1; cat >>"read$2"; }' - "$flags" "${#readers[@]}"
+        wait_for_file "read${#readers[@]}"
+        readers+=("$!")
+    done
+    touch go
+
+    exit_code_is "${readers[0]}" 0
+    equal "$(grep -c second read0)" 1
+    for n in 1 2 3; do
+        exit_code_is "${readers[n]}" 1
+        lacks "$(tail -n 2 "read$n")" second
+    done
+    for n in 0 1 2 3; do
+        contains "$(<"said$n")" 'the output of attempt 1 of task 1 was replaced'
+        lacks "$(<"said$n")" truncated
+    done
+}
+
 @test "an earlier attempt's file is read if %r keeps it, and an appended one is followed once" {
     local try='echo "try $CGSCHED_ATTEMPT"; [ $CGSCHED_ATTEMPT = 2 ]'
     cgsched submit --retries 1 --retry-delay 0 -o 'f%r' --shell "$try"
