@@ -34,10 +34,11 @@ scheduler_setup() {
 }
 
 # Lists the processes whose current folder is the test's, which are mostly those of its tasks.
-show_processes() {
+show_processes() (
+    cd / || exit
     find /proc/[0-9]*/cwd -maxdepth 0 -lname "$BATS_TEST_TMPDIR/*" 2>/dev/null | cut -d/ -f3 |
         xargs -r ps -o pid,ppid,stat,wchan,args | cut -c1-160 | head -n 40
-}
+)
 
 # Halts the scheduler, and fails if that fails or anything was reported on the way.
 scheduler_teardown() {
