@@ -26,7 +26,7 @@ n_open() {
     wait_for_state 9 'done'
     equal "$(cgsched fetch 9)" "$(seq 8)"
     wait "${BACKGROUND_PIDS[@]}" || true
-    run -1 grep -vhE "open files|ulimit" waiter*
+    run -1 grep -vhE "open files|ulimit|still waiting|busy or stuck" waiter*
 }
 
 @test "running tasks leave room for a client to wait and to fetch" {

@@ -122,7 +122,7 @@ load users
     has_used() { cgsched shares --json | jq -e ".users[0].past_share > $1"; }
     wait_until has_used 1.3e-6
     release 1
-    as "$BOB" run true
+    as "$BOB" run --cpus 0.01 true # uses less than Ann did, even if it is slow
     cgsched drain
     cgsched stop
     cgschedd --shared --dir "$CGSCHED_DIR" --background 3>&-
