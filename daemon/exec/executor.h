@@ -98,6 +98,10 @@ void executor_free(Executor *executor);
 /* Appends the message for a task whose leftover processes, with these names, were killed. */
 void executor_explain_killed(StringList names, Buffer *message);
 
+/* Whether the runner is checking the inputs of an attempt with this spec, so that its start() may
+ * follow soon. It looks at every attempt. */
+bool runner_is_staging(const Runner *runner, const Spec *spec);
+
 /* Executors report to the runner with the functions below, which execution*.c define. */
 
 /* The attempt runs, since `started`, which may be NULL if that is not known. After adopt(),

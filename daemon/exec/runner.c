@@ -62,6 +62,14 @@ int runner_check(Runner *runner, const Spec *spec, Error *error) {
     return executor->ops->check ? executor->ops->check(executor, spec, error) : 0;
 }
 
+bool runner_is_staging(const Runner *runner, const Spec *spec) {
+    LIST_FOREACH (execution, &runner->executions, Execution, link)
+        if (execution->stage == STAGE_STAGING && execution->attempt->task &&
+            execution->attempt->task->spec == spec)
+            return true;
+    return false;
+}
+
 static void flush(Runner *runner) {
     for (ExecutorKind kind = 0; kind < EXECUTOR_KIND_COUNT; kind++) {
         Executor *executor = runner->executors[kind];

@@ -114,6 +114,21 @@ EOF
     equal "$(field 6 slurm_job_id)" "$(field 1 slurm_job_id | cut -d_ -f1)_5"
 }
 
+@test "an array waits for a task whose inputs take longer to check, but not for long" {
+    spy sbatch
+    truncate -s 300M in1
+    touch in2 in3
+    submit --array 1-3 --reads 'in{}' --writes 'out{}' touch 'out{}'
+    cgsched wait 1-3
+    equal "$(calls sbatch)" 1
+
+    truncate -s 1T in1
+    submit --array 1-3 --reads 'in{}' --writes 'again{}' touch 'again{}'
+    cgsched wait 5-6
+    equal "$(field 4 slurm_job_id)" null
+    cgsched cancel 4
+}
+
 @test "a pending task says why, and queries grow rare while nothing happens" {
     spy squeue
     submit --sbatch=--begin=now+1hour true

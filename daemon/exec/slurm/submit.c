@@ -14,6 +14,8 @@
 /* A sweep's tasks arrive over several turns of the loop, as their folders and inputs get ready. */
 #define GATHER_QUIET (30 * USEC_PER_MSEC)
 #define GATHER_MOST USEC_PER_SEC
+/* An array waits longer for tasks that are known to be on their way. */
+#define GATHER_MOST_FOR_STAGING (5 * USEC_PER_SEC)
 #define DEFAULT_ARRAY_SIZE 1000
 /* Slurm sends the whole script to a node for each index. */
 #define SCRIPT_BYTES ((size_t)2 << 20)
@@ -38,6 +40,11 @@ void submit_gather(Cluster *cluster) {
     cluster->submit_at =
         MAX(cluster->submit_at, MIN(now + GATHER_QUIET, cluster->gather_since + GATHER_MOST));
     cluster_wake(cluster);
+}
+
+static bool awaits_staging(const Cluster *cluster, const SlurmJob *first, usec_t now) {
+    return now < cluster->gather_since + GATHER_MOST_FOR_STAGING &&
+           runner_is_staging(cluster->slurm->executor.runner, first->attempt->task->spec);
 }
 
 static bool is_ready(const SlurmJob *job) {
@@ -250,6 +257,8 @@ usec_t submit_advance(Cluster *cluster, usec_t now) {
     }
     if (!first || cluster->submitter || cluster->outage)
         return USEC_INFINITY;
+    if (now >= cluster->submit_at && awaits_staging(cluster, first, now))
+        cluster->submit_at = now + GATHER_QUIET;
     if (now < cluster->submit_at)
         return cluster->submit_at;
 
