@@ -38,6 +38,20 @@ load helpers
     equal "$(<state)" saved
 }
 
+@test "that program gets the grace even if Slurm's SIGTERM reaches the batch script last" {
+    # It sends Slurm's signals itself, in that order. The sleep is the batch script's wait for its own.
+    cat >work <<'END'
+trap 'sleep 1; echo saved >state; exit' TERM
+kill -s CONT 0
+kill -s TERM $PPID
+until pgrep -g 0 -x sleep; do :; done
+kill -s TERM 0
+END
+    submit --linger 0 --grace 20s --shell 'sh work; echo unreached'
+    run -1 cgsched wait 1
+    equal "$(<state)" saved
+}
+
 @test "a cancel waits for the grace, not for --linger" {
     submit --linger 1h --grace 1h --shell '(trap "" TERM; echo >ready; exec setsid sleep 999) & echo $$ $! >pids'
     wait_for_state 1 running

@@ -160,13 +160,15 @@ cgsched_describe() {
     echo "exit $1"
 }
 
-# To end a job, Slurm sends SIGCONT to all its processes and then SIGTERM to one after another. A
-# task may exit 0 on its SIGTERM before ours has come, and ours has to be in the records.
+# To end a job, Slurm sends SIGCONT to all its processes and then SIGTERM to one after another. The
+# main process may end on its SIGTERM before ours has come. Ours has to be in the records, as that
+# process may exit 0, and it gives the leftovers their grace time.
 cgsched_await_term() {
-    case $cgsched_status$cgsched_caught in
+    case $cgsched_caught in
     *TERM*) ;;
-    0\ *CONT*) command -p sleep 1 ;;
+    *CONT*) command -p sleep 1 ;;
     esac
+    [ -z "$cgsched_grace_until" ] || cgsched_linger
 }
 
 # The start is recorded here, as cgsched sends signals from then on: by now all traps are set, and
